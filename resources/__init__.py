@@ -1,0 +1,1 @@
+"""How the outside is reached: the config, PostgreSQL and the suppliers. Internal."""

@@ -1,0 +1,128 @@
+"""Loads `ingest.yaml` into a `Config`."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import ValidationError, field_validator
+
+from resources.config.document import Document, KeyPath
+from resources.config.environment import Environment
+from resources.config.iek import IekSettings
+from resources.config.mistakes import describe_errors, describe_mistake
+from resources.config.rest import RestSettings
+from resources.config.settings import Settings, SourceSettings, suggest
+from resources.config.source import Config, Source, make_identifier
+from resources.errors import ConfigError
+
+SETTINGS_BY_CONNECTOR: dict[str, type[SourceSettings]] = {"iek": IekSettings, "rest": RestSettings}
+
+_SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+# A page size is no secret, and a change to it must be noticed.
+_SMALL_NUMBER = re.compile(r"[\d.]{1,5}")
+
+_Model = TypeVar("_Model", bound=Settings)
+
+
+class _TopLevel(Settings):
+    timezone: str = "UTC"
+    sources: dict[str, dict[str, Any]] = {}
+
+    @field_validator("timezone")
+    @classmethod
+    def _spell_timezone(cls, name: str) -> str:
+        zones = {zone.lower(): zone for zone in available_timezones()}
+        if name.lower() not in zones:
+            fix = suggest(name, zones.values())
+            raise ValueError(f"is not a time zone. {fix if '?' in fix else 'Name one like Europe/Moscow'}")
+        return zones[name.lower()]
+
+
+class _Variables:
+    """Fills in `${NAME}`, and remembers which names were secrets and which were unset."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._values = values
+        self.secrets: dict[str, str] = {}
+        self.unset: dict[KeyPath, str] = {}
+
+    def expand(self, value: Any, keys: KeyPath = ()) -> Any:
+        if isinstance(value, dict):
+            return {key: self.expand(item, (*keys, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.expand(item, (*keys, index)) for index, item in enumerate(value)]
+        return value and _VARIABLE.sub(lambda match: self._look_up(match[1], keys), value)
+
+    def _look_up(self, name: str, keys: KeyPath) -> str:
+        if name not in self._values:
+            self.unset[keys] = name
+            return f"${{{name}}}"
+        if not _SMALL_NUMBER.fullmatch(self._values[name]):
+            self.secrets[name] = self._values[name]
+        return self._values[name]
+
+
+def load_config(environment: Environment) -> Config:
+    """Raises one `ConfigError` that lists the mistakes. An unset variable fails only where it is used."""
+    document = Document(environment.config_path)
+    top = _validate(_TopLevel, document, (), document.values)
+    sources: dict[str, Source] = {}
+    mistakes = []
+    for name, block in top.sources.items():
+        try:
+            _check_name(document, name, sources)
+            sources[name] = _load_source(document, name, block, ZoneInfo(top.timezone), environment)
+        except ConfigError as error:
+            mistakes.append(str(error))
+    if mistakes:
+        raise ConfigError("\n".join(mistakes))
+    return Config(environment, sources)
+
+
+def _check_name(document: Document, name: str, earlier: Mapping[str, Source]) -> None:
+    if not _SOURCE_NAME.fullmatch(name):
+        problem = "cannot name a source. Use up to 63 Latin letters, digits, _, - and ."
+        raise ConfigError(describe_mistake(document, ("sources", name), problem))
+    for other in earlier:
+        if make_identifier(other).upper() == make_identifier(name).upper():
+            problem = f"differs from `{other}` only in case or punctuation. Rename one"
+            raise ConfigError(describe_mistake(document, ("sources", name), problem))
+
+
+def _load_source(
+    document: Document, name: str, block: dict[str, Any], timezone: ZoneInfo, environment: Environment
+) -> Source:
+    keys = ("sources", name)
+    connector = str(block.get("connector") or "").lower()
+    if connector not in SETTINGS_BY_CONNECTOR:
+        problem = f"is {'unknown' if connector else 'missing'}. {suggest(connector, SETTINGS_BY_CONNECTOR)}"
+        raise ConfigError(describe_mistake(document, (*keys, "connector"), problem))
+    variables = _Variables(environment.variables)
+    expanded = variables.expand(block) | _read_rate_override(name, environment)
+    settings = _validate(SETTINGS_BY_CONNECTOR[connector], document, keys, expanded)
+    return Source(name, settings, timezone, document.path, variables.secrets, variables.unset)
+
+
+def _read_rate_override(source: str, environment: Environment) -> dict[str, float]:
+    variable = f"SUPPLIER_{make_identifier(source).upper()}_RATE_RPS"
+    if variable not in environment.variables:
+        return {}
+    try:
+        rate = float(environment.variables[variable])
+    except ValueError:
+        rate = math.nan
+    if not 0.001 <= rate < math.inf:
+        raise ConfigError(f"{variable} must be a number of requests a second, 0.001 or more, such as 0.5.")
+    return {"rate_rps": rate}
+
+
+def _validate(model: type[_Model], document: Document, keys: KeyPath, block: Any) -> _Model:
+    try:
+        return model.model_validate(block)
+    except ValidationError as error:
+        mistakes = describe_errors(document, keys, block, error)
+    # Raised out here so that pydantic's error, which holds the values, is not chained to it.
+    raise ConfigError("\n".join(mistakes))

@@ -1,0 +1,142 @@
+"""The settings that every source has, whatever its connector."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
+
+from cronsim import CronSim, CronSimError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from resources.config.expressions import Expression
+
+Kind = Literal["catalog", "commerce"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+_CRON_ALIASES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The likely fix for a word that is not among the choices."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"Did you mean `{by_lower_case[close[0]]}`?"
+    return f"Choose from: {', '.join(by_lower_case.values()) or '(none)'}."
+
+
+def _check_cron(text: str) -> str:
+    cron = _CRON_ALIASES.get(text.lower(), " ".join(text.split()))
+    try:
+        if len(cron.split()) == 5 and next(CronSim(cron, datetime.now(UTC)), None):
+            return cron
+    except CronSimError:
+        pass
+    raise ValueError('is not a cron schedule. Give minute, hour, day, month and weekday, as in "0 2 * * *"')
+
+
+def _check_base_url(text: str) -> str:
+    if "${" in text:  # An unset variable is reported when the source is used.
+        return text
+    try:
+        url = urlsplit(text)
+        is_url = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        is_url = False
+    if not is_url:
+        raise ValueError("is not a URL. Write it like https://api.supplier.example/v1")
+    if url.username or url.query or url.fragment:
+        raise ValueError("has a login, ? or # in it. Move those to `credentials` and `params`")
+    return text.rstrip("/")
+
+
+def _check_plain_path(text: str) -> str:
+    if not Expression(text).keys:
+        raise ValueError("must be a key or a path of keys, such as `meta.fetched_at`")
+    return text
+
+
+def _check_credential_name(name: str) -> str:
+    if not (0 < len(name) <= 100 and name.isprintable()) or "..." in name:
+        raise ValueError('cannot name a Dagster partition. Use 1 to 100 printable characters, without "..."')
+    return name
+
+
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+BaseUrl = Annotated[str, AfterValidator(_check_base_url)]
+JmesPath = Annotated[str, AfterValidator(lambda text: Expression(text).text)]
+Ratio = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """A block of the config. A key with no value counts as absent, and a misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, block: Any) -> Any:
+        if not isinstance(block, dict):
+            return {} if block is None else block
+        for key in block.keys() - cls.model_fields.keys():
+            raise PydanticCustomError("unknown_key", "", {"key": key, "fix": suggest(key, cls.model_fields)})
+        return {key: value for key, value in block.items() if value is not None}
+
+
+class CredentialSettings(Settings):
+    login: SecretStr | None = None
+    password: SecretStr | None = None
+    token: SecretStr | None = None
+
+
+class SweepSettings(Settings):
+    """When and how carefully one kind of sweep runs. None of this changes what a page holds."""
+
+    cron: Annotated[str, AfterValidator(_check_cron)] | None = None
+    stale_threshold_seconds: int | None = Field(None, gt=0, lt=2**31)
+    concurrency: int | None = Field(None, ge=1, le=64)
+    max_bad_ratio: Ratio | None = None
+    max_retire_ratio: Ratio | None = None
+    full_every_days: float | None = Field(None, ge=0, le=3650)
+
+
+class CatalogSettings(SweepSettings):
+    ignore: list[Annotated[str, AfterValidator(_check_plain_path)]] = []
+
+
+class CommerceSettings(SweepSettings):
+    needs_catalog: bool = False
+
+
+class SourceSettings(Settings):
+    connector: Annotated[str, AnyCase]
+    description: str | None = None
+    base_url: BaseUrl
+    credentials: dict[Annotated[str, AfterValidator(_check_credential_name)], CredentialSettings] = Field(
+        {"default": CredentialSettings()}, min_length=1
+    )
+    rate_rps: float = Field(5, ge=0.001)
+    timeout_seconds: float = Field(120, gt=0, le=3600)
+    max_attempts: int = Field(5, ge=1, le=20)
+    # Each kind's block may override these four.
+    concurrency: int = Field(2, ge=1, le=64)
+    max_bad_ratio: Ratio = 0.1
+    max_retire_ratio: Ratio = 0.2
+    full_every_days: float = Field(7, ge=0, le=3650)
+    catalog: CatalogSettings | None = CatalogSettings()
+    commerce: CommerceSettings | None = CommerceSettings()
+
+    @field_validator("credentials", mode="before")
+    @classmethod
+    def _read_empty_as_default(cls, credentials: Any) -> Any:
+        return {"default": None} if credentials == {} else credentials

@@ -1,0 +1,1 @@
+"""Where a sweep stands, how it moves on, and who may move it."""

@@ -1,0 +1,1 @@
+"""PostgreSQL: finding or starting it, migrating it, and the named queries."""

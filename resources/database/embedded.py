@@ -1,0 +1,185 @@
+"""A private PostgreSQL server under `INGEST_HOME`, started on demand.
+
+It has no TCP port. Its socket is in a 0700 folder, and peer authentication admits the owner alone.
+"""
+
+import os
+import pwd
+import shutil
+import stat
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from urllib.parse import quote
+
+import psutil
+import psycopg
+from filelock import FileLock
+from psycopg import pq, sql
+
+from resources.database.binaries import AS_SERVER_USER, SERVER_UID, find_binaries
+from resources.errors import DatabaseError
+
+_READY_TIMEOUT_SECONDS = 300
+_START_ATTEMPTS = 5
+_SOCKET = ".s.PGSQL.5432"
+
+
+class EmbeddedServer:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._root = home / "postgres"
+        self._data = self._root / "data"
+        self._log = self._root / "server.log"
+        self._socket_record = self._root / "socket-folder"
+
+    def start(self, database: str) -> str:
+        """Make sure that the server runs and has the database, and return its URL."""
+        try:
+            self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with self._lock():
+                if not self._data.exists():
+                    self._initialize()
+                self._bring_up()
+                self._create_database(database)
+        except OSError as error:
+            raise DatabaseError(
+                f"The embedded database cannot use {error.filename or self._home}: {error.strerror}. "
+                "Point INGEST_HOME at a folder of your own."
+            ) from None
+        except psycopg.OperationalError as error:
+            raise DatabaseError(f"The embedded database refused us: {error}. See {self._log}.") from None
+        return self._get_url(database)
+
+    def stop(self) -> bool:
+        """Returns whether it was running."""
+        if not self._data.exists():
+            return False
+        with self._lock():
+            if not self._is_running():
+                return False
+            self._shut_down()
+            shutil.rmtree(self._socket_record.read_text(), ignore_errors=True)
+        return True
+
+    def find_program(self, name: str) -> Path:
+        version = self._data / "PG_VERSION"
+        return find_binaries(int(version.read_text()) if version.exists() else None) / name
+
+    def _lock(self) -> FileLock:
+        return FileLock(self._home / "postgres.lock")
+
+    def _get_url(self, database: str) -> str:
+        return f"postgresql://postgres@/{database}?host={quote(self._socket_record.read_text())}&port=5432"
+
+    def _initialize(self) -> None:
+        self._root.mkdir(mode=0o700, exist_ok=True)
+        os.chown(self._root, SERVER_UID, -1)
+        # Built aside and renamed, so that a kill cannot leave half a cluster in place.
+        draft = self._root / "draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        locale = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
+        options = ["--username=postgres", "--encoding=UTF8", f"--locale={locale}", "--auth=reject"]
+        self._run("initdb", lambda root: [*options, "-D", f"{root}/draft"])
+        (draft / "pg_hba.conf").write_text("local all postgres peer map=owner\n")
+        (draft / "pg_ident.conf").write_text(f'owner "{pwd.getpwuid(os.geteuid()).pw_name}" postgres\n')
+        with (draft / "postgresql.conf").open("a") as settings:
+            settings.write("listen_addresses = ''\nmax_connections = 200\nunix_socket_permissions = 0700\n")
+        draft.rename(self._data)
+
+    def _bring_up(self) -> None:
+        failures = 0
+        deadline = time.monotonic() + _READY_TIMEOUT_SECONDS
+        while time.monotonic() < deadline:
+            if not self._is_running():
+                try:
+                    self._launch()
+                except DatabaseError:
+                    # After a crash, the old server's children hold its memory for a moment.
+                    failures += 1
+                    if failures == _START_ATTEMPTS:
+                        raise
+                    time.sleep(failures * 0.5)
+            elif not (Path(self._socket_record.read_text()) / _SOCKET).exists() and self._has_been_ready():
+                self._shut_down()
+            elif pq.PGconn.ping(self._get_url("postgres").encode()) == pq.Ping.OK:
+                return
+            else:
+                time.sleep(0.1)
+        raise DatabaseError(f"The embedded database did not become ready. See {self._log}.")
+
+    def _launch(self) -> None:
+        sockets = self._claim_socket_directory()
+        # PostgreSQL honours these while any process, even a zombie, has the old server's number.
+        for stale in (self._data / "postmaster.pid", sockets / f"{_SOCKET}.lock"):
+            stale.unlink(missing_ok=True)
+        options = ["start", "--wait", f"--timeout={_READY_TIMEOUT_SECONDS}", "-o", f"-p 5432 -k {sockets}"]
+        self._run("pg_ctl", lambda root: [*options, "-D", f"{root}/data", "-l", f"{root}/{self._log.name}"])
+
+    def _shut_down(self) -> None:
+        self._run("pg_ctl", lambda root: ["stop", "--wait", "--mode=fast", "-D", f"{root}/data"])
+
+    def _claim_socket_directory(self) -> Path:
+        """A folder in /tmp, as a socket's path may not pass 107 bytes. Its name is kept, so the URL is stable."""
+        if self._socket_record.exists():
+            directory = Path(self._socket_record.read_text())
+            if not os.path.lexists(directory):
+                directory.mkdir(mode=0o700)
+            found = directory.lstat()
+            if found.st_uid in (SERVER_UID, os.geteuid()) and found.st_mode == stat.S_IFDIR | 0o700:
+                os.chown(directory, SERVER_UID, -1)
+                return directory
+        directory = Path(tempfile.mkdtemp(prefix="ingest-", dir="/tmp"))
+        os.chown(directory, SERVER_UID, -1)
+        self._socket_record.write_text(str(directory))
+        return directory
+
+    def _is_running(self) -> bool:
+        """The pid alone proves nothing: after a crash or a reboot, any process may have it."""
+        try:
+            return self._socket_record.read_text() in psutil.Process(int(self._read_pid_file()[0])).cmdline()
+        except (FileNotFoundError, IndexError, ValueError, psutil.Error):
+            return False
+
+    def _has_been_ready(self) -> bool:
+        """True of a server whose socket was swept out of /tmp, and false of one that is still starting."""
+        return "ready" in self._read_pid_file()
+
+    def _read_pid_file(self) -> list[str]:
+        try:
+            return (self._data / "postmaster.pid").read_text().split()
+        except FileNotFoundError:
+            return []
+
+    def _create_database(self, name: str) -> None:
+        with psycopg.connect(self._get_url("postgres"), autocommit=True) as connection:
+            if not connection.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
+                connection.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
+
+    def _run(self, program: str, make_arguments: Callable[[str], list[str]]) -> None:
+        # `nobody` cannot walk down to a home under /root, and we will not open that up. It is handed
+        # the folder already open instead, and names it through /proc.
+        descriptor = os.open(self._root, os.O_RDONLY)
+        by_descriptor = bool(AS_SERVER_USER) and sys.platform == "linux"
+        root = f"/proc/self/fd/{descriptor}" if by_descriptor else str(self._root)
+        try:
+            result = subprocess.run(
+                [self.find_program(program), *make_arguments(root)],
+                cwd="/",
+                env={"PATH": os.defpath, "LC_ALL": "C"},  # The server outlives us, so it gets no secrets.
+                pass_fds=[descriptor] if by_descriptor else [],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                **AS_SERVER_USER,
+            )
+        finally:
+            os.close(descriptor)
+        if result.returncode:
+            raise DatabaseError(
+                f"The embedded database's {program} failed: {result.stderr.strip()}\n"
+                f"See {self._log}, or set INGEST_DATABASE_URL to use another server."
+            )

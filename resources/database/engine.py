@@ -1,0 +1,76 @@
+"""Opens the product's database, starting and migrating it as needed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import URL, Engine, create_engine, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from resources.config.environment import Environment
+from resources.database.embedded import EmbeddedServer
+from resources.database.migrations import migrate
+from resources.database.queries import query
+from resources.errors import DatabaseError
+
+OLDEST_POSTGRESQL = 15
+
+
+def find_database_url(environment: Environment) -> str:
+    """A plain `postgresql://` URL. The demo has a database of its own, so its goods never mix with real ones."""
+    return environment.database_url or EmbeddedServer(environment.home).start(
+        "demo" if environment.is_demo else "ingest"
+    )
+
+
+def parse_url(url: str, driver: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = None
+    # An @ left in the host means that part of the password is there, and would be shown in errors.
+    if not parsed or parsed.get_backend_name() not in ("postgres", "postgresql") or "@" in (parsed.host or ""):
+        raise DatabaseError(
+            "INGEST_DATABASE_URL is not a PostgreSQL URL. Write it like "
+            "postgresql://user:password@host:5432/database, with special characters percent-encoded."
+        )
+    return parsed.set(drivername=f"postgresql+{driver}")
+
+
+@contextmanager
+def open_database(environment: Environment) -> Iterator[Engine]:
+    url = parse_url(find_database_url(environment), "psycopg")
+    engine = create_engine(
+        url.update_query_dict({"connect_timeout": "10", **url.query}),
+        pool_pre_ping=True,
+        hide_parameters=True,
+        # A plan prepared while a table was empty would go on scanning it after the first load has filled it.
+        connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
+    )
+    try:
+        _prepare(engine)
+        yield engine
+    finally:
+        engine.dispose()
+
+
+def describe_database_error(error: DBAPIError) -> str:
+    """The server's first line, without the statement or the data that follow it."""
+    return str(error.orig).strip().partition("\n")[0]
+
+
+def _prepare(engine: Engine) -> None:
+    try:
+        with engine.connect() as connection:
+            version, encoding = connection.execute(query("database/describe_server")).one()
+        if version < OLDEST_POSTGRESQL or encoding != "UTF8":
+            raise DatabaseError(
+                f"The database is PostgreSQL {version} in {encoding}. "
+                f"Point INGEST_DATABASE_URL at a UTF8 database on PostgreSQL {OLDEST_POSTGRESQL} or later."
+            )
+        return migrate(engine)
+    except DBAPIError as error:
+        cause = describe_database_error(error)
+    raise DatabaseError(
+        f"PostgreSQL cannot be used: {cause}. Check INGEST_DATABASE_URL, that the server is up, "
+        "and that the user may create schemas in that database."
+    )

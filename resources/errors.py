@@ -1,0 +1,89 @@
+"""Every error that a user is meant to read. Each message gives the cause and the remedy.
+
+IngestError
+├── ConfigError
+├── DatabaseError
+├── BadRecordError          one record is quarantined; the page goes on
+└── SweepError              the page is not saved; the cursor stays
+    ├── ScopeBusyError
+    ├── LockLostError
+    ├── CursorLoopError
+    ├── WaitRequiredError   the sweep pauses rather than fails
+    └── SupplierError
+        ├── SupplierUnavailableError
+        └── RequestRefusedError
+"""
+
+from datetime import datetime
+
+
+class IngestError(Exception):
+    """A failure that is shown as its message alone, with no traceback."""
+
+
+class ConfigError(IngestError):
+    """The config, the environment or a command's argument is wrong."""
+
+
+class DatabaseError(IngestError):
+    """PostgreSQL cannot be reached, started or used."""
+
+
+class BadRecordError(IngestError):
+    """A record cannot be stored as it is."""
+
+
+class SweepError(IngestError):
+    """A sweep cannot go on for now."""
+
+
+class ScopeBusyError(SweepError):
+    """Another run is the scope's writer."""
+
+    def __init__(self, scope: str, holder: str) -> None:
+        super().__init__(
+            f"{scope} is held by run {holder}. Nothing was changed. Wait for that run, or terminate it."
+        )
+        self.holder = holder
+
+
+class LockLostError(SweepError):
+    """This run is no longer the scope's writer."""
+
+    def __init__(self, scope: str) -> None:
+        super().__init__(
+            f"This run lost its lock on {scope}, most likely with its connection to PostgreSQL. "
+            "The next run resumes after the last saved page."
+        )
+
+
+class CursorLoopError(SweepError):
+    """The supplier's paging goes round."""
+
+
+class WaitRequiredError(SweepError):
+    """The supplier wants a wait that is too long to hold a run open for."""
+
+    def __init__(self, reason: str, not_before: datetime) -> None:
+        super().__init__(reason)
+        self.not_before = not_before
+
+
+class SupplierError(SweepError):
+    """The supplier's reply cannot be used."""
+
+
+class SupplierUnavailableError(SupplierError):
+    """A fault that may pass: a timeout, a 5xx, a 429, a reply that is not JSON."""
+
+    def __init__(self, message: str, retry_after_seconds: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_seconds = retry_after_seconds
+
+
+class RequestRefusedError(SupplierError):
+    """A status that asking again will not change."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status

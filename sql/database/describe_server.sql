@@ -1,0 +1,1 @@
+SELECT current_setting('server_version_num')::integer / 10000, current_setting('server_encoding');

@@ -1,0 +1,1 @@
+SELECT to_regclass('ingest.schema_migration') IS NOT NULL;

@@ -1,0 +1,1 @@
+INSERT INTO ingest.schema_migration (version) VALUES (:version);
