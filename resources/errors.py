@@ -41,9 +41,7 @@ class ScopeBusyError(SweepError):
     """Another run is the scope's writer."""
 
     def __init__(self, scope: str, holder: str) -> None:
-        super().__init__(
-            f"{scope} is held by run {holder}. Nothing was changed. Wait for that run, or terminate it."
-        )
+        super().__init__(f"{scope} is held by run {holder}. Nothing was changed. Wait for that run, or terminate it.")
         self.holder = holder
 
 

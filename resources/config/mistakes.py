@@ -62,9 +62,7 @@ def _describe_error(document: Document, keys: KeyPath, details: ErrorDetails) ->
             fix = "Put a space after the colon." if colon else context["fix"]
             if {"credentials", "auth"} & set(keys) and not re.fullmatch(r"[A-Za-z_]{1,10}", key):
                 key = "<key>"
-            return describe_mistake(
-                document, (*keys, context["key"]), f"is not a known key. {fix}", last_key=key
-            )
+            return describe_mistake(document, (*keys, context["key"]), f"is not a known key. {fix}", last_key=key)
         case "union_tag_invalid":
             kinds = re.findall(r"\w+", context["expected_tags"])
             return describe_mistake(document, (*keys, "kind"), f"is unknown. {suggest(context['tag'], kinds)}")

@@ -110,7 +110,8 @@ class CatalogFields(Settings):
 class CommerceFields(Settings):
     sku: JmesPath
     price: Annotated[
-        dict[str, JmesPath], BeforeValidator(lambda value: {"base": value} if isinstance(value, str) else value)
+        dict[str, JmesPath],
+        BeforeValidator(lambda value: {"base": value} if isinstance(value, str) else value),
     ] = {}
     currency: JmesPath | None = None
     quantity: JmesPath | None = None

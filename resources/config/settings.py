@@ -24,7 +24,12 @@ from resources.config.expressions import Expression
 Kind = Literal["catalog", "commerce"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-_CRON_ALIASES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+_CRON_ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+}
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -86,6 +86,10 @@ class Source:
     def kinds(self) -> list[Kind]:
         return [kind for kind in KINDS if getattr(self.settings, kind) is not None]
 
+    @property
+    def commerce_needs_catalog(self) -> bool:
+        return bool(self.settings.catalog and self.settings.commerce and self.settings.commerce.needs_catalog)
+
     def list_scopes(self, kind: Kind, credential: str | None = None) -> list[Scope]:
         """The kind's scope for one credential, or for each."""
         refs = list(self.settings.credentials)
@@ -144,9 +148,7 @@ class Config:
 
     def get_source(self, name: str) -> Source:
         if name not in self.sources:
-            raise ConfigError(
-                f"{self.environment.config_path} has no source `{name}`. {suggest(name, self.sources)}"
-            )
+            raise ConfigError(f"{self.environment.config_path} has no source `{name}`. {suggest(name, self.sources)}")
         return self.sources[name]
 
     def get_policy(self, scope: Scope) -> Policy:

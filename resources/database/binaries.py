@@ -76,7 +76,11 @@ def _copy_out(site: Path, folder: str, target: Path) -> Path:
 def _read_major_version(directory: Path) -> int | None:
     try:
         output = subprocess.check_output(
-            [directory / "postgres", "--version"], cwd="/", text=True, stderr=subprocess.DEVNULL, **AS_SERVER_USER
+            [directory / "postgres", "--version"],
+            cwd="/",
+            text=True,
+            stderr=subprocess.DEVNULL,
+            **AS_SERVER_USER,
         )
     except (OSError, subprocess.CalledProcessError):
         return None

@@ -1,0 +1,40 @@
+# Each source becomes two Dagster assets, <source>/catalog and <source>/commerce.
+# Uncomment an example and edit it. `ingest preview SOURCE` tries it without storing anything.
+# "${NAME}" comes from the environment, or from a .env file beside this one.
+
+timezone: Europe/Moscow                # for cron, and for suppliers' dates that name no zone
+
+sources:
+  # iek:
+  #   connector: iek
+  #   credentials:                     # one partition each
+  #     main: {login: "${IEK_LOGIN}", password: "${IEK_PASSWORD}"}
+  #   catalog: {cron: "0 2 * * *"}     # without cron, a sweep runs only on demand
+  #   commerce: {cron: "0 * * * *"}
+
+  # acme:
+  #   connector: rest                  # any JSON API
+  #   base_url: https://api.acme.example/v1
+  #   rate_rps: 5
+  #   auth: {type: bearer}             # none, basic, bearer, or header or query with a name
+  #   credentials:
+  #     main: {token: "${ACME_TOKEN}"}
+  #   catalog:
+  #     cron: "0 3 * * *"
+  #     path: /products
+  #     params: {per_page: 500}
+  #     records: items                 # JMESPath, like the fields; "@" for a bare array
+  #     cursor: {kind: page_offset, param: page}
+  #     # cursor: {kind: page_offset, offset_param: offset, total: meta.total}
+  #     # cursor: {kind: opaque, next: meta.next, param: cursor}
+  #     # cursor: {kind: iso_date, param: updated_since, field: updatedAt, page_param: page}
+  #     # cursor: {kind: revision, param: since, revision: revision, removed: removed}
+  #     fields: {sku: art, name: title, brand: maker.name}
+  #     ignore: [fetched_at]           # volatile fields, kept out of attributes and history
+  #   commerce:
+  #     cron: "30 * * * *"
+  #     path: /offers
+  #     records: "@"
+  #     cursor: {kind: opaque}         # follows the Link header
+  #     currency: RUB
+  #     fields: {sku: art, price: price, quantity: stock}

@@ -1,0 +1,24 @@
+"""`ingest init`."""
+
+from pathlib import Path
+
+from ingestion_assets.cli.context import stdout
+from resources.config.environment import Environment
+from resources.errors import ConfigError
+
+_TEMPLATE = Path(__file__).with_name("ingest.yaml")
+
+
+def write_config() -> None:
+    path = Environment.load().config_path
+    if path.exists():
+        raise ConfigError(f"{path} already exists, and was left as it is. Edit it, or move it away first.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(_TEMPLATE.read_bytes())
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be written: {error.strerror}. Choose another folder.") from None
+    stdout.print(
+        f"Wrote {path}.\nDeclare a source in it and put its secrets in .env beside it.\n"
+        "Then try it with `ingest preview SOURCE`, and run it with `ingest up`."
+    )

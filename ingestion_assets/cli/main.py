@@ -1,0 +1,153 @@
+"""The commands and their flags. Each imports its work when it runs, so that `--help` and `status` start fast."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from resources.errors import IngestError
+
+app = typer.Typer(
+    help="Keeps PostgreSQL true to suppliers' catalogs, prices and stock, as INGEST_CONFIG or ./ingest.yaml declares.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They can show local variables, and so secrets.
+)
+db = typer.Typer(help="Connect to the database, or stop the embedded one.", no_args_is_help=True)
+app.add_typer(db, name="db")
+
+
+class KindChoice(StrEnum):
+    CATALOG = "catalog"
+    COMMERCE = "commerce"
+
+    @property
+    def kind(self) -> Literal["catalog", "commerce"]:
+        return "catalog" if self is KindChoice.CATALOG else "commerce"
+
+
+SourceName = Annotated[str, typer.Argument(metavar="SOURCE", help="A source's name in the config.")]
+KindOption = Annotated[KindChoice, typer.Option(case_sensitive=False, help="Products, or prices and stock.")]
+CredentialOption = Annotated[str | None, typer.Option(metavar="REF", help="One credential instead of every one.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
+Host = Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")]
+
+
+@app.command()
+def demo(port: Port = 3000, host: Host = "127.0.0.1") -> None:
+    """Run the UI on simulated suppliers, in an embedded database of their own."""
+    from ingestion_assets.cli.serve import serve_demo
+
+    serve_demo(host, port)
+
+
+@app.command()
+def init() -> None:
+    """Write a commented ingest.yaml."""
+    from ingestion_assets.cli.init import write_config
+
+    write_config()
+
+
+@app.command()
+def up(port: Port = 3000, host: Host = "127.0.0.1") -> None:
+    """Run the UI, the schedules and the sensor on your config."""
+    from ingestion_assets.cli.serve import serve_config
+
+    serve_config(host, port)
+
+
+@app.command()
+def preview(
+    source: SourceName,
+    kind: KindOption = KindChoice.CATALOG,
+    credential: Annotated[str | None, typer.Option(metavar="REF", help="By default, the first.")] = None,
+) -> None:
+    """Show the first page as parsed, and store none of it."""
+    from ingestion_assets.cli.preview import show_preview
+
+    show_preview(source, kind.kind, credential)
+
+
+@app.command()
+def sweep(
+    source: SourceName,
+    kind: KindOption = KindChoice.CATALOG,
+    credential: CredentialOption = None,
+    full: Annotated[bool, typer.Option("--full", help="Ask for everything, not only the changes.")] = False,
+) -> None:
+    """Start or resume a sweep through Dagster, and stay until it is complete."""
+    from ingestion_assets.cli.sweep import sweep_in_foreground
+
+    raise typer.Exit(0 if sweep_in_foreground(source, kind.kind, credential, full=full) else 1)
+
+
+@app.command()
+def status(as_json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False) -> None:
+    """Show every partition. Exits with 1 if any is stale."""
+    from ingestion_assets.cli.status import show_status
+
+    raise typer.Exit(0 if show_status(as_json=as_json) else 1)
+
+
+@app.command()
+def export(
+    view: Annotated[str, typer.Argument(help="A view in the schema ingest, such as products, prices or stock.")],
+    file: Annotated[Path, typer.Argument(help="A .csv, .xlsx or .parquet file. It is replaced if it exists.")],
+) -> None:
+    """Save a view as a file."""
+    from ingestion_assets.cli.export import export_view
+
+    export_view(view, file)
+
+
+@app.command()
+def reset(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential: CredentialOption = None) -> None:
+    """Drop an unfinished sweep's cursor, so that it starts again from page 1."""
+    from ingestion_assets.cli.repair import run_repair
+    from ingestion_assets.sweeps.repairs import reset_sweep
+
+    run_repair(reset_sweep, source, kind.kind, credential)
+
+
+@app.command()
+def approve(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential: CredentialOption = None) -> None:
+    """Retire the missing rows that the mass-retire guard holds."""
+    from ingestion_assets.cli.repair import run_repair
+    from ingestion_assets.sweeps.repairs import approve_retirements
+
+    run_repair(approve_retirements, source, kind.kind, credential)
+
+
+@db.command()
+def url() -> None:
+    """Print the database's URL."""
+    from ingestion_assets.cli.db import print_url
+
+    print_url()
+
+
+@db.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def shell(context: typer.Context) -> None:
+    """Open psql. Other arguments go to it, as in: ingest db shell -c 'TABLE sweeps'."""
+    from ingestion_assets.cli.db import open_shell
+
+    open_shell(context.args)
+
+
+@db.command()
+def stop() -> None:
+    """Stop the embedded server. The next command starts it again."""
+    from ingestion_assets.cli.db import stop_server
+
+    stop_server()
+
+
+def main() -> None:
+    try:
+        app()
+    except IngestError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

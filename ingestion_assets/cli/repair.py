@@ -1,0 +1,20 @@
+"""`ingest reset` and `ingest approve`."""
+
+from collections.abc import Callable
+
+from ingestion_assets.cli.context import connect, find_environment, stdout
+from resources.config.loader import load_config
+from resources.config.settings import Kind
+from resources.config.source import Scope, Source
+from resources.cursors.store import CursorStore
+
+
+def run_repair(
+    repair: Callable[[Source, Scope, CursorStore, str], str], name: str, kind: Kind, credential: str | None
+) -> None:
+    config = load_config(find_environment())
+    source = config.get_source(name)
+    scopes = source.list_scopes(kind, credential)
+    with connect(config.environment) as engine:
+        for scope in scopes:
+            stdout.print(repair(source, scope, CursorStore(engine), repair.__name__))

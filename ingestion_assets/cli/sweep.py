@@ -1,0 +1,142 @@
+"""`ingest sweep`: a Dagster run in this process, or a wait for the run that already holds the sweep."""
+
+import os
+import signal
+import time
+import uuid
+from datetime import UTC, datetime
+from functools import partial
+
+import dagster as dg
+from sqlalchemy import Engine
+
+from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
+from ingestion_assets.cli.dagster_home import prepare_dagster_home
+from ingestion_assets.cli.progress import show_progress
+from ingestion_assets.definitions import build_definitions
+from ingestion_assets.monitoring.status import PartitionStatus, SweepSummary, read_statuses, watch
+from ingestion_assets.sweeps.names import Names
+from ingestion_assets.sweeps.runs import build_run_config, build_tags, find_busy_scopes, read_schedule_switches
+from resources.config.settings import Kind
+from resources.config.source import Config, Scope
+from resources.errors import ConfigError, IngestError, SweepError
+
+_POLL_SECONDS = 0.5
+# Capturing this process's output for the UI would take the terminal away from the progress bar.
+_NO_LOG_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+
+
+def sweep_in_foreground(name: str, kind: Kind, credential: str | None, *, full: bool) -> bool:
+    """Returns whether every sweep completed. One credential's failure does not stop the others."""
+    config = load_config_to_fetch()
+    scopes = config.get_source(name).list_scopes(kind, credential)
+    os.environ.update(config.environment.as_variables())
+    failures = 0
+    with connect(config.environment) as engine:
+        home = prepare_dagster_home(config.environment)
+        with dg.DagsterInstance.local_temp(str(home), overrides={"compute_logs": _NO_LOG_CAPTURE}) as instance:
+            watch(engine, read_schedule_switches(instance, config))
+            for scope in scopes:
+                try:
+                    _Sweeper(config, scope, engine, instance, full=full).sweep()
+                except (ConfigError, SweepError) as error:
+                    stderr.print(f"Error: {error}", style="red")
+                    failures += 1
+    return not failures
+
+
+class _Sweeper:
+    def __init__(
+        self, config: Config, scope: Scope, engine: Engine, instance: dg.DagsterInstance, *, full: bool
+    ) -> None:
+        self._config = config
+        self._scope = scope
+        self._engine = engine
+        self._instance = instance
+        self._full = full
+
+    def sweep(self) -> None:
+        earlier = self._read_status().completed
+        with show_progress(self._read_status):
+            while True:
+                status = self._read_status()
+                done = status.completed
+                if done and done != earlier and (done.is_full or not self._full):
+                    break
+                if status.holder:
+                    self._follow(status.holder)
+                elif status.is_waiting and status.latest:
+                    self._wait(status.latest)
+                else:
+                    self._materialize()
+        _report(status, done)
+
+    def _read_status(self) -> PartitionStatus:
+        return read_statuses(self._engine, self._config)[self._scope]
+
+    def _follow(self, holder: str) -> None:
+        stderr.print(f"{self._scope} is held by run {holder}. Following it.")
+        while self._read_status().holder == holder:
+            time.sleep(_POLL_SECONDS)
+
+    def _wait(self, sweep: SweepSummary) -> None:
+        until = sweep.not_before or datetime.now(UTC)
+        stderr.print(f"{self._scope} waits until {until.astimezone():%Y-%m-%d %H:%M:%S %Z}. {sweep.message}")
+        while self._read_status().is_waiting:
+            time.sleep(_POLL_SECONDS)
+
+    def _materialize(self) -> None:
+        find_busy_scopes(self._instance, read_statuses(self._engine, self._config))  # Fails a killed predecessor.
+        job = build_definitions(self._config.environment.config_path).resolve_job_def(Names.of(self._scope).job)
+        run_id = str(uuid.uuid4())
+        quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+        previous_handlers = {
+            number: signal.signal(number, partial(self._interrupt, run_id))
+            for number in (signal.SIGINT, signal.SIGTERM)
+        }
+        try:
+            result = job.execute_in_process(
+                build_run_config(self._config, self._scope, full=self._full) | quiet,
+                self._instance,
+                partition_key=self._scope.credential,
+                raise_on_error=False,
+                run_id=run_id,
+                tags=build_tags(self._scope),
+            )
+        except dg.DagsterExecutionInterruptedError:
+            result = None
+        finally:
+            for number, handler in previous_handlers.items():
+                signal.signal(number, handler)
+        if result and result.success:
+            return
+        errors = [event.step_failure_data.error for event in result.get_step_failure_events()] if result else []
+        message = next((error.message for error in errors if error and error.cls_name == "Failure"), None)
+        if message is None:
+            raise IngestError(f"Run {run_id} was stopped. Saved pages are kept: the same command resumes the sweep.")
+        if "is held by run" not in message:  # Another run got there first, and is followed.
+            raise SweepError(message.partition(": ")[2].strip())
+
+    def _interrupt(self, run_id: str, number: int, frame: object) -> None:
+        """Ctrl-C is a person's wish, like Terminate in the UI. After SIGTERM, the sensor resumes the sweep."""
+        run = self._instance.get_run_by_id(run_id)
+        if run and number == signal.SIGINT:
+            self._instance.report_run_canceling(run)
+        raise dg.DagsterExecutionInterruptedError
+
+
+def _report(status: PartitionStatus, sweep: SweepSummary) -> None:
+    resumed = f", resumed from page {sweep.resumed_from:,}" if sweep.resumed_from else ""
+    stdout.print(
+        f"{status.scope} is complete ({'full' if sweep.is_full else 'changes only'}{resumed}): "
+        f"{sweep.pages:,} pages, {sweep.records:,} records; {sweep.added:,} added, {sweep.changed:,} changed, "
+        f"{sweep.retired:,} retired, {sweep.quarantined:,} quarantined, {sweep.duplicates:,} duplicates."
+    )
+    notes = (
+        sweep.restart_reason and f"It restarted from page 1: {sweep.restart_reason}",
+        sweep.total_change,
+        sweep.quarantined and "The quarantine check failed. See the view ingest.quarantine.",
+        status.held and f"{status.held:,} rows are missing, so a check failed. They are held until `ingest approve`.",
+    )
+    for note in filter(None, notes):
+        stdout.print(note, style="yellow")

@@ -1,0 +1,15 @@
+"""What `workspace.yaml` loads: the user's config or, if nothing is configured, the labelled demo."""
+
+import dagster as dg
+
+from ingestion_assets.definitions import build_definitions
+from ingestion_assets.demo.hosting import host_demo
+from resources.config.environment import Environment
+
+
+@dg.definitions
+def defs() -> dg.Definitions:
+    environment = Environment.load()
+    if environment.is_unconfigured or environment.is_demo:
+        environment = host_demo(environment)
+    return build_definitions(environment.config_path)

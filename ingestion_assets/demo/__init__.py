@@ -1,0 +1,1 @@
+"""Simulated suppliers, and a config that sweeps them."""

@@ -1,0 +1,1 @@
+"""How each partition stands, read from the database alone."""

@@ -1,0 +1,114 @@
+"""`<source>/catalog` and `<source>/commerce`, partitioned by credential."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+from pydantic import Field, create_model
+
+from ingestion_assets.sweeps.columns import VIEWS_BY_KIND, build_schema
+from ingestion_assets.sweeps.ledger import Sweep
+from ingestion_assets.sweeps.loop import RunOptions, run_sweep
+from ingestion_assets.sweeps.names import Names
+from ingestion_assets.sweeps.runs import is_cancelled, report_plainly
+from resources.config.settings import Kind
+from resources.config.source import Scope, Source, make_identifier
+from resources.cursors.store import CursorStore
+
+_PROGRESS_INTERVAL_SECONDS = 5
+_DESCRIPTIONS = {
+    "catalog": "One row per product that the supplier lists, in `ingest.products` and `ingest.product_history`.",
+    "commerce": "One row per price in `ingest.prices` and per warehouse in `ingest.stock`, each with its history.",
+}
+
+
+def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
+    names = Names(source.name, kind)
+    sweep_config: Any = _build_config_class(source.get_policy(kind).stale_threshold_seconds)
+
+    @dg.multi_asset(name=names.op, specs=[_build_spec(source, kind)])
+    def sweep_asset(
+        context: dg.AssetExecutionContext, config: sweep_config, cursors: dg.ResourceParam[CursorStore]
+    ) -> Iterator[dg.MaterializeResult[None]]:
+        scope = Scope(source.name, kind, context.partition_key)
+        options = RunOptions(
+            holder=context.run.run_id,
+            full=config.full,
+            stale_threshold_seconds=config.stale_threshold_seconds,
+            on_page=_ProgressReporter(context),
+            log=context.log,
+        )
+        sweep = report_plainly(lambda: run_sweep(source, scope, cursors, options))
+        if sweep.state == "complete":
+            yield dg.MaterializeResult(asset_key=names.asset, metadata=_describe(sweep))
+        else:
+            context.log.warning(f"Paused until {sweep.not_before:%Y-%m-%d %H:%M:%S %Z}. {sweep.message}")
+
+    return sweep_asset
+
+
+def _build_spec(source: Source, kind: Kind) -> dg.AssetSpec:
+    views = VIEWS_BY_KIND[kind]
+    needs_catalog = kind == "commerce" and source.commerce_needs_catalog
+    return dg.AssetSpec(
+        Names(source.name, kind).asset,
+        description="\n\n".join(filter(None, [source.settings.description, _DESCRIPTIONS[kind]])),
+        partitions_def=dg.StaticPartitionsDefinition(list(source.settings.credentials)),
+        deps=[Names(source.name, "catalog").asset] if needs_catalog else [],
+        group_name=make_identifier(source.name),
+        kinds={"postgres"},
+        metadata={
+            "dagster/column_schema": build_schema(*views),
+            "dagster/table_name": ", ".join(f"ingest.{view}" for view in views),
+            "connector": source.settings.connector,
+        },
+        skippable=True,  # Only a completed sweep is a materialization.
+    )
+
+
+def _build_config_class(default_threshold_seconds: int) -> type[dg.Config]:
+    return create_model(
+        "SweepConfig",
+        __base__=dg.Config,
+        full=(bool, Field(False, description="Ask for everything, even if the source can list its changes.")),
+        stale_threshold_seconds=(
+            int,
+            Field(
+                default_threshold_seconds,
+                gt=0,
+                lt=2**31,
+                description="Recorded on the sweep. Freshness is judged by the schedule's value alone.",
+            ),
+        ),
+    )
+
+
+def _describe(sweep: Sweep) -> dict[str, Any]:
+    counts = ("pages", "records", "added", "changed", "retired", "quarantined", "duplicates")
+    notes = ("watermark", "total_change", "restart_reason")
+    return {
+        **{name: getattr(sweep, name) for name in counts},
+        "resumed_from": sweep.resumed_from or 0,
+        "duration_seconds": round(((sweep.finished_at or sweep.started_at) - sweep.started_at).total_seconds(), 1),
+        "is_full": sweep.is_full,
+        "stale_threshold_seconds": sweep.stale_threshold_seconds,
+        **{name: dg.MetadataValue.text(note) for name in notes if (note := getattr(sweep, name))},
+    }
+
+
+class _ProgressReporter:
+    """Logs progress now and then, and honours a termination that could not reach this process as a signal."""
+
+    def __init__(self, context: dg.AssetExecutionContext) -> None:
+        self._context = context
+        self._reported_at = time.monotonic()
+
+    def __call__(self, sweep: Sweep) -> None:
+        if time.monotonic() - self._reported_at < _PROGRESS_INTERVAL_SECONDS:
+            return
+        self._reported_at = time.monotonic()
+        total = f" of about {sweep.expected_records:,}" if sweep.expected_records else ""
+        self._context.log.info(f"Page {sweep.pages:,} saved: {sweep.records:,}{total} records.")
+        if is_cancelled(self._context.instance.get_run_by_id(self._context.run.run_id)):
+            raise dg.DagsterExecutionInterruptedError

@@ -1,0 +1,54 @@
+"""Fetches pages ahead of the writer, and hands them over in order."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from resources.cursors.boundary import PageBoundary
+from resources.suppliers.connector import Connector, FetchRequest, FetchResult
+
+
+class FetchedPage(NamedTuple):
+    boundary: PageBoundary
+    result: FetchResult
+    following: PageBoundary
+
+
+class _Request(NamedTuple):
+    boundary: PageBoundary
+    future: Future[FetchResult]
+
+
+def fetch_pages(connector: Connector, boundary: PageBoundary, concurrency: int) -> Iterator[FetchedPage]:
+    """Commit each page before taking the next: then at most `concurrency` are requested and not committed."""
+    requests: deque[_Request] = deque()
+    while not boundary.done:
+        _request_ahead(connector, requests, boundary, concurrency)
+        result = requests.popleft().future.result()
+        following = connector.strategy.advance(boundary, result.marker)
+        if following.done or (requests and requests[0].boundary.position != following.position):
+            requests.clear()
+        if not following.done:
+            _request_ahead(connector, requests, following, concurrency - 1)
+        yield FetchedPage(boundary, result, following)
+        boundary = following
+
+
+def _request_ahead(connector: Connector, requests: deque[_Request], first: PageBoundary, limit: int) -> None:
+    while len(requests) < limit:
+        boundary = connector.strategy.predict(requests[-1].boundary) if requests else first
+        if boundary is None:
+            return
+        request = _Request(boundary, Future())
+        # Not a pool: Python joins those at exit, so one hung request would hold up a cancellation.
+        threading.Thread(target=_fetch, args=(connector, request), daemon=True, name="fetch").start()
+        requests.append(request)
+
+
+def _fetch(connector: Connector, request: _Request) -> None:
+    try:
+        request.future.set_result(connector.fetch(FetchRequest(connector.credential, request.boundary)))
+    except BaseException as error:
+        request.future.set_exception(error)

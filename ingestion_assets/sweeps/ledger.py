@@ -1,0 +1,104 @@
+"""A sweep's own record, from its start to its end, however many runs that takes."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pyroaring import BitMap64
+
+from resources.cursors.store import Cursor, CursorStore, ScopeLock
+from resources.database.queries import query
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A row of the `sweeps` view, which documents the fields, and what the page loop needs besides."""
+
+    sweep_id: int
+    state: str
+    is_full: bool
+    settings: dict[str, str]
+    first_row_id: int
+    stale_threshold_seconds: int
+    started_at: datetime
+    finished_at: datetime | None
+    not_before: datetime | None
+    confirmed_at: datetime | None
+    message: str | None
+    restart_reason: str | None
+    resumed_from: int | None
+    pages: int
+    records: int
+    expected_records: int | None
+    added: int
+    changed: int
+    retired: int
+    quarantined: int
+    duplicates: int
+    total_change: str | None
+    watermark: str | None
+
+
+class Ledger:
+    """Reads and writes one scope's sweeps. Every method needs the lock's transaction to be open."""
+
+    def __init__(self, cursors: CursorStore, lock: ScopeLock) -> None:
+        self._cursors = cursors
+        self._lock = lock
+
+    def get(self, sweep_id: int) -> Sweep:
+        return Sweep(**self._execute("get", sweep_id=sweep_id).mappings().one())
+
+    def find_seed(self, settings: dict[str, str], full_every_days: float) -> str | None:
+        """The watermark to go on from, or None if a full sweep is due."""
+        seed: str | None = self._execute(
+            "get_seed", settings=json.dumps(settings), full_every_days=full_every_days
+        ).scalar()
+        return seed
+
+    def start(
+        self, *, is_full: bool, settings: dict[str, str], stale_threshold_seconds: int, reason: str | None
+    ) -> int:
+        result = self._execute(
+            "start",
+            is_full=is_full,
+            settings=json.dumps(settings),
+            stale_threshold_seconds=stale_threshold_seconds,
+            restart_reason=reason,
+        )
+        return int(result.scalar_one())
+
+    def resume(self, sweep_id: int, stale_threshold_seconds: int) -> None:
+        self._execute("resume", sweep_id=sweep_id, stale_threshold_seconds=stale_threshold_seconds)
+
+    def load_seen(self, sweep_id: int) -> BitMap64:
+        seen = BitMap64()
+        statement = query("sweeps/list_seen").execution_options(yield_per=20)
+        for ids in self._lock.connection.scalars(statement, {"sweep_id": sweep_id}):
+            seen.update(ids)
+        return seen
+
+    def record_page(self, following: Cursor, **page: Any) -> None:
+        self._execute("record_page", sweep_id=following.sweep_id, **page)
+        self._cursors.save(self._lock, following)
+
+    def stop(self, state: str, message: str, not_before: datetime | None = None) -> None:
+        self._execute("stop", state=state, message=message, not_before=not_before)
+
+    def complete(self, sweep_id: int, watermark: str | None, *, retired: int, changed: int) -> None:
+        values = {"watermark": watermark, "retired": retired, "changed": changed}
+        self._execute("finish", sweep_id=sweep_id, state="complete", message=None, **values)
+        self._cursors.delete(self._lock)
+
+    def give_up(self, sweep_id: int, reason: str, state: str = "abandoned") -> None:
+        """Drop the cursor. The rows that the sweep stored stay, and the next sweep is a full one."""
+        self._execute("finish", sweep_id=sweep_id, state=state, message=reason, watermark=None, retired=0, changed=0)
+        self._cursors.delete(self._lock)
+
+    def count_expired(self) -> int:
+        return int(self._execute("count_expired").scalar_one())
+
+    def _execute(self, name: str, **values: Any) -> Any:
+        known = {"scope_id": self._lock.scope_id, "run_id": self._lock.holder}
+        return self._lock.connection.execute(query(f"sweeps/{name}"), known | values)

@@ -1,0 +1,214 @@
+"""The one page loop, for every source and both kinds of sweep."""
+
+import logging
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pyroaring import BitMap64
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from ingestion_assets.sweeps.fetching import FetchedPage, fetch_pages
+from ingestion_assets.sweeps.ledger import Ledger, Sweep
+from ingestion_assets.sweeps.page import PageWriter
+from ingestion_assets.sweeps.records import read_record
+from ingestion_assets.sweeps.repeats import check_for_repeats, digest_position
+from ingestion_assets.sweeps.retirement import retire_missing
+from ingestion_assets.sweeps.totals import describe_total_change, estimate_records_left
+from resources.config.source import Scope, Source
+from resources.cursors.boundary import PageBoundary
+from resources.cursors.store import Cursor, CursorStore, ScopeLock
+from resources.database.engine import describe_database_error
+from resources.errors import IngestError, LockLostError, RequestRefusedError, SweepError, WaitRequiredError
+from resources.redaction import Secrets, printable
+from resources.suppliers.connector import Connector
+from resources.suppliers.registry import open_connector
+
+MAX_EXPIRED_CURSORS_A_DAY = 3
+
+_LOG = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    holder: str
+    """Who is sweeping: a Dagster run's id."""
+    full: bool = False
+    stale_threshold_seconds: int | None = None
+    on_page: Callable[[Sweep], None] = lambda sweep: None
+    """Called after each commit. It may raise to stop the sweep there."""
+    log: logging.Logger = _LOG
+
+
+def run_sweep(source: Source, scope: Scope, cursors: CursorStore, options: RunOptions) -> Sweep:
+    """Start or resume the scope's sweep, and return it once it is complete or has to pause.
+
+    Any failure is recorded and raised as an `IngestError` with no secret in it and nothing chained to it.
+    """
+    credential = source.get_credential(scope.credential)
+    with (
+        open_connector(source, scope.kind, credential) as connector,
+        cursors.lock(scope, options.holder) as lock,
+    ):
+        run = _SweepRun(connector, cursors, lock, options)
+        try:
+            return run.sweep()
+        except Exception as error:
+            failure = _explain(error, f"{scope}, page {run.page}", credential.secrets)
+        with suppress(LockLostError, SQLAlchemyError), lock.transaction():
+            Ledger(cursors, lock).stop("failed", str(failure))
+    raise failure
+
+
+class _SweepRun:
+    """One run's share of a sweep."""
+
+    _sweep: Sweep
+    _boundary: PageBoundary
+    _seen: BitMap64
+
+    def __init__(self, connector: Connector, cursors: CursorStore, lock: ScopeLock, options: RunOptions) -> None:
+        self._connector = connector
+        self._cursors = cursors
+        self._lock = lock
+        self._options = options
+        self._ledger = Ledger(cursors, lock)
+        self._policy = connector.source.get_policy(connector.kind)
+        self._settings = connector.source.fingerprint_settings(connector.kind)
+        self._threshold = options.stale_threshold_seconds or self._policy.stale_threshold_seconds
+        self.page = 1
+
+    def sweep(self) -> Sweep:
+        self._open()
+        while self._sweep.state == "running":
+            try:
+                for page in fetch_pages(self._connector, self._boundary, self._policy.concurrency):
+                    self._commit(page)
+                    self._options.on_page(self._sweep)
+                self._complete()
+            except WaitRequiredError as wait:
+                self._pause(wait)
+            except RequestRefusedError as refusal:
+                self._restart_if_expired(refusal)
+        return self._sweep
+
+    def _open(self) -> None:
+        cursor = self._cursors.get(self._lock.scope)
+        with self._lock.transaction():
+            if cursor is None:
+                seed = self._ledger.find_seed(self._settings, self._policy.full_every_days)
+                return self._start(None if self._options.full else seed)
+            saved = self._ledger.get(cursor.sweep_id)
+            if saved.not_before and saved.not_before > datetime.now(UTC):
+                return self._take_up(cursor)
+            if reason := self._find_reason_to_restart(saved):
+                self._ledger.give_up(saved.sweep_id, reason)
+                return self._start(None, reason)
+            self._ledger.resume(saved.sweep_id, self._threshold)
+            self._take_up(cursor)
+        self._options.log.info(f"Resuming at page {self.page}.")
+        return None
+
+    def _find_reason_to_restart(self, saved: Sweep) -> str | None:
+        if changed := sorted({key for key, _ in self._settings.items() ^ saved.settings.items()}):
+            return f"{', '.join(changed)} changed in the config while the sweep was unfinished."
+        return "A full sweep was asked for." if self._options.full and not saved.is_full else None
+
+    def _start(self, watermark: str | None, reason: str | None = None) -> None:
+        sweep_id = self._ledger.start(
+            is_full=watermark is None,
+            settings=self._settings,
+            stale_threshold_seconds=self._threshold,
+            reason=reason,
+        )
+        cursor = Cursor(sweep_id, self._connector.strategy.initial(watermark))
+        self._cursors.save(self._lock, cursor)
+        self._take_up(cursor)
+        if reason:
+            self._options.log.warning(f"Restarting from page 1: {reason}")
+
+    def _take_up(self, cursor: Cursor) -> None:
+        self._sweep = self._ledger.get(cursor.sweep_id)
+        self._seen = self._ledger.load_seen(cursor.sweep_id)
+        self._boundary = cursor.boundary
+        self._inherited_position = cursor.boundary.position if self._sweep.resumed_from else None
+        self.page = self._sweep.pages + 1
+
+    def _commit(self, page: FetchedPage) -> None:
+        """The rows, the history, the quarantine and the next cursor: all of them, or none."""
+        listing = page.boundary.listing
+        # The later pages of a revision feed are changes to its earlier ones, even in a full sweep.
+        last_wins = not self._sweep.is_full or page.boundary.kind == "revision"
+        with self._lock.transaction() as connection:
+            writer = PageWriter(self._lock, self._sweep, listing, self._seen, last_wins=last_wins)
+            records = (read_record(self._connector, record, listing) for record in page.result.records)
+            writer.write(records, page.result.removed)
+            writer.check_bad_ratio(self._policy.max_bad_ratio)
+            check_for_repeats(connection, self._sweep, writer.digests, page.boundary, page.following)
+            self._ledger.record_page(
+                Cursor(self._sweep.sweep_id, page.following),
+                position_digest=digest_position(page.boundary),
+                seen_ids=list(writer.seen),
+                spared_ids=list(writer.spared),
+                records_left=estimate_records_left(page),
+                total_change=describe_total_change(page),
+                **writer.digests,
+                **writer.counts,
+            )
+            self._sweep = self._ledger.get(self._sweep.sweep_id)
+        self._seen |= writer.seen
+        self._boundary = page.following
+        self.page += 1
+
+    def _complete(self) -> None:
+        sweep = self._sweep
+        watermark = self._connector.strategy.compute_watermark(self._boundary, sweep.started_at)
+        with self._lock.transaction():
+            counts: Counter[str] = Counter()
+            if sweep.is_full:
+                to_zero = self._connector.absent_stock_is_zero
+                counts = retire_missing(self._lock, sweep, self._policy.max_retire_ratio, absent_stock_is_zero=to_zero)
+            self._ledger.complete(sweep.sweep_id, watermark, retired=counts["retired"], changed=counts["changed"])
+            self._sweep = self._ledger.get(sweep.sweep_id)
+        if sweep.total_change:
+            self._options.log.warning(f"{sweep.total_change} The list moved, so a record may have been skipped.")
+        if self._boundary.kind == "iso_date" and watermark is None and sweep.records:
+            self._options.log.warning("No record had an ISO 8601 date, so every sweep is full. Check cursor.field.")
+
+    def _pause(self, wait: WaitRequiredError) -> None:
+        with self._lock.transaction():
+            self._ledger.stop("paused", str(wait), wait.not_before)
+            self._sweep = self._ledger.get(self._sweep.sweep_id)
+
+    def _restart_if_expired(self, refusal: RequestRefusedError) -> None:
+        boundary = self._boundary
+        # A token that was issued a moment ago has not expired, unless the supplier says 410 Gone.
+        is_old = boundary.position == self._inherited_position or self.page == 1
+        if not (boundary.token or boundary.revision) or refusal.status not in ((400, 404, 410) if is_old else (410,)):
+            raise refusal
+        with self._lock.transaction():
+            if self._ledger.count_expired() >= MAX_EXPIRED_CURSORS_A_DAY:
+                raise SweepError(
+                    f"{refusal} The cursor has expired {MAX_EXPIRED_CURSORS_A_DAY} times in a day, so the sweep "
+                    "does not restart by itself until tomorrow. `ingest reset` restarts it now."
+                )
+            reason = f"The saved cursor has expired: page {self.page} answered {refusal.status}."
+            self._ledger.give_up(self._sweep.sweep_id, reason, state="expired")
+            self._start(None, reason)
+
+
+def _explain(error: Exception, where: str, secrets: Secrets) -> IngestError:
+    if isinstance(error, IngestError):
+        cause = printable(str(error))
+    elif isinstance(error, DBAPIError):
+        cause = f"PostgreSQL could not save it: {describe_database_error(error)}."
+    else:
+        cause = "An unexpected error:\n" + "".join(traceback.format_exception(error, chain=False))
+    # The error is reused for its type. Its traceback is dropped, as the frames hold secrets.
+    failure = error if isinstance(error, IngestError) else SweepError()
+    failure.args = (secrets.conceal(f"{where}: {cause} Earlier pages are saved, and the next run resumes here."),)
+    failure.__cause__ = failure.__context__ = failure.__traceback__ = None
+    return failure

@@ -1,0 +1,159 @@
+"""Stores one page's rows, history and quarantined records, inside the caller's transaction."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+from pyroaring import BitMap64
+
+from ingestion_assets.sweeps.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, Entity
+from ingestion_assets.sweeps.ledger import Sweep
+from ingestion_assets.sweeps.records import BadRecord, EncodedRow, GoodRecord, compute_digest
+from ingestion_assets.sweeps.retirement import retire_skus
+from resources.cursors.store import ScopeLock
+from resources.database.queries import query
+from resources.errors import SweepError
+
+BAD_RECORDS_ALWAYS_ALLOWED = 10
+_BATCH_RECORDS = 1000
+_BATCH_BYTES = 4 * 1024 * 1024
+
+
+class PageWriter:
+    """Writes in batches, so a page of any length takes the same memory."""
+
+    def __init__(self, lock: ScopeLock, sweep: Sweep, listing: str, seen: BitMap64, *, last_wins: bool) -> None:
+        self._lock = lock
+        self._sweep = sweep
+        self._listing = listing
+        self._seen_earlier = seen
+        self._last_wins = last_wins
+        self._rows: dict[Entity, dict[tuple[str, ...], bytes]] = defaultdict(dict)
+        self._bad: list[BadRecord] = []
+        self._examples: list[BadRecord] = []
+        self._keys = blake2b()
+        self._content = blake2b()
+        self.counts = Counter(dict.fromkeys(("records", "added", "changed", "retired", "quarantined", "duplicates"), 0))
+        self.seen = BitMap64()
+        self.spared = BitMap64()
+
+    @property
+    def digests(self) -> dict[str, int | None]:
+        """Of the page's SKUs and of all its values. None for an empty page."""
+        is_empty = not self.counts["records"]
+        return {
+            "keys_digest": None if is_empty else compute_digest(self._listing.encode() + self._keys.digest()),
+            "content_digest": None if is_empty else compute_digest(self._content.digest()),
+        }
+
+    def write(self, records: Iterable[GoodRecord | BadRecord], removed: Sequence[str]) -> None:
+        gone = set(removed)
+        pending_bytes = 0
+        for record in records:
+            self.counts["records"] += 1
+            gone.discard(record.sku or "")  # Listed and removed at once: keeping it is the safer mistake.
+            pending_bytes += self._add_bad(record) if isinstance(record, BadRecord) else self._add_good(record)
+            if self.counts["records"] % _BATCH_RECORDS == 0 or pending_bytes > _BATCH_BYTES:
+                self._flush()
+                pending_bytes = 0
+        self._flush()
+        if gone:
+            self.counts["retired"] += retire_skus(self._lock, self._sweep, list(gone))
+
+    def check_bad_ratio(self, max_bad_ratio: float) -> None:
+        bad, records = self.counts["quarantined"], self.counts["records"]
+        if bad > max_bad_ratio * records and (bad > BAD_RECORDS_ALWAYS_ALLOWED or not max_bad_ratio):
+            examples = " ".join(f"[{record.sku or 'no SKU'}] {record.reason}" for record in self._examples)
+            raise SweepError(
+                f"{bad} of {records} records are bad, more than max_bad_ratio ({max_bad_ratio:g}) allows. "
+                f"For example: {examples} Correct the mapping, or raise max_bad_ratio."
+            )
+
+    def _add_good(self, record: GoodRecord) -> int:
+        size = 0
+        for encoded in record.rows:
+            size += self._add_row(encoded)
+        if not record.rows:
+            self._keys.update(record.sku.encode())
+            self._content.update(record.sku.encode())
+        return size
+
+    def _add_row(self, encoded: EncodedRow) -> int:
+        entity = ENTITY_BY_ROW_TYPE[type(encoded.row)]
+        key, rows = entity.get_key(encoded.row), self._rows[entity]
+        self._keys.update(repr(key).encode())
+        self._content.update(encoded.json)
+        if key in rows:
+            self.counts["duplicates"] += 1
+        if key not in rows or self._last_wins:
+            rows[key] = encoded.json
+        return len(encoded.json)
+
+    def _add_bad(self, record: BadRecord) -> int:
+        self.counts["quarantined"] += 1
+        self._bad.append(record)
+        if len(self._examples) < 3:
+            self._examples.append(record)
+        self._keys.update(record.payload)
+        self._content.update(record.payload)
+        return len(record.payload)
+
+    def _flush(self) -> None:
+        for entity, rows in self._rows.items():
+            self._store(entity, rows)
+        if self._bad:
+            self._quarantine()
+        self._rows.clear()
+        self._bad.clear()
+
+    def _store(self, entity: Entity, rows: dict[tuple[str, ...], bytes]) -> None:
+        found = self._execute(entity, "find", skus=list({key[0] for key in rows}))
+        stored = {tuple(row[2:]): row[:2] for row in found}
+        new: list[bytes] = []
+        different: dict[int, bytes] = {}
+        repeated: list[int] = []
+        for key, encoded in rows.items():
+            if key not in stored:
+                new.append(encoded)
+                continue
+            row_id, fingerprint = stored[key]
+            if row_id in self.seen or row_id in self._seen_earlier:
+                self.counts["duplicates"] += 1
+                if not self._last_wins:
+                    continue
+                repeated.append(row_id)
+            self.seen.add(row_id)
+            if fingerprint != compute_digest(encoded):
+                different[row_id] = encoded
+        if new:
+            self.seen.update(self._execute(entity, "insert", **_pack(new)).scalars().all())
+            self.counts["added"] += len(new)
+        if different:
+            updated = self._execute(entity, "update", ids=list(different), **_pack(list(different.values())))
+            self.counts["changed"] += updated.scalar_one()
+        if different and repeated:
+            self.counts["changed"] -= self._execute(entity, "undo_flips", ids=repeated).scalar_one()
+
+    def _quarantine(self) -> None:
+        records = [
+            {"digest": compute_digest(payload), "sku": sku, "reason": reason, "payload": msgspec.Raw(payload)}
+            for sku, reason, payload in self._bad
+        ]
+        values = {"listing": self._listing, "records": msgspec.json.encode(records).decode()}
+        self._lock.connection.execute(query("rows/quarantine"), self._identify() | values)
+        skus = [record.sku for record in self._bad if record.sku]
+        for entity in ENTITIES_BY_KIND[self._lock.scope.kind]:
+            spared = self._execute(entity, "spare", skus=skus, confirmed_at=self._sweep.confirmed_at)
+            self.spared.update(spared.scalars().all())
+
+    def _execute(self, entity: Entity, name: str, **values: Any) -> Any:
+        return self._lock.connection.execute(entity.query(name), self._identify() | values)
+
+    def _identify(self) -> dict[str, Any]:
+        return {"scope_id": self._lock.scope_id, "sweep_id": self._sweep.sweep_id}
+
+
+def _pack(rows: list[bytes]) -> dict[str, Any]:
+    return {"fingerprints": [compute_digest(row) for row in rows], "rows": f"[{b','.join(rows).decode()}]"}

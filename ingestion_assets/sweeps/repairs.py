@@ -1,0 +1,28 @@
+"""What an operator can do to a scope between runs. Each takes the scope's lock."""
+
+from ingestion_assets.sweeps.ledger import Ledger
+from ingestion_assets.sweeps.retirement import retire_held
+from resources.config.source import Scope, Source
+from resources.cursors.store import CursorStore
+from resources.suppliers.registry import open_connector
+
+
+def reset_sweep(source: Source, scope: Scope, cursors: CursorStore, holder: str) -> str:
+    """Drop an unfinished sweep's cursor, so that the next run starts a full sweep. Stored rows stay."""
+    with cursors.lock(scope, holder) as lock, lock.transaction():
+        cursor = cursors.get(scope)
+        if cursor is None:
+            return f"{scope} has no unfinished sweep."
+        Ledger(cursors, lock).give_up(cursor.sweep_id, "An operator reset it.")
+    return f"{scope} will start again from page 1."
+
+
+def approve_retirements(source: Source, scope: Scope, cursors: CursorStore, holder: str) -> str:
+    """Retire the rows that the mass-retire guard holds. Any that the supplier lists again come back."""
+    with (
+        open_connector(source, scope.kind, source.get_credential(scope.credential)) as connector,
+        cursors.lock(scope, holder) as lock,
+        lock.transaction(),
+    ):
+        count = retire_held(lock, absent_stock_is_zero=connector.absent_stock_is_zero)
+    return f"{scope}: {count:,} held rows retired."

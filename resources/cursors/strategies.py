@@ -1,0 +1,149 @@
+"""The four ways in which suppliers page. Strategies do no I/O and keep no state."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta, tzinfo
+from typing import Any
+
+from resources.cursors.boundary import CursorKind, PageBoundary, PageMarker
+from resources.cursors.dates import parse_date, spell_like
+
+
+class CursorStrategy(ABC):
+    """Turns one page's boundary and marker into the next page's boundary."""
+
+    kind: CursorKind
+
+    def initial(self, watermark: str | None = None) -> PageBoundary:
+        """The first page: of everything, or of the changes since an earlier sweep's watermark."""
+        return PageBoundary(kind=self.kind)
+
+    @abstractmethod
+    def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
+        """The next page, or a boundary that is `done`."""
+
+    def predict(self, boundary: PageBoundary) -> PageBoundary | None:
+        """The page after this one, if it can be requested before this one is answered."""
+        return None
+
+    def compute_watermark(self, final: PageBoundary, started_at: datetime) -> str | None:
+        """Where the next sweep starts. None makes it a full one."""
+        return None
+
+
+class PageOffsetStrategy(CursorStrategy):
+    """Numbered pages, or offsets. Only the supplier's totals or an empty page end it, never a short page."""
+
+    kind: CursorKind = "page_offset"
+
+    def __init__(self, *, by_offset: bool = False) -> None:
+        self._by_offset = by_offset
+
+    def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
+        if marker.total_pages is not None:
+            done = previous.page_number >= marker.total_pages
+        elif marker.total_records is not None:
+            done = not marker.record_count or previous.offset + marker.record_count >= marker.total_records
+        else:
+            done = not marker.record_count
+        return _step(previous, marker, done=done or marker.is_last)
+
+    def predict(self, boundary: PageBoundary) -> PageBoundary | None:
+        if self._by_offset or boundary.page_number >= (boundary.total_pages or 0):
+            return None
+        return replace(boundary, page_number=boundary.page_number + 1)
+
+
+class OpaqueStrategy(CursorStrategy):
+    """Each reply names the next page, by a token or a link."""
+
+    kind: CursorKind = "opaque"
+
+    def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
+        # Some APIs end by handing back the same token with no records.
+        is_spent = marker.next_token == previous.token and not marker.record_count
+        return _step(previous, marker, token=marker.next_token, done=not marker.next_token or is_spent)
+
+
+class IsoDateStrategy(CursorStrategy):
+    """Changes since a date. The date stays put while `paging` walks the pages, so ties cannot loop."""
+
+    kind: CursorKind = "iso_date"
+
+    def __init__(self, paging: CursorStrategy, *, overlap: timedelta, timezone: tzinfo) -> None:
+        self._paging = paging
+        self._overlap = overlap
+        self._timezone = timezone
+
+    def initial(self, watermark: str | None = None) -> PageBoundary:
+        return replace(self._paging.initial(), kind=self.kind, high_watermark=watermark)
+
+    def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
+        following = self._paging.advance(previous, marker)
+        dates = [date for date in (previous.extra.get("newest_date"), marker.newest_date) if date]
+        return replace(following, extra={**following.extra, "newest_date": max(dates, key=self._parse, default=None)})
+
+    def predict(self, boundary: PageBoundary) -> PageBoundary | None:
+        return self._paging.predict(boundary)
+
+    def compute_watermark(self, final: PageBoundary, started_at: datetime) -> str | None:
+        newest = final.extra.get("newest_date")
+        if newest is None:
+            return final.high_watermark
+        # A record on an early page may have changed while later ones were read, so the start caps it.
+        watermark = min(self._parse(newest), started_at) - self._overlap
+        if final.high_watermark and watermark <= self._parse(final.high_watermark):
+            return final.high_watermark
+        return spell_like(watermark, newest, self._timezone)
+
+    def _parse(self, text: str) -> datetime:
+        return parse_date(text, self._timezone)
+
+
+class RevisionStrategy(CursorStrategy):
+    """A feed of changes. Each reply names the revision to ask from next, until there is nothing new."""
+
+    kind: CursorKind = "revision"
+
+    def initial(self, watermark: str | None = None) -> PageBoundary:
+        return PageBoundary(kind=self.kind, revision=watermark)
+
+    def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
+        revision = marker.revision or previous.revision
+        done = marker.is_last or revision == previous.revision or not marker.record_count + marker.removed_count
+        return _step(previous, marker, revision=revision, done=done)
+
+    def compute_watermark(self, final: PageBoundary, started_at: datetime) -> str | None:
+        return final.revision
+
+
+class ListingsStrategy(CursorStrategy):
+    """Several lists in a row, such as prices and then stock, each paged by `paging`."""
+
+    def __init__(self, paging: CursorStrategy, listings: Sequence[str]) -> None:
+        self.kind = paging.kind
+        self._paging = paging
+        self._listings = listings
+
+    def initial(self, watermark: str | None = None) -> PageBoundary:
+        return replace(self._paging.initial(), listing=self._listings[0])
+
+    def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
+        following = self._paging.advance(previous, marker)
+        remaining = self._listings[self._listings.index(previous.listing) + 1 :]
+        return replace(self._paging.initial(), listing=remaining[0]) if following.done and remaining else following
+
+    def predict(self, boundary: PageBoundary) -> PageBoundary | None:
+        return self._paging.predict(boundary)
+
+
+def _step(previous: PageBoundary, marker: PageMarker, **changes: Any) -> PageBoundary:
+    return replace(
+        previous,
+        page_number=previous.page_number + 1,
+        offset=previous.offset + marker.record_count,
+        total_pages=previous.total_pages if marker.total_pages is None else marker.total_pages,
+        total_records=previous.total_records if marker.total_records is None else marker.total_records,
+        **changes,
+    )

@@ -1,0 +1,113 @@
+"""Reads JSON of any length, one record at a time.
+
+The standard decoder does the parsing. Streaming parsers such as ijson reject a whole reply for one
+`NaN` or lone surrogate, and a single bad record must not stop a sweep.
+"""
+
+import json
+import re
+from collections.abc import Generator, Iterator, Sequence
+from decimal import Decimal
+from typing import IO, Any
+
+MAX_VALUE_CHARACTERS = 16 * 1024 * 1024
+_READ_CHARACTERS = 256 * 1024
+_NEXT_CHARACTER = re.compile(r"[^ \t\r\n]")
+
+
+def _parse_fraction(text: str) -> Decimal | str:
+    """A number too vast for PostgreSQL stays text, like `NaN`."""
+    if len(text) > 1000 or len(text.lower().partition("e")[2].lstrip("+-")) > 3:
+        return text
+    return Decimal(text)
+
+
+DECODER = json.JSONDecoder(parse_float=_parse_fraction, parse_constant=str, strict=False)
+
+
+class ValueTooLargeError(Exception):
+    """One value is longer than `MAX_VALUE_CHARACTERS`, or is broken and never ends."""
+
+
+class JsonStream:
+    """Iterates over the array at `keys`. Afterwards `envelope` is the document with that array emptied."""
+
+    def __init__(self, file: IO[str], keys: Sequence[str]) -> None:
+        self._file = file
+        self._keys = keys
+        self._text = ""
+        self._position = 0
+        self._envelope_characters = 0
+        self.envelope: Any = None
+
+    def __iter__(self) -> Iterator[Any]:
+        self.envelope = yield from self._walk(self._keys)
+        if self._peek():
+            raise ValueError("there is more after the end of the JSON")
+
+    def _walk(self, keys: Sequence[str]) -> Generator[Any, None, Any]:
+        if self._peek() == "[":  # Wherever it is met: some APIs send their records bare or wrapped at will.
+            for _ in self._enter("]"):
+                yield self._decode()[0]
+            return []
+        if not keys or self._peek() != "{":
+            return self._decode_into_envelope()
+        members = {}
+        for _ in self._enter("}"):
+            key = str(self._decode_into_envelope())
+            self._expect(":")
+            members[key] = (yield from self._walk(keys[1:])) if key == keys[0] else self._decode_into_envelope()
+        return members
+
+    def _enter(self, closing: str) -> Iterator[None]:
+        """Stops before each member of the array or object that opens here."""
+        self._position += 1
+        if self._peek() != closing:
+            yield
+            while self._peek() == ",":
+                self._position += 1
+                yield
+        self._expect(closing)
+
+    def _decode_into_envelope(self) -> Any:
+        value, length = self._decode()
+        self._envelope_characters += length
+        if self._envelope_characters > MAX_VALUE_CHARACTERS:
+            raise ValueTooLargeError
+        return value
+
+    def _decode(self) -> tuple[Any, int]:
+        self._peek()
+        while True:
+            try:
+                value, end = DECODER.raw_decode(self._text, self._position)
+            except json.JSONDecodeError:
+                if not self._read_more():
+                    raise
+                continue
+            # A number at the end of the buffer may be only the start of one, as in `1` of `1e+3`.
+            if end + 2 < len(self._text) or not self._read_more():
+                length, self._position = end - self._position, end
+                return value, length
+
+    def _expect(self, character: str) -> None:
+        if self._peek() != character:
+            raise ValueError(f"expected {character}")
+        self._position += 1
+
+    def _peek(self) -> str:
+        while not (match := _NEXT_CHARACTER.search(self._text, self._position)):
+            self._position = len(self._text)
+            if not self._read_more():
+                return ""
+        self._position = match.start()
+        return match[0]
+
+    def _read_more(self) -> bool:
+        pending = self._text[self._position :]
+        if len(pending) >= MAX_VALUE_CHARACTERS:
+            raise ValueTooLargeError
+        more = self._file.read(max(_READ_CHARACTERS, len(pending)))
+        if more:
+            self._text, self._position = pending + more, 0
+        return bool(more)

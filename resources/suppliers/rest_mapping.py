@@ -1,0 +1,70 @@
+"""Makes rows from records by the `fields` of a `rest` source."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from resources.config.expressions import Expression
+from resources.config.rest import IsoDateCursorSettings, RestCatalogSettings, RestCommerceSettings
+from resources.errors import BadRecordError
+from resources.suppliers.rows import Price, Product, Row, Stock
+from resources.suppliers.values import omit, parse_identifier, parse_price, parse_quantity, parse_text
+
+
+def select(expression: Expression | None, record: Any) -> Any:
+    try:
+        return expression.search(record) if expression else None
+    except ValueError as error:
+        raise BadRecordError(f"{error}. Correct the mapping.") from None
+
+
+class CatalogMapping:
+    def __init__(self, catalog: RestCatalogSettings, commerce: RestCommerceSettings | None) -> None:
+        self._fields = {name: Expression(text) for name, text in catalog.fields if text and name != "sku"}
+        left_out = [*catalog.fields.model_dump().values(), *catalog.ignore]
+        # A price change is no product change, and neither is the date that it moves.
+        if commerce:
+            left_out += [*commerce.fields.price.values(), commerce.fields.quantity]
+        if isinstance(catalog.cursor, IsoDateCursorSettings):
+            left_out.append(catalog.cursor.field)
+        self._left_out = [keys for text in left_out if text and (keys := Expression(text).keys)]
+
+    def parse(self, sku: str, record: dict[str, Any]) -> Iterator[Row]:
+        values = {name: parse_text(select(field, record), name) for name, field in self._fields.items()}
+        yield Product(sku=sku, attributes=omit(record, self._left_out), **values)
+
+
+class CommerceMapping:
+    def __init__(self, commerce: RestCommerceSettings) -> None:
+        self._settings = commerce
+        self._prices = {price_type: Expression(text) for price_type, text in commerce.fields.price.items()}
+        self._fields = {name: Expression(text) for name, text in commerce.fields if isinstance(text, str)}
+
+    def parse(self, sku: str, record: dict[str, Any]) -> Iterator[Row]:
+        separator = self._settings.decimal_separator
+        unit = self._read_text("unit", record)
+        for price_type, expression in self._prices.items():
+            price = parse_price(select(expression, record), "price", separator)
+            currency = self._read_text("currency", record) or self._settings.currency
+            yield Price(
+                sku=sku,
+                price_type=price_type,
+                amount=price.number,
+                amount_text=price.words,
+                currency=currency and currency.upper(),
+                on_request=price.is_on_request,
+                vat_included=self._settings.vat_included,
+                unit=unit,
+            )
+        if "quantity" in self._fields:
+            quantity = parse_quantity(select(self._fields["quantity"], record), "quantity", separator)
+            warehouse = self._read_text("warehouse", record)
+            yield Stock(
+                sku=sku,
+                warehouse=parse_identifier(warehouse, "warehouse") if warehouse else "",
+                quantity=quantity.number,
+                quantity_text=quantity.words,
+                unit=unit,
+            )
+
+    def _read_text(self, name: str, record: dict[str, Any]) -> str | None:
+        return parse_text(select(self._fields.get(name), record), name)

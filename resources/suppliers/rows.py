@@ -1,0 +1,39 @@
+"""What a connector makes of a supplier's record."""
+
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+
+class Product(msgspec.Struct, frozen=True, kw_only=True):
+    sku: str
+    name: str | None = None
+    brand: str | None = None
+    article: str | None = None
+    barcode: str | None = None
+    unit: str | None = None
+    attributes: dict[str, Any] = {}
+
+
+class Price(msgspec.Struct, frozen=True, kw_only=True):
+    sku: str
+    price_type: str = "base"
+    amount: Decimal | None = None
+    amount_text: str | None = None
+    currency: str | None = None
+    on_request: bool = False
+    vat_included: bool | None = None
+    unit: str | None = None
+
+
+class Stock(msgspec.Struct, frozen=True, kw_only=True):
+    sku: str
+    warehouse: str = ""
+    quantity: Decimal | None = None
+    quantity_text: str | None = None
+    unit: str | None = None
+    warehouse_name: str | None = None
+
+
+Row = Product | Price | Stock

@@ -1,0 +1,127 @@
+"""Reads identifiers, text, money and quantities as suppliers write them. Nothing is guessed."""
+
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from resources.errors import BadRecordError
+
+MAX_IDENTIFIER_LENGTH = 200
+MAX_WHOLE_DIGITS = 20
+MAX_DECIMAL_PLACES = 18
+
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+_NOT_FINITE = re.compile(r"[+-]?(s?nan|inf(inity)?)", re.IGNORECASE)
+_SCIENTIFIC = re.compile(r"[+-]?\d+(\.\d+)?[eE][+-]?\d+", re.ASCII)
+_DIGITS_AND_SEPARATORS = re.compile(r"[+-]?[\d.,' ]*\d[\d.,' ]*", re.ASCII)
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_ON_REQUEST = re.compile(r"запрос|договор|уточн|звон|request|quot|call|\bpo[ar]\b", re.IGNORECASE)
+_SPELLINGS = {
+    point: re.compile(
+        rf"(?P<whole>[+-]?(\d*|[1-9]\d{{0,2}}(?P<gap>[ '{other}])\d{{3}}((?P=gap)\d{{3}})*))([{point}](?P<part>\d*))?"
+    )
+    for point, other in (".,", ",.")
+}
+
+
+class Reading(NamedTuple):
+    """A number, or the words that stood in its place, or neither."""
+
+    number: Decimal | None = None
+    words: str | None = None
+
+    @property
+    def is_on_request(self) -> bool:
+        return bool(self.words and _ON_REQUEST.search(self.words))
+
+
+def parse_text(value: Any, field: str) -> str | None:
+    if isinstance(value, str):
+        return value.strip() or None
+    if value is None:
+        return None
+    if isinstance(value, bool | dict | list):
+        found = {bool: "true or false", dict: "an object", list: "an array"}[type(value)]
+        raise BadRecordError(f"{field} is {found}, not text. Map it to a single value.")
+    return re.sub(r"\.0+$", "", format(Decimal(str(value)), "f"))  # 7000101.0 is 7000101.
+
+
+def parse_identifier(value: Any, field: str) -> str:
+    text = parse_text(value, field)
+    if text is None:
+        raise BadRecordError(f"{field} is missing or empty.")
+    if len(text) > MAX_IDENTIFIER_LENGTH:
+        raise BadRecordError(f"{field} is longer than {MAX_IDENTIFIER_LENGTH} characters.")
+    if UNSTORABLE.search(text):  # Cleaning it could merge two products.
+        raise BadRecordError(f"{field} holds a NUL or a lone surrogate.")
+    return text
+
+
+def parse_quantity(value: Any, field: str, decimal_separator: str | None = None) -> Reading:
+    """Words such as `Много` or `>100` are kept as words."""
+    if value is None:
+        return Reading()
+    if isinstance(value, bool | dict | list):
+        raise BadRecordError(f"{field} is neither a number nor text. Map it to a single value.")
+    if not isinstance(value, str):
+        return Reading(_check_size(Decimal(str(value)), field))
+    text = " ".join(value.replace("\u2212", "-").split())
+    if _NOT_FINITE.fullmatch(text):
+        raise BadRecordError(f"{field} is {text}, which is not a number.")
+    if _SCIENTIFIC.fullmatch(text) and len(text.lower().partition("e")[2]) > 4:
+        raise BadRecordError(f"{field} is out of range.")
+    if _SCIENTIFIC.fullmatch(text):
+        return Reading(_check_size(Decimal(text), field))
+    if _DIGITS_AND_SEPARATORS.fullmatch(text):
+        return Reading(_check_size(_parse_spelt_number(text, field, decimal_separator), field))
+    return Reading(words=text or None)
+
+
+def parse_price(value: Any, field: str, decimal_separator: str | None = None) -> Reading:
+    """Like a quantity, but `12 USD` or `-5` is refused: keeping the last good price is safer than losing it."""
+    reading = parse_quantity(value, field, decimal_separator)
+    if reading.number is not None and reading.number < 0:
+        raise BadRecordError(f"{field} is negative.")
+    if reading.words and not reading.is_on_request and re.search(r"\d", reading.words):
+        raise BadRecordError(f"{field} mixes digits with other text. Map it to a plain number.")
+    return reading
+
+
+def omit(record: dict[str, Any], paths: Iterable[Sequence[str]]) -> dict[str, Any]:
+    """A copy of the record without the values at `paths`, or the objects that this leaves empty."""
+    rest = dict(record)
+    for key, *deeper in paths:
+        if deeper and isinstance(rest.get(key), dict) and deeper[0] in rest[key]:
+            rest[key] = omit(rest[key], [deeper])
+            if not rest[key]:
+                del rest[key]
+        elif not deeper:
+            rest.pop(key, None)
+    return rest
+
+
+def _parse_spelt_number(text: str, field: str, decimal_separator: str | None) -> Decimal:
+    if len(text) > 100:
+        raise BadRecordError(f"{field} is out of range.")
+    if decimal_separator is None and _AMBIGUOUS.fullmatch(text):
+        raise BadRecordError(
+            f'{field} "{text}" is ambiguous: the comma may mark decimals or thousands. '
+            'Set commerce.decimal_separator to "," or ".".'
+        )
+    for point in decimal_separator or ".,":
+        if match := _SPELLINGS[point].fullmatch(text):
+            return Decimal(f"{re.sub(r'[^0-9-]', '', match['whole'])}.{match['part'] or ''}")
+    hint = f' with decimal_separator "{decimal_separator}"' if decimal_separator else ""
+    raise BadRecordError(f'{field} "{text}" is not a number{hint}.')
+
+
+def _check_size(number: Decimal, field: str) -> Decimal:
+    if not number.is_finite():
+        raise BadRecordError(f"{field} is {number}, which is not a number.")
+    if number.adjusted() >= MAX_WHOLE_DIGITS or int(number.as_tuple().exponent) < -MAX_DECIMAL_PLACES:
+        raise BadRecordError(
+            f"{field} is out of range: the limit is {MAX_WHOLE_DIGITS} digits and {MAX_DECIMAL_PLACES} decimals."
+        )
+    return number

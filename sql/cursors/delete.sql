@@ -1,0 +1,1 @@
+DELETE FROM ingest.incremental_sync_cursor WHERE source = :source AND scope = :scope;

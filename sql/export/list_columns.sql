@@ -1,0 +1,6 @@
+-- The columns of every view that users may read.
+SELECT table_name, column_name, data_type
+FROM information_schema.columns
+JOIN information_schema.views USING (table_catalog, table_schema, table_name)
+WHERE table_schema = 'ingest'
+ORDER BY table_name, ordinal_position;

@@ -1,0 +1,15 @@
+-- Add a page to its sweep, in the transaction that stores its rows.
+WITH counted AS (
+    UPDATE ingest.sweep
+    SET pages = pages + 1, records = records + :records, added = added + :added, changed = changed + :changed,
+        retired = retired + :retired, quarantined = quarantined + :quarantined, duplicates = duplicates + :duplicates,
+        expected_records = coalesce(records + :records + CAST(:records_left AS bigint), expected_records),
+        total_change = coalesce(:total_change, total_change),
+        updated_at = now()
+    WHERE sweep_id = :sweep_id
+    RETURNING pages
+)
+INSERT INTO ingest.sweep_page (sweep_id, page, position_digest, keys_digest, content_digest, seen_ids, spared_ids)
+SELECT :sweep_id, pages, :position_digest, :keys_digest, :content_digest,
+       CAST(:seen_ids AS bigint[]), CAST(:spared_ids AS bigint[])
+FROM counted;
