@@ -89,14 +89,13 @@ class _Sweeper:
         find_busy_scopes(self._instance, read_statuses(self._engine, self._config))  # Fails a killed predecessor.
         job = build_definitions(self._config.environment.config_path).resolve_job_def(Names.of(self._scope).job)
         run_id = str(uuid.uuid4())
-        quiet = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
         previous_handlers = {
             number: signal.signal(number, partial(self._interrupt, run_id))
             for number in (signal.SIGINT, signal.SIGTERM)
         }
         try:
             result = job.execute_in_process(
-                build_run_config(self._config, self._scope, full=self._full) | quiet,
+                build_run_config(self._config, self._scope, full=self._full, log_level="CRITICAL"),
                 self._instance,
                 partition_key=self._scope.credential,
                 raise_on_error=False,

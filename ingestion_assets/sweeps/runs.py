@@ -33,9 +33,13 @@ def report_plainly(work: Callable[[], _Result]) -> _Result:
     raise dg.Failure(message, allow_retries=False)
 
 
-def build_run_config(config: Config, scope: Scope, *, full: bool = False) -> dict[str, Any]:
+def build_run_config(config: Config, scope: Scope, *, full: bool = False, log_level: str = "INFO") -> dict[str, Any]:
+    """The log level is the terminal's. The UI gets every event."""
     values = {"stale_threshold_seconds": config.get_policy(scope).stale_threshold_seconds, "full": full}
-    return {"ops": {Names.of(scope).op: {"config": values}}}
+    return {
+        "ops": {Names.of(scope).op: {"config": values}},
+        "loggers": {"console": {"config": {"log_level": log_level}}},
+    }
 
 
 def build_tags(scope: Scope) -> dict[str, str]:

@@ -1,0 +1,68 @@
+import os
+import uuid
+from contextlib import closing
+
+import psycopg
+import pytest
+from hypothesis import settings
+
+from resources.config.environment import Environment
+from resources.database.embedded import EmbeddedServer
+from resources.database.engine import open_database
+from tests.support.project import Project
+from tests.support.supplier import Supplier
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolate(tmp_path, monkeypatch):
+    """No test sees the developer's config, state or database."""
+    for name in [name for name in os.environ if name.startswith(("INGEST_", "_INGEST_", "DAGSTER_", "SUPPLIER_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("INGEST_HOME", str(tmp_path / "state home"))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.chdir(tmp_path)
+    yield
+    EmbeddedServer(tmp_path / "state home").stop()
+
+
+@pytest.fixture(scope="session")
+def template_url(tmp_path_factory):
+    home = tmp_path_factory.mktemp("server")
+    server = EmbeddedServer(home)
+    with open_database(Environment(home / "ingest.yaml", home, {})):
+        pass
+    yield server.start("ingest")
+    server.stop()
+
+
+@pytest.fixture
+def make_database(template_url, monkeypatch):
+    """Makes a database, and points INGEST_DATABASE_URL at it."""
+    names = []
+
+    def make(template="ingest"):
+        names.append(f"test_{uuid.uuid4().hex}")
+        admin.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template}")
+        monkeypatch.setenv("INGEST_DATABASE_URL", template_url.replace("/ingest?", f"/{names[-1]}?"))
+
+    with psycopg.connect(template_url.replace("/ingest?", "/postgres?"), autocommit=True) as admin:
+        yield make
+        for name in names:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def supplier():
+    with closing(Supplier()) as supplier:
+        yield supplier
+
+
+@pytest.fixture
+def project(tmp_path, make_database, supplier, monkeypatch):
+    make_database()
+    monkeypatch.setenv("INGEST_CONFIG", str(tmp_path / "ingest.yaml"))
+    with open_database(Environment.load()) as engine:
+        yield Project(tmp_path, engine, supplier)

@@ -1,0 +1,112 @@
+from decimal import Decimal
+
+import pytest
+
+from ingestion_assets.demo.goods import Shop
+from ingestion_assets.demo.iek import build_iek
+from ingestion_assets.demo.web import serve
+from resources.errors import ConfigError, CursorLoopError, SupplierError
+from tests.support.supplier import Answer
+
+NORTH, UNLISTED = "00000000-0000-1000-8000-00000000000a", "00000000-0000-1000-8000-00000000000b"
+ITEMS = [
+    {
+        "art": "PX10-1-016-C",
+        "name": "Выключатель автоматический 1P 16А",
+        "TM": "IEK",
+        "groupId": "01.04.01",
+        "price": 305.61,
+        "saleprice": None,
+        "extra": "",
+        "vat": 22,
+        "vat_included": True,
+        "rrc": 229.2,
+        "PriceIndividualPost": "",
+        "PriceIndividualPre": 0,
+        "Description": [{"desc_ru": "Пример описания"}],
+    },
+    {"art": "PX90-3-630", "name": "Шкаф заказной", "TM": "IEK", "price": 7, "extra": "Цена по запросу"},
+    {"art": "PX99", "name": "Без цены", "TM": None},
+]
+RESIDUES = {
+    "stores": {NORTH: {"name": "Склад Север", "abbr": "СЕВ"}},
+    "shopItems": [
+        {"sku": "PX10-1-016-C", "zakaz": 0, "residues": {NORTH: 480, UNLISTED: None}},
+        {"sku": "PX99", "residues": []},
+    ],
+}
+
+
+def declare(project, url, **settings):
+    credentials = {"main": {"login": "partner", "password": "hunter22"}}
+    project.declare_exactly("iek", **{"connector": "iek", "base_url": url, "credentials": credentials, **settings})
+
+
+def serve_replies(supplier, products, residues=RESIDUES):
+    supplier.answer = lambda request: {"/products": products, "/residues/json/": residues}[request.path]
+
+
+@pytest.mark.parametrize("products", [ITEMS, {"totalElements": 3, "totalPage": 1, "items": ITEMS}])
+def test_replies_as_integrators_describe_them(project, supplier, products):
+    declare(project, supplier.url)
+    serve_replies(supplier, products)
+    project.sweep(source="iek"), project.sweep("commerce", "iek")
+
+    assert project.sql("SELECT sku, brand, article, attributes FROM products ORDER BY sku LIMIT 1") == [
+        (
+            "PX10-1-016-C",
+            "IEK",
+            "PX10-1-016-C",
+            {"groupId": "01.04.01", "Description": [{"desc_ru": "Пример описания"}]},
+        )
+    ]
+    assert project.sql("SELECT sku, price_type, amount, on_request, vat_included FROM prices ORDER BY 1, 2") == [
+        ("PX10-1-016-C", "base", Decimal("305.61"), False, True),
+        ("PX10-1-016-C", "recommended_retail", Decimal("229.2"), False, None),
+        ("PX90-3-630", "base", None, True, None),
+        ("PX99", "base", None, False, None),
+    ]
+    assert project.sql("SELECT warehouse, warehouse_name, quantity FROM stock ORDER BY 1") == [
+        (NORTH, "Склад Север", 480),
+        (UNLISTED, None, None),
+    ]
+
+
+@pytest.mark.parametrize("bare_arrays", [False, True])
+def test_sweep_of_the_simulator_equals_its_goods(project, bare_arrays):
+    now = 1_800_000_000
+    shop = Shop("iek", range(1, 251), lambda: now)
+    with serve(build_iek(shop, "partner", "hunter22", bare_arrays=bare_arrays)) as url:
+        declare(project, url, page_size=100)
+        project.sweep(source="iek"), project.sweep("commerce", "iek")
+        goods = shop.list_goods()
+        assert dict(project.sql("SELECT sku, amount FROM prices WHERE price_type = 'base'")) == {
+            g.article: g.price for g in goods
+        }
+        assert project.column("SELECT sum(quantity) FROM stock") == [sum(sum(good.stock) for good in goods)]
+        now += 3600
+        assert project.sweep(source="iek").changed == 0, "a price change is no product change"
+        assert project.sweep("commerce", "iek").changed > 0
+
+
+@pytest.mark.parametrize("failure", [Answer(status=502), Answer({}), Answer("")])
+def test_failed_stock_call_resumes_without_the_prices(project, supplier, failure):
+    declare(project, supplier.url)
+    serve_replies(supplier, ITEMS, failure)
+    with pytest.raises(SupplierError):
+        project.sweep("commerce", "iek")
+    serve_replies(supplier, Answer(status=500))
+    assert project.sweep("commerce", "iek").state == "complete"
+
+
+def test_ignored_paging_is_an_error_not_a_complete_catalog(project, supplier):
+    declare(project, supplier.url, page_size=3)
+    serve_replies(supplier, ITEMS)
+    with pytest.raises(CursorLoopError):
+        project.sweep(source="iek")
+
+
+def test_credential_without_a_password_says_so(project, supplier):
+    declare(project, supplier.url, credentials={"main": {"login": "partner"}})
+    with pytest.raises(ConfigError, match=r"credentials\.main has no `password`"):
+        project.sweep(source="iek")

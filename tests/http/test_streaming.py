@@ -1,0 +1,72 @@
+import io
+import json
+import tracemalloc
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from resources.errors import SupplierError
+from resources.http.json_stream import DECODER, JsonStream
+from tests.support.supplier import Answer
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+class Trickle(io.StringIO):
+    """Gives a few characters at a time, so that values are cut at every place."""
+
+    def __init__(self, text, step):
+        super().__init__(text)
+        self.step = step
+
+    def read(self, size):
+        return super().read(self.step)
+
+
+@given(st.lists(JSON, max_size=5), JSON, JSON, st.integers(1, 9), st.sampled_from([None, 1]))
+def test_stream_reads_what_the_decoder_reads(records, before, after, step, indent):
+    text = json.dumps({"before": before, "data": {"rows": records, "after": after}}, indent=indent)
+    expected = DECODER.decode(text)
+    stream = JsonStream(Trickle(text, step), ["data", "rows"])
+    assert list(stream) == expected["data"]["rows"]
+    expected["data"]["rows"] = []
+    assert stream.envelope == expected
+
+
+def test_no_truncated_document_is_accepted():
+    text = '{"items": [{"a": 1}, 23, "x"], "next": null}'
+    for length in range(len(text)):
+        with pytest.raises(ValueError, match=r"(?i)expect|unterminated"):
+            list(JsonStream(Trickle(text[:length], 3), ["items"]))
+
+
+def stream_records(count, ending):
+    yield b'{"items": ['
+    for number in range(count):
+        yield b'%s{"art": %d, "text": "%s"}' % (b"," if number else b"", number, b"x" * 2000)
+    yield ending
+
+
+def test_large_reply_is_stored_without_being_held_in_memory(project, supplier):
+    project.declare(catalog={"cursor": {"kind": "opaque", "next": "next"}})
+    supplier.serve(Answer(stream_records(20_000, b'], "next": "?page=2"}')), "A")
+    tracemalloc.start()
+    try:
+        sweep = project.sweep()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert sweep.added == 20_001
+    assert peak < 20_000_000, "half of the reply's size"
+
+
+def test_large_reply_that_is_cut_short_stores_nothing(project, supplier):
+    supplier.serve(Answer(stream_records(2000, b"")))
+    with pytest.raises(SupplierError, match="not the JSON expected"):
+        project.sweep()
+    assert project.active_skus() == []

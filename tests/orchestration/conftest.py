@@ -1,0 +1,44 @@
+import dagster as dg
+import pytest
+
+from ingestion_assets import build_definitions
+from ingestion_assets.cli.dagster_home import prepare_dagster_home
+from resources.config.environment import Environment
+
+
+class Dagster:
+    """The product's definitions on an instance made from the shipped `dagster.yaml`."""
+
+    def __init__(self, instance):
+        self.instance = instance
+        self._sensor_cursor = None
+
+    def materialize(self, job="acme_catalog_sweep", partition="default", **options):
+        job = build_definitions().resolve_job_def(job)
+        return job.execute_in_process(instance=self.instance, partition_key=partition, raise_on_error=False, **options)
+
+    def tick(self, name="acme_catalog_schedule"):
+        repository = build_definitions().get_repository_def()
+        with dg.build_schedule_context(self.instance, repository_def=repository) as context:
+            return repository.get_schedule_def(name).evaluate_tick(context).run_requests
+
+    def sense(self):
+        """The scopes for which the sensor asks for a run."""
+        repository = build_definitions().get_repository_def()
+        with dg.build_sensor_context(self.instance, self._sensor_cursor, repository_def=repository) as context:
+            tick = repository.get_sensor_def("resume_sweeps").evaluate_tick(context)
+        self._sensor_cursor = tick.cursor
+        return [request.tags["ingest/scope"] for request in tick.run_requests]
+
+    def add_run(self, status, job="acme_catalog_sweep", partition="default", tags=None, **options):
+        job = build_definitions().resolve_job_def(job)
+        tags = {"dagster/partition": partition, **(tags or {})}
+        run = self.instance.create_run_for_job(job, status=status, tags=tags, **options)
+        self.instance.report_engine_event("Added by a test.", run)
+        return run
+
+
+@pytest.fixture
+def dagster(project):
+    with dg.DagsterInstance.from_config(str(prepare_dagster_home(Environment.load()))) as instance:
+        yield Dagster(instance)

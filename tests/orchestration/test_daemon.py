@@ -1,0 +1,95 @@
+"""The real UI and daemon."""
+
+import shutil
+import signal
+import sys
+import threading
+
+import psutil
+
+from resources.packaged import PACKAGED_FILES
+from tests.support.project import INGEST, wait_for
+from tests.support.supplier import make_records
+from tests.support.ui import run_ui
+
+YEARLY = {"cron": "0 0 1 1 *"}
+
+
+def serve_with_a_gate(supplier):
+    """Page 2 is not answered until the gate opens."""
+    gate = threading.Event()
+
+    def answer(request):
+        if request.page == 2:
+            gate.wait(240)
+        return {"items": make_records({1: "AB", 2: "C"}.get(request.page, ""))}
+
+    supplier.answer = answer
+    return gate
+
+
+def wait_for_page_one(project, credential):
+    running = "SELECT run_id FROM sweeps WHERE credential = :credential AND state = 'running' AND pages = 1"
+    return wait_for(lambda: project.column(running, credential=credential))[0]
+
+
+def count_complete(project):
+    return project.column("SELECT count(*) FROM sweeps WHERE state = 'complete'")[0]
+
+
+def test_up_alone_finishes_a_sweep_after_everything_was_killed(project, supplier):
+    project.declare(catalog=YEARLY)
+    (project.folder / "resources.py").write_text("raise SystemExit('the user has a module of the same name')")
+    gate = serve_with_a_gate(supplier)
+    with run_ui(INGEST, "up") as ui:
+        killed = wait_for_page_one(project, "default")
+        listeners = [c for p in ui.list_processes() for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+        assert {listener.laddr.ip for listener in listeners} == {"127.0.0.1"}
+        ui.signal_all(signal.SIGKILL)
+    gate.set()
+
+    with run_ui(INGEST, "up") as ui:
+        wait_for(lambda: count_complete(project))
+        assert ui.get_status(killed) == "FAILURE"
+        assert supplier.requested_pages == [1, 2, 2, 3]
+
+        processes = ui.list_processes()
+        ui.process.terminate()
+        assert ui.process.wait(60) == 0
+        assert [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_terminate_reload_and_backfill(project, supplier):
+    project.declare(credentials={"a": {}, "b": {}})
+    project.declare("leaving")
+    supplier.serve("Z")
+    project.sweep(source="leaving")
+    gate = serve_with_a_gate(supplier)
+    with run_ui(INGEST, "up") as ui:
+        terminated, surviving = ui.materialize("acme/catalog", "a"), ui.materialize("acme/catalog", "b")
+        wait_for_page_one(project, "a"), wait_for_page_one(project, "b")
+        ui.terminate(terminated)
+        wait_for(lambda: project.sql("SELECT 1 FROM sweeps WHERE state = 'cancelled'"))
+        assert ui.get_status(terminated) == "CANCELED"
+
+        del project.sources["leaving"]
+        project.declare(credentials={"a": {}, "b": {}, "c": {}})
+        ui.reload()
+        assert ui.list_assets() == {"acme/catalog": ["a", "b", "c"], "acme/commerce": ["a", "b", "c"]}
+        gate.set()
+        wait_for(lambda: ui.get_status(surviving) == "SUCCESS")
+        assert project.column("SELECT count(*) FROM dagster.runs") == [2]
+        assert project.column("SELECT sku FROM product_history WHERE source = 'leaving'") == ["Z"]
+
+        ui.backfill("acme/catalog", ["a", "b", "c"])
+        wait_for(lambda: count_complete(project) == 5)
+        assert project.column("SELECT resumed_from FROM sweeps WHERE credential = 'a'") == [2]
+
+
+def test_bare_dagster_dev_materializes_the_demo(tmp_path):
+    for name in ("dagster.yaml", "workspace.yaml"):
+        shutil.copy(PACKAGED_FILES / name, tmp_path)
+    with run_ui(sys.executable, "-m", "dagster", "dev") as ui:
+        assert all(asset.startswith("demo_") for asset in ui.list_assets() if asset.endswith("/catalog"))
+        materialized = "{ assetNodes { assetMaterializations(limit: 1) { partition } } }"
+        assert wait_for(lambda: any(node["assetMaterializations"] for node in ui.ask(materialized)))

@@ -1,0 +1,119 @@
+"""A user's folder, with its config and a database of its own."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+from sqlalchemy import text
+
+from ingestion_assets.sweeps.loop import RunOptions, run_sweep
+from resources.config.environment import Environment
+from resources.config.loader import load_config
+from resources.config.source import Scope
+from resources.cursors.store import CursorStore
+
+INGEST = str(Path(sys.executable).with_name("ingest"))
+
+CATALOG = {
+    "path": "/products",
+    "records": "items",
+    "cursor": {"kind": "page_offset", "param": "page"},
+    "fields": {"sku": "art", "name": "title"},
+}
+COMMERCE = CATALOG | {"path": "/offers", "fields": {"sku": "art", "price": "price", "quantity": "stock"}}
+
+
+class Project:
+    def __init__(self, folder, engine, supplier):
+        self.folder = folder
+        self.engine = engine
+        self.supplier = supplier
+        self.config_path = folder / "ingest.yaml"
+        self.cursors = CursorStore(engine)
+        self.sources = {}
+        self.declare()
+
+    def declare(self, name="acme", catalog=None, commerce=None, **settings):
+        """A `rest` source on the test's supplier. The arguments are laid over the defaults."""
+        blocks = {"catalog": CATALOG | (catalog or {}), "commerce": COMMERCE | (commerce or {})}
+        self.declare_exactly(name, **{"connector": "rest", "base_url": self.supplier.url, **blocks, **settings})
+
+    def declare_exactly(self, name, **settings):
+        self.sources[name] = {"rate_rps": 10_000, "max_attempts": 1, **settings}
+        self.save()
+
+    def save(self, **top_level):
+        self.config_path.write_text(yaml.safe_dump({"sources": self.sources, **top_level}, allow_unicode=True))
+
+    @property
+    def config(self):
+        return load_config(Environment.load(self.config_path))
+
+    def sweep(self, kind="catalog", source="acme", credential=None, **options):
+        loaded = self.config.get_source(source)
+        scope = loaded.list_scopes(kind, credential)[0]
+        return run_sweep(loaded, scope, self.cursors, RunOptions(**{"holder": "test", **options}))
+
+    def cursor(self, kind="catalog", source="acme", credential="default"):
+        cursor = self.cursors.get(Scope(source, kind, credential))
+        return cursor and cursor.boundary
+
+    def sql(self, statement, **values):
+        with self.engine.begin() as connection:
+            connection.execute(text("SET LOCAL search_path = ingest"))
+            result = connection.execute(text(statement), values)
+            return [tuple(row) for row in result] if result.returns_rows else None
+
+    def column(self, statement, **values):
+        return [row[0] for row in self.sql(statement, **values)]
+
+    def active_skus(self):
+        return self.column("SELECT sku FROM products WHERE is_active ORDER BY sku")
+
+    def snapshot(self, source):
+        """A source's rows and history, with times reduced to their order."""
+        volatile = [
+            "source",
+            "changed_at",
+            "confirmed_at",
+            "valid_from",
+            "valid_to",
+            "first_seen_at",
+            "last_seen_at",
+            "sweep_id",
+        ]
+        views = {"products": "", "prices": "", "stock": "", "quarantine": ""}
+        views |= {"product_history": "sku", "price_history": "sku, price_type", "stock_history": "sku, warehouse"}
+        return {
+            view: self.sql(
+                "SELECT CAST(to_jsonb(v) - CAST(:volatile AS text[]) AS text)"
+                + (f", rank() OVER (PARTITION BY {key} ORDER BY valid_from), valid_to IS NULL" if key else "")
+                + f" FROM {view} v WHERE source = :source ORDER BY 1{', 2' if key else ''}",
+                source=source,
+                volatile=volatile,
+            )
+            for view, key in views.items()
+        }
+
+    def dump(self):
+        """Every row of every table, ours and Dagster's, as text."""
+        tables = self.sql("SELECT schemaname, tablename FROM pg_tables WHERE schemaname IN ('ingest', 'dagster')")
+        return "\n".join(row for s, t in tables for row in self.column(f"SELECT CAST(t AS text) FROM {s}.{t} t"))
+
+    def run(self, *arguments):
+        return subprocess.run([INGEST, *arguments], cwd=self.folder, capture_output=True, text=True, timeout=180)
+
+    def start(self, *arguments):
+        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.Popen([INGEST, *arguments], cwd=self.folder, text=True, **output)
+
+
+def wait_for(condition, seconds=120):
+    """The condition's first true value. The limit only ends a test that would otherwise hang."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
