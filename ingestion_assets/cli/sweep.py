@@ -2,10 +2,10 @@
 
 import os
 import signal
+import sys
 import time
 import uuid
 from datetime import UTC, datetime
-from functools import partial
 
 import dagster as dg
 from sqlalchemy import Engine
@@ -17,6 +17,7 @@ from ingestion_assets.definitions import build_definitions
 from ingestion_assets.monitoring.status import PartitionStatus, SweepSummary, read_statuses, watch
 from ingestion_assets.sweeps.names import Names
 from ingestion_assets.sweeps.runs import build_run_config, build_tags, find_busy_scopes, read_schedule_switches
+from resources.background import run_in_background
 from resources.config.settings import Kind
 from resources.config.source import Config, Scope
 from resources.errors import ConfigError, IngestError, SweepError
@@ -31,6 +32,7 @@ def sweep_in_foreground(name: str, kind: Kind, credential: str | None, *, full: 
     config = load_config_to_fetch()
     scopes = config.get_source(name).list_scopes(kind, credential)
     os.environ.update(config.environment.as_variables())
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     failures = 0
     with connect(config.environment) as engine:
         home = prepare_dagster_home(config.environment)
@@ -89,12 +91,9 @@ class _Sweeper:
         find_busy_scopes(self._instance, read_statuses(self._engine, self._config))  # Fails a killed predecessor.
         job = build_definitions(self._config.environment.config_path).resolve_job_def(Names.of(self._scope).job)
         run_id = str(uuid.uuid4())
-        previous_handlers = {
-            number: signal.signal(number, partial(self._interrupt, run_id))
-            for number in (signal.SIGINT, signal.SIGTERM)
-        }
-        try:
-            result = job.execute_in_process(
+        # Off the main thread, Dagster leaves the signals to us. A sweep may be abandoned at any moment.
+        future = run_in_background(
+            lambda: job.execute_in_process(
                 build_run_config(self._config, self._scope, full=self._full, log_level="CRITICAL"),
                 self._instance,
                 partition_key=self._scope.credential,
@@ -102,26 +101,30 @@ class _Sweeper:
                 run_id=run_id,
                 tags=build_tags(self._scope),
             )
+        )
+        stopped = IngestError(f"Run {run_id} was stopped. Saved pages are kept: the same command resumes the sweep.")
+        try:
+            result = future.result()
+        except (KeyboardInterrupt, SystemExit) as interruption:
+            self._end_run(run_id, by_hand=isinstance(interruption, KeyboardInterrupt))
+            raise stopped from None
         except dg.DagsterExecutionInterruptedError:
-            result = None
-        finally:
-            for number, handler in previous_handlers.items():
-                signal.signal(number, handler)
-        if result and result.success:
+            raise stopped from None
+        if result.success:
             return
-        errors = [event.step_failure_data.error for event in result.get_step_failure_events()] if result else []
-        message = next((error.message for error in errors if error and error.cls_name == "Failure"), None)
-        if message is None:
-            raise IngestError(f"Run {run_id} was stopped. Saved pages are kept: the same command resumes the sweep.")
-        if "is held by run" not in message:  # Another run got there first, and is followed.
-            raise SweepError(message.partition(": ")[2].strip())
+        errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
+        messages = [error.message.partition(": ")[2].strip() for error in errors if error]
+        if not any(messages):
+            raise stopped
+        if "is held by run" not in messages[0]:  # Another run got there first, and is followed.
+            raise SweepError(messages[0])
 
-    def _interrupt(self, run_id: str, number: int, frame: object) -> None:
-        """Ctrl-C is a person's wish, like Terminate in the UI. After SIGTERM, the sensor resumes the sweep."""
+    def _end_run(self, run_id: str, *, by_hand: bool) -> None:
+        """Ctrl-C is like Terminate in the UI: the sweep stays stopped. After SIGTERM, the sensor resumes it."""
         run = self._instance.get_run_by_id(run_id)
-        if run and number == signal.SIGINT:
-            self._instance.report_run_canceling(run)
-        raise dg.DagsterExecutionInterruptedError
+        if run and not run.is_finished:
+            report = self._instance.report_run_canceled if by_hand else self._instance.report_run_failed
+            report(run, "`ingest sweep` was stopped by a signal.")
 
 
 def _report(status: PartitionStatus, sweep: SweepSummary) -> None:

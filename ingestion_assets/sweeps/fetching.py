@@ -1,11 +1,12 @@
 """Fetches pages ahead of the writer, and hands them over in order."""
 
-import threading
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
+from functools import partial
 from typing import NamedTuple
 
+from resources.background import run_in_background
 from resources.cursors.boundary import PageBoundary
 from resources.suppliers.connector import Connector, FetchRequest, FetchResult
 
@@ -41,14 +42,5 @@ def _request_ahead(connector: Connector, requests: deque[_Request], first: PageB
         boundary = connector.strategy.predict(requests[-1].boundary) if requests else first
         if boundary is None:
             return
-        request = _Request(boundary, Future())
-        # Not a pool: Python joins those at exit, so one hung request would hold up a cancellation.
-        threading.Thread(target=_fetch, args=(connector, request), daemon=True, name="fetch").start()
-        requests.append(request)
-
-
-def _fetch(connector: Connector, request: _Request) -> None:
-    try:
-        request.future.set_result(connector.fetch(FetchRequest(connector.credential, request.boundary)))
-    except BaseException as error:
-        request.future.set_exception(error)
+        fetch = partial(connector.fetch, FetchRequest(connector.credential, boundary))
+        requests.append(_Request(boundary, run_in_background(fetch)))

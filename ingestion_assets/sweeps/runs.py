@@ -97,7 +97,7 @@ def _sweeps(run: dg.DagsterRun, scope: Scope) -> bool:
     names = Names.of(scope)
     if run.tags.get(PARTITION_TAG) != scope.credential:
         return False
-    return names.asset in run.asset_selection if run.asset_selection is not None else run.job_name == names.job
+    return names.asset in run.asset_selection if run.asset_selection else run.job_name == names.job
 
 
 def _is_dead(instance: dg.DagsterInstance, run: dg.DagsterRun, statuses: list[PartitionStatus]) -> bool:

@@ -12,6 +12,7 @@ class Dagster:
     def __init__(self, instance):
         self.instance = instance
         self._sensor_cursor = None
+        self._resources = build_definitions().resources
 
     def materialize(self, job="acme_catalog_sweep", partition="default", **options):
         job = build_definitions().resolve_job_def(job)
@@ -19,13 +20,15 @@ class Dagster:
 
     def tick(self, name="acme_catalog_schedule"):
         repository = build_definitions().get_repository_def()
-        with dg.build_schedule_context(self.instance, repository_def=repository) as context:
+        with dg.build_schedule_context(self.instance, resources=self._resources, repository_def=repository) as context:
             return repository.get_schedule_def(name).evaluate_tick(context).run_requests
 
     def sense(self):
         """The scopes for which the sensor asks for a run."""
         repository = build_definitions().get_repository_def()
-        with dg.build_sensor_context(self.instance, self._sensor_cursor, repository_def=repository) as context:
+        with dg.build_sensor_context(
+            self.instance, self._sensor_cursor, resources=self._resources, repository_def=repository
+        ) as context:
             tick = repository.get_sensor_def("resume_sweeps").evaluate_tick(context)
         self._sensor_cursor = tick.cursor
         return [request.tags["ingest/scope"] for request in tick.run_requests]

@@ -35,7 +35,8 @@ class Ui:
     def materialize(self, asset, partition):
         selector = LOCATION | {"jobName": "__ASSET_JOB", "assetSelection": [{"path": asset.split("/")}]}
         tags = [{"key": "dagster/partition", "value": partition}]
-        launch = "mutation($p: ExecutionParams!) { launchRun(executionParams: $p) { ... on LaunchRunSuccess { run { id } } } }"
+        launch = """mutation($p: ExecutionParams!) {
+            launchRun(executionParams: $p) { ... on LaunchRunSuccess { run { id } } } }"""
         return self.ask(launch, p={"selector": selector, "executionMetadata": {"tags": tags}})["run"]["id"]
 
     def backfill(self, asset, partitions):
