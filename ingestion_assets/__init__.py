@@ -9,23 +9,43 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ingestion_assets.definitions import build_definitions
     from resources.cursors.boundary import PageBoundary, PageMarker
-    from resources.cursors.strategies import CursorStrategy
-    from resources.errors import IngestError
-    from resources.suppliers.connector import FetchRequest, FetchResult
+    from resources.cursors.strategies import CursorStrategy, OpaqueStrategy, PageOffsetStrategy, RevisionStrategy
+    from resources.errors import BadRecordError, IngestError, SupplierError
+    from resources.http.auth import Auth, Token, TokenAuth
+    from resources.suppliers.connector import Connector, FetchRequest, FetchResult
+    from resources.suppliers.rows import Price, Product, Stock
+    from resources.suppliers.values import parse_price, parse_quantity
 
 __all__ = [
+    "Auth",
+    "BadRecordError",
+    "Connector",
     "CursorStrategy",
     "FetchRequest",
     "FetchResult",
     "IngestError",
+    "OpaqueStrategy",
     "PageBoundary",
     "PageMarker",
+    "PageOffsetStrategy",
+    "Price",
+    "Product",
+    "RevisionStrategy",
+    "Stock",
+    "SupplierError",
+    "Token",
+    "TokenAuth",
     "build_definitions",
+    "parse_price",
+    "parse_quantity",
 ]
 
 _MODULES = (
     "resources.errors",
     "resources.cursors.strategies",
+    "resources.http.auth",
+    "resources.suppliers.values",
+    "resources.suppliers.rows",
     "resources.suppliers.connector",
     "ingestion_assets.definitions",
 )

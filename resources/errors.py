@@ -8,13 +8,16 @@ IngestError
     ├── ScopeBusyError
     ├── LockLostError
     ├── CursorLoopError
+    ├── CursorExpiredError  the sweep starts again
     ├── WaitRequiredError   the sweep pauses rather than fails
     └── SupplierError
         ├── SupplierUnavailableError
+        ├── SignInError
         └── RequestRefusedError
 """
 
 from datetime import datetime
+from typing import Any
 
 
 class IngestError(Exception):
@@ -59,6 +62,15 @@ class CursorLoopError(SweepError):
     """The supplier's paging goes round."""
 
 
+class CursorExpiredError(SweepError):
+    """What the cursor points at is gone. The sweep starts again: at a boundary if given one, else at its first."""
+
+    def __init__(self, reason: str, *, restart_from: Any = None, restart_now: bool = True) -> None:
+        super().__init__(reason)
+        self.restart_from = restart_from
+        self.restart_now = restart_now
+
+
 class WaitRequiredError(SweepError):
     """The supplier wants a wait that is too long to hold a run open for."""
 
@@ -79,9 +91,14 @@ class SupplierUnavailableError(SupplierError):
         self.retry_after_seconds = retry_after_seconds
 
 
+class SignInError(SupplierError):
+    """The supplier gave no token."""
+
+
 class RequestRefusedError(SupplierError):
     """A status that asking again will not change."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, body: str) -> None:
         super().__init__(message)
         self.status = status
+        self.body = body

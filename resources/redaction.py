@@ -1,5 +1,6 @@
 """Keeps secrets out of text that is shown or stored."""
 
+import html
 import json
 import re
 from collections.abc import Mapping
@@ -15,14 +16,23 @@ class Secrets:
 
     def __init__(self, values: Mapping[str, str]) -> None:
         self._values = {name: value for name, value in values.items() if value}
-        self._names = sorted(self._values, key=lambda name: -len(self._values[name]))
-        spellings = "|".join(f"({_match_any_spelling(self._values[name])})" for name in self._names)
+        self._compile()
+
+    def add(self, name: str, value: str) -> None:
+        """Learn of a token. The one that it replaces stays secret too."""
+        if self._values.get(name, value) != value:
+            self._values[f"old_{name}"] = self._values[name]
+        self._values[name] = value
+        self._compile()
+
+    def _compile(self) -> None:
+        names = sorted(self._values, key=lambda name: -len(self._values[name]))
+        spellings = "|".join(f"(?P<_{name}>{_match_any_spelling(self._values[name])})" for name in names)
         # Placeholders match first and are left alone, so concealing twice changes nothing.
-        placeholders = "|".join(re.escape(name) for name in self._names)
-        self._pattern = re.compile(rf"\$\{{(?:{placeholders})(?:\|url)?\}}|{spellings or '(?!)'}")
+        self._pattern = re.compile(rf"\$\{{(?:{'|'.join(names)})(?:\|url)?\}}|{spellings or '(?!)'}")
 
     def conceal(self, text: str) -> str:
-        """Replace each secret, plain or escaped for a URL or JSON, with `${NAME}`."""
+        """Replace each secret, plain or escaped for a URL, JSON or HTML, with `${NAME}`."""
         return self._pattern.sub(self._make_placeholder, text)
 
     def conceal_within(self, value: Any) -> Any:
@@ -40,9 +50,9 @@ class Secrets:
         return _PLACEHOLDER.sub(self._fill_placeholder, text)
 
     def _make_placeholder(self, match: re.Match[str]) -> str:
-        if match.lastindex is None:
+        if match.lastgroup is None:
             return match[0]
-        name = self._names[match.lastindex - 1]
+        name = match.lastgroup[1:]
         return f"${{{name}}}" if match[0] == self._values[name] else f"${{{name}|url}}"
 
     def _fill_placeholder(self, match: re.Match[str]) -> str:
@@ -64,7 +74,8 @@ def _match_character(character: str) -> str:
     percent = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode(errors="replace"))
     in_json = re.escape(json.dumps(character)[1:-1])
     plus = r"|\+" if character == " " else ""
-    return rf"(?:(?i:{percent}|{in_json}|\\u{ord(character):04x})|\\?{re.escape(character)}{plus})"
+    in_html = rf"&#0*{ord(character)};|&#x0*{ord(character):x};|{re.escape(html.escape(character))}"
+    return rf"(?:(?i:{percent}|{in_json}|{in_html}|\\u{ord(character):04x})|\\?{re.escape(character)}{plus})"
 
 
 def printable(text: str) -> str:

@@ -15,6 +15,8 @@ from psycopg.types.json import set_json_loads
 from sqlalchemy import Connection, column, select, table
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
+from ingestion_assets.offers.aliases import sync_brand_aliases
+from resources.config.loader import load_config
 from resources.config.settings import suggest
 from resources.database.queries import query
 from resources.errors import ConfigError
@@ -40,7 +42,10 @@ def export_view(view: str, file: Path) -> None:
     if write is None:
         raise ConfigError(f"{file} has no format that can be written. End it in .csv, .xlsx or .parquet.")
     view = view.lower().removeprefix("ingest.")
-    with connect(find_environment()) as engine, engine.connect() as connection:
+    environment = find_environment()
+    with connect(environment) as engine, engine.connect() as connection:
+        if view == "offers" and environment.config_path.exists():
+            sync_brand_aliases(engine, load_config(environment))
         columns = connection.execute(query("export/list_columns")).all()
         types = {row.column_name: row.data_type for row in columns if row.table_name == view}
         if not types:

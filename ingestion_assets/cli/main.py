@@ -1,5 +1,6 @@
 """The commands and their flags. Each imports its work when it runs, so that `--help` and `status` start fast."""
 
+import io
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -64,11 +65,20 @@ def preview(
     source: SourceName,
     kind: KindOption = KindChoice.CATALOG,
     credential: Annotated[str | None, typer.Option(metavar="REF", help="By default, the first.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Also save the requests and replies, without secrets.")] = False,
 ) -> None:
     """Show the first page as parsed, and store none of it."""
     from ingestion_assets.cli.preview import show_preview
 
-    show_preview(source, kind.kind, credential)
+    show_preview(source, kind.kind, credential, raw=raw)
+
+
+@app.command()
+def doctor() -> None:
+    """Check the config, the database and each credential, and say what to fix."""
+    from ingestion_assets.cli.doctor import examine
+
+    raise typer.Exit(0 if examine() else 1)
 
 
 @app.command()
@@ -146,6 +156,8 @@ def stop() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app()
     except IngestError as error:

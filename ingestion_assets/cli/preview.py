@@ -1,55 +1,96 @@
 """`ingest preview`."""
 
+import json
+import time
 from collections import defaultdict
+from datetime import UTC, datetime
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from rich import box
 from rich.table import Table
 
-from ingestion_assets.cli.context import load_config_to_fetch, stdout
+from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.sweeps.records import BadRecord, read_record
 from resources.config.settings import Kind
+from resources.config.source import Scope
+from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
+from resources.errors import ConfigError, WaitRequiredError
+from resources.http.recording import Recording
 from resources.redaction import Secrets, printable, shorten
-from resources.suppliers.connector import FetchRequest
-from resources.suppliers.registry import open_connector
-from resources.suppliers.rows import Product
+from resources.suppliers.connector import Connector, FetchRequest, FetchResult
+from resources.suppliers.rows import Price, Product, Stock
 
 _RECORDS_READ = 1000
 _ROWS_SHOWN = 10
+_EMPTY_PAGES_TRIED = 20
 _MAIN_COLUMNS = {"name", "amount", "quantity"}
+_TITLES = {Product: "products", Price: "prices", Stock: "stock"}
 
 
-def show_preview(name: str, kind: Kind, ref: str | None) -> None:
-    source = load_config_to_fetch().get_source(name)
+def show_preview(name: str, kind: Kind, ref: str | None, *, raw: bool) -> None:
+    config = load_config_to_fetch()
+    source = config.get_source(name)
     scope = source.list_scopes(kind, ref)[0]
-    credential = source.get_credential(scope.credential)
+    with connect(config.environment) as engine, open_connector(source, scope, engine) as connector:
+        if kind == "commerce" and source.commerce_needs_catalog and not connector.catalog.count_skus():
+            raise ConfigError(f"{scope} asks about the catalog's SKUs. Run `ingest sweep {name}` first.")
+        connector.http.recording = recording = Recording() if raw else None
+        try:
+            _show_page(scope, connector, *_fetch_first_records(connector))
+        finally:  # A failure is what the record is most wanted for.
+            if recording:
+                _save(recording.redact(connector.credential.secrets), Path(f"{name}-{kind}-raw.json"))
+
+
+def _fetch_first_records(connector: Connector) -> tuple[str, FetchResult, PageBoundary]:
+    """Goes through the steps that hold no records, such as starting an export and waiting for it."""
+    boundary, tried = connector.strategy.initial(), 0
+    while True:
+        try:
+            result = connector.fetch(FetchRequest(connector.credential, boundary))
+        except WaitRequiredError as wait:
+            stderr.print(f"{wait} Waiting until {wait.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}; Ctrl-C gives up.")
+            time.sleep(max((wait.not_before - datetime.now(UTC)).total_seconds(), 0))
+            continue
+        following, tried = connector.strategy.advance(boundary, result.marker), tried + 1
+        if result.marker.record_count or following.done or tried == _EMPTY_PAGES_TRIED:
+            return boundary.listing, result, following
+        boundary = following
+
+
+def _show_page(scope: Scope, connector: Connector, listing: str, result: FetchResult, following: PageBoundary) -> None:
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     bad: list[BadRecord] = []
-    with open_connector(source, kind, credential) as connector:
-        boundary = connector.strategy.initial()
-        result = connector.fetch(FetchRequest(credential, boundary))
-        for raw in islice(result.records, _RECORDS_READ):
-            record = read_record(connector, raw, boundary.listing)
-            if isinstance(record, BadRecord):
-                bad.append(record)
-                continue
-            for row, _ in record.rows:
-                rows["products" if isinstance(row, Product) else type(row).__name__.lower()].append(
-                    msgspec.structs.asdict(row)
-                )
-        following = connector.strategy.advance(boundary, result.marker)
+    for raw in islice(result.records, _RECORDS_READ):
+        record = read_record(connector, raw, listing)
+        if isinstance(record, BadRecord):
+            bad.append(record)
+            continue
+        for row, _ in record.rows:
+            rows[_TITLES[type(row)]].append(msgspec.structs.asdict(row))
 
     stdout.print(f"{scope}: the first page has {result.marker.record_count:,} records. Nothing was stored.")
     for title, values in rows.items():
-        _show_rows(title, values, credential.secrets)
+        _show_rows(title, values, connector.credential.secrets)
     if bad:
         stdout.print(f"{len(bad):,} would be quarantined:", style="yellow")
     for record in bad[:_ROWS_SHOWN]:
         stdout.print(f"  {record.reason} {shorten(record.payload.decode())}")
     stdout.print(_describe_next(following))
+
+
+def _save(exchanges: list[dict[str, Any]], path: Path) -> None:
+    try:
+        path.write_text(json.dumps(exchanges, ensure_ascii=False, indent=2), encoding="utf-8")
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be written: {error.strerror}. Run this in another folder.") from None
+    stdout.print(
+        f"Saved the exchange to {path}. It holds no secrets, but may hold your prices: read it before sharing."
+    )
 
 
 def _show_rows(title: str, rows: list[dict[str, Any]], secrets: Secrets) -> None:
@@ -70,7 +111,7 @@ def _show_rows(title: str, rows: list[dict[str, Any]], secrets: Secrets) -> None
 def _describe_next(following: PageBoundary) -> str:
     if following.done:
         return "This is the last page. If there should be more, check `cursor`."
-    position = printable(following.token or following.revision or f"page {following.page_number}")
+    position = printable(key) if isinstance(key := following.position[1], str) else f"page {key}"
     total = f" of {following.total_pages:,} pages" if following.total_pages else ""
     total += f", {following.total_records:,} records in all" if following.total_records else ""
     return f"Next: {f'{following.listing}, ' if following.listing else ''}{position}{total}."

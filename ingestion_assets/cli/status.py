@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
-from ingestion_assets.monitoring.status import PartitionStatus, read_statuses
+from ingestion_assets.monitoring.status import AWAITING_CATALOG, PartitionStatus, read_statuses
 from resources.config.loader import load_config
 from resources.config.source import Config
 from resources.errors import ConfigError
@@ -65,8 +65,10 @@ def _list_notes(status: PartitionStatus, config: Config) -> list[str]:
     if sweep := status.unfinished:
         if sweep.not_before:
             notes.append(f"It waits until {sweep.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}.")
-        if sweep.message:
+        if sweep.message and not status.awaits_catalog:
             notes.append(sweep.message.removeprefix(f"{status.scope}, "))
+    if status.awaits_catalog:
+        notes.append(AWAITING_CATALOG)
     if status.held:
         notes.append(f"{status.held:,} missing rows are held. If they are really gone, run `ingest approve`.")
     if status.completed and status.completed.quarantined:

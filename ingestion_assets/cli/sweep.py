@@ -5,22 +5,31 @@ import signal
 import sys
 import time
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import dagster as dg
+from dagster_postgres.utils import DagsterPostgresException
 from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from ingestion_assets.cli.progress import show_progress
 from ingestion_assets.definitions import build_definitions
-from ingestion_assets.monitoring.status import PartitionStatus, SweepSummary, read_statuses, watch
+from ingestion_assets.monitoring.status import AWAITING_CATALOG, PartitionStatus, SweepSummary, read_statuses, watch
+from ingestion_assets.offers.aliases import sync_brand_aliases
 from ingestion_assets.sweeps.names import Names
-from ingestion_assets.sweeps.runs import build_run_config, build_tags, find_busy_scopes, read_schedule_switches
+from ingestion_assets.sweeps.runs import (
+    build_run_config,
+    build_tags,
+    find_busy_scopes,
+    note_cancelled,
+    read_schedule_switches,
+)
 from resources.background import run_in_background
 from resources.config.settings import Kind
 from resources.config.source import Config, Scope
-from resources.errors import ConfigError, IngestError, SweepError
+from resources.errors import ConfigError, DatabaseError, IngestError, SweepError
 
 _POLL_SECONDS = 0.5
 # Capturing this process's output for the UI would take the terminal away from the progress bar.
@@ -38,6 +47,7 @@ def sweep_in_foreground(name: str, kind: Kind, credential: str | None, *, full: 
         home = prepare_dagster_home(config.environment)
         with dg.DagsterInstance.local_temp(str(home), overrides={"compute_logs": _NO_LOG_CAPTURE}) as instance:
             watch(engine, read_schedule_switches(instance, config))
+            sync_brand_aliases(engine, config)
             for scope in scopes:
                 try:
                     _Sweeper(config, scope, engine, instance, full=full).sweep()
@@ -58,6 +68,11 @@ class _Sweeper:
         self._full = full
 
     def sweep(self) -> None:
+        if self._read_status().awaits_catalog:
+            stderr.print(f"{self._scope}: {AWAITING_CATALOG} Sweeping the catalog now.")
+            _Sweeper(
+                self._config, replace(self._scope, kind="catalog"), self._engine, self._instance, full=False
+            ).sweep()
         earlier = self._read_status().completed
         with show_progress(self._read_status):
             while True:
@@ -84,8 +99,12 @@ class _Sweeper:
     def _wait(self, sweep: SweepSummary) -> None:
         until = sweep.not_before or datetime.now(UTC)
         stderr.print(f"{self._scope} waits until {until.astimezone():%Y-%m-%d %H:%M:%S %Z}. {sweep.message}")
-        while self._read_status().is_waiting:
-            time.sleep(_POLL_SECONDS)
+        try:
+            while self._read_status().is_waiting:
+                time.sleep(_POLL_SECONDS)
+        except KeyboardInterrupt:
+            note_cancelled(self._engine, self._read_status())
+            raise
 
     def _materialize(self) -> None:
         find_busy_scopes(self._instance, read_statuses(self._engine, self._config))  # Fails a killed predecessor.
@@ -110,6 +129,10 @@ class _Sweeper:
             raise stopped from None
         except dg.DagsterExecutionInterruptedError:
             raise stopped from None
+        except DagsterPostgresException:
+            raise DatabaseError(
+                "PostgreSQL stopped answering. Saved pages are kept: run this again to resume."
+            ) from None
         if result.success:
             return
         errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
@@ -125,6 +148,8 @@ class _Sweeper:
         if run and not run.is_finished:
             report = self._instance.report_run_canceled if by_hand else self._instance.report_run_failed
             report(run, "`ingest sweep` was stopped by a signal.")
+        if by_hand:
+            note_cancelled(self._engine, self._read_status())
 
 
 def _report(status: PartitionStatus, sweep: SweepSummary) -> None:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from random import Random
 
 _BRANDS = ("Вольтера", "Norvolt", "ЭлектроЛад", "Ampera", "Светолит")
+_LATIN_BRANDS = {"Вольтера": "Voltera", "ЭлектроЛад": "Elektrolad", "Светолит": "Svetolit"}
 _LINES = (
     ("VA", "Выключатель автоматический {}", ("1P 10А C", "1P 16А C", "2P 25А C", "3P 40А D"), "шт", 310),
     ("UZ", "Устройство защитного отключения {}", ("2P 25А 30мА", "2P 40А 30мА", "4P 63А 100мА"), "шт", 1850),
@@ -19,6 +20,7 @@ _LINES = (
     ("SH", "Щит распределительный {}", ("12 модулей IP41", "24 модуля IP41", "36 модулей IP65"), "шт", 2900),
 )
 WAREHOUSES = ("Москва", "Екатеринбург", "Новосибирск")
+WITHOUT_VAT = 1 / Decimal("1.22")
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,18 @@ class Good:
     barcode: str
     unit: str
     price: Decimal | None
-    """None is a price on request."""
+    """With VAT. None is a price on request."""
     stock: tuple[int, ...]
     """For each of `WAREHOUSES`."""
     changed_at: datetime
     is_listed: bool
+
+    @property
+    def latin_brand(self) -> str:
+        return _LATIN_BRANDS.get(self.brand, self.brand)
+
+    def scale_price(self, factor: Decimal) -> Decimal | None:
+        return self.price and round(self.price * factor, 2)
 
 
 class Shop:

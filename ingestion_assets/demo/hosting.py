@@ -4,6 +4,7 @@ Under a bare `dagster dev` no process is ours alone. So each process that loads 
 holds a file lock serves.
 """
 
+import re
 import socket
 import threading
 from contextlib import suppress
@@ -29,32 +30,39 @@ def host_demo(environment: Environment) -> Environment:
 def _stand_by(config_path: Path) -> None:
     folder = config_path.parent
     folder.mkdir(exist_ok=True)
-    port_record = folder / "port"
     serving = FileLock(folder / "serving.lock", thread_local=False)
-    listener = None
-    with FileLock(folder / "setup.lock"):
-        with suppress(Timeout):
-            serving.acquire(blocking=False)
-            listener = _listen_again(port_record)
-            address = f"127.0.0.1:{listener.getsockname()[1]}"
-            port_record.write_text(str(listener.getsockname()[1]))
-            config = _TEMPLATE.read_text(encoding="utf-8").replace("SIMULATORS", f"http://{address}")
-            config_path.write_text(config, encoding="utf-8")
-        port = int(port_record.read_text())
-    threading.Thread(target=_serve, args=(serving, listener, port), daemon=True, name="simulators").start()
+    listeners = []
+    with FileLock(folder / "setup.lock"), suppress(Timeout):
+        serving.acquire(blocking=False)
+        listeners = _listen(config_path)
+    threading.Thread(target=_serve, args=(serving, listeners, config_path), daemon=True, name="simulators").start()
 
 
-def _listen_again(port_record: Path) -> socket.socket:
-    """On the last port if it is free, because a new base_url restarts unfinished sweeps."""
-    with suppress(OSError, ValueError):
-        return socket.create_server(("127.0.0.1", int(port_record.read_text())))
-    return socket.create_server(("127.0.0.1", 0))
+def _listen(config_path: Path) -> list[socket.socket]:
+    """Open a port for each simulator, since a port has one request budget, and write the config that names them."""
+    earlier = config_path.read_text(encoding="utf-8") if config_path.exists() else ""
+    ports = {name: int(port) for port, name in re.findall(r"http://127\.0\.0\.1:(\d+)/(\w+)", earlier)}
+    listeners = []
+
+    def open_port(match: re.Match[str]) -> str:
+        try:  # The same port as before if it is free, because a new base_url restarts unfinished sweeps.
+            listeners.append(socket.create_server(("127.0.0.1", ports.get(match[1], 0))))
+        except OSError:
+            listeners.append(socket.create_server(("127.0.0.1", 0)))
+        return f"http://127.0.0.1:{listeners[-1].getsockname()[1]}/{match[1]}"
+
+    draft = config_path.with_suffix(".draft")
+    draft.write_text(re.sub(r"SIMULATOR/(\w+)", open_port, _TEMPLATE.read_text(encoding="utf-8")), encoding="utf-8")
+    draft.replace(config_path)
+    return listeners
 
 
-def _serve(serving: BaseFileLock, listener: socket.socket | None, port: int) -> None:
-    serving.acquire(poll_interval=0.2)
+def _serve(serving: BaseFileLock, listeners: list[socket.socket], config_path: Path) -> None:
+    if not listeners:
+        serving.acquire(poll_interval=0.2)
+        listeners = _listen(config_path)
     # Most processes only ever stand by, and need not pay for these imports.
     from ingestion_assets.demo.suppliers import build_suppliers
     from ingestion_assets.demo.web import build_server
 
-    build_server(build_suppliers()).run([listener or socket.create_server(("127.0.0.1", port))])
+    build_server(build_suppliers()).run(listeners)

@@ -1,43 +1,50 @@
-"""A simulator of IEK's partner cabinet API."""
+"""A simulator of IEK's partner cabinet API. IEK publishes no rate limit."""
 
-from base64 import b64encode
+from dataclasses import dataclass
 from decimal import Decimal
 from math import ceil
 from typing import Any
 
-from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
-from ingestion_assets.demo.goods import WAREHOUSES, Good, Shop
+from ingestion_assets.demo.goods import WAREHOUSES, Good
+from ingestion_assets.demo.simulator import Handler, Simulator
 from ingestion_assets.demo.web import reply
 
 _STORES = {f"00000000-0000-1000-8000-{index:012}": name for index, name in enumerate(WAREHOUSES, 1)}
 
 
-def build_iek(shop: Shop, login: str, password: str, *, bare_arrays: bool = False) -> Starlette:
-    authorization = f"Basic {b64encode(f'{login}:{password}'.encode()).decode()}"
+@dataclass
+class Iek(Simulator):
+    bare_arrays: bool = False
+    ignores_page: bool = False
+    omits_total_page: bool = False
+    omits_stores: bool = False
 
-    async def products(request: Request) -> Response:
-        if request.headers.get("Authorization") != authorization:
+    def list_routes(self) -> dict[str, Handler]:
+        return {"GET /products": self._products, "GET /residues/json/": self._residues}
+
+    async def _products(self, request: Request) -> Response:
+        if not self.has_basic_auth(request):
             return reply({"message": "Unauthorized"}, 401)
-        goods = shop.list_goods()
-        page, size = int(request.query_params["page"]), min(int(request.query_params["pageSize"]), 500)
+        since = request.query_params.get("updatedAtFrom", "")
+        goods = [good for good in self.shop.list_goods() if good.changed_at.date().isoformat() > since]
+        page = 1 if self.ignores_page else int(request.query_params["page"])
+        size = min(int(request.query_params["pageSize"]), 500)
         items = [_describe(good) for good in goods[(page - 1) * size : page * size]]
-        totals = {"totalElements": len(goods), "totalPage": ceil(len(goods) / size)}
-        return reply(items if bare_arrays else {**totals, "items": items})
+        pages = {} if self.omits_total_page else {"totalPage": ceil(len(goods) / size)}
+        return reply(items if self.bare_arrays else {"totalElements": len(goods), **pages, "items": items})
 
-    async def residues(request: Request) -> Response:
-        if request.headers.get("Authorization") != authorization:
+    async def _residues(self, request: Request) -> Response:
+        if not self.has_basic_auth(request):
             return reply({"message": "Unauthorized"}, 401)
         items = [
             {"sku": good.article, "zakaz": 0, "residues": dict(zip(_STORES, good.stock, strict=True))}
-            for good in shop.list_goods()
+            for good in self.shop.list_goods()
         ]
-        return reply({"stores": {guid: {"name": name} for guid, name in _STORES.items()}, "shopItems": items})
-
-    return Starlette(routes=[Route("/products", products), Route("/residues/json/", residues)])
+        stores = {} if self.omits_stores else {guid: {"name": name} for guid, name in _STORES.items()}
+        return reply({"stores": stores, "shopItems": items})
 
 
 def _describe(good: Good) -> dict[str, Any]:
@@ -51,7 +58,7 @@ def _describe(good: Good) -> dict[str, Any]:
         "extra": "" if good.price else "Цена по запросу",
         "vat": 22,
         "vat_included": True,
-        "PriceIndividualPost": round(good.price * Decimal("0.82"), 2) if good.price else "",
+        "PriceIndividualPost": good.scale_price(Decimal("0.95")) or "",
         "order_multiplicity": 12 if good.unit == "шт" else 100,
         "updatedAt": good.changed_at.strftime("%Y-%m-%d %H:%M:%S"),
     }

@@ -1,57 +1,77 @@
 # The demo's config. Every supplier here is a simulator on this machine, and every product is invented.
 # The demo writes this file anew each time it starts.
 timezone: Europe/Moscow
+
+offers:
+  brand_aliases:
+    Вольтера: [Voltera]
+    ЭлектроЛад: [Elektrolad]
+    Светолит: [Svetolit]
+
 sources:
-  demo_iek:
-    connector: iek
-    description: "**Demo.** A simulator of IEK's API, with invented goods and some faults."
-    base_url: SIMULATORS/iek
-    credentials:
-      main: {login: demo-login, password: demo-password}
+  demo_etm:
+    connector: etm
+    description: "**Demo.** A simulator of ETM's API, with invented goods and some faults."
+    base_url: SIMULATOR/etm
+    warehouses: [14, 12, 16]
+    credentials: &account
+      main: {login: demo-login, password: demo-secret}
     catalog: {cron: "0 * * * *"}
     commerce: {cron: "*/10 * * * *"}
 
+  demo_iek:
+    connector: iek
+    description: "**Demo.** A simulator of IEK's API, with invented goods and some faults."
+    base_url: SIMULATOR/iek
+    changed_since: true
+    credentials: *account
+    catalog: {cron: "10 * * * *"}
+    commerce: {cron: "*/5 * * * *"}
+
+  demo_systeme:
+    connector: systeme
+    description: "**Demo.** A simulator of Systeme Electric's API, with invented goods and some faults."
+    base_url: SIMULATOR/systeme
+    credentials: &key
+      main: {token: demo-secret}
+    catalog: {cron: "20 * * * *"}
+    commerce: {cron: "*/15 * * * *"}
+
+  demo_russvet:
+    connector: russvet
+    description: "**Demo.** A simulator of Russvet's API, with invented goods and some faults."
+    base_url: SIMULATOR/russvet
+    credentials: *account
+    catalog: {cron: "30 * * * *"}
+    commerce: {cron: "*/6 * * * *"}
+
+  demo_dkc:
+    connector: dkc
+    description: "**Demo.** A simulator of DKC's API, with invented goods and some faults."
+    base_url: SIMULATOR/dkc
+    credentials: *key
+    catalog: {cron: "40 * * * *"}
+    commerce: {cron: "*/4 * * * *"}
+
   demo_cables:
     connector: rest
-    description: "**Demo.** A simulated supplier with two accounts, and a few prices that belong in quarantine."
-    base_url: SIMULATORS/cables
+    description: "**Demo.** A simulated supplier declared in YAML alone, with a price that belongs in quarantine."
+    base_url: SIMULATOR/cables
     auth: {type: query, name: api_key}
     credentials:
       moscow: {token: demo-key-moscow}
       ural: {token: demo-key-ural}
     catalog:
-      cron: "20 * * * *"
+      cron: "50 * * * *"
       path: /products
       records: items
       cursor: {kind: page_offset, param: page, total: total}
-      fields: &product {sku: code, name: title, brand: maker.name, article: maker.article, barcode: ean, unit: unit}
+      fields: {sku: code, name: title, brand: maker.name, article: maker.article, barcode: ean, unit: unit}
     commerce:
-      cron: "3-59/10 * * * *"
-      needs_catalog: true
+      cron: "*/12 * * * *"
       path: /offers
       records: "@"
       cursor: {kind: opaque}
       currency: RUB
       vat_included: true
-      fields: &offer {sku: code, price: price, quantity: stock, unit: unit}
-
-  demo_lighting:
-    connector: rest
-    description: "**Demo.** A simulated supplier that lists its changes, so only the first sweep is a full one."
-    base_url: SIMULATORS/lighting
-    auth: {type: bearer}
-    credentials:
-      main: {token: demo-token}
-    catalog:
-      cron: "40 * * * *"
-      path: /products
-      records: data
-      cursor: {kind: iso_date, param: updated_since, field: updatedAt, page_param: page}
-      fields: *product
-    commerce:
-      cron: "6-59/10 * * * *"
-      path: /changes
-      records: updated
-      cursor: {kind: revision, param: since, revision: revision, removed: removed}
-      currency: RUB
-      fields: *offer
+      fields: {sku: code, price: price, quantity: stock, unit: unit}

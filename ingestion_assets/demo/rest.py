@@ -1,6 +1,5 @@
-"""Two invented suppliers for the `rest` connector. Between them they page in all four ways."""
+"""An invented supplier for the `rest` connector."""
 
-from datetime import datetime
 from typing import Any
 
 from starlette.applications import Starlette
@@ -35,40 +34,8 @@ def build_cable_shop(shops_by_key: dict[str, Shop]) -> Starlette:
     return Starlette(routes=[Route("/products", products), Route("/offers", offers)])
 
 
-def build_lighting_shop(shop: Shop, token: str) -> Starlette:
-    """Products changed since a date, and offers as a feed of revisions."""
-
-    async def products(request: Request) -> Response:
-        if request.headers.get("Authorization") != f"Bearer {token}":
-            return reply({"error": "bad token"}, 401)
-        since = datetime.fromisoformat(request.query_params.get("updated_since", "2000-01-01T00:00:00Z"))
-        goods = [good for good in shop.list_goods() if good.changed_at >= since]
-        start = (int(request.query_params["page"]) - 1) * _PAGE_SIZE
-        page = goods[start : start + _PAGE_SIZE]
-        return reply({"data": [_describe(good) | {"updatedAt": good.changed_at} for good in page]})
-
-    async def changes(request: Request) -> Response:
-        if request.headers.get("Authorization") != f"Bearer {token}":
-            return reply({"error": "bad token"}, 401)
-        since = int(request.query_params.get("since", 0))
-        page = sorted((good for good in shop.list_all() if _get_revision(good) > since), key=_get_revision)[:_PAGE_SIZE]
-        return reply(
-            {
-                "revision": _get_revision(page[-1]) if page else since,
-                "updated": [_offer(good) for good in page if good.is_listed],
-                "removed": [_make_code(good) for good in page if not good.is_listed],
-            }
-        )
-
-    return Starlette(routes=[Route("/products", products), Route("/changes", changes)])
-
-
 def _make_code(good: Good) -> str:
     return f"{good.number:07}"
-
-
-def _get_revision(good: Good) -> int:
-    return int(good.changed_at.timestamp()) * 100_000 + good.number
 
 
 def _describe(good: Good) -> dict[str, Any]:

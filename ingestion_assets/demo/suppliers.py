@@ -2,20 +2,28 @@
 
 from starlette.applications import Starlette
 from starlette.routing import Mount
+from starlette.types import ASGIApp
 
+from ingestion_assets.demo.dkc import Dkc
+from ingestion_assets.demo.etm import Etm
 from ingestion_assets.demo.goods import Shop
-from ingestion_assets.demo.iek import build_iek
-from ingestion_assets.demo.rest import build_cable_shop, build_lighting_shop
+from ingestion_assets.demo.iek import Iek
+from ingestion_assets.demo.rest import build_cable_shop
+from ingestion_assets.demo.russvet import Russvet
+from ingestion_assets.demo.systeme import Systeme
 from ingestion_assets.demo.web import Unreliable
 
 
 def build_suppliers() -> Starlette:
-    cable_shops = {"demo-key-moscow": Shop("moscow", range(1, 1501)), "demo-key-ural": Shop("ural", range(101, 901))}
-    simulators = {
-        "iek": build_iek(Shop("iek", range(1, 4001)), "demo-login", "demo-password"),
+    cable_shops = {"demo-key-moscow": Shop("moscow", range(1, 901)), "demo-key-ural": Shop("ural", range(101, 601))}
+    simulators: dict[str, ASGIApp] = {
+        "etm": Etm(Shop("etm", range(1, 501))),
+        "iek": Iek(Shop("iek", range(1, 2001))),
+        "systeme": Systeme(Shop("systeme", range(201, 701)), sends_links=True),
+        "russvet": Russvet(Shop("russvet", range(1, 801))),
+        "dkc": Dkc(Shop("dkc", range(301, 1301))),
         "cables": build_cable_shop(cable_shops),
-        "lighting": build_lighting_shop(Shop("lighting", range(1001, 2201)), "demo-token"),
     }
     return Starlette(
-        routes=[Mount(f"/{name}", Unreliable(app, period=12, latency_seconds=0.1)) for name, app in simulators.items()]
+        routes=[Mount(f"/{name}", Unreliable(app, period=12, latency_seconds=0.05)) for name, app in simulators.items()]
     )

@@ -21,7 +21,7 @@ def reply(content: Any, status: int = 200, headers: dict[str, str] | None = None
 
 
 class Unreliable:
-    """Makes a simulator slow, and fails every `period`-th request in one of the ways that real APIs do."""
+    """Makes a simulator slow, and fails every `period`-th GET in one of the ways that real APIs do."""
 
     def __init__(self, app: ASGIApp, *, period: int, latency_seconds: float) -> None:
         self._app = app
@@ -38,7 +38,7 @@ class Unreliable:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await asyncio.sleep(self._latency_seconds)
-        app = next(self._faults) if next(self._requests) % self._period == 0 else self._app
+        app = next(self._faults) if scope["method"] == "GET" and next(self._requests) % self._period == 0 else self._app
         await app(scope, receive, send)
 
 

@@ -12,6 +12,8 @@ from resources.config.source import Config, Scope
 from resources.cursors.store import register_scope
 from resources.database.queries import query
 
+AWAITING_CATALOG = "It waits for the catalog's first complete sweep, which gives it the SKUs to ask about."
+
 
 @dataclass(frozen=True)
 class SweepSummary:
@@ -50,6 +52,7 @@ class PartitionStatus:
     watched_since: datetime | None = None
     due_at: datetime | None = None
     is_stale: bool = False
+    awaits_catalog: bool = False
 
     @property
     def unfinished(self) -> SweepSummary | None:
@@ -57,8 +60,9 @@ class PartitionStatus:
 
     @property
     def is_waiting(self) -> bool:
-        """Paused, and not yet allowed to go on."""
-        return bool(self.latest and self.latest.not_before and self.latest.not_before > datetime.now(UTC))
+        """Whether a run would only pause again."""
+        not_before = self.latest and self.latest.not_before
+        return self.awaits_catalog or bool(not_before and not_before > datetime.now(UTC))
 
 
 def read_statuses(engine: Engine, config: Config) -> dict[Scope, PartitionStatus]:
@@ -74,6 +78,10 @@ def read_statuses(engine: Engine, config: Config) -> dict[Scope, PartitionStatus
             statuses[scope] = _judge(status, config)
         elif latest:
             statuses[scope] = status
+    for scope in config.scopes:
+        if scope.kind == "commerce" and config.sources[scope.source].commerce_needs_catalog:
+            catalog = statuses[replace(scope, kind="catalog")]
+            statuses[scope] = replace(statuses[scope], awaits_catalog=catalog.completed is None)
     return statuses
 
 

@@ -43,7 +43,8 @@ def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
         if sweep.state == "complete":
             yield dg.MaterializeResult(asset_key=names.asset, metadata=_describe(sweep))
         else:
-            context.log.warning(f"Paused until {sweep.not_before:%Y-%m-%d %H:%M:%S %Z}. {sweep.message}")
+            until = f" until {sweep.not_before:%Y-%m-%d %H:%M:%S %Z}" if sweep.not_before else ""
+            context.log.warning(f"Paused{until}. {sweep.message}")
 
     return sweep_asset
 
@@ -51,9 +52,10 @@ def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
 def _build_spec(source: Source, kind: Kind) -> dg.AssetSpec:
     views = VIEWS_BY_KIND[kind]
     needs_catalog = kind == "commerce" and source.commerce_needs_catalog
+    experimental = "This connector is **experimental**." if source.settings.is_experimental else None
     return dg.AssetSpec(
         Names(source.name, kind).asset,
-        description="\n\n".join(filter(None, [source.settings.description, _DESCRIPTIONS[kind]])),
+        description="\n\n".join(filter(None, [source.settings.description, _DESCRIPTIONS[kind], experimental])),
         partitions_def=dg.StaticPartitionsDefinition(list(source.settings.credentials)),
         deps=[Names(source.name, "catalog").asset] if needs_catalog else [],
         group_name=make_identifier(source.name),

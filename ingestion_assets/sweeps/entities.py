@@ -18,7 +18,7 @@ class Entity:
 
     def get_key(self, row: Row) -> tuple[str, ...]:
         key = attrgetter(*self.keys)(row)
-        return key if isinstance(key, tuple) else (key,)
+        return tuple(map(str, key)) if isinstance(key, tuple) else (key,)
 
     def query(self, name: str, **fragments: str) -> TextClause:
         values = [field for field in self.row_type.__struct_fields__ if field not in self.keys]

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pyroaring import BitMap64
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
+from ingestion_assets.monitoring.status import AWAITING_CATALOG
 from ingestion_assets.sweeps.fetching import FetchedPage, fetch_pages
 from ingestion_assets.sweeps.ledger import Ledger, Sweep
 from ingestion_assets.sweeps.page import PageWriter
@@ -19,13 +20,21 @@ from ingestion_assets.sweeps.repeats import check_for_repeats, digest_position
 from ingestion_assets.sweeps.retirement import retire_missing
 from ingestion_assets.sweeps.totals import describe_total_change, estimate_records_left
 from resources.config.source import Scope, Source
+from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.store import Cursor, CursorStore, ScopeLock
 from resources.database.engine import describe_database_error
-from resources.errors import IngestError, LockLostError, RequestRefusedError, SweepError, WaitRequiredError
+from resources.errors import (
+    CursorExpiredError,
+    CursorLoopError,
+    IngestError,
+    LockLostError,
+    RequestRefusedError,
+    SweepError,
+    WaitRequiredError,
+)
 from resources.redaction import Secrets, printable
 from resources.suppliers.connector import Connector
-from resources.suppliers.registry import open_connector
 
 MAX_EXPIRED_CURSORS_A_DAY = 3
 
@@ -48,16 +57,15 @@ def run_sweep(source: Source, scope: Scope, cursors: CursorStore, options: RunOp
 
     Any failure is recorded and raised as an `IngestError` with no secret in it and nothing chained to it.
     """
-    credential = source.get_credential(scope.credential)
     with (
-        open_connector(source, scope.kind, credential) as connector,
+        open_connector(source, scope, cursors.engine) as connector,
         cursors.lock(scope, options.holder) as lock,
     ):
         run = _SweepRun(connector, cursors, lock, options)
         try:
             return run.sweep()
         except Exception as error:
-            failure = _explain(error, f"{scope}, page {run.page}", credential.secrets)
+            failure = _explain(error, f"{scope}, page {run.page}", connector.credential.secrets)
         with suppress(LockLostError, SQLAlchemyError), lock.transaction():
             Ledger(cursors, lock).stop("failed", str(failure))
     raise failure
@@ -83,6 +91,8 @@ class _SweepRun:
 
     def sweep(self) -> Sweep:
         self._open()
+        if self._awaits_catalog():
+            self._pause(AWAITING_CATALOG, None)
         while self._sweep.state == "running":
             try:
                 for page in fetch_pages(self._connector, self._boundary, self._policy.concurrency):
@@ -90,10 +100,22 @@ class _SweepRun:
                     self._options.on_page(self._sweep)
                 self._complete()
             except WaitRequiredError as wait:
-                self._pause(wait)
-            except RequestRefusedError as refusal:
-                self._restart_if_expired(refusal)
+                self._pause(str(wait), wait.not_before)
+            except CursorExpiredError as expiry:
+                self._restart(expiry)
+            except (RequestRefusedError, CursorLoopError) as error:
+                if not (reason := self._find_expiry(error)):
+                    raise
+                self._restart(CursorExpiredError(reason))
         return self._sweep
+
+    def _awaits_catalog(self) -> bool:
+        connector = self._connector
+        return (
+            connector.kind == "commerce"
+            and connector.source.commerce_needs_catalog
+            and not connector.catalog.is_complete()
+        )
 
     def _open(self) -> None:
         cursor = self._cursors.get(self._lock.scope)
@@ -117,14 +139,14 @@ class _SweepRun:
             return f"{', '.join(changed)} changed in the config while the sweep was unfinished."
         return "A full sweep was asked for." if self._options.full and not saved.is_full else None
 
-    def _start(self, watermark: str | None, reason: str | None = None) -> None:
+    def _start(self, watermark: str | None, reason: str | None = None, boundary: PageBoundary | None = None) -> None:
         sweep_id = self._ledger.start(
             is_full=watermark is None,
             settings=self._settings,
             stale_threshold_seconds=self._threshold,
             reason=reason,
         )
-        cursor = Cursor(sweep_id, self._connector.strategy.initial(watermark))
+        cursor = Cursor(sweep_id, boundary or self._connector.strategy.initial(watermark))
         self._cursors.save(self._lock, cursor)
         self._take_up(cursor)
         if reason:
@@ -153,6 +175,7 @@ class _SweepRun:
                 position_digest=digest_position(page.boundary),
                 seen_ids=list(writer.seen),
                 spared_ids=list(writer.spared),
+                is_snapshot=page.result.marker.is_snapshot,
                 records_left=estimate_records_left(page),
                 total_change=describe_total_change(page),
                 **writer.digests,
@@ -178,26 +201,41 @@ class _SweepRun:
         if self._boundary.kind == "iso_date" and watermark is None and sweep.records:
             self._options.log.warning("No record had an ISO 8601 date, so every sweep is full. Check cursor.field.")
 
-    def _pause(self, wait: WaitRequiredError) -> None:
+    def _pause(self, reason: str, not_before: datetime | None) -> None:
         with self._lock.transaction():
-            self._ledger.stop("paused", str(wait), wait.not_before)
+            self._ledger.stop("paused", printable(self._connector.credential.secrets.conceal(reason)), not_before)
             self._sweep = self._ledger.get(self._sweep.sweep_id)
 
-    def _restart_if_expired(self, refusal: RequestRefusedError) -> None:
+    def _find_expiry(self, error: RequestRefusedError | CursorLoopError) -> str | None:
+        """Why the error is down to the cursor's age, if it is."""
         boundary = self._boundary
-        # A token that was issued a moment ago has not expired, unless the supplier says 410 Gone.
-        is_old = boundary.position == self._inherited_position or self.page == 1
-        if not (boundary.token or boundary.revision) or refusal.status not in ((400, 404, 410) if is_old else (410,)):
-            raise refusal
+        is_inherited = boundary.position == self._inherited_position and boundary.page_number > 1
+        is_numbered = boundary.kind == "page_offset" or not (boundary.token or boundary.revision)
+        if isinstance(error, CursorLoopError):
+            # The list may have moved by a page while the sweep was stopped.
+            return f"The saved cursor met a repeat. {error}" if is_inherited and is_numbered else None
+        statuses: tuple[int, ...] = ()
+        if not is_numbered:  # A token that was issued a moment ago has not expired, unless the answer is 410 Gone.
+            statuses = (400, 404, 410) if is_inherited or self.page == 1 else (410,)
+        elif is_inherited and boundary.token is None:  # The list may have shrunk.
+            statuses = (404, 410)
+        return (
+            f"The saved cursor has expired: page {self.page} answered {error.status}."
+            if error.status in statuses
+            else None
+        )
+
+    def _restart(self, expiry: CursorExpiredError) -> None:
         with self._lock.transaction():
             if self._ledger.count_expired() >= MAX_EXPIRED_CURSORS_A_DAY:
                 raise SweepError(
-                    f"{refusal} The cursor has expired {MAX_EXPIRED_CURSORS_A_DAY} times in a day, so the sweep "
+                    f"{expiry} The cursor has expired {MAX_EXPIRED_CURSORS_A_DAY} times in a day, so the sweep "
                     "does not restart by itself until tomorrow. `ingest reset` restarts it now."
                 )
-            reason = f"The saved cursor has expired: page {self.page} answered {refusal.status}."
-            self._ledger.give_up(self._sweep.sweep_id, reason, state="expired")
-            self._start(None, reason)
+            self._ledger.give_up(self._sweep.sweep_id, str(expiry), state="expired")
+            self._start(None, str(expiry), expiry.restart_from)
+        if not expiry.restart_now:
+            raise expiry
 
 
 def _explain(error: Exception, where: str, secrets: Secrets) -> IngestError:

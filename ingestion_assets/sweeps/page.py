@@ -60,7 +60,7 @@ class PageWriter:
                 pending_bytes = 0
         self._flush()
         if gone:
-            self.counts["retired"] += retire_skus(self._lock, self._sweep, list(gone))
+            self._retire(list(gone))
 
     def check_bad_ratio(self, max_bad_ratio: float) -> None:
         bad, records = self.counts["quarantined"], self.counts["records"]
@@ -135,6 +135,14 @@ class PageWriter:
             self.counts["changed"] += updated.scalar_one()
         if different and repeated:
             self.counts["changed"] -= self._execute(entity, "undo_flips", ids=repeated).scalar_one()
+
+    def _retire(self, skus: list[str]) -> None:
+        self.counts["retired"] += retire_skus(self._lock, self._sweep, skus)
+        # A feed replayed from its start brings back, and then removes, what had already retired.
+        for entity in ENTITIES_BY_KIND[self._lock.scope.kind]:
+            ids = self._execute(entity, "find", skus=skus).scalars().all()
+            undone = self._execute(entity, "undo_flips", ids=ids).scalar_one()
+            self.counts.subtract({"changed": undone, "retired": undone})
 
     def _quarantine(self) -> None:
         records = [

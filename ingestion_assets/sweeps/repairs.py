@@ -3,13 +3,15 @@
 from ingestion_assets.sweeps.ledger import Ledger
 from ingestion_assets.sweeps.retirement import retire_held
 from resources.config.source import Scope, Source
+from resources.connectors import open_connector
 from resources.cursors.store import CursorStore
-from resources.suppliers.registry import open_connector
+from resources.state.budget import HostBudget
 
 
 def reset_sweep(source: Source, scope: Scope, cursors: CursorStore, holder: str) -> str:
     """Drop an unfinished sweep's cursor, so that the next run starts a full sweep. Stored rows stay."""
     with cursors.lock(scope, holder) as lock, lock.transaction():
+        HostBudget(cursors.engine, source.host, source.rate_rps).end_pause()
         cursor = cursors.get(scope)
         if cursor is None:
             return f"{scope} has no unfinished sweep."
@@ -20,7 +22,7 @@ def reset_sweep(source: Source, scope: Scope, cursors: CursorStore, holder: str)
 def approve_retirements(source: Source, scope: Scope, cursors: CursorStore, holder: str) -> str:
     """Retire the rows that the mass-retire guard holds. Any that the supplier lists again come back."""
     with (
-        open_connector(source, scope.kind, source.get_credential(scope.credential)) as connector,
+        open_connector(source, scope, cursors.engine) as connector,
         cursors.lock(scope, holder) as lock,
         lock.transaction(),
     ):

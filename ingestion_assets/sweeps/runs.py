@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import dagster as dg
+from sqlalchemy import Engine
 
 from ingestion_assets.monitoring.status import PartitionStatus
 from ingestion_assets.sweeps.names import KIND_TAG, PARTITION_TAG, SCOPE_TAG, Names
 from resources.config.source import Config, Scope
+from resources.database.queries import query
 from resources.errors import IngestError
 
 # Between its steps a live run holds no lock, but it never stays silent for this long.
@@ -58,6 +60,14 @@ def request_run(config: Config, scope: Scope) -> dg.RunRequest:
 
 def is_cancelled(run: dg.DagsterRun | None) -> bool:
     return run is not None and run.status in (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
+
+
+def note_cancelled(engine: Engine, status: PartitionStatus) -> None:
+    """A person has stopped the sweep, so the sensor leaves it alone."""
+    if status.unfinished:
+        with engine.begin() as connection:
+            values = {"sweep_id": status.unfinished.sweep_id, "run_id": status.unfinished.run_id}
+            connection.execute(query("sweeps/cancel"), values)
 
 
 def read_schedule_switches(instance: dg.DagsterInstance, config: Config) -> dict[Scope, bool]:

@@ -12,12 +12,12 @@ from ingestion_assets.sweeps.runs import (
     find_busy_scopes,
     find_last_run,
     is_cancelled,
+    note_cancelled,
     read_schedule_switches,
     request_run,
 )
 from resources.config.source import Config
 from resources.cursors.store import CursorStore
-from resources.database.queries import query
 
 FIRST_BACKOFF_SECONDS = 15
 LONGEST_BACKOFF_SECONDS = 1800
@@ -38,7 +38,7 @@ def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinit
                 continue
             last_run = find_last_run(context.instance, status)
             if last_run and is_cancelled(last_run.dagster_run):
-                _note_cancelled(cursors, status)
+                note_cancelled(cursors.engine, status)
             elif time.time() >= _find_next_attempt_time(status, last_run, attempts.count(status)):
                 attempts.add(status)
                 requests.append(request_run(config, scope))
@@ -70,22 +70,18 @@ class _Attempts:
 
 
 def _needs_run(status: PartitionStatus) -> bool:
+    if status.is_waiting:
+        return False
     if status.unfinished:
-        return status.unfinished.state != "cancelled" and not status.is_waiting
+        return status.unfinished.state != "cancelled"
     return status.completed is None and status.watched_since is not None
 
 
 def _find_next_attempt_time(status: PartitionStatus, last_run: dg.RunRecord | None, attempts: int) -> float:
     """A crash or the end of a pause gets its first new run at once. A failure waits."""
     doublings = attempts if status.latest and status.latest.state == "failed" else attempts - 1
-    if doublings < 0 or last_run is None:
+    # Polling for an export pauses again and again with no new page, and is no failure.
+    if doublings < 0 or last_run is None or last_run.dagster_run.is_success:
         return 0
     backoff = min(FIRST_BACKOFF_SECONDS * 2.0 ** min(doublings, 20), LONGEST_BACKOFF_SECONDS)
     return (last_run.end_time or last_run.create_timestamp.timestamp()) + backoff
-
-
-def _note_cancelled(cursors: CursorStore, status: PartitionStatus) -> None:
-    if status.unfinished:
-        with cursors.engine.begin() as connection:
-            values = {"sweep_id": status.unfinished.sweep_id, "run_id": status.unfinished.run_id}
-            connection.execute(query("sweeps/cancel"), values)

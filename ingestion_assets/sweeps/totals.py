@@ -27,6 +27,7 @@ def describe_total_change(page: FetchedPage) -> str | None:
             return f"The supplier's total changed from {old} to {new} {unit} during the sweep."
     received = before.offset + marker.record_count
     is_end = page.following.done or page.following.listing != before.listing
-    if is_end and received < (marker.total_records or 0):
-        return f"The supplier's total is {marker.total_records} records, but it sent {received}."
+    total = before.total_records if marker.total_records is None else marker.total_records
+    if is_end and received < (total or 0):
+        return f"The supplier's total is {total} records, but it sent {received}."
     return None

@@ -1,5 +1,6 @@
 """Reads YAML as it was typed: scalars stay text, so `007` and `no` reach the models unchanged."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,24 @@ MAX_DEPTH = 20
 MAX_VALUES = 200_000
 
 KeyPath = tuple[str | int, ...]
+
+
+_JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?")
+
+
+class _Unquoted(str):
+    """A scalar that was typed without quotes."""
+
+
+def restore_types(value: Any) -> Any:
+    """For JSON that is passed on as written: unquoted numbers and booleans become such."""
+    if isinstance(value, dict):
+        return {key: restore_types(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [restore_types(item) for item in value]
+    if isinstance(value, _Unquoted):
+        return json.loads(value) if _JSON_LITERAL.fullmatch(value) else str(value)
+    return value
 
 
 class Document:
@@ -56,7 +75,9 @@ class Document:
             return [self._convert(item, (*keys, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._convert_mapping(node, keys)
-        return None if node.tag.endswith(":null") else node.value
+        if node.tag.endswith(":null"):
+            return None
+        return node.value if getattr(node, "style", None) else _Unquoted(node.value)
 
     def _convert_mapping(self, node: yaml.MappingNode, keys: KeyPath) -> dict[str, Any]:
         own: dict[str, Any] = {}
@@ -90,6 +111,6 @@ def _explain_syntax(error: yaml.MarkedYAMLError) -> str:
     # PyYAML names an unknown alias or tag, which is how it reads a password that starts with * or !.
     problem = re.sub(r"(alias|handle) .*", r"\1", error.problem or "")
     return (
-        f"{where}: not valid YAML ({problem}). Check the indentation, and put quotes around "
+        f"{where}: not valid YAML ({problem}). Check the indentation and any pasted spaces, and put quotes around "
         'values that hold ${...}, *, @ or ": ".'
     )

@@ -1,6 +1,8 @@
 """JMESPath expressions, which pick values out of a supplier's JSON."""
 
 import re
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import jmespath
@@ -36,6 +38,16 @@ class Expression:
                 return None
             value = value.get(key)
         return value
+
+
+compile_expression = cache(Expression)
+
+
+def pick(value: Any, expression: str) -> Any:
+    """What the expression selects, or None if the JSON has another shape."""
+    with suppress(ValueError):
+        return compile_expression(expression).search(value)
+    return None
 
 
 def _find_plain_keys(node: Any) -> tuple[str, ...] | None:

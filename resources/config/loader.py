@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -10,18 +11,32 @@ from pydantic import ValidationError, field_validator
 
 from resources.config.document import Document, KeyPath
 from resources.config.environment import Environment
-from resources.config.iek import IekSettings
 from resources.config.mistakes import describe_errors, describe_mistake
 from resources.config.rest import RestSettings
-from resources.config.settings import Settings, SourceSettings, suggest
+from resources.config.settings import OffersSettings, Settings, SourceSettings, suggest
 from resources.config.source import Config, Source, make_identifier
+from resources.config.suppliers import (
+    DkcSettings,
+    EtmSettings,
+    IekSettings,
+    PlugInSettings,
+    RussvetSettings,
+    SystemeSettings,
+)
 from resources.errors import ConfigError
 
-SETTINGS_BY_CONNECTOR: dict[str, type[SourceSettings]] = {"iek": IekSettings, "rest": RestSettings}
+SETTINGS_BY_CONNECTOR: dict[str, type[SourceSettings]] = {
+    "etm": EtmSettings,
+    "iek": IekSettings,
+    "systeme": SystemeSettings,
+    "russvet": RussvetSettings,
+    "dkc": DkcSettings,
+    "rest": RestSettings,
+}
 
 _SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
-# A page size is no secret, and a change to it must be noticed.
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
+# A page size is no secret, and concealing it would garble every number that equals it.
 _SMALL_NUMBER = re.compile(r"[\d.]{1,5}")
 
 _Model = TypeVar("_Model", bound=Settings)
@@ -30,6 +45,7 @@ _Model = TypeVar("_Model", bound=Settings)
 class _TopLevel(Settings):
     timezone: str = "UTC"
     sources: dict[str, dict[str, Any]] = {}
+    offers: OffersSettings = OffersSettings()
 
     @field_validator("timezone")
     @classmethod
@@ -54,7 +70,7 @@ class _Variables:
             return {key: self.expand(item, (*keys, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [self.expand(item, (*keys, index)) for index, item in enumerate(value)]
-        return value and _VARIABLE.sub(lambda match: self._look_up(match[1], keys), value)
+        return _VARIABLE.sub(lambda match: self._look_up(match[1], keys), value) if "${" in (value or "") else value
 
     def _look_up(self, name: str, keys: KeyPath) -> str:
         if name not in self._values:
@@ -79,7 +95,15 @@ def load_config(environment: Environment) -> Config:
             mistakes.append(str(error))
     if mistakes:
         raise ConfigError("\n".join(mistakes))
-    return Config(environment, sources)
+    return Config(environment, _share_rates(sources), top.offers)
+
+
+def _share_rates(sources: dict[str, Source]) -> dict[str, Source]:
+    """Sources on one host share a budget, and the lowest rate wins."""
+    return {
+        name: replace(source, rate_rps=min(other.rate_rps for other in sources.values() if other.host == source.host))
+        for name, source in sources.items()
+    }
 
 
 def _check_name(document: Document, name: str, earlier: Mapping[str, Source]) -> None:
@@ -96,14 +120,22 @@ def _load_source(
     document: Document, name: str, block: dict[str, Any], timezone: ZoneInfo, environment: Environment
 ) -> Source:
     keys = ("sources", name)
-    connector = str(block.get("connector") or "").lower()
-    if connector not in SETTINGS_BY_CONNECTOR:
-        problem = f"is {'unknown' if connector else 'missing'}. {suggest(connector, SETTINGS_BY_CONNECTOR)}"
+    connector = str(block.get("connector") or "")
+    model: type[SourceSettings] | None = PlugInSettings
+    if ":" not in connector:
+        connector = connector.lower()
+        model = SETTINGS_BY_CONNECTOR.get(connector)
+    if model is None:
+        fix = suggest(connector, [*SETTINGS_BY_CONNECTOR, "package.module:Class"])
+        problem = f"is {'unknown' if connector else 'missing'}. {fix}"
         raise ConfigError(describe_mistake(document, (*keys, "connector"), problem))
     variables = _Variables(environment.variables)
-    expanded = variables.expand(block) | _read_rate_override(name, environment)
-    settings = _validate(SETTINGS_BY_CONNECTOR[connector], document, keys, expanded)
-    return Source(name, settings, timezone, document.path, variables.secrets, variables.unset)
+    expanded = variables.expand(block) | _read_rate_override(name, environment) | {"connector": connector}
+    unset = (
+        f"\nThese variables are not set: {', '.join(sorted(set(variables.unset.values())))}." if variables.unset else ""
+    )
+    settings = _validate(model, document, keys, expanded, unset)
+    return Source(name, settings, timezone, document.path, variables.secrets, variables.unset, settings.rate_rps)
 
 
 def _read_rate_override(source: str, environment: Environment) -> dict[str, float]:
@@ -119,10 +151,10 @@ def _read_rate_override(source: str, environment: Environment) -> dict[str, floa
     return {"rate_rps": rate}
 
 
-def _validate(model: type[_Model], document: Document, keys: KeyPath, block: Any) -> _Model:
+def _validate(model: type[_Model], document: Document, keys: KeyPath, block: Any, note: str = "") -> _Model:
     try:
         return model.model_validate(block)
     except ValidationError as error:
         mistakes = describe_errors(document, keys, block, error)
     # Raised out here so that pydantic's error, which holds the values, is not chained to it.
-    raise ConfigError("\n".join(mistakes))
+    raise ConfigError("\n".join(mistakes) + note)

@@ -21,7 +21,10 @@ _PROBLEMS = {
     "int_parsing": "must be a whole number. Write digits only, with no unit",
     "float_parsing": "must be a number. Write it like 0.5, with a point and no unit",
     "bool_parsing": "must be true or false",
-    "union_tag_not_found": "needs a `kind`: page_offset, opaque, iso_date or revision",
+}
+_MISSING_TAGS = {
+    "kind": "needs a `kind`: page_offset, opaque, iso_date or revision",
+    "type": "needs a `type`: none, basic, bearer, header, query, login or oauth2",
 }
 
 
@@ -55,17 +58,20 @@ def _find_keys(block: Any, details: ErrorDetails) -> list[str | int]:
 
 def _describe_error(document: Document, keys: KeyPath, details: ErrorDetails) -> str:
     context = details.get("ctx", {})
+    tag = context.get("discriminator", "").strip("'")
     match details["type"]:
         case "unknown_key":
             # `{token:abc}` and `{abc}` both turn a secret into a key, so a key is cut down or withheld.
             key, colon, _ = context["key"].partition(":")
             fix = "Put a space after the colon." if colon else context["fix"]
-            if {"credentials", "auth"} & set(keys) and not re.fullmatch(r"[A-Za-z_]{1,10}", key):
+            if {"credentials", "auth"} & set(keys) and not re.fullmatch(r"[A-Za-z_]{1,16}", key):
                 key = "<key>"
             return describe_mistake(document, (*keys, context["key"]), f"is not a known key. {fix}", last_key=key)
         case "union_tag_invalid":
             kinds = re.findall(r"\w+", context["expected_tags"])
-            return describe_mistake(document, (*keys, "kind"), f"is unknown. {suggest(context['tag'], kinds)}")
+            return describe_mistake(document, (*keys, tag), f"is unknown. {suggest(context['tag'], kinds)}")
+        case "union_tag_not_found":
+            problem = _MISSING_TAGS[tag]
         case "value_error":
             problem = str(context["error"])
         case other:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from resources.config.document import restore_types
 from resources.config.settings import (
     AnyCase,
     CatalogSettings,
@@ -11,6 +12,7 @@ from resources.config.settings import (
     JmesPath,
     Settings,
     SourceSettings,
+    check_url,
 )
 
 
@@ -20,24 +22,51 @@ def _check_path(path: str) -> str:
     return path
 
 
-def _normalize_kind(cursor: Any) -> Any:
-    if isinstance(cursor, dict) and isinstance(cursor.get("kind"), str):
-        return cursor | {"kind": cursor["kind"].lower().replace("-", "_")}
-    return cursor
+def _ignore_case(tag: str) -> BeforeValidator:
+    def normalize(block: Any) -> Any:
+        if isinstance(block, dict) and isinstance(block.get(tag), str):
+            return block | {tag: block[tag].lower().replace("-", "_")}
+        return block
+
+    return BeforeValidator(normalize)
 
 
-class AuthSettings(Settings):
-    type: Annotated[Literal["none", "basic", "bearer", "header", "query"], AnyCase]
-    name: str | None = None
+Path = Annotated[str, AfterValidator(_check_path)]
 
-    @model_validator(mode="after")
-    def _check_name(self) -> Self:
-        if self.type in ("header", "query") and not self.name:
-            raise ValueError(f"needs `name`: the {self.type} key that carries the token, such as api_key")
-        return self
+
+class PlainAuthSettings(Settings):
+    type: Literal["none", "basic", "bearer"]
+
+
+class HeaderAuthSettings(Settings):
+    type: Literal["header", "query"]
+    name: str
+
+
+class LoginAuthSettings(Settings):
+    type: Literal["login"]
+    path: Path
+    login_field: str = "login"
+    password_field: str = "password"
+    send_as: Annotated[Literal["json", "form", "query"], AnyCase] = "json"
+    token: JmesPath = "token"
+    expires_in: JmesPath | None = None
+    header: str | None = None
+    param: str | None = None
+
+
+class OAuth2Settings(Settings):
+    type: Literal["oauth2"]
+    token_url: Annotated[str, AfterValidator(lambda url: check_url(url) if "://" in url else _check_path(url))]
+    scope: str | None = None
+    send_as: Annotated[Literal["basic", "form"], AnyCase] = "basic"
+
+
+AuthSettings = PlainAuthSettings | HeaderAuthSettings | LoginAuthSettings | OAuth2Settings
 
 
 class _CursorSettings(Settings):
+    send_in: Annotated[Literal["query", "body"], AnyCase] | None = None
     total: JmesPath | None = None
 
 
@@ -90,12 +119,20 @@ CursorSettings = PageOffsetCursorSettings | OpaqueCursorSettings | IsoDateCursor
 
 
 class Endpoint(Settings):
-    path: Annotated[str, AfterValidator(_check_path)]
+    path: Path
+    method: Annotated[Literal["get", "post"], AnyCase] = "get"
     params: dict[str, str | list[str]] = {}
+    body: Annotated[dict[str, Any], AfterValidator(restore_types)] | None = None
     records: JmesPath
-    cursor: Annotated[CursorSettings, Field(discriminator="kind"), BeforeValidator(_normalize_kind)] = (
-        OpaqueCursorSettings(kind="opaque")
+    cursor: Annotated[CursorSettings, Field(discriminator="kind"), _ignore_case("kind")] = OpaqueCursorSettings(
+        kind="opaque"
     )
+
+    @model_validator(mode="after")
+    def _check_body(self) -> Self:
+        if self.body is not None and self.method != "post":
+            raise ValueError("has a `body`, which only a POST carries. Add `method: POST`")
+        return self
 
 
 class CatalogFields(Settings):
@@ -131,14 +168,21 @@ class RestCatalogSettings(Endpoint, CatalogSettings):
 
 class RestCommerceSettings(Endpoint, CommerceSettings):
     fields: CommerceFields
+    stock_records: JmesPath | None = None
     currency: str | None = None
     vat_included: bool | None = None
     decimal_separator: Literal[",", "."] | None = None
     absent_stock: Annotated[Literal["unknown", "zero"], AnyCase] = "unknown"
 
+    @model_validator(mode="after")
+    def _check_stock_records(self) -> Self:
+        if self.stock_records and not (self.fields.quantity and self.fields.warehouse):
+            raise ValueError("has `stock_records`, so `fields` needs both `warehouse` and `quantity`. Add them")
+        return self
+
 
 class RestSettings(SourceSettings):
-    auth: AuthSettings = AuthSettings(type="none")
+    auth: Annotated[AuthSettings, Field(discriminator="type"), _ignore_case("type")] = PlainAuthSettings(type="none")
     headers: dict[str, str] = {}
     catalog: RestCatalogSettings | None = None
     commerce: RestCommerceSettings | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 from urllib.parse import urlsplit
 
 from cronsim import CronSim, CronSimError
@@ -50,19 +50,19 @@ def _check_cron(text: str) -> str:
     raise ValueError('is not a cron schedule. Give minute, hour, day, month and weekday, as in "0 2 * * *"')
 
 
-def _check_base_url(text: str) -> str:
+def check_url(text: str) -> str:
     if "${" in text:  # An unset variable is reported when the source is used.
         return text
     try:
         url = urlsplit(text)
-        is_url = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+        is_url = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0 and text.isprintable()
     except ValueError:
         is_url = False
     if not is_url:
         raise ValueError("is not a URL. Write it like https://api.supplier.example/v1")
     if url.username or url.query or url.fragment:
         raise ValueError("has a login, ? or # in it. Move those to `credentials` and `params`")
-    return text.rstrip("/")
+    return text
 
 
 def _check_plain_path(text: str) -> str:
@@ -78,7 +78,7 @@ def _check_credential_name(name: str) -> str:
 
 
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-BaseUrl = Annotated[str, AfterValidator(_check_base_url)]
+BaseUrl = Annotated[str, AfterValidator(lambda text: check_url(text).rstrip("/"))]
 JmesPath = Annotated[str, AfterValidator(lambda text: Expression(text).text)]
 Ratio = Annotated[float, Field(ge=0, le=1)]
 
@@ -102,6 +102,8 @@ class CredentialSettings(Settings):
     login: SecretStr | None = None
     password: SecretStr | None = None
     token: SecretStr | None = None
+    client_id: SecretStr | None = None
+    client_secret: SecretStr | None = None
 
 
 class SweepSettings(Settings):
@@ -124,7 +126,12 @@ class CommerceSettings(SweepSettings):
 
 
 class SourceSettings(Settings):
-    connector: Annotated[str, AnyCase]
+    published_rate_rps: ClassVar[float | None] = None
+    asks_by_sku: ClassVar[bool] = False
+    is_experimental: ClassVar[bool] = False
+    kind_defaults: ClassVar[dict[str, dict[str, int]]] = {}
+
+    connector: str
     description: str | None = None
     base_url: BaseUrl
     credentials: dict[Annotated[str, AfterValidator(_check_credential_name)], CredentialSettings] = Field(
@@ -145,3 +152,11 @@ class SourceSettings(Settings):
     @classmethod
     def _read_empty_as_default(cls, credentials: Any) -> Any:
         return {"default": None} if credentials == {} else credentials
+
+
+class OffersSettings(Settings):
+    """For the assets downstream of the sweeps."""
+
+    brand_aliases: dict[str, Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]] = {}
+    price_jump_ratio: float = Field(0.3, gt=0)
+    max_jumped_ratio: Ratio = 0.2

@@ -5,14 +5,17 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo
 
 from resources.config.document import KeyPath
 from resources.config.environment import Environment
-from resources.config.settings import KINDS, Kind, SourceSettings, SweepSettings, suggest
+from resources.config.rest import RestCommerceSettings
+from resources.config.settings import KINDS, Kind, OffersSettings, SourceSettings, SweepSettings, suggest
 from resources.errors import ConfigError
 from resources.redaction import Secrets
 
@@ -23,6 +26,9 @@ _OPERATIONAL_KEYS = {
     *SweepSettings.model_fields,
     *("description", "credentials", "auth", "rate_rps", "timeout_seconds", "max_attempts", "needs_catalog"),
 }
+# Any variable may be a secret, and is concealed. But one not named like a secret may also be a filter or an
+# address, and to miss a change in those would join the halves of two different lists.
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|PWD|AUTH", re.IGNORECASE)
 
 
 def make_identifier(name: str) -> str:
@@ -81,6 +87,17 @@ class Source:
     config_path: Path
     secret_variables: Mapping[str, str] = field(repr=False)
     unset_variables: Mapping[KeyPath, str]
+    rate_rps: float
+    """The lowest among the config's sources on this host."""
+
+    @property
+    def host(self) -> str:
+        """Whose request budget the source uses."""
+        with suppress(ValueError):  # An unset variable is reported when the source is used.
+            url = urlsplit(self.settings.base_url)
+            if url.hostname:
+                return f"{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}"
+        return self.name
 
     @property
     def kinds(self) -> list[Kind]:
@@ -88,7 +105,8 @@ class Source:
 
     @property
     def commerce_needs_catalog(self) -> bool:
-        return bool(self.settings.catalog and self.settings.commerce and self.settings.commerce.needs_catalog)
+        catalog, commerce = self.settings.catalog, self.settings.commerce
+        return bool(catalog and commerce and (commerce.needs_catalog or self.settings.asks_by_sku))
 
     def list_scopes(self, kind: Kind, credential: str | None = None) -> list[Scope]:
         """The kind's scope for one credential, or for each."""
@@ -101,10 +119,11 @@ class Source:
 
     def get_policy(self, kind: Kind) -> Policy:
         names = set(SweepSettings.model_fields)
-        values = {"cron": None, "stale_threshold_seconds": DEFAULT_STALE_THRESHOLD_SECONDS[kind]}
+        values: dict[str, Any] = {"cron": None, "stale_threshold_seconds": DEFAULT_STALE_THRESHOLD_SECONDS[kind]}
+        values |= self.settings.model_dump(include=names) | self.settings.kind_defaults.get(kind, {})
         for block in (self.settings, getattr(self.settings, kind)):
-            values |= block.model_dump(include=names, exclude_none=True)
-        return Policy(**values)  # type: ignore[arg-type]
+            values |= block.model_dump(include=names, exclude_unset=True)
+        return Policy(**values)
 
     def get_credential(self, ref: str) -> Credential:
         """Raises if a variable that this credential needs is unset. No other is affected."""
@@ -129,7 +148,13 @@ class Source:
         own = self.settings.model_dump(exclude_defaults=True, exclude=_OPERATIONAL_KEYS | set(KINDS))
         block = getattr(self.settings, kind).model_dump(exclude_defaults=True, exclude=_OPERATIONAL_KEYS)
         values = own | {f"{kind}.{key}": value for key, value in block.items()}
-        secrets = Secrets(self.secret_variables)
+        if kind == "catalog" and isinstance(commerce := self.settings.commerce, RestCommerceSettings):
+            # The fields that commerce maps are left out of a product's attributes.
+            values["commerce.fields"] = [
+                *commerce.fields.price.values(),
+                commerce.stock_records or commerce.fields.quantity,
+            ]
+        secrets = Secrets({name: value for name, value in self.secret_variables.items() if _SECRET_NAME.search(name)})
         return {
             key: hashlib.sha256(json.dumps(secrets.conceal_within(value), sort_keys=True).encode()).hexdigest()
             for key, value in values.items()
@@ -140,6 +165,7 @@ class Source:
 class Config:
     environment: Environment
     sources: Mapping[str, Source]
+    offers: OffersSettings
 
     @property
     def scopes(self) -> list[Scope]:

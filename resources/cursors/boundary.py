@@ -1,6 +1,6 @@
 """Where a sweep stands, and what a page says about the next one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -31,7 +31,8 @@ class PageBoundary:
     @property
     def position(self) -> tuple[str, str | int]:
         """What tells this page from the others of its sweep."""
-        return self.listing, self.token or self.revision or self.page_number
+        key = None if self.kind == "page_offset" else self.token or self.revision
+        return self.listing, key or self.page_number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,4 +46,11 @@ class PageMarker:
     newest_date: str | None = None
     total_pages: int | None = None
     total_records: int | None = None
-    is_last: bool = False
+    is_last: bool | None = None
+    """Whether the listing ends here. None leaves that to the strategy."""
+    is_snapshot: bool = False
+    """The supplier sent everything, even if it was asked only for changes."""
+    listings: Sequence[str] = ()
+    """Lists that this page has revealed, such as one for each warehouse. They are swept next."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """Laid over the boundary's `extra`."""

@@ -47,10 +47,10 @@ class PageOffsetStrategy(CursorStrategy):
             done = not marker.record_count or previous.offset + marker.record_count >= marker.total_records
         else:
             done = not marker.record_count
-        return _step(previous, marker, done=done or marker.is_last)
+        return _step(previous, marker, token=marker.next_token, done=done)
 
     def predict(self, boundary: PageBoundary) -> PageBoundary | None:
-        if self._by_offset or boundary.page_number >= (boundary.total_pages or 0):
+        if self._by_offset or boundary.token is not None or boundary.page_number >= (boundary.total_pages or 0):
             return None
         return replace(boundary, page_number=boundary.page_number + 1)
 
@@ -111,7 +111,7 @@ class RevisionStrategy(CursorStrategy):
 
     def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
         revision = marker.revision or previous.revision
-        done = marker.is_last or revision == previous.revision or not marker.record_count + marker.removed_count
+        done = revision == previous.revision or not marker.record_count + marker.removed_count
         return _step(previous, marker, revision=revision, done=done)
 
     def compute_watermark(self, final: PageBoundary, started_at: datetime) -> str | None:
@@ -127,23 +127,37 @@ class ListingsStrategy(CursorStrategy):
         self._listings = listings
 
     def initial(self, watermark: str | None = None) -> PageBoundary:
-        return replace(self._paging.initial(), listing=self._listings[0])
+        first, *pending = self._listings
+        return replace(self._paging.initial(watermark), listing=first, extra={"pending": pending})
 
     def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
         following = self._paging.advance(previous, marker)
-        remaining = self._listings[self._listings.index(previous.listing) + 1 :]
-        return replace(self._paging.initial(), listing=remaining[0]) if following.done and remaining else following
+        pending = [*marker.listings, *previous.extra["pending"]]
+        if not (following.done and pending):
+            return replace(following, extra={**following.extra, "pending": pending})
+        return PageBoundary(
+            kind=following.kind,
+            listing=pending[0],
+            high_watermark=following.high_watermark,
+            revision=following.revision,
+            extra={**following.extra, "pending": pending[1:]},
+        )
 
     def predict(self, boundary: PageBoundary) -> PageBoundary | None:
         return self._paging.predict(boundary)
 
+    def compute_watermark(self, final: PageBoundary, started_at: datetime) -> str | None:
+        return self._paging.compute_watermark(final, started_at)
 
-def _step(previous: PageBoundary, marker: PageMarker, **changes: Any) -> PageBoundary:
+
+def _step(previous: PageBoundary, marker: PageMarker, *, done: bool, **changes: Any) -> PageBoundary:
     return replace(
         previous,
         page_number=previous.page_number + 1,
         offset=previous.offset + marker.record_count,
+        done=done if marker.is_last is None else marker.is_last,
         total_pages=previous.total_pages if marker.total_pages is None else marker.total_pages,
         total_records=previous.total_records if marker.total_records is None else marker.total_records,
+        extra={**previous.extra, **marker.extra},
         **changes,
     )

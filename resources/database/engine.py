@@ -27,8 +27,12 @@ def parse_url(url: str, driver: str) -> URL:
         parsed = make_url(url)
     except (ArgumentError, ValueError):
         parsed = None
-    # An @ left in the host means that part of the password is there, and would be shown in errors.
-    if not parsed or parsed.get_backend_name() not in ("postgres", "postgresql") or "@" in (parsed.host or ""):
+    # With a second @, part of the password would be taken for the host, and shown in errors.
+    if (
+        not parsed
+        or parsed.get_backend_name() not in ("postgres", "postgresql")
+        or url.partition("?")[0].count("@") > 1
+    ):
         raise DatabaseError(
             "INGEST_DATABASE_URL is not a PostgreSQL URL. Write it like "
             "postgresql://user:password@host:5432/database, with special characters percent-encoded."

@@ -1,37 +1,38 @@
-"""Requests to a supplier: paced, retried, bounded in time and size, and silent about secrets.
+"""Requests to a supplier: paced, signed, retried, bounded in time and size, and silent about secrets.
 
 httpx puts whole URLs in its log and its errors, so neither gets past this module.
 """
 
-import io
 import logging
-import tempfile
-import threading
-import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from typing import IO
+from typing import Any
 
 import httpx
 import tenacity
 
-from resources.config.expressions import Expression
+from resources.config.expressions import Expression, compile_expression
 from resources.config.settings import SourceSettings
-from resources.errors import RequestRefusedError, SupplierError, SupplierUnavailableError, WaitRequiredError
-from resources.http.auth import Auth
-from resources.http.json_stream import ValueTooLargeError
-from resources.http.pacing import Pacer, parse_retry_after, sleep_unless
-from resources.http.reply import STREAM_ABOVE_BYTES, Reply, read_reply
+from resources.errors import (
+    RequestRefusedError,
+    SignInError,
+    SupplierError,
+    SupplierUnavailableError,
+    WaitRequiredError,
+)
+from resources.http.auth import Auth, TokenAuth, TokenKeeper, TokenStore
+from resources.http.dialect import Dialect
+from resources.http.pacing import LONGEST_WAIT_IN_RUN_SECONDS, Budget, Pacer
+from resources.http.recording import MAX_RECORDED_BYTES, Recording
+from resources.http.reply import Body, Reply
 from resources.redaction import Secrets, shorten
 
-MAX_REPLY_BYTES = 1024**3
 MAX_REDIRECTS = 5
-LONGEST_WAIT_IN_RUN_SECONDS = 60
 TIMEOUTS_PER_REPLY = 10
 
 _BACKOFF = tenacity.wait_random_exponential(multiplier=1, min=0.1, max=30)
-_PASSING_STATUSES = {408, 425, 429}
+_QUOTED_BYTES = 8192
 
 Params = Mapping[str, str | int | Sequence[str]]
 
@@ -39,167 +40,228 @@ for _name in ("httpx", "httpcore"):
     logging.getLogger(_name).setLevel(logging.WARNING)
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Call:
+    method: str
+    url: httpx.URL
+    json: Any = None
+    form: Mapping[str, str] | None = None
+    records: Expression | None = None
+    or_bare: bool = False
+    or_missing: bool = False
+    may_stream: bool = True
+    sign_in_auth: Auth | None = None
+
+
 class HttpClient:
     """One credential's way to one supplier. Safe to share between threads."""
 
-    def __init__(self, settings: SourceSettings, auth: Auth, secrets: Secrets) -> None:
+    def __init__(
+        self,
+        settings: SourceSettings,
+        *,
+        auth: Auth | TokenAuth,
+        dialect: Dialect,
+        secrets: Secrets,
+        budget: Budget,
+        tokens: TokenStore,
+    ) -> None:
         self._settings = settings
-        self._origin = _get_origin(httpx.URL(settings.base_url))
-        self._auth = auth
+        self._dialect = dialect
         self._secrets = secrets
-        self._stop = threading.Event()
-        self._pacer = Pacer(settings.rate_rps, self._stop)
+        self.pacer = Pacer(budget)
+        self.recording: Recording | None = None
+        self._auth = auth if isinstance(auth, Auth) else TokenKeeper(auth, tokens, self.pacer, secrets)
         self._client = httpx.Client(
             timeout=httpx.Timeout(settings.timeout_seconds, connect=min(settings.timeout_seconds, 15)),
             headers={"Accept": "application/json", "User-Agent": "supplier-ingestion"},
         )
 
     def close(self) -> None:
-        """Also wakes any thread that waits to retry."""
-        self._stop.set()
+        """Also wakes any thread that waits."""
+        self.pacer.stop()
         self._client.close()
 
-    def build_url(self, path: str, params: Params | None = None) -> httpx.URL:
-        url = httpx.URL(f"{self._settings.base_url}/{path.lstrip('/')}" if path else self._settings.base_url)
+    def request(
+        self,
+        target: str | httpx.URL,
+        params: Params | None = None,
+        *,
+        method: str = "GET",
+        json: Any = None,
+        records: str | None = None,
+        or_bare: bool = False,
+        or_missing: bool = False,
+        may_stream: bool = True,
+    ) -> Reply:
+        """Fetch JSON from a path under `base_url`, or from what `resolve_link` returned.
+
+        `records` is where the array of records must be. With `or_bare` it may be the whole reply instead,
+        and with `or_missing` it may be absent. A large array is streamed, and is empty in the reply's `document`.
+        """
+        expression = None if records is None else compile_expression(records)
+        call = _Call(method=method, url=self.build_url(target, params), json=json, records=expression)
+        return self._retry(
+            replace(call, or_bare=or_bare, or_missing=or_missing, may_stream=may_stream), self._settings.max_attempts
+        )
+
+    def sign_in(
+        self,
+        target: str | httpx.URL,
+        params: Params | None = None,
+        *,
+        method: str = "POST",
+        json: Any = None,
+        form: Mapping[str, str] | None = None,
+        auth: Auth | None = None,
+    ) -> Any:
+        """Make the request that earns a token, and return its JSON. It carries no token, and only this `auth`."""
+        call = _Call(
+            method=method, url=self.build_url(target, params), json=json, form=form, sign_in_auth=auth or Auth()
+        )
+        # Where sign-ins are rationed, a retry would be one too many.
+        is_rationed = isinstance(self._auth, TokenKeeper) and self._auth.auth.min_sign_in_interval_seconds
+        try:
+            return self._retry(call, 1 if is_rationed else self._settings.max_attempts).document
+        except RequestRefusedError as refusal:
+            answer = f"{self._name(call)} answered {refusal.status}: {refusal.body or '(no body)'}"
+        raise SignInError(f"Signing in failed. {answer}. Check the credential.")
+
+    def build_url(self, target: str | httpx.URL, params: Params | None = None) -> httpx.URL:
+        base = self._settings.base_url
+        url = httpx.URL(f"{base}/{target.lstrip('/')}" if target else base) if isinstance(target, str) else target
         return url.copy_merge_params(params) if params else url
 
-    def resolve_link(self, base: httpx.URL, link: str) -> httpx.URL:
+    def resolve_link(self, link: str, base: httpx.URL | None = None) -> httpx.URL:
         """A link from a reply, as given. Credentials go to the configured origin alone."""
+        base = base or self.build_url("")
         try:
             url = base.join(link)
         except (httpx.InvalidURL, ValueError):
             url = httpx.URL()
-        if _get_origin(url) != self._origin:
+        if (url.scheme, url.host, url.port) != (base.scheme, base.host, base.port):
             raise SupplierError(
                 f"The reply points to {self._quote(link)}, which is not on base_url's origin, so it was not "
                 "followed. If that address is the supplier's, use it as base_url."
             )
         return url
 
-    def get(self, url: httpx.URL, records: Expression, *, or_bare: bool = False) -> Reply:
-        """Fetch JSON whose records are at `records` or, with `or_bare`, are the whole reply."""
+    def _retry(self, call: _Call, attempts: int) -> Reply:
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(SupplierUnavailableError),
-            stop=tenacity.stop_after_attempt(self._settings.max_attempts),
+            retry=tenacity.retry_if_exception(_is_worth_waiting_for),
+            stop=tenacity.stop_after_attempt(attempts),
             wait=_choose_wait,
-            sleep=partial(sleep_unless, self._stop),
+            sleep=self.pacer.sleep,
             reraise=True,
         )
         try:
-            return retrying(self._attempt, url, records, or_bare)
+            return retrying(self._authorize, call)
         except SupplierUnavailableError as error:
-            message = f"{error} Gave up after {self._settings.max_attempts} attempts (max_attempts)."
-            if error.retry_after_seconds:
-                raise WaitRequiredError(message, _from_now(error.retry_after_seconds)) from None
-            raise SupplierUnavailableError(message) from None
+            message, seconds = str(error), error.retry_after_seconds
+        if seconds:
+            raise WaitRequiredError(message, datetime.now(UTC) + timedelta(seconds=seconds))
+        message += f" Gave up after {attempts} attempts (max_attempts)." if attempts > 1 else ""
+        # A sign-in has had its retries, so the request that needed it must not begin them again.
+        raise (SupplierError if call.sign_in_auth else SupplierUnavailableError)(message)
 
-    def _attempt(self, url: httpx.URL, records: Expression, or_bare: bool) -> Reply:
-        request = f"GET {self._quote(str(url))}"
+    def _authorize(self, call: _Call) -> Reply:
+        keeper = self._auth
+        if call.sign_in_auth or isinstance(keeper, Auth):
+            self.pacer.wait_for_turn()
+            return self._attempt(call, call.sign_in_auth or keeper)  # type: ignore[arg-type]
+        rejected = None
+        while True:
+            token = keeper.get(rejected)
+            self.pacer.wait_for_turn()
+            if not keeper.is_current(token):  # It expired, or was replaced, while we waited.
+                token = keeper.get()
+                self.pacer.wait_for_turn()
+            try:
+                return self._attempt(call, keeper.auth.present(token))
+            except RequestRefusedError as refusal:
+                if rejected or refusal.status not in keeper.auth.rejected_with:
+                    raise
+            rejected = token
+
+    def _attempt(self, call: _Call, auth: Auth) -> Reply:
         failure: SupplierError
         try:
-            return self._exchange(url, request, records, or_bare)
+            return self._exchange(call, auth)
         except (httpx.LocalProtocolError, UnicodeEncodeError):
             failure = SupplierError(
-                f"{request} cannot be sent. Look for a line break, a stray space or a non-Latin letter "
+                f"{self._name(call)} cannot be sent. Look for a line break, a stray space or a non-Latin letter "
                 "in the token and the headers."
             )
         except httpx.HTTPError as error:
             failure = SupplierUnavailableError(
-                f"{request} failed: {type(error).__name__} ({self._quote(str(error))}). "
+                f"{self._name(call)} failed: {type(error).__name__} ({self._quote(str(error))}). "
                 "Check base_url, the network and timeout_seconds."
             )
         raise failure  # Out here, httpx's error is not chained to it.
 
-    def _exchange(self, url: httpx.URL, request: str, records: Expression, or_bare: bool) -> Reply:
+    def _exchange(self, call: _Call, auth: Auth) -> Reply:
+        url = call.url
         for _ in range(MAX_REDIRECTS + 1):
-            self._pacer.wait_for_turn()
-            if any(url.params.get(name) != value for name, value in self._auth.params.items()):
-                url = url.copy_merge_params(self._auth.params)
-            with self._client.stream("GET", url, headers=self._auth.headers) as response:
-                if response.has_redirect_location:
-                    url = self.resolve_link(url, response.headers["Location"])
-                    continue
-                if not response.is_success:
-                    raise self._explain_status(response, request)
-                return self._parse(response, self._download(response, request), request, records, or_bare)
-        raise SupplierError(f"{request} was redirected more than {MAX_REDIRECTS} times. Check the path.")
+            if any(url.params.get(name) != value for name, value in auth.params.items()):
+                url = url.copy_merge_params(auth.params)
+            with self._client.stream(
+                call.method, url, headers=auth.headers, json=call.json, data=call.form
+            ) as response:
+                if response.is_success:
+                    return self._read(call, response)
+                start = next(response.iter_bytes(_QUOTED_BYTES), b"").decode(errors="replace")
+                self._record(call, response, start)
+            if not response.has_redirect_location:
+                raise self._explain(call, response, response.status_code, start)
+            url = self.resolve_link(response.headers["Location"], url)
+            self.pacer.wait_for_turn()
+        raise SupplierError(f"{self._name(call)} was redirected more than {MAX_REDIRECTS} times. Check the path.")
 
-    def _explain_status(self, response: httpx.Response, request: str) -> Exception:
-        status = response.status_code
-        start = next(response.iter_bytes(8192), b"").decode(errors="replace")
-        message = f"{request} answered {status}: {self._quote(start) or '(no body)'}."
-        if status < 500 and status not in _PASSING_STATUSES:
-            remedy = "the credential and its rights" if status in (401, 403) else "the path and its parameters"
-            return RequestRefusedError(f"{message} Check {remedy}.", status)
-        seconds = parse_retry_after(response.headers.get("Retry-After"))
-        if seconds:
-            self._pacer.pause(min(seconds, LONGEST_WAIT_IN_RUN_SECONDS))
-        if seconds and seconds > LONGEST_WAIT_IN_RUN_SECONDS:
-            return WaitRequiredError(f"{message} It asks for a wait of {seconds:.0f} s.", _from_now(seconds))
-        return SupplierUnavailableError(message, seconds)
-
-    def _download(self, response: httpx.Response, request: str) -> IO[bytes]:
-        seconds = self._settings.timeout_seconds * TIMEOUTS_PER_REPLY
-        deadline = time.monotonic() + seconds
-        body = tempfile.SpooledTemporaryFile(STREAM_ABOVE_BYTES)  # noqa: SIM115 - the reply takes it over
+    def _read(self, call: _Call, response: httpx.Response) -> Reply:
         try:
-            for chunk in response.iter_bytes():
-                body.write(chunk)
-                if max(body.tell(), int(response.headers.get("Content-Length", 0))) > MAX_REPLY_BYTES:
-                    raise SupplierError(f"{request} is over 1 GiB, the limit for a reply. Ask for smaller pages.")
-                if time.monotonic() > deadline:
-                    raise SupplierUnavailableError(
-                        f"{request} was still arriving after {seconds:.0f} s. Raise timeout_seconds."
-                    )
-        except BaseException:
-            body.close()
-            raise
-        return body
-
-    def _parse(
-        self, response: httpx.Response, body: IO[bytes], request: str, records: Expression, or_bare: bool
-    ) -> Reply:
-        size = body.tell()
-        body.seek(0)
-        start = body.read(8192).decode(errors="replace")
-        body.seek(0)
-        text = io.TextIOWrapper(body, encoding="utf-8-sig")
-        failure: SupplierError
-        try:
-            reply = read_reply(response, text, size, records, or_bare=or_bare)
-            if reply.records is not None:
+            body = Body(response, self._settings.timeout_seconds * TIMEOUTS_PER_REPLY)
+            self._record(call, response, body.peek(MAX_RECORDED_BYTES if self.recording else 0))
+            reply = body.parse(call.records, or_bare=call.or_bare, may_stream=call.may_stream)
+        except SupplierError as error:
+            failure = type(error)(f"{self._name(call)} {error}")
+        except ValueError as error:
+            # A sign-in's reply may be the token itself.
+            start = (
+                "" if call.sign_in_auth else f" It answered: {self._quote(body.peek(_QUOTED_BYTES)) or '(no body)'}."
+            )
+            failure = SupplierUnavailableError(f"{self._name(call)} is not the JSON expected ({error}).{start}")
+        else:
+            if (status := self._dialect.read_status(reply.document)) != 200:
+                raise self._explain(call, response, status, body.peek(_QUOTED_BYTES))
+            if not call.records or reply.has_records or call.or_missing:
                 return reply
             failure = SupplierUnavailableError(
-                f"{request} has no array at `{records.text}`. It answered: {self._quote(start)}. "
-                "If that is a good reply, correct `records`."
-            )
-        except ValueTooLargeError:
-            failure = SupplierError(
-                f"{request} has a JSON value over 16 MiB, the limit for one record and for all but the records. "
-                "Ask for smaller pages, or make `records` a plain path such as data.items, which is streamed."
-            )
-        except RecursionError:
-            failure = SupplierError(f"{request} is nested too deeply to read. Check the path.")
-        except UnicodeDecodeError:
-            failure = SupplierUnavailableError(f"{request} is not UTF-8. Ask the supplier for JSON in UTF-8.")
-        except ValueError as error:
-            failure = SupplierUnavailableError(
-                f"{request} is not the JSON expected ({error}). It answered: {self._quote(start) or '(no body)'}."
+                f"{self._name(call)} has no array at `{call.records.text}`. "
+                f"It answered: {self._quote(body.peek(_QUOTED_BYTES))}. If that is a good reply, correct `records`."
             )
         raise failure
+
+    def _explain(self, call: _Call, response: httpx.Response, status: int, body: str) -> Exception:
+        retry_after = response.headers.get("Retry-After")
+        return self._dialect.explain(status, retry_after, self._name(call), self._quote(body), self.pacer)
+
+    def _record(self, call: _Call, response: httpx.Response, body: str) -> None:
+        if self.recording:
+            self.recording.add(response, body, is_sign_in=bool(call.sign_in_auth))
+
+    def _name(self, call: _Call) -> str:
+        return f"{call.method} {self._quote(str(call.url))}"
 
     def _quote(self, text: str) -> str:
         return shorten(self._secrets.conceal(text), 300)
 
 
-def _get_origin(url: httpx.URL) -> tuple[str, str, int | None]:
-    return url.scheme, url.host, url.port
+def _is_worth_waiting_for(error: BaseException) -> bool:
+    return (
+        isinstance(error, SupplierUnavailableError) and (error.retry_after_seconds or 0) < LONGEST_WAIT_IN_RUN_SECONDS
+    )
 
 
 def _choose_wait(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     return getattr(error, "retry_after_seconds", None) or _BACKOFF(state)
-
-
-def _from_now(seconds: float) -> datetime:
-    return datetime.now(UTC) + timedelta(seconds=seconds)

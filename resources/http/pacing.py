@@ -1,46 +1,71 @@
-"""When the next request may go: the configured rate, and the supplier's `Retry-After`."""
+"""When the next request may go: the host's shared budget, and the supplier's `Retry-After`."""
 
 import math
 import threading
-import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from typing import NamedTuple, Protocol
 
+from resources.errors import WaitRequiredError
+
+LONGEST_WAIT_IN_RUN_SECONDS = 60
 LONGEST_RETRY_AFTER_SECONDS = 7 * 86400
+
+
+class Pause(NamedTuple):
+    seconds: float
+    reason: str
+
+
+class Budget(Protocol):
+    """One host's requests, across every process that uses the database."""
+
+    def reserve(self) -> float | None:
+        """Take the next free slot, and return the seconds until it. None while the host is paused."""
+
+    def get_pause(self) -> Pause | None: ...
+
+    def pause(self, seconds: float, reason: str) -> None: ...
 
 
 class StoppedError(Exception):
     """The sweep is ending, so a waiting thread gives up."""
 
 
-def sleep_unless(stop: threading.Event, seconds: float) -> None:
-    if stop.wait(max(seconds, 0)):
-        raise StoppedError
-
-
 class Pacer:
-    """Spaces requests evenly across threads, with no bursts. Retries count too."""
+    """Makes one client's threads wait."""
 
-    def __init__(self, rate_rps: float, stop: threading.Event) -> None:
-        self._interval = 1 / rate_rps
-        self._stop = stop
-        self._lock = threading.Lock()
-        self._next_at = 0.0
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self._stopped = threading.Event()
+        self._reserving = threading.Lock()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def sleep(self, seconds: float) -> None:
+        if self._stopped.wait(max(seconds, 0)):
+            raise StoppedError
+
+    def wait(self, seconds: float, reason: str) -> None:
+        """Sleep through a short wait. A long one pauses the sweep and ends its run."""
+        if seconds >= LONGEST_WAIT_IN_RUN_SECONDS:
+            raise WaitRequiredError(reason, datetime.now(UTC) + timedelta(seconds=seconds))
+        self.sleep(seconds)
 
     def wait_for_turn(self) -> None:
-        delay = 0.0
-        while True:
-            sleep_unless(self._stop, delay)
-            with self._lock:
-                now = time.monotonic()
-                delay = self._next_at - now
-                if delay <= 0:
-                    self._next_at = now + self._interval
+        # A client holds one slot at a time, so runs take turns however many threads each has.
+        with self._reserving:
+            while True:
+                self.sleep(0)
+                delay = self.budget.reserve()
+                if delay == 0:
                     return
-
-    def pause(self, seconds: float) -> None:
-        with self._lock:
-            self._next_at = max(self._next_at, time.monotonic() + seconds)
+                self.sleep(delay or 0)
+                if pause := self.budget.get_pause():  # It may have begun since the slot was taken.
+                    self.wait(*pause)
+                elif delay:
+                    return
 
 
 def parse_retry_after(header: str | None) -> float | None:

@@ -1,5 +1,9 @@
 """A JSON reply whose records can be read again and again without being held in memory."""
 
+import hashlib
+import io
+import tempfile
+import time
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,8 +12,10 @@ from typing import IO, Any
 import httpx
 
 from resources.config.expressions import Expression
+from resources.errors import SupplierError, SupplierUnavailableError
 from resources.http.json_stream import DECODER, MAX_VALUE_CHARACTERS, JsonStream, ValueTooLargeError
 
+MAX_REPLY_BYTES = 1024**3
 STREAM_ABOVE_BYTES = 2 * 1024 * 1024
 
 
@@ -20,42 +26,89 @@ class Reply:
     next_link: str | None
     document: Any
     """The JSON. In a streamed reply, the array of records is empty here."""
-    records: Iterable[Any] | None
-    """None if there is no array where the records should be, which is not the same as an empty page."""
+    records: Iterable[Any]
     record_count: int
+    has_records: bool
+    """False if there is no array where the records should be, which is not the same as an empty page."""
+    digest: str
 
 
+class Body:
+    """A reply's bytes, on disk if there are many. Its errors read on from the name of the request."""
+
+    def __init__(self, response: httpx.Response, seconds: float) -> None:
+        self._response = response
+        self._file = tempfile.SpooledTemporaryFile(STREAM_ABOVE_BYTES)  # noqa: SIM115 - closed with this object
+        weakref.finalize(self, self._file.close)
+        self._text = io.TextIOWrapper(self._file, encoding="utf-8-sig")
+        self._digest = hashlib.sha256()
+        self.size = 0
+        deadline = time.monotonic() + seconds
+        for chunk in response.iter_bytes():
+            self.size += self._file.write(chunk)
+            self._digest.update(chunk)
+            if max(self.size, int(response.headers.get("Content-Length", 0))) > MAX_REPLY_BYTES:
+                raise SupplierError("is over 1 GiB, the limit for a reply. Ask for smaller pages.")
+            if time.monotonic() > deadline:
+                raise SupplierUnavailableError(f"was still arriving after {seconds:.0f} s. Raise timeout_seconds.")
+
+    def peek(self, limit: int) -> str:
+        self._file.seek(0)
+        return self._file.read(limit).decode(errors="replace")
+
+    def rewind(self) -> IO[str]:
+        self._text.seek(0)
+        return self._text
+
+    def parse(self, records: Expression | None, *, or_bare: bool, may_stream: bool) -> Reply:
+        """Reads it all, so a truncated reply fails before any of it is used. Raises ValueError if it is not JSON."""
+        try:
+            return self._parse(records, or_bare, records.keys if records and may_stream else None)
+        except ValueTooLargeError:
+            raise SupplierError(
+                "has a JSON value over 16 MiB, the limit for what is read in one piece. Ask for smaller pages, "
+                "or use plain paths such as data.items for `records` and the cursor, so that it is streamed."
+            ) from None
+        except RecursionError:
+            raise SupplierError("is nested too deeply to read. Check the path.") from None
+        except UnicodeDecodeError:
+            raise SupplierUnavailableError("is not UTF-8. Ask the supplier for JSON in UTF-8.") from None
+
+    def _parse(self, records: Expression | None, or_bare: bool, stream_keys: tuple[str, ...] | None) -> Reply:
+        found: Iterable[Any] = ()
+        count = 0
+        if self.size > STREAM_ABOVE_BYTES and stream_keys is not None:
+            stream = JsonStream(self.rewind(), stream_keys)
+            found, count = _StreamedRecords(self, stream_keys), sum(1 for _ in stream)
+            document = stream.envelope
+        elif self.size > MAX_VALUE_CHARACTERS:
+            raise ValueTooLargeError
+        else:
+            document = DECODER.decode(self.rewind().read())
+        selected = document if or_bare and isinstance(document, list) else records and records.search(document)
+        has_records = isinstance(selected, list)
+        if not isinstance(selected, list):
+            found, count = (), 0
+        elif selected:
+            found, count = selected, len(selected)
+        response = self._response
+        links = (link["url"] for link in response.links.values() if "next" in link.get("rel", "").lower().split())
+        return Reply(
+            response.url,
+            response.headers,
+            next(links, None),
+            document,
+            found,
+            count,
+            has_records,
+            self._digest.hexdigest(),
+        )
+
+
+@dataclass(frozen=True)
 class _StreamedRecords:
-    def __init__(self, file: IO[str], keys: tuple[str, ...]) -> None:
-        self._file = file
-        self._keys = keys
-        weakref.finalize(self, file.close)
+    body: Body
+    keys: tuple[str, ...]
 
     def __iter__(self) -> Iterator[Any]:
-        self._file.seek(0)
-        return iter(JsonStream(self._file, self._keys))
-
-
-def read_reply(response: httpx.Response, body: IO[str], size: int, records: Expression, *, or_bare: bool) -> Reply:
-    """Parses the whole body, so a truncated reply fails before any of it is used. Takes over `body`."""
-    found: Any
-    if size > STREAM_ABOVE_BYTES and records.keys is not None:
-        found = _StreamedRecords(body, records.keys)
-        stream = JsonStream(body, records.keys)
-        count, document = sum(1 for _ in stream), stream.envelope
-        if _select(document, records, or_bare) is None:
-            found = None
-    else:
-        with body:
-            if size > MAX_VALUE_CHARACTERS:
-                raise ValueTooLargeError
-            document = DECODER.decode(body.read())
-        found = _select(document, records, or_bare)
-        count = len(found or ())
-    links = (link for link in response.links.values() if "next" in link.get("rel", "").lower().split())
-    return Reply(response.url, response.headers, next((link["url"] for link in links), None), document, found, count)
-
-
-def _select(document: Any, records: Expression, or_bare: bool) -> list[Any] | None:
-    selected = document if or_bare and isinstance(document, list) else records.search(document)
-    return selected if isinstance(selected, list) else None
+        yield from JsonStream(self.body.rewind(), self.keys)

@@ -3,16 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
+from resources.config.expressions import compile_expression
 from resources.config.settings import Kind
 from resources.config.source import Credential, Source
 from resources.cursors.boundary import PageBoundary, PageMarker
-from resources.cursors.strategies import CursorStrategy
+from resources.cursors.strategies import CursorStrategy, PageOffsetStrategy
 from resources.errors import SupplierError
-from resources.http.auth import Auth
+from resources.http.auth import Auth, TokenAuth, TokenStore
 from resources.http.client import HttpClient
+from resources.http.dialect import Dialect
+from resources.http.pacing import Budget
 from resources.suppliers.rows import Row
+from resources.suppliers.values import omit
 
 
 @dataclass(frozen=True)
@@ -30,22 +34,61 @@ class FetchResult:
     """SKUs that the supplier says are gone."""
 
 
+class Catalog(Protocol):
+    """The products that this credential's catalog sweeps have stored."""
+
+    def is_complete(self) -> bool:
+        """Whether any catalog sweep has completed."""
+
+    def list_skus(self, after: str, limit: int) -> list[str]:
+        """Active SKUs in order. Paging by the last one seen is proof against changes to the catalog."""
+
+    def count_skus(self) -> int: ...
+
+    def find_skus(self, attribute: str, keys: Sequence[str]) -> list[str]:
+        """The products meant by keys that are SKUs or values of an attribute. A key that fits two means neither."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    source: Source
+    kind: Kind
+    credential: Credential
+    budget: Budget
+    tokens: TokenStore
+    catalog: Catalog
+
+
 class Connector(ABC):
     """One kind of sweep of one supplier, as one credential. It knows no SQL and no Dagster."""
 
-    strategy: CursorStrategy
+    dialect = Dialect()
     absent_stock_is_zero = False
     """Whether the stock list is complete by contract."""
 
-    def __init__(self, source: Source, kind: Kind, credential: Credential) -> None:
-        self.source = source
-        self.kind = kind
-        self.credential = credential
-        self.http = HttpClient(source.settings, self.build_auth(), credential.secrets)
+    def __init__(self, context: Context) -> None:
+        self.source = context.source
+        self.settings: Any = context.source.settings
+        self.kind = context.kind
+        self.credential = context.credential
+        self.catalog = context.catalog
+        catalog = context.source.settings.catalog
+        self._ignored = [compile_expression(path).keys or () for path in (catalog.ignore if catalog else ())]
+        self.strategy = self.build_strategy()
+        self.http = HttpClient(
+            self.settings,
+            auth=self.build_auth(),
+            dialect=self.dialect,
+            secrets=self.credential.secrets,
+            budget=context.budget,
+            tokens=context.tokens,
+        )
 
-    @abstractmethod
-    def build_auth(self) -> Auth:
-        """What each request carries."""
+    def build_strategy(self) -> CursorStrategy:
+        return PageOffsetStrategy()
+
+    def build_auth(self) -> Auth | TokenAuth:
+        return Auth()
 
     @abstractmethod
     def fetch(self, request: FetchRequest) -> FetchResult:
@@ -58,6 +101,14 @@ class Connector(ABC):
     @abstractmethod
     def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
         """The record's rows. Raising `BadRecordError` quarantines it."""
+
+    def probe(self) -> None:
+        """The cheapest call that proves the credential, for `ingest doctor`."""
+        self.fetch(FetchRequest(self.credential, self.strategy.initial()))
+
+    def collect_attributes(self, record: dict[str, Any], *mapped: str) -> dict[str, Any]:
+        """The record without the `mapped` keys or paths, and without those that the config ignores."""
+        return omit(record, [*(compile_expression(path).keys or () for path in mapped), *self._ignored])
 
     def close(self) -> None:
         self.http.close()

@@ -1,27 +1,21 @@
 """IEK's partner cabinet API (lk.iek.ru): paged products with their prices, and all stock in one reply."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, cast
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
 
-from resources.config.expressions import Expression
-from resources.config.iek import IekSettings
-from resources.config.settings import Kind
-from resources.config.source import Credential, Source
+from resources.config.expressions import pick
+from resources.config.suppliers import IekSettings
 from resources.cursors.boundary import PageBoundary, PageMarker
-from resources.cursors.strategies import ListingsStrategy, PageOffsetStrategy
+from resources.cursors.strategies import CursorStrategy, IsoDateStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import BadRecordError
-from resources.http.auth import Auth, build_basic_auth
+from resources.http.auth import Auth
 from resources.suppliers.connector import Connector, FetchRequest, FetchResult, parse_total
 from resources.suppliers.rows import Price, Product, Row, Stock
-from resources.suppliers.values import (
-    Reading,
-    omit,
-    parse_identifier,
-    parse_price,
-    parse_quantity,
-    parse_text,
-)
+from resources.suppliers.values import Reading, parse_identifier, parse_price, parse_quantity, parse_text
 
+_MOSCOW = ZoneInfo("Europe/Moscow")
 _PRICE_ENTITIES = {
     "rrc": "recommended_retail",
     "roc": "recommended_wholesale",
@@ -42,21 +36,24 @@ _NOT_ATTRIBUTES = (
     *_OPTIONAL_PRICES,
 )
 _FLAGS = {"true": True, "1": True, "y": True, "false": False, "0": False, "n": False}
-_ITEMS = Expression("items")
-_SHOP_ITEMS = Expression("shopItems")
 
 
 class IekConnector(Connector):
-    def __init__(self, source: Source, kind: Kind, credential: Credential) -> None:
-        super().__init__(source, kind, credential)
-        self._settings = cast(IekSettings, source.settings)
-        ignored = self._settings.catalog.ignore if self._settings.catalog else []
-        self._left_out = [keys for text in (*_NOT_ATTRIBUTES, *ignored) if (keys := Expression(text).keys)]
-        listings = ["products"] if kind == "catalog" else ["prices", "stock"]
-        self.strategy = ListingsStrategy(PageOffsetStrategy(), listings)
+    settings: IekSettings
+
+    def build_strategy(self) -> CursorStrategy:
+        if self.kind == "commerce":
+            return ListingsStrategy(PageOffsetStrategy(), ["prices", "stock"])
+        paging = ListingsStrategy(PageOffsetStrategy(), ["products"])
+        # The filter takes whole days, and whether it includes the first is unknown.
+        by_date = IsoDateStrategy(paging, overlap=timedelta(days=1), timezone=_MOSCOW)
+        return by_date if self.settings.changed_since else paging
 
     def build_auth(self) -> Auth:
-        return build_basic_auth(self.credential)
+        return Auth.basic(self.credential.require("login"), self.credential.require("password"))
+
+    def probe(self) -> None:
+        self.http.request("products", {"page": 1, "pageSize": 1}, records="items", or_bare=True)
 
     def fetch(self, request: FetchRequest) -> FetchResult:
         return self._fetch_stock() if request.boundary.listing == "stock" else self._fetch_products(request.boundary)
@@ -70,54 +67,52 @@ class IekConnector(Connector):
         if listing == "stock":
             return _parse_stock(sku, record)
         name, brand = parse_text(record.get("name"), "name"), parse_text(record.get("TM"), "TM")
-        return [Product(sku=sku, name=name, brand=brand, article=sku, attributes=omit(record, self._left_out))]
+        return [
+            Product(
+                sku=sku,
+                name=name,
+                brand=brand,
+                article=sku,
+                attributes=self.collect_attributes(record, *_NOT_ATTRIBUTES),
+            )
+        ]
 
     def _fetch_products(self, boundary: PageBoundary) -> FetchResult:
-        page_size = self._settings.page_size
+        page_size = self.settings.page_size
         entity = "all" if boundary.listing == "products" else ",".join(_PRICE_ENTITIES)
-        url = self.http.build_url("products", {"page": boundary.page_number, "pageSize": page_size, "entity": entity})
-        reply = self.http.get(url, _ITEMS, or_bare=True)
-        if isinstance(reply.document, list):
-            # A bare array has no totals. A short one is the last; a long one is the whole catalog, unpaged.
-            marker = PageMarker(record_count=reply.record_count, is_last=reply.record_count != page_size)
-        else:
-            marker = PageMarker(
-                record_count=reply.record_count,
-                total_pages=parse_total(reply.document.get("totalPage"), "totalPage"),
-                total_records=parse_total(reply.document.get("totalElements"), "totalElements"),
-                is_last=not reply.record_count,
-            )
-        return FetchResult(reply.records or (), marker)
+        params: dict[str, str | int] = {"page": boundary.page_number, "pageSize": page_size, "entity": entity}
+        if boundary.high_watermark:
+            params["updatedAtFrom"] = boundary.high_watermark
+        reply = self.http.request("products", params, records="items", or_bare=True)
+        # A bare array has no totals. A short one is the last; a long one is the whole catalog, unpaged.
+        is_bare_last = isinstance(reply.document, list) and reply.record_count != page_size
+        marker = PageMarker(
+            record_count=reply.record_count,
+            total_pages=parse_total(pick(reply.document, "totalPage"), "totalPage"),
+            total_records=parse_total(pick(reply.document, "totalElements"), "totalElements"),
+            is_last=True if is_bare_last or not reply.record_count else None,
+            # The format of IEK's own dates is unknown, so the watermark comes from our clock.
+            newest_date=datetime.now(_MOSCOW).date().isoformat(),
+        )
+        return FetchResult(reply.records, marker)
 
     def _fetch_stock(self) -> FetchResult:
-        reply = self.http.get(self.http.build_url("residues/json/"), _SHOP_ITEMS)
-        stores = _as_mapping(reply.document.get("stores"))
-        names = {guid: _as_mapping(store).get("name") for guid, store in stores.items()}
+        reply = self.http.request("residues/json/", records="shopItems")
+        stores = pick(reply.document, "stores")
+        names = {guid: pick(store, "name") for guid, store in stores.items()} if isinstance(stores, dict) else {}
         # Each record gets the warehouses' names, so that it can be parsed on its own.
-        records = (item | {"stores": names} if isinstance(item, dict) else item for item in reply.records or ())
+        records = (item | {"stores": names} if isinstance(item, dict) else item for item in reply.records)
         return FetchResult(records, PageMarker(record_count=reply.record_count, is_last=True))
 
 
 def _parse_prices(sku: str, record: dict[str, Any]) -> Iterator[Price]:
     note = Reading(words=parse_text(record.get("extra"), "extra"))
     base = note if note.is_on_request else parse_price(record.get("price"), "price")
-    yield _make_price(sku, "base", base, _FLAGS.get(str(record.get("vat_included")).lower()))
+    yield Price.read(sku, "base", base, "RUB", vat_included=_FLAGS.get(str(record.get("vat_included")).lower()))
     for key, price_type in _OPTIONAL_PRICES.items():
         reading = parse_price(record.get(key), key)
         if reading.number or reading.words:
-            yield _make_price(sku, price_type, reading, vat_included=None)
-
-
-def _make_price(sku: str, price_type: str, reading: Reading, vat_included: bool | None) -> Price:
-    return Price(
-        sku=sku,
-        price_type=price_type,
-        amount=reading.number or None,  # IEK writes 0 for a price that it does not have.
-        amount_text=reading.words,
-        currency="RUB",
-        on_request=reading.is_on_request,
-        vat_included=vat_included,
-    )
+            yield Price.read(sku, price_type, reading, "RUB")
 
 
 def _parse_stock(sku: str, record: dict[str, Any]) -> Iterator[Stock]:
@@ -133,7 +128,3 @@ def _parse_stock(sku: str, record: dict[str, Any]) -> Iterator[Stock]:
             quantity=quantity.number,
             quantity_text=quantity.words,
         )
-
-
-def _as_mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from resources.config.expressions import Expression
+from resources.config.expressions import Expression, compile_expression
 from resources.config.rest import IsoDateCursorSettings, RestCatalogSettings, RestCommerceSettings
 from resources.errors import BadRecordError
 from resources.suppliers.rows import Price, Product, Row, Stock
@@ -23,7 +23,7 @@ class CatalogMapping:
         left_out = [*catalog.fields.model_dump().values(), *catalog.ignore]
         # A price change is no product change, and neither is the date that it moves.
         if commerce:
-            left_out += [*commerce.fields.price.values(), commerce.fields.quantity]
+            left_out += [*commerce.fields.price.values(), commerce.stock_records or commerce.fields.quantity]
         if isinstance(catalog.cursor, IsoDateCursorSettings):
             left_out.append(catalog.cursor.field)
         self._left_out = [keys for text in left_out if text and (keys := Expression(text).keys)]
@@ -55,16 +55,27 @@ class CommerceMapping:
                 vat_included=self._settings.vat_included,
                 unit=unit,
             )
-        if "quantity" in self._fields:
-            quantity = parse_quantity(select(self._fields["quantity"], record), "quantity", separator)
-            warehouse = self._read_text("warehouse", record)
+        for stock in self._list_stock_records(record) if "quantity" in self._fields else ():
+            quantity = parse_quantity(select(self._fields["quantity"], stock), "quantity", separator)
+            warehouse = self._read_text("warehouse", stock)
+            is_named = warehouse or self._settings.stock_records
             yield Stock(
                 sku=sku,
-                warehouse=parse_identifier(warehouse, "warehouse") if warehouse else "",
+                warehouse=parse_identifier(warehouse, "warehouse") if is_named else "",
                 quantity=quantity.number,
                 quantity_text=quantity.words,
                 unit=unit,
             )
+
+    def _list_stock_records(self, record: dict[str, Any]) -> list[Any]:
+        if not self._settings.stock_records:
+            return [record]
+        nested = select(compile_expression(self._settings.stock_records), record) or []
+        if isinstance(nested, dict):
+            return [{"key": key, "value": value} for key, value in nested.items()]
+        if not isinstance(nested, list):
+            raise BadRecordError("stock_records is neither an array nor an object. Correct the mapping.")
+        return nested
 
     def _read_text(self, name: str, record: dict[str, Any]) -> str | None:
         return parse_text(select(self._fields.get(name), record), name)

@@ -5,6 +5,8 @@ from typing import Any
 
 import msgspec
 
+from resources.suppliers.values import Reading
+
 
 class Product(msgspec.Struct, frozen=True, kw_only=True):
     sku: str
@@ -25,6 +27,16 @@ class Price(msgspec.Struct, frozen=True, kw_only=True):
     on_request: bool = False
     vat_included: bool | None = None
     unit: str | None = None
+
+    @classmethod
+    def read(cls, sku: str, price_type: str, reading: Reading, currency: str | None, **details: Any) -> "Price":
+        """For suppliers that write 0 for a price that they do not have."""
+        amounts: dict[str, Any] = {
+            "amount": reading.number or None,
+            "amount_text": reading.words,
+            "on_request": reading.is_on_request,
+        }
+        return cls(sku=sku, price_type=price_type, currency=currency, **amounts | details)
 
 
 class Stock(msgspec.Struct, frozen=True, kw_only=True):

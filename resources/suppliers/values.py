@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Any, NamedTuple
 
 from resources.errors import BadRecordError
@@ -92,7 +92,7 @@ def parse_price(value: Any, field: str, decimal_separator: str | None = None) ->
 def omit(record: dict[str, Any], paths: Iterable[Sequence[str]]) -> dict[str, Any]:
     """A copy of the record without the values at `paths`, or the objects that this leaves empty."""
     rest = dict(record)
-    for key, *deeper in paths:
+    for key, *deeper in filter(None, paths):
         if deeper and isinstance(rest.get(key), dict) and deeper[0] in rest[key]:
             rest[key] = omit(rest[key], [deeper])
             if not rest[key]:
@@ -120,8 +120,8 @@ def _parse_spelt_number(text: str, field: str, decimal_separator: str | None) ->
 def _check_size(number: Decimal, field: str) -> Decimal:
     if not number.is_finite():
         raise BadRecordError(f"{field} is {number}, which is not a number.")
-    if number.adjusted() >= MAX_WHOLE_DIGITS or int(number.as_tuple().exponent) < -MAX_DECIMAL_PLACES:
-        raise BadRecordError(
-            f"{field} is out of range: the limit is {MAX_WHOLE_DIGITS} digits and {MAX_DECIMAL_PLACES} decimals."
-        )
+    if number.adjusted() >= MAX_WHOLE_DIGITS:
+        raise BadRecordError(f"{field} is out of range: the limit is {MAX_WHOLE_DIGITS} digits.")
+    if int(number.as_tuple().exponent) < -MAX_DECIMAL_PLACES:  # Binary noise, such as 5.55e-17 for nothing left.
+        return number.quantize(Decimal(1).scaleb(-MAX_DECIMAL_PLACES), context=Context(prec=99))
     return number

@@ -4,6 +4,7 @@ WITH counted AS (
     SET pages = pages + 1, records = records + :records, added = added + :added, changed = changed + :changed,
         retired = retired + :retired, quarantined = quarantined + :quarantined, duplicates = duplicates + :duplicates,
         expected_records = coalesce(records + :records + CAST(:records_left AS bigint), expected_records),
+        is_full = is_full OR :is_snapshot,
         total_change = coalesce(:total_change, total_change),
         updated_at = now()
     WHERE sweep_id = :sweep_id

@@ -86,7 +86,7 @@ def test_sweep_waits_through_a_pause_and_exits_0_despite_a_failed_check(project,
     with project.start("sweep", "acme") as sweep:
         assert "waits until" in sweep.stdout.readline()
         supplier.serve([], "B")
-        project.sql("UPDATE sweep SET not_before = now()")
+        project.end_waits()
         assert "quarantine check failed" in sweep.stdout.read()
     assert sweep.returncode == 0
     assert project.active_skus() == ["A", "B"]

@@ -47,7 +47,7 @@ def load(content):
         ("name: title", "name: 'a..b'", "catalog.fields.name is not a JMESPath expression"),
         ("Europe/Moscow", "Europe/Moskow", "timezone is not a time zone. Did you mean `Europe/Moscow`?"),
         ("http://", "", "base_url is not a URL"),
-        (", name: api_key", "", "auth needs `name`"),
+        (", name: api_key", "", "auth.name is missing"),
         ("  acme:", "  ООО Ромашка:", "cannot name a source"),
         ("    connector", "\tconnector", "Use spaces"),
         ("    auth:", "    base_url: http://127.0.0.1:9\n    auth:", "line 6: this key repeats the one on line 5"),
@@ -149,3 +149,13 @@ def test_page_size_from_a_variable_counts_as_a_setting(monkeypatch):
             load(GOOD + '      params: {size: "${SIZE}"}').sources["acme"].fingerprint_settings("catalog")
         )
     assert fingerprints[0] != fingerprints[1]
+
+
+def test_default_rates_are_nine_tenths_of_the_published_limits():
+    config = load("sources: {etm: {connector: etm}, russvet: {connector: russvet}, dkc: {connector: dkc}}")
+    assert {name: source.rate_rps for name, source in config.sources.items()} == {"etm": 0.9, "russvet": 4.5, "dkc": 5}
+
+
+def test_unset_variable_where_a_number_belongs_is_named():
+    with pytest.raises(ConfigError, match="not set: RATE"):
+        load('sources: {iek: {connector: iek, rate_rps: "${RATE}"}}')

@@ -1,9 +1,11 @@
+from datetime import timedelta
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from ingestion_assets.demo.goods import Shop
-from ingestion_assets.demo.iek import build_iek
+from ingestion_assets.demo.iek import Iek
 from ingestion_assets.demo.web import serve
 from resources.errors import ConfigError, CursorLoopError, SupplierError
 from tests.support.supplier import Answer
@@ -76,7 +78,7 @@ def test_replies_as_integrators_describe_them(project, supplier, products):
 def test_sweep_of_the_simulator_equals_its_goods(project, bare_arrays):
     now = 1_800_000_000
     shop = Shop("iek", range(1, 251), lambda: now)
-    with serve(build_iek(shop, "partner", "hunter22", bare_arrays=bare_arrays)) as url:
+    with serve(Iek(shop, "partner", "hunter22", bare_arrays=bare_arrays)) as url:
         declare(project, url, page_size=100)
         project.sweep(source="iek"), project.sweep("commerce", "iek")
         goods = shop.list_goods()
@@ -110,3 +112,23 @@ def test_credential_without_a_password_says_so(project, supplier):
     declare(project, supplier.url, credentials={"main": {"login": "partner"}})
     with pytest.raises(ConfigError, match=r"credentials\.main has no `password`"):
         project.sweep(source="iek")
+
+
+@pytest.mark.parametrize("variants", [{}, {"bare_arrays": True}, {"omits_total_page": True}])
+def test_changed_since_sweeps_between_full_ones(project, stage, variants):
+    iek = stage("iek", **variants)
+    iek.declare(changed_since=True)
+    full = project.sweep(source="shop")
+    assert full.records == len(iek.shop.list_goods())
+    assert full.watermark == str(full.started_at.astimezone(ZoneInfo("Europe/Moscow")).date() - timedelta(days=1))
+
+    sweeps = [project.sweep(source="shop") for _ in range(2)]
+
+    assert [(sweep.is_full, sweep.records, sweep.retired) for sweep in sweeps] == [(False, 0, 0)] * 2
+    assert f"updatedAtFrom={full.watermark}" in iek.paths[-1]
+
+
+def test_warehouse_missing_from_stores_keeps_its_stock(project, stage):
+    stage("iek", omits_stores=True)
+    project.sweep("commerce", "shop")
+    assert project.sql("SELECT count(DISTINCT warehouse), count(warehouse_name) FROM stock") == [(3, 0)]

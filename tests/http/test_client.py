@@ -8,7 +8,7 @@ from email.utils import format_datetime
 import pytest
 
 from resources.errors import RequestRefusedError, SupplierError, SupplierUnavailableError
-from resources.http import client
+from resources.http import reply
 from resources.http.pacing import parse_retry_after
 from tests.support.supplier import Answer, make_records
 
@@ -109,7 +109,7 @@ def test_long_retry_after_is_saved_and_ends_the_run(project, supplier):
     assert project.sweep(full=True).state == "paused"
     assert supplier.requests == []
 
-    project.sql("UPDATE sweep SET not_before = now()")
+    project.end_waits()
     assert project.sweep().records == 2
 
 
@@ -147,7 +147,7 @@ def test_compressed_reply_with_a_bom_is_read(project, supplier):
 
 
 def test_endless_reply_is_refused(project, supplier, monkeypatch):
-    monkeypatch.setattr(client, "MAX_REPLY_BYTES", 1_000_000)
+    monkeypatch.setattr(reply, "MAX_REPLY_BYTES", 1_000_000)
     supplier.serve(Answer(itertools.repeat(b" " * 65536, 1000)))
     with pytest.raises(SupplierError, match="the limit for a reply"):
         project.sweep()

@@ -1,3 +1,4 @@
+import html
 import json
 import logging
 import traceback
@@ -61,7 +62,10 @@ def test_secret_is_in_no_log_and_no_chained_exception(project, supplier, caplog,
     assert MARK not in "".join(traceback.format_exception(raised.value)) + caplog.text + project.dump()
 
 
-@given(st.text(min_size=6, max_size=20), st.sampled_from([str, quote, quote_plus, lambda text: json.dumps(text)[1:-1]]))
+@given(
+    st.text(min_size=6, max_size=20),
+    st.sampled_from([str, quote, quote_plus, html.escape, lambda text: json.dumps(text)[1:-1]]),
+)
 def test_any_secret_is_concealed_in_any_spelling(secret, spell):
     concealed = Secrets({"KEY": f"a{secret}z"}).conceal(f"?key=a{spell(secret)}z&page=2")
     assert concealed in ("?key=${KEY}&page=2", "?key=${KEY|url}&page=2")

@@ -47,7 +47,7 @@ def test_only_a_completed_sweep_is_a_materialization(project, supplier, dagster)
     failed = dagster.materialize()
     supplier.serve("AB", "C", Answer(status=429, headers={"Retry-After": "3600"}))
     paused = dagster.materialize()
-    project.sql("UPDATE sweep SET not_before = NULL")
+    project.end_waits()
     supplier.serve("AB", "C", ["D", {}])
     complete = dagster.materialize()
 

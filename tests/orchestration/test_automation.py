@@ -104,7 +104,7 @@ def test_paused_sweep_resumes_when_its_time_comes(project, supplier, dagster):
     supplier.serve(Answer(status=503, headers={"Retry-After": "3600"}))
     dagster.materialize()
     assert dagster.sense() == []
-    project.sql("UPDATE sweep SET not_before = now()")
+    project.end_waits()
     assert dagster.sense() == [SCOPE]
 
 
@@ -119,3 +119,19 @@ def test_failures_without_progress_back_off_further_each_time(project, supplier,
     assert dagster.sense() == []
     advance_clock(15)
     assert dagster.sense() == [SCOPE]
+
+
+def test_polling_pause_is_no_reason_to_back_off(project, supplier, dagster):
+    supplier.serve(Answer(status=503, headers={"Retry-After": "3600"}))
+    for _ in range(3):
+        dagster.materialize()
+        project.end_waits()
+        assert dagster.sense() == [SCOPE]
+
+
+def test_commerce_that_needs_the_catalog_starts_after_it(project, supplier, dagster):
+    project.declare(commerce=NIGHTLY | {"needs_catalog": True})
+    assert dagster.sense() == dagster.tick("acme_commerce_schedule") == []
+    supplier.serve("A")
+    project.sweep()
+    assert dagster.sense() == ["acme/commerce/default"]

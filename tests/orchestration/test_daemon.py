@@ -75,10 +75,11 @@ def test_terminate_reload_and_backfill(project, supplier):
         del project.sources["leaving"]
         project.declare(credentials={"a": {}, "b": {}, "c": {}})
         ui.reload()
-        assert ui.list_assets() == {"acme/catalog": ["a", "b", "c"], "acme/commerce": ["a", "b", "c"]}
+        partitioned = {asset: keys for asset, keys in ui.list_assets().items() if keys}
+        assert partitioned == {"acme/catalog": ["a", "b", "c"], "acme/commerce": ["a", "b", "c"]}
         gate.set()
         wait_for(lambda: ui.get_status(surviving) == "SUCCESS")
-        assert project.column("SELECT count(*) FROM dagster.runs") == [2]
+        assert project.column("SELECT count(*) FROM dagster.runs WHERE partition IS NOT NULL") == [2]
         assert project.column("SELECT sku FROM product_history WHERE source = 'leaving'") == ["Z"]
 
         ui.backfill("acme/catalog", ["a", "b", "c"])
@@ -93,3 +94,29 @@ def test_bare_dagster_dev_materializes_the_demo(tmp_path):
         assert all(asset.startswith("demo_") for asset in ui.list_assets() if asset.endswith("/catalog"))
         materialized = "{ assetNodes { assetMaterializations(limit: 1) { partition } } }"
         assert wait_for(lambda: any(node["assetMaterializations"] for node in ui.ask(materialized)))
+
+
+def test_five_catalogs_leave_room_for_commerce_and_a_manual_run_and_offers_follow(project, supplier):
+    for name in "abcde":
+        project.declare(name, catalog=YEARLY)
+    project.declare("manual", catalog={"path": "/quick"})
+    gate = threading.Event()
+
+    def answer(request):
+        if request.path == "/products":
+            gate.wait(240)
+        return {"items": make_records("A" * (request.page == 1))}
+
+    supplier.answer = answer
+    with run_ui(INGEST, "up") as ui:
+        wait_for(lambda: len(supplier.requests) == 5)
+        project.declare("a", catalog=YEARLY, commerce=YEARLY)
+        ui.reload()
+        ui.materialize("manual/catalog", "default")
+        wait_for(lambda: count_complete(project) == 2)
+        assert project.column("SELECT count(*) FROM sweeps WHERE state = 'running'") == [5]
+        followed = (
+            "SELECT DISTINCT asset_key FROM dagster.event_logs WHERE dagster_event_type = 'ASSET_MATERIALIZATION'"
+        )
+        wait_for(lambda: {'["offers"]', '["price_changes"]'} <= set(project.column(followed)))
+    gate.set()

@@ -69,6 +69,11 @@ class Project:
     def column(self, statement, **values):
         return [row[0] for row in self.sql(statement, **values)]
 
+    def end_waits(self):
+        """As if every pause had run its course."""
+        self.sql("UPDATE sweep SET not_before = now() WHERE not_before IS NOT NULL")
+        self.sql("UPDATE request_budget SET paused_until = now()")
+
     def active_skus(self):
         return self.column("SELECT sku FROM products WHERE is_active ORDER BY sku")
 
@@ -97,10 +102,12 @@ class Project:
             for view, key in views.items()
         }
 
-    def dump(self):
+    def dump(self, but=None):
         """Every row of every table, ours and Dagster's, as text."""
         tables = self.sql("SELECT schemaname, tablename FROM pg_tables WHERE schemaname IN ('ingest', 'dagster')")
-        return "\n".join(row for s, t in tables for row in self.column(f"SELECT CAST(t AS text) FROM {s}.{t} t"))
+        return "\n".join(
+            row for s, t in tables if t != but for row in self.column(f"SELECT CAST(t AS text) FROM {s}.{t} t")
+        )
 
     def run(self, *arguments):
         return subprocess.run([INGEST, *arguments], cwd=self.folder, capture_output=True, text=True, timeout=180)

@@ -170,3 +170,25 @@ def test_revision_that_the_supplier_has_forgotten_leads_to_a_full_sweep(project,
 def test_watermark_is_spelt_as_the_supplier_spells_dates(example, expected):
     moment = datetime(2026, 2, 28, 21, 30, tzinfo=UTC) + timedelta(milliseconds=500)
     assert spell_like(moment, example, ZoneInfo("Europe/Moscow")) == expected
+
+
+def test_feed_may_list_one_product_again_and_again(project, supplier):
+    project.declare(catalog=BY_REVISION)
+    serve_feed(supplier, [("A", "")] * 5)
+    assert project.sweep().watermark == "5"
+
+
+def test_replayed_feed_adds_no_history(project, supplier):
+    project.declare(catalog=BY_REVISION)
+    serve_feed(supplier, [("AB", ""), ("", "A")])
+    sweeps = [project.sweep(full=True) for _ in range(3)]
+    assert (sweeps[-1].changed, sweeps[-1].retired) == (0, 0)
+    assert project.column("SELECT count(*) FROM product_history") == [2]
+
+
+def test_record_flagged_as_deleted_retires_with_its_values(project, supplier):
+    project.declare(catalog={"cursor": BY_DATE["cursor"] | {"removed": "items[?deleted].art"}})
+    for record in ({"title": "kept"}, {"deleted": True}):
+        supplier.serve([{"art": "A", "at": T} | record])
+        project.sweep()
+    assert project.sql("SELECT name, is_active FROM products") == [("kept", False)]

@@ -249,3 +249,38 @@ def test_credential_is_percent_escaped_in_the_cursor_key(project, supplier):
     assert project.column("SELECT scope FROM incremental_sync_cursor") == [
         "catalog/credential/%D0%9E%D0%9E%D0%9E%2Fa%20b"
     ]
+
+
+def test_cursor_may_read_the_records_of_a_large_page(project, supplier):
+    project.declare(catalog={"cursor": {"kind": "opaque", "next": "items[-1].art", "param": "after"}})
+    pages = {None: [{"art": "A", "text": "x" * 3_000_000}], "A": [{"art": "B"}], "B": []}
+    supplier.answer = lambda request: {"items": pages[request.params.get("after")]}
+    assert project.sweep().records == 2
+
+
+def test_empty_page_without_the_promised_total_is_an_error(project, supplier):
+    project.declare(catalog=TOTAL)
+    supplier.serve("AB", Answer({"items": [], "error": "backend timeout"}), total=4)
+    with pytest.raises(SupplierError, match="page 2"):
+        project.sweep()
+
+
+@pytest.mark.parametrize("later", [["A", Answer(status=404)], ["X", "A", "B"]], ids=["shrank", "shifted by a page"])
+def test_list_that_moved_while_the_sweep_was_stopped_restarts_it(project, supplier, later):
+    project.declare(catalog={"cursor": {"kind": "page_offset", "param": "page", "total_pages": "n"}})
+    supplier.serve("A", Answer(status=503), n=2)
+    with pytest.raises(SupplierError):
+        project.sweep()
+    supplier.serve(*later, n=sum(isinstance(page, str) for page in later))
+    assert project.sweep().restart_reason.startswith("The saved cursor")
+
+
+def test_variable_that_is_no_secret_counts_as_a_setting(project, supplier, monkeypatch):
+    project.declare(catalog={"params": {"category": "${CATEGORY}"}})
+    supplier.serve("A", Answer(status=503))
+    monkeypatch.setenv("CATEGORY", "lamps")
+    with pytest.raises(SupplierError):
+        project.sweep()
+    supplier.serve("X", "Y")
+    monkeypatch.setenv("CATEGORY", "cables")
+    assert project.sweep().restart_reason.startswith("catalog.params changed")

@@ -1,0 +1,89 @@
+"""`ingest doctor`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice, pairwise
+
+from cronsim import CronSim
+from sqlalchemy import Engine
+
+from ingestion_assets.cli.context import connect, load_config_to_fetch, stdout
+from ingestion_assets.monitoring.status import PartitionStatus, read_statuses
+from resources.config.source import Config, Scope, Source
+from resources.connectors import open_connector
+from resources.errors import IngestError, WaitRequiredError
+from resources.redaction import printable
+
+_STYLES = {"ok": "green", "warn": "yellow", "FAIL": "red"}
+
+
+def examine() -> bool:
+    """Returns whether nothing failed. Warnings are not failures."""
+    healthy = True
+    for level, text in _run_checks():
+        stdout.print(f"{level:<4}", style=_STYLES[level], end="  ")
+        stdout.print(text)
+        healthy &= level != "FAIL"
+    return healthy
+
+
+def _run_checks() -> Iterator[tuple[str, str]]:
+    try:
+        config = load_config_to_fetch()
+        yield "ok", f"{config.environment.config_path} declares {len(config.sources)} sources."
+        with connect(config.environment) as engine:
+            yield "ok", f"The {'' if config.environment.database_url else 'embedded '}database is up and migrated."
+            statuses = read_statuses(engine, config)
+            for source in config.sources.values():
+                for scope in source.list_scopes(source.kinds[0]):
+                    yield _probe(source, scope, engine)
+                for warning in _list_warnings(source, config, statuses):
+                    yield "warn", warning
+    except IngestError as error:
+        yield "FAIL", str(error)
+
+
+def _probe(source: Source, scope: Scope, engine: Engine) -> tuple[str, str]:
+    name = f"{source.name}/{scope.credential}"
+    impatient = {"max_attempts": 1, "timeout_seconds": min(source.settings.timeout_seconds, 30)}
+    try:
+        with open_connector(
+            replace(source, settings=source.settings.model_copy(update=impatient)), scope, engine
+        ) as connector:
+            try:
+                connector.probe()
+            except WaitRequiredError as wait:
+                return "warn", f"{name} cannot be tried until {wait.not_before.astimezone():%H:%M:%S %Z}. {wait}"
+            except Exception as error:  # A plug-in may raise anything.
+                cause = str(error) if isinstance(error, IngestError) else repr(error)
+                return "FAIL", f"{name}: {printable(connector.credential.secrets.conceal(cause))}"
+    except IngestError as error:
+        return "FAIL", f"{name}: {error}"
+    return "ok", f"{name} answers."
+
+
+def _list_warnings(source: Source, config: Config, statuses: dict[Scope, PartitionStatus]) -> Iterator[str]:
+    limit = source.settings.published_rate_rps
+    if limit and source.rate_rps > 0.9 * limit:
+        yield f"{source.name} risks a lockout at {source.rate_rps:g} a second. Set rate_rps to {0.9 * limit:g}."
+    for scope in (scope for scope in config.scopes if scope.source == source.name):
+        status, policy = statuses[scope], config.get_policy(scope)
+        if status.awaits_catalog and not source.get_policy("catalog").cron:
+            yield f"{scope} waits for a catalog that has no cron. Run `ingest sweep {source.name}`, or add one."
+        if not policy.cron:
+            continue
+        sweeps = filter(None, (status.completed, status.unfinished))
+        seconds = max(((sweep.updated_at - sweep.started_at).total_seconds() for sweep in sweeps), default=0)
+        if seconds > policy.stale_threshold_seconds:
+            yield (
+                f"{scope} took {seconds:,.0f} s, longer than its threshold of {policy.stale_threshold_seconds:,} s, "
+                f"so it goes stale while healthy. Raise {scope.kind}.stale_threshold_seconds."
+            )
+        ticks = islice(CronSim(policy.cron, datetime.now(UTC)), 100)
+        interval = min((later - earlier).total_seconds() for earlier, later in pairwise(ticks))
+        if seconds > interval:
+            yield (
+                f"{scope} took {seconds:,.0f} s, longer than the {interval:,.0f} s between its cron times, "
+                f"so ticks are skipped. Make {scope.kind}.cron less frequent."
+            )

@@ -1,0 +1,1 @@
+"""What the sweeps are for: offers across suppliers, and the moves of prices."""

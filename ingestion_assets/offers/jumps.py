@@ -1,0 +1,30 @@
+"""Finds suppliers whose prices jumped or vanished all at once, which is more often a fault than news."""
+
+from sqlalchemy import Engine
+
+from ingestion_assets.monitoring.status import read_statuses
+from resources.config.source import Config
+from resources.database.queries import query
+
+JUMPS_ALWAYS_ALLOWED = 2
+
+
+def find_mass_jumps(engine: Engine, config: Config) -> list[dict[str, str | int]]:
+    """One entry for each scope and price type that its last completed sweep upset."""
+    settings = config.offers
+    found = []
+    for scope, status in read_statuses(engine, config).items():
+        sweep = status.completed
+        if not (scope.kind == "commerce" and status.is_configured and sweep and sweep.changed):
+            continue
+        who = {"source": scope.source, "credential": scope.credential}
+        values = {
+            "started_at": sweep.started_at,
+            "finished_at": sweep.finished_at,
+            "jump_ratio": settings.price_jump_ratio,
+        }
+        with engine.connect() as connection:
+            for row in connection.execute(query("offers/count_jumps"), who | values):
+                if row.went_null + row.jumped > max(JUMPS_ALWAYS_ALLOWED, settings.max_jumped_ratio * row.priced):
+                    found.append(who | row._asdict())
+    return found

@@ -1,0 +1,1 @@
+"""What connectors share through PostgreSQL: the request budget, tokens, and the stored catalog."""

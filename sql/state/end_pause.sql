@@ -1,0 +1,1 @@
+UPDATE ingest.request_budget SET paused_until = '-infinity' WHERE host = :host;

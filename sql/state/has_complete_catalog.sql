@@ -1,0 +1,4 @@
+SELECT EXISTS (
+    SELECT FROM ingest.scope
+    WHERE (source, kind, credential) = (:source, 'catalog', :credential) AND confirmed_at IS NOT NULL
+);

@@ -1,0 +1,18 @@
+-- Take the host's next free slot, and return the seconds until it. Returns no row while the host is paused.
+-- A slower client's gap binds everyone until a minute after its last request, so the lowest rate wins
+-- even between machines whose configs differ. A slot is not worth an fsync.
+INSERT INTO ingest.request_budget AS budget (host, last_slot_at, gap, gap_expires_at)
+SELECT :host, clock_timestamp(), make_interval(secs => :gap_seconds), clock_timestamp() + interval '1 minute'
+WHERE set_config('synchronous_commit', 'off', true) = 'off'
+ON CONFLICT (host) DO UPDATE
+SET last_slot_at = greatest(
+        clock_timestamp(),
+        budget.last_slot_at + CASE WHEN budget.gap_expires_at > now() THEN greatest(budget.gap, excluded.gap) ELSE excluded.gap END
+    ),
+    gap = CASE WHEN budget.gap_expires_at > now() THEN greatest(budget.gap, excluded.gap) ELSE excluded.gap END,
+    gap_expires_at = CASE
+        WHEN budget.gap_expires_at > now() AND budget.gap > excluded.gap THEN budget.gap_expires_at
+        ELSE excluded.gap_expires_at
+    END
+WHERE budget.paused_until <= clock_timestamp()
+RETURNING greatest(extract(epoch FROM last_slot_at - clock_timestamp()), 0);

@@ -1,0 +1,59 @@
+import pytest
+
+from resources.errors import CursorLoopError, RequestRefusedError
+
+CARD = {
+    "commercialRef": "EX9F116",
+    "description": "Автоматический выключатель 1P 16А",
+    "eComeProductDescriptions": "Подробное описание товара.",
+    "images": [{"url": "https://example.test/i/1.png", "type": "PNG", "size": "max"}],
+}
+STOCKS = [
+    {"id": "70001", "warehouse": "Лобня", "count": "140", "last_update": "2026-03-10 12:00:00"},
+    {"id": "70002", "warehouse": "Екатеринбург", "count": "0", "last_update": "2026-03-10 12:00:00"},
+]
+
+
+def declare(project, supplier, **settings):
+    replies = {"/getdata": [CARD], "/getstock": [{"commercialRef": "EX9F116", "stocks": STOCKS}]}
+    supplier.answer = lambda request: {"result": "success", "data": replies[request.path]}
+    credentials = {"main": {"token": "hunter22"}}
+    project.declare_exactly("se", connector="systeme", base_url=supplier.url, credentials=credentials, **settings)
+
+
+def test_replies_as_integrators_describe_them(project, supplier):
+    declare(project, supplier, articles=["ex9f116", "EX9F125"])
+    project.sweep("catalog", "se"), project.sweep("commerce", "se")
+
+    assert supplier.requests[0].params == {"commercialRef": "ex9f116,EX9F125", "accessCode": "hunter22"}
+    assert project.sql("SELECT sku, name, attributes -> 'images' FROM products") == [
+        ("ex9f116", CARD["description"], CARD["images"])
+    ]
+    assert project.sql("SELECT sku, amount, vat_included FROM prices") == [("ex9f116", None, None)]
+    assert project.sql("SELECT sku, warehouse_name, quantity FROM stock ORDER BY 3") == [
+        ("ex9f116", "Екатеринбург", 0),
+        ("ex9f116", "Лобня", 140),
+    ]
+
+
+def test_guessed_page_parameter_that_is_ignored_fails(project, supplier):
+    declare(project, supplier)
+    with pytest.raises(CursorLoopError):
+        project.sweep("catalog", "se")
+
+
+@pytest.mark.parametrize("variant", ["sends_links", "numeric_stock", "one_article_per_stock_call", "articles"])
+def test_every_way_gives_the_same_rows(project, stage, variant):
+    stage("systeme").sweep_both()
+    other = stage("systeme", **({} if variant == "articles" else {variant: True}))
+    unknown = [f"UNKNOWN-{number}" for number in range(100)]
+    other.declare("other", articles=unknown + project.active_skus() if variant == "articles" else [])
+    other.sweep_both("other")
+    assert project.snapshot("other") == project.snapshot("shop")
+
+
+@pytest.mark.parametrize("inside_200", [False, True])
+def test_refusal_is_never_an_empty_catalog(project, stage, inside_200):
+    stage("systeme", errors_inside_200=inside_200).declare(credentials={"main": {"token": "mistyped"}})
+    with pytest.raises(RequestRefusedError):
+        project.sweep(source="shop")
