@@ -4,7 +4,7 @@ PORT ?= 3000
 UV := $(if $(shell command -v uv),uv,.tools/bin/uv)
 RUN := $(UV) run --frozen
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench
 
 install: $(filter .tools/%,$(UV))
 	$(UV) sync --frozen
@@ -21,6 +21,9 @@ lint: install
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(RUN) lint-imports
+
+bench: install
+	$(RUN) python benchmarks/memory.py
 
 # Some Pythons come without pip and some without venv, so either will do.
 .tools/bin/uv:

@@ -6,7 +6,7 @@ timezone: Europe/Moscow                # for cron, and for suppliers' dates that
 
 sources:
   # iek:
-  #   connector: iek
+  #   connector: iek                   # also etm and russvet; dkc and systeme take {token: ...}
   #   credentials:                     # one partition each
   #     main: {login: "${IEK_LOGIN}", password: "${IEK_PASSWORD}"}
   #   catalog: {cron: "0 2 * * *"}     # without cron, a sweep runs only on demand
@@ -16,7 +16,7 @@ sources:
   #   connector: rest                  # any JSON API
   #   base_url: https://api.acme.example/v1
   #   rate_rps: 5
-  #   auth: {type: bearer}             # none, basic, bearer, or header or query with a name
+  #   auth: {type: bearer}             # none, basic, bearer, header, query, login or oauth2
   #   credentials:
   #     main: {token: "${ACME_TOKEN}"}
   #   catalog:

@@ -20,5 +20,5 @@ def write_config() -> None:
         raise ConfigError(f"{path} cannot be written: {error.strerror}. Choose another folder.") from None
     stdout.print(
         f"Wrote {path}.\nDeclare a source in it and put its secrets in .env beside it.\n"
-        "Then try it with `ingest preview SOURCE`, and run it with `ingest up`."
+        "Then try it with `ingest doctor` and `ingest preview SOURCE`, and run it with `ingest up`."
     )

@@ -11,7 +11,7 @@ offers:
 sources:
   demo_etm:
     connector: etm
-    description: "**Demo.** A simulator of ETM's API, with invented goods and some faults."
+    description: "Demo: a simulator of ETM's API, with invented goods and some faults."
     base_url: SIMULATOR/etm
     warehouses: [14, 12, 16]
     credentials: &account
@@ -21,7 +21,7 @@ sources:
 
   demo_iek:
     connector: iek
-    description: "**Demo.** A simulator of IEK's API, with invented goods and some faults."
+    description: "Demo: a simulator of IEK's API, with invented goods and some faults."
     base_url: SIMULATOR/iek
     changed_since: true
     credentials: *account
@@ -30,7 +30,7 @@ sources:
 
   demo_systeme:
     connector: systeme
-    description: "**Demo.** A simulator of Systeme Electric's API, with invented goods and some faults."
+    description: "Demo: a simulator of Systeme Electric's API, with invented goods and some faults."
     base_url: SIMULATOR/systeme
     credentials: &key
       main: {token: demo-secret}
@@ -39,7 +39,7 @@ sources:
 
   demo_russvet:
     connector: russvet
-    description: "**Demo.** A simulator of Russvet's API, with invented goods and some faults."
+    description: "Demo: a simulator of Russvet's API, with invented goods and some faults."
     base_url: SIMULATOR/russvet
     credentials: *account
     catalog: {cron: "30 * * * *"}
@@ -47,7 +47,7 @@ sources:
 
   demo_dkc:
     connector: dkc
-    description: "**Demo.** A simulator of DKC's API, with invented goods and some faults."
+    description: "Demo: a simulator of DKC's API, with invented goods and some faults."
     base_url: SIMULATOR/dkc
     credentials: *key
     catalog: {cron: "40 * * * *"}
@@ -55,7 +55,7 @@ sources:
 
   demo_cables:
     connector: rest
-    description: "**Demo.** A simulated supplier declared in YAML alone, with a price that belongs in quarantine."
+    description: "Demo: a simulated supplier declared in YAML alone, with a price that belongs in quarantine."
     base_url: SIMULATOR/cables
     auth: {type: query, name: api_key}
     credentials:

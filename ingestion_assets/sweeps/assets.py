@@ -52,7 +52,7 @@ def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
 def _build_spec(source: Source, kind: Kind) -> dg.AssetSpec:
     views = VIEWS_BY_KIND[kind]
     needs_catalog = kind == "commerce" and source.commerce_needs_catalog
-    experimental = "This connector is **experimental**." if source.settings.is_experimental else None
+    experimental = "This connector is experimental." if source.settings.is_experimental else None
     return dg.AssetSpec(
         Names(source.name, kind).asset,
         description="\n\n".join(filter(None, [source.settings.description, _DESCRIPTIONS[kind], experimental])),

@@ -173,8 +173,6 @@ class _SweepRun:
             self._ledger.record_page(
                 Cursor(self._sweep.sweep_id, page.following),
                 position_digest=digest_position(page.boundary),
-                seen_ids=list(writer.seen),
-                spared_ids=list(writer.spared),
                 is_snapshot=page.result.marker.is_snapshot,
                 records_left=estimate_records_left(page),
                 total_change=describe_total_change(page),

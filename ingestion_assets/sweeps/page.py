@@ -37,7 +37,6 @@ class PageWriter:
         self._content = blake2b()
         self.counts = Counter(dict.fromkeys(("records", "added", "changed", "retired", "quarantined", "duplicates"), 0))
         self.seen = BitMap64()
-        self.spared = BitMap64()
 
     @property
     def digests(self) -> dict[str, int | None]:
@@ -101,16 +100,20 @@ class PageWriter:
         return len(record.payload)
 
     def _flush(self) -> None:
-        for entity, rows in self._rows.items():
-            self._store(entity, rows)
-        if self._bad:
-            self._quarantine()
+        seen = [row_id for entity, rows in self._rows.items() for row_id in self._store(entity, rows)]
+        spared = self._quarantine() if self._bad else []
+        if seen or spared:
+            ids = {"seen_ids": _spell_array(seen), "spared_ids": _spell_array(spared)}
+            self._lock.connection.execute(query("sweeps/record_batch"), self._identify() | ids)
+        self.seen.update(seen)
         self._rows.clear()
         self._bad.clear()
 
-    def _store(self, entity: Entity, rows: dict[tuple[str, ...], bytes]) -> None:
+    def _store(self, entity: Entity, rows: dict[tuple[str, ...], bytes]) -> list[int]:
+        """Returns the ids of the rows."""
         found = self._execute(entity, "find", skus=list({key[0] for key in rows}))
         stored = {tuple(row[2:]): row[:2] for row in found}
+        ids: list[int] = []
         new: list[bytes] = []
         different: dict[int, bytes] = {}
         repeated: list[int] = []
@@ -124,17 +127,18 @@ class PageWriter:
                 if not self._last_wins:
                     continue
                 repeated.append(row_id)
-            self.seen.add(row_id)
+            ids.append(row_id)
             if fingerprint != compute_digest(encoded):
                 different[row_id] = encoded
         if new:
-            self.seen.update(self._execute(entity, "insert", **_pack(new)).scalars().all())
+            ids += self._execute(entity, "insert", **_pack(new)).scalars().all()
             self.counts["added"] += len(new)
         if different:
             updated = self._execute(entity, "update", ids=list(different), **_pack(list(different.values())))
             self.counts["changed"] += updated.scalar_one()
         if different and repeated:
             self.counts["changed"] -= self._execute(entity, "undo_flips", ids=repeated).scalar_one()
+        return ids
 
     def _retire(self, skus: list[str]) -> None:
         self.counts["retired"] += retire_skus(self._lock, self._sweep, skus)
@@ -144,7 +148,8 @@ class PageWriter:
             undone = self._execute(entity, "undo_flips", ids=ids).scalar_one()
             self.counts.subtract({"changed": undone, "retired": undone})
 
-    def _quarantine(self) -> None:
+    def _quarantine(self) -> list[int]:
+        """Returns the ids of the rows that keep their last good values."""
         records = [
             {"digest": compute_digest(payload), "sku": sku, "reason": reason, "payload": msgspec.Raw(payload)}
             for sku, reason, payload in self._bad
@@ -152,9 +157,10 @@ class PageWriter:
         values = {"listing": self._listing, "records": msgspec.json.encode(records).decode()}
         self._lock.connection.execute(query("rows/quarantine"), self._identify() | values)
         skus = [record.sku for record in self._bad if record.sku]
+        spared = []
         for entity in ENTITIES_BY_KIND[self._lock.scope.kind]:
-            spared = self._execute(entity, "spare", skus=skus, confirmed_at=self._sweep.confirmed_at)
-            self.spared.update(spared.scalars().all())
+            spared += self._execute(entity, "spare", skus=skus, confirmed_at=self._sweep.confirmed_at).scalars().all()
+        return spared
 
     def _execute(self, entity: Entity, name: str, **values: Any) -> Any:
         return self._lock.connection.execute(entity.query(name), self._identify() | values)
@@ -164,4 +170,9 @@ class PageWriter:
 
 
 def _pack(rows: list[bytes]) -> dict[str, Any]:
-    return {"fingerprints": [compute_digest(row) for row in rows], "rows": f"[{b','.join(rows).decode()}]"}
+    return {"fingerprints": _spell_array(map(compute_digest, rows)), "rows": f"[{b','.join(rows).decode()}]"}
+
+
+def _spell_array(numbers: Iterable[int]) -> str:
+    """Many times faster than the driver's adapter, which looks at each element's type."""
+    return f"{{{','.join(map(str, numbers))}}}"

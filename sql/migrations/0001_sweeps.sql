@@ -68,13 +68,19 @@ CREATE TABLE ingest.sweep_page (
     position_digest bigint NOT NULL,
     keys_digest bigint,
     content_digest bigint,
-    seen_ids bigint[] NOT NULL,
-    -- Rows whose record was quarantined: not missing, but not confirmed either.
-    spared_ids bigint[] NOT NULL,
     PRIMARY KEY (sweep_id, page)
 );
 CREATE INDEX sweep_page_by_position ON ingest.sweep_page (sweep_id, position_digest);
 CREATE INDEX sweep_page_by_keys ON ingest.sweep_page (sweep_id, keys_digest);
+
+-- The rows that unfinished sweeps have seen, a batch at a time.
+CREATE TABLE ingest.sweep_batch (
+    sweep_id bigint NOT NULL REFERENCES ingest.sweep,
+    seen_ids bigint[] NOT NULL,
+    -- Rows whose record was quarantined: not missing, but not confirmed either.
+    spared_ids bigint[] NOT NULL
+);
+CREATE INDEX sweep_batch_by_sweep ON ingest.sweep_batch (sweep_id);
 
 CREATE TABLE ingest.quarantined_record (
     scope_id integer NOT NULL REFERENCES ingest.scope,

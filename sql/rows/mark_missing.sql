@@ -13,7 +13,7 @@ marked AS (
     WHERE id = ANY(ARRAY(
         SELECT id FROM expected
         EXCEPT
-        SELECT unnest(seen_ids || spared_ids) FROM ingest.sweep_page WHERE sweep_id = :sweep_id
+        SELECT unnest(seen_ids || spared_ids) FROM ingest.sweep_batch WHERE sweep_id = :sweep_id
     ))
     RETURNING id
 )

@@ -10,5 +10,8 @@ confirmed AS (
     UPDATE ingest.scope SET confirmed_at = finished.started_at
     FROM finished
     WHERE scope.scope_id = finished.scope_id AND finished.state = 'complete'
+),
+forgotten AS (
+    DELETE FROM ingest.sweep_batch WHERE sweep_id = :sweep_id
 )
 DELETE FROM ingest.sweep_page WHERE sweep_id = :sweep_id;

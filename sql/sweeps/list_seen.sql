@@ -1,1 +1,1 @@
-SELECT seen_ids FROM ingest.sweep_page WHERE sweep_id = :sweep_id;
+SELECT seen_ids FROM ingest.sweep_batch WHERE sweep_id = :sweep_id;

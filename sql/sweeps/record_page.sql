@@ -10,7 +10,6 @@ WITH counted AS (
     WHERE sweep_id = :sweep_id
     RETURNING pages
 )
-INSERT INTO ingest.sweep_page (sweep_id, page, position_digest, keys_digest, content_digest, seen_ids, spared_ids)
-SELECT :sweep_id, pages, :position_digest, :keys_digest, :content_digest,
-       CAST(:seen_ids AS bigint[]), CAST(:spared_ids AS bigint[])
+INSERT INTO ingest.sweep_page (sweep_id, page, position_digest, keys_digest, content_digest)
+SELECT :sweep_id, pages, :position_digest, :keys_digest, :content_digest
 FROM counted;

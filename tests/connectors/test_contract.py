@@ -76,7 +76,8 @@ def test_planted_secret_is_found_nowhere(project, stage, connector, caplog, caps
         seen.extend([project.dump(but="token"), *(path.read_text() for path in Path().glob("*-raw.json"))])
 
     for failing_from in (1, 3):  # The first is the sign-in, where there is one.
-        shop.fail = lambda number, last=len(shop.paths) + failing_from: 400 if number >= last else None
+        shop.paths.clear()
+        shop.fail = lambda number, first=failing_from: 400 if number >= first else None
         attempt(lambda: (project.sweep("catalog", "shop"), project.sweep("commerce", "shop")))
         attempt(lambda: show_preview("shop", "catalog", None, raw=True))
     shop.fail = lambda number: None
