@@ -1,9 +1,16 @@
-"""Assembles the Dagster definitions. What they do belongs in `sweeps/` and `offers/`."""
+"""Assembles the Dagster definitions. What they do belongs in `sweeps/`, `offers/` and `marking/`."""
 
 from pathlib import Path
 
 import dagster as dg
 
+from ingestion_assets.marking.assets import (
+    build_marking_assets,
+    build_marking_checks,
+    build_marking_jobs,
+    build_operator_jobs,
+)
+from ingestion_assets.marking.sensors import build_marking_sensors
 from ingestion_assets.offers.assets import (
     build_comparison_sensor,
     build_offers_asset,
@@ -18,6 +25,8 @@ from ingestion_assets.sweeps.schedules import build_sweep_job, build_sweep_sched
 from ingestion_assets.sweeps.sensor import build_resume_sensor
 from resources.config.environment import Environment
 from resources.config.loader import load_config
+from resources.config.marking import Marking
+from resources.config.source import Config
 from resources.cursors.resource import CursorResource
 
 
@@ -27,10 +36,27 @@ def build_definitions(config: str | Path | None = None) -> dg.Definitions:
     It needs no secret, no database and no network.
     """
     loaded = load_config(Environment.load(config))
+    shared = dg.Definitions(
+        resources={"cursors": CursorResource(config_path=str(loaded.environment.config_path))},
+        # With a process per step, a step outlives its killed run and keeps the scope's lock.
+        executor=dg.in_process_executor,
+    )
+    sweeps = _build_sweeps(loaded) if loaded.sources else dg.Definitions()
+    return dg.Definitions.merge(shared, sweeps, _build_marking(loaded.marking) if loaded.marking else dg.Definitions())
+
+
+def _build_marking(marking: Marking) -> dg.Definitions:
+    return dg.Definitions(
+        assets=build_marking_assets(marking),
+        asset_checks=build_marking_checks(),
+        jobs=[*build_marking_jobs(), *build_operator_jobs()],
+        sensors=build_marking_sensors(marking),
+    )
+
+
+def _build_sweeps(loaded: Config) -> dg.Definitions:
     sweeps = [(source, Names(source.name, kind)) for source in loaded.sources.values() for kind in source.kinds]
     jobs = [build_sweep_job(names) for _, names in sweeps]
-    if not sweeps:
-        return dg.Definitions()
     return dg.Definitions(
         assets=[
             *(build_sweep_asset(source, names.kind) for source, names in sweeps),
@@ -45,7 +71,4 @@ def build_definitions(config: str | Path | None = None) -> dg.Definitions:
             if (cron := source.get_policy(names.kind).cron)
         ],
         sensors=[build_resume_sensor(loaded, jobs), build_comparison_sensor()],
-        resources={"cursors": CursorResource(config_path=str(loaded.environment.config_path))},
-        # With a process per step, a step outlives its killed run and keeps the scope's lock.
-        executor=dg.in_process_executor,
     )

@@ -34,12 +34,13 @@ _CONNECTORS: dict[str, type[Connector]] = {
 
 def open_connector(source: Source, scope: Scope, engine: Engine) -> closing[Connector]:
     credential = source.get_credential(scope.credential)
+    account = [source.settings.model_dump(include={"connector", "auth"}, exclude_defaults=True), credential.values]
     context = Context(
         source=source,
         kind=scope.kind,
         credential=credential,
-        budget=HostBudget(engine, source.host, source.rate_rps),
-        tokens=AccountTokens(engine, source, credential),
+        budget=HostBudget(engine, source.settings.host, source.rate_rps),
+        tokens=AccountTokens(engine, (source.name, credential.ref), source.settings.base_url, account),
         catalog=StoredCatalog(engine, source.name, credential.ref),
     )
     return closing((_CONNECTORS.get(source.settings.connector) or _load_plug_in(source))(context))

@@ -1,14 +1,18 @@
 import os
+import time
 import uuid
 from contextlib import closing
 
 import psycopg
 import pytest
+from dagster import DagsterInstance
 from hypothesis import settings
 
+from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from resources.config.environment import Environment
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
+from tests.support.instance import Dagster
 from tests.support.project import Project
 from tests.support.supplier import Supplier
 
@@ -66,3 +70,18 @@ def project(tmp_path, make_database, supplier, monkeypatch):
     monkeypatch.setenv("INGEST_CONFIG", str(tmp_path / "ingest.yaml"))
     with open_database(Environment.load()) as engine:
         yield Project(tmp_path, engine, supplier)
+
+
+@pytest.fixture
+def dagster(project):
+    with DagsterInstance.from_config(str(prepare_dagster_home(Environment.load()))) as instance:
+        yield Dagster(instance)
+
+
+@pytest.fixture
+def advance_clock(monkeypatch):
+    def advance(seconds):
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + seconds)
+
+    return advance

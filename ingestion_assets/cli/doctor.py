@@ -1,6 +1,7 @@
 """`ingest doctor`."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice, pairwise
@@ -10,10 +11,12 @@ from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stdout
 from ingestion_assets.monitoring.status import PartitionStatus, read_statuses
+from resources.config.marking import Marking
 from resources.config.source import Config, Scope, Source
 from resources.connectors import open_connector
 from resources.errors import IngestError, WaitRequiredError
 from resources.redaction import printable
+from resources.registry.client import RegistryClient
 
 _STYLES = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
@@ -40,8 +43,20 @@ def _run_checks() -> Iterator[tuple[str, str]]:
                     yield _probe(source, scope, engine)
                 for warning in _list_warnings(source, config, statuses):
                     yield "warn", warning
+            if config.marking:
+                yield _probe_registry(config.marking, engine)
     except IngestError as error:
         yield "FAIL", str(error)
+
+
+def _probe_registry(marking: Marking, engine: Engine) -> tuple[str, str]:
+    with closing(
+        RegistryClient(replace(marking, settings=marking.settings.model_copy(update={"max_attempts": 1})), engine)
+    ) as registry:
+        registry.probe()
+    if marking.drop_folder and not marking.drop_folder.is_dir():
+        return "warn", f"The registry answers, but the drop folder {marking.drop_folder} does not exist. Create it."
+    return "ok", "The registry answers."
 
 
 def _probe(source: Source, scope: Scope, engine: Engine) -> tuple[str, str]:

@@ -38,3 +38,8 @@ sources:
   #     cursor: {kind: opaque}         # follows the Link header
   #     currency: RUB
   #     fields: {sku: art, price: price, quantity: stock}
+
+# Chestny ZNAK marking codes, rechecked daily. Add codes with `ingest codes import FILE`.
+# marking:
+#   auth: {type: token, token: "${CRPT_TOKEN}"}   # lasts 10 hours; gateway and signer renew themselves
+#   drop_folder: incoming                         # files left here are imported

@@ -11,13 +11,15 @@ import typer
 from resources.errors import IngestError
 
 app = typer.Typer(
-    help="Keeps PostgreSQL true to suppliers' catalogs, prices and stock, as INGEST_CONFIG or ./ingest.yaml declares.",
+    help="Keeps PostgreSQL true to suppliers and the marking registry, as INGEST_CONFIG or ./ingest.yaml declares.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # They can show local variables, and so secrets.
 )
 db = typer.Typer(help="Connect to the database, or stop the embedded one.", no_args_is_help=True)
 app.add_typer(db, name="db")
+codes = typer.Typer(help="Import, check and look up marking codes.", no_args_is_help=True)
+app.add_typer(codes, name="codes")
 
 
 class KindChoice(StrEnum):
@@ -96,7 +98,7 @@ def sweep(
 
 @app.command()
 def status(as_json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False) -> None:
-    """Show every partition. Exits with 1 if any is stale."""
+    """Show every partition, and the backlog of codes. Exits with 1 if any is stale."""
     from ingestion_assets.cli.status import show_status
 
     raise typer.Exit(0 if show_status(as_json=as_json) else 1)
@@ -129,6 +131,52 @@ def approve(source: SourceName, kind: KindOption = KindChoice.CATALOG, credentia
     from ingestion_assets.sweeps.repairs import approve_retirements
 
     run_repair(approve_retirements, source, kind.kind, credential)
+
+
+@codes.command("import")
+def import_codes(
+    files: Annotated[list[Path], typer.Argument(help="Text, CSV, .xlsx, .zip or UPD .xml.")],
+    encoding: Annotated[str, typer.Option(help="Of text and CSV files, such as cp1251.")] = "utf-8",
+    column: Annotated[str | None, typer.Option(help="The header of the codes' column, if it is unusual.")] = None,
+) -> None:
+    """Add codes, and report how many were added, duplicate and refused."""
+    from ingestion_assets.cli.codes import import_files
+
+    raise typer.Exit(0 if import_files(files, encoding, column) else 1)
+
+
+@codes.command()
+def check(force: Annotated[bool, typer.Option("--force", help="Make every code due now.")] = False) -> None:
+    """Check the new codes, then those that are due again, until none is due."""
+    from ingestion_assets.cli.check import check_codes
+
+    check_codes(force=force)
+
+
+@codes.command()
+def show(code: Annotated[str, typer.Argument(help="In any spelling. Put it in single quotes.")]) -> None:
+    """Show one code's history."""
+    from ingestion_assets.cli.codes import show_code
+
+    show_code(code)
+
+
+@codes.command()
+def retry() -> None:
+    """Make the codes in ERROR due now."""
+    from ingestion_assets.cli.codes import act_on_queue
+    from ingestion_assets.marking.queue import retry_failed_codes
+
+    act_on_queue(retry_failed_codes)
+
+
+@codes.command("approve")
+def approve_codes() -> None:
+    """Let the codes that vanished in bulk be stored as not found."""
+    from ingestion_assets.cli.codes import act_on_queue
+    from ingestion_assets.marking.queue import approve_vanished_codes
+
+    act_on_queue(approve_vanished_codes)
 
 
 @db.command()

@@ -1,21 +1,28 @@
-"""A progress bar for a sweep. It reads the database, so it can follow any process's run."""
+"""A progress bar. It reads the database, so it can follow any process's run."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 from sqlalchemy.exc import SQLAlchemyError
 
 from ingestion_assets.cli.context import stderr
-from ingestion_assets.monitoring.status import PartitionStatus
 
 _REFRESH_SECONDS = 0.5
 _LOG_EVERY = 20
 
 
+class Reading(NamedTuple):
+    work_id: int
+    completed: int
+    total: int | None
+    detail: str
+
+
 @contextmanager
-def show_progress(read_status: Callable[[], PartitionStatus]) -> Iterator[None]:
+def show_progress(name: str, read: Callable[[], Reading | None]) -> Iterator[None]:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -25,8 +32,8 @@ def show_progress(read_status: Callable[[], PartitionStatus]) -> Iterator[None]:
     )
     stop = threading.Event()
     with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
-        task = progress.add_task(str(read_status().scope), total=None, detail="starting")
-        thread = threading.Thread(target=_follow, args=(progress, task, read_status, stop), daemon=True)
+        task = progress.add_task(name, total=None, detail="starting")
+        thread = threading.Thread(target=_follow, args=(progress, task, read, stop), daemon=True)
         thread.start()
         try:
             yield
@@ -35,23 +42,19 @@ def show_progress(read_status: Callable[[], PartitionStatus]) -> Iterator[None]:
             thread.join()
 
 
-def _follow(
-    progress: Progress, task: TaskID, read_status: Callable[[], PartitionStatus], stop: threading.Event
-) -> None:
-    shown_sweep_id, refreshes = None, 0
+def _follow(progress: Progress, task: TaskID, read: Callable[[], Reading | None], stop: threading.Event) -> None:
+    shown_id, refreshes = None, 0
     while not stop.wait(_REFRESH_SECONDS):
-        sweep = None
-        with suppress(SQLAlchemyError):  # The sweep itself reports a database that is down.
-            sweep = read_status().unfinished
-        if sweep is None:
+        reading = None
+        with suppress(SQLAlchemyError):  # The run itself reports a database that is down.
+            reading = read()
+        if reading is None:
             continue
-        if sweep.sweep_id != shown_sweep_id:  # What earlier runs saved must not count towards the speed.
-            progress.reset(task, completed=sweep.records)
-            shown_sweep_id = sweep.sweep_id
-        total = max(sweep.expected_records, sweep.records) if sweep.expected_records else None
-        detail = f"page {sweep.pages:,}, {sweep.records:,}{f' of {total:,}' if total else ''} records"
-        progress.update(task, completed=sweep.records, total=total, detail=detail)
+        if reading.work_id != shown_id:  # What earlier runs saved must not count towards the speed.
+            progress.reset(task, completed=reading.completed)
+            shown_id = reading.work_id
+        progress.update(task, completed=reading.completed, total=reading.total, detail=reading.detail)
         refreshes += 1
         if not stderr.is_terminal and refreshes % _LOG_EVERY == 0:
             eta = progress.tasks[0].time_remaining
-            stderr.print(f"{progress.tasks[0].description}: {detail}{f', ETA {eta:.0f} s' if eta else ''}")
+            stderr.print(f"{progress.tasks[0].description}: {reading.detail}{f', ETA {eta:.0f} s' if eta else ''}")

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
+from ingestion_assets.monitoring.backlog import Backlog, read_backlog
 from ingestion_assets.monitoring.status import AWAITING_CATALOG, PartitionStatus, read_statuses
 from resources.config.loader import load_config
 from resources.config.source import Config
@@ -23,13 +24,17 @@ def show_status(*, as_json: bool) -> bool:
     config = load_config(find_environment())
     with connect(config.environment) as engine:
         statuses = list(read_statuses(engine, config).values())
+        backlog = read_backlog(engine)
     is_stale = any(status.is_stale for status in statuses)
     if as_json:
-        report = {"stale": is_stale, "partitions": [_describe(status, config) for status in statuses]}
+        report = {"stale": is_stale, "partitions": [_describe(status, config) for status in statuses], "codes": backlog}
         print(msgspec.json.format(msgspec.json.encode(report)).decode())
-    elif statuses:
+        return not is_stale
+    if statuses:
         _show_table(statuses, config)
-    else:
+    if config.marking or backlog.codes or backlog.inbox:
+        _show_backlog(backlog)
+    elif not statuses:
         stdout.print(f"{config.environment.config_path} declares no sources yet.")
     return not is_stale
 
@@ -96,6 +101,22 @@ def _show_table(statuses: list[PartitionStatus], config: Config) -> None:
     for status in statuses:
         for note in _list_notes(status, config):
             stdout.print(printable(f"{status.scope}: {note}"))
+
+
+def _show_backlog(backlog: Backlog) -> None:
+    stdout.print(
+        f"Marking codes: {backlog.codes:,} in all; {backlog.new:,} new, {backlog.due:,} due again, "
+        f"{backlog.processing:,} being checked, {backlog.inbox:,} in the inbox."
+    )
+    notes = (
+        ", ".join(f"{codes:,} {status}" for status, codes in backlog.by_status.items()),
+        backlog.oldest_due_at and f"The oldest check fell due {_describe_age(backlog.oldest_due_at)}.",
+        backlog.errors and f"{backlog.errors:,} in ERROR. See the view ingest.marking_errors.",
+        backlog.held
+        and f"{backlog.held:,} vanished and are held. If they are really gone, run `ingest codes approve`.",
+    )
+    for note in filter(None, notes):
+        stdout.print(f"  {note}")
 
 
 def _describe_age(moment: datetime) -> str:

@@ -1,21 +1,15 @@
 """`ingest sweep`: a Dagster run in this process, or a wait for the run that already holds the sweep."""
 
-import os
-import signal
-import sys
 import time
-import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import dagster as dg
-from dagster_postgres.utils import DagsterPostgresException
 from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
-from ingestion_assets.cli.dagster_home import prepare_dagster_home
-from ingestion_assets.cli.progress import show_progress
-from ingestion_assets.definitions import build_definitions
+from ingestion_assets.cli.foreground import RunFailedError, RunStoppedError, open_instance, run_job
+from ingestion_assets.cli.progress import Reading, show_progress
 from ingestion_assets.monitoring.status import AWAITING_CATALOG, PartitionStatus, SweepSummary, read_statuses, watch
 from ingestion_assets.offers.aliases import sync_brand_aliases
 from ingestion_assets.sweeps.names import Names
@@ -26,34 +20,26 @@ from ingestion_assets.sweeps.runs import (
     note_cancelled,
     read_schedule_switches,
 )
-from resources.background import run_in_background
 from resources.config.settings import Kind
 from resources.config.source import Config, Scope
-from resources.errors import ConfigError, DatabaseError, IngestError, SweepError
 
 _POLL_SECONDS = 0.5
-# Capturing this process's output for the UI would take the terminal away from the progress bar.
-_NO_LOG_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 
 
 def sweep_in_foreground(name: str, kind: Kind, credential: str | None, *, full: bool) -> bool:
     """Returns whether every sweep completed. One credential's failure does not stop the others."""
     config = load_config_to_fetch()
     scopes = config.get_source(name).list_scopes(kind, credential)
-    os.environ.update(config.environment.as_variables())
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     failures = 0
-    with connect(config.environment) as engine:
-        home = prepare_dagster_home(config.environment)
-        with dg.DagsterInstance.local_temp(str(home), overrides={"compute_logs": _NO_LOG_CAPTURE}) as instance:
-            watch(engine, read_schedule_switches(instance, config))
-            sync_brand_aliases(engine, config)
-            for scope in scopes:
-                try:
-                    _Sweeper(config, scope, engine, instance, full=full).sweep()
-                except (ConfigError, SweepError) as error:
-                    stderr.print(f"Error: {error}", style="red")
-                    failures += 1
+    with connect(config.environment) as engine, open_instance(config.environment) as instance:
+        watch(engine, read_schedule_switches(instance, config))
+        sync_brand_aliases(engine, config)
+        for scope in scopes:
+            try:
+                _Sweeper(config, scope, engine, instance, full=full).sweep()
+            except RunFailedError as error:
+                stderr.print(f"Error: {error}", style="red")
+                failures += 1
     return not failures
 
 
@@ -74,7 +60,7 @@ class _Sweeper:
                 self._config, replace(self._scope, kind="catalog"), self._engine, self._instance, full=False
             ).sweep()
         earlier = self._read_status().completed
-        with show_progress(self._read_status):
+        with show_progress(str(self._scope), self._read_progress):
             while True:
                 status = self._read_status()
                 done = status.completed
@@ -108,48 +94,25 @@ class _Sweeper:
 
     def _materialize(self) -> None:
         find_busy_scopes(self._instance, read_statuses(self._engine, self._config))  # Fails a killed predecessor.
-        job = build_definitions(self._config.environment.config_path).resolve_job_def(Names.of(self._scope).job)
-        run_id = str(uuid.uuid4())
-        # Off the main thread, Dagster leaves the signals to us. A sweep may be abandoned at any moment.
-        future = run_in_background(
-            lambda: job.execute_in_process(
-                build_run_config(self._config, self._scope, full=self._full, log_level="CRITICAL"),
-                self._instance,
-                partition_key=self._scope.credential,
-                raise_on_error=False,
-                run_id=run_id,
-                tags=build_tags(self._scope),
-            )
-        )
-        stopped = IngestError(f"Run {run_id} was stopped. Saved pages are kept: the same command resumes the sweep.")
+        run_config = build_run_config(self._config, self._scope, full=self._full)
+        options = {"partition_key": self._scope.credential, "tags": build_tags(self._scope)}
         try:
-            result = future.result()
-        except (KeyboardInterrupt, SystemExit) as interruption:
-            self._end_run(run_id, by_hand=isinstance(interruption, KeyboardInterrupt))
-            raise stopped from None
-        except dg.DagsterExecutionInterruptedError:
-            raise stopped from None
-        except DagsterPostgresException:
-            raise DatabaseError(
-                "PostgreSQL stopped answering. Saved pages are kept: run this again to resume."
-            ) from None
-        if result.success:
-            return
-        errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-        messages = [error.message.partition(": ")[2].strip() for error in errors if error]
-        if not any(messages):
-            raise stopped
-        if "is held by run" not in messages[0]:  # Another run got there first, and is followed.
-            raise SweepError(messages[0])
+            run_job(self._instance, Names.of(self._scope).job, run_config, **options)
+        except RunStoppedError as stop:
+            if stop.by_hand:
+                note_cancelled(self._engine, self._read_status())
+            raise
+        except RunFailedError as error:
+            if "is held by run" not in str(error):  # Another run got there first, and is followed.
+                raise
 
-    def _end_run(self, run_id: str, *, by_hand: bool) -> None:
-        """Ctrl-C is like Terminate in the UI: the sweep stays stopped. After SIGTERM, the sensor resumes it."""
-        run = self._instance.get_run_by_id(run_id)
-        if run and not run.is_finished:
-            report = self._instance.report_run_canceled if by_hand else self._instance.report_run_failed
-            report(run, "`ingest sweep` was stopped by a signal.")
-        if by_hand:
-            note_cancelled(self._engine, self._read_status())
+    def _read_progress(self) -> Reading | None:
+        sweep = self._read_status().unfinished
+        if sweep is None:
+            return None
+        total = max(sweep.expected_records, sweep.records) if sweep.expected_records else None
+        detail = f"page {sweep.pages:,}, {sweep.records:,}{f' of {total:,}' if total else ''} records"
+        return Reading(sweep.sweep_id, sweep.records, total, detail)
 
 
 def _report(status: PartitionStatus, sweep: SweepSummary) -> None:

@@ -62,7 +62,12 @@ def _serve(serving: BaseFileLock, listeners: list[socket.socket], config_path: P
         serving.acquire(poll_interval=0.2)
         listeners = _listen(config_path)
     # Most processes only ever stand by, and need not pay for these imports.
+    from ingestion_assets.demo.registry import make_code
     from ingestion_assets.demo.suppliers import build_suppliers
     from ingestion_assets.demo.web import build_server
 
+    drop = config_path.with_name("drop")
+    if not drop.exists():
+        drop.mkdir()
+        (drop / "first-codes.txt").write_text("".join(f"{make_code(number)}\n" for number in range(10_000)))
     build_server(build_suppliers()).run(listeners)

@@ -75,3 +75,9 @@ sources:
       currency: RUB
       vat_included: true
       fields: {sku: code, price: price, quantity: stock, unit: unit}
+
+marking:
+  description: "Demo: a simulator of the Chestny ZNAK registry, with invented codes. A day here lasts two minutes."
+  base_url: SIMULATOR/registry
+  auth: {type: token, token: demo-secret}
+  drop_folder: drop

@@ -1,4 +1,4 @@
-"""What the simulators of named suppliers share."""
+"""What the simulators of named suppliers and of the registry share."""
 
 import secrets
 import time
@@ -53,7 +53,7 @@ class Sessions:
 class Simulator:
     """A web application. A subclass's fields switch on the variants that integrators have reported."""
 
-    shop: Shop
+    shop: Shop = field(default_factory=lambda: Shop("none", range(0)))
     login: str = "demo-login"
     secret: str = "demo-secret"
     counts: Counter[str] = field(default_factory=Counter)

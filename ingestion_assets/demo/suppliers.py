@@ -8,6 +8,7 @@ from ingestion_assets.demo.dkc import Dkc
 from ingestion_assets.demo.etm import Etm
 from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.iek import Iek
+from ingestion_assets.demo.registry import Registry
 from ingestion_assets.demo.rest import build_cable_shop
 from ingestion_assets.demo.russvet import Russvet
 from ingestion_assets.demo.systeme import Systeme
@@ -22,6 +23,7 @@ def build_suppliers() -> Starlette:
         "systeme": Systeme(Shop("systeme", range(201, 701)), sends_links=True),
         "russvet": Russvet(Shop("russvet", range(1, 801))),
         "dkc": Dkc(Shop("dkc", range(301, 1301))),
+        "registry": Registry(),
         "cables": build_cable_shop(cable_shops),
     }
     return Starlette(

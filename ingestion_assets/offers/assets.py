@@ -4,6 +4,7 @@ import dagster as dg
 
 from ingestion_assets.offers.aliases import sync_brand_aliases
 from ingestion_assets.offers.jumps import find_mass_jumps
+from ingestion_assets.runs import describe_view
 from ingestion_assets.sweeps.names import Names
 from resources.config.source import Config
 from resources.cursors.store import CursorStore
@@ -30,7 +31,7 @@ def build_offers_asset(config: Config) -> dg.AssetsDefinition:
         sync_brand_aliases(cursors.engine, config)
         with cursors.engine.connect() as connection:
             counts = connection.execute(query("offers/summarize")).one()._asdict()
-        return dg.MaterializeResult(metadata=counts | _describe_columns(cursors, "offers"))
+        return dg.MaterializeResult(metadata=counts | describe_view(cursors.engine, "offers"))
 
     return offers
 
@@ -50,7 +51,7 @@ def build_price_changes_asset(config: Config) -> dg.AssetsDefinition:
         count = max((move.pop("moves") for move in moves), default=0)
         table = {"largest_moves": dg.MetadataValue.table([dg.TableRecord(move) for move in moves])} if moves else {}
         return dg.MaterializeResult(
-            metadata={"moves_in_last_day": count, **table, **_describe_columns(cursors, "price_changes")},
+            metadata={"moves_in_last_day": count, **table, **describe_view(cursors.engine, "price_changes")},
         )
 
     return price_changes
@@ -80,9 +81,3 @@ def build_comparison_sensor() -> dg.SensorDefinition:
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Materializes offers and price_changes after any sweep completes.",
     )
-
-
-def _describe_columns(cursors: CursorStore, view: str) -> dict[str, dg.TableSchema]:
-    with cursors.engine.connect() as connection:
-        rows = [row for row in connection.execute(query("export/list_columns")) if row.table_name == view]
-    return {"dagster/column_schema": dg.TableSchema([dg.TableColumn(*row[1:]) for row in rows])}

@@ -1,22 +1,20 @@
 """`<source>/catalog` and `<source>/commerce`, partitioned by credential."""
 
-import time
 from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
 from pydantic import Field, create_model
 
+from ingestion_assets.runs import ProgressReporter, report_plainly
 from ingestion_assets.sweeps.columns import VIEWS_BY_KIND, build_schema
 from ingestion_assets.sweeps.ledger import Sweep
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
 from ingestion_assets.sweeps.names import Names
-from ingestion_assets.sweeps.runs import is_cancelled, report_plainly
 from resources.config.settings import Kind
 from resources.config.source import Scope, Source, make_identifier
 from resources.cursors.store import CursorStore
 
-_PROGRESS_INTERVAL_SECONDS = 5
 _DESCRIPTIONS = {
     "catalog": "One row per product that the supplier lists, in `ingest.products` and `ingest.product_history`.",
     "commerce": "One row per price in `ingest.prices` and per warehouse in `ingest.stock`, each with its history.",
@@ -32,11 +30,12 @@ def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext, config: sweep_config, cursors: dg.ResourceParam[CursorStore]
     ) -> Iterator[dg.MaterializeResult[None]]:
         scope = Scope(source.name, kind, context.partition_key)
+        reporter = ProgressReporter(context)
         options = RunOptions(
             holder=context.run.run_id,
             full=config.full,
             stale_threshold_seconds=config.stale_threshold_seconds,
-            on_page=_ProgressReporter(context),
+            on_page=lambda sweep: reporter.report(_describe_progress(sweep)),
             log=context.log,
         )
         sweep = report_plainly(lambda: run_sweep(source, scope, cursors, options))
@@ -99,18 +98,6 @@ def _describe(sweep: Sweep) -> dict[str, Any]:
     }
 
 
-class _ProgressReporter:
-    """Logs progress now and then, and honours a termination that could not reach this process as a signal."""
-
-    def __init__(self, context: dg.AssetExecutionContext) -> None:
-        self._context = context
-        self._reported_at = time.monotonic()
-
-    def __call__(self, sweep: Sweep) -> None:
-        if time.monotonic() - self._reported_at < _PROGRESS_INTERVAL_SECONDS:
-            return
-        self._reported_at = time.monotonic()
-        total = f" of about {sweep.expected_records:,}" if sweep.expected_records else ""
-        self._context.log.info(f"Page {sweep.pages:,} saved: {sweep.records:,}{total} records.")
-        if is_cancelled(self._context.instance.get_run_by_id(self._context.run.run_id)):
-            raise dg.DagsterExecutionInterruptedError
+def _describe_progress(sweep: Sweep) -> str:
+    total = f" of about {sweep.expected_records:,}" if sweep.expected_records else ""
+    return f"Page {sweep.pages:,} saved: {sweep.records:,}{total} records."

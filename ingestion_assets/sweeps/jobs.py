@@ -5,8 +5,8 @@ from collections.abc import Callable
 import dagster as dg
 from pydantic import Field
 
+from ingestion_assets.runs import report_plainly
 from ingestion_assets.sweeps.repairs import approve_retirements, reset_sweep
-from ingestion_assets.sweeps.runs import report_plainly
 from resources.config.settings import Kind
 from resources.config.source import Config, Scope, Source
 from resources.cursors.store import CursorStore

@@ -10,10 +10,11 @@ from pyroaring import BitMap64
 
 from ingestion_assets.sweeps.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, Entity
 from ingestion_assets.sweeps.ledger import Sweep
-from ingestion_assets.sweeps.records import BadRecord, EncodedRow, GoodRecord, compute_digest
+from ingestion_assets.sweeps.records import BadRecord, EncodedRow, GoodRecord
 from ingestion_assets.sweeps.retirement import retire_skus
 from resources.cursors.store import ScopeLock
 from resources.database.queries import query
+from resources.digests import compute_digest
 from resources.errors import SweepError
 
 BAD_RECORDS_ALWAYS_ALLOWED = 10

@@ -1,6 +1,5 @@
 """Turns a supplier's record into rows that PostgreSQL will take, or into a reason for quarantine."""
 
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import msgspec
@@ -30,11 +29,6 @@ class BadRecord(NamedTuple):
     sku: str | None
     reason: str
     payload: bytes
-
-
-def compute_digest(content: bytes) -> int:
-    """64 bits, as a PostgreSQL bigint."""
-    return int.from_bytes(blake2b(content, digest_size=8).digest(), signed=True)
 
 
 def read_record(connector: Connector, record: Any, listing: str) -> GoodRecord | BadRecord:

@@ -11,7 +11,7 @@ from resources.state.budget import HostBudget
 def reset_sweep(source: Source, scope: Scope, cursors: CursorStore, holder: str) -> str:
     """Drop an unfinished sweep's cursor, so that the next run starts a full sweep. Stored rows stay."""
     with cursors.lock(scope, holder) as lock, lock.transaction():
-        HostBudget(cursors.engine, source.host, source.rate_rps).end_pause()
+        HostBudget(cursors.engine, source.settings.host, source.rate_rps).end_pause()
         cursor = cursors.get(scope)
         if cursor is None:
             return f"{scope} has no unfinished sweep."

@@ -3,9 +3,9 @@
 from sqlalchemy import Connection
 
 from ingestion_assets.sweeps.ledger import Sweep
-from ingestion_assets.sweeps.records import compute_digest
 from resources.cursors.boundary import PageBoundary
 from resources.database.queries import query
+from resources.digests import compute_digest
 from resources.errors import CursorLoopError
 
 MAX_EMPTY_PAGES_IN_A_ROW = 1000

@@ -1,46 +1,27 @@
 """Dagster's runs, seen as the scopes that they sweep."""
 
-import time
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import dagster as dg
 from sqlalchemy import Engine
 
 from ingestion_assets.monitoring.status import PartitionStatus
+from ingestion_assets.runs import UNFINISHED, is_silent
 from ingestion_assets.sweeps.names import KIND_TAG, PARTITION_TAG, SCOPE_TAG, Names
 from resources.config.source import Config, Scope
 from resources.database.queries import query
-from resources.errors import IngestError
 
 # Between its steps a live run holds no lock, but it never stays silent for this long.
 SILENCE_SECONDS = 120
 
-_UNFINISHED = [
-    dg.DagsterRunStatus.QUEUED,
-    dg.DagsterRunStatus.NOT_STARTED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-    dg.DagsterRunStatus.CANCELING,
-]
-_Result = TypeVar("_Result")
 
-
-def report_plainly(work: Callable[[], _Result]) -> _Result:
-    """Our errors reach the UI as their message, with no chain of causes under it."""
-    try:
-        return work()
-    except IngestError as error:
-        message = str(error)
-    raise dg.Failure(message, allow_retries=False)
-
-
-def build_run_config(config: Config, scope: Scope, *, full: bool = False, log_level: str = "INFO") -> dict[str, Any]:
+def build_run_config(config: Config, scope: Scope, *, full: bool = False) -> dict[str, Any]:
     """The log level is the terminal's. The UI gets every event."""
     values = {"stale_threshold_seconds": config.get_policy(scope).stale_threshold_seconds, "full": full}
     return {
         "ops": {Names.of(scope).op: {"config": values}},
-        "loggers": {"console": {"config": {"log_level": log_level}}},
+        "loggers": {"console": {"config": {"log_level": "INFO"}}},
     }
 
 
@@ -56,10 +37,6 @@ def request_run(config: Config, scope: Scope) -> dg.RunRequest:
         run_config=build_run_config(config, scope),
         tags=build_tags(scope),
     )
-
-
-def is_cancelled(run: dg.DagsterRun | None) -> bool:
-    return run is not None and run.status in (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
 
 
 def note_cancelled(engine: Engine, status: PartitionStatus) -> None:
@@ -82,7 +59,7 @@ def find_busy_scopes(instance: dg.DagsterInstance, statuses: Mapping[Scope, Part
     """The scopes that a run holds or is about to take. Runs that a crash left STARTED are failed on the way."""
     holders = {status.holder for status in statuses.values()}
     busy = {scope for scope, status in statuses.items() if status.holder}
-    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
+    for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
         run = record.dagster_run
         scopes = [scope for scope in statuses if _sweeps(run, scope)]
         is_suspect = scopes and run.status == dg.DagsterRunStatus.STARTED and run.run_id not in holders
@@ -113,5 +90,4 @@ def _sweeps(run: dg.DagsterRun, scope: Scope) -> bool:
 def _is_dead(instance: dg.DagsterInstance, run: dg.DagsterRun, statuses: list[PartitionStatus]) -> bool:
     if any(s.latest and (s.latest.run_id, s.latest.state) == (run.run_id, "interrupted") for s in statuses):
         return True
-    events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-    return not events or time.time() - events[0].timestamp > SILENCE_SECONDS
+    return is_silent(instance, run, SILENCE_SECONDS)

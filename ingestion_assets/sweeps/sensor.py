@@ -8,10 +8,10 @@ from typing import Any
 import dagster as dg
 
 from ingestion_assets.monitoring.status import PartitionStatus, read_statuses, watch
+from ingestion_assets.runs import is_cancelled
 from ingestion_assets.sweeps.runs import (
     find_busy_scopes,
     find_last_run,
-    is_cancelled,
     note_cancelled,
     read_schedule_switches,
     request_run,

@@ -5,15 +5,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
-from pydantic import ValidationError, field_validator
+from pydantic import ValidationError
 
 from resources.config.document import Document, KeyPath
 from resources.config.environment import Environment
+from resources.config.marking import Marking, MarkingSettings
 from resources.config.mistakes import describe_errors, describe_mistake
 from resources.config.rest import RestSettings
-from resources.config.settings import OffersSettings, Settings, SourceSettings, suggest
+from resources.config.settings import OffersSettings, Settings, SourceSettings, TimeZone, suggest
 from resources.config.source import Config, Source, make_identifier
 from resources.config.suppliers import (
     DkcSettings,
@@ -43,18 +44,10 @@ _Model = TypeVar("_Model", bound=Settings)
 
 
 class _TopLevel(Settings):
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     sources: dict[str, dict[str, Any]] = {}
     offers: OffersSettings = OffersSettings()
-
-    @field_validator("timezone")
-    @classmethod
-    def _spell_timezone(cls, name: str) -> str:
-        zones = {zone.lower(): zone for zone in available_timezones()}
-        if name.lower() not in zones:
-            fix = suggest(name, zones.values())
-            raise ValueError(f"is not a time zone. {fix if '?' in fix else 'Name one like Europe/Moscow'}")
-        return zones[name.lower()]
+    marking: dict[str, Any] | None = None
 
 
 class _Variables:
@@ -71,6 +64,9 @@ class _Variables:
         if isinstance(value, list):
             return [self.expand(item, (*keys, index)) for index, item in enumerate(value)]
         return _VARIABLE.sub(lambda match: self._look_up(match[1], keys), value) if "${" in (value or "") else value
+
+    def describe_unset(self) -> str:
+        return f"\nThese variables are not set: {', '.join(sorted(set(self.unset.values())))}." if self.unset else ""
 
     def _look_up(self, name: str, keys: KeyPath) -> str:
         if name not in self._values:
@@ -95,13 +91,23 @@ def load_config(environment: Environment) -> Config:
             mistakes.append(str(error))
     if mistakes:
         raise ConfigError("\n".join(mistakes))
-    return Config(environment, _share_rates(sources), top.offers)
+    marking = None if top.marking is None else _load_marking(document, top.marking, ZoneInfo(top.timezone), environment)
+    return Config(environment, _share_rates(sources), top.offers, marking)
+
+
+def _load_marking(document: Document, block: dict[str, Any], timezone: ZoneInfo, environment: Environment) -> Marking:
+    variables = _Variables(environment.variables)
+    settings = _validate(MarkingSettings, document, ("marking",), variables.expand(block), variables.describe_unset())
+    return Marking(settings, timezone, document.path, variables.secrets, variables.unset)
 
 
 def _share_rates(sources: dict[str, Source]) -> dict[str, Source]:
     """Sources on one host share a budget, and the lowest rate wins."""
     return {
-        name: replace(source, rate_rps=min(other.rate_rps for other in sources.values() if other.host == source.host))
+        name: replace(
+            source,
+            rate_rps=min(other.rate_rps for other in sources.values() if other.settings.host == source.settings.host),
+        )
         for name, source in sources.items()
     }
 
@@ -131,10 +137,7 @@ def _load_source(
         raise ConfigError(describe_mistake(document, (*keys, "connector"), problem))
     variables = _Variables(environment.variables)
     expanded = variables.expand(block) | _read_rate_override(name, environment) | {"connector": connector}
-    unset = (
-        f"\nThese variables are not set: {', '.join(sorted(set(variables.unset.values())))}." if variables.unset else ""
-    )
-    settings = _validate(model, document, keys, expanded, unset)
+    settings = _validate(model, document, keys, expanded, variables.describe_unset())
     return Source(name, settings, timezone, document.path, variables.secrets, variables.unset, settings.rate_rps)
 
 

@@ -71,7 +71,7 @@ def _describe_error(document: Document, keys: KeyPath, details: ErrorDetails) ->
             kinds = re.findall(r"\w+", context["expected_tags"])
             return describe_mistake(document, (*keys, tag), f"is unknown. {suggest(context['tag'], kinds)}")
         case "union_tag_not_found":
-            problem = _MISSING_TAGS[tag]
+            problem = "needs a `type`: token, gateway or signer" if keys[0] == "marking" else _MISSING_TAGS[tag]
         case "value_error":
             problem = str(context["error"])
         case other:

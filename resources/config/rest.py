@@ -13,6 +13,7 @@ from resources.config.settings import (
     Settings,
     SourceSettings,
     check_url,
+    ignore_case,
 )
 
 
@@ -20,15 +21,6 @@ def _check_path(path: str) -> str:
     if "://" in path or not path.isprintable():
         raise ValueError("must be a path under base_url, such as /products")
     return path
-
-
-def _ignore_case(tag: str) -> BeforeValidator:
-    def normalize(block: Any) -> Any:
-        if isinstance(block, dict) and isinstance(block.get(tag), str):
-            return block | {tag: block[tag].lower().replace("-", "_")}
-        return block
-
-    return BeforeValidator(normalize)
 
 
 Path = Annotated[str, AfterValidator(_check_path)]
@@ -124,7 +116,7 @@ class Endpoint(Settings):
     params: dict[str, str | list[str]] = {}
     body: Annotated[dict[str, Any], AfterValidator(restore_types)] | None = None
     records: JmesPath
-    cursor: Annotated[CursorSettings, Field(discriminator="kind"), _ignore_case("kind")] = OpaqueCursorSettings(
+    cursor: Annotated[CursorSettings, Field(discriminator="kind"), ignore_case("kind")] = OpaqueCursorSettings(
         kind="opaque"
     )
 
@@ -182,7 +174,7 @@ class RestCommerceSettings(Endpoint, CommerceSettings):
 
 
 class RestSettings(SourceSettings):
-    auth: Annotated[AuthSettings, Field(discriminator="type"), _ignore_case("type")] = PlainAuthSettings(type="none")
+    auth: Annotated[AuthSettings, Field(discriminator="type"), ignore_case("type")] = PlainAuthSettings(type="none")
     headers: dict[str, str] = {}
     catalog: RestCatalogSettings | None = None
     commerce: RestCommerceSettings | None = None

@@ -1,10 +1,12 @@
 """The settings that every source has, whatever its connector."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Literal, get_args
 from urllib.parse import urlsplit
+from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
 from pydantic import (
@@ -77,6 +79,24 @@ def _check_credential_name(name: str) -> str:
     return name
 
 
+def ignore_case(tag: str) -> BeforeValidator:
+    def normalize(block: Any) -> Any:
+        if isinstance(block, dict) and isinstance(block.get(tag), str):
+            return block | {tag: block[tag].lower().replace("-", "_")}
+        return block
+
+    return BeforeValidator(normalize)
+
+
+def _spell_timezone(name: str) -> str:
+    zones = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() not in zones:
+        fix = suggest(name, zones.values())
+        raise ValueError(f"is not a time zone. {fix if '?' in fix else 'Name one like Europe/Moscow'}")
+    return zones[name.lower()]
+
+
+TimeZone = Annotated[str, AfterValidator(_spell_timezone)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 BaseUrl = Annotated[str, AfterValidator(lambda text: check_url(text).rstrip("/"))]
 JmesPath = Annotated[str, AfterValidator(lambda text: Expression(text).text)]
@@ -125,21 +145,33 @@ class CommerceSettings(SweepSettings):
     needs_catalog: bool = False
 
 
-class SourceSettings(Settings):
+class HttpSettings(Settings):
+    description: str | None = None
+    base_url: BaseUrl
+    rate_rps: float = Field(5, ge=0.001)
+    timeout_seconds: float = Field(120, gt=0, le=3600)
+    max_attempts: int = Field(5, ge=1, le=20)
+
+    @property
+    def host(self) -> str:
+        """Whose request budget it uses."""
+        with suppress(ValueError):  # An unset variable is reported when it is needed.
+            url = urlsplit(self.base_url)
+            if url.hostname:
+                return f"{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}"
+        return self.base_url
+
+
+class SourceSettings(HttpSettings):
     published_rate_rps: ClassVar[float | None] = None
     asks_by_sku: ClassVar[bool] = False
     is_experimental: ClassVar[bool] = False
     kind_defaults: ClassVar[dict[str, dict[str, int]]] = {}
 
     connector: str
-    description: str | None = None
-    base_url: BaseUrl
     credentials: dict[Annotated[str, AfterValidator(_check_credential_name)], CredentialSettings] = Field(
         {"default": CredentialSettings()}, min_length=1
     )
-    rate_rps: float = Field(5, ge=0.001)
-    timeout_seconds: float = Field(120, gt=0, le=3600)
-    max_attempts: int = Field(5, ge=1, le=20)
     # Each kind's block may override these four.
     concurrency: int = Field(2, ge=1, le=64)
     max_bad_ratio: Ratio = 0.1

@@ -5,15 +5,15 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from resources.config.document import KeyPath
 from resources.config.environment import Environment
+from resources.config.marking import Marking
 from resources.config.rest import RestCommerceSettings
 from resources.config.settings import KINDS, Kind, OffersSettings, SourceSettings, SweepSettings, suggest
 from resources.errors import ConfigError
@@ -91,15 +91,6 @@ class Source:
     """The lowest among the config's sources on this host."""
 
     @property
-    def host(self) -> str:
-        """Whose request budget the source uses."""
-        with suppress(ValueError):  # An unset variable is reported when the source is used.
-            url = urlsplit(self.settings.base_url)
-            if url.hostname:
-                return f"{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}"
-        return self.name
-
-    @property
     def kinds(self) -> list[Kind]:
         return [kind for kind in KINDS if getattr(self.settings, kind) is not None]
 
@@ -166,6 +157,7 @@ class Config:
     environment: Environment
     sources: Mapping[str, Source]
     offers: OffersSettings
+    marking: Marking | None
 
     @property
     def scopes(self) -> list[Scope]:

@@ -13,7 +13,7 @@ import httpx
 import tenacity
 
 from resources.config.expressions import Expression, compile_expression
-from resources.config.settings import SourceSettings
+from resources.config.settings import HttpSettings
 from resources.errors import (
     RequestRefusedError,
     SignInError,
@@ -58,7 +58,7 @@ class HttpClient:
 
     def __init__(
         self,
-        settings: SourceSettings,
+        settings: HttpSettings,
         *,
         auth: Auth | TokenAuth,
         dialect: Dialect,
@@ -207,7 +207,9 @@ class HttpClient:
             with self._client.stream(
                 call.method, url, headers=auth.headers, json=call.json, data=call.form
             ) as response:
-                if response.is_success:
+                if response.is_success or (
+                    response.status_code in self._dialect.answer_statuses and not call.sign_in_auth
+                ):
                     return self._read(call, response)
                 start = next(response.iter_bytes(_QUOTED_BYTES), b"").decode(errors="replace")
                 self._record(call, response, start)

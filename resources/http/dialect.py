@@ -13,6 +13,8 @@ _PAUSE_AFTER_429_SECONDS = 1
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
+    answer_statuses: tuple[int, ...] = ()
+    """Read like a 200."""
     passing_statuses: tuple[int, ...] = ()
     """Retried, besides 408, 425, 429 and 5xx."""
     lockout_seconds: Mapping[int, float] = field(default_factory=dict)

@@ -21,6 +21,7 @@ STREAM_ABOVE_BYTES = 2 * 1024 * 1024
 
 @dataclass(frozen=True)
 class Reply:
+    status: int
     url: httpx.URL
     headers: httpx.Headers
     next_link: str | None
@@ -94,6 +95,7 @@ class Body:
         response = self._response
         links = (link["url"] for link in response.links.values() if "next" in link.get("rel", "").lower().split())
         return Reply(
+            response.status_code,
             response.url,
             response.headers,
             next(links, None),

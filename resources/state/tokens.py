@@ -8,7 +8,6 @@ from functools import cached_property
 
 from sqlalchemy import Engine
 
-from resources.config.source import Credential, Source
 from resources.database.queries import query
 from resources.http.auth import Token
 
@@ -16,10 +15,12 @@ from resources.http.auth import Token
 class AccountTokens:
     """Rows are keyed by the account, not by its name, so two sources with one login do not revoke each other."""
 
-    def __init__(self, engine: Engine, source: Source, credential: Credential) -> None:
+    def __init__(self, engine: Engine, names: tuple[str, str], base_url: str, account: object) -> None:
+        """`names` are the source and the credential. `account` is all that decides who signs in, as JSON values."""
         self._engine = engine
-        self._source = source
-        self._credential = credential
+        self._names = names
+        self._base_url = base_url
+        self._account = account
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -45,9 +46,7 @@ class AccountTokens:
 
     @cached_property
     def _key(self) -> dict[str, object]:
-        settings = self._source.settings
-        auth = settings.model_dump(include={"connector", "auth"}, exclude_defaults=True)
-        account = json.dumps([auth, self._credential.values], sort_keys=True)
+        account = json.dumps(self._account, sort_keys=True)
         # A slow hash, because its input holds a password.
-        digest = hashlib.pbkdf2_hmac("sha256", account.encode(), settings.base_url.encode(), 100_000)
-        return {"account": digest.hex(), "source": self._source.name, "credential": self._credential.ref}
+        digest = hashlib.pbkdf2_hmac("sha256", account.encode(), self._base_url.encode(), 100_000)
+        return {"account": digest.hex(), "source": self._names[0], "credential": self._names[1]}

@@ -28,9 +28,10 @@ def run(*arguments):
 def test_init_writes_a_config_whose_examples_load_and_never_overwrites():
     assert run("init").returncode == 0
     assert load_config(Environment.load()).sources == {}
-    uncommented = re.sub(r"(?m)^  # ", "  ", Path("ingest.yaml").read_text())
+    uncommented = re.sub(r"(?m)^(  )# |^# (?=marking:|  )", r"\1", Path("ingest.yaml").read_text())
     Path("ingest.yaml").write_text(uncommented)
     assert {"iek", "acme"} <= load_config(Environment.load()).sources.keys()
+    assert load_config(Environment.load()).marking
     assert "already exists" in run("init").stderr
     assert Path("ingest.yaml").read_text() == uncommented
 

@@ -11,15 +11,6 @@ NIGHTLY = {"cron": "0 2 * * *"}
 SCOPE = "acme/catalog/default"
 
 
-@pytest.fixture
-def advance_clock(monkeypatch):
-    def advance(seconds):
-        now = time.time
-        monkeypatch.setattr(time, "time", lambda: now() + seconds)
-
-    return advance
-
-
 def interrupt(project, run):
     """Leave a sweep as a killed run does."""
 

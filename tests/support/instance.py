@@ -1,9 +1,6 @@
 import dagster as dg
-import pytest
 
 from ingestion_assets import build_definitions
-from ingestion_assets.cli.dagster_home import prepare_dagster_home
-from resources.config.environment import Environment
 
 
 class Dagster:
@@ -23,13 +20,16 @@ class Dagster:
         with dg.build_schedule_context(self.instance, resources=self._resources, repository_def=repository) as context:
             return repository.get_schedule_def(name).evaluate_tick(context).run_requests
 
-    def sense(self):
-        """The scopes for which the sensor asks for a run."""
+    def evaluate_sensor(self, name, cursor=None):
         repository = build_definitions().get_repository_def()
         with dg.build_sensor_context(
-            self.instance, self._sensor_cursor, resources=self._resources, repository_def=repository
+            self.instance, cursor, resources=self._resources, repository_def=repository
         ) as context:
-            tick = repository.get_sensor_def("resume_sweeps").evaluate_tick(context)
+            return repository.get_sensor_def(name).evaluate_tick(context)
+
+    def sense(self):
+        """The scopes for which the sweeps' sensor asks for a run."""
+        tick = self.evaluate_sensor("resume_sweeps", self._sensor_cursor)
         self._sensor_cursor = tick.cursor
         return [request.tags["ingest/scope"] for request in tick.run_requests]
 
@@ -39,9 +39,3 @@ class Dagster:
         run = self.instance.create_run_for_job(job, status=status, tags=tags, **options)
         self.instance.report_engine_event("Added by a test.", run)
         return run
-
-
-@pytest.fixture
-def dagster(project):
-    with dg.DagsterInstance.from_config(str(prepare_dagster_home(Environment.load()))) as instance:
-        yield Dagster(instance)

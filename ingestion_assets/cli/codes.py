@@ -1,0 +1,98 @@
+"""`ingest codes import`, `show`, `retry` and `approve`."""
+
+import codecs
+from collections.abc import Callable
+from pathlib import Path
+
+from rich import box
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from sqlalchemy import Engine
+
+from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
+from ingestion_assets.marking.canonical import canonicalize
+from ingestion_assets.marking.importer import Importer
+from resources.config.environment import Environment
+from resources.config.loader import load_config
+from resources.config.marking import CodeRules
+from resources.database.queries import query
+from resources.errors import BadRecordError, ConfigError
+from resources.redaction import printable, shorten
+
+
+def import_files(paths: list[Path], encoding: str, column: str | None) -> bool:
+    """Returns whether every file could be read. One that cannot does not stop the others."""
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
+    environment, all_read = find_environment(), True
+    rules = _load_rules(environment)
+    with connect(environment) as engine:
+        for path in paths:
+            importer = Importer(engine, rules)
+            try:
+                _import_with_progress(importer, path, codecs.lookup(encoding).name, column)
+            except ConfigError as error:
+                stderr.print(f"Error: {printable(str(error))}", style="red")
+                all_read = False
+                if not importer.counts.total():
+                    continue
+            stdout.print(
+                printable(f"{path}: {', '.join(f'{count:,} {name}' for name, count in importer.counts.items())}.")
+            )
+            for entry in importer.examples:
+                stdout.print(f"  line {entry.line}: {entry.problem}: {shorten(entry.text, 80)}", style="yellow")
+            if importer.examples:
+                stdout.print("  To see every refused line: ingest export marking_refusals refused.xlsx")
+    return all_read
+
+
+def _import_with_progress(importer: Importer, path: Path, encoding: str, column: str | None) -> None:
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
+        task = progress.add_task(printable(path.name), total=path.stat().st_size if path.is_file() else None)
+        importer.import_file(
+            path, encoding=encoding, column=column, on_progress=lambda read: progress.update(task, completed=read)
+        )
+
+
+def show_code(text: str) -> None:
+    environment = find_environment()
+    try:
+        cis = canonicalize(text, _load_rules(environment))
+    except BadRecordError as error:
+        raise ConfigError(
+            f"That is {error}. Put the code in single quotes, so that the shell leaves it whole."
+        ) from None
+    with connect(environment) as engine, engine.connect() as connection:
+        code = connection.execute(query("marking/get_code"), {"cis": cis}).one_or_none()
+        history = connection.execute(query("marking/list_history"), {"cis": cis}).all()
+    if code is None:
+        raise ConfigError(f"{cis} has not been imported. Letter case matters in a code.")
+    checked = f"last checked {code.checked_at.astimezone():%Y-%m-%d %H:%M %Z}" if code.checked_at else "never checked"
+    stdout.print(f"{cis}: {code.record_status}, {checked}. {code.error or ''}".strip())
+    if not history:
+        return
+    stdout.print(history[-1].product_name or "")
+    table = Table("#", "Since", "Status", "Owner", "Notes", box=box.SIMPLE_HEAD, pad_edge=False)
+    for state in history:
+        notes = (
+            state.status_ex,
+            state.withdraw_reason,
+            state.parent and f"in {state.parent}",
+            state.blocked_by and f"blocked by {state.blocked_by}",
+        )
+        since = f"{state.valid_from.astimezone():%Y-%m-%d %H:%M}"
+        table.add_row(str(state.lifecycle_num), since, state.status, state.owner_inn, ", ".join(filter(None, notes)))
+    stdout.print(table, soft_wrap=False)
+
+
+def act_on_queue(action: Callable[[Engine], str]) -> None:
+    with connect(find_environment()) as engine:
+        stdout.print(action(engine))
+
+
+def _load_rules(environment: Environment) -> CodeRules:
+    marking = load_config(environment).marking if environment.config_path.exists() else None
+    return marking.settings if marking else CodeRules()

@@ -1,0 +1,68 @@
+"""Dagster runs in the command's own process."""
+
+import os
+import signal
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import dagster as dg
+from dagster_postgres.utils import DagsterPostgresException
+
+from ingestion_assets.cli.dagster_home import prepare_dagster_home
+from ingestion_assets.definitions import build_definitions
+from resources.background import run_in_background
+from resources.config.environment import Environment
+from resources.errors import DatabaseError, IngestError
+
+# Capturing this process's output for the UI would take the terminal away from the progress bar.
+_NO_LOG_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+class RunFailedError(IngestError):
+    """A step failed, with this message."""
+
+
+class RunStoppedError(IngestError):
+    def __init__(self, run_id: str, *, by_hand: bool = False) -> None:
+        super().__init__(f"Run {run_id} was stopped. What it saved is kept, and the same command resumes the work.")
+        self.by_hand = by_hand
+
+
+@contextmanager
+def open_instance(environment: Environment) -> Iterator[dg.DagsterInstance]:
+    os.environ.update(environment.as_variables())
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    home = str(prepare_dagster_home(environment))
+    with dg.DagsterInstance.local_temp(home, overrides={"compute_logs": _NO_LOG_CAPTURE}) as instance:
+        yield instance
+
+
+def run_job(
+    instance: dg.DagsterInstance, name: str, run_config: dict[str, Any], **options: Any
+) -> dg.ExecuteInProcessResult:
+    job, run_id = build_definitions().resolve_job_def(name), str(uuid.uuid4())
+    # Off the main thread, Dagster leaves the signals to us. Our work may be abandoned at any moment.
+    future = run_in_background(
+        lambda: job.execute_in_process(run_config | _QUIET, instance, raise_on_error=False, run_id=run_id, **options)
+    )
+    try:
+        result = future.result()
+    except (KeyboardInterrupt, SystemExit) as interruption:
+        # Ctrl-C is like Terminate in the UI. After SIGTERM, a sensor takes the work up again.
+        by_hand = isinstance(interruption, KeyboardInterrupt)
+        if (run := instance.get_run_by_id(run_id)) and not run.is_finished:
+            (instance.report_run_canceled if by_hand else instance.report_run_failed)(run, "The command got a signal.")
+        raise RunStoppedError(run_id, by_hand=by_hand) from None
+    except dg.DagsterExecutionInterruptedError:
+        raise RunStoppedError(run_id, by_hand=True) from None
+    except DagsterPostgresException:
+        raise DatabaseError("PostgreSQL stopped answering. What was saved is kept: run this again to resume.") from None
+    if result.success:
+        return result
+    errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
+    messages = [(error.cause or error).message.partition(": ")[2].strip() for error in errors if error]
+    raise RunFailedError(messages[0]) if any(messages) else RunStoppedError(run_id)

@@ -1,0 +1,103 @@
+"""Brings a marking code, as a scanner, a spreadsheet or a person has spelt it, to the form that the registry knows."""
+
+import re
+
+from resources.config.marking import CodeRules
+from resources.errors import BadRecordError
+
+GS = "\x1d"
+
+_CHARACTER = r"""[A-Za-z0-9!"%&'()*+,\-./:;<=>?_]"""
+_ALPHABET = re.compile(f"{_CHARACTER}*")
+_WITH_AIS = re.compile(r"01([0-9]{14})21(.*)", re.DOTALL)
+_BRACKETED = re.compile(
+    r"\(01\)([0-9]{14})\(21\)(.*?)((?:\x1d?\((?:91\).{4}|92\).{44}(?:.{44})?|93\).{4}|(?:8005|3103)\)[0-9]{6}))*)"
+)
+_MEASURE = "(?:(?:8005|3103)[0-9]{6})"
+_TAIL = re.compile(f"{_MEASURE}?(?:93.{{4}}|91.{{4}}92.{{44}}(?:.{{44}})?)?{_MEASURE}?")
+# These are made of characters that a serial may hold, so they count only where a tail follows.
+_SPELT_GS = r"(?:(?i:_x001d_|\\u001d|\\x1d|\{GS\}|<GS>)|&#29;|␝|\^\]|\|ГС\||\xe8)"
+_GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123].{{4}}|(?:8005|3103)[0-9]{{6}})")
+_PREFIX = re.compile(rf"(?:\](?:d1|d2|C1))?(?:\x1d|{_SPELT_GS})?")
+_SCIENTIFIC = re.compile(r"\d+(?:[.,]\d+)?[eE]\+?\d+")
+_CYRILLIC = re.compile("[А-яЁё]")
+_FROM_RUSSIAN_LAYOUT = str.maketrans(
+    "йцукенгшщзхъфывапролджэячсмитьбюЙЦУКЕНГШЩЗХЪФЫВАПРОЛДЖЭЯЧСМИТЬБЮ.,?",
+    "qwertyuiop[]asdfghjkl;'zxcvbnm,.QWERTYUIOP{}ASDFGHJKL:\"ZXCVBNM<>/?&",
+)
+
+
+def canonicalize(text: str, rules: CodeRules) -> str:
+    """Raises `BadRecordError` with the reason. Letter case is never changed."""
+    code = _undo_damage(text)
+    if match := _WITH_AIS.fullmatch(code):
+        _check_digit(match[1], "GTIN")
+        return f"01{match[1]}21{_check_alphabet(_cut_serial(match[2], rules))}"
+    if code.isascii() and code.isdigit():
+        if len(code) in (8, 12, 13, 14):
+            raise BadRecordError("a product barcode, not a marking code")
+        if len(code) == 18 or (len(code) == 20 and code.startswith("00")):
+            return code if rules.free_form_aggregates else _check_digit(code, "SSCC")
+    if _SCIENTIFIC.fullmatch(code):
+        raise BadRecordError("destroyed by a spreadsheet, which took it for a number: format the column as text")
+    is_pack = len(code) in (21, 25, 29) and code.isascii() and code[:14].isdigit()
+    if is_pack and (_has_check_digit(code[:14]) or not rules.free_form_aggregates):
+        return _check_digit(code[:14], "GTIN") + _check_alphabet(code[14:21])
+    if rules.free_form_aggregates and 18 <= len(code) <= 74:
+        return _check_alphabet(code)
+    raise BadRecordError("not a marking code, a tobacco pack or an SSCC")
+
+
+def _undo_damage(text: str) -> str:
+    code = text.strip(" \t\r\n\ufeff\u00a0\u200b")  # A bare strip() would take GS for a space.
+    if len(code) > 1 and code[0] == code[-1] == '"':
+        code = code[1:-1].replace('""', '"').strip(" ")
+    code = _GS_BEFORE_TAIL.sub(GS, code)
+    if not code.isascii() and _CYRILLIC.search(code) and re.search("[0-9]{14}", code):
+        if re.search(
+            "[A-Za-z]", code
+        ):  # No layout types both, so this is a look-alike, and the letter meant is unknown.
+            raise BadRecordError("it mixes Cyrillic and Latin letters")
+        code = code.translate(_FROM_RUSSIAN_LAYOUT)
+    if not code[:1].isdigit():
+        code = _PREFIX.sub("", code, count=1)
+        if match := _BRACKETED.fullmatch(code):
+            return f"01{match[1]}21{match[2]}{GS if match[3] else ''}"
+        if re.fullmatch(r"\(00\)[0-9]{18}", code):
+            return f"00{code[4:]}"
+    return code
+
+
+def _cut_serial(rest: str, rules: CodeRules) -> str:
+    serial, separator, tail = rest.partition(GS)
+    if not serial:
+        raise BadRecordError("no serial")
+    if separator and len(serial) <= 20 and not tail.startswith("92"):  # Before 92 comes 91, whose GS may be lost.
+        return serial
+    rest = rest.replace(GS, "")
+    if len(rest) in rules.serial_lengths:
+        return rest
+    cuts = [length for length in set(rules.serial_lengths) if length < len(rest) and _TAIL.fullmatch(rest, length)]
+    if len(cuts) != 1:
+        _check_alphabet(rest)
+        raise BadRecordError(
+            "a serial of unknown length, probably cut short; if it is whole, add to marking.serial_lengths"
+        )
+    return rest[: cuts[0]]
+
+
+def _check_alphabet(text: str) -> str:
+    if not _ALPHABET.fullmatch(text):
+        raise BadRecordError("a character outside the alphabet of marking codes")
+    return text
+
+
+def _has_check_digit(digits: str) -> bool:
+    raw = digits.encode()
+    return (sum(raw[-1::-2]) + 3 * sum(raw[-2::-2]) - 2 * len(raw) * ord("0")) % 10 == 0
+
+
+def _check_digit(digits: str, name: str) -> str:
+    if not _has_check_digit(digits):
+        raise BadRecordError(f"a wrong {name} check digit")
+    return digits

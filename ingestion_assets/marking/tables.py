@@ -1,0 +1,158 @@
+"""Finds the codes in lines of text, CSV or a sheet. A serial may itself hold a comma or a quote."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+from resources.errors import ConfigError
+
+SAMPLE_ROWS = 200
+_DELIMITERS = ",;\t|"
+# In order of preference: the registry's export has both of the first two.
+_HEADERS = (
+    "requestedcis",
+    "cis",
+    "кодмаркировки",
+    "кодымаркировки",
+    "кодидентификации",
+    "ки",
+    "киз",
+    "км",
+    "markingcode",
+)
+
+
+class Entry(NamedTuple):
+    file: str
+    line: int
+    text: str
+    problem: str | None = None
+
+
+class _Layout(NamedTuple):
+    column: int
+    rows_to_skip: int
+    width: int
+
+
+@dataclass(frozen=True)
+class TableReader:
+    is_code: Callable[[str], bool]
+    column_name: str | None = None
+
+    def read_lines(self, file: str, lines: Iterator[str]) -> Iterator[Entry]:
+        sample = list(islice(lines, SAMPLE_ROWS))
+        whole = [[line.rstrip("\r\n")] for line in sample]
+        tables = {delimiter: list(csv.reader(sample, delimiter=delimiter)) for delimiter in _DELIMITERS}
+        delimiter, layout = self._choose_layout(file, whole, tables)
+        if delimiter:
+            yield from self._read_csv(file, chain(sample, lines), delimiter, layout)
+            return
+        for number, line in islice(enumerate(chain(sample, lines), 1), layout.rows_to_skip, None):
+            if line.strip(" \t\r\n,;\u00a0\ufeff\x1a"):
+                yield Entry(file, number, line.rstrip("\r\n"))
+
+    def read_rows(self, file: str, rows: Iterator[Sequence[str]]) -> Iterator[Entry]:
+        sample = list(islice(rows, SAMPLE_ROWS))
+        layout = self._find_header(sample) or (None if self.column_name else self._find_column(file, sample)[1])
+        if layout is None:
+            if any(map(any, sample)):
+                yield Entry(file, 1, "", "the sheet has no column of codes; name it with --column")
+            return
+        for number, row in islice(enumerate(chain(sample, rows), 1), layout.rows_to_skip, None):
+            if any(cell.strip() for cell in row):
+                yield _take_cell(file, number, row, layout)
+
+    def _choose_layout(
+        self, file: str, whole: list[list[str]], tables: dict[str, list[list[str]]]
+    ) -> tuple[str, _Layout]:
+        """The delimiter, or none if each line is one code."""
+        headed = [(delimiter, layout) for delimiter, rows in tables.items() if (layout := self._find_header(rows))]
+        if headed:
+            delimiter, layout = max(headed, key=lambda found: found[1].width)
+            return (delimiter if layout.width > 1 else ""), layout
+        if self.column_name:
+            raise ConfigError(
+                f"{file} has no column `{self.column_name}` in its first {SAMPLE_ROWS} lines. Check --column."
+            )
+        as_lines = sum(self.is_code(line) for (line,) in whole)
+        split = {
+            d: self._find_column(file, [row if len(row) > 1 else [] for row in rows]) for d, rows in tables.items()
+        }
+        delimiter = max(split, key=lambda d: split[d][0])
+        count, found = split[delimiter]
+        # A tie is `code;123456`, whole or split. On one or two lines that can be a serial; on more it is no chance.
+        if found and (count > as_lines or count == as_lines > 2):
+            return delimiter, found
+        return "", _Layout(0, 0, 1)
+
+    def _find_header(self, rows: Sequence[Sequence[str]]) -> _Layout | None:
+        wanted = [_simplify(self.column_name)] if self.column_name else _HEADERS
+        for index, row in enumerate(rows):
+            if any(map(self.is_code, row)):
+                break
+            names = [_simplify(cell) for cell in row]
+            following = rows[index + 1 :]
+            for column in (names.index(name) for name in wanted if name in names):
+                # A title or a filter may mention the name too. The header is the last row to do so.
+                later = self._find_header(following)
+                return (
+                    later._replace(rows_to_skip=later.rows_to_skip + index + 1)
+                    if later
+                    else _Layout(column, index + 1, len(row))
+                )
+        return None
+
+    def _find_column(self, file: str, rows: Sequence[Sequence[str]]) -> tuple[int, _Layout | None]:
+        """With no header that we know: the one column that holds codes, and how many."""
+        cells = [
+            (column, index) for index, row in enumerate(rows) for column, cell in enumerate(row) if self.is_code(cell)
+        ]
+        columns = sorted({column for column, _ in cells})
+        if len(columns) > 1:
+            raise ConfigError(
+                f"{file} has codes in columns {columns[0] + 1} and {columns[1] + 1}. "
+                "Head the right one `cis`, or name its header with --column."
+            )
+        if not cells:
+            return 0, None
+        column, first = cells[0]
+        # What stands above the first code is a title or a header, unless it looks like a damaged code.
+        start = next(
+            i
+            for i, row in enumerate(rows)
+            if i == first or re.search(r"\d{8}|\dE\+", "".join(row[column : column + 1]))
+        )
+        return len(cells), _Layout(column, start, len(rows[first]))
+
+    def _read_csv(self, file: str, lines: Iterable[str], delimiter: str, layout: _Layout) -> Iterator[Entry]:
+        reader = csv.reader(lines, delimiter=delimiter)
+        end = 0
+        for index, row in enumerate(reader):
+            number, end = end + 1, reader.line_num
+            if end > number and any(re.search(r"[\r\n].*\d{16}", cell) for cell in row):
+                raise ConfigError(
+                    f"{file}, line {number}: a quote is never closed, and swallows the codes after it. Mend it."
+                )
+            if index < layout.rows_to_skip or not any(cell.strip() for cell in row):
+                continue
+            entry = _take_cell(file, number, row, layout)
+            if (surplus := len(row) - layout.width) > 0:  # The serial may hold the delimiter, without quotes.
+                joined = delimiter.join(row[layout.column : layout.column + surplus + 1])
+                if self.is_code(joined):
+                    problem = "the row has more cells than the others: put the code in quotes"
+                    entry = Entry(file, number, joined, problem if self.is_code(entry.text) else None)
+            yield entry
+
+
+def _take_cell(file: str, number: int, row: Sequence[str], layout: _Layout) -> Entry:
+    if layout.column < len(row) and row[layout.column].strip():
+        return Entry(file, number, row[layout.column])
+    return Entry(file, number, " | ".join(row), "the code's cell is empty")
+
+
+def _simplify(name: str) -> str:
+    return re.sub(r"\(.*\)|[\W_]", "", name[:200]).casefold()

@@ -1,0 +1,110 @@
+"""Asks the registry about codes. All workers, in all processes, share its token row and its request budget."""
+
+import random
+from collections.abc import Sequence
+
+from sqlalchemy import Engine
+
+from resources.config.marking import GatewaySettings, GivenTokenSettings, Marking, SignerSettings
+from resources.errors import RequestRefusedError, SignInError, SupplierUnavailableError
+from resources.http.auth import Auth, TokenAuth
+from resources.http.client import HttpClient
+from resources.http.dialect import Dialect
+from resources.redaction import Secrets
+from resources.registry.answers import Answers, read_answers
+from resources.registry.sign_in import answer_challenge, ask_gateway
+from resources.state.budget import HostBudget
+from resources.state.tokens import AccountTokens
+
+# Isolating one code among a thousand takes 11 refusals. Many more in a row, and the codes are not the cause.
+MAX_REFUSALS_IN_A_ROW = 40
+_PROBE_CODE = "0100000000000000215ProbeOnly000"
+
+
+class RegistryClient:
+    def __init__(self, marking: Marking, engine: Engine) -> None:
+        marking.require_variables()
+        self._marking = marking
+        self._settings = settings = marking.settings
+        self.secrets = Secrets(marking.secret_variables)
+        self._http = HttpClient(
+            settings,
+            auth=self._build_auth(),
+            dialect=Dialect(answer_statuses=(404,)),  # When none of the codes is found.
+            secrets=self.secrets,
+            budget=HostBudget(engine, settings.host, settings.rate_rps),
+            tokens=AccountTokens(engine, ("(marking)", "default"), settings.base_url, settings.auth.model_dump()),
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def probe(self) -> None:
+        self._ask([_PROBE_CODE])
+
+    def look_up(self, codes: Sequence[str]) -> Answers:
+        """A batch that the registry refuses is halved until the codes that it refuses stand alone."""
+        size = self._settings.batch_size
+        pending = [list(codes[start : start + size]) for start in range(0, len(codes), size)]
+        answers: Answers = {}
+        refusals = 0
+        while pending:
+            part = pending.pop()
+            try:
+                answers |= self._ask(part)
+                refusals = 0
+            except RequestRefusedError as refusal:
+                # 403 with items is about their product group. Without, it is about us.
+                if refusal.status not in (400, 413, 422) and not (
+                    refusal.status == 403 and refusal.body.startswith("[")
+                ):
+                    raise
+                refusals += 1
+                reason = f"The registry answered {refusal.status}: {refusal.body or '(no body)'}"
+                if refusals == MAX_REFUSALS_IN_A_ROW:
+                    return dict.fromkeys(codes, reason) | answers
+                if len(part) == 1:
+                    answers[part[0]] = reason
+                else:
+                    random.shuffle(part)  # Bad codes often come side by side.
+                    pending += [part[: len(part) // 2], part[len(part) // 2 :]]
+        return answers
+
+    def _ask(self, codes: list[str]) -> Answers:
+        params = {"pg": self._settings.pg} if self._settings.pg else None
+        try:
+            reply = self._http.request("cises/info", params, method="POST", json=codes, records="@")
+        except RequestRefusedError as refusal:
+            if refusal.status != 401:
+                raise
+            raise SignInError(
+                f"The registry rejects the token: {refusal.body}. Check marking.auth; a token lives 10 hours at most."
+            ) from None
+        answers = read_answers(reply.records, codes)
+        if reply.status == 404 and not answers:
+            raise SupplierUnavailableError(
+                "The registry answered 404 with no item for any code. Check marking.base_url."
+            )
+        return {
+            code: self.secrets.conceal(answer) if isinstance(answer, str) else answer
+            for code, answer in answers.items()
+        }
+
+    def _build_auth(self) -> Auth | TokenAuth:
+        def present(token: str) -> Auth:
+            return Auth(headers={"Authorization": f"Bearer {token}"})
+
+        auth = self._settings.auth
+        match auth:
+            case GivenTokenSettings():
+                self.secrets.add("token", auth.token)
+                return present(auth.token)
+            case GatewaySettings():
+                if auth.login and auth.password:
+                    self.secrets.add("password", auth.password)
+                    self.secrets.add("basic", Auth.basic(auth.login, auth.password).headers["Authorization"].split()[1])
+                return TokenAuth(sign_in=lambda: ask_gateway(self._http, auth, self._marking), present=present)
+            case SignerSettings():
+                return TokenAuth(
+                    sign_in=lambda: answer_challenge(self._http, auth, self._marking, self.secrets), present=present
+                )

@@ -1,0 +1,4 @@
+INSERT INTO ingest.marking_refusal (digest, file, line, text, reason)
+SELECT digest, file, line, text, reason
+FROM json_to_recordset(CAST(:refusals AS json)) AS given (digest bigint, file text, line bigint, text text, reason text)
+ON CONFLICT DO NOTHING;

@@ -1,0 +1,1 @@
+INSERT INTO ingest.marking_inbox (code) SELECT unnest(CAST(:codes AS text[]));

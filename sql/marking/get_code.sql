@@ -1,0 +1,1 @@
+SELECT record_status, checked_at, error FROM ingest.marking_codes WHERE cis = :cis;

@@ -1,0 +1,53 @@
+"""A project with a registry simulator whose answers the test decides."""
+
+from ingestion_assets.demo.registry import Registry, make_code
+from ingestion_assets.demo.simulator import RateLimit
+from ingestion_assets.marking.importer import Importer
+from ingestion_assets.marking.queue import Queue
+from ingestion_assets.marking.workers import run_flow
+
+INTRODUCED = {"status": "INTRODUCED", "ownerInn": "0000000001"}
+RETIRED = {"status": "RETIRED", "ownerInn": "0000000001"}
+
+
+def make_codes(count, start=0):
+    return [make_code(number) for number in range(start, start + count)]
+
+
+class Codes:
+    def __init__(self, project):
+        self.project = project
+        self.states = {}
+        self.registry = Registry(describe=lambda code: self.states.get(code, INTRODUCED), limit=RateLimit(1, 0))
+
+    def configure(self, **settings):
+        auth = {"type": "gateway", "url": f"{self.url}/getToken", "login": "demo-login", "password": "demo-secret"}
+        defaults = {"base_url": self.url, "auth": auth, "rate_rps": 10_000, "max_attempts": 1}
+        self.project.sources.clear()
+        self.project.save(timezone="Europe/Moscow", marking=defaults | settings)
+        self.marking = self.project.config.marking
+        self.queue = Queue(self.project.engine, self.marking.settings)
+
+    def add(self, codes):
+        self.project.sql("INSERT INTO marking_inbox (code) SELECT unnest(CAST(:codes AS text[]))", codes=codes)
+        Importer(self.project.engine, self.marking.settings).import_inbox()
+        return codes
+
+    def check(self):
+        return run_flow(self.project.engine, self.marking, "new") + run_flow(
+            self.project.engine, self.marking, "repeat"
+        )
+
+    def pass_time(self, interval="1 day"):
+        times = ", ".join(
+            f"{name} = {name} - CAST(:by AS interval)" for name in ("checked_at", "due_at", "available_at")
+        )
+        self.project.sql(f"UPDATE marking_batch SET {times}", by=interval)
+
+    def count(self, column="record_status"):
+        return dict(self.project.sql(f"SELECT {column}, count(*) FROM marking_codes GROUP BY 1"))
+
+    def list_history(self, code):
+        return self.project.column(
+            "SELECT status FROM marking_code_history WHERE cis = :cis ORDER BY lifecycle_num", cis=code
+        )
