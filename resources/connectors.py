@@ -10,7 +10,7 @@ from types import ModuleType
 from sqlalchemy import Engine
 
 from resources.config.source import Scope, Source
-from resources.errors import ConfigError
+from resources.errors import ConfigError, IngestError
 from resources.state.budget import HostBudget
 from resources.state.catalog import StoredCatalog
 from resources.state.tokens import AccountTokens
@@ -43,7 +43,14 @@ def open_connector(source: Source, scope: Scope, engine: Engine) -> closing[Conn
         tokens=AccountTokens(engine, (source.name, credential.ref), source.settings.base_url, account),
         catalog=StoredCatalog(engine, source.name, credential.ref),
     )
-    return closing((_CONNECTORS.get(source.settings.connector) or _load_plug_in(source))(context))
+    connector = _CONNECTORS.get(source.settings.connector) or _load_plug_in(source)
+    try:
+        return closing(connector(context))
+    except IngestError:
+        raise
+    except Exception as error:  # A plug-in may raise anything, with a secret in it.
+        cause = credential.secrets.conceal(repr(error))
+    raise ConfigError(f"The connector of {source.name} cannot start: {cause}. Check its code and its settings.")
 
 
 def _load_plug_in(source: Source) -> type[Connector]:

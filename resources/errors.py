@@ -86,8 +86,9 @@ class SupplierError(SweepError):
 class SupplierUnavailableError(SupplierError):
     """A fault that may pass: a timeout, a 5xx, a 429, a reply that is not JSON."""
 
-    def __init__(self, message: str, retry_after_seconds: float | None = None) -> None:
+    def __init__(self, message: str, retry_after_seconds: float | None = None, status: int | None = None) -> None:
         super().__init__(message)
+        self.status = status
         self.retry_after_seconds = retry_after_seconds
 
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+import traceback
 from collections import defaultdict
 from datetime import UTC, datetime
 from itertools import islice
@@ -18,7 +19,7 @@ from resources.config.settings import Kind
 from resources.config.source import Scope
 from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
-from resources.errors import ConfigError, WaitRequiredError
+from resources.errors import ConfigError, IngestError, WaitRequiredError
 from resources.http.recording import Recording
 from resources.redaction import Secrets, printable, shorten
 from resources.suppliers.connector import Connector, FetchRequest, FetchResult
@@ -41,6 +42,13 @@ def show_preview(name: str, kind: Kind, ref: str | None, *, raw: bool) -> None:
         connector.http.recording = recording = Recording() if raw else None
         try:
             _show_page(scope, connector, *_fetch_first_records(connector))
+        except Exception as error:  # A plug-in may raise anything, with a secret in it.
+            cause = (
+                str(error)
+                if isinstance(error, IngestError)
+                else "".join(traceback.format_exception(error, chain=False))
+            )
+            raise IngestError(connector.credential.secrets.conceal(cause)) from None
         finally:  # A failure is what the record is most wanted for.
             if recording:
                 _save(recording.redact(connector.credential.secrets), Path(f"{name}-{kind}-raw.json"))

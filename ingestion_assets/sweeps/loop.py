@@ -190,8 +190,8 @@ class _SweepRun:
         with self._lock.transaction():
             counts: Counter[str] = Counter()
             if sweep.is_full:
-                to_zero = self._connector.absent_stock_is_zero
-                counts = retire_missing(self._lock, sweep, self._policy.max_retire_ratio, absent_stock_is_zero=to_zero)
+                complete_stock = self._connector.list_complete_stock(self._boundary)
+                counts = retire_missing(self._lock, sweep, self._policy.max_retire_ratio, complete_stock)
             self._ledger.complete(sweep.sweep_id, watermark, retired=counts["retired"], changed=counts["changed"])
             self._sweep = self._ledger.get(sweep.sweep_id)
         if sweep.total_change:

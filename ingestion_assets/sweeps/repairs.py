@@ -3,7 +3,6 @@
 from ingestion_assets.sweeps.ledger import Ledger
 from ingestion_assets.sweeps.retirement import retire_held
 from resources.config.source import Scope, Source
-from resources.connectors import open_connector
 from resources.cursors.store import CursorStore
 from resources.state.budget import HostBudget
 
@@ -21,10 +20,6 @@ def reset_sweep(source: Source, scope: Scope, cursors: CursorStore, holder: str)
 
 def approve_retirements(source: Source, scope: Scope, cursors: CursorStore, holder: str) -> str:
     """Retire the rows that the mass-retire guard holds. Any that the supplier lists again come back."""
-    with (
-        open_connector(source, scope, cursors.engine) as connector,
-        cursors.lock(scope, holder) as lock,
-        lock.transaction(),
-    ):
-        count = retire_held(lock, absent_stock_is_zero=connector.absent_stock_is_zero)
+    with cursors.lock(scope, holder) as lock, lock.transaction():
+        count = retire_held(lock)
     return f"{scope}: {count:,} held rows retired."

@@ -102,6 +102,8 @@ class TokenKeeper:
                     token = _renew_early(self.auth.sign_in())
                     self._store.save(token)
                     return token
+                if stored:
+                    return stored
             interval = self.auth.min_sign_in_interval_seconds
             self._pacer.wait(wait_seconds, f"The supplier allows one sign-in in {interval:g} s.")
 

@@ -93,6 +93,7 @@ class HttpClient:
         or_bare: bool = False,
         or_missing: bool = False,
         may_stream: bool = True,
+        may_retry: bool = True,
     ) -> Reply:
         """Fetch JSON from a path under `base_url`, or from what `resolve_link` returned.
 
@@ -102,7 +103,8 @@ class HttpClient:
         expression = None if records is None else compile_expression(records)
         call = _Call(method=method, url=self.build_url(target, params), json=json, records=expression)
         return self._retry(
-            replace(call, or_bare=or_bare, or_missing=or_missing, may_stream=may_stream), self._settings.max_attempts
+            replace(call, or_bare=or_bare, or_missing=or_missing, may_stream=may_stream),
+            self._settings.max_attempts if may_retry else 1,
         )
 
     def sign_in(
@@ -157,21 +159,21 @@ class HttpClient:
         try:
             return retrying(self._authorize, call)
         except SupplierUnavailableError as error:
-            message, seconds = str(error), error.retry_after_seconds
+            message, seconds, status = str(error), error.retry_after_seconds, error.status
         if seconds:
             raise WaitRequiredError(message, datetime.now(UTC) + timedelta(seconds=seconds))
         message += f" Gave up after {attempts} attempts (max_attempts)." if attempts > 1 else ""
         # A sign-in has had its retries, so the request that needed it must not begin them again.
-        raise (SupplierError if call.sign_in_auth else SupplierUnavailableError)(message)
+        raise SupplierError(message) if call.sign_in_auth else SupplierUnavailableError(message, status=status)
 
     def _authorize(self, call: _Call) -> Reply:
         keeper = self._auth
         if call.sign_in_auth or isinstance(keeper, Auth):
             self.pacer.wait_for_turn()
             return self._attempt(call, call.sign_in_auth or keeper)  # type: ignore[arg-type]
-        rejected = None
+        renewed = False
         while True:
-            token = keeper.get(rejected)
+            token = keeper.get()
             self.pacer.wait_for_turn()
             if not keeper.is_current(token):  # It expired, or was replaced, while we waited.
                 token = keeper.get()
@@ -179,9 +181,10 @@ class HttpClient:
             try:
                 return self._attempt(call, keeper.auth.present(token))
             except RequestRefusedError as refusal:
-                if rejected or refusal.status not in keeper.auth.rejected_with:
+                # A token too young to be replaced was not rejected for its age, so the refusal stands.
+                if renewed or refusal.status not in keeper.auth.rejected_with or keeper.get(rejected=token) == token:
                     raise
-            rejected = token
+            renewed = True
 
     def _attempt(self, call: _Call, auth: Auth) -> Reply:
         failure: SupplierError

@@ -33,4 +33,4 @@ class Dialect:
             return RequestRefusedError(f"{message} Check {remedy}.", status, body)
         if status == 429 or status in self.lockout_seconds:
             pacer.budget.pause(seconds or _PAUSE_AFTER_429_SECONDS, message)
-        return SupplierUnavailableError(message, seconds)
+        return SupplierUnavailableError(message, seconds, status)

@@ -18,16 +18,22 @@ class Recording:
 
     def add(self, response: httpx.Response, body: str, *, is_sign_in: bool) -> None:
         request = response.request
-        if is_sign_in and response.is_success:
+        headers = _list_headers(response.headers)
+        if is_sign_in and not response.is_error:
             # It may hold secrets that we never learn of, such as a refresh token. Its keys are what matters.
-            body = _JSON_STRING_VALUE.sub(lambda match: match[0] if match[2] else '"…"', body)
+            headers = {name: value if name == "content-type" else "…" for name, value in headers.items()}
+            body = (
+                _JSON_STRING_VALUE.sub(lambda match: match[0] if match[2] else '"…"', body)
+                if body.lstrip().startswith("{")
+                else "…"
+            )
         self._exchanges.append(
             {
                 "request": f"{request.method} {request.url}",
                 "request_headers": _list_headers(request.headers),
                 "request_body": request.content.decode(errors="replace"),
                 "status": response.status_code,
-                "headers": _list_headers(response.headers),
+                "headers": headers,
                 "body": body,
             }
         )

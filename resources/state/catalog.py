@@ -22,6 +22,9 @@ class StoredCatalog:
     def count_skus(self) -> int:
         return int(self._execute("count_skus")[0][0])
 
+    def has_stock(self, warehouse: str) -> bool:
+        return bool(self._execute("has_stock", warehouse=warehouse)[0][0])
+
     def find_skus(self, attribute: str, keys: Sequence[str]) -> list[str]:
         return [sku for (sku,) in self._execute("find_skus", attribute=attribute, keys=list(keys))]
 

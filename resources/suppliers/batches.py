@@ -8,6 +8,8 @@ from resources.cursors.boundary import PageBoundary, PageMarker
 from resources.errors import SweepError
 from resources.suppliers.connector import Catalog, FetchResult
 
+MAX_UNKNOWN_IN_A_ROW = 500
+
 
 def fetch_batch(
     catalog: Catalog, boundary: PageBoundary, batch_size: int, ask: Callable[[list[str]], list[Any] | None]
@@ -25,11 +27,17 @@ def fetch_batch(
     records = ask(skus) if skus else []
     is_halved = records is None and len(skus) > 1
     is_last = not (beyond or is_halved)
+    unknown = boundary.extra.get("unknown_in_a_row", 0) + (not is_halved) if records is None else 0
+    if unknown > MAX_UNKNOWN_IN_A_ROW:
+        raise SweepError(
+            f"The supplier knows none of {unknown} SKUs in a row. Check the account, and sweep the catalog again."
+        )
+    next_size = len(skus) // 2 if is_halved else size if records is None else size * 2
     marker = PageMarker(
         record_count=len(records or ()),
         next_token=after if is_halved or not skus else skus[-1],
         total_pages=ceil(catalog.count_skus() / batch_size) if boundary.page_number == 1 else None,
         is_last=is_last,
-        extra={"batch_size": None if is_last else len(skus) // 2 if is_halved else size * 2},
+        extra={"batch_size": None if is_last else next_size, "unknown_in_a_row": 0 if is_last else unknown},
     )
     return FetchResult(records or (), marker)

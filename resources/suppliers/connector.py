@@ -45,6 +45,8 @@ class Catalog(Protocol):
 
     def count_skus(self) -> int: ...
 
+    def has_stock(self, warehouse: str) -> bool: ...
+
     def find_skus(self, attribute: str, keys: Sequence[str]) -> list[str]:
         """The products meant by keys that are SKUs or values of an attribute. A key that fits two means neither."""
 
@@ -63,8 +65,6 @@ class Connector(ABC):
     """One kind of sweep of one supplier, as one credential. It knows no SQL and no Dagster."""
 
     dialect = Dialect()
-    absent_stock_is_zero = False
-    """Whether the stock list is complete by contract."""
 
     def __init__(self, context: Context) -> None:
         self.source = context.source
@@ -105,6 +105,10 @@ class Connector(ABC):
     def probe(self) -> None:
         """The cheapest call that proves the credential, for `ingest doctor`."""
         self.fetch(FetchRequest(self.credential, self.strategy.initial()))
+
+    def list_complete_stock(self, final: PageBoundary) -> list[str] | None:
+        """The warehouses whose stock list is complete by contract, so that absence means 0. Empty is all of them."""
+        return None
 
     def collect_attributes(self, record: dict[str, Any], *mapped: str) -> dict[str, Any]:
         """The record without the `mapped` keys or paths, and without those that the config ignores."""

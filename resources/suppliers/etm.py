@@ -18,7 +18,7 @@ from resources.suppliers.etm_export import LISTINGS, EtmExport
 from resources.suppliers.rows import Price, Product, Row, Stock
 from resources.suppliers.values import parse_price, parse_quantity, parse_text
 
-SIGN_IN_INTERVAL_SECONDS = 120
+SIGN_IN_INTERVAL_SECONDS = 125  # Two minutes, and time for the request to get there.
 _SESSION_SECONDS = 2 * 3600  # ETM's documents say both 2 and 8 hours.
 _PRICES = {
     "price": ("personal", False),
@@ -97,8 +97,8 @@ class EtmConnector(Connector):
         try:
             reply = self.http.request("goods/remains", {"store": code}, records="data.rows")
         except RequestRefusedError as refusal:
-            # Where we chose the warehouses, not the user, the account may well lack some.
-            if self.settings.warehouses or not _is_etm_refusal(refusal, 400, 404):
+            # Of the warehouses that we chose, the account may lack some. It does not lack one that has answered.
+            if self.settings.warehouses or not _is_etm_refusal(refusal, 400, 404) or self.catalog.has_stock(code):
                 raise
             if code == list(ETM_WAREHOUSES)[-1] and not boundary.extra.get("has_stock"):
                 raise SupplierError(f"ETM refused every warehouse. Set `warehouses`. {refusal}") from None

@@ -41,12 +41,13 @@ class EtmExport:
         try:
             return self._read_file(boundary) if boundary.listing == "file" else self._wait_for_job(boundary)
         except RequestRefusedError as refusal:
-            if refusal.status not in (400, 404, 410):
+            if refusal.status not in (400, 404, 410) and (refusal.status, boundary.listing) != (403, "file"):
                 raise
             raise CursorExpiredError(f"ETM no longer has the export job or its file ({refusal.status}).") from None
 
     def _create_job(self) -> FetchResult:
-        job = pick(self._http.request(f"job/create/{_JOB_TYPE}", method="POST").document, "data.uuid")
+        # Not retried: a request that timed out may have made its job.
+        job = pick(self._http.request(f"job/create/{_JOB_TYPE}", method="POST", may_retry=False).document, "data.uuid")
         if not (job and isinstance(job, str)):
             raise SupplierError("ETM created no export job. Ask your ETM manager to enable it for the account.")
         return _finish_step(job=job, created_at=time.time())

@@ -106,11 +106,13 @@ class IekConnector(Connector):
 
 
 def _parse_prices(sku: str, record: dict[str, Any]) -> Iterator[Price]:
-    note = Reading(words=parse_text(record.get("extra"), "extra"))
-    base = note if note.is_on_request else parse_price(record.get("price"), "price")
+    note = str(record.get("extra")).strip()
+    base = (
+        Reading(words=note) if note.lower() == "цена по запросу" else parse_price(record.get("price") or None, "price")
+    )
     yield Price.read(sku, "base", base, "RUB", vat_included=_FLAGS.get(str(record.get("vat_included")).lower()))
     for key, price_type in _OPTIONAL_PRICES.items():
-        reading = parse_price(record.get(key), key)
+        reading = parse_price(record.get(key) or None, key)
         if reading.number or reading.words:
             yield Price.read(sku, price_type, reading, "RUB")
 

@@ -48,7 +48,9 @@ class RestConnector(Connector):
         self._mapping = (
             CatalogMapping(block, self.settings.commerce) if self.kind == "catalog" else CommerceMapping(block)
         )
-        self.absent_stock_is_zero = self.kind == "commerce" and block.absent_stock == "zero"
+
+    def list_complete_stock(self, final: PageBoundary) -> list[str] | None:
+        return [] if getattr(self._endpoint, "absent_stock", None) == "zero" else None
 
     def build_auth(self) -> Auth | TokenAuth:
         return build_rest_auth(

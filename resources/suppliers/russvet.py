@@ -8,7 +8,7 @@ from resources.config.expressions import pick
 from resources.config.suppliers import RussvetSettings
 from resources.cursors.boundary import PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
-from resources.errors import BadRecordError, SupplierError
+from resources.errors import BadRecordError, CursorExpiredError, SupplierError, SupplierUnavailableError
 from resources.http.auth import Auth
 from resources.http.dialect import Dialect
 from resources.suppliers.batches import fetch_batch
@@ -24,7 +24,6 @@ _PRICES = {"Personal": "personal", "Retail": "retail", "MRC": "minimum_retail", 
 class RussvetConnector(Connector):
     settings: RussvetSettings
     dialect = Dialect(passing_statuses=(404,), lockout_seconds={403: 3600})
-    absent_stock_is_zero = True
 
     def build_strategy(self) -> CursorStrategy:
         # Stock is read last, because absence becomes zero only when the sweep ends.
@@ -35,6 +34,9 @@ class RussvetConnector(Connector):
     def build_auth(self) -> Auth:
         return Auth.basic(self.credential.require("login"), self.credential.require("password"))
 
+    def list_complete_stock(self, final: PageBoundary) -> list[str] | None:
+        return list(final.extra["names"]) if self.kind == "commerce" else None
+
     def probe(self) -> None:
         self._list_warehouses()
 
@@ -44,7 +46,13 @@ class RussvetConnector(Connector):
             return self._list_warehouses()
         if boundary.listing == "prices":
             return fetch_batch(self.catalog, boundary, _CODES_PER_CALL, self._ask_prices)
-        return self._fetch_products(boundary) if self.kind == "catalog" else self._fetch_stock(boundary)
+        try:
+            return self._fetch_products(boundary) if self.kind == "catalog" else self._fetch_stock(boundary)
+        except SupplierUnavailableError as error:
+            if error.status != 404:
+                raise
+            # It did not pass, so the list has shrunk or the warehouse has gone.
+            raise CursorExpiredError(str(error), restart_now=False) from None
 
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
         return record.get("RSCode" if listing == "prices" else "CODE")
@@ -77,13 +85,18 @@ class RussvetConnector(Connector):
             if (code := pick(stock, "ORGANIZATION_ID")) is not None
         }
         # Sorted, because the first warehouse to list a product decides its values.
-        codes = sorted(self.settings.warehouses or names)
+        codes = sorted(self.settings.warehouses or names, key=lambda code: (len(code), code))
         if not codes or set(codes) - names.keys():
             raise SupplierError(f"Russvet lists these warehouses: {', '.join(names) or 'none'}. Check `warehouses`.")
         listings = [f"residue/all/{code}" for code in codes]
         if self.kind == "catalog":
             listings = [f"position/{code}/{category}" for code in codes for category in self.settings.categories]
-        return FetchResult((), PageMarker(record_count=0, is_last=True, listings=listings, extra={"names": names}))
+        return FetchResult(
+            (),
+            PageMarker(
+                record_count=0, is_last=True, listings=listings, extra={"names": {code: names[code] for code in codes}}
+            ),
+        )
 
     def _fetch_products(self, boundary: PageBoundary) -> FetchResult:
         reply = self.http.request(boundary.listing, {"page": boundary.page_number, "rows": 1000}, records="items")

@@ -1,6 +1,7 @@
 """Systeme Electric's API. Experimental: only lookup by article is well attested."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
@@ -47,9 +48,14 @@ class SystemeConnector(Connector):
         if self.kind == "catalog":
             return self._fetch_articles(boundary) if self.settings.articles else self._fetch_page(boundary)
         method = "getdata" if boundary.listing == "prices" else "getstock"
-        return fetch_batch(
-            self.catalog, boundary, self.settings.batch_size, lambda skus: self._ask(method, skus) or None
+        # Articles outside the tariff have no stock. Once the call has taken a list, silence means just that.
+        nothing: list[Any] | None = [] if method == "getstock" and boundary.extra.get("takes_lists") else None
+        result = fetch_batch(
+            self.catalog, boundary, self.settings.batch_size, lambda skus: self._ask(method, skus) or nothing
         )
+        if method == "getstock" and result.marker.record_count > 1:
+            return replace(result, marker=replace(result.marker, extra={**result.marker.extra, "takes_lists": True}))
+        return result
 
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
         return record.get("commercialRef")
@@ -68,8 +74,13 @@ class SystemeConnector(Connector):
 
     def _fetch_articles(self, boundary: PageBoundary) -> FetchResult:
         articles, size = self.settings.articles, self.settings.batch_size
-        records = self._ask("getdata", articles[(boundary.page_number - 1) * size : boundary.page_number * size])
+        records = self._look_up(articles[(boundary.page_number - 1) * size : boundary.page_number * size])
         return FetchResult(records, PageMarker(record_count=len(records), total_pages=ceil(len(articles) / size)))
+
+    def _look_up(self, articles: list[str]) -> list[Any]:
+        """One unknown article may empty its batch's answer, so an empty answer is asked for again in halves."""
+        records, middle = self._ask("getdata", articles), len(articles) // 2
+        return records if records or not middle else self._look_up(articles[:middle]) + self._look_up(articles[middle:])
 
     def _fetch_page(self, boundary: PageBoundary) -> FetchResult:
         """The token is a link once the API has sent a `Link` header, and a page number until then."""
@@ -81,7 +92,7 @@ class SystemeConnector(Connector):
             reply = self._request(
                 "getdata", {settings.page_param: boundary.page_number, settings.page_size_param: settings.page_size}
             )
-            token = str(boundary.page_number + 1) if reply.record_count and "Link" not in reply.headers else None
+            token = str(boundary.page_number + 1) if reply.record_count else None
         if reply.next_link:
             token = secrets.conceal(str(self.http.resolve_link(reply.next_link, reply.url)))
         return FetchResult(reply.records, PageMarker(record_count=reply.record_count, next_token=token))

@@ -9,6 +9,8 @@ CREATE TABLE ingest.scope (
     watched_since timestamptz,
     -- The start of the last completed sweep, which vouches for every row that it did not mark otherwise.
     confirmed_at timestamptz,
+    -- The warehouses in which absent stock is 0, as of the last full sweep. Empty is all of them; null is none.
+    complete_stock text[],
     UNIQUE (source, kind, credential)
 );
 

@@ -71,7 +71,7 @@ payable AS (
     SELECT DISTINCT ON (source, credential, sku, vat_included) *
     FROM (SELECT *, min(tier) OVER (PARTITION BY source, credential, sku) AS best_tier FROM ranked) AS price
     WHERE tier < 3 OR best_tier = 3
-    ORDER BY source, credential, sku, vat_included, amount IS NULL, tier, amount, price_type
+    ORDER BY source, credential, sku, vat_included, nullif(amount, 0) IS NULL, tier, amount, price_type
 ),
 on_hand AS (
     SELECT source, credential, sku, min(unit) AS unit, min(confirmed_at) AS confirmed_at,
@@ -80,14 +80,18 @@ on_hand AS (
     GROUP BY source, credential, sku
 ),
 offer AS (
-    SELECT m.match_key, source, credential, sku, m.name, m.brand, m.article, m.barcode,
+    SELECT m.match_key, m.source, m.credential, m.sku, m.name, m.brand, m.article, m.barcode,
            p.price_type, p.amount, p.currency, p.vat_included, coalesce(p.unit, m.unit) AS unit, p.on_request,
            p.confirmed_at AS price_confirmed_at,
-           h.quantity, coalesce(h.unit, m.unit) AS stock_unit, h.confirmed_at AS stock_confirmed_at,
-           dense_rank() OVER (PARTITION BY m.match_key ORDER BY source) AS source_number
+           CASE WHEN h.sku IS NULL AND complete.source IS NOT NULL THEN 0 ELSE h.quantity END AS quantity,
+           coalesce(h.unit, m.unit) AS stock_unit, coalesce(h.confirmed_at, complete.confirmed_at) AS stock_confirmed_at,
+           dense_rank() OVER (PARTITION BY m.match_key ORDER BY m.source) AS source_number
     FROM matched m
     LEFT JOIN payable p USING (source, credential, sku)
     LEFT JOIN on_hand h USING (source, credential, sku)
+    -- A product that commerce has seen, and that a complete stock list lacks, has none.
+    LEFT JOIN ingest.scope complete
+        ON (complete.source, complete.credential) = (m.source, m.credential) AND complete.complete_stock IS NOT NULL AND p.sku IS NOT NULL
 ),
 units AS MATERIALIZED (
     SELECT unit, ingest.normalize_unit(unit) AS unit_key FROM offer GROUP BY unit
@@ -95,8 +99,8 @@ units AS MATERIALIZED (
 SELECT match_key, max(source_number) OVER (PARTITION BY match_key) AS suppliers,
        source, credential, sku, name, brand, article, barcode,
        price_type, amount, currency, vat_included, unit, on_request,
-       CASE WHEN num_nulls(amount, currency, vat_included, unit_key) = 0 AND count(amount) OVER comparable > 1
-            THEN amount = min(amount) OVER comparable END AS is_cheapest,
+       CASE WHEN amount > 0 AND num_nulls(currency, vat_included, unit_key) = 0 AND count(nullif(amount, 0)) OVER comparable > 1
+            THEN amount = min(nullif(amount, 0)) OVER comparable END AS is_cheapest,
        quantity, stock_unit, price_confirmed_at, stock_confirmed_at,
        extract(epoch FROM now() - price_confirmed_at)::bigint AS price_age_seconds,
        extract(epoch FROM now() - stock_confirmed_at)::bigint AS stock_age_seconds

@@ -146,10 +146,10 @@ def test_lost_session_waits_out_the_login_limit(project, stage, inside_200):
     etm = stage("etm", errors_inside_200=inside_200)
     project.sweep(source="shop")
     etm.simulator.sessions.token = None
-    assert "one sign-in in 120 s" in project.sweep("commerce", "shop").message
+    with pytest.raises(RequestRefusedError, match="403"):
+        project.sweep("commerce", "shop")
 
-    project.end_waits()
-    project.sql("UPDATE token SET attempted_at = attempted_at - interval '2 minutes'")
+    project.sql("UPDATE token SET attempted_at = attempted_at - interval '125 seconds'")
     etm.simulator.login_limit = RateLimit(1, 120)
     assert project.sweep("commerce", "shop").state == "complete"
     assert (etm.simulator.counts["sign-ins"], etm.simulator.counts["breaches"]) == (2, 0)
@@ -212,3 +212,12 @@ def test_command_sweeps_the_catalog_that_commerce_waits_for(project, stage):
         ("catalog", "complete"),
         ("commerce", "complete"),
     ]
+
+
+def test_warehouse_that_has_had_stock_is_not_passed_over(project, stage):
+    etm = stage("etm")
+    etm.declare(warehouses=[])
+    etm.sweep_both()
+    project.sql("UPDATE stock_row SET warehouse = '11' WHERE warehouse = '14'")
+    with pytest.raises(RequestRefusedError, match="store=11"):
+        project.sweep("commerce", "shop")

@@ -5,7 +5,8 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from resources.errors import RequestRefusedError, SignInError
+from ingestion_assets.cli.preview import show_preview
+from resources.errors import IngestError, RequestRefusedError, SignInError
 from tests.support.supplier import Answer, make_records
 
 ACCOUNT = {"main": {"login": "partner", "password": "hunter22"}}
@@ -116,3 +117,12 @@ def test_stock_nested_by_warehouse(project, supplier, nested, warehouse, quantit
     project.sweep(), project.sweep("commerce")
     assert project.sql("SELECT sku, warehouse, quantity FROM stock ORDER BY 2") == [("A", "msk", 3), ("A", "spb", None)]
     assert project.column("SELECT attributes FROM products") == [{}, {}]
+
+
+@pytest.mark.parametrize("reply", [Answer("s3cret-token"), Answer({}, headers={"X-Auth-Token": "s3cret-token"})])
+def test_token_outside_the_json_is_not_recorded(project, supplier, reply):
+    project.declare(auth={"type": "login", "path": "/auth"}, credentials=ACCOUNT)
+    serve_behind_a_sign_in(supplier, reply)
+    with pytest.raises(IngestError) as raised:
+        show_preview("acme", "catalog", None, raw=True)
+    assert "s3cret" not in Path("acme-catalog-raw.json").read_text() + str(raised.value)

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from ingestion_assets.demo.simulator import RateLimit
-from resources.errors import SupplierError
+from resources.errors import CursorExpiredError, SupplierError
 from tests.support.supplier import Answer
 
 
@@ -93,3 +93,24 @@ def test_unknown_warehouse_in_the_config_is_named(project, stage):
     stage("russvet").declare(warehouses=[501, 999])
     with pytest.raises(SupplierError, match="501, 502, 503"):
         project.sweep(source="shop")
+
+
+def test_warehouse_that_is_no_longer_read_closes_and_is_not_zeroed(project, stage):
+    russvet = stage("russvet")
+    russvet.sweep_both()
+    russvet.declare(warehouses=[501], max_retire_ratio=1)
+    project.sweep("commerce", "shop")
+    assert project.column("SELECT count(*) FROM stock WHERE quantity = 0") == [0]
+    project.sweep("commerce", "shop")
+    assert project.column("SELECT DISTINCT warehouse FROM stock") == ["501"]
+    assert project.column(
+        "SELECT DISTINCT quantity FROM offers WHERE amount > 0 AND sku NOT IN (SELECT sku FROM stock)"
+    ) == [0]
+
+
+def test_404_that_lasts_restarts_the_sweep(project, stage):
+    russvet = stage("russvet")
+    russvet.fail = lambda number: 404 if number == 3 else None
+    with pytest.raises(CursorExpiredError, match="404"):
+        project.sweep(source="shop")
+    assert project.cursor(source="shop", credential="main").listing == "warehouses"

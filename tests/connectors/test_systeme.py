@@ -57,3 +57,15 @@ def test_refusal_is_never_an_empty_catalog(project, stage, inside_200):
     stage("systeme", errors_inside_200=inside_200).declare(credentials={"main": {"token": "mistyped"}})
     with pytest.raises(RequestRefusedError):
         project.sweep(source="shop")
+
+
+def test_one_unknown_article_does_not_cost_its_batch(project, supplier):
+    declare(project, supplier, articles=["A", "B", "TYPO", "C"])
+
+    def answer(request):
+        articles = request.params["commercialRef"].split(",")
+        return {"result": "success", "data": None if "TYPO" in articles else [{"commercialRef": a} for a in articles]}
+
+    supplier.answer = answer
+    project.sweep("catalog", "se")
+    assert project.active_skus() == ["A", "B", "C"]

@@ -72,6 +72,7 @@ def test_cheapest_only_where_currency_unit_and_vat_basis_agree(project):
     good = {"brand": "A", "article": "1"}
     stock_shop(project, "dear", good | {"price": 12, "stock": 7})
     stock_shop(project, "cheap", good | {"price": 11, "unit": "Штука", "stock": "Много"})
+    stock_shop(project, "free", good | {"price": 0})
     stock_shop(project, "asks", good | {"price": "on request"})
     stock_shop(project, "euros", good | {"price": 1}, currency="EUR")
     stock_shop(project, "metres", good | {"price": 1, "unit": "м"})
@@ -82,7 +83,7 @@ def test_cheapest_only_where_currency_unit_and_vat_basis_agree(project):
     rows = project.sql("SELECT source, is_cheapest, quantity FROM offers WHERE is_cheapest IS NOT NULL ORDER BY amount")
     assert rows == [("cheap", True, None), ("dear", False, 7)]
     assert project.sql("SELECT DISTINCT suppliers, price_age_seconds >= 0, stock_age_seconds >= 0 FROM offers") == [
-        (8, True, True)
+        (9, True, True)
     ]
 
 
