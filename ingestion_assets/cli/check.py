@@ -6,7 +6,7 @@ import dagster as dg
 from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
-from ingestion_assets.cli.foreground import open_instance, run_job
+from ingestion_assets.cli.foreground import RunFailedError, open_instance, run_job
 from ingestion_assets.cli.progress import Reading, show_progress
 from ingestion_assets.marking.assets import get_job_name
 from ingestion_assets.marking.queue import Flow, Queue, make_all_due
@@ -15,11 +15,12 @@ from ingestion_assets.monitoring.backlog import read_backlog
 from resources.errors import ConfigError
 
 _FLOWS: tuple[Flow, ...] = ("new", "repeat")
+_IMPORT_COUNTS = ("added", "duplicate", "refused", "failed_files")
 _COUNTS = ("checked", "changed", "failed", "omitted", "held")
 
 
-def check_codes(*, force: bool) -> None:
-    """Works beside any other run, and ends when nothing is due now or leased."""
+def check_codes(*, force: bool) -> bool:
+    """Works beside any other run, and ends when nothing is due now or leased. Returns whether no step failed."""
     config = load_config_to_fetch()
     if config.marking is None:
         raise ConfigError(f"{config.environment.config_path} has no `marking` block. Add one with its `auth`.")
@@ -27,30 +28,43 @@ def check_codes(*, force: bool) -> None:
     with connect(config.environment) as engine, open_instance(config.environment) as instance:
         if force:
             stdout.print(make_all_due(engine))
-        if has_arrivals(engine, config.marking):
-            _run(instance, engine, "imported", ("added", "duplicate", "refused", "failed_files"))
-        queue, told = Queue(engine, config.marking.settings), False
+        imported = not has_arrivals(engine, config.marking) or _run(instance, engine, "imported", _IMPORT_COUNTS)
         start = read_backlog(engine)
         with show_progress("codes", lambda: _read_progress(engine, start.new + start.due)):
-            while True:
-                is_leased = read_backlog(engine).processing  # Read first: a lease may lapse at any moment.
-                if flow := next((flow for flow in _FLOWS if queue.has_due(flow)), None):
-                    _run(instance, engine, flow, _COUNTS)
-                    continue
-                if not is_leased:
-                    break
-                if not told:
-                    told = True
-                    stderr.print(f"Another run has {is_leased:,} codes. Waiting for it, or for its leases to lapse.")
-                time.sleep(0.5)
+            checked = _run_flows(instance, Queue(engine, config.marking.settings))
         end = read_backlog(engine)
-    stdout.print(f"Nothing is due now. Of {end.codes:,} codes, {end.errors:,} are in ERROR and {end.held:,} are held.")
+    outcome = "Nothing is due now." if checked else f"{end.new + end.due:,} codes are still due."
+    stdout.print(f"{outcome} Of {end.codes:,} codes, {end.errors:,} are in ERROR and {end.held:,} are held.")
+    return imported and checked
 
 
-def _run(instance: dg.DagsterInstance, engine: Engine, step: str, counts: tuple[str, ...]) -> None:
+def _run_flows(instance: dg.DagsterInstance, queue: Queue) -> bool:
+    """A flow that fails is dropped, and the other goes on."""
+    flows, told = list(_FLOWS), False
+    while True:
+        leased = read_backlog(queue.engine).processing  # Read first: a lease may lapse at any moment.
+        if flow := next(filter(queue.has_due, flows), None):
+            if not _run(instance, queue.engine, flow, _COUNTS):
+                flows.remove(flow)
+        elif not leased or len(flows) < len(_FLOWS):
+            return len(flows) == len(_FLOWS)
+        else:
+            if not told:
+                stderr.print(f"Another run has {leased:,} codes. Waiting for it, or for its leases to lapse.")
+            told = True
+            time.sleep(0.5)
+
+
+def _run(instance: dg.DagsterInstance, engine: Engine, step: str, counts: tuple[str, ...]) -> bool:
     has_live_run(instance, engine, step)  # Fails a killed predecessor.
-    metadata = run_job(instance, get_job_name(step), {}).get_asset_materialization_events()[0].materialization.metadata
+    try:
+        result = run_job(instance, get_job_name(step), {})
+    except RunFailedError as error:
+        stderr.print(f"Error in {step}: {error}", style="red")
+        return False
+    metadata = result.get_asset_materialization_events()[0].materialization.metadata
     stdout.print(f"{step.capitalize()}: {', '.join(f'{metadata[name].value:,} {name}' for name in counts)}.")
+    return True
 
 
 def _read_progress(engine: Engine, total: int) -> Reading:

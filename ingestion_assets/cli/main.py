@@ -150,7 +150,7 @@ def check(force: Annotated[bool, typer.Option("--force", help="Make every code d
     """Check the new codes, then those that are due again, until none is due."""
     from ingestion_assets.cli.check import check_codes
 
-    check_codes(force=force)
+    raise typer.Exit(0 if check_codes(force=force) else 1)
 
 
 @codes.command()

@@ -21,10 +21,11 @@ from ingestion_assets.demo.web import reply
 Info = dict[str, Any] | None
 
 _GTIN = "02000000000015"  # An in-house prefix, so no real product has it.
-_LIFE: tuple[Info, ...] = (
+_AT_REST: tuple[Info, ...] = (
     None,
-    {"status": "EMITTED", "ownerInn": "0000000001"},
-    {"status": "APPLIED", "ownerInn": "0000000001"},
+    *({"status": status, "ownerInn": "0000000001"} for status in ("EMITTED", "APPLIED")),
+)
+_IN_TRADE: tuple[Info, ...] = (
     {"status": "INTRODUCED", "ownerInn": "0000000001"},
     {"status": "INTRODUCED", "ownerInn": "0000000001", "statusEx": "WAIT_SHIPMENT"},
     {"status": "INTRODUCED", "ownerInn": "0000000002"},
@@ -37,11 +38,11 @@ def make_code(number: int) -> str:
 
 
 def live(code: str) -> Info:
-    """Each code takes a step every half hour, at a moment of its own. In the end it is sold and returned in turn."""
+    """Most codes are shipped, sold and returned, a step every half hour, each at a moment of its own."""
     seed = crc32(code.encode())
-    now = int(time.time())
-    step = seed % 7 + (now % 86400 + seed // 7 % 1800) // 1800 % 8
-    return _LIFE[step if step < len(_LIFE) else 5 + step % 2] or (None if seed % 50 == 0 and step == 0 else _LIFE[1])
+    if seed % 50 < len(_AT_REST):
+        return _AT_REST[seed % 50]
+    return _IN_TRADE[(int(time.time()) + seed) // 1800 % len(_IN_TRADE)]
 
 
 @dataclass
@@ -54,6 +55,7 @@ class Registry(Simulator):
     asked: Counter[str] = field(default_factory=Counter)
     describe: Callable[[str], Info] = live
     poison: set[str] = field(default_factory=set)
+    poison_status: int = 400
     omitted: set[str] = field(default_factory=set)
     outage_status: int | None = None
     mix_is_404: bool = False
@@ -120,7 +122,7 @@ class Registry(Simulator):
         codes = await request.json()
         self.counts["requests"] += 1
         if not (isinstance(codes, list) and 0 < len(codes) <= 1000) or self.poison.intersection(codes):
-            return self._fail(400, "Некорректный запрос")
+            return self._fail(self.poison_status if self.poison else 400, "Некорректный запрос")
         items = [self._answer(code) for code in codes if code not in self.omitted]
         self.asked.update(code for code in codes if code not in self.omitted)
         missing = sum("errorCode" in item for item in items)

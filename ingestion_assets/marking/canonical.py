@@ -18,6 +18,7 @@ _TAIL = re.compile(f"{_MEASURE}?(?:93.{{4}}|91.{{4}}92.{{44}}(?:.{{44}})?)?{_MEA
 # These are made of characters that a serial may hold, so they count only where a tail follows.
 _SPELT_GS = r"(?:(?i:_x001d_|\\u001d|\\x1d|\{GS\}|<GS>)|&#29;|␝|\^\]|\|ГС\||\xe8)"
 _GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123].{{4}}|(?:8005|3103)[0-9]{{6}})")
+_ANOTHER_CODE = re.compile(r"[ \t\r\n]|0[01][0-9]{14}(?:21|[0-9]{4})")
 _PREFIX = re.compile(rf"(?:\](?:d1|d2|C1))?(?:\x1d|{_SPELT_GS})?")
 _SCIENTIFIC = re.compile(r"\d+(?:[.,]\d+)?[eE]\+?\d+")
 _CYRILLIC = re.compile("[А-яЁё]")
@@ -72,12 +73,16 @@ def _cut_serial(rest: str, rules: CodeRules) -> str:
     serial, separator, tail = rest.partition(GS)
     if not serial:
         raise BadRecordError("no serial")
-    if separator and len(serial) <= 20 and not tail.startswith("92"):  # Before 92 comes 91, whose GS may be lost.
-        return serial
+    if _ANOTHER_CODE.search(tail):
+        raise BadRecordError("several codes, or other text, in one line or cell")
+    if separator and not tail.startswith("92"):  # Before 92 comes 91, whose GS may be lost.
+        rest = serial
     rest = rest.replace(GS, "")
     if len(rest) in rules.serial_lengths:
         return rest
     cuts = [length for length in set(rules.serial_lengths) if length < len(rest) and _TAIL.fullmatch(rest, length)]
+    if not cuts and separator and len(rest) <= 20:  # GS vouches for a serial of any length.
+        return rest
     if len(cuts) != 1:
         _check_alphabet(rest)
         raise BadRecordError(

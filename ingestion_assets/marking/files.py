@@ -2,6 +2,7 @@
 
 import csv
 import io
+import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -21,7 +22,8 @@ MAX_MEMBERS = 10_000
 MAX_LINE_CHARACTERS = 100_000
 MAX_XML_DEPTH = 64
 
-_OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".pdf", ".doc", ".docx", ".gz", ".7z", ".rar", ".sig", ".p7s", ".zip"}
+_OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".pdf", ".doc", ".docx", ".gz", ".7z", ".rar"}
+_MEMBER_FORMATS = {"", ".txt", ".csv", ".tsv", ".xlsx", ".xml"}
 _UPD_ELEMENTS = ("КИЗ", "НомУпак")
 
 
@@ -34,7 +36,7 @@ class FileReader:
         """Raises `ConfigError` for what is wrong with the file as a whole."""
         try:
             yield from self._read_zip(name, file) if name.lower().endswith(".zip") else self._read_one(name, file, size)
-        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError) as error:
             raise ConfigError(f"{name} is damaged, or is not what its name says ({error}). Save it again.") from None
 
     def _read_zip(self, name: str, file: IO[bytes]) -> Iterator[Entry]:
@@ -43,7 +45,7 @@ class FileReader:
                 path = PurePath(member.filename)
                 if member.is_dir() or path.name.startswith(".") or "__MACOSX" in path.parts:
                     continue
-                if path.suffix.lower() in _OTHER_FORMATS:
+                if path.suffix.lower() not in _MEMBER_FORMATS:
                     yield Entry(f"{name}/{member.filename}", 0, "", f"a {path.suffix} file in an archive is not read")
                     continue
                 with archive.open(member) as content:
@@ -84,7 +86,9 @@ class FileReader:
                 sheet.reset_dimensions()  # Many programs state a wrong size, and the rows past it would be lost.
                 rows = ([_spell_cell(cell) for cell in row] for row in sheet.iter_rows(values_only=True))
                 yield from self.table.read_rows(f"{name}/{sheet.title}", rows)
-        except (KeyError, ValueError, SyntaxError, OSError) as error:
+        except ConfigError:
+            raise
+        except Exception as error:  # openpyxl raises whatever the damage happens to cause.
             raise ConfigError(
                 f"{name} is not a readable workbook ({type(error).__name__}). Save it again as .xlsx."
             ) from None

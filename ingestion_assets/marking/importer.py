@@ -79,13 +79,15 @@ class Importer:
         values = {"codes": "\n".join(dict.fromkeys(codes)), "batch_size": self._rules.batch_size}
         added = connection.scalar(query("marking/add_codes"), values)
         if refused:
-            refusals = [
-                {"digest": compute_digest(repr(entry[:3]).encode()), **entry._asdict(), "reason": entry.problem}
-                for entry in refused
-            ]
+            refusals = [{"digest": _identify(entry), **entry._asdict(), "reason": entry.problem} for entry in refused]
             connection.execute(query("marking/add_refusals"), {"refusals": json.dumps(refusals)})
         self.counts.update(added=added, duplicate=len(codes) - added, refused=len(refused))
         self.examples += refused[: _EXAMPLES - len(self.examples)]
+
+
+def _identify(entry: Entry) -> int:
+    """The same by whatever path the file was reached."""
+    return compute_digest(repr((Path(entry.file).name, entry.line, entry.text)).encode())
 
 
 def _clean(text: str) -> str:

@@ -57,7 +57,7 @@ class TableReader:
 
     def read_rows(self, file: str, rows: Iterator[Sequence[str]]) -> Iterator[Entry]:
         sample = list(islice(rows, SAMPLE_ROWS))
-        layout = self._find_header(sample) or (None if self.column_name else self._find_column(file, sample)[1])
+        layout = self._find_header(file, sample) or (None if self.column_name else self._find_column(file, sample)[1])
         if layout is None:
             if any(map(any, sample)):
                 yield Entry(file, 1, "", "the sheet has no column of codes; name it with --column")
@@ -70,11 +70,13 @@ class TableReader:
         self, file: str, whole: list[list[str]], tables: dict[str, list[list[str]]]
     ) -> tuple[str, _Layout]:
         """The delimiter, or none if each line is one code."""
-        headed = [(delimiter, layout) for delimiter, rows in tables.items() if (layout := self._find_header(rows))]
-        if headed:
-            delimiter, layout = max(headed, key=lambda found: found[1].width)
-            return (delimiter if layout.width > 1 else ""), layout
-        if self.column_name:
+        headed = [
+            (delimiter, layout) for delimiter, rows in tables.items() if (layout := self._find_header(file, rows))
+        ]
+        delimiter, layout = max(headed, key=lambda found: found[1].width, default=("", _Layout(0, 0, 1)))
+        if layout.width > 1:
+            return delimiter, layout
+        if self.column_name and not headed:
             raise ConfigError(
                 f"{file} has no column `{self.column_name}` in its first {SAMPLE_ROWS} lines. Check --column."
             )
@@ -87,24 +89,30 @@ class TableReader:
         # A tie is `code;123456`, whole or split. On one or two lines that can be a serial; on more it is no chance.
         if found and (count > as_lines or count == as_lines > 2):
             return delimiter, found
-        return "", _Layout(0, 0, 1)
+        return "", layout
 
-    def _find_header(self, rows: Sequence[Sequence[str]]) -> _Layout | None:
-        wanted = [_simplify(self.column_name)] if self.column_name else _HEADERS
-        for index, row in enumerate(rows):
-            if any(map(self.is_code, row)):
-                break
-            names = [_simplify(cell) for cell in row]
-            following = rows[index + 1 :]
-            for column in (names.index(name) for name in wanted if name in names):
-                # A title or a filter may mention the name too. The header is the last row to do so.
-                later = self._find_header(following)
-                return (
-                    later._replace(rows_to_skip=later.rows_to_skip + index + 1)
-                    if later
-                    else _Layout(column, index + 1, len(row))
-                )
+    def _find_header(self, file: str, rows: Sequence[Sequence[str]]) -> _Layout | None:
+        """A title or a filter may mention the name too. The header is the last row above the codes to do so."""
+        first = next((index for index, row in enumerate(rows) if any(map(self.is_code, row))), len(rows))
+        for index in reversed(range(first)):
+            columns = self._match_names(rows[index])
+            filled = [c for c in columns if any(self.is_code(cell) for row in rows[first:] for cell in row[c : c + 1])]
+            if len(filled) > 1:
+                raise _refuse_to_choose(file, filled)
+            if filled or (columns and (self.column_name or first == len(rows))):
+                width, below = len(rows[index]), [row for row in rows[index + 1 :] if any(row)]
+                # Some programs end every row but the header with a delimiter.
+                is_padded = width > 1 and all(len(row) > width and not row[-1] for row in below)
+                return _Layout((filled or columns)[0], index + 1, width + is_padded)
         return None
+
+    def _match_names(self, row: Sequence[str]) -> list[int]:
+        """The columns that have the best of the names. A remark in brackets counts only in the user's own name."""
+        if self.column_name:
+            return [column for column, cell in enumerate(row) if _simplify(cell) == _simplify(self.column_name)]
+        names = [_simplify(cell.partition("(")[0]) for cell in row]
+        best = next((name for name in _HEADERS if name in names), None)
+        return [column for column, name in enumerate(names) if name == best]
 
     def _find_column(self, file: str, rows: Sequence[Sequence[str]]) -> tuple[int, _Layout | None]:
         """With no header that we know: the one column that holds codes, and how many."""
@@ -113,10 +121,7 @@ class TableReader:
         ]
         columns = sorted({column for column, _ in cells})
         if len(columns) > 1:
-            raise ConfigError(
-                f"{file} has codes in columns {columns[0] + 1} and {columns[1] + 1}. "
-                "Head the right one `cis`, or name its header with --column."
-            )
+            raise _refuse_to_choose(file, columns)
         if not cells:
             return 0, None
         column, first = cells[0]
@@ -126,7 +131,7 @@ class TableReader:
             for i, row in enumerate(rows)
             if i == first or re.search(r"\d{8}|\dE\+", "".join(row[column : column + 1]))
         )
-        return len(cells), _Layout(column, start, len(rows[first]))
+        return len(cells), _Layout(column, start, min(len(rows[index]) for _, index in cells))
 
     def _read_csv(self, file: str, lines: Iterable[str], delimiter: str, layout: _Layout) -> Iterator[Entry]:
         reader = csv.reader(lines, delimiter=delimiter)
@@ -148,6 +153,13 @@ class TableReader:
             yield entry
 
 
+def _refuse_to_choose(file: str, columns: list[int]) -> ConfigError:
+    return ConfigError(
+        f"{file} has codes in columns {columns[0] + 1} and {columns[1] + 1}. "
+        "Head the right one `cis`, or name its header with --column."
+    )
+
+
 def _take_cell(file: str, number: int, row: Sequence[str], layout: _Layout) -> Entry:
     if layout.column < len(row) and row[layout.column].strip():
         return Entry(file, number, row[layout.column])
@@ -155,4 +167,4 @@ def _take_cell(file: str, number: int, row: Sequence[str], layout: _Layout) -> E
 
 
 def _simplify(name: str) -> str:
-    return re.sub(r"\(.*\)|[\W_]", "", name[:200]).casefold()
+    return re.sub(r"[\W_]", "", name[:200]).casefold()

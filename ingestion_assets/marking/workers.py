@@ -19,7 +19,7 @@ from resources.config.marking import Marking
 from resources.database.engine import describe_database_error
 from resources.errors import IngestError, SupplierUnavailableError
 from resources.registry.answers import Answers
-from resources.registry.client import MAX_REFUSALS_IN_A_ROW, RegistryClient
+from resources.registry.client import RegistryClient
 
 OUTAGE_BACKOFF_SECONDS = 10
 _LOGGED_FAILURES = 20
@@ -112,10 +112,7 @@ class _Workers:
         self._log_failures(answers)
         with self._lock:
             self.counts.update(counts)
-            if counts["checked"]:
-                self._failures_in_a_row = 0
-        if counts["failed"] == len(codes) > MAX_REFUSALS_IN_A_ROW and not lease.attempts:
-            self._note_failure(f"A whole batch is in ERROR. {answers[codes[0]]} Check marking.pg.")
+            self._failures_in_a_row = 0
 
     def _note_failure(self, message: str) -> None:
         """One batch's failure does not hold up the others. Many in a row are an outage, and end the run."""

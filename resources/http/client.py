@@ -242,7 +242,7 @@ class HttpClient:
                 return reply
             failure = SupplierUnavailableError(
                 f"{self._name(call)} has no array at `{call.records.text}`. "
-                f"It answered: {self._quote(body.peek(_QUOTED_BYTES))}. If that is a good reply, correct `records`."
+                f"It answered: {self._quote(body.peek(_QUOTED_BYTES))}. In a `rest` source, check `records`."
             )
         raise failure
 

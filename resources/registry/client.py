@@ -11,14 +11,15 @@ from resources.http.auth import Auth, TokenAuth
 from resources.http.client import HttpClient
 from resources.http.dialect import Dialect
 from resources.redaction import Secrets
-from resources.registry.answers import Answers, read_answers
+from resources.registry.answers import Answers, State, read_answers
 from resources.registry.sign_in import answer_challenge, ask_gateway
 from resources.state.budget import HostBudget
 from resources.state.tokens import AccountTokens
 
 # Isolating one code among a thousand takes 11 refusals. Many more in a row, and the codes are not the cause.
 MAX_REFUSALS_IN_A_ROW = 40
-_PROBE_CODE = "0100000000000000215ProbeOnly000"
+_PROBE_CODE = "0102000000000015215ProbeOnly000"  # Well formed, and nobody's.
+_FEW_CODES = 10
 
 
 class RegistryClient:
@@ -40,9 +41,17 @@ class RegistryClient:
         self._http.close()
 
     def probe(self) -> None:
-        self._ask([_PROBE_CODE])
+        if not self._ask([_PROBE_CODE]):
+            raise SupplierUnavailableError("The registry answers with no items.")
 
     def look_up(self, codes: Sequence[str]) -> Answers:
+        """Raises if the fault is the registry's, so that no code is blamed for an outage."""
+        answers = self._ask_in_halves(codes)
+        if len(codes) > _FEW_CODES and not any(isinstance(answer, State) for answer in answers.values()):
+            self.probe()
+        return answers
+
+    def _ask_in_halves(self, codes: Sequence[str]) -> Answers:
         """A batch that the registry refuses is halved until the codes that it refuses stand alone."""
         size = self._settings.batch_size
         pending = [list(codes[start : start + size]) for start in range(0, len(codes), size)]
@@ -53,14 +62,11 @@ class RegistryClient:
             try:
                 answers |= self._ask(part)
                 refusals = 0
-            except RequestRefusedError as refusal:
-                # 403 with items is about their product group. Without, it is about us.
-                if refusal.status not in (400, 413, 422) and not (
-                    refusal.status == 403 and refusal.body.startswith("[")
-                ):
+            except (RequestRefusedError, SupplierUnavailableError) as error:
+                if not self._is_about_the_codes(error):
                     raise
                 refusals += 1
-                reason = f"The registry answered {refusal.status}: {refusal.body or '(no body)'}"
+                reason = f"The registry answered {error.status}: {getattr(error, 'body', None) or '(no reason)'}"
                 if refusals == MAX_REFUSALS_IN_A_ROW:
                     return dict.fromkeys(codes, reason) | answers
                 if len(part) == 1:
@@ -69,6 +75,14 @@ class RegistryClient:
                     random.shuffle(part)  # Bad codes often come side by side.
                     pending += [part[: len(part) // 2], part[len(part) // 2 :]]
         return answers
+
+    def _is_about_the_codes(self, error: RequestRefusedError | SupplierUnavailableError) -> bool:
+        if isinstance(error, RequestRefusedError):
+            # 403 with items is about their product group. Without, it is about us.
+            return error.status in (400, 413, 422) or (error.status == 403 and error.body.startswith("["))
+        if error.status == 500:  # A code can crash the server too, and then it still answers about others.
+            self.probe()
+        return error.status == 500
 
     def _ask(self, codes: list[str]) -> Answers:
         params = {"pg": self._settings.pg} if self._settings.pg else None

@@ -25,6 +25,9 @@ ALPHABET = "ABCXYZabcxyz0123456789!\"%&'()*+,-./:;<=>?_"
         (f"\x1d{MILK}\x1d93Qw1z", MILK),
         (f"è{MILK}è93Qw1z", MILK),
         (f"{MILK}93Qw1z", MILK),
+        (f"{MILK}93Qw1z\x1d", MILK),
+        (f"{MILK}ab\x1d93Qw1z", f"{MILK}ab"),
+        ("010460999000003621m4Tn8Wq8005199000\x1d93Zx9a", "010460999000003621m4Tn8Wq"),
         *((f"{MILK}{gs}93Qw1z", MILK) for gs in ("_x001D_", "\\u001d", "{GS}", "<GS>", "&#29;", "␝", "^]", "|ГС|")),
         ("(01)04609990000029(21)5aB3xY(93)Qw1z", MILK),
         ("(01)04609990000012(21)5a(10)b(93)cd", "0104609990000012215a(10)b(93)cd"),
@@ -56,6 +59,7 @@ def test_spellings(typed, expected):
         ("4,60999E+16", "spreadsheet"),
         ("0104609990000012215Kq7mZ#2Lp9Rt", "outside the alphabet"),
         ("0104609990000012215Кq7mZx2Lp9Rt", "mixes Cyrillic and Latin"),
+        *((gap.join([f"{MILK}\x1d93Qw1z"] * 2), "several codes") for gap in ("", " ", "\n")),
         ("046099900000000013", "wrong SSCC check digit"),
     ],
 )

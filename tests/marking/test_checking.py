@@ -178,11 +178,20 @@ def test_poison_code_is_isolated_and_retried(project, codes, caplog, plain_error
     assert codes.count() == {"PROCESSED": 1000}
 
 
-def test_registry_that_refuses_everything_is_not_asked_code_by_code(codes):
-    codes.registry.poison = set(codes.add(make_codes(1000)))
-    with pytest.raises(IngestError, match=r"Check marking\.pg"):
+def test_code_that_crashes_the_registry_is_isolated_too(codes):
+    codes.registry.poison, codes.registry.poison_status = {codes.add(make_codes(100))[17]}, 500
+    assert codes.check() == {"checked": 99, "failed": 1}
+
+
+@pytest.mark.parametrize("answer", [Answer(status=400), Answer(status=500), Answer([])])
+def test_registry_that_answers_about_nothing_is_an_outage(project, codes, supplier, answer):
+    codes.configure(base_url=supplier.url)
+    codes.add(make_codes(1000))
+    supplier.answer = lambda request: answer
+    with pytest.raises(IngestError, match="the rest stay due"):
         codes.check()
-    assert codes.registry.counts["requests"] <= 40
+    assert (codes.count(), project.column("SELECT attempts FROM marking_batch")) == ({"NEW": 1000}, [0])
+    assert len(supplier.requests) <= 41
 
 
 def test_omitted_code_is_not_checked_and_keeps_its_time(project, codes):

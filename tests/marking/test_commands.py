@@ -74,3 +74,12 @@ def test_two_processes_ask_once_with_one_sign_in_and_a_kill_loses_nothing(projec
         (1, "INTRODUCED", True, 99_000),
         (2, "RETIRED", True, 1000),
     ]
+
+
+def test_failing_new_does_not_starve_repeat(project, codes):
+    codes.add(make_codes(1))
+    codes.check()
+    codes.pass_time()
+    codes.registry.poison, codes.registry.poison_status = set(codes.add(make_codes(1, start=1))), 503
+    result = project.run("codes", "check")
+    assert (result.returncode, "Repeat: 1 checked" in result.stdout) == (1, True)

@@ -67,6 +67,11 @@ FILES = {
     "unquoted.csv": "КИЗ,шт\n" + "".join(f"{code},1\n" for code in CODES),
     "headless.csv": make_csv(([code, "123456"] for code in CODES), ";"),
     "unknown header.csv": make_csv([["Товар", "Марка"], *(["Лампа", code] for code in CODES)], ";"),
+    "title and unknown header.csv": make_csv(
+        [["Коды маркировки"], ["N", "Марка"], *([1, code] for code in CODES)], ";"
+    ),
+    "title and padding.csv": make_csv([["Коды маркировки"], *([code, ""] for code in CODES)], ";"),
+    "padded.csv": make_csv([["n", "cis"], *([1, code, ""] for code in CODES)], ";"),
     "export.ZIP": make_zip(report_csv=EXPORT),
     "sheet.xlsx": make_xlsx([*TITLED[:3], *([1, "Лампа", f"{code}_x001D_93Qw1z"] for code in CODES), []]),
 }
@@ -103,6 +108,7 @@ def test_number_in_a_sheet_is_refused_even_if_it_checks(project):
 BAD_FILES = {
     "cp1251.csv": (f"Код маркировки\n{CODES[1]}".encode("cp1251"), "--encoding"),
     "two columns.csv": (f"a;b\n{CODES[1]};{BOX}", "--column"),
+    "two headers.csv": (f"КИЗ (короб);КИЗ (товар)\n{BOX};{CODES[1]}", "--column"),
     "open quote.csv": (f'cis;name\n{CODES[1]};"Лампа\n{BOX};Короб', "never closed"),
     "one line.txt": ("0" * 200_000, "over 100,000 characters"),
     "bomb.zip": (make_zip(a_txt="\n" * 30_000_000), "times its size"),
@@ -128,8 +134,8 @@ def test_unpacked_size_is_limited(project, monkeypatch):
 
 
 def test_encoding_and_column_can_be_named(project):
-    content = f"Короб;Штука\n{BOX};{CODES[1]}".encode("cp1251")
-    load(project, "list.csv", content, encoding="cp1251", column="штука")
+    content = f"КИЗ (короб);КИЗ (штука)\n{BOX};{CODES[1]}".encode("cp1251")
+    load(project, "list.csv", content, encoding="cp1251", column="киз (штука)")
     assert list_codes(project) == {CODES[1]}
 
 
@@ -155,3 +161,8 @@ def test_drop_folder_takes_only_whole_files(project, codes):
     assert list_codes(project) == {CODES[0]}
     left = {str(path.relative_to(drop)) for path in drop.rglob("*.*")}
     assert left == {"done/good.txt", "failed/bad.xlsx", "failed/bad.xlsx.error.txt", "coming.txt.part", "open.txt"}
+
+
+def test_signature_in_an_archive_is_listed_and_stops_nothing(project):
+    counts = load(project, "signed.zip", make_zip(a_txt=CODES[0], a_sgn=b"\x00\xff", b_txt=CODES[1]))
+    assert counts == {"added": 2, "duplicate": 0, "refused": 1}
