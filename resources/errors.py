@@ -103,3 +103,8 @@ class RequestRefusedError(SupplierError):
         super().__init__(message)
         self.status = status
         self.body = body
+
+
+def is_rejection(error: BaseException) -> bool:
+    """Whether the credential is at fault, so that no retry will help."""
+    return isinstance(error, SignInError) or (isinstance(error, RequestRefusedError) and error.status in (401, 403))

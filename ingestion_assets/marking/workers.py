@@ -17,7 +17,7 @@ from ingestion_assets.marking.saving import count_vanished, is_bulk_vanishing, s
 from resources.background import run_in_background
 from resources.config.marking import Marking
 from resources.database.engine import describe_database_error
-from resources.errors import IngestError, SupplierUnavailableError
+from resources.errors import IngestError, SignInError, SupplierUnavailableError, is_rejection
 from resources.registry.answers import Answers
 from resources.registry.client import RegistryClient
 
@@ -43,7 +43,8 @@ def run_flow(
         workers.run(on_progress)
     if workers.failure:
         saved = f"{workers.counts['checked']:,} codes were checked and saved, and the rest stay due."
-        raise IngestError(registry.secrets.conceal(f"{workers.failure} {saved}"))
+        failure = SignInError if workers.is_rejected else IngestError
+        raise failure(registry.secrets.conceal(f"{workers.failure} {saved}"))
     return workers.counts
 
 
@@ -64,6 +65,7 @@ class _Workers:
         self._failures_in_a_row = 0
         self.counts = Counter(checked=0, changed=0, failed=0, omitted=0, held=0)
         self.failure: str | None = None
+        self.is_rejected = False
 
     def run(self, on_progress: Callable[[Counter[str]], None]) -> None:
         self._queue.prepare(self._flow)
@@ -92,7 +94,7 @@ class _Workers:
                 self._leases.discard(lease)
         except Exception as error:
             if not self._stop.is_set():
-                self.failure = _explain(error)
+                self.failure, self.is_rejected = _explain(error), is_rejection(error)
                 self._stop.set()
             # The lease stays listed, and is released when the flow ends.
 

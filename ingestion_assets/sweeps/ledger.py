@@ -83,6 +83,9 @@ class Ledger:
         self._execute("record_page", sweep_id=following.sweep_id, **page)
         self._cursors.save(self._lock, following)
 
+    def note_wait(self, waiting_for: str) -> None:
+        self._execute("note_wait", waiting_for=waiting_for)
+
     def stop(self, state: str, message: str, not_before: datetime | None = None) -> None:
         self._execute("stop", state=state, message=message, not_before=not_before)
 

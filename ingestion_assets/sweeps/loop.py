@@ -49,6 +49,8 @@ class RunOptions:
     stale_threshold_seconds: int | None = None
     on_page: Callable[[Sweep], None] = lambda sweep: None
     """Called after each commit. It may raise to stop the sweep there."""
+    on_wait: Callable[[], None] = lambda: None
+    """Called every second while a page is awaited. It too may raise."""
     log: logging.Logger = _LOG
 
 
@@ -95,7 +97,7 @@ class _SweepRun:
             self._pause(AWAITING_CATALOG, None)
         while self._sweep.state == "running":
             try:
-                for page in fetch_pages(self._connector, self._boundary, self._policy.concurrency):
+                for page in fetch_pages(self._connector, self._boundary, self._policy.concurrency, self._wait):
                     self._commit(page)
                     self._options.on_page(self._sweep)
                 self._complete()
@@ -159,6 +161,14 @@ class _SweepRun:
         self._inherited_position = cursor.boundary.position if self._sweep.resumed_from else None
         self.page = self._sweep.pages + 1
 
+    def _wait(self) -> None:
+        with self._lock.transaction():
+            self._ledger.note_wait(self._make_safe(self._connector.http.pacer.waiting_for))
+        self._options.on_wait()
+
+    def _make_safe(self, text: str) -> str:
+        return printable(self._connector.credential.secrets.conceal(text))
+
     def _commit(self, page: FetchedPage) -> None:
         """The rows, the history, the quarantine and the next cursor: all of them, or none."""
         listing = page.boundary.listing
@@ -201,7 +211,7 @@ class _SweepRun:
 
     def _pause(self, reason: str, not_before: datetime | None) -> None:
         with self._lock.transaction():
-            self._ledger.stop("paused", printable(self._connector.credential.secrets.conceal(reason)), not_before)
+            self._ledger.stop("paused", self._make_safe(reason), not_before)
             self._sweep = self._ledger.get(self._sweep.sweep_id)
 
     def _find_expiry(self, error: RequestRefusedError | CursorLoopError) -> str | None:

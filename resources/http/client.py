@@ -153,7 +153,8 @@ class HttpClient:
             retry=tenacity.retry_if_exception(_is_worth_waiting_for),
             stop=tenacity.stop_after_attempt(attempts),
             wait=_choose_wait,
-            sleep=self.pacer.sleep,
+            before_sleep=self._wait_to_retry,
+            sleep=lambda seconds: None,
             reraise=True,
         )
         try:
@@ -165,6 +166,10 @@ class HttpClient:
         message += f" Gave up after {attempts} attempts (max_attempts)." if attempts > 1 else ""
         # A sign-in has had its retries, so the request that needed it must not begin them again.
         raise SupplierError(message) if call.sign_in_auth else SupplierUnavailableError(message, status=status)
+
+    def _wait_to_retry(self, state: tenacity.RetryCallState) -> None:
+        error = state.outcome.exception() if state.outcome else None
+        self.pacer.sleep(state.upcoming_sleep, f"A request will be retried. {error}")
 
     def _authorize(self, call: _Call) -> Reply:
         keeper = self._auth

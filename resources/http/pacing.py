@@ -39,19 +39,28 @@ class Pacer:
         self.budget = budget
         self._stopped = threading.Event()
         self._reserving = threading.Lock()
+        self._reasons: list[str] = []
+
+    @property
+    def waiting_for(self) -> str:
+        """Why the page that is needed has not come."""
+        return next(iter(self._reasons.copy()), "The supplier has not answered yet.")
 
     def stop(self) -> None:
         self._stopped.set()
 
-    def sleep(self, seconds: float) -> None:
-        if self._stopped.wait(max(seconds, 0)):
+    def sleep(self, seconds: float, reason: str = "The request budget (rate_rps) is in use.") -> None:
+        self._reasons.append(reason)
+        is_stopped = self._stopped.wait(max(seconds, 0))
+        self._reasons.remove(reason)
+        if is_stopped:
             raise StoppedError
 
     def wait(self, seconds: float, reason: str) -> None:
         """Sleep through a short wait. A long one pauses the sweep and ends its run."""
         if seconds >= LONGEST_WAIT_IN_RUN_SECONDS:
             raise WaitRequiredError(reason, datetime.now(UTC) + timedelta(seconds=seconds))
-        self.sleep(seconds)
+        self.sleep(seconds, reason)
 
     def wait_for_turn(self) -> None:
         # A client holds one slot at a time, so runs take turns however many threads each has.

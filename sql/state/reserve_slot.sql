@@ -13,6 +13,8 @@ SET last_slot_at = greatest(
     gap_expires_at = CASE
         WHEN budget.gap_expires_at > now() AND budget.gap > excluded.gap THEN budget.gap_expires_at
         ELSE excluded.gap_expires_at
-    END
+    END,
+    requests = budget.requests + 1,
+    waited = budget.waited + greatest(budget.last_slot_at + budget.gap - clock_timestamp(), interval '0')
 WHERE budget.paused_until <= clock_timestamp()
 RETURNING greatest(extract(epoch FROM last_slot_at - clock_timestamp()), 0);

@@ -6,7 +6,7 @@ WITH counted AS (
         expected_records = coalesce(records + :records + CAST(:records_left AS bigint), expected_records),
         is_full = is_full OR :is_snapshot,
         total_change = coalesce(:total_change, total_change),
-        updated_at = now()
+        waiting_for = NULL, updated_at = clock_timestamp()
     WHERE sweep_id = :sweep_id
     RETURNING pages
 )
