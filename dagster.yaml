@@ -20,6 +20,13 @@ schedules:
   use_threads: true
   num_workers: 4
 
+# Sensors tick every few seconds, and most ticks find nothing to do.
+retention:
+  schedule:
+    purge_after_days: 30
+  sensor:
+    purge_after_days: {skipped: 1, failure: 30, success: 30}
+
 run_coordinator:
   module: dagster.core.run_coordinator
   class: QueuedRunCoordinator

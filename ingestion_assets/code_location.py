@@ -4,7 +4,7 @@ import dagster as dg
 
 from ingestion_assets.definitions import build_definitions
 from ingestion_assets.demo.hosting import host_demo
-from ingestion_assets.demo.new_day import build_demo_days
+from ingestion_assets.demo.jobs import build_demo_jobs
 from resources.config.environment import Environment
 
 
@@ -12,5 +12,5 @@ from resources.config.environment import Environment
 def defs() -> dg.Definitions:
     environment = Environment.load()
     if environment.is_unconfigured or environment.is_demo:
-        return dg.Definitions.merge(build_definitions(host_demo(environment).config_path), build_demo_days())
+        return dg.Definitions.merge(build_definitions(host_demo(environment).config_path), build_demo_jobs())
     return build_definitions(environment.config_path)

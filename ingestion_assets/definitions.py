@@ -1,4 +1,4 @@
-"""Assembles the Dagster definitions. What they do belongs in `sweeps/`, `offers/` and `marking/`."""
+"""Assembles the Dagster definitions. What they do belongs in the packages beside this file."""
 
 from pathlib import Path
 
@@ -17,6 +17,9 @@ from ingestion_assets.offers.assets import (
     build_price_changes_asset,
     build_price_check,
 )
+from ingestion_assets.operations.freshness import build_freshness_check, build_freshness_policies
+from ingestion_assets.operations.retention import build_retention
+from ingestion_assets.operations.sensor import build_freshness_sensor
 from ingestion_assets.sweeps.assets import build_sweep_asset
 from ingestion_assets.sweeps.checks import build_sweep_checks
 from ingestion_assets.sweeps.jobs import build_repair_jobs
@@ -31,7 +34,7 @@ from resources.cursors.resource import CursorResource
 
 
 def build_definitions(config: str | Path | None = None) -> dg.Definitions:
-    """The assets, checks, jobs, schedules and sensor for a config file: by default, `INGEST_CONFIG`.
+    """The assets, checks, jobs, schedules and sensors for a config file: by default, `INGEST_CONFIG`.
 
     It needs no secret, no database and no network.
     """
@@ -42,7 +45,21 @@ def build_definitions(config: str | Path | None = None) -> dg.Definitions:
         executor=dg.in_process_executor,
     )
     sweeps = _build_sweeps(loaded) if loaded.sources else dg.Definitions()
-    return dg.Definitions.merge(shared, sweeps, _build_marking(loaded.marking) if loaded.marking else dg.Definitions())
+    marking = _build_marking(loaded.marking) if loaded.marking else dg.Definitions()
+    return _add_operations(loaded, dg.Definitions.merge(shared, sweeps, marking))
+
+
+def _add_operations(loaded: Config, work: dg.Definitions) -> dg.Definitions:
+    policies = build_freshness_policies(loaded)
+    assets = {asset.key for asset in work.assets or () if isinstance(asset, dg.AssetsDefinition)}
+    return dg.Definitions.merge(
+        work.map_asset_specs(func=lambda spec: spec.replace_attributes(freshness_policy=policies.get(spec.key))),
+        dg.Definitions(
+            asset_checks=[build_freshness_check(loaded, key) for key in policies],
+            sensors=[build_freshness_sensor(loaded, policies)],
+        ),
+        build_retention(loaded, [job.name for job in work.jobs or ()], assets),
+    )
 
 
 def _build_marking(marking: Marking) -> dg.Definitions:

@@ -7,6 +7,9 @@ from typing import TypeVar
 import dagster as dg
 from sqlalchemy import Engine
 
+from ingestion_assets.monitoring.pauses import require_unpaused
+from ingestion_assets.monitoring.stacks import log_stacks_on_signals
+from resources.cursors.store import CursorStore
 from resources.database.queries import query
 from resources.errors import IngestError
 
@@ -17,7 +20,10 @@ UNFINISHED = [
     dg.DagsterRunStatus.STARTED,
     dg.DagsterRunStatus.CANCELING,
 ]
+QUIET_RUN_CONFIG = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
+"""The level is the terminal's. The UI gets every event."""
 _PROGRESS_INTERVAL_SECONDS = 5
+_REPEAT_INTERVAL_SECONDS = 60
 _Result = TypeVar("_Result")
 
 
@@ -46,17 +52,38 @@ def describe_view(engine: Engine, view: str) -> dict[str, dg.TableSchema]:
     return {"dagster/column_schema": dg.TableSchema([dg.TableColumn(*row[1:]) for row in rows])}
 
 
+def wrap_in_job(op: dg.OpDefinition) -> dg.JobDefinition:
+    return dg.GraphDefinition(f"{op.name}_graph", node_defs=[op]).to_job(op.name, description=op.description)
+
+
+def build_job_for(action: Callable[[Engine], str]) -> dg.JobDefinition:
+    """A job with no config, named and described as the function is."""
+
+    @dg.op(name=action.__name__, description=action.__doc__)
+    def act(context: dg.OpExecutionContext, cursors: dg.ResourceParam[CursorStore]) -> None:
+        context.log.info(action(cursors.engine))
+
+    return wrap_in_job(act)
+
+
 class ProgressReporter:
-    """Logs progress now and then, and honours a termination that could not reach this process as a signal."""
+    """Logs progress now and then. It also honours a pause, and a termination that could not come as a signal."""
 
-    def __init__(self, context: dg.AssetExecutionContext) -> None:
+    def __init__(self, context: dg.AssetExecutionContext, engine: Engine, pause_subject: str) -> None:
+        log_stacks_on_signals()
         self._context = context
-        self._reported_at = time.monotonic()
+        self._engine = engine
+        self._pause_subject = pause_subject
+        self._looked_at = self._logged_at = time.monotonic()
+        self._logged = ""
 
-    def report(self, progress: str) -> None:
-        if time.monotonic() - self._reported_at < _PROGRESS_INTERVAL_SECONDS:
+    def report(self, describe: Callable[[], str]) -> None:
+        if time.monotonic() - self._looked_at < _PROGRESS_INTERVAL_SECONDS:
             return
-        self._reported_at = time.monotonic()
-        self._context.log.info(progress)
+        self._looked_at = time.monotonic()
+        if (progress := describe()) != self._logged or self._looked_at - self._logged_at > _REPEAT_INTERVAL_SECONDS:
+            self._context.log.info(progress)
+            self._logged, self._logged_at = progress, self._looked_at
         if is_cancelled(self._context.instance.get_run_by_id(self._context.run.run_id)):
             raise dg.DagsterExecutionInterruptedError
+        require_unpaused(self._engine, self._pause_subject)

@@ -10,13 +10,14 @@ IngestError
     ├── CursorLoopError
     ├── CursorExpiredError  the sweep starts again
     ├── WaitRequiredError   the sweep pauses rather than fails
+    │   └── PausedError
     └── SupplierError
         ├── SupplierUnavailableError
         ├── SignInError
         └── RequestRefusedError
 """
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 
@@ -77,6 +78,13 @@ class WaitRequiredError(SweepError):
     def __init__(self, reason: str, not_before: datetime) -> None:
         super().__init__(reason)
         self.not_before = not_before
+
+
+class PausedError(WaitRequiredError):
+    """An operator has paused the work."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, datetime.now(UTC))
 
 
 class SupplierError(SweepError):

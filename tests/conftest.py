@@ -9,12 +9,15 @@ from dagster import DagsterInstance
 from hypothesis import settings
 
 from ingestion_assets.cli.dagster_home import prepare_dagster_home
+from ingestion_assets.demo.web import serve
 from resources.config.environment import Environment
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
+from tests.support.codes import Codes
 from tests.support.instance import Dagster
 from tests.support.project import Project
 from tests.support.supplier import Supplier
+from tests.support.webhook import Webhook
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -70,6 +73,22 @@ def project(tmp_path, make_database, supplier, monkeypatch):
     monkeypatch.setenv("INGEST_CONFIG", str(tmp_path / "ingest.yaml"))
     with open_database(Environment.load()) as engine:
         yield Project(tmp_path, engine, supplier)
+
+
+@pytest.fixture
+def codes(project):
+    codes = Codes(project)
+    with serve(codes.registry) as url:
+        codes.url = url
+        codes.configure()
+        yield codes
+
+
+@pytest.fixture
+def webhook(project):
+    with closing(Webhook()) as webhook:
+        project.configure(alerts=[webhook.alert_url], ui_url="https://ui.example")
+        yield webhook
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from ingestion_assets.marking.assets import get_job_name
 from ingestion_assets.marking.queue import Flow, Queue, make_all_due
 from ingestion_assets.marking.sensors import has_arrivals, has_live_run
 from ingestion_assets.monitoring.backlog import read_backlog
+from ingestion_assets.monitoring.pauses import CODES, require_unpaused
 from resources.errors import ConfigError
 
 _FLOWS: tuple[Flow, ...] = ("new", "repeat")
@@ -42,6 +43,7 @@ def _run_flows(instance: dg.DagsterInstance, queue: Queue) -> bool:
     """A flow that fails is dropped, and the other goes on."""
     flows, told = list(_FLOWS), False
     while True:
+        require_unpaused(queue.engine, CODES)
         leased = read_backlog(queue.engine).processing  # Read first: a lease may lapse at any moment.
         if flow := next(filter(queue.has_due, flows), None):
             if not _run(instance, queue.engine, flow, _COUNTS):
@@ -62,8 +64,9 @@ def _run(instance: dg.DagsterInstance, engine: Engine, step: str, counts: tuple[
     except RunFailedError as error:
         stderr.print(f"Error in {step}: {error}", style="red")
         return False
-    metadata = result.get_asset_materialization_events()[0].materialization.metadata
-    stdout.print(f"{step.capitalize()}: {', '.join(f'{metadata[name].value:,} {name}' for name in counts)}.")
+    for event in result.get_asset_materialization_events():  # A run that was paused has none.
+        metadata = event.materialization.metadata
+        stdout.print(f"{step.capitalize()}: {', '.join(f'{metadata[name].value:,} {name}' for name in counts)}.")
     return True
 
 

@@ -10,8 +10,10 @@ from cronsim import CronSim
 from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stdout
+from ingestion_assets.monitoring.delivery import check_target
 from ingestion_assets.monitoring.status import PartitionStatus, read_statuses
 from resources.config.marking import Marking
+from resources.config.monitoring import Monitoring
 from resources.config.source import Config, Scope, Source
 from resources.connectors import open_connector
 from resources.errors import IngestError, WaitRequiredError
@@ -43,10 +45,23 @@ def _run_checks() -> Iterator[tuple[str, str]]:
                     yield _probe(source, scope, engine)
                 for warning in _list_warnings(source, config, statuses):
                     yield "warn", warning
+            yield from _check_alerts(config.monitoring)
             if config.marking:
                 yield _probe_registry(config.marking, engine)
     except IngestError as error:
         yield "FAIL", str(error)
+
+
+def _check_alerts(monitoring: Monitoring) -> Iterator[tuple[str, str]]:
+    if not monitoring.settings.alerts:
+        yield "warn", "The config has no `alerts`, so nobody is told of trouble. Add an Apprise URL."
+    for number, url in enumerate(monitoring.settings.alerts, 1):
+        mistake = check_target(url)
+        advice = mistake or "It is well formed. `ingest alerts test` sends to it."
+        yield "FAIL" if mistake else "ok", f"Alert URL {number}: {advice}"
+    for key, variable in monitoring.unset_variables.items():
+        if not key.startswith("alerts"):
+            yield "FAIL", f"{key} needs the variable {variable}, which is not set."
 
 
 def _probe_registry(marking: Marking, engine: Engine) -> tuple[str, str]:

@@ -1,8 +1,6 @@
 """Dagster runs in the command's own process."""
 
 import os
-import signal
-import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +33,6 @@ class RunStoppedError(IngestError):
 @contextmanager
 def open_instance(environment: Environment) -> Iterator[dg.DagsterInstance]:
     os.environ.update(environment.as_variables())
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     home = str(prepare_dagster_home(environment))
     with dg.DagsterInstance.local_temp(home, overrides={"compute_logs": _NO_LOG_CAPTURE}) as instance:
         yield instance

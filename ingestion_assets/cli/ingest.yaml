@@ -4,6 +4,9 @@
 
 timezone: Europe/Moscow                # for cron, and for suppliers' dates that name no zone
 
+# Who is told when data is late or something is down. `ingest alerts test` sends a sample.
+# alerts: ["${ALERT_URL}"]             # Apprise URLs, such as tgram://BOT_TOKEN/CHAT_ID or jsons://HOST/PATH
+
 sources:
   # iek:
   #   connector: iek                   # also etm and russvet; dkc and systeme take {token: ...}

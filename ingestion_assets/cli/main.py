@@ -1,6 +1,7 @@
 """The commands and their flags. Each imports its work when it runs, so that `--help` and `status` start fast."""
 
 import io
+import signal
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from ingestion_assets.monitoring.stacks import log_stacks_on_signals
 from resources.errors import IngestError
 
 app = typer.Typer(
@@ -20,6 +22,10 @@ db = typer.Typer(help="Connect to the database, or stop the embedded one.", no_a
 app.add_typer(db, name="db")
 codes = typer.Typer(help="Import, check and look up marking codes.", no_args_is_help=True)
 app.add_typer(codes, name="codes")
+alerts = typer.Typer(help="Try the alert URLs.", no_args_is_help=True)
+app.add_typer(alerts, name="alerts")
+demo = typer.Typer()
+app.add_typer(demo, name="demo")
 
 
 class KindChoice(StrEnum):
@@ -38,12 +44,29 @@ Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
 Host = Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")]
 
 
-@app.command()
-def demo(port: Port = 3000, host: Host = "127.0.0.1") -> None:
+@demo.callback(invoke_without_command=True)
+def run_demo(context: typer.Context, port: Port = 3000, host: Host = "127.0.0.1") -> None:
     """Run the UI on simulated suppliers, in an embedded database of their own."""
-    from ingestion_assets.cli.serve import serve_demo
+    if context.invoked_subcommand is None:
+        from ingestion_assets.cli.serve import serve_demo
 
-    serve_demo(host, port)
+        serve_demo(host, port)
+
+
+@demo.command("break")
+def break_supplier() -> None:
+    """Take the supplier demo_lamps down, to see an alert."""
+    from ingestion_assets.demo.outage import demo_break_supplier
+
+    print(demo_break_supplier())
+
+
+@demo.command("mend")
+def mend_supplier() -> None:
+    """Bring demo_lamps back, to see the recovery."""
+    from ingestion_assets.demo.outage import demo_mend_supplier
+
+    print(demo_mend_supplier())
 
 
 @app.command()
@@ -55,11 +78,25 @@ def init() -> None:
 
 
 @app.command()
-def up(port: Port = 3000, host: Host = "127.0.0.1") -> None:
-    """Run the UI, the schedules and the sensor on your config."""
+def up(
+    port: Port = 3000,
+    host: Host = "127.0.0.1",
+    health_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="By default, the one after the UI's.")
+    ] = None,
+) -> None:
+    """Run the UI, the schedules, the sensors and the health endpoints on your config."""
     from ingestion_assets.cli.serve import serve_config
 
-    serve_config(host, port)
+    serve_config(host, port, health_port)
+
+
+@app.command()
+def health(port: Annotated[int, typer.Option(min=1, max=65535)] = 3001, host: Host = "127.0.0.1") -> None:
+    """Serve /healthz, /readyz and /metrics, and alert if the daemon or the database is down."""
+    from ingestion_assets.cli.serve import serve_health_alone
+
+    serve_health_alone(host, port)
 
 
 @app.command()
@@ -133,6 +170,49 @@ def approve(source: SourceName, kind: KindOption = KindChoice.CATALOG, credentia
     run_repair(approve_retirements, source, kind.kind, credential)
 
 
+@app.command()
+def replay(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential: CredentialOption = None) -> None:
+    """Store the quarantined records that today's mapping can read."""
+    from ingestion_assets.cli.repair import run_repair
+    from ingestion_assets.sweeps.replay import replay_quarantine
+
+    run_repair(replay_quarantine, source, kind.kind, credential)
+
+
+@app.command()
+def pause(source: SourceName) -> None:
+    """Stop a source's sweeps, and its alerts of staleness, until `ingest unpause`."""
+    from ingestion_assets.cli.repair import run_switch
+    from ingestion_assets.monitoring.pauses import pause_source
+
+    run_switch(pause_source, source)
+
+
+@app.command()
+def unpause(source: SourceName) -> None:
+    """Let a paused source go on from where it stopped."""
+    from ingestion_assets.cli.repair import run_switch
+    from ingestion_assets.monitoring.pauses import unpause_source
+
+    run_switch(unpause_source, source)
+
+
+@app.command()
+def prune() -> None:
+    """Delete the records and runs that are older than `retention` allows, as is done nightly."""
+    from ingestion_assets.cli.prune import prune_now
+
+    prune_now()
+
+
+@alerts.command("test")
+def send_test_alert() -> None:
+    """Send a sample message to every URL in `alerts`."""
+    from ingestion_assets.cli.alerts import send_sample
+
+    raise typer.Exit(0 if send_sample() else 1)
+
+
 @codes.command("import")
 def import_codes(
     files: Annotated[list[Path], typer.Argument(help="Text, CSV, .xlsx, .zip or UPD .xml.")],
@@ -179,6 +259,24 @@ def approve_codes() -> None:
     act_on_queue(approve_vanished_codes)
 
 
+@codes.command("pause")
+def pause_checks() -> None:
+    """Stop asking the registry until `ingest codes unpause`. Imports go on."""
+    from ingestion_assets.cli.codes import act_on_queue
+    from ingestion_assets.monitoring.pauses import pause_codes
+
+    act_on_queue(pause_codes)
+
+
+@codes.command("unpause")
+def unpause_checks() -> None:
+    """Let the New and Repeat flows go on."""
+    from ingestion_assets.cli.codes import act_on_queue
+    from ingestion_assets.monitoring.pauses import unpause_codes
+
+    act_on_queue(unpause_codes)
+
+
 @db.command()
 def url() -> None:
     """Print the database's URL."""
@@ -206,6 +304,8 @@ def stop() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    log_stacks_on_signals()
     try:
         app()
     except IngestError as error:

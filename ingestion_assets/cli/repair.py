@@ -1,6 +1,8 @@
-"""`ingest reset` and `ingest approve`."""
+"""`ingest reset`, `approve`, `replay`, `pause` and `unpause`."""
 
 from collections.abc import Callable
+
+from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
 from resources.config.loader import load_config
@@ -18,3 +20,10 @@ def run_repair(
     with connect(config.environment) as engine:
         for scope in scopes:
             stdout.print(repair(source, scope, CursorStore(engine), repair.__name__))
+
+
+def run_switch(switch: Callable[[Engine, str], str], name: str) -> None:
+    config = load_config(find_environment())
+    source = config.get_source(name)
+    with connect(config.environment) as engine:
+        stdout.print(switch(engine, source.name))

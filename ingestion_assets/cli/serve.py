@@ -1,37 +1,43 @@
-"""`ingest up` and `ingest demo`: Dagster's UI and daemon, in the foreground."""
+"""`ingest up`, `ingest demo` and `ingest health`: servers in the foreground."""
 
 import os
 import shlex
-import signal
 import socket
-import subprocess
 import sys
 import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
 
-import psutil
-
-from ingestion_assets.cli.context import connect, stderr, stdout
-from ingestion_assets.cli.dagster_home import prepare_dagster_home
+from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
+from ingestion_assets.cli.processes import catch_signals, start_dagster, stop_children
 from ingestion_assets.demo.hosting import host_demo
+from ingestion_assets.monitoring.delivery import check_target
+from ingestion_assets.monitoring.health import serve_health
+from ingestion_assets.monitoring.probe import Probe
 from resources.config.environment import Environment
 from resources.config.loader import load_config
+from resources.config.monitoring import UI_URL_VARIABLE
 from resources.database.engine import find_database_url
 from resources.errors import ConfigError, DatabaseError, IngestError
 
-_SHUTDOWN_SECONDS = 20
+_RESTART_SECONDS = 15
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def serve_config(host: str, port: int) -> None:
+def serve_config(host: str, port: int, health_port: int | None) -> None:
     config = load_config(Environment.load())
     for scope in {(scope.source, scope.credential): scope for scope in config.scopes}.values():
         try:
             config.sources[scope.source].get_credential(scope.credential)
         except ConfigError as error:
             stderr.print(f"Warning: {error}", style="yellow")
-    _serve(config.environment, host, port, lambda url: stdout.print(f"The UI is at {url}. Ctrl-C stops it."))
+    for number, url in enumerate(config.monitoring.settings.alerts, 1):
+        if mistake := check_target(url):
+            stderr.print(f"Warning: alert URL {number} gets nothing. {mistake}", style="yellow")
+    _serve(
+        config.environment, host, port, health_port, lambda url: stdout.print(f"The UI is at {url}. Ctrl-C stops it.")
+    )
 
 
 def serve_demo(host: str, port: int) -> None:
@@ -43,48 +49,86 @@ def serve_demo(host: str, port: int) -> None:
         stdout.print(
             f"The demo is at {url}/assets. Its suppliers are simulators, and their first sweeps are starting.\n"
             f"In another terminal, try `{prefix}ingest status` or `{prefix}ingest db shell`.\n"
+            "To see an alert here, run `ingest demo break`. Then `ingest demo mend` brings the recovery.\n"
             "Ctrl-C stops the UI, and `ingest db stop` the database."
         )
         if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
             webbrowser.open(f"{url}/assets")
 
-    _serve(demo, host, port, announce)
+    _serve(demo, host, port, None, announce)
 
 
-def _serve(environment: Environment, host: str, port: int, announce: Callable[[str], None]) -> None:
-    _check_free(host, port)
-    with connect(environment):
-        home = prepare_dagster_home(environment)
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stop.set())
-    stdout.print("Starting Dagster…", style="dim")
-    levels = ["--log-level", "warning", "--code-server-log-level", "warning"]
-    dagster = subprocess.Popen(
-        [sys.executable, "-m", "dagster", "dev", "--host", host, "--port", str(port), *levels],
-        cwd=home,
-        env={**os.environ, **environment.as_variables(), "DAGSTER_HOME": str(home), "PYTHONWARNINGS": "ignore"},
-    )
-    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    is_announced = False
+def serve_health_alone(host: str, port: int) -> None:
+    stop = catch_signals()
+    with _listen(host, port, "--port") as listener, serve_health(find_environment(), listener):
+        _announce_health(host, listener)
+        stop.wait()
+
+
+def _serve(
+    environment: Environment, host: str, port: int, health_port: int | None, announce: Callable[[str], None]
+) -> None:
+    _listen(host, port, "--port").close()
+    os.environ[UI_URL_VARIABLE] = _spell_url(host, port)
+    stop = catch_signals()
     try:
-        while not stop.wait(2 if is_announced else 0.2):
-            if dagster.poll() is not None:
-                raise IngestError("Dagster stopped by itself. Its last words are above.")
-            if is_announced:
-                _revive_database(environment)
-            elif is_announced := _is_listening(address, port):
-                announce(f"http://{f'[{address}]' if ':' in address else address}:{port}")
+        with (
+            _listen_for_health(host, port, health_port) as listener,
+            connect(environment),
+            serve_health(environment, listener) as probe,
+        ):
+            _announce_health(host, listener)
+            _supervise(environment, host, port, probe, stop, announce)
     finally:
-        _stop_children()
+        stop_children()
 
 
-def _check_free(host: str, port: int) -> None:
+def _supervise(
+    environment: Environment, host: str, port: int, probe: Probe, stop: threading.Event, announce: Callable[[str], None]
+) -> None:
+    """Keep Dagster and the embedded database up. A restart waits, so that the watchdog tells of the death."""
+    stdout.print("Starting Dagster…", style="dim")
+    dagster, is_announced = start_dagster(environment, host, port), False
+    while not stop.wait(2 if is_announced else 0.2):
+        if is_announced:
+            _revive_database(environment)
+        if dagster.poll() is not None:
+            if not is_announced:
+                raise IngestError("Dagster stopped by itself. Its last words are above.")
+            stderr.print(f"Dagster stopped by itself. It starts again in {_RESTART_SECONDS} s.", style="red")
+            probe.is_dagster_down = True
+            stop_children()
+            if not stop.wait(_RESTART_SECONDS):
+                dagster = start_dagster(environment, host, port)
+        elif (probe.is_dagster_down or not is_announced) and _is_listening(_LOOPBACK.get(host, host), port):
+            if not is_announced:
+                announce(_spell_url(host, port))
+            is_announced, probe.is_dagster_down = True, False
+
+
+def _listen_for_health(host: str, ui_port: int, port: int | None) -> socket.socket:
+    """Unless a port is asked for, the one after the UI's if it is free."""
+    if port is None and ui_port < 65535:
+        with suppress(ConfigError):
+            return _listen(host, ui_port + 1, "--health-port")
+    return _listen(host, port or 0, "--health-port")
+
+
+def _listen(host: str, port: int, flag: str) -> socket.socket:
     try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
-        raise ConfigError(f"The UI cannot listen on {host}:{port}: {cause}. Choose another --port or --host.") from None
+        raise ConfigError(f"It cannot listen on {host}:{port}: {cause}. Choose another {flag} or --host.") from None
+
+
+def _announce_health(host: str, listener: socket.socket) -> None:
+    stdout.print(f"Health is at {_spell_url(host, listener.getsockname()[1])}/readyz, beside /healthz and /metrics.")
+
+
+def _spell_url(host: str, port: int) -> str:
+    address = _LOOPBACK.get(host, host)
+    return f"http://{f'[{address}]' if ':' in address else address}:{port}"
 
 
 def _is_listening(host: str, port: int) -> bool:
@@ -99,13 +143,3 @@ def _revive_database(environment: Environment) -> None:
         find_database_url(environment)
     except DatabaseError as error:
         stderr.print(f"Warning: {error}", style="yellow")
-
-
-def _stop_children() -> None:
-    """`dagster dev` does not pass a signal on to its runs, so each process gets its own."""
-    children = psutil.Process().children(recursive=True)
-    for number, seconds in ((signal.SIGINT, _SHUTDOWN_SECONDS), (signal.SIGKILL, 5)):
-        for child in children:
-            with suppress(psutil.NoSuchProcess):
-                child.send_signal(number)
-        _, children = psutil.wait_procs(children, timeout=seconds)

@@ -1,5 +1,6 @@
 """`ingest status`."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,10 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
-from ingestion_assets.monitoring.backlog import Backlog, read_backlog
-from ingestion_assets.monitoring.status import AWAITING_CATALOG, PartitionStatus, read_statuses
+from ingestion_assets.monitoring.books import read_shared_book
+from ingestion_assets.monitoring.overview import Overview, read_overview
+from ingestion_assets.monitoring.pauses import CODES, describe_pause
+from ingestion_assets.monitoring.staleness import spell_duration
+from ingestion_assets.monitoring.status import AWAITING_CATALOG, PartitionStatus
 from resources.config.loader import load_config
-from resources.config.source import Config
 from resources.errors import ConfigError
 from resources.redaction import printable
 
@@ -23,30 +26,37 @@ def show_status(*, as_json: bool) -> bool:
     """Returns whether nothing is stale."""
     config = load_config(find_environment())
     with connect(config.environment) as engine:
-        statuses = list(read_statuses(engine, config).values())
-        backlog = read_backlog(engine)
-    is_stale = any(status.is_stale for status in statuses)
+        overview, book = read_overview(engine, config), read_shared_book(engine)
+    is_stale, codes = bool(overview.list_stale()), overview.codes
     if as_json:
-        report = {"stale": is_stale, "partitions": [_describe(status, config) for status in statuses], "codes": backlog}
+        report = {
+            "stale": is_stale,
+            "partitions": [_describe(status, overview) for status in overview.partitions],
+            "codes": vars(codes.backlog) | {"stale": codes.is_stale, "paused": codes.is_paused},
+            "undelivered_alerts": len(book.outbox),
+        }
         print(msgspec.json.format(msgspec.json.encode(report)).decode())
         return not is_stale
-    if statuses:
-        _show_table(statuses, config)
-    if config.marking or backlog.codes or backlog.inbox:
-        _show_backlog(backlog)
-    elif not statuses:
+    if overview.partitions:
+        _show_table(overview)
+    if config.marking or codes.backlog.codes or codes.backlog.inbox:
+        _show_backlog(overview)
+    elif not overview.partitions:
         stdout.print(f"{config.environment.config_path} declares no sources yet.")
+    if undelivered := book.describe_undelivered():
+        stdout.print(undelivered, style="red")
     return not is_stale
 
 
-def _describe(status: PartitionStatus, config: Config) -> dict[str, Any]:
+def _describe(status: PartitionStatus, overview: Overview) -> dict[str, Any]:
     return {
         **vars(status.scope),
         "state": _get_state(status),
         "stale": status.is_stale,
-        "due_at": status.due_at,
+        "paused": status.is_paused,
+        "due_at": status.lateness and status.lateness.due_at,
         "held": status.held,
-        "notes": _list_notes(status, config),
+        "notes": _list_notes(status, overview),
         "latest_sweep": status.latest,
         "last_completed_sweep": status.completed,
     }
@@ -58,20 +68,27 @@ def _get_state(status: PartitionStatus) -> str:
     return status.latest.state if status.latest else "never run"
 
 
-def _list_notes(status: PartitionStatus, config: Config) -> list[str]:
+def _list_notes(status: PartitionStatus, overview: Overview) -> list[str]:
     notes = []
-    if status.is_stale and status.due_at:
-        notes.append(f"Stale: it was due {_describe_age(status.due_at)}.")
+    if status.is_stale:
+        notes.append(f"Stale: {status.lateness}.")
+    if status.is_paused:
+        notes.append(describe_pause(status.scope.source))
+    sweep, message = status.unfinished, overview.find_failure([str(status.scope)])
+    if sweep and not status.awaits_catalog:
+        notes.append(
+            replace(sweep, waiting_for=None).describe_progress() if sweep.message else sweep.describe_progress()
+        )
+        if sweep.not_before and sweep.not_before > datetime.now(UTC):
+            notes.append(f"It waits until {sweep.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}.")
+        message = sweep.message or message
     if status.is_configured:
         try:
-            config.sources[status.scope.source].get_credential(status.scope.credential)
+            overview.config.sources[status.scope.source].get_credential(status.scope.credential)
         except ConfigError as error:
-            notes.append(str(error))
-    if sweep := status.unfinished:
-        if sweep.not_before:
-            notes.append(f"It waits until {sweep.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}.")
-        if sweep.message and not status.awaits_catalog:
-            notes.append(sweep.message.removeprefix(f"{status.scope}, "))
+            message = str(error)
+    if message and message not in notes:
+        notes.append(message.removeprefix(f"{status.scope}, "))
     if status.awaits_catalog:
         notes.append(AWAITING_CATALOG)
     if status.held:
@@ -81,7 +98,8 @@ def _list_notes(status: PartitionStatus, config: Config) -> list[str]:
     return notes
 
 
-def _show_table(statuses: list[PartitionStatus], config: Config) -> None:
+def _show_table(overview: Overview) -> None:
+    statuses = overview.partitions
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column in ("Partition", "State", "Records", "Last complete"):
         table.add_column(column, overflow="fold", justify="right" if column == "Records" else "left")
@@ -99,17 +117,21 @@ def _show_table(statuses: list[PartitionStatus], config: Config) -> None:
         )
     stdout.print(table, soft_wrap=False)
     for status in statuses:
-        for note in _list_notes(status, config):
+        for note in _list_notes(status, overview):
             stdout.print(printable(f"{status.scope}: {note}"))
 
 
-def _show_backlog(backlog: Backlog) -> None:
+def _show_backlog(overview: Overview) -> None:
+    codes, backlog = overview.codes, overview.codes.backlog
     stdout.print(
         f"Marking codes: {backlog.codes:,} in all; {backlog.new:,} new, {backlog.due:,} due again, "
         f"{backlog.processing:,} being checked, {backlog.inbox:,} in the inbox."
     )
     notes = (
-        ", ".join(f"{codes:,} {status}" for status, codes in backlog.by_status.items()),
+        ", ".join(f"{count:,} {status}" for status, count in backlog.by_status.items()),
+        codes.is_stale and f"Stale: {codes.lateness}.",
+        codes.is_paused and describe_pause(CODES),
+        printable(overview.find_failure([CODES]) or ""),
         backlog.oldest_due_at and f"The oldest check fell due {_describe_age(backlog.oldest_due_at)}.",
         backlog.errors and f"{backlog.errors:,} in ERROR. See the view ingest.marking_errors.",
         backlog.held
@@ -120,8 +142,4 @@ def _show_backlog(backlog: Backlog) -> None:
 
 
 def _describe_age(moment: datetime) -> str:
-    seconds = max((datetime.now(UTC) - moment).total_seconds(), 0)
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f} {unit} ago"
-    return f"{seconds:.0f} s ago"
+    return f"{spell_duration((datetime.now(UTC) - moment).total_seconds())} ago"

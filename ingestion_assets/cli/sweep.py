@@ -10,6 +10,7 @@ from sqlalchemy import Engine
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.cli.foreground import RunFailedError, RunStoppedError, open_instance, run_job
 from ingestion_assets.cli.progress import Reading, show_progress
+from ingestion_assets.monitoring.pauses import require_unpaused
 from ingestion_assets.monitoring.status import AWAITING_CATALOG, PartitionStatus, SweepSummary, read_statuses, watch
 from ingestion_assets.offers.aliases import sync_brand_aliases
 from ingestion_assets.sweeps.names import Names
@@ -18,7 +19,7 @@ from ingestion_assets.sweeps.runs import (
     build_tags,
     find_busy_scopes,
     note_cancelled,
-    read_schedule_switches,
+    read_running_crons,
 )
 from resources.config.settings import Kind
 from resources.config.source import Config, Scope
@@ -32,7 +33,7 @@ def sweep_in_foreground(name: str, kind: Kind, credential: str | None, *, full: 
     scopes = config.get_source(name).list_scopes(kind, credential)
     failures = 0
     with connect(config.environment) as engine, open_instance(config.environment) as instance:
-        watch(engine, read_schedule_switches(instance, config))
+        watch(engine, read_running_crons(instance, config))
         sync_brand_aliases(engine, config)
         for scope in scopes:
             try:
@@ -66,6 +67,7 @@ class _Sweeper:
                 done = status.completed
                 if done and done != earlier and (done.is_full or not self._full):
                     break
+                require_unpaused(self._engine, self._scope.source)
                 if status.holder:
                     self._follow(status.holder)
                 elif status.is_waiting and status.latest:
@@ -86,7 +88,7 @@ class _Sweeper:
         until = sweep.not_before or datetime.now(UTC)
         stderr.print(f"{self._scope} waits until {until.astimezone():%Y-%m-%d %H:%M:%S %Z}. {sweep.message}")
         try:
-            while self._read_status().is_waiting:
+            while (status := self._read_status()).is_waiting and not status.is_paused:
                 time.sleep(_POLL_SECONDS)
         except KeyboardInterrupt:
             note_cancelled(self._engine, self._read_status())

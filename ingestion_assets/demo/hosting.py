@@ -41,7 +41,7 @@ def _stand_by(config_path: Path) -> None:
 def _listen(config_path: Path) -> list[socket.socket]:
     """Open a port for each simulator, since a port has one request budget, and write the config that names them."""
     earlier = config_path.read_text(encoding="utf-8") if config_path.exists() else ""
-    ports = {name: int(port) for port, name in re.findall(r"http://127\.0\.0\.1:(\d+)/(\w+)", earlier)}
+    ports = {name: int(port) for port, name in re.findall(r"://127\.0\.0\.1:(\d+)/(\w+)", earlier)}
     listeners = []
 
     def open_port(match: re.Match[str]) -> str:
@@ -49,7 +49,7 @@ def _listen(config_path: Path) -> list[socket.socket]:
             listeners.append(socket.create_server(("127.0.0.1", ports.get(match[1], 0))))
         except OSError:
             listeners.append(socket.create_server(("127.0.0.1", 0)))
-        return f"http://127.0.0.1:{listeners[-1].getsockname()[1]}/{match[1]}"
+        return f"127.0.0.1:{listeners[-1].getsockname()[1]}/{match[1]}"
 
     draft = config_path.with_suffix(".draft")
     draft.write_text(re.sub(r"SIMULATOR/(\w+)", open_port, _TEMPLATE.read_text(encoding="utf-8")), encoding="utf-8")
@@ -70,4 +70,4 @@ def _serve(serving: BaseFileLock, listeners: list[socket.socket], config_path: P
     if not drop.exists():
         drop.mkdir()
         (drop / "first-codes.txt").write_text("".join(f"{make_code(number)}\n" for number in range(10_000)))
-    build_server(build_suppliers()).run(listeners)
+    build_server(build_suppliers(config_path.parent)).run(listeners)

@@ -2,6 +2,10 @@
 # The demo writes this file anew each time it starts.
 timezone: Europe/Moscow
 
+# A webhook that prints to the demo's terminal.
+alerts:
+  - json://SIMULATOR/alerts
+
 offers:
   brand_aliases:
     Вольтера: [Voltera]
@@ -9,10 +13,26 @@ offers:
     Светолит: [Svetolit]
 
 sources:
+  demo_lamps:
+    connector: rest
+    description: "Demo: the supplier to break. Launch `demo_break_supplier`, and it goes stale within two minutes."
+    base_url: http://SIMULATOR/lamps
+    max_attempts: 20
+    auth: {type: query, name: api_key}
+    credentials:
+      main: {token: demo-key-lamps}
+    catalog:
+      cron: "* * * * *"
+      stale_threshold_seconds: 50
+      path: /products
+      records: items
+      cursor: {kind: page_offset, param: page, total: total}
+      fields: {sku: code, name: title, brand: maker.name, article: maker.article, barcode: ean, unit: unit}
+
   demo_etm:
     connector: etm
     description: "Demo: a simulator of ETM's API, with invented goods and some faults."
-    base_url: SIMULATOR/etm
+    base_url: http://SIMULATOR/etm
     warehouses: [14, 12, 16]
     credentials: &account
       main: {login: demo-login, password: demo-secret}
@@ -22,7 +42,7 @@ sources:
   demo_iek:
     connector: iek
     description: "Demo: a simulator of IEK's API, with invented goods and some faults."
-    base_url: SIMULATOR/iek
+    base_url: http://SIMULATOR/iek
     changed_since: true
     credentials: *account
     catalog: {cron: "10 * * * *"}
@@ -31,7 +51,7 @@ sources:
   demo_systeme:
     connector: systeme
     description: "Demo: a simulator of Systeme Electric's API, with invented goods and some faults."
-    base_url: SIMULATOR/systeme
+    base_url: http://SIMULATOR/systeme
     credentials: &key
       main: {token: demo-secret}
     catalog: {cron: "20 * * * *"}
@@ -40,7 +60,7 @@ sources:
   demo_russvet:
     connector: russvet
     description: "Demo: a simulator of Russvet's API, with invented goods and some faults."
-    base_url: SIMULATOR/russvet
+    base_url: http://SIMULATOR/russvet
     credentials: *account
     catalog: {cron: "30 * * * *"}
     commerce: {cron: "*/6 * * * *"}
@@ -48,7 +68,7 @@ sources:
   demo_dkc:
     connector: dkc
     description: "Demo: a simulator of DKC's API, with invented goods and some faults."
-    base_url: SIMULATOR/dkc
+    base_url: http://SIMULATOR/dkc
     credentials: *key
     catalog: {cron: "40 * * * *"}
     commerce: {cron: "*/4 * * * *"}
@@ -56,7 +76,7 @@ sources:
   demo_cables:
     connector: rest
     description: "Demo: a simulated supplier declared in YAML alone, with a price that belongs in quarantine."
-    base_url: SIMULATOR/cables
+    base_url: http://SIMULATOR/cables
     auth: {type: query, name: api_key}
     credentials:
       moscow: {token: demo-key-moscow}
@@ -78,6 +98,6 @@ sources:
 
 marking:
   description: "Demo: a simulator of the Chestny ZNAK registry, with invented codes. A day here lasts two minutes."
-  base_url: SIMULATOR/registry
+  base_url: http://SIMULATOR/registry
   auth: {type: token, token: demo-secret}
   drop_folder: drop

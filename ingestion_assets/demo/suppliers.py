@@ -1,13 +1,16 @@
 """The simulators that the demo's `ingest.yaml` points at, as one web application."""
 
+from pathlib import Path
+
 from starlette.applications import Starlette
-from starlette.routing import Mount
+from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
 from ingestion_assets.demo.dkc import Dkc
 from ingestion_assets.demo.etm import Etm
 from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.iek import Iek
+from ingestion_assets.demo.outage import make_breakable, print_alert
 from ingestion_assets.demo.registry import Registry
 from ingestion_assets.demo.rest import build_cable_shop
 from ingestion_assets.demo.russvet import Russvet
@@ -15,7 +18,7 @@ from ingestion_assets.demo.systeme import Systeme
 from ingestion_assets.demo.web import Unreliable
 
 
-def build_suppliers() -> Starlette:
+def build_suppliers(folder: Path) -> Starlette:
     cable_shops = {"demo-key-moscow": Shop("moscow", range(1, 901)), "demo-key-ural": Shop("ural", range(101, 601))}
     simulators: dict[str, ASGIApp] = {
         "etm": Etm(Shop("etm", range(1, 501))),
@@ -26,6 +29,6 @@ def build_suppliers() -> Starlette:
         "registry": Registry(),
         "cables": build_cable_shop(cable_shops),
     }
-    return Starlette(
-        routes=[Mount(f"/{name}", Unreliable(app, period=12, latency_seconds=0.05)) for name, app in simulators.items()]
-    )
+    faulty = [Mount(f"/{name}", Unreliable(app, period=12, latency_seconds=0.05)) for name, app in simulators.items()]
+    lamps = make_breakable(build_cable_shop({"demo-key-lamps": Shop("lamps", range(1, 201))}), folder)
+    return Starlette(routes=[*faulty, Mount("/lamps", lamps), Route("/alerts", print_alert, methods=["POST"])])

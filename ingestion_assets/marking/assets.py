@@ -14,10 +14,13 @@ from ingestion_assets.marking.importer import Importer
 from ingestion_assets.marking.queue import Flow, approve_vanished_codes, retry_failed_codes
 from ingestion_assets.marking.workers import run_flow
 from ingestion_assets.monitoring.backlog import read_backlog
-from ingestion_assets.runs import ProgressReporter, describe_view, report_plainly
+from ingestion_assets.monitoring.failures import track_failures
+from ingestion_assets.monitoring.pauses import CODES, pause_codes, require_unpaused, unpause_codes
+from ingestion_assets.runs import ProgressReporter, build_job_for, describe_view, report_plainly
 from resources.config.marking import Marking
 from resources.cursors.store import CursorStore
 from resources.database.queries import query
+from resources.errors import PausedError
 
 STEPS = ("imported", "new", "repeat")
 _DESCRIPTIONS = {
@@ -46,6 +49,7 @@ def _declare(step: str, marking: Marking) -> Callable[[Callable[..., Any]], dg.A
         deps=[get_key(earlier) for earlier in STEPS[: STEPS.index(step)][-1:]],
         group_name="marking",
         kinds={"postgres"},
+        output_required=False,  # A run that is paused is no materialization.
     )
 
 
@@ -70,24 +74,42 @@ def _build_flow_asset(marking: Marking, flow: Flow) -> dg.AssetsDefinition:
     @_declare(flow, marking)
     def check_codes(
         context: dg.AssetExecutionContext, cursors: dg.ResourceParam[CursorStore]
-    ) -> dg.MaterializeResult[None]:
-        started_at, reporter = time.monotonic(), ProgressReporter(context)
-
-        def report(counts: Counter[str]) -> None:
-            reporter.report(
-                f"{counts['checked']:,} codes checked: {counts['changed']:,} changed, {counts['failed']:,} failed."
-            )
-
+    ) -> Iterator[dg.MaterializeResult[None]]:
+        started_at = time.monotonic()
         with _announce(cursors.engine, context.run.run_id):
-            counts = report_plainly(
-                lambda: run_flow(cursors.engine, marking, flow, on_progress=report, log=context.log)
-            )
+            counts = report_plainly(lambda: _check(context, cursors.engine, marking, flow))
+        if counts is None:
+            return
         per_hour = round(counts["checked"] * 3600 / (time.monotonic() - started_at))
         by_status = {f"status {status}": codes for status, codes in read_backlog(cursors.engine).by_status.items()}
         schema = describe_view(cursors.engine, "marking_codes" if flow == "new" else "marking_code_history")
-        return dg.MaterializeResult(metadata={**counts, "codes_per_hour": per_hour, **by_status, **schema})
+        yield dg.MaterializeResult(metadata={**counts, "codes_per_hour": per_hour, **by_status, **schema})
 
     return check_codes
+
+
+def _check(context: dg.AssetExecutionContext, engine: Engine, marking: Marking, flow: Flow) -> Counter[str] | None:
+    """None if an operator paused it on the way."""
+    require_unpaused(engine, CODES)
+    reporter = ProgressReporter(context, engine, CODES)
+
+    with track_failures(engine, CODES) as note_success:
+
+        def report(counts: Counter[str]) -> None:
+            if counts["checked"]:
+                note_success()
+            reporter.report(
+                lambda: "{checked:,} codes checked: {changed:,} changed, {failed:,} failed.".format(**counts)
+            )
+
+        try:
+            counts = run_flow(engine, marking, flow, on_progress=report, log=context.log)
+            if counts["checked"]:
+                note_success()
+        except PausedError as pause:
+            context.log.warning(str(pause))
+            return None
+    return counts
 
 
 def build_marking_checks() -> list[dg.AssetChecksDefinition]:
@@ -119,17 +141,9 @@ def build_marking_jobs() -> list[Any]:
 
 
 def build_operator_jobs() -> list[dg.JobDefinition]:
-    return [build_job_for(action) for action in (retry_failed_codes, approve_vanished_codes)]
-
-
-def build_job_for(action: Callable[[Engine], str]) -> dg.JobDefinition:
-    @dg.op(name=action.__name__, description=action.__doc__)
-    def act(context: dg.OpExecutionContext, cursors: dg.ResourceParam[CursorStore]) -> None:
-        context.log.info(action(cursors.engine))
-
-    return dg.GraphDefinition(f"{action.__name__}_graph", node_defs=[act]).to_job(
-        action.__name__, description=action.__doc__
-    )
+    return [
+        build_job_for(action) for action in (retry_failed_codes, approve_vanished_codes, pause_codes, unpause_codes)
+    ]
 
 
 @contextmanager

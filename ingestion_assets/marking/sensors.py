@@ -10,7 +10,8 @@ from sqlalchemy import Engine
 from ingestion_assets.marking.assets import get_job_name, get_key
 from ingestion_assets.marking.drop_folder import list_ready_files
 from ingestion_assets.marking.queue import Queue
-from ingestion_assets.runs import UNFINISHED, is_cancelled, is_silent
+from ingestion_assets.monitoring.pauses import CODES, describe_pause, is_paused
+from ingestion_assets.runs import QUIET_RUN_CONFIG, UNFINISHED, is_cancelled, is_silent
 from resources.config.marking import Marking
 from resources.cursors.store import CursorStore
 from resources.database.queries import query
@@ -59,6 +60,8 @@ def _build_sensor(name: str, step: str, work: str, has_work: Callable[[Engine], 
     def sensor(
         context: dg.SensorEvaluationContext, cursors: dg.ResourceParam[CursorStore]
     ) -> dg.RunRequest | dg.SkipReason:
+        if step != "imported" and is_paused(cursors.engine, CODES):
+            return dg.SkipReason(describe_pause(CODES))
         if has_live_run(context.instance, cursors.engine, step):
             return dg.SkipReason("A run is under way.")
         if not has_work(cursors.engine):
@@ -66,7 +69,7 @@ def _build_sensor(name: str, step: str, work: str, has_work: Callable[[Engine], 
         if (seconds := _find_backoff_left(context.instance, step)) > 0:
             return dg.SkipReason(f"The last run failed or was terminated. The next is in {seconds:.0f} s.")
         # No run key: one is used up even by a run that fails.
-        return dg.RunRequest(run_config={"loggers": {"console": {"config": {"log_level": "INFO"}}}})
+        return dg.RunRequest(run_config=QUIET_RUN_CONFIG)
 
     return sensor
 

@@ -1,1 +1,1 @@
-"""How each partition stands, read from the database alone."""
+"""How things stand, and who is told. It reads the database alone, so it works while Dagster is down."""

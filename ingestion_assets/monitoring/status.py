@@ -1,13 +1,13 @@
 """Every partition's state, for `ingest status`, the checks and the sensor."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
-from sqlalchemy import Engine
+from sqlalchemy import Engine, Row
 
-from ingestion_assets.monitoring.staleness import find_due_time
+from ingestion_assets.monitoring.staleness import Lateness, find_due_time, spell_duration
 from resources.config.source import Config, Scope
 from resources.cursors.store import register_scope
 from resources.database.queries import query
@@ -29,6 +29,7 @@ class SweepSummary:
     not_before: datetime | None
     message: str | None
     restart_reason: str | None
+    resumes: int
     resumed_from: int | None
     pages: int
     records: int
@@ -39,6 +40,20 @@ class SweepSummary:
     quarantined: int
     duplicates: int
     total_change: str | None
+    waiting_for: str | None
+    records_per_second: float | None
+    eta_seconds: float | None
+
+    def describe_progress(self) -> str:
+        total = f" of about {max(self.expected_records, self.records):,}" if self.expected_records else ""
+        parts = [f"Saved: {self.pages:,} pages, {self.records:,}{total} records"]
+        if rate := self.records_per_second:
+            parts.append(f"{rate:,.0f} a second" if rate > 10 else f"{rate:.2g} a second")
+        if self.eta_seconds:
+            parts.append(f"ETA {spell_duration(self.eta_seconds)}")
+        if self.resumes:
+            parts.append(f"resumes so far: {self.resumes:,}")
+        return f"{'; '.join(parts)}. {self.waiting_for or ''}".strip()
 
 
 @dataclass(frozen=True)
@@ -50,9 +65,14 @@ class PartitionStatus:
     completed: SweepSummary | None = None
     held: int = 0
     watched_since: datetime | None = None
-    due_at: datetime | None = None
-    is_stale: bool = False
+    is_paused: bool = False
     awaits_catalog: bool = False
+    lateness: Lateness | None = None
+    """None unless its schedule is on."""
+
+    @property
+    def is_stale(self) -> bool:
+        return bool(self.lateness and self.lateness.is_stale)
 
     @property
     def unfinished(self) -> SweepSummary | None:
@@ -62,47 +82,62 @@ class PartitionStatus:
     def is_waiting(self) -> bool:
         """Whether a run would only pause again."""
         not_before = self.latest and self.latest.not_before
-        return self.awaits_catalog or bool(not_before and not_before > datetime.now(UTC))
+        return self.is_paused or self.awaits_catalog or bool(not_before and not_before > datetime.now(UTC))
 
 
 def read_statuses(engine: Engine, config: Config) -> dict[Scope, PartitionStatus]:
     """The config's partitions, then any that have left it but still have data."""
-    statuses = {scope: PartitionStatus(scope) for scope in config.scopes}
     with engine.connect() as connection:
-        rows = connection.execute(query("monitoring/list_partitions")).all()
-    for row in rows:
-        scope = Scope(row.source, row.kind, row.credential)
-        latest, completed = _summarize(row.latest), _summarize(row.completed)
-        status = PartitionStatus(scope, scope in statuses, row.holder, latest, completed, row.held, row.watched_since)
-        if status.is_configured:
-            statuses[scope] = _judge(status, config)
-        elif latest:
-            statuses[scope] = status
+        found = connection.execute(query("monitoring/list_partitions"))
+        rows = {Scope(row.source, row.kind, row.credential): row for row in found}
+        paused = set(connection.scalars(query("monitoring/list_paused")))
+    statuses = {}
     for scope in config.scopes:
+        status = replace(_read(scope, rows.get(scope)), is_paused=scope.source in paused)
         if scope.kind == "commerce" and config.sources[scope.source].commerce_needs_catalog:
-            catalog = statuses[replace(scope, kind="catalog")]
-            statuses[scope] = replace(statuses[scope], awaits_catalog=catalog.completed is None)
-    return statuses
+            status = _allow_for_catalog(status, rows.get(replace(scope, kind="catalog")), config)
+        statuses[scope] = _judge(status, config)
+    gone = {scope: row for scope, row in rows.items() if scope not in statuses and row.latest}
+    return statuses | {scope: replace(_read(scope, row), is_configured=False) for scope, row in gone.items()}
 
 
-def watch(engine: Engine, schedules: dict[Scope, bool]) -> None:
-    """Note which scopes' schedules are on. Freshness is judged from when each went on."""
+def read_unfinished_sweep(engine: Engine, scope: Scope) -> SweepSummary:
+    """For the run that holds it."""
+    with engine.connect() as connection:
+        return msgspec.convert(connection.scalar(query("monitoring/get_unfinished_sweep"), vars(scope)), SweepSummary)
+
+
+def watch(engine: Engine, crons: dict[Scope, str | None]) -> None:
+    """Note each scope's cron, or None if its schedule is off. Freshness is judged from when that last changed."""
     with engine.begin() as connection:
-        for scope, is_on in schedules.items():
-            values = {"scope_id": register_scope(connection, scope), "is_on": is_on}
-            connection.execute(query("monitoring/watch"), values)
+        for scope, cron in crons.items():
+            connection.execute(query("monitoring/watch"), {"scope_id": register_scope(connection, scope), "cron": cron})
 
 
-def _summarize(columns: dict[str, Any] | None) -> SweepSummary | None:
-    return msgspec.convert(columns, SweepSummary) if columns else None
+def _read(scope: Scope, row: Row[Any] | None) -> PartitionStatus:
+    if row is None:
+        return PartitionStatus(scope)
+    latest, completed = (msgspec.convert(sweep, SweepSummary | None) for sweep in (row.latest, row.completed))
+    return PartitionStatus(scope, True, row.holder, latest, completed, row.held, row.watched_since)
+
+
+def _allow_for_catalog(status: PartitionStatus, catalog: Row[Any] | None, config: Config) -> PartitionStatus:
+    """Commerce is not late while the first catalog sweep, which it must wait for, is within its own threshold."""
+    status = replace(status, awaits_catalog=not (catalog and catalog.completed))
+    if status.completed or not (status.watched_since and catalog and catalog.first_started_at):
+        return status
+    threshold = config.sources[status.scope.source].get_policy("catalog").stale_threshold_seconds
+    deadline = catalog.first_started_at + timedelta(seconds=threshold)
+    return replace(
+        status, watched_since=max(status.watched_since, min(catalog.first_completed_at or deadline, deadline))
+    )
 
 
 def _judge(status: PartitionStatus, config: Config) -> PartitionStatus:
     policy = config.get_policy(status.scope)
-    if not (policy.cron and status.watched_since):
+    if status.is_paused or not (policy.cron and status.watched_since):
         return status
     timezone = config.sources[status.scope.source].timezone
     completed_at = status.completed.finished_at if status.completed else None
     due_at = find_due_time(policy.cron, timezone, status.watched_since, completed_at)
-    late_seconds = (datetime.now(UTC) - due_at).total_seconds()
-    return replace(status, due_at=due_at, is_stale=late_seconds > policy.stale_threshold_seconds)
+    return replace(status, lateness=Lateness.measure(due_at, policy.stale_threshold_seconds))

@@ -3,7 +3,7 @@
 import dagster as dg
 
 from ingestion_assets.offers.aliases import sync_brand_aliases
-from ingestion_assets.offers.jumps import find_mass_jumps
+from ingestion_assets.offers.jumps import find_mass_jumps, note_mass_jumps
 from ingestion_assets.runs import describe_view
 from ingestion_assets.sweeps.names import Names
 from resources.config.source import Config
@@ -62,6 +62,7 @@ def build_price_check(config: Config) -> dg.AssetChecksDefinition:
     def mass_price_change(cursors: dg.ResourceParam[CursorStore]) -> dg.AssetCheckResult:
         """No supplier's prices jumped or went null all at once in its last completed sweep."""
         jumps = find_mass_jumps(cursors.engine, config)
+        note_mass_jumps(cursors.engine, config, jumps)
         if not jumps:
             return dg.AssetCheckResult(passed=True)
         names = ", ".join(sorted({f"`{jump['source']}/{jump['credential']}`" for jump in jumps}))

@@ -2,6 +2,7 @@
 
 from sqlalchemy import Engine
 
+from ingestion_assets.monitoring.failures import Failure, clear_failures, name_prices, note_failure
 from ingestion_assets.monitoring.status import read_statuses
 from resources.config.source import Config
 from resources.database.queries import query
@@ -28,3 +29,18 @@ def find_mass_jumps(engine: Engine, config: Config) -> list[dict[str, str | int]
                 if row.went_null + row.jumped > max(JUMPS_ALWAYS_ALLOWED, settings.max_jumped_ratio * row.priced):
                     found.append(who | row._asdict())
     return found
+
+
+def note_mass_jumps(engine: Engine, config: Config, jumps: list[dict[str, str | int]]) -> None:
+    """Keep the verdict for the alerts, which look too often to work it out each time."""
+    for scope in (scope for scope in config.scopes if scope.kind == "commerce"):
+        subject = name_prices(scope.source, scope.credential)
+        found = [
+            "Of {priced:,} {price_type} prices, {jumped:,} jumped and {went_null:,} went null.".format(**jump)
+            for jump in jumps
+            if (jump["source"], jump["credential"]) == (scope.source, scope.credential)
+        ]
+        if found:
+            note_failure(engine, Failure(subject, "check", f"{' '.join(found)} See the view ingest.price_changes."))
+        else:
+            clear_failures(engine, subject)

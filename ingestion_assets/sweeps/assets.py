@@ -1,11 +1,15 @@
 """`<source>/catalog` and `<source>/commerce`, partitioned by credential."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 import dagster as dg
 from pydantic import Field, create_model
 
+from ingestion_assets.monitoring.failures import track_failures
+from ingestion_assets.monitoring.pauses import require_unpaused
+from ingestion_assets.monitoring.status import read_unfinished_sweep
 from ingestion_assets.runs import ProgressReporter, report_plainly
 from ingestion_assets.sweeps.columns import VIEWS_BY_KIND, build_schema
 from ingestion_assets.sweeps.ledger import Sweep
@@ -30,22 +34,42 @@ def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext, config: sweep_config, cursors: dg.ResourceParam[CursorStore]
     ) -> Iterator[dg.MaterializeResult[None]]:
         scope = Scope(source.name, kind, context.partition_key)
-        reporter = ProgressReporter(context)
+        sweep = report_plainly(lambda: _sweep(context, source, scope, cursors, config))
+        if sweep.state == "complete":
+            yield dg.MaterializeResult(asset_key=names.asset, metadata=_describe(sweep))
+        else:
+            is_timed = sweep.not_before and sweep.not_before > datetime.now(UTC)
+            until = f" until {sweep.not_before:%Y-%m-%d %H:%M:%S %Z}" if is_timed else ""
+            context.log.warning(f"Paused{until}. {sweep.message}")
+
+    return sweep_asset
+
+
+def _sweep(context: dg.AssetExecutionContext, source: Source, scope: Scope, cursors: CursorStore, config: Any) -> Sweep:
+    require_unpaused(cursors.engine, source.name)
+    reporter = ProgressReporter(context, cursors.engine, source.name)
+
+    def report() -> None:
+        reporter.report(lambda: read_unfinished_sweep(cursors.engine, scope).describe_progress())
+
+    with track_failures(cursors.engine, str(scope)) as note_success:
+
+        def on_page(sweep: Sweep) -> None:
+            note_success()
+            report()
+
         options = RunOptions(
             holder=context.run.run_id,
             full=config.full,
             stale_threshold_seconds=config.stale_threshold_seconds,
-            on_page=lambda sweep: reporter.report(_describe_progress(sweep)),
+            on_page=on_page,
+            on_wait=report,
             log=context.log,
         )
-        sweep = report_plainly(lambda: run_sweep(source, scope, cursors, options))
-        if sweep.state == "complete":
-            yield dg.MaterializeResult(asset_key=names.asset, metadata=_describe(sweep))
-        else:
-            until = f" until {sweep.not_before:%Y-%m-%d %H:%M:%S %Z}" if sweep.not_before else ""
-            context.log.warning(f"Paused{until}. {sweep.message}")
-
-    return sweep_asset
+        sweep = run_sweep(source, scope, cursors, options)
+        if sweep.state == "complete":  # An earlier run may have saved its last page.
+            note_success()
+        return sweep
 
 
 def _build_spec(source: Source, kind: Kind) -> dg.AssetSpec:
@@ -96,8 +120,3 @@ def _describe(sweep: Sweep) -> dict[str, Any]:
         "stale_threshold_seconds": sweep.stale_threshold_seconds,
         **{name: dg.MetadataValue.text(note) for name in notes if (note := getattr(sweep, name))},
     }
-
-
-def _describe_progress(sweep: Sweep) -> str:
-    total = f" of about {sweep.expected_records:,}" if sweep.expected_records else ""
-    return f"Page {sweep.pages:,} saved: {sweep.records:,}{total} records."

@@ -1,12 +1,15 @@
-"""The repairs, as jobs that an operator launches from the UI."""
+"""The repairs and the pause, as jobs that an operator launches from the UI."""
 
 from collections.abc import Callable
 
 import dagster as dg
 from pydantic import Field
+from sqlalchemy import Engine
 
-from ingestion_assets.runs import report_plainly
+from ingestion_assets.monitoring.pauses import pause_source, unpause_source
+from ingestion_assets.runs import report_plainly, wrap_in_job
 from ingestion_assets.sweeps.repairs import approve_retirements, reset_sweep
+from ingestion_assets.sweeps.replay import replay_quarantine
 from resources.config.settings import Kind
 from resources.config.source import Config, Scope, Source
 from resources.cursors.store import CursorStore
@@ -18,8 +21,25 @@ class ScopeConfig(dg.Config):
     credential: str | None = Field(None, description="One credential. Without it, every one.")
 
 
+class SourceConfig(dg.Config):
+    source: str = Field(description="The source's name in the config.")
+
+
 def build_repair_jobs(config: Config) -> list[dg.JobDefinition]:
-    return [_build_job(config, repair) for repair in (reset_sweep, approve_retirements)]
+    return [
+        *(_build_job(config, repair) for repair in (reset_sweep, approve_retirements, replay_quarantine)),
+        *(_build_switch(config, switch) for switch in (pause_source, unpause_source)),
+    ]
+
+
+def _build_switch(loaded: Config, switch: Callable[[Engine, str], str]) -> dg.JobDefinition:
+    @dg.op(name=switch.__name__, description=switch.__doc__)
+    def run_switch(
+        context: dg.OpExecutionContext, config: SourceConfig, cursors: dg.ResourceParam[CursorStore]
+    ) -> None:
+        context.log.info(report_plainly(lambda: switch(cursors.engine, loaded.get_source(config.source).name)))
+
+    return wrap_in_job(run_switch)
 
 
 def _build_job(loaded: Config, repair: Callable[[Source, Scope, CursorStore, str], str]) -> dg.JobDefinition:
@@ -32,5 +52,4 @@ def _build_job(loaded: Config, repair: Callable[[Source, Scope, CursorStore, str
 
         report_plainly(work)
 
-    graph = dg.GraphDefinition(f"{repair.__name__}_graph", node_defs=[run_repair])
-    return graph.to_job(repair.__name__, description=repair.__doc__)
+    return wrap_in_job(run_repair)

@@ -7,7 +7,7 @@ import dagster as dg
 from sqlalchemy import Engine
 
 from ingestion_assets.monitoring.status import PartitionStatus
-from ingestion_assets.runs import UNFINISHED, is_silent
+from ingestion_assets.runs import QUIET_RUN_CONFIG, UNFINISHED, is_silent
 from ingestion_assets.sweeps.names import KIND_TAG, PARTITION_TAG, SCOPE_TAG, Names
 from resources.config.source import Config, Scope
 from resources.database.queries import query
@@ -17,12 +17,8 @@ SILENCE_SECONDS = 120
 
 
 def build_run_config(config: Config, scope: Scope, *, full: bool = False) -> dict[str, Any]:
-    """The log level is the terminal's. The UI gets every event."""
     values = {"stale_threshold_seconds": config.get_policy(scope).stale_threshold_seconds, "full": full}
-    return {
-        "ops": {Names.of(scope).op: {"config": values}},
-        "loggers": {"console": {"config": {"log_level": "INFO"}}},
-    }
+    return {"ops": {Names.of(scope).op: {"config": values}}, **QUIET_RUN_CONFIG}
 
 
 def build_tags(scope: Scope) -> dict[str, str]:
@@ -47,11 +43,11 @@ def note_cancelled(engine: Engine, status: PartitionStatus) -> None:
             connection.execute(query("sweeps/cancel"), values)
 
 
-def read_schedule_switches(instance: dg.DagsterInstance, config: Config) -> dict[Scope, bool]:
-    """Whether each scope has a schedule that is on."""
+def read_running_crons(instance: dg.DagsterInstance, config: Config) -> dict[Scope, str | None]:
+    """Each scope's cron, or None if it has no schedule that is on."""
     off = {state.instigator_name for state in instance.all_instigator_state() if not state.is_running}
     return {
-        scope: bool(config.get_policy(scope).cron) and Names.of(scope).schedule not in off for scope in config.scopes
+        scope: None if Names.of(scope).schedule in off else config.get_policy(scope).cron for scope in config.scopes
     }
 
 

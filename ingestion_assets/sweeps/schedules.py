@@ -40,6 +40,6 @@ def build_sweep_schedule(config: Config, names: Names, cron: str) -> dg.Schedule
         free = [s for s in source.list_scopes(names.kind) if s not in busy and not statuses[s].is_waiting]
         yield from (request_run(config, scope) for scope in free)
         if not free:
-            yield dg.SkipReason("The previous sweep is still running, or is waiting on the supplier or the catalog.")
+            yield dg.SkipReason("The last sweep is still running, is paused, or waits on the supplier or the catalog.")
 
     return schedule

@@ -13,9 +13,10 @@ from ingestion_assets.sweeps.runs import (
     find_busy_scopes,
     find_last_run,
     note_cancelled,
-    read_schedule_switches,
+    read_running_crons,
     request_run,
 )
+from ingestion_assets.sweeps.stalls import end_if_stalled
 from resources.config.source import Config
 from resources.cursors.store import CursorStore
 
@@ -26,14 +27,15 @@ LONGEST_BACKOFF_SECONDS = 1800
 def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinition:
     @dg.sensor(jobs=jobs, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
     def resume_sweeps(context: dg.SensorEvaluationContext, cursors: dg.ResourceParam[CursorStore]) -> dg.SensorResult:
-        """Resumes interrupted, paused and failed sweeps with backoff, and starts scheduled ones that never ran."""
-        watch(cursors.engine, read_schedule_switches(context.instance, config))
+        """Resumes stopped sweeps with backoff, ends stalled ones, and starts scheduled ones that never ran."""
+        watch(cursors.engine, read_running_crons(context.instance, config))
         statuses = read_statuses(cursors.engine, config)
         busy = find_busy_scopes(context.instance, statuses)
         attempts = _Attempts(context.cursor)
         requests = []
         for scope in config.scopes:
             status = statuses[scope]
+            end_if_stalled(context.instance, cursors.engine, status, config.get_policy(scope).stall_seconds)
             if scope in busy or not _needs_run(status):
                 continue
             last_run = find_last_run(context.instance, status)

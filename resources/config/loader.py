@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from resources.config.document import Document, KeyPath
 from resources.config.environment import Environment
 from resources.config.marking import Marking, MarkingSettings
 from resources.config.mistakes import describe_errors, describe_mistake
+from resources.config.monitoring import UI_URL_VARIABLE, Monitoring, MonitoringSettings
 from resources.config.rest import RestSettings
 from resources.config.settings import OffersSettings, Settings, SourceSettings, TimeZone, suggest
 from resources.config.source import Config, Source, make_identifier
@@ -43,11 +44,11 @@ _SMALL_NUMBER = re.compile(r"[\d.]{1,5}")
 _Model = TypeVar("_Model", bound=Settings)
 
 
-class _TopLevel(Settings):
+class _TopLevel(MonitoringSettings):
     timezone: TimeZone = "UTC"
-    sources: dict[str, dict[str, Any]] = {}
+    sources: dict[str, dict[str, Any]] = Field({}, repr=False)
     offers: OffersSettings = OffersSettings()
-    marking: dict[str, Any] | None = None
+    marking: dict[str, Any] | None = Field(None, repr=False)
 
 
 class _Variables:
@@ -80,7 +81,7 @@ class _Variables:
 def load_config(environment: Environment) -> Config:
     """Raises one `ConfigError` that lists the mistakes. An unset variable fails only where it is used."""
     document = Document(environment.config_path)
-    top = _validate(_TopLevel, document, (), document.values)
+    top, monitoring = _load_top_level(document, environment)
     sources: dict[str, Source] = {}
     mistakes = []
     for name, block in top.sources.items():
@@ -92,7 +93,22 @@ def load_config(environment: Environment) -> Config:
     if mistakes:
         raise ConfigError("\n".join(mistakes))
     marking = None if top.marking is None else _load_marking(document, top.marking, ZoneInfo(top.timezone), environment)
-    return Config(environment, _share_rates(sources), top.offers, marking)
+    return Config(environment, ZoneInfo(top.timezone), _share_rates(sources), top.offers, marking, monitoring)
+
+
+def load_monitoring(environment: Environment) -> Monitoring:
+    """It survives a mistake in a source, so that someone can be told of that mistake."""
+    return _load_top_level(Document(environment.config_path), environment)[1]
+
+
+def _load_top_level(document: Document, environment: Environment) -> tuple[_TopLevel, Monitoring]:
+    variables, values = _Variables(environment.variables), document.values
+    if isinstance(values, dict):
+        values = values | variables.expand({key: values.get(key) for key in MonitoringSettings.model_fields})
+    top = _validate(_TopLevel, document, (), values, variables.describe_unset())
+    ui_url = top.ui_url if ("ui_url",) not in variables.unset else None
+    unset = {".".join(map(str, keys)): name for keys, name in variables.unset.items()}
+    return top, Monitoring(top, ui_url or environment.variables.get(UI_URL_VARIABLE, "http://127.0.0.1:3000"), unset)
 
 
 def _load_marking(document: Document, block: dict[str, Any], timezone: ZoneInfo, environment: Environment) -> Marking:

@@ -69,6 +69,7 @@ class MarkingSettings(HttpSettings, CodeRules):
     workers: int = Field(10, ge=1, le=100)
     pg: str | None = None
     recheck_days: int = Field(1, ge=1, le=3650)
+    stale_threshold_seconds: int = Field(86_400, gt=0, lt=2**31)
     final_statuses: list[Annotated[str, AfterValidator(str.upper)]] = []
     max_vanish_ratio: Ratio = 0.2
     lease_seconds: float = Field(60, ge=1, le=3600)

@@ -131,6 +131,7 @@ class SweepSettings(Settings):
 
     cron: Annotated[str, AfterValidator(_check_cron)] | None = None
     stale_threshold_seconds: int | None = Field(None, gt=0, lt=2**31)
+    stall_seconds: int | None = Field(None, gt=0, lt=2**31)
     concurrency: int | None = Field(None, ge=1, le=64)
     max_bad_ratio: Ratio | None = None
     max_retire_ratio: Ratio | None = None

@@ -14,12 +14,14 @@ from zoneinfo import ZoneInfo
 from resources.config.document import KeyPath
 from resources.config.environment import Environment
 from resources.config.marking import Marking
+from resources.config.monitoring import Monitoring
 from resources.config.rest import RestCommerceSettings
 from resources.config.settings import KINDS, Kind, OffersSettings, SourceSettings, SweepSettings, suggest
 from resources.errors import ConfigError
 from resources.redaction import Secrets
 
 DEFAULT_STALE_THRESHOLD_SECONDS = {"catalog": 14400, "commerce": 900}
+DEFAULT_STALL_SECONDS = 1800
 
 # Changing one of these leaves a saved cursor good: they say when and as whom to ask, not what.
 _OPERATIONAL_KEYS = {
@@ -73,6 +75,7 @@ class Policy:
 
     cron: str | None
     stale_threshold_seconds: int
+    stall_seconds: int
     concurrency: int
     max_bad_ratio: float
     max_retire_ratio: float
@@ -111,7 +114,11 @@ class Source:
     def get_policy(self, kind: Kind) -> Policy:
         names = set(SweepSettings.model_fields)
         values: dict[str, Any] = {"cron": None, "stale_threshold_seconds": DEFAULT_STALE_THRESHOLD_SECONDS[kind]}
+        # A page may take many requests, and to wait for the budget is no stall.
+        values["stall_seconds"] = max(DEFAULT_STALL_SECONDS, round(100 / self.rate_rps))
         values |= self.settings.model_dump(include=names) | self.settings.kind_defaults.get(kind, {})
+        if kind == "commerce" and self.settings.asks_by_sku:  # The credentials take turns at one request budget.
+            values["stale_threshold_seconds"] *= len(self.settings.credentials)
         for block in (self.settings, getattr(self.settings, kind)):
             values |= block.model_dump(include=names, exclude_unset=True)
         return Policy(**values)
@@ -155,9 +162,11 @@ class Source:
 @dataclass(frozen=True)
 class Config:
     environment: Environment
+    timezone: ZoneInfo
     sources: Mapping[str, Source]
     offers: OffersSettings
     marking: Marking | None
+    monitoring: Monitoring
 
     @property
     def scopes(self) -> list[Scope]:

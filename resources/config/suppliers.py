@@ -29,7 +29,7 @@ class EtmSettings(SourceSettings):
     asks_by_sku = True
     # The export job may take 3 hours, and 140,000 prices take 52 minutes.
     kind_defaults: ClassVar = {
-        "catalog": {"stale_threshold_seconds": 21600},
+        "catalog": {"stale_threshold_seconds": 21600, "stall_seconds": 3600},
         "commerce": {"stale_threshold_seconds": 7200},
     }
 

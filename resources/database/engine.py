@@ -41,7 +41,8 @@ def parse_url(url: str, driver: str) -> URL:
 
 
 @contextmanager
-def open_database(environment: Environment) -> Iterator[Engine]:
+def open_database(environment: Environment, *, prepare: bool = True) -> Iterator[Engine]:
+    """Without `prepare` it opens even if the server is down, and the caller prepares it once it is up."""
     url = parse_url(find_database_url(environment), "psycopg")
     engine = create_engine(
         url.update_query_dict({"connect_timeout": "10", **url.query}),
@@ -51,7 +52,8 @@ def open_database(environment: Environment) -> Iterator[Engine]:
         connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
     )
     try:
-        _prepare(engine)
+        if prepare:
+            prepare_database(engine)
         yield engine
     finally:
         engine.dispose()
@@ -62,7 +64,7 @@ def describe_database_error(error: DBAPIError) -> str:
     return str(error.orig).strip().partition("\n")[0]
 
 
-def _prepare(engine: Engine) -> None:
+def prepare_database(engine: Engine) -> None:
     try:
         with engine.connect() as connection:
             version, encoding = connection.execute(query("database/describe_server")).one()

@@ -25,10 +25,11 @@ CREATE TABLE ingest.pause (
 
 -- What last went wrong, until it goes right. It outlives retries, so that one incident stays one.
 CREATE TABLE ingest.failure (
-    subject text PRIMARY KEY,
+    subject text NOT NULL,
     kind text NOT NULL CHECK (kind IN ('error', 'rejection', 'check')),
     message text NOT NULL,
-    failed_at timestamptz NOT NULL DEFAULT now()
+    failed_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (subject, kind)
 );
 
 CREATE TABLE ingest.monitor (

@@ -124,7 +124,9 @@ def test_signal_stops_a_sweep_whose_request_hangs(project, supplier, number, sta
 
 def test_status_exits_1_only_while_a_scheduled_partition_is_stale(project, supplier):
     project.declare(catalog={"cron": "0 * * * *"})
-    watch(project.engine, {Scope("acme", "catalog", "default"): True})
+    watch(
+        project.engine, {Scope("acme", "catalog", "default"): project.config.sources["acme"].get_policy("catalog").cron}
+    )
     assert project.run("status").returncode == 0
 
     project.sql("UPDATE scope SET watched_since = now() - interval '6 hours'")

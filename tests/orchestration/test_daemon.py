@@ -8,6 +8,7 @@ import threading
 import psutil
 
 from resources.packaged import PACKAGED_FILES
+from tests.support.codes import make_codes
 from tests.support.project import INGEST, wait_for
 from tests.support.supplier import make_records
 from tests.support.ui import run_ui
@@ -37,7 +38,11 @@ def count_complete(project):
     return project.column("SELECT count(*) FROM sweeps WHERE state = 'complete'")[0]
 
 
-def test_up_alone_finishes_a_sweep_after_everything_was_killed(project, supplier):
+def test_up_alone_finishes_the_sweep_and_the_codes_after_everything_was_killed(project, supplier, codes):
+    marking = {"base_url": codes.url, "auth": {"type": "token", "token": "demo-secret"}, "lease_seconds": 4}
+    project.configure(marking=marking | {"rate_rps": 0.5})
+    codes.configure(batch_size=1)
+    codes.add(make_codes(100))
     project.declare(catalog=YEARLY)
     (project.folder / "resources.py").write_text("raise SystemExit('the user has a module of the same name')")
     gate = serve_with_a_gate(supplier)
@@ -45,13 +50,18 @@ def test_up_alone_finishes_a_sweep_after_everything_was_killed(project, supplier
         killed = wait_for_page_one(project, "default")
         listeners = [c for p in ui.list_processes() for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
         assert {listener.laddr.ip for listener in listeners} == {"127.0.0.1"}
+        wait_for(lambda: {"PROCESSED", "PROCESSING"} <= codes.count().keys())
         ui.signal_all(signal.SIGKILL)
     gate.set()
+    project.configure(marking=marking)
+    project.sql("DELETE FROM request_budget")  # The slow rate would bind for another minute.
 
     with run_ui(INGEST, "up") as ui:
         wait_for(lambda: count_complete(project))
         assert ui.get_status(killed) == "FAILURE"
         assert supplier.requested_pages == [1, 2, 2, 3]
+        wait_for(lambda: codes.count() == {"PROCESSED": 100})
+        assert project.column("SELECT count(*) FROM marking_code_history") == [100]
 
         processes = ui.list_processes()
         ui.process.terminate()

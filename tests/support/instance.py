@@ -39,3 +39,16 @@ class Dagster:
         run = self.instance.create_run_for_job(job, status=status, tags=tags, **options)
         self.instance.report_engine_event("Added by a test.", run)
         return run
+
+    def watch(self):
+        """One tick of the freshness sensor, recorded as the daemon records it. Returns the checks that it reports."""
+        evaluations = self.evaluate_sensor("watch_freshness").asset_events
+        for evaluation in evaluations:
+            self.instance.report_runless_asset_event(evaluation)
+        return {evaluation.asset_key.to_user_string(): evaluation for evaluation in evaluations}
+
+    def launch(self, job, **config):
+        run_config = {"ops": {job: {"config": config}}} if config else None
+        return (
+            build_definitions().resolve_job_def(job).execute_in_process(run_config, self.instance, raise_on_error=False)
+        )

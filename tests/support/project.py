@@ -33,6 +33,7 @@ class Project:
         self.config_path = folder / "ingest.yaml"
         self.cursors = CursorStore(engine)
         self.sources = {}
+        self.top_level = {}
         self.declare()
 
     def declare(self, name="acme", catalog=None, commerce=None, **settings):
@@ -44,8 +45,16 @@ class Project:
         self.sources[name] = {"rate_rps": 10_000, "max_attempts": 1, **settings}
         self.save()
 
+    def configure(self, **top_level):
+        """Top-level keys that stay, whatever is saved later."""
+        self.top_level |= top_level
+        self.save()
+
     def save(self, **top_level):
-        self.config_path.write_text(yaml.safe_dump({"sources": self.sources, **top_level}, allow_unicode=True))
+        document = {"sources": self.sources, **self.top_level, **top_level}
+        draft = self.config_path.with_suffix(".draft")  # A daemon may be reading the real one.
+        draft.write_text(yaml.safe_dump(document, allow_unicode=True))
+        draft.replace(self.config_path)
 
     @property
     def config(self):
@@ -73,6 +82,17 @@ class Project:
         """As if every pause had run its course."""
         self.sql("UPDATE sweep SET not_before = now() WHERE not_before IS NOT NULL")
         self.sql("UPDATE request_budget SET paused_until = now()")
+
+    def age(self, interval):
+        """As if the watch, the pauses and every sweep had begun that much earlier."""
+        for table, columns in {
+            "scope": ["watched_since"],
+            "pause": ["changed_at"],
+            "sweep": ["started_at", "updated_at", "finished_at", "run_started_at"],
+        }.items():
+            self.sql(
+                f"UPDATE {table} SET {', '.join(f'{c} = {c} - CAST(:by AS interval)' for c in columns)}", by=interval
+            )
 
     def active_skus(self):
         return self.column("SELECT sku FROM products WHERE is_active ORDER BY sku")

@@ -64,11 +64,15 @@ class Ui:
                 process.send_signal(number)
 
 
-@contextmanager
-def run_ui(*command, cwd=None):
+def find_free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with subprocess.Popen([*command, "--port", str(port)], cwd=cwd) as process:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def run_ui(*command, cwd=None, stderr=None):
+    port = find_free_port()
+    with subprocess.Popen([*command, "--port", str(port)], cwd=cwd, stderr=stderr) as process:
         ui = Ui(process, port)
         try:
             wait_for(ui.list_assets)

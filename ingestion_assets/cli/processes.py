@@ -1,0 +1,71 @@
+"""Starts, signals and stops Dagster's processes. `dagster dev` passes no signal on, so each gets its own."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+
+import psutil
+
+from ingestion_assets.cli.dagster_home import prepare_dagster_home
+from ingestion_assets.monitoring.stacks import log_stacks
+from resources.config.environment import Environment
+
+_SHUTDOWN_SECONDS = 7
+
+
+def catch_signals() -> threading.Event:
+    """Returns what is set when it is time to stop."""
+    stop = threading.Event()
+
+    def handle(number: int, frame: object) -> None:
+        if number in (signal.SIGUSR1, signal.SIGTERM):
+            _log_all_stacks()
+        if number != signal.SIGUSR1:
+            stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+        signal.signal(number, handle)
+    return stop
+
+
+def start_dagster(environment: Environment, host: str, port: int) -> subprocess.Popen[bytes]:
+    home = prepare_dagster_home(environment)
+    levels = ["--log-level", "warning", "--code-server-log-level", "warning"]
+    # SIGUSR1 would kill a process that has no handler. Being ignored is inherited, and runs set their own.
+    handler = signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    try:
+        return subprocess.Popen(
+            [sys.executable, "-m", "dagster", "dev", "--host", host, "--port", str(port), *levels],
+            cwd=home,
+            env={**os.environ, **environment.as_variables(), "DAGSTER_HOME": str(home), "PYTHONWARNINGS": "ignore"},
+        )
+    finally:
+        signal.signal(signal.SIGUSR1, handler)
+
+
+def stop_children() -> None:
+    children = _list_children()
+    _send(signal.SIGINT, children)
+    _, alive = psutil.wait_procs(children, timeout=_SHUTDOWN_SECONDS)
+    alive = [*alive, *_list_children()]  # A run may have started in the meantime.
+    _send(signal.SIGKILL, alive)
+    psutil.wait_procs(alive, timeout=1)
+
+
+def _log_all_stacks() -> None:
+    log_stacks()
+    _send(signal.SIGUSR1, _list_children())
+
+
+def _list_children() -> list[psutil.Process]:
+    return psutil.Process().children(recursive=True)
+
+
+def _send(number: int, processes: Iterable[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)

@@ -1,0 +1,31 @@
+"""Deletes our own old records, a stretch of each table at a time, so that no transaction is long."""
+
+from sqlalchemy import Engine
+
+from resources.config.monitoring import RetentionSettings
+from resources.database.queries import query
+
+PAGES_PER_BATCH = 500
+
+
+def prune_tables(engine: Engine, retention: RetentionSettings) -> dict[str, int]:
+    """Returns how many rows went, by what they were."""
+    counts = {
+        "quarantined records": _prune(engine, "quarantine", "quarantined_record", retention.quarantine_days),
+        "sweep records": _prune(engine, "sweeps", "sweep", retention.sweeps_days),
+    }
+    if days := retention.history_days:
+        tables = ("product_version", "price_version", "stock_version", "marking_state")
+        counts["history rows"] = sum(_prune(engine, "history", table, days) for table in tables)
+    return counts
+
+
+def _prune(engine: Engine, name: str, table: str, days: float) -> int:
+    with engine.connect() as connection:
+        pages = connection.scalar(query("retention/count_pages", table=table))
+    deleted = 0
+    for first in range(0, pages, PAGES_PER_BATCH):
+        with engine.begin() as connection:
+            values = {"first": f"({first},0)", "end": f"({first + PAGES_PER_BATCH},0)", "days": days}
+            deleted += connection.execute(query(f"retention/{name}", table=table), values).rowcount
+    return deleted

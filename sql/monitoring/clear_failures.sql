@@ -1,0 +1,1 @@
+DELETE FROM ingest.failure WHERE subject = :subject;

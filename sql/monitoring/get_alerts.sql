@@ -1,0 +1,1 @@
+SELECT CAST(alerts AS text) FROM ingest.monitor;

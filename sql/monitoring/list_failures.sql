@@ -1,0 +1,1 @@
+SELECT subject, kind, message FROM ingest.failure ORDER BY failed_at DESC;

@@ -1,0 +1,1 @@
+SELECT subject FROM ingest.pause WHERE is_paused;

@@ -1,0 +1,1 @@
+UPDATE ingest.monitor SET ticked_at = now();

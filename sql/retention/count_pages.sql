@@ -1,0 +1,1 @@
+SELECT pg_relation_size('ingest.{table}') / CAST(current_setting('block_size') AS integer);
