@@ -1,5 +1,6 @@
 """Assembles the Dagster definitions. What they do belongs in the packages beside this file."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import dagster as dg
@@ -32,51 +33,53 @@ from resources.config.marking import Marking
 from resources.config.source import Config
 from resources.cursors.resource import CursorResource
 
+_Policies = Mapping[dg.AssetKey, dg.FreshnessPolicy]
+
 
 def build_definitions(config: str | Path | None = None) -> dg.Definitions:
     """The assets, checks, jobs, schedules and sensors for a config file: by default, `INGEST_CONFIG`.
 
-    It needs no secret, no database and no network.
+    It needs no secret, no database and no network. It sets no default executor, so merging it leaves yours alone.
     """
     loaded = load_config(Environment.load(config))
-    shared = dg.Definitions(
-        resources={"cursors": CursorResource(config_path=str(loaded.environment.config_path))},
-        # With a process per step, a step outlives its killed run and keeps the scope's lock.
-        executor=dg.in_process_executor,
-    )
-    sweeps = _build_sweeps(loaded) if loaded.sources else dg.Definitions()
-    marking = _build_marking(loaded.marking) if loaded.marking else dg.Definitions()
-    return _add_operations(loaded, dg.Definitions.merge(shared, sweeps, marking))
-
-
-def _add_operations(loaded: Config, work: dg.Definitions) -> dg.Definitions:
     policies = build_freshness_policies(loaded)
+    work = dg.Definitions.merge(
+        _build_sweeps(loaded, policies) if loaded.sources else dg.Definitions(),
+        _build_marking(loaded, loaded.marking, policies) if loaded.marking else dg.Definitions(),
+    )
     assets = {asset.key for asset in work.assets or () if isinstance(asset, dg.AssetsDefinition)}
+    operations = dg.Definitions(
+        asset_checks=[build_freshness_check(loaded, key) for key in policies],
+        sensors=[build_freshness_sensor(loaded, policies)],
+        resources={"cursors": CursorResource(config_path=str(loaded.environment.config_path))},
+    )
     return dg.Definitions.merge(
-        work.map_asset_specs(func=lambda spec: spec.replace_attributes(freshness_policy=policies.get(spec.key))),
-        dg.Definitions(
-            asset_checks=[build_freshness_check(loaded, key) for key in policies],
-            sensors=[build_freshness_sensor(loaded, policies)],
-        ),
-        build_retention(loaded, [job.name for job in work.jobs or ()], assets),
+        work, operations, build_retention(loaded, [job.name for job in work.jobs or ()], assets)
     )
 
 
-def _build_marking(marking: Marking) -> dg.Definitions:
+def _apply(policies: _Policies, assets: Iterable[dg.AssetsDefinition]) -> list[dg.AssetsDefinition]:
+    return [
+        asset.map_asset_specs(lambda spec: spec.replace_attributes(freshness_policy=policies.get(spec.key)))
+        for asset in assets
+    ]
+
+
+def _build_marking(loaded: Config, marking: Marking, policies: _Policies) -> dg.Definitions:
     return dg.Definitions(
-        assets=build_marking_assets(marking),
+        assets=_apply(policies, build_marking_assets(marking)),
         asset_checks=build_marking_checks(),
         jobs=[*build_marking_jobs(), *build_operator_jobs()],
-        sensors=build_marking_sensors(marking),
+        sensors=build_marking_sensors(marking, loaded.celery.marking_steps if loaded.celery else 1),
     )
 
 
-def _build_sweeps(loaded: Config) -> dg.Definitions:
+def _build_sweeps(loaded: Config, policies: _Policies) -> dg.Definitions:
     sweeps = [(source, Names(source.name, kind)) for source in loaded.sources.values() for kind in source.kinds]
     jobs = [build_sweep_job(names) for _, names in sweeps]
     return dg.Definitions(
         assets=[
-            *(build_sweep_asset(source, names.kind) for source, names in sweeps),
+            *_apply(policies, (build_sweep_asset(source, names.kind) for source, names in sweeps)),
             build_offers_asset(loaded),
             build_price_changes_asset(loaded),
         ],

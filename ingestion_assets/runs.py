@@ -20,8 +20,13 @@ UNFINISHED = [
     dg.DagsterRunStatus.STARTED,
     dg.DagsterRunStatus.CANCELING,
 ]
+FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 QUIET_RUN_CONFIG = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
 """The level is the terminal's. The UI gets every event."""
+EXECUTOR = dg.in_process_executor
+"""With a process per step, a step outlives its killed run and keeps the scope's lock."""
+TIME_LIMIT = {"dagster/max_runtime": "7200"}
+"""For runs that no sensor of ours watches. After a crash, nothing else would end them and free their slots."""
 _PROGRESS_INTERVAL_SECONDS = 5
 _REPEAT_INTERVAL_SECONDS = 60
 _Result = TypeVar("_Result")
@@ -53,7 +58,8 @@ def describe_view(engine: Engine, view: str) -> dict[str, dg.TableSchema]:
 
 
 def wrap_in_job(op: dg.OpDefinition) -> dg.JobDefinition:
-    return dg.GraphDefinition(f"{op.name}_graph", node_defs=[op]).to_job(op.name, description=op.description)
+    graph = dg.GraphDefinition(f"{op.name}_graph", node_defs=[op])
+    return graph.to_job(op.name, description=op.description, executor_def=EXECUTOR, run_tags=TIME_LIMIT)
 
 
 def build_job_for(action: Callable[[Engine], str]) -> dg.JobDefinition:

@@ -11,6 +11,7 @@ from hypothesis import settings
 from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from ingestion_assets.demo.web import serve
 from resources.config.environment import Environment
+from resources.database.dagster_storage import IngestStorage
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
 from tests.support.codes import Codes
@@ -21,6 +22,13 @@ from tests.support.webhook import Webhook
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--faults", type=int, help="How many faults the chaos test injects, in place of its short slice.")
+    parser.addoption("--fuzz-seconds", type=float, default=0, help="How long each fuzzer goes on after its quick run.")
+    parser.addoption("--save-dump", metavar="NAME", help="Add a dump of today's format to tests/upgrades.")
+    parser.addoption("--seed", type=int, default=1, help="Of the chaos test and the fuzzers.")
 
 
 @pytest.fixture(autouse=True)
@@ -39,9 +47,15 @@ def _isolate(tmp_path, monkeypatch):
 def template_url(tmp_path_factory):
     home = tmp_path_factory.mktemp("server")
     server = EmbeddedServer(home)
-    with open_database(Environment(home / "ingest.yaml", home, {})):
-        pass
-    yield server.start("ingest")
+    url = server.start("ingest")
+    with psycopg.connect(url, autocommit=True) as admin:
+        # Each test makes and drops a database. Those that crash a server start their own, with the real settings.
+        admin.execute("ALTER SYSTEM SET fsync = off")
+        admin.execute("SELECT pg_reload_conf()")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("INGEST_DATABASE_URL", url)
+        IngestStorage.from_config_value(None, {}).run_storage.dispose()
+    yield url
     server.stop()
 
 
@@ -73,6 +87,13 @@ def project(tmp_path, make_database, supplier, monkeypatch):
     monkeypatch.setenv("INGEST_CONFIG", str(tmp_path / "ingest.yaml"))
     with open_database(Environment.load()) as engine:
         yield Project(tmp_path, engine, supplier)
+
+
+@pytest.fixture
+def embedded(tmp_path, supplier):
+    """A second project, on an embedded server of its own."""
+    with Project.embed(tmp_path / "embedded", supplier) as project:
+        yield project
 
 
 @pytest.fixture

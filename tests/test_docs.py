@@ -1,14 +1,19 @@
 """The manual's examples work."""
 
+import json
 import re
 
 import pytest
+import typer
 import yaml
+from jsonschema import Draft202012Validator
 
+from ingestion_assets.cli.main import app
+from resources.config.schema import write_schema
 from resources.errors import ConfigError
 from resources.packaged import PACKAGED_FILES
 
-PAGES = [PACKAGED_FILES / "README.md", *sorted(PACKAGED_FILES.glob("docs/**/*.md"))]
+PAGES = [PACKAGED_FILES / "README.md", PACKAGED_FILES / "CONTRIBUTING.md", *sorted(PACKAGED_FILES.glob("docs/**/*.md"))]
 PLUG_INS = PACKAGED_FILES / "docs/connectors/plug-ins.md"
 
 
@@ -68,3 +73,26 @@ def test_broken_plug_in_says_what_is_wrong(project, supplier, code, expected):
     project.declare_exactly("acme", connector="acme.py:Acme", base_url=supplier.url)
     with pytest.raises(ConfigError, match=expected):
         project.sweep()
+
+
+def test_schema_accepts_every_config_and_refuses_mistakes():
+    validator = Draft202012Validator(json.loads(write_schema()))
+    shipped = [(PACKAGED_FILES / f"ingestion_assets/{folder}/ingest.yaml").read_text() for folder in ("cli", "demo")]
+    for example in (*list_examples("yaml"), *shipped):
+        validator.validate(yaml.safe_load(example))
+    for mistake in ("timezon: UTC", "sources: {a: {connector: etm, page_size: many}}", "sources: {a: {connector: x}}"):
+        assert not validator.is_valid(yaml.safe_load(mistake))
+
+
+def test_every_command_and_flag_exists():
+    text = "\n".join(page.read_text() for page in PAGES)
+    mentions = re.findall(r"(?m)(?:^|`|\$\()ingest ([a-z][^`#\n)]*)", text)
+    assert len(mentions) > 50
+    for mention in mentions:
+        command, words = typer.main.get_command(app), mention.replace("[", "").split()
+        while hasattr(command, "commands") and words and not words[0].startswith("-"):
+            command = command.commands[words.pop(0)]
+        flags = {flag for parameter in command.params for flag in parameter.opts}
+        assert {word.rstrip("]") for word in words if word.startswith("--")} <= flags, mention
+    targets = re.findall(r"(?m)^([a-z-]+):", (PACKAGED_FILES / "Makefile").read_text())
+    assert set(re.findall(r"(?m)(?:^|`)make ([a-z-]+)", text)) <= set(targets)

@@ -10,7 +10,7 @@ from ingestion_assets.cli.foreground import RunFailedError, open_instance, run_j
 from ingestion_assets.cli.progress import Reading, show_progress
 from ingestion_assets.marking.assets import get_job_name
 from ingestion_assets.marking.queue import Flow, Queue, make_all_due
-from ingestion_assets.marking.sensors import has_arrivals, has_live_run
+from ingestion_assets.marking.sensors import has_arrivals, list_live_runs
 from ingestion_assets.monitoring.backlog import read_backlog
 from ingestion_assets.monitoring.pauses import CODES, require_unpaused
 from resources.errors import ConfigError
@@ -58,7 +58,7 @@ def _run_flows(instance: dg.DagsterInstance, queue: Queue) -> bool:
 
 
 def _run(instance: dg.DagsterInstance, engine: Engine, step: str, counts: tuple[str, ...]) -> bool:
-    has_live_run(instance, engine, step)  # Fails a killed predecessor.
+    list_live_runs(instance, engine, step)  # Fails a killed predecessor.
     try:
         result = run_job(instance, get_job_name(step), {})
     except RunFailedError as error:

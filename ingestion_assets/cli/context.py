@@ -35,8 +35,8 @@ def load_config_to_fetch() -> Config:
 
 
 @contextmanager
-def connect(environment: Environment) -> Iterator[Engine]:
-    with open_database(environment) as engine:
+def connect(environment: Environment, *, prepare: bool = True) -> Iterator[Engine]:
+    with open_database(environment, prepare=prepare) as engine:
         try:
             yield engine
         except OperationalError as error:

@@ -1,25 +1,38 @@
 """The folder in which the commands run Dagster."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 from resources.config.environment import Environment
+from resources.config.loader import load_broker_url
 from resources.errors import ConfigError
 from resources.packaged import PACKAGED_FILES
+
+_CELERY_LAUNCHER = "\nrun_launcher: {module: resources.remote.launcher, class: IngestLauncher, config: {}}\n"
 
 
 def prepare_dagster_home(environment: Environment) -> Path:
     """Also Dagster's working directory, where no `resources.py` of the user's can shadow our package."""
     home = environment.config_path.parent / "dagster" if environment.is_demo else environment.home / "dagster"
+    additions = {"dagster.yaml": _CELERY_LAUNCHER if _uses_celery(environment) else "", "workspace.yaml": ""}
     try:
         environment.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         home.mkdir(exist_ok=True)
-        for name in ("dagster.yaml", "workspace.yaml"):
+        for name, addition in additions.items():
             draft = home / f"{name}.{os.getpid()}"  # Another command may be reading the real one.
-            draft.write_bytes((PACKAGED_FILES / name).read_bytes())
+            draft.write_bytes((PACKAGED_FILES / name).read_bytes() + addition.encode())
             draft.replace(home / name)
     except OSError as error:
         raise ConfigError(
             f"{home} cannot be written: {error.strerror}. Point INGEST_HOME at a folder of your own."
         ) from None
     return home
+
+
+def _uses_celery(environment: Environment) -> bool:
+    if not load_broker_url(environment):
+        return False
+    if not find_spec("dagster_celery"):
+        raise ConfigError("The config has a `celery` block. Install the extra for it: supplier-ingestion[celery].")
+    return True

@@ -1,13 +1,20 @@
-"""`ingest db`."""
+"""`ingest db`, but for backups."""
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from ingestion_assets.cli.context import connect, find_environment, stdout
+from sqlalchemy import URL, Engine
+from sqlalchemy.exc import DBAPIError
+
+from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
 from resources.config.environment import Environment
 from resources.database.binaries import find_binaries
 from resources.database.embedded import EmbeddedServer
-from resources.database.engine import find_database_url, parse_url
+from resources.database.engine import describe_database_error, find_database_url, parse_url
+from resources.database.reader import READER, admit_reader, drop_reader
+from resources.errors import ConfigError, DatabaseError
 
 
 def print_url() -> None:
@@ -15,20 +22,62 @@ def print_url() -> None:
 
 
 def open_shell(arguments: list[str]) -> None:
-    url = _prepare_url()
-    variables = {**os.environ, "PGOPTIONS": f"-csearch_path=ingest,public {os.environ.get('PGOPTIONS', '')}"}
-    # A password on the command line would show in every user's process list.
-    if password := parse_url(url, "psycopg").password:
-        variables["PGPASSWORD"] = password
-        account, _, address = url.rpartition("@")
-        url = f"{':'.join(account.split(':')[:2])}@{address}"
+    url, variables = move_password_aside(_prepare_url())
+    variables["PGOPTIONS"] = f"-csearch_path=ingest,public {variables.get('PGOPTIONS', '')}"
     psql = shutil.which("psql") or str(find_binaries() / "psql")
     os.execve(psql, [psql, "--dbname", url, *arguments], variables)
+
+
+def move_password_aside(url: str) -> tuple[str, dict[str, str]]:
+    """A URL and variables for PostgreSQL's programs. A password in an argument shows in every user's process list."""
+    if password := parse_url(url, "psycopg").password:
+        account, _, address = url.rpartition("@")
+        return f"{':'.join(account.split(':')[:2])}@{address}", {**os.environ, "PGPASSWORD": password}
+    return url, dict(os.environ)
+
+
+def share_with_reader(port: int | None) -> None:
+    environment = find_environment()
+    server = EmbeddedServer(environment.home)
+    url = parse_url(find_database_url(environment), "psycopg").set(drivername="postgresql")
+    if environment.database_url and port:
+        raise ConfigError("--port is for the embedded server, and INGEST_DATABASE_URL names another. Leave it out.")
+    if not environment.database_url:
+        if not (port := port or server.reader_port):
+            raise ConfigError("The embedded server has no port. Choose one, as in: ingest db reader --port 5433")
+        server.set_reader_port(port)
+        url = URL.create("postgresql", host="127.0.0.1", port=port, database=url.database)
+    with _manage_roles(environment) as engine:
+        password = admit_reader(engine)
+    url = url.set(username=READER, password=password).difference_update_query(["user", "password"])
+    print(url.render_as_string(hide_password=False))
+    stderr.print("The password is shown only this once, and any earlier one no longer works.", style="dim")
+
+
+def remove_reader() -> None:
+    environment = find_environment()
+    with _manage_roles(environment) as engine:
+        drop_reader(engine)
+    if not environment.database_url:
+        EmbeddedServer(environment.home).set_reader_port(None)
+    stdout.print(f"There is no {READER} now.")
 
 
 def stop_server() -> None:
     was_running = EmbeddedServer(Environment.load().home).stop()
     stdout.print("The embedded database has stopped." if was_running else "The embedded database is not running.")
+
+
+@contextmanager
+def _manage_roles(environment: Environment) -> Iterator[Engine]:
+    with connect(environment) as engine:
+        try:
+            yield engine
+        except DBAPIError as error:
+            raise DatabaseError(
+                f"{READER} was not changed: {describe_database_error(error)}. Run this as a user who may create "
+                "roles. A role belongs to the whole server, so another database may be using it too."
+            ) from None
 
 
 def _prepare_url() -> str:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=ingest.schema.json
 # Each source becomes two Dagster assets, <source>/catalog and <source>/commerce.
 # Uncomment an example and edit it. `ingest preview SOURCE` tries it without storing anything.
 # "${NAME}" comes from the environment, or from a .env file beside this one.

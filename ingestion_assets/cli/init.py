@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ingestion_assets.cli.context import stdout
 from resources.config.environment import Environment
+from resources.config.schema import write_schema
 from resources.errors import ConfigError
 
 _TEMPLATE = Path(__file__).with_name("ingest.yaml")
@@ -16,6 +17,7 @@ def write_config() -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(_TEMPLATE.read_bytes())
+        path.with_name("ingest.schema.json").write_text(write_schema(), encoding="utf-8")
     except OSError as error:
         raise ConfigError(f"{path} cannot be written: {error.strerror}. Choose another folder.") from None
     stdout.print(

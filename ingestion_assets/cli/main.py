@@ -18,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # They can show local variables, and so secrets.
 )
-db = typer.Typer(help="Connect to the database, or stop the embedded one.", no_args_is_help=True)
+db = typer.Typer(help="Connect to the database, share it, back it up, or stop the embedded one.", no_args_is_help=True)
 app.add_typer(db, name="db")
 codes = typer.Typer(help="Import, check and look up marking codes.", no_args_is_help=True)
 app.add_typer(codes, name="codes")
@@ -26,6 +26,8 @@ alerts = typer.Typer(help="Try the alert URLs.", no_args_is_help=True)
 app.add_typer(alerts, name="alerts")
 demo = typer.Typer()
 app.add_typer(demo, name="demo")
+
+_APART = "The parts of `up`, one to a process"
 
 
 class KindChoice(StrEnum):
@@ -71,10 +73,18 @@ def mend_supplier() -> None:
 
 @app.command()
 def init() -> None:
-    """Write a commented ingest.yaml."""
+    """Write a commented ingest.yaml, and a JSON Schema for your editor."""
     from ingestion_assets.cli.init import write_config
 
     write_config()
+
+
+@app.command()
+def schema() -> None:
+    """Print the config's JSON Schema."""
+    from resources.config.schema import write_schema
+
+    print(write_schema(), end="")
 
 
 @app.command()
@@ -91,7 +101,31 @@ def up(
     serve_config(host, port, health_port)
 
 
-@app.command()
+@app.command(rich_help_panel=_APART)
+def webserver(port: Port = 3000, host: Host = "127.0.0.1") -> None:
+    """Run the UI alone."""
+    from ingestion_assets.cli.services import run_webserver
+
+    run_webserver(host, port)
+
+
+@app.command(rich_help_panel=_APART)
+def daemon() -> None:
+    """Run the schedules, the sensors and the run queue alone. Run only one."""
+    from ingestion_assets.cli.services import run_daemon
+
+    run_daemon()
+
+
+@app.command(rich_help_panel=_APART)
+def worker(runs: Annotated[int, typer.Option(min=1, max=100, help="How many it takes at once.")] = 5) -> None:
+    """Take runs from the broker in the config's `celery` block."""
+    from ingestion_assets.cli.services import run_worker
+
+    run_worker(runs)
+
+
+@app.command(rich_help_panel=_APART)
 def health(port: Annotated[int, typer.Option(min=1, max=65535)] = 3001, host: Host = "127.0.0.1") -> None:
     """Serve /healthz, /readyz and /metrics, and alert if the daemon or the database is down."""
     from ingestion_assets.cli.serve import serve_health_alone
@@ -291,6 +325,33 @@ def shell(context: typer.Context) -> None:
     from ingestion_assets.cli.db import open_shell
 
     open_shell(context.args)
+
+
+@db.command()
+def reader(
+    port: Annotated[int | None, typer.Option(min=1024, max=65535, help="Embedded only: on 127.0.0.1.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Drop the role, and close the port.")] = False,
+) -> None:
+    """Print the URL of a role that can read the views and nothing else. Each call gives it a new password."""
+    from ingestion_assets.cli.db import remove_reader, share_with_reader
+
+    remove_reader() if remove else share_with_reader(port)
+
+
+@db.command()
+def backup(file: Annotated[Path, typer.Argument(help="It is replaced if it exists.")]) -> None:
+    """Save the data and Dagster's runs with pg_dump. Sweeps may go on meanwhile."""
+    from ingestion_assets.cli.backups import back_up
+
+    back_up(file)
+
+
+@db.command()
+def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Load a backup with pg_restore, into a database that has never been used."""
+    from ingestion_assets.cli.backups import restore_backup
+
+    restore_backup(file)
 
 
 @db.command()

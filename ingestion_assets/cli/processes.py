@@ -14,6 +14,7 @@ from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from ingestion_assets.monitoring.stacks import log_stacks
 from resources.config.environment import Environment
 
+QUIET = ("--log-level", "warning", "--code-server-log-level", "warning")
 _SHUTDOWN_SECONDS = 7
 
 
@@ -32,14 +33,14 @@ def catch_signals() -> threading.Event:
     return stop
 
 
-def start_dagster(environment: Environment, host: str, port: int) -> subprocess.Popen[bytes]:
+def start_module(environment: Environment, *arguments: str) -> subprocess.Popen[bytes]:
+    """Runs `python -m` on our Dagster instance."""
     home = prepare_dagster_home(environment)
-    levels = ["--log-level", "warning", "--code-server-log-level", "warning"]
     # SIGUSR1 would kill a process that has no handler. Being ignored is inherited, and runs set their own.
     handler = signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     try:
         return subprocess.Popen(
-            [sys.executable, "-m", "dagster", "dev", "--host", host, "--port", str(port), *levels],
+            [sys.executable, "-m", *arguments],
             cwd=home,
             env={**os.environ, **environment.as_variables(), "DAGSTER_HOME": str(home), "PYTHONWARNINGS": "ignore"},
         )

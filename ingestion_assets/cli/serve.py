@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
-from ingestion_assets.cli.processes import catch_signals, start_dagster, stop_children
+from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children
 from ingestion_assets.demo.hosting import host_demo
 from ingestion_assets.monitoring.delivery import check_target
 from ingestion_assets.monitoring.health import serve_health
@@ -88,7 +88,8 @@ def _supervise(
 ) -> None:
     """Keep Dagster and the embedded database up. A restart waits, so that the watchdog tells of the death."""
     stdout.print("Starting Dagster…", style="dim")
-    dagster, is_announced = start_dagster(environment, host, port), False
+    command = ("dagster", "dev", "--host", host, "--port", str(port), *QUIET)
+    dagster, is_announced = start_module(environment, *command), False
     while not stop.wait(2 if is_announced else 0.2):
         if is_announced:
             _revive_database(environment)
@@ -99,7 +100,7 @@ def _supervise(
             probe.is_dagster_down = True
             stop_children()
             if not stop.wait(_RESTART_SECONDS):
-                dagster = start_dagster(environment, host, port)
+                dagster = start_module(environment, *command)
         elif (probe.is_dagster_down or not is_announced) and _is_listening(_LOOPBACK.get(host, host), port):
             if not is_announced:
                 announce(_spell_url(host, port))

@@ -16,7 +16,7 @@ from ingestion_assets.marking.workers import run_flow
 from ingestion_assets.monitoring.backlog import read_backlog
 from ingestion_assets.monitoring.failures import track_failures
 from ingestion_assets.monitoring.pauses import CODES, pause_codes, require_unpaused, unpause_codes
-from ingestion_assets.runs import ProgressReporter, build_job_for, describe_view, report_plainly
+from ingestion_assets.runs import EXECUTOR, ProgressReporter, build_job_for, describe_view, report_plainly
 from resources.config.marking import Marking
 from resources.cursors.store import CursorStore
 from resources.database.queries import query
@@ -62,6 +62,8 @@ def _build_import_asset(marking: Marking) -> dg.AssetsDefinition:
         with _announce(cursors.engine, context.run.run_id):
             importer.import_inbox()
             files = report_plainly(lambda: list(import_dropped_files(marking, importer)))
+        if marking.drop_folder and not marking.drop_folder.is_dir():
+            context.log.warning(f"The drop folder {marking.drop_folder} is not on this machine. Create or mount it.")
         problems = [problem for _, problem in files if problem]
         for problem in problems:
             context.log.error(f"{problem} It is now in the folder `failed`.")
@@ -137,7 +139,10 @@ def build_marking_checks() -> list[dg.AssetChecksDefinition]:
 
 
 def build_marking_jobs() -> list[Any]:
-    return [dg.define_asset_job(get_job_name(step), dg.AssetSelection.assets(get_key(step))) for step in STEPS]
+    return [
+        dg.define_asset_job(get_job_name(step), dg.AssetSelection.assets(get_key(step)), executor_def=EXECUTOR)
+        for step in STEPS
+    ]
 
 
 def build_operator_jobs() -> list[dg.JobDefinition]:

@@ -1,4 +1,4 @@
-"""The sensors that drive the marking codes. Each launches a run only when there is work and no run is at it."""
+"""The sensors that drive the marking codes. Each launches a run only when there is work and too few runs are at it."""
 
 import time
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from ingestion_assets.marking.assets import get_job_name, get_key
 from ingestion_assets.marking.drop_folder import list_ready_files
 from ingestion_assets.marking.queue import Queue
 from ingestion_assets.monitoring.pauses import CODES, describe_pause, is_paused
-from ingestion_assets.runs import QUIET_RUN_CONFIG, UNFINISHED, is_cancelled, is_silent
+from ingestion_assets.runs import FINISHED, QUIET_RUN_CONFIG, UNFINISHED, is_cancelled, is_silent
 from resources.config.marking import Marking
 from resources.cursors.store import CursorStore
 from resources.database.queries import query
@@ -26,7 +26,7 @@ def has_arrivals(engine: Engine, marking: Marking) -> bool:
         return bool(connection.scalar(query("marking/has_inbox")) or list_ready_files(marking))
 
 
-def build_marking_sensors(marking: Marking) -> list[dg.SensorDefinition]:
+def build_marking_sensors(marking: Marking, runs_per_flow: int) -> list[dg.SensorDefinition]:
     return [
         _build_sensor(
             "import_arriving_codes",
@@ -39,17 +39,21 @@ def build_marking_sensors(marking: Marking) -> list[dg.SensorDefinition]:
             "new",
             "codes never checked",
             lambda engine: Queue(engine, marking.settings).has_due("new"),
+            runs_per_flow,
         ),
         _build_sensor(
             "recheck_due_codes",
             "repeat",
             "codes due again",
             lambda engine: Queue(engine, marking.settings).has_due("repeat"),
+            runs_per_flow,
         ),
     ]
 
 
-def _build_sensor(name: str, step: str, work: str, has_work: Callable[[Engine], bool]) -> dg.SensorDefinition:
+def _build_sensor(
+    name: str, step: str, work: str, has_work: Callable[[Engine], bool], most_runs: int = 1
+) -> dg.SensorDefinition:
     @dg.sensor(
         job_name=get_job_name(step),
         name=name,
@@ -62,7 +66,9 @@ def _build_sensor(name: str, step: str, work: str, has_work: Callable[[Engine], 
     ) -> dg.RunRequest | dg.SkipReason:
         if step != "imported" and is_paused(cursors.engine, CODES):
             return dg.SkipReason(describe_pause(CODES))
-        if has_live_run(context.instance, cursors.engine, step):
+        live = list_live_runs(context.instance, cursors.engine, step)
+        # Another joins only once the others have started, and have left work over.
+        if len(live) >= most_runs or any(run.status != dg.DagsterRunStatus.STARTED for run in live):
             return dg.SkipReason("A run is under way.")
         if not has_work(cursors.engine):
             return dg.SkipReason(f"There are no {work}.")
@@ -74,9 +80,9 @@ def _build_sensor(name: str, step: str, work: str, has_work: Callable[[Engine], 
     return sensor
 
 
-def has_live_run(instance: dg.DagsterInstance, engine: Engine, step: str) -> bool:
+def list_live_runs(instance: dg.DagsterInstance, engine: Engine, step: str) -> list[dg.DagsterRun]:
     """Runs that a crash left STARTED are failed on the way."""
-    is_live = False
+    live = []
     for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
         if run.job_name != get_job_name(step) and get_key(step) not in (run.asset_selection or ()):
             continue
@@ -85,12 +91,12 @@ def has_live_run(instance: dg.DagsterInstance, engine: Engine, step: str) -> boo
         if run.status == dg.DagsterRunStatus.STARTED and not is_announced and is_silent(instance, run, SILENCE_SECONDS):
             instance.report_run_failed(run, "The run's process is gone. Its leases lapse, and another run takes over.")
         else:
-            is_live = True
-    return is_live
+            live.append(run)
+    return live
 
 
 def _find_backoff_left(instance: dg.DagsterInstance, step: str) -> float:
-    records = instance.get_run_records(dg.RunsFilter(job_name=get_job_name(step)), limit=8)
+    records = instance.get_run_records(dg.RunsFilter(job_name=get_job_name(step), statuses=FINISHED), limit=8)
     failed = list(takewhile(lambda record: not record.dagster_run.is_success, records))
     if not failed:
         return 0

@@ -4,7 +4,7 @@ import dagster as dg
 
 from ingestion_assets.offers.aliases import sync_brand_aliases
 from ingestion_assets.offers.jumps import find_mass_jumps, note_mass_jumps
-from ingestion_assets.runs import describe_view
+from ingestion_assets.runs import TIME_LIMIT, describe_view
 from ingestion_assets.sweeps.names import Names
 from resources.config.source import Config
 from resources.cursors.store import CursorStore
@@ -79,6 +79,7 @@ def build_comparison_sensor() -> dg.SensorDefinition:
     return dg.AutomationConditionSensorDefinition(
         "compare_after_sweeps",
         target=dg.AssetSelection.groups(GROUP),
+        run_tags=TIME_LIMIT,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Materializes offers and price_changes after any sweep completes.",
     )

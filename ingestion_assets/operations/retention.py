@@ -7,13 +7,12 @@ import dagster as dg
 from sqlalchemy import Engine
 
 from ingestion_assets.monitoring.retention import prune_tables
-from ingestion_assets.runs import QUIET_RUN_CONFIG, wrap_in_job
+from ingestion_assets.runs import FINISHED, QUIET_RUN_CONFIG, wrap_in_job
 from resources.config.source import Config
 from resources.cursors.store import CursorStore
 from resources.database.queries import query
 
 JOB_NAME = "prune_old_records"
-_FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 
 
 def build_retention(config: Config, jobs: Collection[str], assets: set[dg.AssetKey]) -> dg.Definitions:
@@ -46,7 +45,7 @@ def _prune_runs(
     with engine.connect() as connection:
         kept = set(connection.scalars(query("retention/list_kept_runs")))
     kept |= {event.run_id for event in instance.get_latest_materialization_events(assets).values() if event}
-    old = dg.RunsFilter(statuses=_FINISHED, created_before=datetime.now(UTC) - timedelta(days=days))
+    old = dg.RunsFilter(statuses=FINISHED, created_before=datetime.now(UTC) - timedelta(days=days))
     deleted, last_kept = 0, None
     # The cursor must be a run that still exists.
     while runs := instance.get_runs(old, cursor=last_kept, limit=100, ascending=True):

@@ -6,6 +6,7 @@ from typing import Any
 import dagster as dg
 
 from ingestion_assets.monitoring.status import read_statuses
+from ingestion_assets.runs import EXECUTOR
 from ingestion_assets.sweeps.names import KIND_TAG, Names
 from ingestion_assets.sweeps.runs import find_busy_scopes, request_run
 from resources.config.source import Config
@@ -17,6 +18,7 @@ def build_sweep_job(names: Names) -> Any:
         names.job,
         selection=dg.AssetSelection.assets(names.asset),
         description=f"Starts or resumes the {names.kind} sweep of {names.source} for one credential.",
+        executor_def=EXECUTOR,
         run_tags={KIND_TAG: names.kind},
     )
 

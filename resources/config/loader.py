@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError
 
+from resources.config.celery import CelerySettings
 from resources.config.document import Document, KeyPath
 from resources.config.environment import Environment
 from resources.config.marking import Marking, MarkingSettings
@@ -44,11 +45,12 @@ _SMALL_NUMBER = re.compile(r"[\d.]{1,5}")
 _Model = TypeVar("_Model", bound=Settings)
 
 
-class _TopLevel(MonitoringSettings):
+class TopLevel(MonitoringSettings):
     timezone: TimeZone = "UTC"
     sources: dict[str, dict[str, Any]] = Field({}, repr=False)
     offers: OffersSettings = OffersSettings()
     marking: dict[str, Any] | None = Field(None, repr=False)
+    celery: CelerySettings | None = None
 
 
 class _Variables:
@@ -93,7 +95,9 @@ def load_config(environment: Environment) -> Config:
     if mistakes:
         raise ConfigError("\n".join(mistakes))
     marking = None if top.marking is None else _load_marking(document, top.marking, ZoneInfo(top.timezone), environment)
-    return Config(environment, ZoneInfo(top.timezone), _share_rates(sources), top.offers, marking, monitoring)
+    return Config(
+        environment, ZoneInfo(top.timezone), _share_rates(sources), top.offers, marking, monitoring, top.celery
+    )
 
 
 def load_monitoring(environment: Environment) -> Monitoring:
@@ -101,11 +105,23 @@ def load_monitoring(environment: Environment) -> Monitoring:
     return _load_top_level(Document(environment.config_path), environment)[1]
 
 
-def _load_top_level(document: Document, environment: Environment) -> tuple[_TopLevel, Monitoring]:
+def load_broker_url(environment: Environment) -> str | None:
+    """None if runs stay on this machine."""
+    top, monitoring = _load_top_level(Document(environment.config_path), environment)
+    if variable := monitoring.unset_variables.get("celery.broker"):
+        raise ConfigError(
+            f"celery.broker needs the variable {variable}, which is not set. Export it, or add it to .env."
+        )
+    return top.celery.broker if top.celery else None
+
+
+def _load_top_level(document: Document, environment: Environment) -> tuple[TopLevel, Monitoring]:
     variables, values = _Variables(environment.variables), document.values
     if isinstance(values, dict):
-        values = values | variables.expand({key: values.get(key) for key in MonitoringSettings.model_fields})
-    top = _validate(_TopLevel, document, (), values, variables.describe_unset())
+        values = values | variables.expand(
+            {key: values.get(key) for key in (*MonitoringSettings.model_fields, "celery")}
+        )
+    top = _validate(TopLevel, document, (), values, variables.describe_unset())
     ui_url = top.ui_url if ("ui_url",) not in variables.unset else None
     unset = {".".join(map(str, keys)): name for keys, name in variables.unset.items()}
     return top, Monitoring(top, ui_url or environment.variables.get(UI_URL_VARIABLE, "http://127.0.0.1:3000"), unset)

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
+from resources.config.celery import CelerySettings
 from resources.config.document import KeyPath
 from resources.config.environment import Environment
 from resources.config.marking import Marking
@@ -167,6 +168,7 @@ class Config:
     offers: OffersSettings
     marking: Marking | None
     monitoring: Monitoring
+    celery: CelerySettings | None
 
     @property
     def scopes(self) -> list[Scope]:

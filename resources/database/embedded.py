@@ -1,11 +1,13 @@
 """A private PostgreSQL server under `INGEST_HOME`, started on demand.
 
-It has no TCP port. Its socket is in a 0700 folder, and peer authentication admits the owner alone.
+Its socket is in a 0700 folder, and peer authentication admits the owner alone. It has no TCP port, unless one is
+opened on loopback for the read-only role.
 """
 
 import os
 import pwd
 import shutil
+import socket
 import stat
 import subprocess
 import sys
@@ -21,6 +23,7 @@ from filelock import FileLock
 from psycopg import pq, sql
 
 from resources.database.binaries import AS_SERVER_USER, SERVER_UID, find_binaries
+from resources.database.reader import READER
 from resources.errors import DatabaseError
 
 _READY_TIMEOUT_SECONDS = 300
@@ -35,6 +38,7 @@ class EmbeddedServer:
         self._data = self._root / "data"
         self._log = self._root / "server.log"
         self._socket_record = self._root / "socket-folder"
+        self._port_record = self._root / "reader-port"
 
     def start(self, database: str) -> str:
         """Make sure that the server runs and has the database, and return its URL."""
@@ -65,6 +69,19 @@ class EmbeddedServer:
             shutil.rmtree(self._socket_record.read_text(), ignore_errors=True)
         return True
 
+    def set_reader_port(self, port: int | None) -> None:
+        """Stops the server if that changes its port. Its socket's URL stays the same."""
+        if port == self.reader_port and (port is None or not _is_free(port)):
+            return
+        if port and not _is_free(port):
+            raise DatabaseError(f"Port {port} is taken. Choose another --port.")
+        self._port_record.write_text(str(port or ""))
+        self.stop()
+
+    @property
+    def reader_port(self) -> int | None:
+        return int(self._port_record.read_text() or 0) or None if self._port_record.exists() else None
+
     def find_program(self, name: str) -> Path:
         version = self._data / "PG_VERSION"
         return find_binaries(int(version.read_text()) if version.exists() else None) / name
@@ -84,7 +101,8 @@ class EmbeddedServer:
         locale = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
         options = ["--username=postgres", "--encoding=UTF8", f"--locale={locale}", "--auth=reject"]
         self._run("initdb", lambda root: [*options, "-D", f"{root}/draft"])
-        (draft / "pg_hba.conf").write_text("local all postgres peer map=owner\n")
+        access = f"local all postgres peer map=owner\nhost all {READER} 127.0.0.1/32 scram-sha-256\n"
+        (draft / "pg_hba.conf").write_text(access)
         (draft / "pg_ident.conf").write_text(f'owner "{pwd.getpwuid(os.geteuid()).pw_name}" postgres\n')
         with (draft / "postgresql.conf").open("a") as settings:
             settings.write("listen_addresses = ''\nmax_connections = 200\nunix_socket_permissions = 0700\n")
@@ -114,9 +132,15 @@ class EmbeddedServer:
     def _launch(self) -> None:
         sockets = self._claim_socket_directory()
         # PostgreSQL honours these while any process, even a zombie, has the old server's number.
-        for stale in (self._data / "postmaster.pid", sockets / f"{_SOCKET}.lock"):
+        for stale in (self._data / "postmaster.pid", *sockets.iterdir()):
             stale.unlink(missing_ok=True)
-        options = ["start", "--wait", f"--timeout={_READY_TIMEOUT_SECONDS}", "-o", f"-p 5432 -k {sockets}"]
+        listen = "-p 5432"
+        # If something else has taken the readers' port, they go without. The sweeps must not.
+        if (port := self.reader_port) and _is_free(port):
+            listen = f"-p {port} -h 127.0.0.1"
+            if port != 5432:  # The port is also the socket's name.
+                (sockets / _SOCKET).symlink_to(f".s.PGSQL.{port}")
+        options = ["start", "--wait", f"--timeout={_READY_TIMEOUT_SECONDS}", "-o", f"{listen} -k {sockets}"]
         self._run("pg_ctl", lambda root: [*options, "-D", f"{root}/data", "-l", f"{root}/{self._log.name}"])
 
     def _shut_down(self) -> None:
@@ -183,3 +207,11 @@ class EmbeddedServer:
                 f"The embedded database's {program} failed: {result.stderr.strip()}\n"
                 f"See {self._log}, or set INGEST_DATABASE_URL to use another server."
             )
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True

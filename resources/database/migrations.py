@@ -27,6 +27,7 @@ def migrate(engine: Engine, directory: Path = SQL_DIRECTORY / "migrations") -> N
             script = files[number].read_text(encoding="utf-8")
             connection.exec_driver_sql(script, execution_options={"no_parameters": True})
             connection.execute(query("database/record_migration"), {"version": number})
+        connection.execute(query("database/grant_reader"))
 
 
 def _read_version(connection: Connection) -> int:

@@ -21,7 +21,9 @@ def page(project, supplier):
     keys = {"moscow": {"token": "key-moscow"}, "ural": {"token": "key-ural"}}
     project.declare(catalog=YEARLY, auth={"type": "query", "name": "key"}, credentials=keys)
     supplier.answer = lambda request: (
-        Answer(status=503) if request.params["key"] == "key-ural" else {"items": make_records("AB" * (request.page == 1))}
+        Answer(status=503)
+        if request.params["key"] == "key-ural"
+        else {"items": make_records("AB" * (request.page == 1))}
     )
     chromium = shutil.which("chromium")
     assert chromium, "Install Chromium: these tests look for `chromium` on PATH."

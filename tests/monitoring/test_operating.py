@@ -158,7 +158,7 @@ def test_replay_refuses_in_mid_sweep(project, supplier, dagster):
 
 def test_retention_deletes_only_what_is_old_and_not_needed(project, supplier, dagster, monkeypatch):
     monkeypatch.setattr(retention, "PAGES_PER_BATCH", 1)
-    bad = [[{"note": f"{number:0500}"}] + [f"P{number}"] for number in range(60)]
+    bad = [[{"note": f"{number:0500}"}, f"P{number}"] for number in range(60)]
     supplier.serve(*bad)
     first = dagster.materialize().run_id
     supplier.serve([{"art": "P0", "title": "Renamed"}, {}], *(page[1:] for page in bad[1:]))

@@ -1,10 +1,13 @@
 """A user's folder, with its config and a database of its own."""
 
+import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import yaml
 from sqlalchemy import text
 
@@ -13,6 +16,8 @@ from resources.config.environment import Environment
 from resources.config.loader import load_config
 from resources.config.source import Scope
 from resources.cursors.store import CursorStore
+from resources.database.embedded import EmbeddedServer
+from resources.database.engine import open_database
 
 INGEST = str(Path(sys.executable).with_name("ingest"))
 
@@ -28,13 +33,32 @@ COMMERCE = CATALOG | {"path": "/offers", "fields": {"sku": "art", "price": "pric
 class Project:
     def __init__(self, folder, engine, supplier):
         self.folder = folder
-        self.engine = engine
+        self.use(engine)
         self.supplier = supplier
         self.config_path = folder / "ingest.yaml"
-        self.cursors = CursorStore(engine)
         self.sources = {}
         self.top_level = {}
+        self.variables = {}
         self.declare()
+
+    def use(self, engine):
+        self.engine = engine
+        self.cursors = CursorStore(engine)
+
+    @classmethod
+    @contextmanager
+    def embed(cls, folder, supplier):
+        folder.mkdir(exist_ok=True)
+        environment = Environment(folder / "ingest.yaml", folder / "state home", {})
+        server = EmbeddedServer(environment.home)
+        try:
+            with open_database(environment) as engine:
+                project = cls(folder, engine, supplier)
+                project.variables = environment.as_variables() | {"INGEST_DATABASE_URL": ""}
+                project.server = server
+                yield project
+        finally:
+            server.stop()
 
     def declare(self, name="acme", catalog=None, commerce=None, **settings):
         """A `rest` source on the test's supplier. The arguments are laid over the defaults."""
@@ -129,12 +153,29 @@ class Project:
             row for s, t in tables if t != but for row in self.column(f"SELECT CAST(t AS text) FROM {s}.{t} t")
         )
 
-    def run(self, *arguments):
-        return subprocess.run([INGEST, *arguments], cwd=self.folder, capture_output=True, text=True, timeout=180)
+    def run(self, *arguments, **variables):
+        options = {"cwd": self.folder, "env": os.environ | self.variables | variables}
+        return subprocess.run([INGEST, *arguments], capture_output=True, text=True, timeout=180, **options)
 
-    def start(self, *arguments):
-        output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.Popen([INGEST, *arguments], cwd=self.folder, text=True, **output)
+    def start(self, *arguments, stdout=subprocess.PIPE, **variables):
+        options = {"cwd": self.folder, "env": os.environ | self.variables | variables}
+        return subprocess.Popen([INGEST, *arguments], text=True, stdout=stdout, stderr=subprocess.STDOUT, **options)
+
+    @contextmanager
+    def keep_running(self, *arguments, **variables):
+        """Its output goes to the test's."""
+        with self.start(*arguments, stdout=None, **variables) as process:
+            try:
+                yield process
+            finally:
+                kill_tree(process)
+
+
+def kill_tree(process):
+    with suppress(psutil.NoSuchProcess):
+        for member in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
 
 
 def wait_for(condition, seconds=120):

@@ -1,0 +1,68 @@
+# For Dagster's own chart, at the version in pyproject.toml. docs/deploying.md says how to use it.
+
+# Dagster's own tables. The data goes where INGEST_DATABASE_URL in the Secret `ingest-env` says.
+postgresql:
+  enabled: false
+  postgresqlHost: postgres.example
+  postgresqlUsername: dagster
+  postgresqlDatabase: dagster
+generatePostgresqlPasswordSecret: false
+global:
+  postgresqlSecretName: dagster-postgresql-secret
+
+dagster-user-deployments:
+  enabled: true
+  deployments:
+    - name: supplier-ingestion
+      image: {repository: registry.example/supplier-ingestion, tag: "0.1.0", pullPolicy: IfNotPresent}
+      dagsterApiGrpcArgs: [--module-name, ingestion_assets.code_location]
+      port: 3030
+      includeConfigInLaunchedRuns: {enabled: true}
+      envSecrets: [{name: ingest-env}]
+      volumes: &volumes [{name: config, configMap: {name: ingest-config}}]
+      volumeMounts: &mounts [{name: config, mountPath: /config}]
+      securityContext: &security {runAsNonRoot: true, allowPrivilegeEscalation: false}
+
+dagsterDaemon:
+  runRetries: {enabled: false} # The sensors retry, with backoff.
+  runMonitoring: {enabled: true, maxResumeRunAttempts: 0}
+  runCoordinator:
+    enabled: true
+    type: QueuedRunCoordinator
+    config:
+      queuedRunCoordinator:
+        maxConcurrentRuns: 10
+        tagConcurrencyLimits:
+          - {key: ingest/scope, value: {applyLimitPerUniqueValue: true}, limit: 1}
+          - {key: ingest/kind, value: catalog, limit: 6}
+
+retention:
+  enabled: true
+  schedule: {purgeAfterDays: 30}
+  sensor:
+    purgeAfterDays: {skipped: 1, failure: 30, success: 30}
+
+telemetry: {enabled: false}
+ingress: {enabled: false} # The UI has no login.
+
+extraManifests:
+  - apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: ingest-health}
+    spec:
+      replicas: 1
+      selector: {matchLabels: {app: ingest-health}}
+      template:
+        metadata: {labels: {app: ingest-health}}
+        spec:
+          terminationGracePeriodSeconds: 15
+          volumes: *volumes
+          containers:
+            - name: health
+              image: registry.example/supplier-ingestion:0.1.0
+              command: [ingest, health, --host, 0.0.0.0, --port, "3001"]
+              envFrom: [{secretRef: {name: ingest-env}}]
+              volumeMounts: *mounts
+              securityContext: *security
+              ports: [{name: metrics, containerPort: 3001}]
+              livenessProbe: {httpGet: {path: /healthz, port: 3001}, initialDelaySeconds: 20}

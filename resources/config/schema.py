@@ -1,0 +1,48 @@
+"""The config's JSON Schema, for editors. It describes the usual spelling; the loader forgives more."""
+
+import json
+from typing import Annotated, Any, Literal, Union
+
+from pydantic import Field, create_model
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from resources.config.loader import SETTINGS_BY_CONNECTOR, TopLevel
+from resources.config.marking import MarkingSettings
+from resources.config.suppliers import PlugInSettings
+
+_VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}
+
+
+class _AsTyped(GenerateJsonSchema):
+    """An editor reads `14` as a number where we keep the text, and any number may be a `${NAME}`."""
+
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
+
+    def int_schema(self, schema: core_schema.IntSchema) -> JsonSchemaValue:
+        return {"anyOf": [super().int_schema(schema), _VARIABLE]}
+
+    def float_schema(self, schema: core_schema.FloatSchema) -> JsonSchemaValue:
+        return {"anyOf": [super().float_schema(schema), _VARIABLE]}
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        return super().model_schema(schema) | {"additionalProperties": False}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def write_schema() -> str:
+    connectors: dict[str, tuple[Any, Any]] = {
+        **{name: (model, Literal[name]) for name, model in SETTINGS_BY_CONNECTOR.items()},
+        "plug_in": (PlugInSettings, Annotated[str, Field(pattern=":")]),
+    }
+    sources = tuple(create_model(name, __base__=model, connector=tag) for name, (model, tag) in connectors.items())
+    fields: dict[str, Any] = {
+        "sources": (dict[str, Union[sources]] | None, None),  # type: ignore[valid-type]  # noqa: UP007
+        "marking": (MarkingSettings | None, None),
+    }
+    model = create_model("ingest.yaml", __base__=TopLevel, **fields)
+    described = model.model_json_schema(schema_generator=_AsTyped)
+    return json.dumps({"$schema": _AsTyped.schema_dialect, **described}, ensure_ascii=False, indent=2) + "\n"

@@ -1,0 +1,1 @@
+"""Runs on dagster-celery's workers. It needs the `celery` extra."""

@@ -1,0 +1,17 @@
+"""The Celery application that `ingest worker` runs."""
+
+from dagster_celery.app import app
+
+from resources.config.environment import Environment
+from resources.config.loader import load_broker_url
+
+app.conf.update(
+    broker_url=load_broker_url(Environment.load()),
+    result_backend=None,  # A run's outcome is in PostgreSQL.
+    broker_connection_max_retries=None,
+    # A run takes hours, so none may wait behind it while another worker is free.
+    worker_disable_prefetch=True,
+    # Each run reads the config afresh, and leaves no thread to the next.
+    worker_max_tasks_per_child=1,
+    worker_redirect_stdouts=False,
+)

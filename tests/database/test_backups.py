@@ -1,0 +1,40 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from resources.config.environment import Environment
+from resources.database.engine import open_database
+from resources.errors import SweepError
+from tests.support.project import Project
+from tests.support.supplier import Answer
+
+
+def test_backup_of_the_embedded_server_resumes_on_another(embedded, supplier, make_database):
+    supplier.serve("AB", Answer(status=500))
+    with pytest.raises(SweepError):
+        embedded.sweep()
+    backup = embedded.folder / "my backup.dump"
+    assert embedded.run("db", "backup", backup.name).returncode == 0
+    assert backup.stat().st_mode & 0o777 == 0o600
+    assert "already in use" in embedded.run("db", "restore", backup.name).stderr
+
+    make_database(template="template0")
+    elsewhere = {"INGEST_DATABASE_URL": os.environ["INGEST_DATABASE_URL"]}
+    assert "Nothing was changed" in embedded.run("db", "restore", "ingest.yaml", **elsewhere).stderr
+    assert embedded.run("db", "restore", backup.name, **elsewhere).returncode == 0
+    with open_database(Environment.load()) as engine:
+        restored = Project(Path.cwd(), engine, supplier)
+        assert restored.dump() == embedded.dump()
+        supplier.serve("AB", "C")
+        assert restored.sweep().resumed_from == 2
+        assert restored.active_skus() == ["A", "B", "C"]
+
+
+def test_backup_with_dagsters_runs_restores_into_a_new_embedded_server(project, supplier, dagster):
+    supplier.serve("A")
+    run_id = dagster.materialize().run_id
+    assert project.run("db", "backup", "all.dump").returncode == 0
+    assert project.run("db", "restore", "all.dump", INGEST_DATABASE_URL="").returncode == 0
+    rows = project.run("db", "shell", "-Atc", "SELECT sku, run_id FROM products, dagster.runs", INGEST_DATABASE_URL="")
+    assert rows.stdout == f"A|{run_id}\n"

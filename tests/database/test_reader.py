@@ -1,0 +1,56 @@
+"""The read-only role."""
+
+import shutil
+import socket
+
+import pandas as pd
+import psycopg
+import pytest
+from sqlalchemy import create_engine
+
+from resources.database.migrations import migrate
+from resources.database.queries import SQL_DIRECTORY
+from tests.support.ui import find_free_port
+
+
+def test_reader_sees_every_view_and_no_table_on_a_port_that_was_asked_for(embedded, supplier, tmp_path):
+    supplier.serve(["007"])
+    embedded.sweep()
+    assert "--port 5433" in embedded.run("db", "reader").stderr
+    port = find_free_port()
+    url = embedded.run("db", "reader", "--port", str(port)).stdout.strip()
+    later = shutil.copytree(SQL_DIRECTORY / "migrations", tmp_path / "migrations")
+    (later / "9999_later.sql").write_text("CREATE VIEW ingest.later AS SELECT 1")
+    migrate(embedded.engine, later)  # Through the owner's URL, which the new port has not changed.
+
+    assert embedded.column("SHOW listen_addresses") == ["127.0.0.1"]
+    engine = create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+    assert pd.read_sql("SELECT sku FROM products", engine)["sku"].tolist() == ["007"]
+    engine.dispose()
+    with psycopg.connect(url, autocommit=True) as reader:
+        reader.execute("SET default_transaction_read_only = off")
+        for view in embedded.column("SELECT viewname FROM pg_views WHERE schemaname = 'ingest'"):
+            reader.execute(f"TABLE ingest.{view}")
+        tables = embedded.column("SELECT tablename FROM pg_tables WHERE schemaname = 'ingest'")
+        assert "token" in tables
+        for statement in [*(f"TABLE ingest.{table}" for table in tables), "CREATE TABLE ingest.mine ()"]:
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                reader.execute(statement)
+    for change in ({"password": "guess"}, {"user": "postgres"}):
+        with pytest.raises(psycopg.OperationalError):
+            psycopg.connect(url, **change)
+
+
+def test_port_that_is_taken_or_closed_does_not_stop_the_owner(embedded):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert "is taken" in embedded.run("db", "reader", "--port", str(port)).stderr
+    assert embedded.run("db", "reader", "--port", str(port)).returncode == 0
+    embedded.server.stop()
+    with socket.create_server(("127.0.0.1", port)):
+        embedded.server.start("ingest")
+        assert embedded.column("SHOW listen_addresses") == [""]
+
+    assert embedded.run("db", "reader", "--remove").returncode == 0
+    embedded.server.start("ingest")
+    assert embedded.sql("SELECT current_setting('listen_addresses'), to_regrole('ingest_reader')") == [("", None)]

@@ -1,0 +1,88 @@
+"""The two jobs, each as a world that moves on a day at a time, with a command that catches up with it."""
+
+import time
+from contextlib import suppress
+from random import Random
+
+from ingestion_assets.demo.simulator import RateLimit
+from ingestion_assets.marking.workers import run_flow
+from tests.support.codes import INTRODUCED, RETIRED, Codes, make_codes
+from tests.support.stage import Stage
+
+TIMEOUT_SECONDS = 2
+HTTP = {"timeout_seconds": TIMEOUT_SECONDS, "max_attempts": 2, "rate_rps": 40}
+DAWN = time.time() + 3600  # DKC's revisions are the real time, so the shops' clocks stay ahead of it.
+
+
+def _die(_):
+    raise SystemExit
+
+
+class Sweeps:
+    def __init__(self, project, connector):
+        self.project = project
+        self.app = Stage(project, connector, {"login_limit": RateLimit(1, 0)} if connector == "etm" else {}, goods=300)
+        self.steps = ["catalog", "commerce"]
+
+    def connect(self, url):
+        self.project.sources.clear()
+        self.app.url = url
+        self.app.declare(**HTTP)
+
+    def begin_day(self, day):
+        self.app.now = DAWN + day * 4 * 3600
+
+    def do(self, kind):
+        assert self.project.sweep(kind, "shop").state == "complete"
+
+    def leave_for_the_daemon(self, kind):
+        with suppress(SystemExit):
+            self.project.sweep(kind, "shop", on_page=_die)
+
+    def spell_command(self, kind):
+        return "sweep", "shop", "--kind", kind
+
+    def revoke_tokens(self):
+        self.app.simulator.sessions.token = None
+
+    def read(self):
+        return self.project.snapshot("shop")
+
+
+class Checks:
+    def __init__(self, project):
+        self.project = project
+        self.codes = Codes(project)
+        self.app = self.codes.registry
+        self.steps = ["codes"]
+
+    def connect(self, url):
+        self.codes.url = url
+        self.codes.configure(**HTTP, batch_size=20, workers=3, lease_seconds=2)
+
+    def begin_day(self, day):
+        self.codes.pass_time()
+        self.codes.add(make_codes(150, start=150 * day))
+        states = [INTRODUCED] * 12 + [RETIRED] * 3 + [None]
+        self.codes.states = {code: Random(f"{code} {day}").choice(states) for code in make_codes(150 * (day + 1))}
+
+    def do(self, _):
+        for flow in ("new", "repeat"):
+            run_flow(self.project.engine, self.codes.marking, flow)
+
+    def leave_for_the_daemon(self, _):
+        """Its sensors find the codes due."""
+
+    def spell_command(self, _):
+        return "codes", "check"
+
+    def revoke_tokens(self):
+        self.app.tokens = {}
+
+    def read(self):
+        return {
+            "codes": self.project.sql("SELECT cis, status, record_status FROM marking_codes ORDER BY 1"),
+            "history": self.project.sql(
+                "SELECT cis, lifecycle_num, status, is_current FROM marking_code_history ORDER BY 1, 2"
+            ),
+        }
