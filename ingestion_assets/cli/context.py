@@ -41,4 +41,4 @@ def connect(environment: Environment, *, prepare: bool = True) -> Iterator[Engin
             yield engine
         except OperationalError as error:
             cause = describe_database_error(error)
-            raise DatabaseError(f"PostgreSQL stopped answering: {cause}. Run this again once it is up.") from None
+            raise DatabaseError(f"PostgreSQL failed: {cause}. What was saved is kept: run this again to go on.") from None

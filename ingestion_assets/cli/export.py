@@ -30,6 +30,7 @@ _EXACT_DIGITS = 15
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ARROW_TYPES = {
     "numeric": pa.decimal128(38, 18),
+    "double precision": pa.float64(),
     "boolean": pa.bool_(),
     "integer": pa.int64(),
     "bigint": pa.int64(),

@@ -28,6 +28,7 @@ from resources.errors import DatabaseError
 
 _READY_TIMEOUT_SECONDS = 300
 _START_ATTEMPTS = 5
+_WAL_FILE_BYTES = 16 * 1024**2
 _SOCKET = ".s.PGSQL.5432"
 
 
@@ -202,6 +203,8 @@ class EmbeddedServer:
             )
         finally:
             os.close(descriptor)
+        if result.returncode and shutil.disk_usage(self._root).free < _WAL_FILE_BYTES:
+            raise DatabaseError(f"The embedded database cannot start: the disk of {self._root} is full. Free some space.")
         if result.returncode:
             raise DatabaseError(
                 f"The embedded database's {program} failed: {result.stderr.strip()}\n"

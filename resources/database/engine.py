@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from psycopg.errors import DiskFull
 from sqlalchemy import URL, Engine, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -61,7 +62,8 @@ def open_database(environment: Environment, *, prepare: bool = True) -> Iterator
 
 def describe_database_error(error: DBAPIError) -> str:
     """The server's first line, without the statement or the data that follow it."""
-    return str(error.orig).strip().partition("\n")[0]
+    cause = str(error.orig).strip().partition("\n")[0]
+    return f"{cause}. Free some space on the database's disk" if isinstance(error.orig, DiskFull) else cause
 
 
 def prepare_database(engine: Engine) -> None:

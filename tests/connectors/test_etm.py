@@ -96,7 +96,7 @@ def test_job_and_session_survive_a_kill(project, stage):
 def test_polling_slows_to_a_minute_and_then_ends_the_run(project, stage, monkeypatch):
     etm = stage("etm", job_seconds=3600)
     waits, now = [], time.time()
-    monkeypatch.setattr(Pacer, "sleep", lambda self, seconds: waits.append(seconds))
+    monkeypatch.setattr(Pacer, "sleep", lambda self, seconds, *reason: waits.append(seconds))
     monkeypatch.setattr(time, "time", lambda: now + sum(waits))
 
     sweep = project.sweep(source="shop")

@@ -33,7 +33,7 @@ def test_definitions_load_with_no_secret_and_no_database(tmp_path):
     assert specs["my-iek/catalog"].partitions_def.get_partition_keys() == ["a", "b"]
     assert [dep.asset_key.path for dep in specs["my-iek/commerce"].deps] == [["my-iek", "catalog"]]
     assert not specs["other/commerce"].deps
-    assert [schedule.name for schedule in definitions.schedules] == ["my_iek_catalog_schedule"]
+    assert [schedule.name for schedule in definitions.schedules] == ["my_iek_catalog_schedule", "retention_schedule"]
     assert {item.default_status.value for item in (*definitions.schedules, *definitions.sensors)} == {"RUNNING"}
     assert not (tmp_path / "state home").exists()
 

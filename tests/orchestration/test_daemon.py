@@ -40,7 +40,7 @@ def count_complete(project):
 
 def test_up_alone_finishes_the_sweep_and_the_codes_after_everything_was_killed(project, supplier, codes):
     marking = {"base_url": codes.url, "auth": {"type": "token", "token": "demo-secret"}, "lease_seconds": 4}
-    project.configure(marking=marking | {"rate_rps": 0.5})
+    project.configure(marking=marking | {"rate_rps": 0.5, "batch_size": 1})
     codes.configure(batch_size=1)
     codes.add(make_codes(100))
     project.declare(catalog=YEARLY)
