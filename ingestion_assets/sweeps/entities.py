@@ -27,7 +27,6 @@ class Entity:
             entity=self.name,
             keys=", ".join(self.keys),
             values=", ".join(values),
-            new_keys=", ".join(f"new.{column}" for column in self.keys),
             new_values=", ".join(f"new.{column}" for column in values),
             old_values=", ".join(f"old.{column}" for column in values),
             **fragments,

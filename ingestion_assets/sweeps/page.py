@@ -10,7 +10,7 @@ from pyroaring import BitMap64
 
 from ingestion_assets.sweeps.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, Entity
 from ingestion_assets.sweeps.ledger import Sweep
-from ingestion_assets.sweeps.records import BadRecord, EncodedRow, GoodRecord
+from ingestion_assets.sweeps.records import BadRecord, GoodRecord
 from ingestion_assets.sweeps.retirement import retire_skus
 from resources.cursors.store import ScopeLock
 from resources.database.queries import query
@@ -73,32 +73,29 @@ class PageWriter:
 
     def _add_good(self, record: GoodRecord) -> int:
         size = 0
-        for encoded in record.rows:
-            size += self._add_row(encoded)
+        for row, encoded in record.rows:
+            entity = ENTITY_BY_ROW_TYPE[type(row)]
+            key, rows = entity.get_key(row), self._rows[entity]
+            if key in rows:
+                self.counts["duplicates"] += 1
+            if key not in rows or self._last_wins:
+                rows[key] = encoded
+            size += len(encoded)
         if not record.rows:
-            self._keys.update(record.sku.encode())
-            self._content.update(record.sku.encode())
+            self._note(record.sku.encode(), record.sku.encode())
         return size
-
-    def _add_row(self, encoded: EncodedRow) -> int:
-        entity = ENTITY_BY_ROW_TYPE[type(encoded.row)]
-        key, rows = entity.get_key(encoded.row), self._rows[entity]
-        self._keys.update(repr(key).encode())
-        self._content.update(encoded.json)
-        if key in rows:
-            self.counts["duplicates"] += 1
-        if key not in rows or self._last_wins:
-            rows[key] = encoded.json
-        return len(encoded.json)
 
     def _add_bad(self, record: BadRecord) -> int:
         self.counts["quarantined"] += 1
         self._bad.append(record)
         if len(self._examples) < 3:
             self._examples.append(record)
-        self._keys.update(record.payload)
-        self._content.update(record.payload)
+        self._note(record.payload, record.payload)
         return len(record.payload)
+
+    def _note(self, keys: bytes, content: bytes) -> None:
+        self._keys.update(keys)
+        self._content.update(content)
 
     def _flush(self) -> None:
         seen = [row_id for entity, rows in self._rows.items() for row_id in self._store(entity, rows)]
@@ -112,40 +109,45 @@ class PageWriter:
 
     def _store(self, entity: Entity, rows: dict[tuple[str, ...], bytes]) -> list[int]:
         """Returns the ids of the rows."""
-        found = self._execute(entity, "find", skus=list({key[0] for key in rows}))
-        stored = {tuple(row[2:]): row[:2] for row in found}
+        fingerprints = list(map(compute_digest, rows.values()))
+        self._note(msgspec.json.encode(list(rows)), msgspec.json.encode(fingerprints))
+        stored = {row[2:]: row[:2] for row in self._find(entity, {key[0] for key in rows})}
         ids: list[int] = []
-        new: list[bytes] = []
-        different: dict[int, bytes] = {}
+        new: list[tuple[int, bytes]] = []
+        different: dict[int, tuple[int, bytes]] = {}
         repeated: list[int] = []
-        for key, encoded in rows.items():
+        for (key, encoded), fingerprint in zip(rows.items(), fingerprints, strict=True):
             if key not in stored:
-                new.append(encoded)
+                new.append((fingerprint, encoded))
                 continue
-            row_id, fingerprint = stored[key]
+            row_id, stored_fingerprint = stored[key]
             if row_id in self.seen or row_id in self._seen_earlier:
                 self.counts["duplicates"] += 1
                 if not self._last_wins:
                     continue
                 repeated.append(row_id)
             ids.append(row_id)
-            if fingerprint != compute_digest(encoded):
-                different[row_id] = encoded
+            if fingerprint != stored_fingerprint:
+                different[row_id] = (fingerprint, encoded)
         if new:
             ids += self._execute(entity, "insert", **_pack(new)).scalars().all()
             self.counts["added"] += len(new)
         if different:
-            updated = self._execute(entity, "update", ids=list(different), **_pack(list(different.values())))
+            updated = self._execute(entity, "update", ids=list(different), **_pack(different.values()))
             self.counts["changed"] += updated.scalar_one()
         if different and repeated:
             self.counts["changed"] -= self._execute(entity, "undo_flips", ids=repeated).scalar_one()
         return ids
 
+    def _find(self, entity: Entity, skus: Iterable[str]) -> Sequence[Any]:
+        found: Sequence[Any] = self._execute(entity, "find", skus=msgspec.json.encode(list(skus)).decode()).all()
+        return found
+
     def _retire(self, skus: list[str]) -> None:
         self.counts["retired"] += retire_skus(self._lock, self._sweep, skus)
         # A feed replayed from its start brings back, and then removes, what had already retired.
         for entity in ENTITIES_BY_KIND[self._lock.scope.kind]:
-            ids = self._execute(entity, "find", skus=skus).scalars().all()
+            ids = [row.id for row in self._find(entity, skus)]
             undone = self._execute(entity, "undo_flips", ids=ids).scalar_one()
             self.counts.subtract({"changed": undone, "retired": undone})
 
@@ -170,10 +172,11 @@ class PageWriter:
         return {"scope_id": self._lock.scope_id, "sweep_id": self._sweep.sweep_id}
 
 
-def _pack(rows: list[bytes]) -> dict[str, Any]:
-    return {"fingerprints": _spell_array(map(compute_digest, rows)), "rows": f"[{b','.join(rows).decode()}]"}
+def _pack(rows: Iterable[tuple[int, bytes]]) -> dict[str, Any]:
+    fingerprints, encoded = zip(*rows, strict=True)
+    return {"fingerprints": _spell_array(fingerprints), "rows": f"[{b','.join(encoded).decode()}]"}
 
 
-def _spell_array(numbers: Iterable[int]) -> str:
+def _spell_array(numbers: Sequence[int]) -> str:
     """Many times faster than the driver's adapter, which looks at each element's type."""
-    return f"{{{','.join(map(str, numbers))}}}"
+    return f"{{{msgspec.json.encode(numbers)[1:-1].decode()}}}"

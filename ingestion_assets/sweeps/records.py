@@ -15,14 +15,10 @@ MAX_DEPTH = 64
 _ENCODER = msgspec.json.Encoder(decimal_format="number", order="deterministic")
 
 
-class EncodedRow(NamedTuple):
-    row: Row
-    json: bytes
-
-
-class GoodRecord(NamedTuple):
+class GoodRecord(msgspec.Struct, frozen=True):
     sku: str
-    rows: list[EncodedRow]
+    rows: list[tuple[Row, bytes]]
+    """Each with its JSON."""
 
 
 class BadRecord(NamedTuple):
@@ -37,7 +33,7 @@ def read_record(connector: Connector, record: Any, listing: str) -> GoodRecord |
         if not isinstance(record, dict):
             raise BadRecordError("The record is not a JSON object.")
         sku = parse_identifier(connector.read_sku(record, listing), "sku")
-        return GoodRecord(sku, [EncodedRow(row, _encode(row)) for row in connector.parse(sku, record, listing)])
+        return GoodRecord(sku, [(row, _encode(row)) for row in connector.parse(sku, record, listing)])
     except BadRecordError as error:
         secrets = connector.credential.secrets
         payload = _ENCODER.encode(secrets.conceal_within(_clean(record, 0, cut=True)))

@@ -1,7 +1,7 @@
 """Reads JSON of any length, one record at a time.
 
-The standard decoder does the parsing. Streaming parsers such as ijson reject a whole reply for one
-`NaN` or lone surrogate, and a single bad record must not stop a sweep.
+The standard decoder has the last word. Faster parsers reject a whole reply for one `NaN` or lone surrogate,
+and a single bad record must not stop a sweep.
 """
 
 import json
@@ -10,19 +10,30 @@ from collections.abc import Generator, Iterator, Sequence
 from decimal import Decimal
 from typing import IO, Any
 
+import msgspec
+
 MAX_VALUE_CHARACTERS = 16 * 1024 * 1024
 _READ_CHARACTERS = 256 * 1024
+_LONG_EXPONENT = re.compile(r"[eE][+-]?\d{4}")
 _NEXT_CHARACTER = re.compile(r"[^ \t\r\n]")
 
 
 def _parse_fraction(text: str) -> Decimal | str:
     """A number too vast for PostgreSQL stays text, like `NaN`."""
-    if len(text) > 1000 or len(text.lower().partition("e")[2].lstrip("+-")) > 3:
-        return text
-    return Decimal(text)
+    is_vast = len(text) > 1000 or (("e" in text or "E" in text) and _LONG_EXPONENT.search(text))
+    return text if is_vast else Decimal(text)
 
 
 DECODER = json.JSONDecoder(parse_float=_parse_fraction, parse_constant=str, strict=False)
+_STRICT_DECODER = msgspec.json.Decoder(float_hook=_parse_fraction)
+
+
+def decode(content: bytes) -> Any:
+    """What `DECODER` makes of a whole document, in half the time if the JSON is flawless."""
+    try:
+        return _STRICT_DECODER.decode(content)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return DECODER.decode(content.decode("utf-8-sig"))
 
 
 class ValueTooLargeError(Exception):

@@ -13,7 +13,7 @@ import httpx
 
 from resources.config.expressions import Expression
 from resources.errors import SupplierError, SupplierUnavailableError
-from resources.http.json_stream import DECODER, MAX_VALUE_CHARACTERS, JsonStream, ValueTooLargeError
+from resources.http.json_stream import MAX_VALUE_CHARACTERS, JsonStream, ValueTooLargeError, decode
 
 MAX_REPLY_BYTES = 1024**3
 STREAM_ABOVE_BYTES = 2 * 1024 * 1024
@@ -85,7 +85,8 @@ class Body:
         elif self.size > MAX_VALUE_CHARACTERS:
             raise ValueTooLargeError
         else:
-            document = DECODER.decode(self.rewind().read())
+            self._file.seek(0)
+            document = decode(self._file.read())
         selected = document if or_bare and isinstance(document, list) else records and records.search(document)
         has_records = isinstance(selected, list)
         if not isinstance(selected, list):

@@ -91,14 +91,14 @@ def parse_price(value: Any, field: str, decimal_separator: str | None = None) ->
 
 def omit(record: dict[str, Any], paths: Iterable[Sequence[str]]) -> dict[str, Any]:
     """A copy of the record without the values at `paths`, or the objects that this leaves empty."""
-    rest = dict(record)
-    for key, *deeper in filter(None, paths):
-        if deeper and isinstance(rest.get(key), dict) and deeper[0] in rest[key]:
-            rest[key] = omit(rest[key], [deeper])
-            if not rest[key]:
-                del rest[key]
-        elif not deeper:
-            rest.pop(key, None)
+    rest = record.copy()
+    for path in paths:
+        if len(path) == 1:
+            rest.pop(path[0], None)
+        elif path and isinstance(inner := rest.get(path[0]), dict) and path[1] in inner:
+            rest[path[0]] = omit(inner, [path[1:]])
+            if not rest[path[0]]:
+                del rest[path[0]]
     return rest
 
 

@@ -1,1 +1,6 @@
-SELECT EXISTS (SELECT FROM ingest.scope_locks() WHERE scope_id = :scope_id AND pid = pg_backend_pid());
+-- Asked for every page, so it does without scope_locks(), which reads every session's activity too.
+SELECT EXISTS (
+    SELECT FROM pg_locks
+    WHERE locktype = 'advisory' AND granted AND pid = pg_backend_pid()
+      AND classid = 1768843109 AND objid = :scope_id AND objsubid = 2
+);

@@ -136,16 +136,20 @@ CREATE TEMPORARY TABLE stock_values (
 
 CREATE TABLE ingest.product_row (
     LIKE row_template INCLUDING DEFAULTS, LIKE product_values,
-    PRIMARY KEY (id), UNIQUE (scope_id, sku)
+    PRIMARY KEY (id)
 );
 CREATE TABLE ingest.price_row (
     LIKE row_template INCLUDING DEFAULTS, price_type text NOT NULL, LIKE price_values,
-    PRIMARY KEY (id), UNIQUE (scope_id, sku, price_type)
+    PRIMARY KEY (id)
 );
 CREATE TABLE ingest.stock_row (
     LIKE row_template INCLUDING DEFAULTS, warehouse text NOT NULL, LIKE stock_values,
-    PRIMARY KEY (id), UNIQUE (scope_id, sku, warehouse)
+    PRIMARY KEY (id)
 );
+-- Keys are only ever matched, and text_pattern_ops compares their bytes without asking the locale.
+CREATE UNIQUE INDEX product_key ON ingest.product_row (scope_id, sku text_pattern_ops);
+CREATE UNIQUE INDEX price_key ON ingest.price_row (scope_id, sku text_pattern_ops, price_type text_pattern_ops);
+CREATE UNIQUE INDEX stock_key ON ingest.stock_row (scope_id, sku text_pattern_ops, warehouse text_pattern_ops);
 CREATE INDEX held_products ON ingest.product_row (scope_id) WHERE is_held;
 CREATE INDEX held_prices ON ingest.price_row (scope_id) WHERE is_held;
 CREATE INDEX held_stock ON ingest.stock_row (scope_id) WHERE is_held;

@@ -1,7 +1,7 @@
 -- The stored rows of these SKUs. Equal fingerprints mean that a row needs no write.
 -- OFFSET 0 keeps it one index lookup per SKU: for a list of a thousand, the planner would rather scan the scope.
 SELECT found.*
-FROM unnest(CAST(:skus AS text[])) AS wanted (sku)
+FROM json_array_elements_text(CAST(:skus AS json)) AS wanted (sku)
 CROSS JOIN LATERAL (
     SELECT id, fingerprint, {keys} FROM ingest.{entity}_row WHERE scope_id = :scope_id AND sku = wanted.sku OFFSET 0
 ) AS found;
