@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, make_url
+import psycopg
+from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from resources.config.environment import Environment
@@ -51,12 +53,18 @@ def open_database(environment: Environment, *, prepare: bool = True) -> Iterator
         # A plan prepared while a table was empty would go on scanning it after the first load has filled it.
         connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
     )
+    event.listen(engine, "connect", _configure_session)
     try:
         if prepare:
             prepare_database(engine)
         yield engine
     finally:
         engine.dispose()
+
+
+def _configure_session(connection: psycopg.Connection[Any], _: object) -> None:
+    connection.execute(query("database/configure_session").text.encode())
+    connection.commit()
 
 
 def describe_database_error(error: DBAPIError) -> str:
