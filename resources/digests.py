@@ -2,7 +2,11 @@
 
 from hashlib import blake2b
 
+_EMPTY = blake2b(digest_size=8)
+
 
 def compute_digest(content: bytes) -> int:
     """64 bits, as a PostgreSQL bigint. Stored data holds these, so the function must never change."""
-    return int.from_bytes(blake2b(content, digest_size=8).digest(), signed=True)
+    digest = _EMPTY.copy()
+    digest.update(content)
+    return int.from_bytes(digest.digest(), signed=True)

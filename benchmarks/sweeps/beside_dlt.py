@@ -4,37 +4,27 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import RUNS, Database, Report, Scratch, Usage, run_process, summarize
-from benchmarks.sweeps.catalog import Edition, run_supplier
+from benchmarks.harness import Database, Report, Scratch, Usage, run_process, summarize
+from benchmarks.sweeps.catalog import Edition, Supplier, run_supplier
 
 DLT = "dlt[postgres]==1.31.0"
 _WORK = (("first load", 2), ("1% changed", 3))
 
 
-def measure(scratch: Scratch, report: Report, records: int) -> None:
+def measure(scratch: Scratch, report: Report, records: int, runs: int) -> None:
     python = _install_dlt(scratch.folder / "dlt-environment")
     editions = [Edition.write(scratch.folder, records, day) for day in range(len(_WORK))]
     usages: dict[tuple[str, int], list[Usage]] = defaultdict(list)
     with run_supplier(scratch.folder) as supplier:
-        for _ in range(RUNS):
-            with scratch.create_database("ours") as database:
-                for edition in editions:
-                    supplier.publish(edition)
-                    _settle(database)
-                    usages["ingest", edition.day].append(database.ingest("sweep", "bench"))
-                    edition.check(database)
-            with scratch.create_database("peer") as database:
-                # At the default, dlt's merge takes many minutes.
-                database.execute("ALTER DATABASE peer SET work_mem = '256MB'")
-                for edition in editions:
-                    supplier.publish(edition)
-                    _settle(database)
-                    usages["dlt", edition.day].append(_run_dlt(python, supplier.url, database))
-                    edition.check(database, "SELECT * FROM peer.products WHERE _dlt_valid_to IS NULL", "peer.products")
-            shutil.rmtree(scratch.folder / "dlt")
+        for _ in range(runs):
+            for day, usage in enumerate(sweep_with_ingest(scratch, supplier, editions)):
+                usages["ingest", day].append(usage)
+            for day, usage in enumerate(sweep_with_dlt(scratch, supplier, editions, python)):
+                usages["dlt", day].append(usage)
     for day, (work, target) in enumerate(_WORK):
         seconds = {name: [usage.seconds for usage in usages[name, day]] for name in ("ingest", "dlt")}
         for name, samples in seconds.items():
@@ -43,6 +33,26 @@ def measure(scratch: Scratch, report: Report, records: int) -> None:
             report.note(f"{name}, {work}", f"{summarize(samples)}, {speed}, {peak:.0f} MB")
         ratio = median(seconds["dlt"]) / median(seconds["ingest"])
         report.at_least(f"{records:,} records, {work}, beside dlt", ratio, target, "x")
+
+
+def sweep_with_ingest(scratch: Scratch, supplier: Supplier, editions: Sequence[Edition]) -> Iterator[Usage]:
+    with scratch.create_database("ours") as database:
+        for edition in editions:
+            supplier.publish(edition)
+            _settle(database)
+            yield database.ingest("sweep", "bench")
+            edition.check(database)
+
+
+def sweep_with_dlt(scratch: Scratch, supplier: Supplier, editions: Sequence[Edition], python: Path) -> Iterator[Usage]:
+    with scratch.create_database("peer") as database:
+        database.execute("ALTER DATABASE peer SET work_mem = '256MB'")  # At the default, its merge takes many minutes.
+        for edition in editions:
+            supplier.publish(edition)
+            _settle(database)
+            yield _run_dlt(python, supplier.url, database)
+            edition.check(database, "SELECT * FROM peer.products WHERE _dlt_valid_to IS NULL", "peer.products")
+    shutil.rmtree(scratch.folder / "dlt")
 
 
 def _install_dlt(folder: Path) -> Path:

@@ -10,6 +10,7 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
+import httpx
 import msgspec
 
 from benchmarks.harness import Database, require
@@ -29,6 +30,11 @@ sources:
       records: items
       cursor: {{kind: page_offset, param: page, total_pages: pages}}
       fields: {{sku: sku, name: name, brand: brand, article: article, barcode: barcode, unit: unit}}
+    commerce:
+      path: /products
+      records: items
+      cursor: {{kind: page_offset, param: page, total_pages: pages}}
+      fields: {{sku: sku, price: price, quantity: stock}}
 """
 _OUR_PRODUCTS = """
     SELECT *, attributes ->> 'category' AS category, attributes ->> 'country' AS country,
@@ -98,6 +104,10 @@ def _hash_record(record: dict[str, Any]) -> int:
 class Supplier:
     url: str
     link: Path
+
+    def list_arrivals(self) -> list[float]:
+        """When each request came, in seconds."""
+        return sorted(httpx.get(f"{self.url}/arrivals").json())
 
     def publish(self, edition: Edition) -> None:
         self.link.unlink(missing_ok=True)

@@ -1,7 +1,8 @@
 """The three tables that sweeps fill. They share the queries in `sql/rows/`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from operator import attrgetter
+from typing import Any
 
 from sqlalchemy import TextClause
 
@@ -9,16 +10,15 @@ from resources.config.settings import Kind
 from resources.database.queries import query
 from resources.suppliers.rows import Price, Product, Row, Stock
 
+Key = tuple[str, ...]
+
 
 @dataclass(frozen=True, eq=False)
 class Entity:
     name: str
     row_type: type[Row]
     keys: tuple[str, ...]
-
-    def get_key(self, row: Row) -> tuple[str, ...]:
-        key = attrgetter(*self.keys)(row)
-        return tuple(map(str, key)) if isinstance(key, tuple) else (key,)
+    get_key: Callable[[Any], Key]
 
     def query(self, name: str, **fragments: str) -> TextClause:
         values = [field for field in self.row_type.__struct_fields__ if field not in self.keys]
@@ -33,9 +33,9 @@ class Entity:
         )
 
 
-PRODUCT = Entity("product", Product, ("sku",))
-PRICE = Entity("price", Price, ("sku", "price_type"))
-STOCK = Entity("stock", Stock, ("sku", "warehouse"))
+PRODUCT = Entity("product", Product, ("sku",), lambda row: (row.sku,))
+PRICE = Entity("price", Price, ("sku", "price_type"), lambda row: (str(row.sku), str(row.price_type)))
+STOCK = Entity("stock", Stock, ("sku", "warehouse"), lambda row: (str(row.sku), str(row.warehouse)))
 
 ENTITIES_BY_KIND: dict[Kind, tuple[Entity, ...]] = {"catalog": (PRODUCT,), "commerce": (PRICE, STOCK)}
 ENTITY_BY_ROW_TYPE = {entity.row_type: entity for entity in (PRODUCT, PRICE, STOCK)}

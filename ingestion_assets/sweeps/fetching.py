@@ -1,27 +1,31 @@
-"""Fetches pages ahead of the writer, and hands them over in order."""
+"""Fetches and reads pages ahead of the writer, and hands them over in order."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from functools import partial
 from typing import NamedTuple
 
+from ingestion_assets.sweeps.records import BadRecord, GoodRecord, read_record
 from resources.background import run_in_background
 from resources.cursors.boundary import PageBoundary
 from resources.suppliers.connector import Connector, FetchRequest, FetchResult
 
 _PATIENCE_SECONDS = 1
+_MAX_RECORDS_READ_AHEAD = 1000
 
 
 class FetchedPage(NamedTuple):
     boundary: PageBoundary
     result: FetchResult
+    records: Iterable[GoodRecord | BadRecord]
     following: PageBoundary
 
 
 class _Request(NamedTuple):
     boundary: PageBoundary
-    future: Future[FetchResult]
+    result: Future[FetchResult]
+    records: Future[Iterable[GoodRecord | BadRecord]]
 
 
 def fetch_pages(
@@ -31,15 +35,16 @@ def fetch_pages(
     requests: deque[_Request] = deque()
     while not boundary.done:
         _request_ahead(connector, requests, boundary, concurrency)
-        while wait([requests[0].future], _PATIENCE_SECONDS).not_done:
+        request = requests.popleft()
+        while wait([request.result], _PATIENCE_SECONDS).not_done:
             on_wait()
-        result = requests.popleft().future.result()
+        result = request.result.result()
         following = connector.strategy.advance(boundary, result.marker)
         if following.done or (requests and requests[0].boundary.position != following.position):
             requests.clear()
         if not following.done:
             _request_ahead(connector, requests, following, concurrency - 1)
-        yield FetchedPage(boundary, result, following)
+        yield FetchedPage(boundary, result, request.records.result(), following)
         boundary = following
 
 
@@ -48,5 +53,13 @@ def _request_ahead(connector: Connector, requests: deque[_Request], first: PageB
         boundary = connector.strategy.predict(requests[-1].boundary) if requests else first
         if boundary is None:
             return
-        fetch = partial(connector.fetch, FetchRequest(connector.credential, boundary))
-        requests.append(_Request(boundary, run_in_background(fetch)))
+        result = run_in_background(partial(connector.fetch, FetchRequest(connector.credential, boundary)))
+        records = run_in_background(partial(_read_records, connector, result, boundary.listing))
+        requests.append(_Request(boundary, result, records))
+
+
+def _read_records(connector: Connector, result: Future[FetchResult], listing: str) -> Iterable[GoodRecord | BadRecord]:
+    """A short page is read now, while PostgreSQL stores the one before. A long one is read as it is written."""
+    sent = result.result().records
+    records = (read_record(connector, record, listing) for record in sent)
+    return list(records) if isinstance(sent, list) and len(sent) <= _MAX_RECORDS_READ_AHEAD else records

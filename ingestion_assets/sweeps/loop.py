@@ -1,5 +1,6 @@
 """The one page loop, for every source and both kinds of sweep."""
 
+import gc
 import logging
 import traceback
 from collections import Counter
@@ -15,7 +16,6 @@ from ingestion_assets.monitoring.status import AWAITING_CATALOG
 from ingestion_assets.sweeps.fetching import FetchedPage, fetch_pages
 from ingestion_assets.sweeps.ledger import Ledger, Sweep
 from ingestion_assets.sweeps.page import PageWriter
-from ingestion_assets.sweeps.records import read_record
 from ingestion_assets.sweeps.repeats import check_for_repeats, digest_position
 from ingestion_assets.sweeps.retirement import retire_missing
 from ingestion_assets.sweeps.totals import describe_total_change, estimate_records_left
@@ -59,6 +59,7 @@ def run_sweep(source: Source, scope: Scope, cursors: CursorStore, options: RunOp
 
     Any failure is recorded and raised as an `IngestError` with no secret in it and nothing chained to it.
     """
+    gc.freeze()  # Or the pages' records would set off a walk through all of Dagster's objects every second.
     with (
         open_connector(source, scope, cursors.engine) as connector,
         cursors.lock(scope, options.holder) as lock,
@@ -171,13 +172,11 @@ class _SweepRun:
 
     def _commit(self, page: FetchedPage) -> None:
         """The rows, the history, the quarantine and the next cursor: all of them, or none."""
-        listing = page.boundary.listing
         # The later pages of a revision feed are changes to its earlier ones, even in a full sweep.
         last_wins = not self._sweep.is_full or page.boundary.kind == "revision"
         with self._lock.transaction() as connection:
-            writer = PageWriter(self._lock, self._sweep, listing, self._seen, last_wins=last_wins)
-            records = (read_record(self._connector, record, listing) for record in page.result.records)
-            writer.write(records, page.result.removed)
+            writer = PageWriter(self._lock, self._sweep, page.boundary.listing, self._seen, last_wins=last_wins)
+            writer.write(page.records, page.result.removed)
             writer.check_bad_ratio(self._policy.max_bad_ratio)
             check_for_repeats(connection, self._sweep, writer.digests, page.boundary, page.following)
             self._ledger.record_page(

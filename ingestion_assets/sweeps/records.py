@@ -13,6 +13,8 @@ from resources.suppliers.values import UNSTORABLE, parse_identifier
 MAX_DEPTH = 64
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number", order="deterministic")
+# A search for one byte is ten times as fast as any other, and most rows have neither.
+_BRACKET, _BACKSLASH = b"[\\"
 
 
 class GoodRecord(msgspec.Struct, frozen=True):
@@ -44,7 +46,8 @@ def _encode(row: Row) -> bytes:
     """Looking at the encoded bytes spares nearly every row a walk in Python."""
     try:
         encoded = _ENCODER.encode(row)
-        if b"\\u0000" not in encoded and encoded.count(b"{") + encoded.count(b"[") <= MAX_DEPTH:
+        openers = encoded.count(b"{") + (_BRACKET in encoded and encoded.count(b"["))
+        if openers <= MAX_DEPTH and not (_BACKSLASH in encoded and b"\\u0000" in encoded):
             return encoded
     except (UnicodeEncodeError, RecursionError):
         pass

@@ -19,7 +19,12 @@ def select(expression: Expression | None, record: Any) -> Any:
 
 class CatalogMapping:
     def __init__(self, catalog: RestCatalogSettings, commerce: RestCommerceSettings | None) -> None:
-        self._fields = {name: Expression(text) for name, text in catalog.fields if text and name != "sku"}
+        fields = {name: Expression(text) for name, text in catalog.fields if text and name != "sku"}
+        # Most fields are a single key, which is read faster without its expression.
+        self._fields = [
+            (name, field, field.keys[0] if field.keys and len(field.keys) == 1 else None)
+            for name, field in fields.items()
+        ]
         left_out = [*catalog.fields.model_dump().values(), *catalog.ignore]
         # A price change is no product change, and neither is the date that it moves.
         if commerce:
@@ -28,9 +33,11 @@ class CatalogMapping:
             left_out.append(catalog.cursor.field)
         self._left_out = [keys for text in left_out if text and (keys := Expression(text).keys)]
 
-    def parse(self, sku: str, record: dict[str, Any]) -> Iterator[Row]:
-        values = {name: parse_text(select(field, record), name) for name, field in self._fields.items()}
-        yield Product(sku=sku, attributes=omit(record, self._left_out), **values)
+    def parse(self, sku: str, record: dict[str, Any]) -> list[Row]:
+        values: dict[str, Any] = {"sku": sku, "attributes": omit(record, self._left_out)}
+        for name, field, key in self._fields:
+            values[name] = parse_text(record.get(key) if key else select(field, record), name)
+        return [Product(**values)]
 
 
 class CommerceMapping:

@@ -230,7 +230,7 @@ JOIN ingest.scope s USING (scope_id);
 
 -- Who holds each scope's advisory lock. A holder names its connection after its run.
 CREATE FUNCTION ingest.scope_locks() RETURNS TABLE (scope_id integer, pid integer, run_id text)
-LANGUAGE sql AS $$
+LANGUAGE sql ROWS 10 AS $$
     SELECT l.objid::integer, l.pid, a.application_name
     FROM pg_locks l
     JOIN pg_stat_activity a USING (pid)
