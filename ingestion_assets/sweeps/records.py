@@ -13,16 +13,14 @@ from resources.suppliers.values import UNSTORABLE, parse_identifier
 MAX_DEPTH = 64
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number", order="deterministic")
+# A search for one byte is ten times as fast as any other, and most rows have neither.
+_BRACKET, _BACKSLASH = b"[\\"
 
 
-class EncodedRow(NamedTuple):
-    row: Row
-    json: bytes
-
-
-class GoodRecord(NamedTuple):
+class GoodRecord(msgspec.Struct, frozen=True):
     sku: str
-    rows: list[EncodedRow]
+    rows: list[tuple[Row, bytes]]
+    """Each with its JSON."""
 
 
 class BadRecord(NamedTuple):
@@ -37,7 +35,7 @@ def read_record(connector: Connector, record: Any, listing: str) -> GoodRecord |
         if not isinstance(record, dict):
             raise BadRecordError("The record is not a JSON object.")
         sku = parse_identifier(connector.read_sku(record, listing), "sku")
-        return GoodRecord(sku, [EncodedRow(row, _encode(row)) for row in connector.parse(sku, record, listing)])
+        return GoodRecord(sku, [(row, _encode(row)) for row in connector.parse(sku, record, listing)])
     except BadRecordError as error:
         secrets = connector.credential.secrets
         payload = _ENCODER.encode(secrets.conceal_within(_clean(record, 0, cut=True)))
@@ -48,7 +46,8 @@ def _encode(row: Row) -> bytes:
     """Looking at the encoded bytes spares nearly every row a walk in Python."""
     try:
         encoded = _ENCODER.encode(row)
-        if b"\\u0000" not in encoded and encoded.count(b"{") + encoded.count(b"[") <= MAX_DEPTH:
+        openers = encoded.count(b"{") + (_BRACKET in encoded and encoded.count(b"["))
+        if openers <= MAX_DEPTH and not (_BACKSLASH in encoded and b"\\u0000" in encoded):
             return encoded
     except (UnicodeEncodeError, RecursionError):
         pass

@@ -204,7 +204,7 @@ class EmbeddedServer:
         finally:
             os.close(descriptor)
         if result.returncode and shutil.disk_usage(self._root).free < _WAL_FILE_BYTES:
-            raise DatabaseError(f"The embedded database cannot start: the disk of {self._root} is full. Free some space.")
+            raise DatabaseError(f"The embedded database has filled the disk of {self._root}. Free some space.")
         if result.returncode:
             raise DatabaseError(
                 f"The embedded database's {program} failed: {result.stderr.strip()}\n"

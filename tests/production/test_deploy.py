@@ -19,7 +19,9 @@ SERVICES = yaml.safe_load(COMPOSE.read_text())["services"]
 
 
 def test_every_service_is_watched_and_published_on_loopback_only():
-    assert [name for name, service in SERVICES.items() if not {"healthcheck", "stop_grace_period"} <= set(service)] == []
+    assert [
+        name for name, service in SERVICES.items() if not {"healthcheck", "stop_grace_period"} <= set(service)
+    ] == []
     assert {port.split(":")[0] for service in SERVICES.values() for port in service.get("ports", ())} == {"127.0.0.1"}
 
 

@@ -150,7 +150,7 @@ class Project:
         """Every row of every table, ours and Dagster's, as text."""
         tables = self.sql("SELECT schemaname, tablename FROM pg_tables WHERE schemaname IN ('ingest', 'dagster')")
         return "\n".join(
-            row for s, t in tables if t != but for row in self.column(f"SELECT CAST(t AS text) FROM {s}.{t} t")
+            row for s, t in sorted(tables) if t != but for row in self.column(f"SELECT CAST(t AS text) FROM {s}.{t} t")
         )
 
     def run(self, *arguments, **variables):
