@@ -1,0 +1,1 @@
+"""Benchmarks of the marking codes: `python -m benchmarks.codes [name] [--codes N]`."""

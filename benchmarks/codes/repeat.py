@@ -1,0 +1,56 @@
+"""A Repeat pass with 1% changed, beside the reference design, against a registry with no limit and no delay."""
+
+import time
+from collections import defaultdict
+from functools import partial
+from statistics import median
+
+from benchmarks.codes import reference
+from benchmarks.codes.goods import write_codes
+from benchmarks.codes.registry import run_registry
+from benchmarks.codes.stored import describe_disk, open_product, pass_a_day, read_wal_position, require_states, weigh
+from benchmarks.harness import RUNS, Report, Scratch, require, summarize
+from ingestion_assets.marking.importer import Importer
+from ingestion_assets.marking.workers import run_flow
+from resources.config.marking import CodeRules
+
+CODES = 1_000_000
+UNLIMITED_RPS = 100_000
+
+
+def run(scratch: Scratch, report: Report, codes: int) -> None:
+    speeds, wal = defaultdict(list), defaultdict(list)
+    with scratch.create_database("repeat") as database, open_product(database) as engine, run_registry() as registry:
+        write_codes(scratch.folder / "codes.txt", range(codes))
+        Importer(engine, CodeRules()).import_file(scratch.folder / "codes.txt")
+        started_at = time.monotonic()
+        run_flow(engine, registry.configure(0, rate_rps=UNLIMITED_RPS), "new")
+        report.note("First check, one run", f"{codes / (time.monotonic() - started_at):,.0f} codes/s")
+        report.note("Reply", f"{sum(request.reply_bytes for request in registry.take_requests()) / codes:.0f} B a code")
+        report.note("Disk after the first check", describe_disk(database, codes))
+        reference.copy_product(database)
+        database.execute("VACUUM ANALYZE")
+
+        for day in range(1, RUNS + 1):
+            marking = registry.configure(day, rate_rps=UNLIMITED_RPS)
+            pass_a_day(database)
+            database.execute("VACUUM ANALYZE wide")  # The product's tables get only what autovacuum gives them.
+            for side, relation, repeat in (
+                ("product", "ingest.marking_code_history", partial(run_flow, engine, marking, "repeat")),
+                ("reference", "wide", partial(reference.repeat, database, engine, marking)),
+            ):
+                database.execute("CHECKPOINT")  # As on any real day, the first write to a page logs all of it.
+                wal_before, started_at = read_wal_position(database), time.monotonic()
+                repeat()
+                speeds[side].append(codes / (time.monotonic() - started_at))
+                wal[side].append((read_wal_position(database) - wal_before) / codes)
+                require("Codes asked about", sum(request.codes for request in registry.take_requests()), codes)
+                require_states(database, relation, codes, day)
+
+        report.note(f"Disk after {RUNS} passes", describe_disk(database, codes))
+        report.note("Disk of the reference", f"{sum(weigh(database, 'wide')) / codes:,.0f} B a code")
+        report.note("wal_compression", database.execute("SHOW wal_compression")[0][0])
+    for side in speeds:
+        report.note(f"Repeat, {side}", f"{summarize(speeds[side], 'codes/s')}; WAL {summarize(wal[side], 'B a code')}")
+    report.at_least("Repeat beside the reference", median(speeds["product"]) / median(speeds["reference"]), 3, "x")
+    report.at_most("Repeat's WAL beside the reference", 100 * median(wal["product"]) / median(wal["reference"]), 5, "%")

@@ -1,0 +1,55 @@
+"""Opens the product's database, and checks and weighs what is stored in it."""
+
+from contextlib import AbstractContextManager
+
+from sqlalchemy import Engine
+
+from benchmarks.codes.goods import DAYS_BETWEEN_CHANGES, STATES
+from benchmarks.harness import Database, require
+from resources.config.environment import Environment
+from resources.database.engine import open_database
+
+TABLES = ("marking_code", "marking_state", "marking_batch", "marking_tally")
+
+_COUNT_RIGHT = f"""
+    SELECT count(*), count(*) FILTER (
+        WHERE lifecycle_num = %(depth)s + changes
+          AND concat_ws(' ', status, status_ex, owner_inn) = (%(states)s::text[])[(noise %% 3 + changes) %% 4 + 1]
+    )
+    FROM {{relation}},
+        LATERAL (SELECT ('x000' || substr(cis, 20, 5))::bit(32)::integer AS noise) AS serial,
+        LATERAL (SELECT (%(day)s + noise %% {DAYS_BETWEEN_CHANGES}) / {DAYS_BETWEEN_CHANGES} AS changes) AS life
+    WHERE is_current
+"""
+
+
+def open_product(database: Database) -> AbstractContextManager[Engine]:
+    variables = {"INGEST_DATABASE_URL": database.url}
+    return open_database(Environment(database.folder / "ingest.yaml", database.folder, variables))
+
+
+def pass_a_day(database: Database) -> None:
+    """Makes every batch due, as midnight does."""
+    database.execute("UPDATE ingest.marking_batch SET due_at = (SELECT now()) WHERE queue = 'repeat'")
+
+
+def require_states(database: Database, relation: str, codes: int, day: int, depth: int = 1) -> None:
+    """Every code has that day's state as its current one, and a row of history for each change since day 0."""
+    states = [" ".join(filter(None, state[:3])) for state in STATES]
+    found = database.execute(_COUNT_RIGHT.format(relation=relation), {"depth": depth, "day": day, "states": states})
+    require(f"Current rows of {relation}, and those that are right", found, [(codes, codes)])
+
+
+def read_wal_position(database: Database) -> int:
+    return int(database.execute("SELECT pg_current_wal_insert_lsn() - '0/0'")[0][0])
+
+
+def weigh(database: Database, table: str) -> tuple[int, int]:
+    """Bytes in the table, and in its indexes."""
+    return database.execute("SELECT pg_table_size(%s), pg_indexes_size(%s)", [table] * 2)[0]
+
+
+def describe_disk(database: Database, codes: int) -> str:
+    sizes = {table: weigh(database, f"ingest.{table}") for table in TABLES}
+    parts = ", ".join(f"{table} {heap / codes:.1f} + {indexes / codes:.1f}" for table, (heap, indexes) in sizes.items())
+    return f"{sum(map(sum, sizes.values())) / codes:,.0f} B a code (rows + indexes: {parts})"
