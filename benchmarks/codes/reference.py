@@ -90,7 +90,7 @@ def _check(connection: psycopg.Connection, registry: RegistryClient, rows: list[
         if state.compared == row[2:]:
             unchanged.append(row[1])
         else:
-            changed.append({"id": row[1], **state._asdict()})
+            changed.append({"id": row[1], **msgspec.structs.asdict(state)})
     with connection.transaction():
         connection.execute(_CONFIRM, ["{" + ",".join(map(str, unchanged)) + "}"])
         if changed:

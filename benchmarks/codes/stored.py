@@ -9,7 +9,7 @@ from benchmarks.harness import Database, require
 from resources.config.environment import Environment
 from resources.database.engine import open_database
 
-TABLES = ("marking_code", "marking_state", "marking_batch", "marking_tally")
+TABLES = ("marking_code", "marking_state", "marking_memo", "marking_batch", "marking_tally")
 
 _COUNT_RIGHT = f"""
     SELECT count(*), count(*) FILTER (

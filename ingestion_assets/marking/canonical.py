@@ -1,6 +1,7 @@
 """Brings a marking code, as a scanner, a spreadsheet or a person has spelt it, to the form that the registry knows."""
 
 import re
+from functools import lru_cache
 
 from resources.config.marking import CodeRules
 from resources.errors import BadRecordError
@@ -10,6 +11,8 @@ GS = "\x1d"
 _CHARACTER = r"""[A-Za-z0-9!"%&'()*+,\-./:;<=>?_]"""
 _ALPHABET = re.compile(f"{_CHARACTER}*")
 _WITH_AIS = re.compile(r"01([0-9]{14})21(.*)", re.DOTALL)
+# A code with nothing to undo. Its serial does not hold the start of a spelt GS.
+_PLAIN = re.compile(rf"01([0-9]{{14}})21(?!.*(?:_[xX]|<[gG]|&#))({_CHARACTER}+)")
 _BRACKETED = re.compile(
     r"\(01\)([0-9]{14})\(21\)(.*?)((?:\x1d?\((?:91\).{4}|92\).{44}(?:.{44})?|93\).{4}|(?:8005|3103)\)[0-9]{6}))*)"
 )
@@ -30,6 +33,8 @@ _FROM_RUSSIAN_LAYOUT = str.maketrans(
 
 def canonicalize(text: str, rules: CodeRules) -> str:
     """Raises `BadRecordError` with the reason. Letter case is never changed."""
+    if (match := _PLAIN.fullmatch(text)) and len(match[2]) in rules.serial_lengths and _has_check_digit(match[1]):
+        return text
     code = _undo_damage(text)
     if match := _WITH_AIS.fullmatch(code):
         _check_digit(match[1], "GTIN")
@@ -97,6 +102,7 @@ def _check_alphabet(text: str) -> str:
     return text
 
 
+@lru_cache(maxsize=4096)  # Codes come in lots of one product.
 def _has_check_digit(digits: str) -> bool:
     raw = digits.encode()
     return (sum(raw[-1::-2]) + 3 * sum(raw[-2::-2]) - 2 * len(raw) * ord("0")) % 10 == 0

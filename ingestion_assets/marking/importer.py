@@ -1,15 +1,19 @@
 """Adds codes to the queue from files and from the inbox. Importing anything twice adds nothing."""
 
 import json
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine
 
+from ingestion_assets.marking.adding import add_codes
 from ingestion_assets.marking.canonical import canonicalize
 from ingestion_assets.marking.files import FileReader
+from ingestion_assets.marking.queue import compact_tally
 from ingestion_assets.marking.tables import Entry, TableReader
 from resources.config.marking import CodeRules
 from resources.database.queries import query
@@ -18,8 +22,14 @@ from resources.errors import BadRecordError, ConfigError
 from resources.suppliers.values import UNSTORABLE
 
 CHUNK_ENTRIES = 20_000
+_WRITERS = 2
 _LONGEST_REFUSED_TEXT = 1000
 _EXAMPLES = 5
+
+
+class _Chunk(NamedTuple):
+    codes: list[str]
+    refused: list[Entry]
 
 
 class Importer:
@@ -44,21 +54,35 @@ class Importer:
         try:
             with path.open("rb") as file:
                 entries = reader.read(str(path), file, path.stat().st_size)
-                while chunk := list(islice(entries, CHUNK_ENTRIES)):
-                    with self._engine.begin() as connection:
-                        self._store(connection, chunk)
-                    if on_progress and file.seekable():
-                        on_progress(file.tell())
+                self._import_entries(entries, lambda: on_progress and file.seekable() and on_progress(file.tell()))
         except OSError as error:
             raise ConfigError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+        compact_tally(self._engine)
 
     def import_inbox(self) -> None:
         while True:
             with self._engine.begin() as connection:
                 rows = connection.execute(query("marking/take_inbox"), {"limit": CHUNK_ENTRIES}).all()
-                self._store(connection, (Entry("marking_inbox", *row) for row in rows))
+                chunk = self._check(Entry("marking_inbox", *row) for row in rows)
+                added = self._store(connection, chunk)
+            self._count(chunk, added)
             if len(rows) < CHUNK_ENTRIES:
-                return
+                return compact_tally(self._engine)
+
+    def _import_entries(self, entries: Iterator[Entry], on_chunk: Callable[[], object]) -> None:
+        """Reads a chunk while those before it are written."""
+        writes: deque[tuple[_Chunk, Future[int]]] = deque()
+        with ThreadPoolExecutor(_WRITERS) as writers:
+            try:
+                while any(chunk := self._check(islice(entries, CHUNK_ENTRIES))):
+                    writes.append((chunk, writers.submit(self._commit, chunk)))
+                    if len(writes) > _WRITERS:
+                        written, write = writes.popleft()
+                        self._count(written, write.result())
+                    on_chunk()
+            finally:
+                for written, write in writes:
+                    self._count(written, write.result())
 
     def _is_code(self, text: str) -> bool:
         try:
@@ -66,7 +90,7 @@ class Importer:
         except BadRecordError:
             return False
 
-    def _store(self, connection: Connection, entries: Iterable[Entry]) -> None:
+    def _check(self, entries: Iterable[Entry]) -> _Chunk:
         codes, refused = [], []
         for entry in entries:
             try:
@@ -75,14 +99,23 @@ class Importer:
                 codes.append(canonicalize(entry.text, self._rules))
             except BadRecordError as error:
                 refused.append(Entry(_clean(entry.file), entry.line, _clean(entry.text), str(error)))
-        connection.execute(query("marking/lock_import"))
-        values = {"codes": "\n".join(dict.fromkeys(codes)), "batch_size": self._rules.batch_size}
-        added = connection.scalar(query("marking/add_codes"), values)
-        if refused:
-            refusals = [{"digest": _identify(entry), **entry._asdict(), "reason": entry.problem} for entry in refused]
-            connection.execute(query("marking/add_refusals"), {"refusals": json.dumps(refusals)})
-        self.counts.update(added=added, duplicate=len(codes) - added, refused=len(refused))
-        self.examples += refused[: _EXAMPLES - len(self.examples)]
+        return _Chunk(codes, refused)
+
+    def _commit(self, chunk: _Chunk) -> int:
+        with self._engine.begin() as connection:
+            return self._store(connection, chunk)
+
+    def _store(self, connection: Connection, chunk: _Chunk) -> int:
+        expect_all_new = self.counts["added"] > 0 and not self.counts["duplicate"]
+        added = add_codes(connection, chunk.codes, self._rules.batch_size, expect_all_new=expect_all_new)
+        if chunk.refused:
+            rows = [{"digest": _identify(entry), **entry._asdict(), "reason": entry.problem} for entry in chunk.refused]
+            connection.execute(query("marking/add_refusals"), {"refusals": json.dumps(rows)})
+        return added
+
+    def _count(self, chunk: _Chunk, added: int) -> None:
+        self.counts.update(added=added, duplicate=len(chunk.codes) - added, refused=len(chunk.refused))
+        self.examples += chunk.refused[: _EXAMPLES - len(self.examples)]
 
 
 def _identify(entry: Entry) -> int:

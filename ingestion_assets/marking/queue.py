@@ -2,22 +2,19 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from datetime import UTC, datetime
+from typing import Any, Literal
 from uuid import UUID
 
 from sqlalchemy import Engine
 
+from ingestion_assets.marking.memo import Code, read_codes
 from resources.config.marking import MarkingSettings
 from resources.database.queries import query
 
 Flow = Literal["new", "repeat"]
 
-
-class Code(NamedTuple):
-    code_id: int
-    fingerprint: int | None
-    status: str | None
+_FRONT = {"due_at": datetime.min.replace(tzinfo=UTC), "batch_id": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,26 +25,42 @@ class Lease:
     attempts: int
     vanished: str | None
     codes: dict[str, Code]
+    has_memo: bool
 
 
 class Queue:
     def __init__(self, engine: Engine, settings: MarkingSettings) -> None:
         self.engine = engine
         self._settings = settings
+        self._last_claimed: dict[Flow, dict[str, Any]] = {}
 
     def has_due(self, flow: Flow) -> bool:
         with self.engine.connect() as connection:
-            values = {"final_statuses": self._settings.final_statuses}
-            return bool(connection.scalar(query("marking/has_due", queue=flow), values))
+            values = {"queue": flow, "final_statuses": self._settings.final_statuses}
+            return bool(connection.scalar(query("marking/has_due"), values))
 
     def claim(self, flow: Flow) -> Lease | None:
+        """Looks past the last claim first: while any old transaction is open, the queue's front is all dead rows."""
         with self.engine.begin() as connection:
-            values = {"lease_seconds": self._settings.lease_seconds}
-            batch = connection.execute(query("marking/claim", queue=flow), values).one_or_none()
-            if batch is None:
-                return None
-            rows = connection.execute(query("marking/list_batch"), {"batch_id": batch.batch_id}).all()
-        return Lease(**batch._asdict(), codes={row[0]: Code(*row[1:]) for row in rows})
+            for after in filter(None, (self._last_claimed.get(flow), _FRONT)):
+                values = after | {"lease_seconds": self._settings.lease_seconds}
+                if batch := connection.execute(query("marking/claim", queue=flow), values).one_or_none():
+                    self._last_claimed[flow] = {"due_at": batch.due_at, "batch_id": batch.batch_id}
+                    codes, has_memo = read_codes(connection, batch.batch_id)
+                    return Lease(
+                        batch.batch_id,
+                        batch.lease_id,
+                        batch.claimed_at,
+                        batch.attempts,
+                        batch.vanished,
+                        codes,
+                        has_memo,
+                    )
+        return None
+
+    def rewind(self) -> None:
+        """Have the next claim look from the front, where a lease may have lapsed or a backoff ended."""
+        self._last_claimed.clear()
 
     def extend(self, leases: Collection[Lease]) -> None:
         if leases:
@@ -69,12 +82,15 @@ class Queue:
             if not groups:
                 return
 
-    def compact_tally(self) -> None:
-        self._execute("compact_tally")
-
     def _execute(self, name: str, **values: Any) -> None:
         with self.engine.begin() as connection:
             connection.execute(query(f"marking/{name}"), values)
+
+
+def compact_tally(engine: Engine) -> None:
+    """Cheap when there is little to do. Call it often while batches are added or checked."""
+    with engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection:
+        connection.execute(query("marking/compact_tally"))
 
 
 def make_all_due(engine: Engine) -> str:
@@ -94,4 +110,6 @@ def approve_vanished_codes(engine: Engine) -> str:
 
 def _make_available(engine: Engine, condition: str, *, approve: bool = False) -> int:
     with engine.begin() as connection:
-        return int(connection.scalar(query("marking/make_available", condition=condition), {"approve": approve}))
+        codes = int(connection.scalar(query("marking/make_available", condition=condition), {"approve": approve}))
+    compact_tally(engine)
+    return codes

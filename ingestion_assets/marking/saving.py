@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 from sqlalchemy import Engine
 
-from ingestion_assets.marking.queue import Code, Lease
+from ingestion_assets.marking.memo import Code, save_memo
+from ingestion_assets.marking.queue import Lease
 from resources.config.marking import Marking
 from resources.database.queries import query
-from resources.digests import compute_digest
-from resources.registry.answers import NOT_FOUND, Answers, State
+from resources.registry.answers import NOT_FOUND, Answers, Compared, State
 
 VANISHED_ALWAYS_ALLOWED = 10
 OMISSIONS_BEFORE_ERROR = 3
@@ -64,23 +64,23 @@ def save_answers(engine: Engine, marking: Marking, lease: Lease, answers: Answer
     with engine.begin() as connection:
         if not connection.scalar(query("marking/lock_lease"), batch | {"lease_id": lease.lease_id}):
             return Counter(late=len(lease.codes))
-        if changed := [state["code_id"] for state in plan.states if state["old_status"]]:
-            connection.execute(query("marking/close_states"), {"code_ids": changed})
         if plan.states:
             connection.execute(
                 query("marking/add_states"), batch | {"states": msgspec.json.encode(plan.states).decode()}
             )
         for destination, code_ids in plan.moves.items():
             connection.execute(query("marking/split_off"), batch | asdict(destination) | {"code_ids": code_ids})
-        size = len(lease.codes) - sum(map(len, plan.moves.values()))
+        size = len(plan.staying)
+        if size and (plan.states or plan.moves or not lease.has_memo):
+            save_memo(connection, lease.batch_id, plan.staying)
         connection.execute(
             query("marking/finish_batch"), batch | {"size": size, "checked_at": lease.claimed_at, "due_at": plan.due_at}
         )
-    return plan.counts
+    return plan.counts + Counter(checked=size)
 
 
 class _Plan:
-    """What to write. An unchanged code adds nothing to it."""
+    """What to write. `counts` leaves out the checks of the codes that are `staying` in the batch."""
 
     def __init__(self, marking: Marking, lease: Lease, *, hold: bool) -> None:
         self._final_statuses = marking.settings.final_statuses
@@ -88,15 +88,15 @@ class _Plan:
         self._hold = hold
         self.due_at = find_next_due_time(lease.claimed_at, marking.settings.recheck_days, marking.timezone)
         self.states: list[dict[str, Any]] = []
+        self.staying: list[Compared] = []
         self.moves: dict[_Destination, list[int]] = defaultdict(list)
         self.counts: Counter[str] = Counter()
 
     def place(self, code: Code, answer: State | str | None) -> None:
-        attempts = self._lease.attempts + 1
         if answer is None and code.status in self._final_statuses:
             self.moves[_Destination(final_status=code.status)].append(code.code_id)
         elif answer is None:
-            self._retry(code, "omitted", OMITTED if attempts >= OMISSIONS_BEFORE_ERROR else None)
+            self._retry(code, "omitted", OMITTED if self._lease.attempts + 1 >= OMISSIONS_BEFORE_ERROR else None)
         elif isinstance(answer, str):
             self._retry(code, "failed", answer)
         elif self._hold and answer.status == NOT_FOUND and code.status not in (None, NOT_FOUND):
@@ -116,12 +116,12 @@ class _Plan:
         self.counts[outcome] += 1
 
     def _accept(self, code: Code, state: State) -> None:
-        self.counts["checked"] += 1
-        fingerprint = compute_digest(msgspec.json.encode(state.compared))
-        if fingerprint != code.fingerprint:
-            self.states.append(
-                {"code_id": code.code_id, "fingerprint": fingerprint, "old_status": code.status, **state._asdict()}
-            )
+        compared = state.compared
+        if compared != code.compared:
+            self.states.append({"code_id": code.code_id, "old_status": code.status, **msgspec.structs.asdict(state)})
             self.counts["changed"] += code.status is not None
         if state.status in self._final_statuses:
             self.moves[_Destination(state.status, self._lease.claimed_at, self.due_at)].append(code.code_id)
+            self.counts["checked"] += 1
+        else:
+            self.staying.append(compared)

@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from ingestion_assets.marking.queue import Flow, Lease, Queue
+from ingestion_assets.marking.queue import Flow, Lease, Queue, compact_tally
 from ingestion_assets.marking.saving import count_vanished, is_bulk_vanishing, save_answers
 from resources.background import run_in_background
 from resources.config.marking import Marking
@@ -77,14 +77,15 @@ class _Workers:
                 if time.monotonic() - extended_at > self._settings.lease_seconds / 4:
                     extended_at = time.monotonic()
                     self._queue.extend(self._leases.copy())
-                    self._queue.compact_tally()
+                    self._queue.rewind()
+                compact_tally(self._queue.engine)
                 on_progress(self.counts.copy())
         finally:
             self._stop.set()
             with suppress(SQLAlchemyError):
                 for lease in self._leases.copy():
                     self._queue.release(lease)
-                self._queue.compact_tally()
+                compact_tally(self._queue.engine)
 
     def _work(self) -> None:
         try:
@@ -99,7 +100,8 @@ class _Workers:
             # The lease stays listed, and is released when the flow ends.
 
     def _check(self, lease: Lease) -> None:
-        codes = [cis for cis, code in lease.codes.items() if code.status not in self._settings.final_statuses]
+        final_statuses = self._settings.final_statuses
+        codes = [cis for cis, code in lease.codes.items() if code.status not in final_statuses]
         try:
             answers = self._registry.look_up(codes)
         except SupplierUnavailableError as error:
@@ -111,7 +113,8 @@ class _Workers:
             self._vanishing += vanishing
             hold = any(is_bulk_vanishing(c, self._settings.max_vanish_ratio) for c in (vanishing, self._vanishing))
         counts = save_answers(self._queue.engine, self._marking, lease, answers, hold=hold)
-        self._log_failures(answers)
+        if counts["failed"]:
+            self._log_failures(answers)
         with self._lock:
             self.counts.update(counts)
             self._failures_in_a_row = 0

@@ -8,10 +8,10 @@ from sqlalchemy import Engine
 from resources.config.marking import GatewaySettings, GivenTokenSettings, Marking, SignerSettings
 from resources.errors import RequestRefusedError, SignInError, SupplierUnavailableError
 from resources.http.auth import Auth, TokenAuth
-from resources.http.client import HttpClient
 from resources.http.dialect import Dialect
 from resources.redaction import Secrets
 from resources.registry.answers import Answers, State, read_answers
+from resources.registry.decoding import ItemClient
 from resources.registry.sign_in import answer_challenge, ask_gateway
 from resources.state.budget import HostBudget
 from resources.state.tokens import AccountTokens
@@ -28,7 +28,7 @@ class RegistryClient:
         self._marking = marking
         self._settings = settings = marking.settings
         self.secrets = Secrets(marking.secret_variables)
-        self._http = HttpClient(
+        self._http = ItemClient(
             settings,
             auth=self._build_auth(),
             dialect=Dialect(answer_statuses=(404,)),  # When none of the codes is found.
@@ -99,10 +99,7 @@ class RegistryClient:
             raise SupplierUnavailableError(
                 "The registry answered 404 with no item for any code. Check marking.base_url."
             )
-        return {
-            code: self.secrets.conceal(answer) if isinstance(answer, str) else answer
-            for code, answer in answers.items()
-        }
+        return answers | {code: self.secrets.conceal(text) for code, text in answers.items() if isinstance(text, str)}
 
     def _build_auth(self) -> Auth | TokenAuth:
         def present(token: str) -> Auth:

@@ -1,15 +1,9 @@
+-- Each follows its code's last state. Call with the batch's lease locked.
 WITH given AS (
     SELECT * FROM json_to_recordset(CAST(:states AS json)) AS given (
-        code_id bigint, fingerprint bigint, old_status text, status text, status_ex text, owner_inn text, parent text,
+        code_id bigint, old_status text, status text, status_ex text, owner_inn text, parent text,
         withdraw_reason text, mark_withdraw boolean, blocked_by text, owner_name text, product_name text, product_group text
     )
-),
-numbered AS (
-    UPDATE ingest.marking_code c
-    SET lifecycle_num = c.lifecycle_num + 1, fingerprint = given.fingerprint, status = given.status
-    FROM given
-    WHERE c.code_id = given.code_id AND c.batch_id = :batch_id
-    RETURNING c.lifecycle_num, given.*
 ),
 tallied AS (
     INSERT INTO ingest.marking_tally (status, codes)
@@ -23,6 +17,9 @@ INSERT INTO ingest.marking_state (
     code_id, lifecycle_num, status, status_ex, owner_inn, parent, withdraw_reason, mark_withdraw, blocked_by,
     owner_name, product_name, product_group
 )
-SELECT code_id, lifecycle_num, status, status_ex, owner_inn, parent, withdraw_reason, mark_withdraw, blocked_by,
+SELECT code_id,
+       CASE WHEN old_status IS NULL THEN 1
+            ELSE (SELECT max(lifecycle_num) + 1 FROM ingest.marking_state WHERE code_id = given.code_id) END,
+       status, status_ex, owner_inn, parent, withdraw_reason, mark_withdraw, blocked_by,
        owner_name, product_name, product_group
-FROM numbered;
+FROM given;

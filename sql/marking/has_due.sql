@@ -1,4 +1,5 @@
-SELECT EXISTS (SELECT FROM ingest.marking_batch WHERE queue = '{queue}' AND due_at <= now() AND available_at <= now())
-    OR '{queue}' = 'repeat' AND EXISTS (
-        SELECT FROM ingest.marking_batch WHERE queue = 'final' AND final_status <> ALL(CAST(:final_statuses AS text[]))
-    );
+SELECT EXISTS (
+    SELECT FROM ingest.sum_marking_tally()
+    WHERE queue = :queue AND claimable_at <= now()
+       OR queue = 'final' AND :queue = 'repeat' AND status <> ALL(CAST(:final_statuses AS text[]))
+);

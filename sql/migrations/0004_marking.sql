@@ -18,27 +18,24 @@ CREATE TABLE ingest.marking_batch (
     -- Its codes vanished from the registry in bulk, and wait for a person.
     vanished text CHECK (vanished IN ('held', 'approved'))
 ) WITH (fillfactor = 50, autovacuum_vacuum_scale_factor = 0.05);
-CREATE INDEX new_batches ON ingest.marking_batch (due_at) WHERE queue = 'new';
-CREATE INDEX repeat_batches ON ingest.marking_batch (due_at) WHERE queue = 'repeat';
+CREATE INDEX new_batches ON ingest.marking_batch (due_at, batch_id) WHERE queue = 'new';
+CREATE INDEX repeat_batches ON ingest.marking_batch (due_at, batch_id) WHERE queue = 'repeat';
 
+-- A row is rewritten only to move it, together with the rest of its new batch, so a batch lies on a few pages.
 -- No foreign keys: they would cost a lookup for every code imported.
 CREATE TABLE ingest.marking_code (
-    code_id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    code_id bigint GENERATED ALWAYS AS IDENTITY (CACHE 1000) PRIMARY KEY,
     batch_id bigint NOT NULL,
-    -- These three repeat the current state, so that a check need not read the history.
-    fingerprint bigint,
-    lifecycle_num integer NOT NULL DEFAULT 0,
-    status text,
     cis text COLLATE "C" NOT NULL UNIQUE
-) WITH (fillfactor = 85);
+);
 CREATE INDEX codes_by_batch ON ingest.marking_code (batch_id);
 
+-- Rows are only added. A code's current state is its last, so it cannot have two, and each ends where the next begins.
+-- To close a row in place would put its whole page in the WAL.
 CREATE TABLE ingest.marking_state (
     code_id bigint NOT NULL,
     valid_from timestamptz NOT NULL DEFAULT now(),
-    valid_to timestamptz,
     lifecycle_num integer NOT NULL,
-    is_current boolean NOT NULL DEFAULT true,
     mark_withdraw boolean,
     status text NOT NULL,
     status_ex text,
@@ -51,14 +48,56 @@ CREATE TABLE ingest.marking_state (
     product_group text,
     PRIMARY KEY (code_id, lifecycle_num)
 );
-CREATE UNIQUE INDEX one_current_state_per_code ON ingest.marking_state (code_id) WHERE is_current;
 CREATE INDEX changes_by_time ON ingest.marking_state (valid_from) WHERE lifecycle_num > 1;
 
--- Codes by status, as a sum of rows. Workers only insert, so they never wait for each other.
+-- A copy of a batch's current states, so that a check need not read the history. A missing one is made anew from it.
+CREATE TABLE ingest.marking_memo (
+    batch_id bigint PRIMARY KEY REFERENCES ingest.marking_batch ON DELETE CASCADE,
+    -- MessagePack: the compared fields of each code, in order of code_id.
+    states bytea NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.05, toast.autovacuum_vacuum_scale_factor = 0.05);
+
+-- Counts of codes as a sum of rows, so that the sensors and `status` read neither codes nor batches.
+-- Workers only insert, so they do not wait for each other. A row with no queue counts the codes in a status.
 CREATE TABLE ingest.marking_tally (
-    status text NOT NULL,
-    codes bigint NOT NULL
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    codes bigint NOT NULL,
+    due_at timestamptz,
+    claimable_at timestamptz,
+    is_leased boolean,
+    has_error boolean,
+    -- Compaction deletes all rows before this one. Readers start here, so they skip those that vacuum must still keep.
+    is_start boolean NOT NULL DEFAULT false,
+    queue text,
+    vanished text,
+    status text
 );
+CREATE INDEX tally_starts ON ingest.marking_tally (id) WHERE is_start;
+
+CREATE FUNCTION ingest.tally_marking_batch() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO ingest.marking_tally (codes, due_at, claimable_at, is_leased, has_error, queue, vanished, status)
+    SELECT sign * size, due_at, greatest(due_at, available_at), lease_id IS NOT NULL, error IS NOT NULL,
+           queue, vanished, final_status
+    FROM (SELECT -1 AS sign, OLD.* UNION ALL SELECT 1, NEW.*) AS batch
+    WHERE size IS NOT NULL;
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER tally AFTER INSERT OR UPDATE OR DELETE ON ingest.marking_batch
+FOR EACH ROW EXECUTE FUNCTION ingest.tally_marking_batch();
+
+-- The planner cannot know how few rows follow the start, so it is kept to the index.
+CREATE FUNCTION ingest.sum_marking_tally() RETURNS TABLE (
+    codes bigint, due_at timestamptz, claimable_at timestamptz, is_leased boolean, has_error boolean,
+    queue text, vanished text, status text
+) LANGUAGE sql STABLE SET enable_seqscan = off SET jit = off AS $$
+    SELECT sum(codes), due_at, claimable_at, is_leased, has_error, queue, vanished, status
+    FROM ingest.marking_tally
+    WHERE id > (SELECT coalesce(max(id), 0) FROM ingest.marking_tally WHERE is_start)
+    GROUP BY due_at, claimable_at, is_leased, has_error, queue, vanished, status
+    HAVING sum(codes) <> 0
+$$;
 
 CREATE TABLE ingest.marking_inbox (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -85,13 +124,18 @@ SELECT c.cis,
        s.parent, s.withdraw_reason, s.mark_withdraw, s.blocked_by, s.owner_name, s.product_name, s.product_group, b.error
 FROM ingest.marking_code c
 JOIN ingest.marking_batch b USING (batch_id)
-LEFT JOIN ingest.marking_state s ON s.code_id = c.code_id AND s.is_current;
+-- DISTINCT ON lets the planner drop this join from a query that reads none of its columns.
+LEFT JOIN LATERAL (
+    SELECT DISTINCT ON (code_id) * FROM ingest.marking_state WHERE code_id = c.code_id ORDER BY code_id, lifecycle_num DESC LIMIT 1
+) AS s ON s.code_id = c.code_id;
 
 CREATE VIEW ingest.marking_code_history AS
-SELECT c.cis, s.lifecycle_num, s.is_current, s.status, s.status_ex, s.owner_inn, s.valid_from, s.valid_to,
+SELECT c.cis, s.lifecycle_num, later.code_id IS NULL AS is_current, s.status, s.status_ex, s.owner_inn,
+       s.valid_from, later.valid_from AS valid_to,
        s.parent, s.withdraw_reason, s.mark_withdraw, s.blocked_by, s.owner_name, s.product_name, s.product_group
 FROM ingest.marking_state s
-JOIN ingest.marking_code c USING (code_id);
+JOIN ingest.marking_code c USING (code_id)
+LEFT JOIN ingest.marking_state later ON (later.code_id, later.lifecycle_num) = (s.code_id, s.lifecycle_num + 1);
 
 CREATE VIEW ingest.marking_changes AS
 SELECT c.cis, old.status AS from_status, new.status AS to_status,

@@ -1,14 +1,11 @@
--- From the batches and the tally alone: the codes are never scanned.
-SELECT coalesce(sum(size), 0) AS codes,
-       coalesce(sum(size) FILTER (WHERE queue = 'new' AND error IS NULL), 0) AS new,
-       coalesce(sum(size) FILTER (WHERE queue = 'repeat' AND due_at <= now() AND error IS NULL), 0) AS due,
-       coalesce(sum(size) FILTER (WHERE lease_id IS NOT NULL AND available_at > now()), 0) AS processing,
-       coalesce(sum(size) FILTER (WHERE error IS NOT NULL AND vanished IS NULL), 0) AS errors,
-       coalesce(sum(size) FILTER (WHERE vanished = 'held'), 0) AS held,
-       min(due_at) FILTER (WHERE queue <> 'final' AND due_at <= now() AND error IS NULL) AS oldest_due_at,
+-- From the tally alone: neither the codes nor the batches are read.
+SELECT coalesce(sum(codes) FILTER (WHERE queue IS NOT NULL), 0)::bigint AS codes,
+       coalesce(sum(codes) FILTER (WHERE queue = 'new' AND NOT has_error), 0)::bigint AS new,
+       coalesce(sum(codes) FILTER (WHERE queue = 'repeat' AND due_at <= now() AND NOT has_error), 0)::bigint AS due,
+       coalesce(sum(codes) FILTER (WHERE is_leased AND claimable_at > now()), 0)::bigint AS processing,
+       coalesce(sum(codes) FILTER (WHERE has_error AND vanished IS NULL), 0)::bigint AS errors,
+       coalesce(sum(codes) FILTER (WHERE vanished = 'held'), 0)::bigint AS held,
+       min(due_at) FILTER (WHERE queue <> 'final' AND due_at <= now() AND NOT has_error) AS oldest_due_at,
        (SELECT count(*) FROM ingest.marking_inbox) AS inbox,
-       (
-           SELECT coalesce(json_object_agg(status, codes ORDER BY codes DESC), json_build_object())
-           FROM (SELECT status, sum(codes) AS codes FROM ingest.marking_tally GROUP BY status HAVING sum(codes) <> 0) AS tally
-       ) AS by_status
-FROM ingest.marking_batch;
+       coalesce(json_object_agg(status, codes ORDER BY codes DESC) FILTER (WHERE queue IS NULL), json_build_object()) AS by_status
+FROM ingest.sum_marking_tally();

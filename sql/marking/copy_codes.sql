@@ -1,0 +1,1 @@
+COPY ingest.marking_code (batch_id, cis) FROM STDIN;
