@@ -1,7 +1,7 @@
 """The made-up codes and their states. Both follow from a code's number, so nothing has to be remembered.
 
 Codes come in lots of one product and in boxes, and have random serials. Each changes once in 100 days, on a day of
-its own, so 1% change daily. `history.sql` spells the same in SQL.
+its own, so 1% change daily. `history.py` spells the same in SQL.
 """
 
 from collections.abc import Iterable

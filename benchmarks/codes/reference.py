@@ -30,7 +30,7 @@ _CREATE = f"""
     ) WITH (autovacuum_enabled = false);
     INSERT INTO wide (checked_at, lifecycle_num, cis, {_STATE})
     SELECT now(), lifecycle_num, cis, {_STATE}
-    FROM (SELECT code_id, cis FROM ingest.marking_code) AS code JOIN ingest.marking_state USING (code_id)
+    FROM ingest.marking_code JOIN ingest.marking_state USING (code_id)
     ORDER BY code_id;
     ALTER TABLE wide ADD PRIMARY KEY (id);
     CREATE UNIQUE INDEX ON wide (cis) WHERE is_current;
@@ -82,7 +82,7 @@ def repeat(database: Database, engine: Engine, marking: Marking) -> None:
 
 
 def _check(connection: psycopg.Connection, registry: RegistryClient, rows: list[tuple]) -> None:
-    answers = registry.look_up([row[0] for row in rows])
+    answers = registry.look_up({row[0]: None for row in rows})
     unchanged, changed = [], []
     for row in rows:
         state = answers[row[0]]

@@ -1,5 +1,6 @@
 """A registry in a process of its own, with items of about 750 bytes. The day is the first part of the path."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,7 +60,7 @@ def run_registry(*, rate_rps: int = 0, latency_seconds: float = 0) -> Iterator[R
 
 @cache
 def _spell_fields(gtin: bytes) -> list[bytes]:
-    """For each state, all that an item says besides the code and its box."""
+    """For each state, all that an item says after the code and its box, and a comma."""
     return [
         msgspec.json.encode(
             {
@@ -84,7 +85,8 @@ def _spell_fields(gtin: bytes) -> list[bytes]:
                 "markWithdraw": False,
                 **({"withdrawReason": reason} if reason else {}),
             }
-        )[1:-1]
+        )[1:]
+        + b"},"
         for status, status_ex, owner_inn, owner_name, reason in STATES
     ]
 
@@ -94,16 +96,20 @@ def _list_states(day: int) -> list[int]:
     return [find_state(noise, day) for noise in range(_PERIOD)]
 
 
-_ITEM = b'{"cisInfo":{"requestedCis":"%%b","cis":"%%b",%%b,"parent":"%b%%015d"}}' % name_box(0)[:-15].encode()
+@lru_cache(maxsize=1_000_000)
+def _prepare_item(code: bytes) -> tuple[bytes, list[bytes], int]:
+    """Kept, so that the registry takes as little as it can of the cores that both sides need."""
+    box = name_box(int(code[24:], 16) // BOX_CODES).encode()
+    start = b'{"cisInfo":{"requestedCis":"%b","cis":"%b","parent":"%b",' % (code, code, box)
+    return start, _spell_fields(code[2:16]), int(code[19:24], 16) % _PERIOD
 
 
 def _answer(codes: list[bytes], day: int) -> bytes:
-    states = _list_states(day)
-    items = [
-        _ITEM % (c, c, _spell_fields(c[2:16])[states[int(c[19:24], 16) % _PERIOD]], int(c[24:], 16) // BOX_CODES)
-        for c in reversed(codes)
-    ]
-    return b"[%b]" % b",".join(items)
+    states, parts = _list_states(day), [b"["]
+    for start, endings, noise in map(_prepare_item, reversed(codes)):
+        parts += start, endings[states[noise]]
+    parts[-1] = parts[-1][:-1] + b"]"
+    return b"".join(parts)
 
 
 def _serve(rate_rps: int, latency_seconds: float) -> None:
@@ -138,6 +144,7 @@ def _serve(rate_rps: int, latency_seconds: float) -> None:
         request_queue_size = 128
 
     with Server(("127.0.0.1", 0), Handler) as server:
+        gc.disable()  # It would stall every request to walk the cache.
         print(server.server_port, flush=True)
         server.serve_forever()
 

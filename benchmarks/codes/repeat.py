@@ -35,9 +35,9 @@ def run(scratch: Scratch, report: Report, codes: int) -> None:
             marking = registry.configure(day, rate_rps=UNLIMITED_RPS)
             pass_a_day(database)
             database.execute("VACUUM ANALYZE wide")  # The product's tables get only what autovacuum gives them.
-            for side, relation, repeat in (
-                ("product", "ingest.marking_code_history", partial(run_flow, engine, marking, "repeat")),
-                ("reference", "wide", partial(reference.repeat, database, engine, marking)),
+            for side, repeat in (
+                ("product", partial(run_flow, engine, marking, "repeat")),
+                ("reference", partial(reference.repeat, database, engine, marking)),
             ):
                 database.execute("CHECKPOINT")  # As on any real day, the first write to a page logs all of it.
                 wal_before, started_at = read_wal_position(database), time.monotonic()
@@ -45,7 +45,7 @@ def run(scratch: Scratch, report: Report, codes: int) -> None:
                 speeds[side].append(codes / (time.monotonic() - started_at))
                 wal[side].append((read_wal_position(database) - wal_before) / codes)
                 require("Codes asked about", sum(request.codes for request in registry.take_requests()), codes)
-                require_states(database, relation, codes, day)
+                require_states(database, side, codes, day)
 
         report.note(f"Disk after {RUNS} passes", describe_disk(database, codes))
         report.note("Disk of the reference", f"{sum(weigh(database, 'wide')) / codes:,.0f} B a code")

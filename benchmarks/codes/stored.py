@@ -12,15 +12,15 @@ from resources.database.engine import open_database
 TABLES = ("marking_code", "marking_state", "marking_memo", "marking_batch", "marking_tally")
 
 _COUNT_RIGHT = f"""
-    SELECT count(*), count(*) FILTER (
-        WHERE lifecycle_num = %(depth)s + changes
-          AND concat_ws(' ', status, status_ex, owner_inn) = (%(states)s::text[])[(noise %% 3 + changes) %% 4 + 1]
+    SELECT count(*), sum(changes), count(*) FILTER (
+        WHERE concat_ws(' ', status, status_ex, owner_inn) = (%(states)s::text[])[(noise %% 3 + changes) %% 4 + 1]
     )
-    FROM {{relation}},
+    FROM {{current}},
         LATERAL (SELECT ('x000' || substr(cis, 20, 5))::bit(32)::integer AS noise) AS serial,
         LATERAL (SELECT (%(day)s + noise %% {DAYS_BETWEEN_CHANGES}) / {DAYS_BETWEEN_CHANGES} AS changes) AS life
-    WHERE is_current
 """
+_CURRENT = {"product": "ingest.marking_codes", "reference": "(SELECT * FROM wide WHERE is_current) AS current"}
+_HISTORY = {"product": "ingest.marking_state", "reference": "wide"}
 
 
 def open_product(database: Database) -> AbstractContextManager[Engine]:
@@ -28,16 +28,18 @@ def open_product(database: Database) -> AbstractContextManager[Engine]:
     return open_database(Environment(database.folder / "ingest.yaml", database.folder, variables))
 
 
-def pass_a_day(database: Database) -> None:
-    """Makes every batch due, as midnight does."""
-    database.execute("UPDATE ingest.marking_batch SET due_at = (SELECT now()) WHERE queue = 'repeat'")
+def pass_a_day(database: Database, batches: str = "true") -> None:
+    """Makes every batch due, as midnight does, or those that meet a condition."""
+    database.execute(f"UPDATE ingest.marking_batch SET due_at = now(), available_at = now() WHERE {batches}")
 
 
-def require_states(database: Database, relation: str, codes: int, day: int, depth: int = 1) -> None:
-    """Every code has that day's state as its current one, and a row of history for each change since day 0."""
-    states = [" ".join(filter(None, state[:3])) for state in STATES]
-    found = database.execute(_COUNT_RIGHT.format(relation=relation), {"depth": depth, "day": day, "states": states})
-    require(f"Current rows of {relation}, and those that are right", found, [(codes, codes)])
+def require_states(database: Database, side: str, codes: int, day: int, depth: int = 1) -> None:
+    """Every code has that day's state as its current one, and each change since day 0 has added one row."""
+    values = {"day": day, "states": [" ".join(filter(None, state[:3])) for state in STATES]}
+    ((found, changes, right),) = database.execute(_COUNT_RIGHT.format(current=_CURRENT[side]), values)
+    require(f"Codes of the {side}, and those in the right state", (found, right), (codes, codes))
+    ((rows,),) = database.execute(f"SELECT count(*) FROM {_HISTORY[side]}")
+    require(f"History of the {side}", rows, depth * codes + changes)
 
 
 def read_wal_position(database: Database) -> int:

@@ -25,7 +25,6 @@ class Lease:
     attempts: int
     vanished: str | None
     codes: dict[str, Code]
-    has_memo: bool
 
 
 class Queue:
@@ -46,16 +45,8 @@ class Queue:
                 values = after | {"lease_seconds": self._settings.lease_seconds}
                 if batch := connection.execute(query("marking/claim", queue=flow), values).one_or_none():
                     self._last_claimed[flow] = {"due_at": batch.due_at, "batch_id": batch.batch_id}
-                    codes, has_memo = read_codes(connection, batch.batch_id)
-                    return Lease(
-                        batch.batch_id,
-                        batch.lease_id,
-                        batch.claimed_at,
-                        batch.attempts,
-                        batch.vanished,
-                        codes,
-                        has_memo,
-                    )
+                    codes = read_codes(connection, batch.batch_id)
+                    return Lease(batch.batch_id, batch.lease_id, batch.claimed_at, batch.attempts, batch.vanished, codes)
         return None
 
     def rewind(self) -> None:

@@ -12,7 +12,7 @@ from ingestion_assets.marking.memo import Code, save_memo
 from ingestion_assets.marking.queue import Lease
 from resources.config.marking import Marking
 from resources.database.queries import query
-from resources.registry.answers import NOT_FOUND, Answers, Compared, State
+from resources.registry.answers import NOT_FOUND, SAME, Answers, State
 
 VANISHED_ALWAYS_ALLOWED = 10
 OMISSIONS_BEFORE_ERROR = 3
@@ -43,12 +43,13 @@ def find_next_due_time(checked_at: datetime, recheck_days: int, timezone: tzinfo
 
 def count_vanished(lease: Lease, answers: Answers) -> Counter[str]:
     """Of the answered codes that the registry used to know: how many, and how many it no longer does."""
-    statuses = [
-        answer.status
-        for cis, answer in answers.items()
-        if isinstance(answer, State) and lease.codes[cis].status not in (None, NOT_FOUND)
-    ]
-    return Counter(known=len(statuses), vanished=statuses.count(NOT_FOUND))
+    known = vanished = 0
+    for cis, answer in answers.items():
+        before = lease.codes[cis].compared
+        if before and before[0] != NOT_FOUND and not isinstance(answer, str):
+            known += 1
+            vanished += answer is not SAME and answer.status == NOT_FOUND
+    return Counter(known=known, vanished=vanished)
 
 
 def is_bulk_vanishing(counts: Counter[str], max_vanish_ratio: float) -> bool:
@@ -58,8 +59,7 @@ def is_bulk_vanishing(counts: Counter[str], max_vanish_ratio: float) -> bool:
 def save_answers(engine: Engine, marking: Marking, lease: Lease, answers: Answers, *, hold: bool) -> Counter[str]:
     """Returns what became of the codes. If the lease has lapsed, nothing does."""
     plan = _Plan(marking, lease, hold=lease.vanished == "held" or (hold and lease.vanished != "approved"))
-    for cis, code in lease.codes.items():
-        plan.place(code, answers.get(cis))
+    plan.place_all(answers)
     batch = {"batch_id": lease.batch_id}
     with engine.begin() as connection:
         if not connection.scalar(query("marking/lock_lease"), batch | {"lease_id": lease.lease_id}):
@@ -71,7 +71,7 @@ def save_answers(engine: Engine, marking: Marking, lease: Lease, answers: Answer
         for destination, code_ids in plan.moves.items():
             connection.execute(query("marking/split_off"), batch | asdict(destination) | {"code_ids": code_ids})
         size = len(plan.staying)
-        if size and (plan.states or plan.moves or not lease.has_memo):
+        if size and plan.staying != list(lease.codes.values()):
             save_memo(connection, lease.batch_id, plan.staying)
         connection.execute(
             query("marking/finish_batch"), batch | {"size": size, "checked_at": lease.claimed_at, "due_at": plan.due_at}
@@ -88,11 +88,18 @@ class _Plan:
         self._hold = hold
         self.due_at = find_next_due_time(lease.claimed_at, marking.settings.recheck_days, marking.timezone)
         self.states: list[dict[str, Any]] = []
-        self.staying: list[Compared] = []
+        self.staying: list[Code] = []
         self.moves: dict[_Destination, list[int]] = defaultdict(list)
         self.counts: Counter[str] = Counter()
 
-    def place(self, code: Code, answer: State | str | None) -> None:
+    def place_all(self, answers: Answers) -> None:
+        for cis, code in self._lease.codes.items():
+            if (answer := answers.get(cis)) is SAME:
+                self.staying.append(code)
+            else:
+                self._place(code, answer)
+
+    def _place(self, code: Code, answer: State | str | None) -> None:
         if answer is None and code.status in self._final_statuses:
             self.moves[_Destination(final_status=code.status)].append(code.code_id)
         elif answer is None:
@@ -124,4 +131,4 @@ class _Plan:
             self.moves[_Destination(state.status, self._lease.claimed_at, self.due_at)].append(code.code_id)
             self.counts["checked"] += 1
         else:
-            self.staying.append(compared)
+            self.staying.append(Code(code.code_id, compared, state.digest))

@@ -22,6 +22,8 @@ from resources.registry.answers import Answers
 from resources.registry.client import RegistryClient
 
 OUTAGE_BACKOFF_SECONDS = 10
+# With the budget's, as many as the pool keeps. It would close each further one after use.
+_CONNECTIONS = 4
 _LOGGED_FAILURES = 20
 _LOG = logging.getLogger(__name__)
 
@@ -59,6 +61,7 @@ class _Workers:
         self._flow = flow
         self._log = log
         self._lock = threading.Lock()
+        self._database = threading.Semaphore(_CONNECTIONS)
         self._stop = threading.Event()
         self._leases: set[Lease] = set()
         self._vanishing: Counter[str] = Counter()
@@ -89,7 +92,7 @@ class _Workers:
 
     def _work(self) -> None:
         try:
-            while not self._stop.is_set() and (lease := self._queue.claim(self._flow)):
+            while lease := self._claim():
                 self._leases.add(lease)
                 self._check(lease)
                 self._leases.discard(lease)
@@ -99,11 +102,15 @@ class _Workers:
                 self._stop.set()
             # The lease stays listed, and is released when the flow ends.
 
+    def _claim(self) -> Lease | None:
+        with self._database:
+            return None if self._stop.is_set() else self._queue.claim(self._flow)
+
     def _check(self, lease: Lease) -> None:
-        final_statuses = self._settings.final_statuses
-        codes = [cis for cis, code in lease.codes.items() if code.status not in final_statuses]
+        final = self._settings.final_statuses
+        digests = {cis: code.digest for cis, code in lease.codes.items() if not final or code.status not in final}
         try:
-            answers = self._registry.look_up(codes)
+            answers = self._registry.look_up(digests)
         except SupplierUnavailableError as error:
             self._queue.release(lease, OUTAGE_BACKOFF_SECONDS)
             self._note_failure(str(error))
@@ -112,7 +119,8 @@ class _Workers:
         with self._lock:
             self._vanishing += vanishing
             hold = any(is_bulk_vanishing(c, self._settings.max_vanish_ratio) for c in (vanishing, self._vanishing))
-        counts = save_answers(self._queue.engine, self._marking, lease, answers, hold=hold)
+        with self._database:
+            counts = save_answers(self._queue.engine, self._marking, lease, answers, hold=hold)
         if counts["failed"]:
             self._log_failures(answers)
         with self._lock:

@@ -1,12 +1,14 @@
 """Reads the registry's items. They are matched by `requestedCis`, never by position."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from hashlib import sha256
 from typing import Any
 
 import msgspec
 
 from resources.redaction import printable, shorten
+from resources.registry.items import Item, decode_item
 
 NOT_FOUND = "NOT_FOUND"
 
@@ -24,6 +26,8 @@ class State(msgspec.Struct, frozen=True, gc=False):
     owner_name: str | None = None
     product_name: str | None = None
     product_group: str | None = None
+    digest: bytes | None = None
+    """Of the item that it was read from."""
 
     @property
     def compared(self) -> Compared:
@@ -39,64 +43,47 @@ class State(msgspec.Struct, frozen=True, gc=False):
         )
 
 
-Answers = dict[str, State | str]
-"""By code: its state, or why the registry would not give one. A code that was omitted is absent."""
+class Same(Enum):
+    AS_BEFORE = "as before"
 
 
-class _Info(msgspec.Struct, rename="camel", gc=False):
-    requested_cis: str
-    cis: Any = None
-    general_package_type: Any = None
-    status: Any = None
-    status_ex: Any = None
-    owner_inn: Any = None
-    parent: Any = None
-    withdraw_reason: Any = None
-    mark_withdraw: Any = None
-    ogvs: Any = None
-    owner_name: Any = None
-    product_name: Any = None
-    product_group: Any = None
+SAME = Same.AS_BEFORE
+
+Answers = dict[str, State | Same | str]
+"""By code: its state, that its item has not changed, or why it has none. A code that was omitted is absent."""
 
 
-class Item(msgspec.Struct, rename="camel", gc=False):
-    """The fields that we read. The others, which are most of a reply, are skipped undecoded."""
-
-    cis_info: _Info
-    error_code: Any = None
-    error_message: Any = None
-
-
-def read_answers(records: Iterable[Any], codes: Iterable[str]) -> Answers:
-    """A record is an `Item`, or any JSON value if the reply had a flaw. One that names no code is passed over."""
-    asked = set(codes)
-    best: dict[str, Item] = {}
+def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None]) -> Answers:
+    """`digests` has each code that was asked about, with the digest of its last state if that is known."""
+    known = {digest: code for code, digest in digests.items() if digest}
+    same: Answers = {}
+    best: dict[str, tuple[Item, State | str]] = {}
     for record in records:
-        item = record if isinstance(record, Item) else _convert(record)
-        if item is not None and (code := item.cis_info.requested_cis) in asked:
-            best[code] = min(best[code], item, key=_rank) if code in best else item
-    return {code: _read_item(item) for code, item in best.items()}
+        digest = sha256(record).digest()[:8] if type(record) is msgspec.Raw else None
+        if digest in known:
+            same[known[digest]] = SAME
+        elif (item := decode_item(record)) and (code := item.cis_info.requested_cis) in digests:
+            candidate = (item, _read_item(item, digest))
+            best[code] = min(best[code], candidate, key=_rank) if code in best else candidate
+    if any(code in same for code in best):  # A code has two items, and the choice between them needs both.
+        return read_answers(records, dict.fromkeys(digests))
+    return same | {code: answer for code, (_, answer) in best.items()}
 
 
-def _convert(record: Any) -> Item | None:
-    with suppress(msgspec.ValidationError, UnicodeError):
-        return msgspec.convert(record, Item)
-    return None
-
-
-def _rank(item: Item) -> tuple[Any, ...]:
+def _rank(candidate: tuple[Item, State | str]) -> tuple[Any, ...]:
     """A tobacco code can get two items. The choice must not depend on their order, or history would flip."""
-    info, answer = item.cis_info, _read_item(item)
+    item, answer = candidate
+    info = item.cis_info
     is_found = isinstance(answer, State) and answer.status != NOT_FOUND
     return not is_found, info.general_package_type != "UNIT", info.cis != info.requested_cis, str(answer)
 
 
-def _read_item(item: Item) -> State | str:
+def _read_item(item: Item, digest: bytes | None) -> State | str:
     info = item.cis_info
     status = _read_text(info.status)
     if status is None:
         if str(item.error_code) == "404":
-            return State(NOT_FOUND)
+            return State(NOT_FOUND, digest=digest)
         return f"The registry gave no status: {shorten(str([item.error_code, item.error_message]))}"
     status_ex = _read_text(info.status_ex)
     return State(
@@ -110,6 +97,7 @@ def _read_item(item: Item) -> State | str:
         owner_name=_read_text(info.owner_name),
         product_name=_read_text(info.product_name),
         product_group=_read_text(info.product_group),
+        digest=digest,
     )
 
 

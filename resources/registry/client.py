@@ -1,7 +1,7 @@
 """Asks the registry about codes. All workers, in all processes, share its token row and its request budget."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from sqlalchemy import Engine
 
@@ -10,8 +10,8 @@ from resources.errors import RequestRefusedError, SignInError, SupplierUnavailab
 from resources.http.auth import Auth, TokenAuth
 from resources.http.dialect import Dialect
 from resources.redaction import Secrets
-from resources.registry.answers import Answers, State, read_answers
-from resources.registry.decoding import ItemClient
+from resources.registry.answers import Answers, read_answers
+from resources.registry.items import ItemClient
 from resources.registry.sign_in import answer_challenge, ask_gateway
 from resources.state.budget import HostBudget
 from resources.state.tokens import AccountTokens
@@ -41,26 +41,29 @@ class RegistryClient:
         self._http.close()
 
     def probe(self) -> None:
-        if not self._ask([_PROBE_CODE]):
+        if not self._ask({_PROBE_CODE: None}):
             raise SupplierUnavailableError("The registry answers with no items.")
 
-    def look_up(self, codes: Sequence[str]) -> Answers:
-        """Raises if the fault is the registry's, so that no code is blamed for an outage."""
-        answers = self._ask_in_halves(codes)
-        if len(codes) > _FEW_CODES and not any(isinstance(answer, State) for answer in answers.values()):
+    def look_up(self, digests: Mapping[str, bytes | None]) -> Answers:
+        """Takes the codes, each with its last `State.digest` if there is one.
+
+        Raises if the fault is the registry's, so that no code is blamed for an outage.
+        """
+        answers = self._ask_in_halves(digests)
+        if len(digests) > _FEW_CODES and all(isinstance(answer, str) for answer in answers.values()):
             self.probe()
         return answers
 
-    def _ask_in_halves(self, codes: Sequence[str]) -> Answers:
+    def _ask_in_halves(self, digests: Mapping[str, bytes | None]) -> Answers:
         """A batch that the registry refuses is halved until the codes that it refuses stand alone."""
-        size = self._settings.batch_size
-        pending = [list(codes[start : start + size]) for start in range(0, len(codes), size)]
+        codes, size = list(digests), self._settings.batch_size
+        pending = [codes[start : start + size] for start in range(0, len(codes), size)]
         answers: Answers = {}
         refusals = 0
         while pending:
             part = pending.pop()
             try:
-                answers |= self._ask(part)
+                answers |= self._ask(digests if len(part) == len(codes) else {code: digests[code] for code in part})
                 refusals = 0
             except (RequestRefusedError, SupplierUnavailableError) as error:
                 if not self._is_about_the_codes(error):
@@ -84,17 +87,17 @@ class RegistryClient:
             self.probe()
         return error.status == 500
 
-    def _ask(self, codes: list[str]) -> Answers:
+    def _ask(self, digests: Mapping[str, bytes | None]) -> Answers:
         params = {"pg": self._settings.pg} if self._settings.pg else None
         try:
-            reply = self._http.request("cises/info", params, method="POST", json=codes, records="@")
+            reply = self._http.request("cises/info", params, method="POST", json=list(digests), records="@")
         except RequestRefusedError as refusal:
             if refusal.status != 401:
                 raise
             raise SignInError(
                 f"The registry rejects the token: {refusal.body}. Check marking.auth; a token lives 10 hours at most."
             ) from None
-        answers = read_answers(reply.records, codes)
+        answers = read_answers(reply.records, digests)
         if reply.status == 404 and not answers:
             raise SupplierUnavailableError(
                 "The registry answered 404 with no item for any code. Check marking.base_url."

@@ -53,7 +53,7 @@ CREATE INDEX changes_by_time ON ingest.marking_state (valid_from) WHERE lifecycl
 -- A copy of a batch's current states, so that a check need not read the history. A missing one is made anew from it.
 CREATE TABLE ingest.marking_memo (
     batch_id bigint PRIMARY KEY REFERENCES ingest.marking_batch ON DELETE CASCADE,
-    -- MessagePack: the compared fields of each code, in order of code_id.
+    -- MessagePack; see marking/memo.py.
     states bytea NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0.05, toast.autovacuum_vacuum_scale_factor = 0.05);
 
