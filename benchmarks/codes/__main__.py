@@ -3,10 +3,10 @@
 import argparse
 import sys
 
-from benchmarks.codes import importing, repeat
+from benchmarks.codes import bloat, importing, limited, repeat, scale
 from benchmarks.harness import Report, open_scratch
 
-BENCHMARKS = {"import": importing, "repeat": repeat}
+BENCHMARKS = {"import": importing, "repeat": repeat, "limited": limited, "bloat": bloat, "scale": scale}
 
 
 def main() -> None:
@@ -21,4 +21,5 @@ def main() -> None:
     sys.exit(report.has_missed)
 
 
-main()
+if __name__ == "__main__":
+    main()

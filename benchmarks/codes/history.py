@@ -1,9 +1,5 @@
 """Fills the product's tables, in SQL, with the codes of `goods.py` as they are on day 0 after years of changes."""
 
-from collections.abc import Iterator
-from functools import partial
-from typing import Any
-
 from benchmarks.codes.goods import BOX_CODES, GTINS, LOT_CODES, STATES, name_box, name_product
 from benchmarks.harness import Database
 
@@ -41,12 +37,12 @@ _TALLY = f"""
 """
 
 
-def list_steps(database: Database, codes: int) -> Iterator[partial[list[Any]]]:
+def fill(database: Database, codes: int) -> None:
     """A code's states lie far apart, as they do in life. The indexes grow with them, and are not built afterwards."""
     fields = {str(index): list(column) for index, column in enumerate(zip(*STATES, strict=True))}
-    yield partial(database.execute, _ADD_CODES, {"gtins": GTINS, "codes": codes})
-    yield partial(database.execute, _ADD_BATCHES)
-    yield partial(database.execute, _TALLY, fields)
+    database.execute(_ADD_CODES, {"gtins": GTINS, "codes": codes})
+    database.execute(_ADD_BATCHES)
+    database.execute(_TALLY, fields)
     for age in reversed(range(DEPTH)):
-        yield partial(database.execute, _ADD_STATES, fields | {"age": age})
-    yield partial(database.execute, "VACUUM ANALYZE")
+        database.execute(_ADD_STATES, fields | {"age": age})
+    database.execute("VACUUM ANALYZE")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import httpx
@@ -36,10 +36,12 @@ class Request(NamedTuple):
 @dataclass(frozen=True)
 class Registry:
     url: str
+    is_limited: bool
 
-    def configure(self, day: int, **settings: Any) -> Marking:
-        """The product's defaults, but for what is given."""
-        given = {"base_url": f"{self.url}/{day}", "auth": {"type": "token", "token": "benchmark-token"}, **settings}
+    def configure(self, day: int) -> Marking:
+        """The product's defaults, less its rate limit if the registry has none."""
+        rate = {} if self.is_limited else {"rate_rps": 100_000}
+        given = {"base_url": f"{self.url}/{day}", "auth": {"type": "token", "token": "benchmark-token"}, **rate}
         return Marking(MarkingSettings.model_validate(given), ZoneInfo("Europe/Moscow"), Path("ingest.yaml"), {}, {})
 
     def take_requests(self) -> list[Request]:
@@ -53,7 +55,7 @@ def run_registry(*, rate_rps: int = 0, latency_seconds: float = 0) -> Iterator[R
     with subprocess.Popen(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
-            yield Registry(f"http://127.0.0.1:{int(process.stdout.readline())}")
+            yield Registry(f"http://127.0.0.1:{int(process.stdout.readline())}", is_limited=bool(rate_rps))
         finally:
             process.terminate()
 

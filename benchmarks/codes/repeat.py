@@ -6,25 +6,28 @@ from functools import partial
 from statistics import median
 
 from benchmarks.codes import reference
-from benchmarks.codes.goods import write_codes
 from benchmarks.codes.registry import run_registry
-from benchmarks.codes.stored import describe_disk, open_product, pass_a_day, read_wal_position, require_states, weigh
+from benchmarks.codes.stored import (
+    describe_disk,
+    import_codes,
+    open_product,
+    pass_a_day,
+    read_wal_position,
+    require_states,
+    weigh,
+)
 from benchmarks.harness import RUNS, Report, Scratch, require, summarize
-from ingestion_assets.marking.importer import Importer
 from ingestion_assets.marking.workers import run_flow
-from resources.config.marking import CodeRules
 
 CODES = 1_000_000
-UNLIMITED_RPS = 100_000
 
 
 def run(scratch: Scratch, report: Report, codes: int) -> None:
     speeds, wal = defaultdict(list), defaultdict(list)
     with scratch.create_database("repeat") as database, open_product(database) as engine, run_registry() as registry:
-        write_codes(scratch.folder / "codes.txt", range(codes))
-        Importer(engine, CodeRules()).import_file(scratch.folder / "codes.txt")
+        import_codes(database, engine, codes)
         started_at = time.monotonic()
-        run_flow(engine, registry.configure(0, rate_rps=UNLIMITED_RPS), "new")
+        run_flow(engine, registry.configure(0), "new")
         report.note("First check, one run", f"{codes / (time.monotonic() - started_at):,.0f} codes/s")
         report.note("Reply", f"{sum(request.reply_bytes for request in registry.take_requests()) / codes:.0f} B a code")
         report.note("Disk after the first check", describe_disk(database, codes))
@@ -32,7 +35,7 @@ def run(scratch: Scratch, report: Report, codes: int) -> None:
         database.execute("VACUUM ANALYZE")
 
         for day in range(1, RUNS + 1):
-            marking = registry.configure(day, rate_rps=UNLIMITED_RPS)
+            marking = registry.configure(day)
             pass_a_day(database)
             database.execute("VACUUM ANALYZE wide")  # The product's tables get only what autovacuum gives them.
             for side, repeat in (

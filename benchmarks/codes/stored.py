@@ -4,9 +4,11 @@ from contextlib import AbstractContextManager
 
 from sqlalchemy import Engine
 
-from benchmarks.codes.goods import DAYS_BETWEEN_CHANGES, STATES
+from benchmarks.codes.goods import DAYS_BETWEEN_CHANGES, STATES, write_codes
 from benchmarks.harness import Database, require
+from ingestion_assets.marking.importer import Importer
 from resources.config.environment import Environment
+from resources.config.marking import CodeRules
 from resources.database.engine import open_database
 
 TABLES = ("marking_code", "marking_state", "marking_memo", "marking_batch", "marking_tally")
@@ -28,9 +30,15 @@ def open_product(database: Database) -> AbstractContextManager[Engine]:
     return open_database(Environment(database.folder / "ingest.yaml", database.folder, variables))
 
 
-def pass_a_day(database: Database, batches: str = "true") -> None:
-    """Makes every batch due, as midnight does, or those that meet a condition."""
-    database.execute(f"UPDATE ingest.marking_batch SET due_at = now(), available_at = now() WHERE {batches}")
+def import_codes(database: Database, engine: Engine, codes: int) -> None:
+    write_codes(database.folder / "codes.txt", range(codes))
+    Importer(engine, CodeRules()).import_file(database.folder / "codes.txt")
+
+
+def pass_a_day(database: Database, due_in: str = "0") -> None:
+    """Makes every batch due, as midnight does."""
+    statement = "UPDATE ingest.marking_batch SET due_at = now() + %s::interval, available_at = now(), lease_id = NULL"
+    database.execute(statement, [due_in])
 
 
 def require_states(database: Database, side: str, codes: int, day: int, depth: int = 1) -> None:

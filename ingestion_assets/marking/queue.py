@@ -1,20 +1,18 @@
 """The queue of batches. Each method is one short transaction, so none is open while the registry is asked."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 
 from ingestion_assets.marking.memo import Code, read_codes
 from resources.config.marking import MarkingSettings
 from resources.database.queries import query
 
 Flow = Literal["new", "repeat"]
-
-_FRONT = {"due_at": datetime.min.replace(tzinfo=UTC), "batch_id": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +37,23 @@ class Queue:
             return bool(connection.scalar(query("marking/has_due"), values))
 
     def claim(self, flow: Flow) -> Lease | None:
-        """Looks past the last claim first: while any old transaction is open, the queue's front is all dead rows."""
         with self.engine.begin() as connection:
-            for after in filter(None, (self._last_claimed.get(flow), _FRONT)):
-                values = after | {"lease_seconds": self._settings.lease_seconds}
+            for start in self._find_starts(connection, flow):
+                values = start | {"lease_seconds": self._settings.lease_seconds}
                 if batch := connection.execute(query("marking/claim", queue=flow), values).one_or_none():
                     self._last_claimed[flow] = {"due_at": batch.due_at, "batch_id": batch.batch_id}
                     codes = read_codes(connection, batch.batch_id)
-                    return Lease(batch.batch_id, batch.lease_id, batch.claimed_at, batch.attempts, batch.vanished, codes)
+                    return Lease(
+                        batch.batch_id, batch.lease_id, batch.claimed_at, batch.attempts, batch.vanished, codes
+                    )
         return None
+
+    def _find_starts(self, connection: Connection, flow: Flow) -> Iterator[dict[str, Any]]:
+        """Where to look in the index. While any old transaction is open, it begins with days of dead rows."""
+        if last := self._last_claimed.get(flow):
+            yield last
+        if due_at := connection.scalar(query("marking/find_front"), {"queue": flow}):
+            yield {"due_at": due_at, "batch_id": 0}
 
     def rewind(self) -> None:
         """Have the next claim look from the front, where a lease may have lapsed or a backoff ended."""

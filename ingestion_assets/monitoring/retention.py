@@ -15,8 +15,9 @@ def prune_tables(engine: Engine, retention: RetentionSettings) -> dict[str, int]
         "sweep records": _prune(engine, "sweeps", "sweep", retention.sweeps_days),
     }
     if days := retention.history_days:
-        tables = ("product_version", "price_version", "stock_version", "marking_state")
+        tables = ("product_version", "price_version", "stock_version")
         counts["history rows"] = sum(_prune(engine, "history", table, days) for table in tables)
+        counts["history rows"] += _prune(engine, "marking_history", "marking_state", days)
     return counts
 
 

@@ -190,8 +190,6 @@ def test_history_goes_only_past_a_limit_that_the_user_sets(project, codes):
     codes.states[code] = RETIRED
     codes.pass_time()
     codes.check()
-    project.sql(
-        "UPDATE marking_state SET valid_from = valid_from - interval '1 year', valid_to = valid_to - interval '1 year'"
-    )
+    project.sql("UPDATE marking_state SET valid_from = valid_from - interval '1 year'")
     assert "1 history rows" in project.run("prune").stdout
     assert codes.list_history(code) == ["RETIRED"]
