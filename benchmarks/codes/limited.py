@@ -13,7 +13,7 @@ from ingestion_assets.marking.importer import Importer
 from ingestion_assets.marking.workers import run_flow
 from resources.config.marking import Marking
 
-CODES = 1_000_000
+CODES = 500_000
 TRICKLED_SHARE = 1 / 5000
 """For each code in bulk, how many come singly before each pass. Unmerged, they would leave requests 83% full."""
 

@@ -18,7 +18,9 @@ BATCH_ROWS = 10_000
 def main(url: str, path: Path) -> None:
     columns = Column("code_id", BigInteger), Column("batch_id", BigInteger), Column("cis", Text)
     table = Table("marking_code", MetaData(schema="ingest"), *columns)
-    statement = insert(table).on_conflict_do_nothing(index_elements=["cis"])
+    skip_known = insert(table).on_conflict_do_nothing(index_elements=["cis"])
+    # With RETURNING, SQLAlchemy sends a thousand rows in each statement. Without, it sends each row alone.
+    statement = skip_known.returning(table.c.code_id)
     engine = create_engine(parse_url(url, "psycopg"))
     with path.open() as file:
         rows = ({"batch_id": number // 1000, "cis": line.rstrip("\n")} for number, line in enumerate(file))

@@ -19,7 +19,7 @@ from benchmarks.codes.stored import (
 from benchmarks.harness import RUNS, Report, Scratch, require, summarize
 from ingestion_assets.marking.workers import run_flow
 
-CODES = 1_000_000
+CODES = 600_000
 
 
 def run(scratch: Scratch, report: Report, codes: int) -> None:

@@ -47,20 +47,16 @@ def run(scratch: Scratch, report: Report, codes: int) -> None:
             database = stack.enter_context(scratch.create_database(f"scale_{count}"))
             sizes.append(size := Size(count, database, stack.enter_context(open_product(database))))
             history.fill(database, count)
-            check_all(size, day=0)  # It makes the memos.
             report.note(f"Disk at {size}", describe_disk(database, count))
         for size in sizes:
             stack.enter_context(hold_a_snapshot(size.database))
-            for day in range(1, PASSES + 1):
+            for day in range(1, PASSES):  # The first makes the memos.
                 check_all(size, day)
-            report.note(
-                f"Disk at {size}, after {PASSES} passes with no vacuum", describe_disk(size.database, size.codes)
-            )
+            time_cold_pass(size, PASSES, report)
+            require_states(size.database, "product", size.codes, PASSES, history.DEPTH)
+            report.note(f"Disk at {size}, after the passes", describe_disk(size.database, size.codes))
         compare_queries(sizes, report)
         show_plans(sizes[-1], PASSES + 1, report)
-        for size in sizes:
-            time_cold_pass(size, PASSES + 1, report)
-            require_states(size.database, "product", size.codes, PASSES + 1, history.DEPTH)
 
 
 @contextmanager
