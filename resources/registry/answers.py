@@ -1,14 +1,21 @@
 """Reads the registry's items. They are matched by `requestedCis`, never by position."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from hashlib import sha256
+from typing import Any
+
+import msgspec
 
 from resources.redaction import printable, shorten
+from resources.registry.items import Item, decode_item
 
 NOT_FOUND = "NOT_FOUND"
 
+Compared = tuple[str, str | None, str | None, str | None, str | None, bool, str | None]
 
-class State(NamedTuple):
+
+class State(msgspec.Struct, frozen=True, gc=False):
     status: str
     status_ex: str | None = None
     owner_inn: str | None = None
@@ -19,54 +26,78 @@ class State(NamedTuple):
     owner_name: str | None = None
     product_name: str | None = None
     product_group: str | None = None
+    digest: bytes | None = None
+    """Of the item that it was read from."""
 
     @property
-    def compared(self) -> tuple[Any, ...]:
-        """What counts as a change. The names after these are only recorded with one."""
-        return (*self[:5], bool(self.mark_withdraw), self.blocked_by)
+    def compared(self) -> Compared:
+        """What counts as a change. The names are only recorded with one. Memos hold this, so its shape must stay."""
+        return (
+            self.status,
+            self.status_ex,
+            self.owner_inn,
+            self.parent,
+            self.withdraw_reason,
+            bool(self.mark_withdraw),
+            self.blocked_by,
+        )
 
 
-Answers = dict[str, State | str]
-"""By code: its state, or why the registry would not give one. A code that was omitted is absent."""
+class Same(Enum):
+    AS_BEFORE = "as before"
 
 
-def read_answers(items: Iterable[Any], codes: Iterable[str]) -> Answers:
-    asked = set(codes)
-    best: dict[str, tuple[dict[str, Any], State | str]] = {}
-    for item in items:
-        info = item.get("cisInfo") if isinstance(item, dict) else None
-        if not isinstance(info, dict) or not isinstance(code := info.get("requestedCis"), str) or code not in asked:
-            continue
-        candidate = (info, _read_item(item, info))
-        best[code] = min(best[code], candidate, key=_rank) if code in best else candidate
-    return {code: answer for code, (_, answer) in best.items()}
+SAME = Same.AS_BEFORE
+
+Answers = dict[str, State | Same | str]
+"""By code: its state, that its item has not changed, or why it has none. A code that was omitted is absent."""
 
 
-def _rank(candidate: tuple[dict[str, Any], State | str]) -> tuple[Any, ...]:
+def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None]) -> Answers:
+    """`digests` has each code that was asked about, with the digest of its last state if that is known."""
+    known = {digest: code for code, digest in digests.items() if digest}
+    same: Answers = {}
+    best: dict[str, tuple[Item, State | str]] = {}
+    for record in records:
+        digest = sha256(record).digest()[:8] if type(record) is msgspec.Raw else None
+        if digest in known:
+            same[known[digest]] = SAME
+        elif (item := decode_item(record)) and (code := item.cis_info.requested_cis) in digests:
+            candidate = (item, _read_item(item, digest))
+            best[code] = min(best[code], candidate, key=_rank) if code in best else candidate
+    if any(code in same for code in best):  # A code has two items, and the choice between them needs both.
+        return read_answers(records, dict.fromkeys(digests))
+    return same | {code: answer for code, (_, answer) in best.items()}
+
+
+def _rank(candidate: tuple[Item, State | str]) -> tuple[Any, ...]:
     """A tobacco code can get two items. The choice must not depend on their order, or history would flip."""
-    info, answer = candidate
+    item, answer = candidate
+    info = item.cis_info
     is_found = isinstance(answer, State) and answer.status != NOT_FOUND
-    return not is_found, info.get("generalPackageType") != "UNIT", info.get("cis") != info["requestedCis"], str(answer)
+    return not is_found, info.general_package_type != "UNIT", info.cis != info.requested_cis, str(answer)
 
 
-def _read_item(item: dict[str, Any], info: dict[str, Any]) -> State | str:
-    status = _read_text(info.get("status"))
+def _read_item(item: Item, digest: bytes | None) -> State | str:
+    info = item.cis_info
+    status = _read_text(info.status)
     if status is None:
-        if str(item.get("errorCode")) == "404":
-            return State(NOT_FOUND)
-        return f"The registry gave no status: {shorten(str([item.get('errorCode'), item.get('errorMessage')]))}"
-    status_ex, withdrawn, authorities = _read_text(info.get("statusEx")), info.get("markWithdraw"), info.get("ogvs")
+        if str(item.error_code) == "404":
+            return State(NOT_FOUND, digest=digest)
+        return f"The registry gave no status: {shorten(str([item.error_code, item.error_message]))}"
+    status_ex = _read_text(info.status_ex)
     return State(
         status=status,
         status_ex=None if status_ex == "EMPTY" else status_ex,
-        owner_inn=_read_text(info.get("ownerInn")),
-        parent=_read_text(info.get("parent")),
-        withdraw_reason=_read_text(info.get("withdrawReason")),
-        mark_withdraw=withdrawn if isinstance(withdrawn, bool) else None,
-        blocked_by=_read_text(", ".join(sorted(map(str, authorities)))) if isinstance(authorities, list) else None,
-        owner_name=_read_text(info.get("ownerName")),
-        product_name=_read_text(info.get("productName")),
-        product_group=_read_text(info.get("productGroup")),
+        owner_inn=_read_text(info.owner_inn),
+        parent=_read_text(info.parent),
+        withdraw_reason=_read_text(info.withdraw_reason),
+        mark_withdraw=info.mark_withdraw if isinstance(info.mark_withdraw, bool) else None,
+        blocked_by=_read_text(", ".join(sorted(map(str, info.ogvs)))) if isinstance(info.ogvs, list) else None,
+        owner_name=_read_text(info.owner_name),
+        product_name=_read_text(info.product_name),
+        product_group=_read_text(info.product_group),
+        digest=digest,
     )
 
 
