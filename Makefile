@@ -1,10 +1,15 @@
 # Needs only Python and make. If uv is not on PATH, it is installed into .tools/.
 PYTHON ?= python3
 PORT ?= 3000
+SEED ?= 1
+FAULTS ?= 200
+FUZZ_SECONDS ?= 600
 UV := $(if $(shell command -v uv),uv,.tools/bin/uv)
 RUN := $(UV) run --frozen
+# The tests start hundreds of Pythons, and mostly wait for them.
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(RUN) pytest --numprocesses 4 --dist worksteal
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-browser test-install chaos fuzz lint bench
 
 install: $(filter .tools/%,$(UV))
 	$(UV) sync --frozen
@@ -13,7 +18,19 @@ demo: install
 	$(RUN) ingest demo --port $(PORT)
 
 test: install
-	$(RUN) pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m "not browser and not install"
+
+test-browser: install
+	$(PYTEST) -m browser
+
+test-install: install
+	$(PYTEST) -m install
+
+chaos: install
+	$(PYTEST) tests/faults/test_chaos.py --faults $(FAULTS) --seed $(SEED) --verbose
+
+fuzz: install
+	$(PYTEST) tests/faults/test_fuzz.py --fuzz-seconds $(FUZZ_SECONDS) --seed $(SEED) -rP
 
 lint: install
 	$(UV) lock --check
@@ -23,7 +40,8 @@ lint: install
 	$(RUN) lint-imports
 
 bench: install
-	$(RUN) python benchmarks/memory.py
+	$(RUN) python -m benchmarks.sweeps
+	$(RUN) python -m benchmarks.codes
 
 # Some Pythons come without pip and some without venv, so either will do.
 .tools/bin/uv:

@@ -40,7 +40,7 @@ def open_connector(source: Source, scope: Scope, engine: Engine) -> closing[Conn
         kind=scope.kind,
         credential=credential,
         budget=HostBudget(engine, source.settings.host, source.rate_rps),
-        tokens=AccountTokens(engine, (source.name, credential.ref), source.settings.base_url, account),
+        tokens=AccountTokens(engine, (source.name, credential.ref), source.settings, account),
         catalog=StoredCatalog(engine, source.name, credential.ref),
     )
     connector = _CONNECTORS.get(source.settings.connector) or _load_plug_in(source)

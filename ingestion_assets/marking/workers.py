@@ -16,7 +16,7 @@ from ingestion_assets.marking.queue import Flow, Lease, Queue, compact_tally
 from ingestion_assets.marking.saving import count_vanished, is_bulk_vanishing, save_answers
 from resources.background import run_in_background
 from resources.config.marking import Marking
-from resources.database.engine import describe_database_error
+from resources.database.engine import describe_database_error, limit_idle_transactions
 from resources.errors import IngestError, SignInError, SupplierUnavailableError, is_rejection
 from resources.registry.answers import Answers
 from resources.registry.client import RegistryClient
@@ -40,8 +40,10 @@ def run_flow(
 
     A failure is raised as an `IngestError` with no secret in it, after what could be done is done.
     """
+    # A lease lapses in vain while its frozen holder has the batch's row locked.
+    limited = limit_idle_transactions(engine, max(marking.settings.lease_seconds, 10))
     with closing(RegistryClient(marking, engine)) as registry:
-        workers = _Workers(Queue(engine, marking.settings), registry, marking, flow, log)
+        workers = _Workers(Queue(limited, marking.settings), registry, marking, flow, log)
         workers.run(on_progress)
     if workers.failure:
         saved = f"{workers.counts['checked']:,} codes were checked and saved, and the rest stay due."

@@ -46,7 +46,8 @@ class GatewaySettings(Settings):
 class SignerSettings(Settings):
     type: Literal["signer"]
     command: Annotated[
-        list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
+        list[str],
+        BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value, str | list[str]),
     ] = Field(min_length=1, repr=False)
     inn: str | None = None
     token_kind: Annotated[Literal["uuid", "jwt"], AnyCase] = "uuid"

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from resources.config.settings import BaseUrl, Settings, check_url
+from resources.config.settings import BaseUrl, OneOrMany, Settings, check_url
 
 UI_URL_VARIABLE = "_INGEST_UI_URL"
 """How `ingest up` tells its children where it listens."""
@@ -33,9 +33,7 @@ class RetentionSettings(Settings):
 
 
 class MonitoringSettings(Settings):
-    alerts: Annotated[list[str], BeforeValidator(lambda urls: [urls] if isinstance(urls, str) else urls)] = Field(
-        [], repr=False
-    )
+    alerts: OneOrMany = Field([], repr=False)
     remind_daily: bool = False
     ui_url: BaseUrl | None = None
     heartbeat_url: Annotated[str, AfterValidator(_check_url_with_query)] | None = Field(None, repr=False)

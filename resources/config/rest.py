@@ -140,7 +140,7 @@ class CommerceFields(Settings):
     sku: JmesPath
     price: Annotated[
         dict[str, JmesPath],
-        BeforeValidator(lambda value: {"base": value} if isinstance(value, str) else value),
+        BeforeValidator(lambda value: {"base": value} if isinstance(value, str) else value, str | dict[str, str]),
     ] = {}
     currency: JmesPath | None = None
     quantity: JmesPath | None = None

@@ -100,6 +100,9 @@ TimeZone = Annotated[str, AfterValidator(_spell_timezone)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 BaseUrl = Annotated[str, AfterValidator(lambda text: check_url(text).rstrip("/"))]
 JmesPath = Annotated[str, AfterValidator(lambda text: Expression(text).text)]
+OneOrMany = Annotated[
+    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str])
+]
 Ratio = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -190,6 +193,6 @@ class SourceSettings(HttpSettings):
 class OffersSettings(Settings):
     """For the assets downstream of the sweeps."""
 
-    brand_aliases: dict[str, Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]] = {}
+    brand_aliases: dict[str, OneOrMany] = {}
     price_jump_ratio: float = Field(0.3, gt=0)
     max_jumped_ratio: Ratio = 0.2

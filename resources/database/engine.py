@@ -68,6 +68,13 @@ def _configure_session(connection: psycopg.Connection[Any], _: object) -> None:
     connection.commit()
 
 
+def limit_idle_transactions(engine: Engine, seconds: float) -> Engine:
+    """The same pool, but the server ends a transaction that a frozen or cut-off process leaves open, with its locks."""
+    limited, values = engine.execution_options(), {"timeout": f"{seconds:f}s"}
+    event.listen(limited, "begin", lambda connection: connection.execute(query("database/limit_idling"), values))
+    return limited
+
+
 def describe_database_error(error: DBAPIError) -> str:
     """The server's first line, without the statement or the data that follow it."""
     cause = str(error.orig).strip().partition("\n")[0]

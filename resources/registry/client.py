@@ -34,7 +34,7 @@ class RegistryClient:
             dialect=Dialect(answer_statuses=(404,)),  # When none of the codes is found.
             secrets=self.secrets,
             budget=HostBudget(engine, settings.host, settings.rate_rps),
-            tokens=AccountTokens(engine, ("(marking)", "default"), settings.base_url, settings.auth.model_dump()),
+            tokens=AccountTokens(engine, ("(marking)", "default"), settings, settings.auth.model_dump()),
         )
 
     def close(self) -> None:

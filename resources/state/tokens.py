@@ -8,25 +8,29 @@ from functools import cached_property
 
 from sqlalchemy import Engine
 
+from resources.config.settings import HttpSettings
 from resources.database.queries import query
 from resources.http.auth import Token
+from resources.http.client import TIMEOUTS_PER_REPLY
 
 
 class AccountTokens:
     """Rows are keyed by the account, not by its name, so two sources with one login do not revoke each other."""
 
-    def __init__(self, engine: Engine, names: tuple[str, str], base_url: str, account: object) -> None:
+    def __init__(self, engine: Engine, names: tuple[str, str], settings: HttpSettings, account: object) -> None:
         """`names` are the source and the credential. `account` is all that decides who signs in, as JSON values."""
         self._engine = engine
         self._names = names
-        self._base_url = base_url
+        self._base_url = settings.base_url
         self._account = account
+        # A process that holds the lock for longer than any reply may take is frozen, and loses it.
+        self._lock_seconds = settings.timeout_seconds * TIMEOUTS_PER_REPLY
 
     @contextmanager
     def lock(self) -> Iterator[None]:
         # The other methods use connections of their own, so that a sign-in's attempt is committed before it is made.
         with self._engine.begin() as connection:
-            connection.execute(query("state/lock_token"), self._key)
+            connection.execute(query("state/lock_token"), self._key | {"timeout": f"{self._lock_seconds:f}s"})
             yield
 
     def get(self) -> Token | None:

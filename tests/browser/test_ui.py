@@ -13,7 +13,7 @@ from tests.support.ui import run_ui
 pytestmark = pytest.mark.browser
 
 YEARLY = {"cron": "0 0 1 1 *"}
-PATIENCE_MS = 90_000
+PATIENCE_MS = 25_000
 
 
 @pytest.fixture
@@ -47,8 +47,9 @@ def test_a_shift_on_call(project, page):
 
 def browse_assets(page):
     page.goto("/assets")
-    page.get_by_role("link", name="acme", exact=True).first.click()
-    page.get_by_role("link", name="commerce", exact=True).click()
+    for name in ("offers", "price_changes"):
+        expect(page.get_by_text(name, exact=True)).to_be_visible()
+    page.locator('a[href^="/assets/acme/commerce"]').first.click()
     expect(page).to_have_url(re.compile("/assets/acme/commerce"))
     expect(page.get_by_text("price_type", exact=True).first).to_be_visible()
 
