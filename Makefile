@@ -1,6 +1,7 @@
 # Needs only Python and make. If uv is not on PATH, it is installed into .tools/.
 PYTHON ?= python3
 PORT ?= 3000
+TESTS ?= -m "not browser and not install"
 SEED ?= 1
 FAULTS ?= 200
 FUZZ_SECONDS ?= 600
@@ -18,7 +19,7 @@ demo: install
 	$(RUN) ingest demo --port $(PORT)
 
 test: install
-	$(PYTEST) -m "not browser and not install"
+	$(PYTEST) $(TESTS)
 
 test-browser: install
 	$(PYTEST) -m browser

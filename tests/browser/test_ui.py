@@ -48,7 +48,7 @@ def test_a_shift_on_call(project, page):
 def browse_assets(page):
     page.goto("/assets")
     for name in ("offers", "price_changes"):
-        expect(page.get_by_text(name, exact=True)).to_be_visible()
+        expect(page.get_by_text(name, exact=True).first).to_be_visible()
     page.locator('a[href^="/assets/acme/commerce"]').first.click()
     expect(page).to_have_url(re.compile("/assets/acme/commerce"))
     expect(page.get_by_text("price_type", exact=True).first).to_be_visible()

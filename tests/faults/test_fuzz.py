@@ -83,7 +83,8 @@ def test_parser_refuses_or_gives_a_canonical_code(rounds):
         accepted += 1
         assert code.isascii(), text
         assert code.isprintable(), text
-        assert canonicalize(code, rule) == code, text
+        has_serial = code.startswith("01") and code[16:18] == "21"  # Only a separator says where an unusual one ends.
+        assert canonicalize(code + "\x1d93Qw1z" * has_serial, rule) == code, text
     assert accepted > 1000
 
 

@@ -20,7 +20,8 @@ def list_parameters(name, function):
     yield name
     for number, parameter in enumerate(inspect.signature(function).parameters.values()):
         place = "keyword" if parameter.kind == parameter.KEYWORD_ONLY else number
-        yield f"{name}({place}: {parameter.name}{'' if parameter.default is parameter.empty else '='})"
+        if parameter.name != "self":
+            yield f"{name}({place}: {parameter.name}{'' if parameter.default is parameter.empty else '='})"
 
 
 def list_python_names():
