@@ -138,14 +138,15 @@ CREATE TABLE ingest.product_row (
     LIKE row_template INCLUDING DEFAULTS, LIKE product_values,
     PRIMARY KEY (id)
 );
+-- Prices and stock change often. With room on its own page, a changed row adds nothing to the indexes.
 CREATE TABLE ingest.price_row (
     LIKE row_template INCLUDING DEFAULTS, price_type text NOT NULL, LIKE price_values,
     PRIMARY KEY (id)
-);
+) WITH (fillfactor = 90);
 CREATE TABLE ingest.stock_row (
     LIKE row_template INCLUDING DEFAULTS, warehouse text NOT NULL, LIKE stock_values,
     PRIMARY KEY (id)
-);
+) WITH (fillfactor = 80);
 -- Keys are only ever matched, and text_pattern_ops compares their bytes without asking the locale.
 CREATE UNIQUE INDEX product_key ON ingest.product_row (scope_id, sku text_pattern_ops);
 CREATE UNIQUE INDEX price_key ON ingest.price_row (scope_id, sku text_pattern_ops, price_type text_pattern_ops);

@@ -1,9 +1,11 @@
+import threading
 from contextlib import closing
 
 import pytest
 
 from ingestion_assets.sweeps import repeats
 from resources.errors import CursorLoopError, RequestRefusedError, SupplierError, SweepError
+from resources.suppliers.rest import RestConnector
 from tests.support.supplier import Answer, Supplier, make_records, make_skus
 
 TOKENS = {"cursor": {"kind": "opaque", "next": "next", "param": "cursor"}}
@@ -239,6 +241,22 @@ def test_no_more_than_concurrency_pages_are_uncommitted(project, supplier, concu
     assert project.sweep().records == 2400
     assert max(ahead) <= concurrency
     assert sorted(supplier.requested_pages) == list(range(1, 13))
+
+
+def test_page_that_fails_while_it_is_read_ahead_leaves_the_one_before_saved(project, supplier, monkeypatch):
+    parse, is_reached = RestConnector.parse, threading.Event()
+
+    def fail_on_b(connector, sku, record, listing):
+        if sku == "B":
+            is_reached.set()
+            raise KeyError("title")
+        return parse(connector, sku, record, listing)
+
+    monkeypatch.setattr(RestConnector, "parse", fail_on_b)
+    supplier.serve(["A"], ["B"])
+    with pytest.raises(SweepError, match=r"(?s)page 2: .*KeyError"):
+        project.sweep(on_page=lambda sweep: is_reached.wait(30) or pytest.fail("Page 2 was not read ahead."))
+    assert (project.active_skus(), project.cursor().page_number) == (["A"], 2)
 
 
 def test_credential_is_percent_escaped_in_the_cursor_key(project, supplier):
