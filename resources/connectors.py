@@ -22,6 +22,8 @@ from resources.suppliers.rest import RestConnector
 from resources.suppliers.russvet import RussvetConnector
 from resources.suppliers.systeme import SystemeConnector
 
+# Requests arrive less evenly than they leave. At the full rate, one that is late puts one too many in the next second.
+_SHARE_OF_RATE = 0.975
 _CONNECTORS: dict[str, type[Connector]] = {
     "dkc": DkcConnector,
     "etm": EtmConnector,
@@ -39,7 +41,7 @@ def open_connector(source: Source, scope: Scope, engine: Engine) -> closing[Conn
         source=source,
         kind=scope.kind,
         credential=credential,
-        budget=HostBudget(engine, source.settings.host, source.rate_rps),
+        budget=HostBudget(engine, source.settings.host, source.rate_rps * _SHARE_OF_RATE),
         tokens=AccountTokens(engine, (source.name, credential.ref), source.settings.base_url, account),
         catalog=StoredCatalog(engine, source.name, credential.ref),
     )
