@@ -35,9 +35,8 @@ def read_codes(connection: Connection, batch_id: int) -> dict[str, Code]:
     """In order of their ids."""
     codes, code_ids, packed = connection.execute(query("marking/list_batch"), {"batch_id": batch_id}).one()
     if packed is None:
-        last = {
-            row[0]: row[1:] for row in connection.execute(query("marking/list_last_states"), {"batch_id": batch_id})
-        }
+        rows = connection.execute(query("marking/list_last_states"), {"batch_id": batch_id}).all()
+        last = {row[0]: row[1:] for row in rows}
         members = map(Code, code_ids, map(last.get, code_ids), repeat(None))
     else:
         memo = msgspec.msgpack.decode(packed, type=_Memo)

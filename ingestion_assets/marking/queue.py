@@ -20,6 +20,7 @@ class Lease:
     batch_id: int
     lease_id: UUID
     claimed_at: datetime
+    due_at: datetime
     attempts: int
     vanished: str | None
     codes: dict[str, Code]
@@ -42,10 +43,7 @@ class Queue:
                 values = start | {"lease_seconds": self._settings.lease_seconds}
                 if batch := connection.execute(query("marking/claim", queue=flow), values).one_or_none():
                     self._last_claimed[flow] = {"due_at": batch.due_at, "batch_id": batch.batch_id}
-                    codes = read_codes(connection, batch.batch_id)
-                    return Lease(
-                        batch.batch_id, batch.lease_id, batch.claimed_at, batch.attempts, batch.vanished, codes
-                    )
+                    return Lease(**batch._asdict(), codes=read_codes(connection, batch.batch_id))
         return None
 
     def _find_starts(self, connection: Connection, flow: Flow) -> Iterator[dict[str, Any]]:

@@ -31,7 +31,7 @@ class State(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def compared(self) -> Compared:
-        """What counts as a change. The names are only recorded with one. Memos hold this, so its shape must stay."""
+        """What counts as a change. The names are only recorded with one. Memos hold this, so a new shape voids them."""
         return (
             self.status,
             self.status_ex,

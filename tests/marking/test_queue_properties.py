@@ -7,7 +7,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
+from ingestion_assets.marking.queue import compact_tally
 from ingestion_assets.marking.saving import save_answers
+from ingestion_assets.monitoring.backlog import read_backlog
 from resources.registry.answers import State
 from tests.support.codes import make_codes
 
@@ -68,6 +70,10 @@ class QueueMachine(RuleBasedStateMachine):
     def repack(self, flow):
         self.queue.prepare(flow)
 
+    @rule()
+    def compact(self):
+        compact_tally(self.project.engine)
+
     @rule(finish_first=st.booleans())
     def next_day(self, finish_first):
         if finish_first:
@@ -103,6 +109,12 @@ class QueueMachine(RuleBasedStateMachine):
             SELECT 1 FROM marking_batch b WHERE size <> (SELECT count(*) FROM marking_code WHERE batch_id = b.batch_id)
         """
         assert self.project.sql(wrong_size) == []
+
+    @invariant()
+    def backlog_agrees_with_the_codes(self):
+        backlog, statuses = read_backlog(self.project.engine), self.codes.count("status")
+        assert (backlog.codes, backlog.processing) == (len(self.history), self.codes.count().get("PROCESSING", 0))
+        assert backlog.by_status == {status: count for status, count in statuses.items() if status}
 
 
 def test_queue_keeps_its_promises(codes):
