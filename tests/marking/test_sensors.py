@@ -55,6 +55,7 @@ def test_ui_gets_the_counts_and_a_failed_check_for_vanished_codes(project, codes
     assert {c.check_name: c.passed for c in result.get_asset_check_evaluations()} == {
         "vanished_codes": False,
         "failed_codes": True,
+        "freshness": True,
     }
     assert dagster.materialize("approve_vanished_codes", None).success
     assert codes.check()["changed"] == 20
