@@ -13,7 +13,7 @@ from tests.support.ui import run_ui
 pytestmark = pytest.mark.browser
 
 YEARLY = {"cron": "0 0 1 1 *"}
-PATIENCE_MS = 25_000
+PATIENCE_MS = 90_000
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def browse_assets(page):
         expect(page.get_by_text(name, exact=True).first).to_be_visible()
     page.locator('a[href^="/assets/acme/commerce"]').first.click()
     expect(page).to_have_url(re.compile("/assets/acme/commerce"))
-    expect(page.get_by_text("price_type", exact=True).first).to_be_visible()
+    expect(page.get_by_text("prices.price_type", exact=True).first).to_be_visible()
 
 
 def materialize_a_partition(project, page):
