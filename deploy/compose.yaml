@@ -82,7 +82,7 @@ services:
       redis: {condition: service_healthy}
     healthcheck:
       <<: *patience
-      test: [CMD-SHELL, 'celery --app=resources.remote.worker status --timeout 10 | grep -q "@$$(hostname): OK"']
+      test: [CMD-SHELL, 'celery --app=resources.remote.worker status --timeout 5 | grep -q "@$$(hostname): OK"']
 
 volumes:
   postgres:

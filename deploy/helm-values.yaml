@@ -19,8 +19,8 @@ dagster-user-deployments:
       port: 3030
       includeConfigInLaunchedRuns: {enabled: true}
       envSecrets: [{name: ingest-env}]
-      volumes: &volumes [{name: config, configMap: {name: ingest-config}}]
-      volumeMounts: &mounts [{name: config, mountPath: /config}]
+      volumes: &volumes [{name: config, configMap: {name: ingest-config}}, {name: state, emptyDir: {}}]
+      volumeMounts: &mounts [{name: config, mountPath: /config}, {name: state, mountPath: /state}]
       securityContext: &security {runAsNonRoot: true, allowPrivilegeEscalation: false}
 
 dagsterDaemon:

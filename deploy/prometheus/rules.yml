@@ -54,6 +54,12 @@ groups:
         annotations:
           summary: "{{ $value }} marking codes vanished from the registry and are held."
 
+      - alert: IngestCodesFailing
+        expr: (ingest_codes_backlog{state="errors"} > 10) > ignoring(state) 0.05 * ingest_codes
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} marking codes are in ERROR."
+
       - alert: IngestAlertsUndelivered
         expr: ingest_alerts_undelivered > 0
         for: 10m

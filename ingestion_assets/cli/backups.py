@@ -12,7 +12,7 @@ from resources.database.engine import find_database_url
 from resources.database.queries import query
 from resources.errors import DatabaseError
 
-_PORTABLE = ("--no-owner", "--no-privileges")
+_OPTIONS = ("--schema=ingest", "--schema=dagster", "--no-owner", "--no-privileges")
 
 
 def back_up(file: Path) -> None:
@@ -21,8 +21,7 @@ def back_up(file: Path) -> None:
         # Only its owner can read the draft, as it holds tokens. A failure leaves an earlier backup as it was.
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:
             draft = Path(folder) / "draft"
-            options = ["--format=custom", "--schema=ingest", "--schema=dagster", f"--file={draft}"]
-            _run("pg_dump", find_environment(), *options, *_PORTABLE)
+            _run("pg_dump", find_environment(), "--format=custom", f"--file={draft}", *_OPTIONS)
             draft.chmod(0o600)
             draft.replace(file)
     except OSError as error:
@@ -32,13 +31,14 @@ def back_up(file: Path) -> None:
 
 def restore_backup(file: Path) -> None:
     environment = Environment.load()
-    with connect(environment, prepare=False) as engine, engine.connect() as connection:
+    with connect(environment, prepare=False) as engine, engine.begin() as connection:
         if connection.scalar(query("database/is_used")):
             raise DatabaseError(
                 "This database is already in use, and was left as it is. Point INGEST_HOME at a new folder, or "
                 "INGEST_DATABASE_URL at a new database, and restore before any other command."
             )
-    _run("pg_restore", environment, "--single-transaction", *_PORTABLE, str(file.absolute()))
+        connection.execute(query("database/create_schemas"))
+    _run("pg_restore", environment, "--single-transaction", *_OPTIONS, str(file.absolute()))
     with connect(environment):
         stdout.print(f"Restored {file}. `ingest up` resumes what was under way.")
 

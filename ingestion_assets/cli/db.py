@@ -1,6 +1,7 @@
 """`ingest db`, but for backups."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,10 +31,13 @@ def open_shell(arguments: list[str]) -> None:
 
 def move_password_aside(url: str) -> tuple[str, dict[str, str]]:
     """A URL and variables for PostgreSQL's programs. A password in an argument shows in every user's process list."""
-    if password := parse_url(url, "psycopg").password:
+    parsed = parse_url(url, "psycopg")
+    if parsed.password:
         account, _, address = url.rpartition("@")
-        return f"{':'.join(account.split(':')[:2])}@{address}", {**os.environ, "PGPASSWORD": password}
-    return url, dict(os.environ)
+        url = f"{':'.join(account.split(':')[:2])}@{address}"
+    url = re.sub("(?<=[?&])password=[^&]*&?", "", url).rstrip("?&")
+    password = parsed.query.get("password") or parsed.password
+    return url, {**os.environ, **({"PGPASSWORD": str(password)} if password else {})}
 
 
 def share_with_reader(port: int | None) -> None:
@@ -60,7 +64,7 @@ def remove_reader() -> None:
         drop_reader(engine)
     if not environment.database_url:
         EmbeddedServer(environment.home).set_reader_port(None)
-    stdout.print(f"There is no {READER} now.")
+    stdout.print(f"{READER} can no longer read this database. It is dropped, unless another on this server uses it.")
 
 
 def stop_server() -> None:
@@ -75,8 +79,7 @@ def _manage_roles(environment: Environment) -> Iterator[Engine]:
             yield engine
         except DBAPIError as error:
             raise DatabaseError(
-                f"{READER} was not changed: {describe_database_error(error)}. Run this as a user who may create "
-                "roles. A role belongs to the whole server, so another database may be using it too."
+                f"{READER} was not changed: {describe_database_error(error)}. Run this as a user who may create roles."
             ) from None
 
 

@@ -16,6 +16,7 @@ from resources.config.environment import Environment
 
 QUIET = ("--log-level", "warning", "--code-server-log-level", "warning")
 _SHUTDOWN_SECONDS = 7
+_descendants: set[psutil.Process] = set()
 
 
 def catch_signals() -> threading.Event:
@@ -49,21 +50,29 @@ def start_module(environment: Environment, *arguments: str) -> subprocess.Popen[
 
 
 def stop_children() -> None:
-    children = _list_children()
+    children = track_children()
     _send(signal.SIGINT, children)
     _, alive = psutil.wait_procs(children, timeout=_SHUTDOWN_SECONDS)
-    alive = [*alive, *_list_children()]  # A run may have started in the meantime.
+    alive = [*alive, *track_children()]  # A run may have started in the meantime.
     _send(signal.SIGKILL, alive)
     psutil.wait_procs(alive, timeout=1)
 
 
 def _log_all_stacks() -> None:
     log_stacks()
-    _send(signal.SIGUSR1, _list_children())
+    _send(signal.SIGUSR1, track_children())
 
 
-def _list_children() -> list[psutil.Process]:
-    return psutil.Process().children(recursive=True)
+def track_children() -> list[psutil.Process]:
+    """All descendants. Call it often: one whose parent has died can only be remembered, not found."""
+    found = set(psutil.Process().children(recursive=True))
+    for orphan in _descendants - found:
+        with suppress(psutil.NoSuchProcess):
+            if orphan.is_running() and orphan.status() != psutil.STATUS_ZOMBIE:
+                found |= {orphan, *orphan.children(recursive=True)}
+    _descendants.intersection_update(found)
+    _descendants.update(found)
+    return list(found)
 
 
 def _send(number: int, processes: Iterable[psutil.Process]) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
-from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children
+from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children, track_children
 from ingestion_assets.demo.hosting import host_demo
 from ingestion_assets.monitoring.delivery import check_target
 from ingestion_assets.monitoring.health import serve_health
@@ -91,6 +91,7 @@ def _supervise(
     command = ("dagster", "dev", "--host", host, "--port", str(port), *QUIET)
     dagster, is_announced = start_module(environment, *command), False
     while not stop.wait(2 if is_announced else 0.2):
+        track_children()
         if is_announced:
             _revive_database(environment)
         if dagster.poll() is not None:

@@ -3,7 +3,7 @@
 import uuid
 
 from ingestion_assets.cli.context import connect
-from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children
+from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children, track_children
 from resources.config.environment import Environment
 from resources.config.loader import load_broker_url
 from resources.errors import ConfigError, IngestError
@@ -30,7 +30,8 @@ def _run(name: str, *arguments: str) -> None:
     try:
         with connect(environment):
             process = start_module(environment, *arguments)
-        while not stop.wait(0.2):
+        while not stop.wait(1):
+            track_children()
             if process.poll() is not None:
                 raise IngestError(f"{name} stopped by itself. Its last words are above.")
     finally:

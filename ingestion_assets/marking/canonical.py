@@ -20,7 +20,7 @@ _MEASURE = "(?:(?:8005|3103)[0-9]{6})"
 _TAIL = re.compile(f"{_MEASURE}?(?:93.{{4}}|91.{{4}}92.{{44}}(?:.{{44}})?)?{_MEASURE}?")
 # These are made of characters that a serial may hold, so they count only where a tail follows.
 _SPELT_GS = r"(?:(?i:_x001d_|\\u001d|\\x1d|\{GS\}|<GS>)|&#29;|␝|\^\]|\|ГС\||\xe8)"
-_GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123].{{4}}|(?:8005|3103)[0-9]{{6}})")
+_GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123][^\x1d]{{4}}|(?:8005|3103)[0-9]{{6}})")
 _ANOTHER_CODE = re.compile(r"[ \t\r\n]|0[01][0-9]{14}(?:21|[0-9]{4})")
 _PREFIX = re.compile(rf"(?:\](?:d1|d2|C1))?(?:\x1d|{_SPELT_GS})?")
 _SCIENTIFIC = re.compile(r"\d+(?:[.,]\d+)?[eE]\+?\d+")

@@ -113,11 +113,13 @@ class _Plan:
 
     def _retry(self, code: Code, outcome: str, error: str | None) -> None:
         first = HELD_BACKOFF_SECONDS if outcome == "held" else FIRST_BACKOFF_SECONDS
+        # An approved code that fails is a failed code like any other, to be counted and retried with them.
+        vanished = None if error and self._lease.vanished == "approved" else self._lease.vanished
         destination = _Destination(
             attempts=self._lease.attempts + 1,
             backoff_seconds=min(first * 2 ** min(self._lease.attempts, 20), LONGEST_BACKOFF_SECONDS),
             error=error,
-            vanished="held" if outcome == "held" else self._lease.vanished,
+            vanished="held" if outcome == "held" else vanished,
         )
         self.moves[destination].append(code.code_id)
         self.counts[outcome] += 1

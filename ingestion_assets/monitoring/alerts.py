@@ -23,6 +23,7 @@ class Incident(msgspec.Struct):
     title: str
     opened_at: float
     told_at: float
+    is_grave: bool = False
 
 
 class Letter(msgspec.Struct):
@@ -34,6 +35,9 @@ class Setback(msgspec.Struct):
     reason: str
     count: int
     retry_at: float
+
+    def is_over(self) -> bool:
+        return time.time() >= self.retry_at
 
 
 class AlertBook(msgspec.Struct):
@@ -47,7 +51,7 @@ class AlertBook(msgspec.Struct):
         """An open incident that is neither among the conditions nor undecided is no longer watched."""
         by_key = {condition.key: condition for condition in conditions}
         for key in self.incidents.keys() - by_key.keys() - set(undecided):
-            body = "It was paused, switched off or taken out of the config, so it is no longer watched."
+            body = "It did not recover: it was paused, switched off, rescheduled or taken out of the config."
             self._post(Message(f"Closed: {self.incidents.pop(key).title}", body, "info"))
         for condition in by_key.values():
             self._follow(condition, monitoring)
@@ -58,11 +62,12 @@ class AlertBook(msgspec.Struct):
         self.setbacks = {target: setback for target, setback in self.setbacks.items() if target in targets}
         save()
         deadline = time.monotonic() + _DELIVERY_SECONDS
+        ready = {target for target in targets if target not in self.setbacks or self.setbacks[target].is_over()}
         for letter in self.outbox:
             for number, (target, url) in enumerate(targets.items(), 1):
-                is_waiting = target in self.setbacks and time.time() < self.setbacks[target].retry_at
-                if not (target in letter.delivered_to or is_waiting or time.monotonic() > deadline):
+                if target in ready and target not in letter.delivered_to and time.monotonic() < deadline:
                     self._try(letter, target, url, number)
+                    ready -= {target} & self.setbacks.keys()
                     save()
         self.outbox = [letter for letter in self.outbox if targets.keys() - set(letter.delivered_to)]
         save()
@@ -78,8 +83,9 @@ class AlertBook(msgspec.Struct):
             if incident:
                 body = f"It lasted {spell_duration(now - self.incidents.pop(condition.key).opened_at)}.\n{link}"
                 self._post(Message(f"Recovered: {condition.subject} {condition.recovery}", body, "success"))
-        elif not incident:
-            self.incidents[condition.key] = Incident(title, now, now)
+        elif not incident or (condition.is_grave and not incident.is_grave):
+            opened_at = incident.opened_at if incident else now
+            self.incidents[condition.key] = Incident(title, opened_at, now, condition.is_grave)
             self._post(Message(f"Alert: {title}", f"{condition.details}\n{link}", "failure"))
         elif monitoring.settings.remind_daily and now - incident.told_at >= _DAY_SECONDS:
             incident.told_at = now

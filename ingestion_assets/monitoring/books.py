@@ -24,7 +24,7 @@ def read_shared_book(engine: Engine) -> AlertBook:
 def alert_on_data(engine: Engine, config: Config) -> None:
     """With no `alerts` nothing is noted, so a URL that is added later hears of the incidents that are open then."""
     monitoring = config.monitoring
-    if not monitoring.settings.alerts:
+    if not (monitoring.settings.alerts or read_shared_book(engine).outbox):
         return
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         try:
@@ -51,7 +51,7 @@ class LocalBook:
         self.book = AlertBook()
 
     def alert(self, conditions: Iterable[Condition], monitoring: Monitoring, undecided: Collection[str]) -> None:
-        if not monitoring.settings.alerts:
+        if not (monitoring.settings.alerts or self.book.outbox):
             return
         with suppress(Timeout), FileLock(self._path.with_suffix(".lock"), blocking=False):
             if self._path.exists() and (stored := self._path.read_bytes()) != self._saved:

@@ -11,6 +11,8 @@ from resources.config.source import Source
 from resources.redaction import shorten
 
 _QUOTED_CHARACTERS = 700
+_FAILED_CODES_NEVER_BULK = 10
+_BULK_SHARE = 0.05
 
 
 class Condition(NamedTuple):
@@ -23,6 +25,8 @@ class Condition(NamedTuple):
     """Of its page in the UI."""
     problem: str | None = None
     details: str = ""
+    is_grave: bool = False
+    """An incident that turns grave is told of again, so that a small, lasting one cannot hide it."""
 
 
 def list_conditions(overview: Overview) -> list[Condition]:
@@ -51,7 +55,8 @@ def explain_lateness(status: PartitionStatus, overview: Overview) -> str:
 def _watch_partition(status: PartitionStatus, overview: Overview) -> Iterator[Condition]:
     scope = status.scope
     name, path = str(scope), f"/assets/{scope.source}/{scope.kind}?view=checks"
-    if status.lateness:
+    # A new cron or a pause restarts the clock, which is no recovery.
+    if status.is_stale or (status.lateness and status.has_completed_while_watched):
         who = f"Source {scope.source}, kind {scope.kind}, credential {scope.credential}"
         details = f"{who}: {status.lateness}.\n{explain_lateness(status, overview)}"
         yield Condition(f"stale {name}", name, "is fresh again", path, "is stale" if status.is_stale else None, details)
@@ -106,13 +111,15 @@ def _watch_codes(overview: Overview) -> Iterator[Condition]:
         f"{backlog.held:,} known codes were not found, and are held with their last state. "
         "Check pg. If they are really gone, launch the approve_vanished_codes job.",
     )
+    is_bulk = backlog.errors > max(_FAILED_CODES_NEVER_BULK, _BULK_SHARE * backlog.codes)
     yield Condition(
         "failed codes",
         CODES,
         "pass the failed_codes check",
         path,
-        "failed the failed_codes check" if backlog.errors else None,
-        f"Codes in ERROR: {backlog.errors:,}. The view ingest.marking_errors gives the reasons.",
+        f"failed the failed_codes check{' in bulk' * is_bulk}" if backlog.errors else None,
+        f"Codes in ERROR: {backlog.errors:,} of {backlog.codes:,}. The view ingest.marking_errors gives the reasons.",
+        is_grave=is_bulk,
     )
     yield _watch_sign_in("the marking registry", "/assets/marking", overview.find_failure([CODES], "rejection"))
 

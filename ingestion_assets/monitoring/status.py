@@ -75,6 +75,11 @@ class PartitionStatus:
         return bool(self.lateness and self.lateness.is_stale)
 
     @property
+    def has_completed_while_watched(self) -> bool:
+        finished_at = self.completed and self.completed.finished_at
+        return bool(finished_at and self.watched_since and finished_at >= self.watched_since)
+
+    @property
     def unfinished(self) -> SweepSummary | None:
         return self.latest if self.latest and self.latest.finished_at is None else None
 

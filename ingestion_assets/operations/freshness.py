@@ -49,7 +49,8 @@ def judge_freshness(overview: Overview, key: dg.AssetKey) -> Verdict:
         for status in overview.partitions
         if Names.of(status.scope).asset == key
     }
-    judged = judged or {"codes": overview.codes.lateness}
+    if key == get_key("repeat"):
+        judged = {"codes": overview.codes.lateness}
     stale = {name: lateness for name, lateness in judged.items() if lateness and lateness.is_stale}
     described = "; ".join(f"`{name}` is {lateness}" for name, lateness in stale.items())
     metadata = {

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
 
 import dagster as dg
 
@@ -10,18 +11,27 @@ from ingestion_assets.monitoring.overview import read_overview
 from ingestion_assets.monitoring.status import watch
 from ingestion_assets.operations.freshness import CHECK_NAME, Verdict, judge_freshness
 from ingestion_assets.sweeps.runs import read_running_crons
+from resources.config.environment import Environment
+from resources.config.loader import load_config
 from resources.config.source import Config
 from resources.cursors.store import CursorStore
 from resources.database.queries import query
+from resources.errors import IngestError
 
 _REFRESH_SECONDS = 300
 
 
-def build_freshness_sensor(config: Config, keys: Collection[dg.AssetKey]) -> dg.SensorDefinition:
+def build_freshness_sensor(loaded: Config, keys: Collection[dg.AssetKey]) -> dg.SensorDefinition:
+    """Schedules are as Dagster loaded them. Thresholds and alert URLs follow the file's last good version."""
+    config = loaded
+
     @dg.sensor(minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
     def watch_freshness(context: dg.SensorEvaluationContext, cursors: dg.ResourceParam[CursorStore]) -> dg.SensorResult:
         """Updates the `freshness` checks, and sends an alert when an incident begins and when it ends."""
-        watch(cursors.engine, read_running_crons(context.instance, config))
+        nonlocal config
+        with suppress(IngestError):
+            config = load_config(Environment.load(loaded.environment.config_path))
+        watch(cursors.engine, read_running_crons(context.instance, loaded))
         alert_on_data(cursors.engine, config)
         overview = read_overview(cursors.engine, config)
         verdicts = {key: judge_freshness(overview, key) for key in keys}

@@ -22,10 +22,11 @@ class IngestStorage(DagsterPostgresStorage):
         with open_database(_load_environment()) as engine:
             with engine.begin() as connection:
                 connection.execute(query("database/lock_schema"))
-                connection.execute(query("database/create_dagster_schema"))
+                connection.execute(query("database/create_schemas"))
             # Dagster's own queries need psycopg2.
             url = parse_url(engine.url.render_as_string(hide_password=False), "psycopg2")
-            options = f"{url.query.get('options', '')} -csearch_path=dagster".strip()
+            # Its columns have no time zone, and it reads them as UTC.
+            options = f"{url.query.get('options', '')} -csearch_path=dagster -ctimezone=UTC".strip()
             url = url.update_query_dict({"options": options})
             # Dagster creates its tables when it first connects, and two processes must not both try.
             with engine.begin() as connection:

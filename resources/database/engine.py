@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
-from psycopg.errors import DiskFull
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -78,7 +77,8 @@ def limit_idle_transactions(engine: Engine, seconds: float) -> Engine:
 def describe_database_error(error: DBAPIError) -> str:
     """The server's first line, without the statement or the data that follow it."""
     cause = str(error.orig).strip().partition("\n")[0]
-    return f"{cause}. Free some space on the database's disk" if isinstance(error.orig, DiskFull) else cause
+    is_full = type(error.orig).__name__ == "DiskFull"  # Dagster's driver has a class of its own by that name.
+    return f"{cause}. Free some space on the database's disk" if is_full else cause
 
 
 def prepare_database(engine: Engine) -> None:

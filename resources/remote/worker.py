@@ -1,5 +1,8 @@
 """The Celery application that `ingest worker` runs."""
 
+import signal
+
+from celery.signals import task_prerun
 from dagster_celery.app import app
 
 from resources.config.environment import Environment
@@ -15,3 +18,11 @@ app.conf.update(
     worker_max_tasks_per_child=1,
     worker_redirect_stdouts=False,
 )
+
+
+def _ignore_sigusr1(**_: object) -> None:
+    """Celery's pool would take it for a time limit and fail the run."""
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+
+
+task_prerun.connect(_ignore_sigusr1)

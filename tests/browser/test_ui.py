@@ -57,8 +57,8 @@ def browse_assets(page):
 def materialize_a_partition(project, page):
     page.get_by_role("button", name="Materialize").first.click()
     dialog = page.get_by_role("dialog")
-    dialog.get_by_placeholder("Select a partition").click()
-    page.get_by_text("moscow", exact=True).last.click()
+    dialog.get_by_text("Select a partition").click()
+    page.get_by_text("moscow", exact=True).filter(visible=True).last.click()
     dialog.get_by_test_id("launch-button").click()
     swept = "SELECT credential, state FROM sweeps WHERE kind = 'commerce'"
     wait_for(lambda: project.sql(swept) == [("moscow", "complete")])

@@ -1,8 +1,10 @@
 import os
 from pathlib import Path
 
+import psycopg
 import pytest
 
+from ingestion_assets.cli.db import move_password_aside
 from resources.config.environment import Environment
 from resources.database.engine import open_database
 from resources.errors import SweepError
@@ -20,6 +22,8 @@ def test_backup_of_the_embedded_server_resumes_on_another(embedded, supplier, ma
     assert "already in use" in embedded.run("db", "restore", backup.name).stderr
 
     make_database(template="template0")
+    with psycopg.connect(os.environ["INGEST_DATABASE_URL"]) as administrator:
+        administrator.execute("CREATE SCHEMA ingest")
     elsewhere = {"INGEST_DATABASE_URL": os.environ["INGEST_DATABASE_URL"]}
     assert "Nothing was changed" in embedded.run("db", "restore", "ingest.yaml", **elsewhere).stderr
     assert embedded.run("db", "restore", backup.name, **elsewhere).returncode == 0
@@ -38,3 +42,16 @@ def test_backup_with_dagsters_runs_restores_into_a_new_embedded_server(project, 
     assert project.run("db", "restore", "all.dump", INGEST_DATABASE_URL="").returncode == 0
     rows = project.run("db", "shell", "-Atc", "SELECT sku, run_id FROM products, dagster.runs", INGEST_DATABASE_URL="")
     assert rows.stdout == f"A|{run_id}\n"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://me:p%40ss@db/x?sslmode=require",
+        "postgresql://me@db/x?password=p%40ss&sslmode=require",
+        "postgresql://me@db/x?sslmode=require&password=p%40ss",
+    ],
+)
+def test_password_is_no_argument_of_postgresqls_programs(url):
+    argument, variables = move_password_aside(url)
+    assert (argument, variables["PGPASSWORD"]) == ("postgresql://me@db/x?sslmode=require", "p@ss")

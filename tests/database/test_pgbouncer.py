@@ -25,7 +25,7 @@ def run_pgbouncer(project, mode):
     with (project.folder / "state home/postgres/data/pg_hba.conf").open("a") as access:
         access.write("host all postgres 127.0.0.1/32 trust\n")
     project.server.start("ingest")
-    project.sql("ALTER ROLE postgres SET search_path = dagster")
+    project.sql("ALTER ROLE postgres SET search_path = dagster; ALTER ROLE postgres SET timezone = UTC")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
         Path(folder, "pgbouncer.ini").write_text(

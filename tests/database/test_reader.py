@@ -54,3 +54,14 @@ def test_port_that_is_taken_or_closed_does_not_stop_the_owner(embedded):
     assert embedded.run("db", "reader", "--remove").returncode == 0
     embedded.server.start("ingest")
     assert embedded.sql("SELECT current_setting('listen_addresses'), to_regrole('ingest_reader')") == [("", None)]
+
+
+def test_reader_is_dropped_with_the_last_database_that_let_it_in(embedded):
+    assert embedded.run("db", "reader", "--port", str(find_free_port())).returncode == 0
+    other = {"INGEST_DATABASE_URL": embedded.server.start("other")}
+    assert embedded.run("db", "reader", **other).returncode == 0
+    assert embedded.run("db", "reader", "--remove", **other).returncode == 0
+    assert embedded.column("SELECT has_schema_privilege('ingest_reader', 'ingest', 'USAGE')") == [True]
+    assert embedded.run("db", "reader", "--remove").returncode == 0
+    embedded.server.start("ingest")
+    assert embedded.column("SELECT to_regrole('ingest_reader')") == [None]

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 import time
 import zipfile
 from contextlib import suppress
@@ -83,7 +84,7 @@ def test_parser_refuses_or_gives_a_canonical_code(rounds):
         accepted += 1
         assert code.isascii(), text
         assert code.isprintable(), text
-        has_serial = code.startswith("01") and code[16:18] == "21"  # Only a separator says where an unusual one ends.
+        has_serial = bool(re.match(r"01\d{14}21", code))  # Only a separator says where an unusual one ends.
         assert canonicalize(code + "\x1d93Qw1z" * has_serial, rule) == code, text
     assert accepted > 1000
 

@@ -233,6 +233,18 @@ def test_codes_that_vanish_in_bulk_are_held_until_approved(project, codes, count
     assert (read_backlog(project.engine).held, codes.count("status")["NOT_FOUND"]) == (0, count)
 
 
+def test_approved_codes_that_then_fail_are_counted_as_failed(project, codes):
+    known = codes.add(make_codes(50))
+    codes.check()
+    codes.states = dict.fromkeys(known)
+    codes.pass_time()
+    codes.check()
+    approve_vanished_codes(project.engine)
+    codes.states = {code: {"status": None} for code in known}
+    codes.check()
+    assert read_backlog(project.engine).errors == 50
+
+
 @pytest.mark.parametrize(
     ("signer", "token_kind", "no_date"), [("pipes", "uuid", False), ("files", "jwt", False), ("pipes", "uuid", True)]
 )

@@ -4,7 +4,7 @@ import pytest
 from dagster import AssetKey
 
 from ingestion_assets import build_definitions
-from ingestion_assets.monitoring.books import alert_on_data
+from ingestion_assets.monitoring.books import alert_on_data, read_shared_book
 from ingestion_assets.monitoring.pauses import pause_source
 from ingestion_assets.monitoring.status import watch
 from tests.support.codes import make_codes
@@ -78,6 +78,60 @@ def test_a_failed_delivery_is_kept_and_retried_in_order_and_holds_up_no_other(
         alert(project)
         assert webhook.titles == other.titles == [STALE, FRESH]
     assert "kept" not in project.run("status").stdout
+
+
+def test_a_backoff_that_ends_in_mid_round_lets_no_message_overtake(project, supplier, webhook, advance_clock):
+    webhook.is_down = True
+    make_stale(project)
+    alert(project)
+    supplier.serve("A")
+    project.sweep()
+    webhook.is_down = False
+    with closing(Webhook()) as slow:
+        slow.answer = lambda request: advance_clock(600) or {}
+        project.configure(alerts=[webhook.alert_url, slow.alert_url])
+        alert(project)
+    assert webhook.titles == [STALE, FRESH]
+
+
+def test_messages_for_a_url_that_was_removed_are_dropped(project, webhook):
+    webhook.is_down = True
+    make_stale(project)
+    alert(project)
+    assert read_shared_book(project.engine).describe_undelivered()
+    project.configure(alerts=[])
+    alert(project)
+    assert not read_shared_book(project.engine).outbox
+
+
+def test_the_sensor_follows_the_config_without_a_reload(project, webhook, dagster):
+    project.configure(alerts=[])
+    make_stale(project)
+    loaded = build_definitions()
+    project.configure(alerts=[webhook.alert_url])
+    dagster.evaluate_sensor("watch_freshness", definitions=loaded)
+    project.config_path.write_text("a mistake")
+    dagster.evaluate_sensor("watch_freshness", definitions=loaded)
+    assert webhook.titles == [STALE]
+
+
+def test_a_new_cron_claims_no_recovery(project, webhook):
+    make_stale(project)
+    alert(project)
+    watch(project.engine, dict.fromkeys(project.config.scopes[:1], "30 * * * *"))
+    alert(project)
+    assert webhook.titles == [STALE, "Closed: acme/catalog/default is stale"]
+
+
+def test_one_failed_code_does_not_hide_a_mass_failure(project, webhook, codes):
+    added = codes.add(make_codes(50))
+    for failing in (added[:1], added):
+        codes.states = {code: {"status": None} for code in failing}
+        codes.pass_time()
+        codes.check()
+        alert(project)
+    title = "Alert: marking codes failed the failed_codes check"
+    assert webhook.titles == [title, f"{title} in bulk"]
 
 
 def test_a_url_that_is_set_later_gets_the_open_incident(project, webhook, monkeypatch):

@@ -3,6 +3,7 @@ import re
 import shutil
 import socket
 import subprocess
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import httpx
 import psycopg
 import pytest
 import yaml
+from dagster._daemon.types import DaemonHeartbeat
 
 from ingestion_assets.monitoring.books import LocalBook
 from ingestion_assets.monitoring.health import serve_health
@@ -17,6 +19,7 @@ from ingestion_assets.monitoring.probe import Probe
 from ingestion_assets.monitoring.status import watch
 from ingestion_assets.monitoring.watchdog import Watchdog
 from resources.config.environment import Environment
+from resources.database.dagster_storage import IngestStorage
 from tests.support.project import wait_for
 from tests.support.ui import find_free_port
 
@@ -127,6 +130,13 @@ def test_a_live_daemon_with_a_silent_sensor_is_a_broken_location(project, webhoo
     tick(project, "10 minutes")
     look(start_watchdog(project), 4)
     assert webhook.titles == ["Alert: the code location fails to load"]
+
+
+def test_dagsters_heartbeat_is_read_right_on_a_server_that_is_not_in_utc(project):
+    project.sql(f"ALTER DATABASE {project.engine.url.database} SET timezone = 'Asia/Yekaterinburg'")
+    heartbeat = DaemonHeartbeat(time.time() - 600, "SENSOR", None, None)
+    IngestStorage.from_config_value(None, {}).run_storage.add_daemon_heartbeat(heartbeat)
+    assert Probe(project.engine, Environment.load()).read().problems["daemon"] == "Its last heartbeat was 10 min ago."
 
 
 @pytest.mark.parametrize("mistake", ["  broken: {connector: nonesuch}\n", "]["])

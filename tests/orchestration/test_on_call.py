@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import httpx
 import psutil
+import pytest
 
 from tests.support.project import INGEST, wait_for
 from tests.support.supplier import make_records
@@ -13,6 +14,10 @@ from tests.support.ui import find_free_port, run_ui
 
 YEARLY = {"cron": "0 0 1 1 *"}
 TROUBLED = ("endless", "hangs", "never_ran")
+
+
+def is_alive(process):
+    return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
 
 def wait_for_ticks(project, count):
@@ -51,7 +56,7 @@ def test_three_alerts_three_recoveries_and_no_more_across_a_restart(project, sup
         processes = ui.list_processes()
         ui.process.terminate()
         assert ui.process.wait(60) == 0
-        assert [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE] == []
+        assert [p for p in processes if is_alive(p)] == []
 
     with run_ui(INGEST, "up"):
         wait_for_ticks(project, 1)
@@ -64,13 +69,16 @@ def test_three_alerts_three_recoveries_and_no_more_across_a_restart(project, sup
     assert sorted(webhook.titles[3:]) == [f"Recovered: {name}/catalog/default is fresh again" for name in TROUBLED]
 
 
-def test_up_tells_of_a_dead_daemon_and_starts_it_again(project, webhook):
+@pytest.mark.parametrize("victim", ["-m dagster._daemon", "-m dagster dev"])
+def test_up_tells_of_a_dead_daemon_and_starts_it_again(project, webhook, victim):
     project.configure(health={"interval_seconds": 1})
     with run_ui(INGEST, "up") as ui:
         wait_for(lambda: project.sql("SELECT 1 FROM monitor WHERE ticked_at IS NOT NULL"))
-        for process in ui.list_processes():
+        processes = ui.list_processes()
+        for process in processes:
             with suppress(psutil.NoSuchProcess):
-                if "dagster._daemon" in process.cmdline():
+                if " ".join(process.cmdline()[1:]).startswith(victim):
                     process.kill()
         wait_for(lambda: len(webhook.titles) == 2)
+        assert [p for p in processes if p.pid != ui.process.pid and is_alive(p)] == []
     assert webhook.titles == ["Alert: the Dagster daemon is dead", "Recovered: the Dagster daemon is alive again"]

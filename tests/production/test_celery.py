@@ -1,14 +1,19 @@
 """Two Celery workers on a real Redis. Each has a folder and a home of its own."""
 
+import os
 import shutil
 import subprocess
+import sys
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 
 import psutil
 import pytest
+import yaml
 
 from ingestion_assets.demo.simulator import RateLimit
+from resources.packaged import PACKAGED_FILES
 from tests.support.codes import make_codes
 from tests.support.project import kill_tree, wait_for
 from tests.support.supplier import make_records
@@ -47,14 +52,20 @@ def find_worker(project, workers, run_id):
     return worker
 
 
+def passes_the_compose_health_check():
+    services = yaml.safe_load((PACKAGED_FILES / "deploy/compose.yaml").read_text())["services"]
+    command = services["worker"]["healthcheck"]["test"][1].replace("$$", "$")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(["sh", "-c", command], env=os.environ | {"PATH": path}).returncode == 0
+
+
 def test_two_workers_share_the_budget_and_the_token_and_one_may_be_killed(project, supplier, codes, broker, capfd):
     codes.configure(batch_size=1)
     auth = {"type": "gateway", "url": f"{codes.url}/getToken", "login": "demo-login", "password": "demo-secret"}
     marking = {"base_url": codes.url, "auth": auth, "batch_size": 1, "workers": 2, "lease_seconds": 4}
     project.configure(celery={"broker": broker, "marking_steps": 3}, marking=marking | {"rate_rps": RATE})
-    codes.registry.limit = RateLimit(
-        RATE * 6, 5
-    )  # With a budget each, three runs would send two and a half times this.
+    # With a budget each, three runs would send two and a half times this.
+    codes.registry.limit = RateLimit(RATE * 6, 5)
     added = []
 
     def feed():
@@ -84,6 +95,7 @@ def test_two_workers_share_the_budget_and_the_token_and_one_may_be_killed(projec
         gate.set()
         wait_for(lambda: codes.count() == {"PROCESSED": len(added)} and project.active_skus() == ["A", "B", "C"])
 
+        assert passes_the_compose_health_check()
         (survivor,) = set(workers) - {killed}
         processes = psutil.Process(survivor.pid).children(recursive=True)
         survivor.terminate()

@@ -20,8 +20,8 @@ class Dagster:
         with dg.build_schedule_context(self.instance, resources=self._resources, repository_def=repository) as context:
             return repository.get_schedule_def(name).evaluate_tick(context).run_requests
 
-    def evaluate_sensor(self, name, cursor=None):
-        repository = build_definitions().get_repository_def()
+    def evaluate_sensor(self, name, cursor=None, definitions=None):
+        repository = (definitions or build_definitions()).get_repository_def()
         with dg.build_sensor_context(
             self.instance, cursor, resources=self._resources, repository_def=repository
         ) as context:

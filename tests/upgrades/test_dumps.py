@@ -56,7 +56,9 @@ def stop_halfway_and_save(project, codes, shops, path):
 
 def pytest_generate_tests(metafunc):
     added = metafunc.config.getoption("save_dump")
-    metafunc.parametrize("name", [added] if added else sorted(path.stem for path in FOLDER.glob("*.dump")))
+    names = [added] if added else sorted(path.stem for path in FOLDER.glob("*.dump"))
+    assert names, "The dumps are missing."
+    metafunc.parametrize("name", names)
 
 
 def test_dump_opens_and_its_work_is_finished(request, project, codes, shops, make_database, name):
