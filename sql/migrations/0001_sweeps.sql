@@ -81,7 +81,7 @@ CREATE TABLE ingest.sweep_batch (
     seen_ids bigint[] NOT NULL,
     -- Rows whose record was quarantined: not missing, but not confirmed either.
     spared_ids bigint[] NOT NULL
-);
+) WITH (toast_tuple_target = 8160);  -- They are soon deleted, so compressing them does not pay.
 CREATE INDEX sweep_batch_by_sweep ON ingest.sweep_batch (sweep_id);
 
 CREATE TABLE ingest.quarantined_record (

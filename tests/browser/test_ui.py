@@ -59,7 +59,7 @@ def materialize_a_partition(project, page):
     dialog = page.get_by_role("dialog")
     dialog.get_by_text("Select a partition").click()
     page.get_by_text("moscow", exact=True).filter(visible=True).last.click()
-    dialog.get_by_test_id("launch-button").click()
+    page.get_by_role("button", name="Launch 1 run").click()
     swept = "SELECT credential, state FROM sweeps WHERE kind = 'commerce'"
     wait_for(lambda: project.sql(swept) == [("moscow", "complete")])
 
