@@ -54,6 +54,14 @@ def stop_halfway_and_save(project, codes, shops, path):
     assert project.run("db", "backup", path).returncode == 0
 
 
+def restore_export_job(project, etm):
+    """The simulator is new, but the real supplier would remember."""
+    (job,) = project.column(
+        "SELECT boundary #>> '{extra,job}' FROM incremental_sync_cursor WHERE source = 'etm_catalog'"
+    )
+    etm.simulator.jobs[job] = (0, etm.shop.list_goods())
+
+
 def pytest_generate_tests(metafunc):
     added = metafunc.config.getoption("save_dump")
     names = [added] if added else sorted(path.stem for path in FOLDER.glob("*.dump"))
@@ -73,9 +81,12 @@ def test_dump_opens_and_its_work_is_finished(request, project, codes, shops, mak
     with open_database(Environment.load()) as engine:
         project.use(engine)
         assert project.column("SELECT count(*) FROM incremental_sync_cursor") == [2 * len(shops)]
+        project.age("1 year")  # So that the test does the same today as when the dump is old.
         for connector, shop in shops.items():
             shop.sweep_both(f"{connector}_calm")
             shop.now += 4 * 3600
+            if connector == "etm":
+                restore_export_job(project, shop)
             shop.sweep_both(f"{connector}_calm")
             for kind in KINDS:
                 sweep = project.sweep(kind, f"{connector}_{kind}")
