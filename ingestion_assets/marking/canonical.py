@@ -23,7 +23,7 @@ _SPELT_GS = r"(?:(?i:_x001d_|\\u001d|\\x1d|\{GS\}|<GS>)|&#29;|␝|\^\]|\|ГС\||
 _GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123][^\x1d]{{4}}|(?:8005|3103)[0-9]{{6}})")
 _ANOTHER_CODE = re.compile(r"[ \t\r\n]|0[01][0-9]{14}(?:21|[0-9]{4})")
 _PREFIX = re.compile(rf"(?:\](?:d1|d2|C1))?(?:\x1d|{_SPELT_GS})?")
-_SCIENTIFIC = re.compile(r"\d+(?:[.,]\d+)?[eE]\+?\d+")
+_SCIENTIFIC = re.compile(r"\d{1,13}(?:[.,]\d+)?[eE]\+?\d+")  # With 14 digits, it may be a pack's GTIN and serial.
 _CYRILLIC = re.compile("[А-яЁё]")
 _FROM_RUSSIAN_LAYOUT = str.maketrans(
     "йцукенгшщзхъфывапролджэячсмитьбюЙЦУКЕНГШЩЗХЪФЫВАПРОЛДЖЭЯЧСМИТЬБЮ.,?",

@@ -43,7 +43,7 @@ class FileReader:
         with zipfile.ZipFile(file) as archive:
             for member in _list_members(name, archive, MAX_BYTES):
                 path = PurePath(member.filename)
-                if member.is_dir() or path.name.startswith(".") or "__MACOSX" in path.parts:
+                if member.filename.endswith("/") or path.name.startswith(".") or "__MACOSX" in path.parts:
                     continue
                 if path.suffix.lower() not in _MEMBER_FORMATS:
                     yield Entry(f"{name}/{member.filename}", 0, "", f"a {path.suffix} file in an archive is not read")

@@ -81,3 +81,7 @@ def test_rules_can_be_widened():
 )
 def test_any_serial_survives_its_tail(serial, tail):
     assert canonicalize(f"010460999000001221{serial}{tail}", RULES) == f"010460999000001221{serial}"
+
+
+def test_a_packs_serial_may_look_like_an_exponent():
+    assert canonicalize("0460999000002912e3456", CodeRules()) == "0460999000002912e3456"

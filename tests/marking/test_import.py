@@ -166,3 +166,10 @@ def test_drop_folder_takes_only_whole_files(project, codes):
 def test_signature_in_an_archive_is_listed_and_stops_nothing(project):
     counts = load(project, "signed.zip", make_zip(a_txt=CODES[0], a_sgn=b"\x00\xff", b_txt=CODES[1]))
     assert counts == {"added": 2, "duplicate": 0, "refused": 1}
+
+
+def test_a_zip_member_with_no_name_is_read(project):
+    with zipfile.ZipFile("codes.zip", "w") as archive:
+        archive.writestr(zipfile.ZipInfo(""), CODES[1])
+    Importer(project.engine, CodeRules()).import_file(project.folder / "codes.zip")
+    assert project.column("SELECT cis FROM marking_codes") == [CODES[1]]
