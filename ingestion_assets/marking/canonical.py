@@ -49,7 +49,8 @@ def canonicalize(text: str, rules: CodeRules) -> str:
     is_pack = len(code) in (21, 25, 29) and code.isascii() and code[:14].isdigit()
     if is_pack and (_has_check_digit(code[:14]) or not rules.free_form_aggregates):
         return _check_digit(code[:14], "GTIN") + _check_alphabet(code[14:21])
-    if rules.free_form_aggregates and 18 <= len(code) <= 74:
+    # One that is damaged twice over would be stored in two spellings.
+    if rules.free_form_aggregates and 18 <= len(code) <= 74 and _undo_damage(code) == code:
         return _check_alphabet(code)
     raise BadRecordError("not a marking code, a tobacco pack or an SSCC")
 
