@@ -41,8 +41,7 @@ lint: install
 	$(RUN) lint-imports
 
 bench: install
-	$(RUN) python -m benchmarks.sweeps
-	$(RUN) python -m benchmarks.codes
+	$(RUN) python -m benchmarks.sweeps; sweeps=$$?; $(RUN) python -m benchmarks.codes && exit $$sweeps
 
 # Some Pythons come without pip and some without venv, so either will do.
 .tools/bin/uv:

@@ -35,6 +35,9 @@ class Sweeps:
     def do(self, kind):
         assert self.project.sweep(kind, "shop").state == "complete"
 
+    def count_passes(self):
+        return self.project.column("SELECT count(*) FROM sweeps WHERE state = 'complete'")[0]
+
     def leave_for_the_daemon(self, kind):
         with suppress(SystemExit):
             self.project.sweep(kind, "shop", on_page=_die)
@@ -69,6 +72,10 @@ class Checks:
     def do(self, _):
         for flow in ("new", "repeat"):
             run_flow(self.project.engine, self.codes.marking, flow)
+
+    def count_passes(self):
+        """A second pass on one day asks about nothing, so they need no counting."""
+        return 0
 
     def leave_for_the_daemon(self, _):
         """Its sensors find the codes due."""

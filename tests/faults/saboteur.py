@@ -137,8 +137,9 @@ class Saboteur:
         self.process.send_signal(signal.SIGSTOP)
         try:
             time.sleep(2.5)
-            for status in read_statuses(self.project.engine, self.project.config).values():
-                end_if_stalled(DagsterInstance.ephemeral(), self.project.engine, status, stall_seconds=1)
+            with DagsterInstance.ephemeral() as instance:
+                for status in read_statuses(self.project.engine, self.project.config).values():
+                    end_if_stalled(instance, self.project.engine, status, stall_seconds=1)
             with self.project.keep_running(*self.command) as rival:
                 wait_for(lambda: self._has_ended(rival), 100)
             assert rival.returncode == 0

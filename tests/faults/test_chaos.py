@@ -56,6 +56,9 @@ def test_data_equals_an_undisturbed_run_and_nothing_is_stuck(project, embedded, 
                     saboteur.run_step(step, by_daemon=faults[0] in UNDER_THE_DAEMON)
                 else:
                     victim.do(step)
+                # A command that is started again after its sweep has completed makes another, and two misses retire.
+                for _ in range(victim.count_passes() - calm.count_passes()):
+                    calm.do(step)
                 assert victim.read() == calm.read(), f"after {saboteur.struck}"
                 assert saboteur.list_leftovers() == []
             if day > 0 and not saboteur.pending:
