@@ -11,6 +11,7 @@ from ingestion_assets.monitoring.staleness import Lateness, find_due_time, spell
 from resources.config.source import Config, Scope
 from resources.cursors.store import register_scope
 from resources.database.queries import query
+from resources.errors import LockLostError
 
 AWAITING_CATALOG = "It waits for the catalog's first complete sweep, which gives it the SKUs to ask about."
 
@@ -109,7 +110,10 @@ def read_statuses(engine: Engine, config: Config) -> dict[Scope, PartitionStatus
 def read_unfinished_sweep(engine: Engine, scope: Scope) -> SweepSummary:
     """For the run that holds it."""
     with engine.connect() as connection:
-        return msgspec.convert(connection.scalar(query("monitoring/get_unfinished_sweep"), vars(scope)), SweepSummary)
+        sweep = connection.scalar(query("monitoring/get_unfinished_sweep"), vars(scope))
+    if sweep is None:  # Another run has finished it while this one was frozen.
+        raise LockLostError(str(scope))
+    return msgspec.convert(sweep, SweepSummary)
 
 
 def watch(engine: Engine, crons: dict[Scope, str | None]) -> None:
