@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from resources.cursors.strategies import CursorStrategy, OpaqueStrategy, PageOffsetStrategy, RevisionStrategy
     from resources.errors import BadRecordError, IngestError, SupplierError
     from resources.http.auth import Auth, Token, TokenAuth
-    from resources.suppliers.connector import Connector, FetchRequest, FetchResult
-    from resources.suppliers.rows import Price, Product, Stock
-    from resources.suppliers.values import parse_price, parse_quantity
+    from resources.sources.connector import Connector, FetchRequest, FetchResult
+    from resources.sources.rows import Price, Product, Stock
+    from resources.sources.values import parse_price, parse_quantity
 
 __all__ = [
     "Auth",
@@ -44,9 +44,9 @@ _MODULES = (
     "resources.errors",
     "resources.cursors.strategies",
     "resources.http.auth",
-    "resources.suppliers.values",
-    "resources.suppliers.rows",
-    "resources.suppliers.connector",
+    "resources.sources.values",
+    "resources.sources.rows",
+    "resources.sources.connector",
     "ingestion_assets.definitions",
 )
 

@@ -5,8 +5,8 @@ import dagster as dg
 from ingestion_assets.definitions import build_definitions
 from ingestion_assets.demo.hosting import host_demo
 from ingestion_assets.demo.jobs import build_demo_jobs
-from ingestion_assets.runs import EXECUTOR
-from resources.config.environment import Environment
+from ingestion_assets.runs.defs.helpers import EXECUTOR
+from resources.settings.environment import Environment
 
 
 @dg.definitions

@@ -5,33 +5,33 @@ from pathlib import Path
 
 import dagster as dg
 
-from ingestion_assets.marking.assets import (
+from ingestion_assets.marking.defs.assets import (
     build_marking_assets,
     build_marking_checks,
     build_marking_jobs,
     build_operator_jobs,
 )
-from ingestion_assets.marking.sensors import build_marking_sensors
-from ingestion_assets.offers.assets import (
+from ingestion_assets.marking.defs.sensors import build_marking_sensors
+from ingestion_assets.offers.defs.assets import (
     build_comparison_sensor,
     build_offers_asset,
     build_price_changes_asset,
     build_price_check,
 )
-from ingestion_assets.operations.freshness import build_freshness_check, build_freshness_policies
-from ingestion_assets.operations.retention import build_retention
-from ingestion_assets.operations.sensor import build_freshness_sensor
-from ingestion_assets.sweeps.assets import build_sweep_asset
-from ingestion_assets.sweeps.checks import build_sweep_checks
-from ingestion_assets.sweeps.jobs import build_repair_jobs
-from ingestion_assets.sweeps.names import Names
-from ingestion_assets.sweeps.schedules import build_sweep_job, build_sweep_schedule
-from ingestion_assets.sweeps.sensor import build_resume_sensor
-from resources.config.environment import Environment
+from ingestion_assets.operations.defs.freshness import build_freshness_check, build_freshness_policies
+from ingestion_assets.operations.defs.retention import build_retention
+from ingestion_assets.operations.defs.sensor import build_freshness_sensor
+from ingestion_assets.sweeps.defs.assets import build_sweep_asset
+from ingestion_assets.sweeps.defs.checks import build_sweep_checks
+from ingestion_assets.sweeps.defs.jobs import build_repair_jobs
+from ingestion_assets.sweeps.defs.names import Names
+from ingestion_assets.sweeps.defs.schedules import build_sweep_job, build_sweep_schedule
+from ingestion_assets.sweeps.defs.sensor import build_resume_sensor
+from resources.config.loaded import Config
 from resources.config.loader import load_config
-from resources.config.marking import Marking
-from resources.config.source import Config
 from resources.cursors.resource import CursorResource
+from resources.registry.settings import Marking
+from resources.settings.environment import Environment
 
 _Policies = Mapping[dg.AssetKey, dg.FreshnessPolicy]
 

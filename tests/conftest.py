@@ -10,10 +10,10 @@ from hypothesis import settings
 
 from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from ingestion_assets.demo.web import serve
-from resources.config.environment import Environment
-from resources.database.dagster_storage import IngestStorage
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
+from resources.runtime.storage import IngestStorage
+from resources.settings.environment import Environment
 from tests.support.codes import Codes
 from tests.support.instance import Dagster
 from tests.support.project import Project

@@ -25,7 +25,7 @@ class Plan(NamedTuple):
 @contextmanager
 def record_plans(engine: Engine) -> Iterator[list[Plan]]:
     """Each named query is first run under EXPLAIN, and that is rolled back."""
-    paths = [*SQL_DIRECTORY.glob("marking/*.sql"), SQL_DIRECTORY / "monitoring/describe_backlog.sql"]
+    paths = [*SQL_DIRECTORY.glob("marking/*.sql"), SQL_DIRECTORY / "marking/describe_backlog.sql"]
     names = {query(f"{path.parent.name}/{path.stem}").text: path.stem for path in paths if "{" not in path.read_text()}
     names[query("marking/claim", queue="repeat").text] = "claim"
     plans = []

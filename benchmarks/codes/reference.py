@@ -12,9 +12,9 @@ import psycopg
 from sqlalchemy import Engine
 
 from benchmarks.harness import Database
-from resources.config.marking import Marking
 from resources.registry.answers import State
 from resources.registry.client import RegistryClient
+from resources.registry.settings import Marking
 
 _STATE = """
     status, status_ex, owner_inn, parent, withdraw_reason, mark_withdraw, blocked_by,

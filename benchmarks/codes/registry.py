@@ -21,7 +21,7 @@ import msgspec
 from benchmarks.codes.goods import BOX_CODES, DAYS_BETWEEN_CHANGES, STATES, find_state, name_box, name_product
 from benchmarks.harness import REPOSITORY
 from ingestion_assets.demo.simulator import RateLimit
-from resources.config.marking import Marking, MarkingSettings
+from resources.registry.settings import Marking, MarkingSettings
 
 _PERIOD = 3 * DAYS_BETWEEN_CHANGES  # Of find_state, in its noise.
 

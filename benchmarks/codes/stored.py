@@ -6,10 +6,10 @@ from sqlalchemy import Engine
 
 from benchmarks.codes.goods import DAYS_BETWEEN_CHANGES, STATES, write_codes
 from benchmarks.harness import Database, require
-from ingestion_assets.marking.importer import Importer
-from resources.config.environment import Environment
-from resources.config.marking import CodeRules
+from ingestion_assets.marking.importing.importer import Importer
 from resources.database.engine import open_database
+from resources.registry.settings import CodeRules
+from resources.settings.environment import Environment
 
 TABLES = ("marking_code", "marking_state", "marking_memo", "marking_batch", "marking_tally")
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
 from ingestion_assets.cli.db import move_password_aside
-from resources.config.environment import Environment
 from resources.database.binaries import find_binaries
 from resources.database.engine import find_database_url
 from resources.database.queries import query
 from resources.errors import DatabaseError
+from resources.settings.environment import Environment
 
 _OPTIONS = ("--schema=ingest", "--schema=dagster", "--no-owner", "--no-privileges")
 

@@ -8,11 +8,11 @@ from sqlalchemy import Engine
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.cli.foreground import RunFailedError, open_instance, run_job
 from ingestion_assets.cli.progress import Reading, show_progress
-from ingestion_assets.marking.assets import get_job_name
-from ingestion_assets.marking.queue import Flow, Queue, make_all_due
-from ingestion_assets.marking.sensors import has_arrivals, list_live_runs
-from ingestion_assets.monitoring.backlog import read_backlog
-from ingestion_assets.monitoring.pauses import CODES, require_unpaused
+from ingestion_assets.marking.backlog import read_backlog
+from ingestion_assets.marking.checking.queue import Flow, Queue, make_all_due
+from ingestion_assets.marking.defs.assets import get_job_name
+from ingestion_assets.marking.defs.sensors import has_arrivals, list_live_runs
+from ingestion_assets.runs.pauses import CODES, require_unpaused
 from resources.errors import ConfigError
 
 _FLOWS: tuple[Flow, ...] = ("new", "repeat")

@@ -10,14 +10,14 @@ from rich.table import Table
 from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
-from ingestion_assets.marking.canonical import canonicalize
-from ingestion_assets.marking.importer import Importer
-from resources.config.environment import Environment
+from ingestion_assets.marking.importing.canonical import canonicalize
+from ingestion_assets.marking.importing.importer import Importer
 from resources.config.loader import load_config
-from resources.config.marking import CodeRules
 from resources.database.queries import query
 from resources.errors import BadRecordError, ConfigError
 from resources.redaction import printable, shorten
+from resources.registry.settings import CodeRules
+from resources.settings.environment import Environment
 
 
 def import_files(paths: list[Path], encoding: str, column: str | None) -> bool:

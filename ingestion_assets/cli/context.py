@@ -8,11 +8,11 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import OperationalError
 
 from ingestion_assets.demo.hosting import host_demo
-from resources.config.environment import Environment
+from resources.config.loaded import Config
 from resources.config.loader import load_config
-from resources.config.source import Config
 from resources.database.engine import describe_database_error, open_database
 from resources.errors import DatabaseError
+from resources.settings.environment import Environment
 
 # Without markup, a supplier's text cannot restyle the terminal. `printable` deals with its control characters.
 stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)

@@ -4,10 +4,10 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-from resources.config.environment import Environment
 from resources.config.loader import load_broker_url
 from resources.errors import ConfigError
 from resources.packaged import PACKAGED_FILES
+from resources.settings.environment import Environment
 
 _CELERY_LAUNCHER = "\nrun_launcher: {module: resources.remote.launcher, class: IngestLauncher, config: {}}\n"
 

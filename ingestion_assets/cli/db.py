@@ -10,12 +10,12 @@ from sqlalchemy import URL, Engine
 from sqlalchemy.exc import DBAPIError
 
 from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
-from resources.config.environment import Environment
 from resources.database.binaries import find_binaries
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import describe_database_error, find_database_url, parse_url
 from resources.database.reader import READER, admit_reader, drop_reader
 from resources.errors import ConfigError, DatabaseError
+from resources.settings.environment import Environment
 
 
 def print_url() -> None:

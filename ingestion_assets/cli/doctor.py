@@ -6,19 +6,20 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice, pairwise
 
-from cronsim import CronSim
 from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stdout
-from ingestion_assets.monitoring.delivery import check_target
-from ingestion_assets.monitoring.status import PartitionStatus, read_statuses
-from resources.config.marking import Marking
-from resources.config.monitoring import Monitoring
-from resources.config.source import Config, Scope, Source
+from ingestion_assets.operations.alerts.delivery import check_target
+from ingestion_assets.sweeps.status import PartitionStatus, read_statuses
+from resources.config.loaded import Config
+from resources.config.operations import Monitoring
 from resources.connectors import open_connector
 from resources.errors import IngestError, WaitRequiredError
 from resources.redaction import printable
 from resources.registry.client import RegistryClient
+from resources.registry.settings import Marking
+from resources.settings.cron import list_ticks
+from resources.settings.source import Scope, Source
 
 _STYLES = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
@@ -110,7 +111,7 @@ def _list_warnings(source: Source, config: Config, statuses: dict[Scope, Partiti
                 f"{scope} took {seconds:,.0f} s, longer than its threshold of {policy.stale_threshold_seconds:,} s, "
                 f"so it goes stale while healthy. Raise {scope.kind}.stale_threshold_seconds."
             )
-        ticks = islice(CronSim(policy.cron, datetime.now(UTC)), 100)
+        ticks = islice(list_ticks(policy.cron, datetime.now(UTC)), 100)
         interval = min((later - earlier).total_seconds() for earlier, later in pairwise(ticks))
         if seconds > interval:
             yield (

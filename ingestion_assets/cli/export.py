@@ -17,9 +17,9 @@ from sqlalchemy import Connection, column, select, table
 from ingestion_assets.cli.context import connect, find_environment, stdout
 from ingestion_assets.offers.aliases import sync_brand_aliases
 from resources.config.loader import load_config
-from resources.config.settings import suggest
 from resources.database.queries import query
 from resources.errors import ConfigError
+from resources.settings.common import suggest
 
 Types = dict[str, str]
 

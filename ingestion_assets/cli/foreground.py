@@ -12,8 +12,8 @@ from dagster_postgres.utils import DagsterPostgresException
 from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from ingestion_assets.definitions import build_definitions
 from resources.background import run_in_background
-from resources.config.environment import Environment
 from resources.errors import DatabaseError, IngestError
+from resources.settings.environment import Environment
 
 # Capturing this process's output for the UI would take the terminal away from the progress bar.
 _NO_LOG_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}

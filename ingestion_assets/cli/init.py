@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ingestion_assets.cli.context import stdout
-from resources.config.environment import Environment
 from resources.config.schema import write_schema
 from resources.errors import ConfigError
+from resources.settings.environment import Environment
 
 _TEMPLATE = Path(__file__).with_name("ingest.yaml")
 

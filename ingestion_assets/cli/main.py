@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ingestion_assets.monitoring.stacks import log_stacks_on_signals
+from ingestion_assets.runs.stacks import log_stacks_on_signals
 from resources.errors import IngestError
 
 app = typer.Typer(
@@ -208,7 +208,7 @@ def approve(source: SourceName, kind: KindOption = KindChoice.CATALOG, credentia
 def replay(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential: CredentialOption = None) -> None:
     """Store the quarantined records that today's mapping can read."""
     from ingestion_assets.cli.repair import run_repair
-    from ingestion_assets.sweeps.replay import replay_quarantine
+    from ingestion_assets.sweeps.storage.replay import replay_quarantine
 
     run_repair(replay_quarantine, source, kind.kind, credential)
 
@@ -217,7 +217,7 @@ def replay(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential
 def pause(source: SourceName) -> None:
     """Stop a source's sweeps, and its alerts of staleness, until `ingest unpause`."""
     from ingestion_assets.cli.repair import run_switch
-    from ingestion_assets.monitoring.pauses import pause_source
+    from ingestion_assets.runs.pauses import pause_source
 
     run_switch(pause_source, source)
 
@@ -226,7 +226,7 @@ def pause(source: SourceName) -> None:
 def unpause(source: SourceName) -> None:
     """Let a paused source go on from where it stopped."""
     from ingestion_assets.cli.repair import run_switch
-    from ingestion_assets.monitoring.pauses import unpause_source
+    from ingestion_assets.runs.pauses import unpause_source
 
     run_switch(unpause_source, source)
 
@@ -279,7 +279,7 @@ def show(code: Annotated[str, typer.Argument(help="In any spelling. Put it in si
 def retry() -> None:
     """Make the codes in ERROR due now."""
     from ingestion_assets.cli.codes import act_on_queue
-    from ingestion_assets.marking.queue import retry_failed_codes
+    from ingestion_assets.marking.checking.queue import retry_failed_codes
 
     act_on_queue(retry_failed_codes)
 
@@ -288,7 +288,7 @@ def retry() -> None:
 def approve_codes() -> None:
     """Let the codes that vanished in bulk be stored as not found."""
     from ingestion_assets.cli.codes import act_on_queue
-    from ingestion_assets.marking.queue import approve_vanished_codes
+    from ingestion_assets.marking.checking.queue import approve_vanished_codes
 
     act_on_queue(approve_vanished_codes)
 
@@ -297,7 +297,7 @@ def approve_codes() -> None:
 def pause_checks() -> None:
     """Stop asking the registry until `ingest codes unpause`. Imports go on."""
     from ingestion_assets.cli.codes import act_on_queue
-    from ingestion_assets.monitoring.pauses import pause_codes
+    from ingestion_assets.runs.pauses import pause_codes
 
     act_on_queue(pause_codes)
 
@@ -306,7 +306,7 @@ def pause_checks() -> None:
 def unpause_checks() -> None:
     """Let the New and Repeat flows go on."""
     from ingestion_assets.cli.codes import act_on_queue
-    from ingestion_assets.monitoring.pauses import unpause_codes
+    from ingestion_assets.runs.pauses import unpause_codes
 
     act_on_queue(unpause_codes)
 

@@ -15,15 +15,15 @@ from rich.table import Table
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.sweeps.records import BadRecord, read_record
-from resources.config.settings import Kind
-from resources.config.source import Scope
 from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
 from resources.errors import ConfigError, IngestError, WaitRequiredError
 from resources.http.recording import Recording
 from resources.redaction import Secrets, printable, shorten
-from resources.suppliers.connector import Connector, FetchRequest, FetchResult
-from resources.suppliers.rows import Price, Product, Stock
+from resources.settings.common import Kind
+from resources.settings.source import Scope
+from resources.sources.connector import Connector, FetchRequest, FetchResult
+from resources.sources.rows import Price, Product, Stock
 
 _RECORDS_READ = 1000
 _ROWS_SHOWN = 10

@@ -11,8 +11,8 @@ from contextlib import suppress
 import psutil
 
 from ingestion_assets.cli.dagster_home import prepare_dagster_home
-from ingestion_assets.monitoring.stacks import log_stacks
-from resources.config.environment import Environment
+from ingestion_assets.runs.stacks import log_stacks
+from resources.settings.environment import Environment
 
 QUIET = ("--log-level", "warning", "--code-server-log-level", "warning")
 _SHUTDOWN_SECONDS = 7

@@ -2,7 +2,7 @@
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
 from ingestion_assets.cli.foreground import open_instance, run_job
-from ingestion_assets.operations.retention import JOB_NAME
+from ingestion_assets.operations.defs.retention import JOB_NAME
 
 
 def prune_now() -> None:

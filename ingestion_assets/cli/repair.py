@@ -6,9 +6,9 @@ from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
 from resources.config.loader import load_config
-from resources.config.settings import Kind
-from resources.config.source import Scope, Source
 from resources.cursors.store import CursorStore
+from resources.settings.common import Kind
+from resources.settings.source import Scope, Source
 
 
 def run_repair(

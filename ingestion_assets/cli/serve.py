@@ -12,14 +12,14 @@ from contextlib import suppress
 from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
 from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children, track_children
 from ingestion_assets.demo.hosting import host_demo
-from ingestion_assets.monitoring.delivery import check_target
-from ingestion_assets.monitoring.health import serve_health
-from ingestion_assets.monitoring.probe import Probe
-from resources.config.environment import Environment
+from ingestion_assets.operations.alerts.delivery import check_target
+from ingestion_assets.operations.health.inspection import Probe
+from ingestion_assets.operations.health.server import serve_health
 from resources.config.loader import load_config
-from resources.config.monitoring import UI_URL_VARIABLE
+from resources.config.operations import UI_URL_VARIABLE
 from resources.database.engine import find_database_url
 from resources.errors import ConfigError, DatabaseError, IngestError
+from resources.settings.environment import Environment
 
 _RESTART_SECONDS = 15
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}

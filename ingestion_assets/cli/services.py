@@ -4,9 +4,9 @@ import uuid
 
 from ingestion_assets.cli.context import connect
 from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children, track_children
-from resources.config.environment import Environment
 from resources.config.loader import load_broker_url
 from resources.errors import ConfigError, IngestError
+from resources.settings.environment import Environment
 
 
 def run_webserver(host: str, port: int) -> None:
@@ -22,7 +22,7 @@ def run_worker(runs: int) -> None:
     if not load_broker_url(environment):
         raise ConfigError(f"{environment.config_path} has no `celery` block. Add one with its `broker`.")
     options = [f"--concurrency={runs}", f"--hostname=ingest-{uuid.uuid4().hex[:8]}@%h", "--without-mingle"]
-    _run("The worker", "celery", "--app=resources.remote.worker", "worker", "--queues=dagster", *options)
+    _run("The worker", "celery", "--app=resources.runtime.celery_worker", "worker", "--queues=dagster", *options)
 
 
 def _run(name: str, *arguments: str) -> None:

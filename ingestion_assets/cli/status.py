@@ -10,11 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
-from ingestion_assets.monitoring.books import read_shared_book
-from ingestion_assets.monitoring.overview import Overview, read_overview
-from ingestion_assets.monitoring.pauses import CODES, describe_pause
-from ingestion_assets.monitoring.staleness import spell_duration
-from ingestion_assets.monitoring.status import AWAITING_CATALOG, PartitionStatus
+from ingestion_assets.operations.alerts.storage import read_shared_book
+from ingestion_assets.operations.problems.overview import Overview, read_overview
+from ingestion_assets.runs.lateness import spell_duration
+from ingestion_assets.runs.pauses import CODES, describe_pause
+from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus
 from resources.config.loader import load_config
 from resources.errors import ConfigError
 from resources.redaction import printable

@@ -10,19 +10,20 @@ from sqlalchemy import Engine
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.cli.foreground import RunFailedError, RunStoppedError, open_instance, run_job
 from ingestion_assets.cli.progress import Reading, show_progress
-from ingestion_assets.monitoring.pauses import require_unpaused
-from ingestion_assets.monitoring.status import AWAITING_CATALOG, PartitionStatus, SweepSummary, read_statuses, watch
 from ingestion_assets.offers.aliases import sync_brand_aliases
-from ingestion_assets.sweeps.names import Names
-from ingestion_assets.sweeps.runs import (
+from ingestion_assets.runs.pauses import require_unpaused
+from ingestion_assets.sweeps.defs.names import Names
+from ingestion_assets.sweeps.defs.runs import (
     build_run_config,
     build_tags,
     find_busy_scopes,
     note_cancelled,
     read_running_crons,
 )
-from resources.config.settings import Kind
-from resources.config.source import Config, Scope
+from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, SweepSummary, read_statuses, watch
+from resources.config.loaded import Config
+from resources.settings.common import Kind
+from resources.settings.source import Scope
 
 _POLL_SECONDS = 0.5
 

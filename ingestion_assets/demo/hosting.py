@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from resources.config.environment import Environment
+from resources.settings.environment import Environment
 
 _TEMPLATE = Path(__file__).with_name("ingest.yaml")
 

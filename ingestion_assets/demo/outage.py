@@ -7,9 +7,9 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ingestion_assets.demo.web import reply
-from resources.config.environment import Environment
 from resources.errors import ConfigError
 from resources.redaction import printable
+from resources.settings.environment import Environment
 
 _FLAG = "lamps-are-down"
 

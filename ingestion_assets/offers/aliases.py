@@ -2,7 +2,7 @@
 
 from sqlalchemy import Engine
 
-from resources.config.source import Config
+from resources.config.loaded import Config
 from resources.database.queries import query
 
 

@@ -2,9 +2,9 @@
 
 from sqlalchemy import Engine
 
-from ingestion_assets.monitoring.failures import Failure, clear_failures, name_prices, note_failure
-from ingestion_assets.monitoring.status import read_statuses
-from resources.config.source import Config
+from ingestion_assets.runs.failures import Failure, clear_failures, name_prices, note_failure
+from ingestion_assets.sweeps.status import read_statuses
+from resources.config.loaded import Config
 from resources.database.queries import query
 
 JUMPS_ALWAYS_ALLOWED = 2

@@ -1,1 +1,1 @@
-"""What Dagster does for the person on call: freshness in the UI, the sensor that alerts, and retention."""
+"""What the person on call needs: problems, alerts, health and retention."""

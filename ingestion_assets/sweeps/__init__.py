@@ -1,1 +1,1 @@
-"""The page loop, in plain Python, and the Dagster definitions that run it."""
+"""The page loop, and when a sweep is complete. Only `defs` imports Dagster."""

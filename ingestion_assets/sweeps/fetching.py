@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ingestion_assets.sweeps.records import BadRecord, GoodRecord, read_record
 from resources.background import run_in_background
 from resources.cursors.boundary import PageBoundary
-from resources.suppliers.connector import Connector, FetchRequest, FetchResult
+from resources.sources.connector import Connector, FetchRequest, FetchResult
 
 _PATIENCE_SECONDS = 1
 _MAX_RECORDS_READ_AHEAD = 1000

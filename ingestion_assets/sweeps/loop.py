@@ -12,14 +12,13 @@ from datetime import UTC, datetime
 from pyroaring import BitMap64
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from ingestion_assets.monitoring.status import AWAITING_CATALOG
 from ingestion_assets.sweeps.fetching import FetchedPage, fetch_pages
-from ingestion_assets.sweeps.ledger import Ledger, Sweep
-from ingestion_assets.sweeps.page import PageWriter
 from ingestion_assets.sweeps.repeats import check_for_repeats, digest_position
-from ingestion_assets.sweeps.retirement import retire_missing
+from ingestion_assets.sweeps.status import AWAITING_CATALOG
+from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep
+from ingestion_assets.sweeps.storage.page import PageWriter
+from ingestion_assets.sweeps.storage.retirement import retire_missing
 from ingestion_assets.sweeps.totals import describe_total_change, estimate_records_left
-from resources.config.source import Scope, Source
 from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.store import Cursor, CursorStore, ScopeLock
@@ -34,7 +33,8 @@ from resources.errors import (
     WaitRequiredError,
 )
 from resources.redaction import Secrets, printable
-from resources.suppliers.connector import Connector
+from resources.settings.source import Scope, Source
+from resources.sources.connector import Connector
 
 MAX_EXPIRED_CURSORS_A_DAY = 3
 

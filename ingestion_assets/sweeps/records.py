@@ -6,9 +6,9 @@ import msgspec
 
 from resources.errors import BadRecordError
 from resources.redaction import printable
-from resources.suppliers.connector import Connector
-from resources.suppliers.rows import Row
-from resources.suppliers.values import UNSTORABLE, parse_identifier
+from resources.sources.connector import Connector
+from resources.sources.rows import Row
+from resources.sources.values import UNSTORABLE, parse_identifier
 
 MAX_DEPTH = 64
 

@@ -1,10 +1,10 @@
 """What an operator can do to a scope between runs. Each takes the scope's lock."""
 
-from ingestion_assets.sweeps.ledger import Ledger
-from ingestion_assets.sweeps.retirement import retire_held
-from resources.config.source import Scope, Source
+from ingestion_assets.sweeps.storage.ledger import Ledger
+from ingestion_assets.sweeps.storage.retirement import retire_held
 from resources.cursors.store import CursorStore
-from resources.state.budget import HostBudget
+from resources.database.budget import HostBudget
+from resources.settings.source import Scope, Source
 
 
 def reset_sweep(source: Source, scope: Scope, cursors: CursorStore, holder: str) -> str:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from ingestion_assets.sweeps.ledger import Sweep
+from ingestion_assets.sweeps.storage.ledger import Sweep
 from resources.cursors.boundary import PageBoundary
 from resources.database.queries import query
 from resources.digests import compute_digest

@@ -1,1 +1,1 @@
-"""The environment and `ingest.yaml`."""
+"""Loads `ingest.yaml`, and explains its mistakes. A source's own settings live in its folder."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from resources.config.settings import Settings
+from resources.settings.common import Settings
 
 
 def _check_broker(url: str) -> str:

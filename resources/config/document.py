@@ -1,6 +1,5 @@
 """Reads YAML as it was typed: scalars stay text, so `007` and `no` reach the models unchanged."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -9,30 +8,11 @@ import yaml
 from yaml.reader import ReaderError
 
 from resources.errors import ConfigError
+from resources.settings.scalars import KeyPath, Unquoted
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 20
 MAX_VALUES = 200_000
-
-KeyPath = tuple[str | int, ...]
-
-
-_JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?")
-
-
-class _Unquoted(str):
-    """A scalar that was typed without quotes."""
-
-
-def restore_types(value: Any) -> Any:
-    """For JSON that is passed on as written: unquoted numbers and booleans become such."""
-    if isinstance(value, dict):
-        return {key: restore_types(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [restore_types(item) for item in value]
-    if isinstance(value, _Unquoted):
-        return json.loads(value) if _JSON_LITERAL.fullmatch(value) else str(value)
-    return value
 
 
 class Document:
@@ -77,7 +57,7 @@ class Document:
             return self._convert_mapping(node, keys)
         if node.tag.endswith(":null"):
             return None
-        return node.value if getattr(node, "style", None) else _Unquoted(node.value)
+        return node.value if getattr(node, "style", None) else Unquoted(node.value)
 
     def _convert_mapping(self, node: yaml.MappingNode, keys: KeyPath) -> dict[str, Any]:
         own: dict[str, Any] = {}

@@ -10,32 +10,19 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, ValidationError
 
 from resources.config.celery import CelerySettings
-from resources.config.document import Document, KeyPath
-from resources.config.environment import Environment
-from resources.config.marking import Marking, MarkingSettings
+from resources.config.document import Document
+from resources.config.loaded import Config
 from resources.config.mistakes import describe_errors, describe_mistake
-from resources.config.monitoring import UI_URL_VARIABLE, Monitoring, MonitoringSettings
-from resources.config.rest import RestSettings
-from resources.config.settings import OffersSettings, Settings, SourceSettings, TimeZone, suggest
-from resources.config.source import Config, Source, make_identifier
-from resources.config.suppliers import (
-    DkcSettings,
-    EtmSettings,
-    IekSettings,
-    PlugInSettings,
-    RussvetSettings,
-    SystemeSettings,
-)
+from resources.config.offers import OffersSettings
+from resources.config.operations import UI_URL_VARIABLE, Monitoring, MonitoringSettings
 from resources.errors import ConfigError
-
-SETTINGS_BY_CONNECTOR: dict[str, type[SourceSettings]] = {
-    "etm": EtmSettings,
-    "iek": IekSettings,
-    "systeme": SystemeSettings,
-    "russvet": RussvetSettings,
-    "dkc": DkcSettings,
-    "rest": RestSettings,
-}
+from resources.registry.settings import Marking, MarkingSettings
+from resources.settings.common import Settings, SourceSettings, TimeZone, suggest
+from resources.settings.environment import Environment
+from resources.settings.scalars import KeyPath
+from resources.settings.source import Source, make_identifier
+from resources.sources.plug_ins import PlugInSettings
+from resources.sources.shipped import SHIPPED, find_settings
 
 _SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
@@ -162,9 +149,9 @@ def _load_source(
     model: type[SourceSettings] | None = PlugInSettings
     if ":" not in connector:
         connector = connector.lower()
-        model = SETTINGS_BY_CONNECTOR.get(connector)
+        model = find_settings(connector) if connector in SHIPPED else None
     if model is None:
-        fix = suggest(connector, [*SETTINGS_BY_CONNECTOR, "package.module:Class"])
+        fix = suggest(connector, [*SHIPPED, "package.module:Class"])
         problem = f"is {'unknown' if connector else 'missing'}. {fix}"
         raise ConfigError(describe_mistake(document, (*keys, "connector"), problem))
     variables = _Variables(environment.variables)

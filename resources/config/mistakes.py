@@ -6,9 +6,10 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from resources.config.document import Document, KeyPath
-from resources.config.settings import suggest
+from resources.config.document import Document
 from resources.redaction import printable
+from resources.settings.common import suggest
+from resources.settings.scalars import KeyPath
 
 _MAPPING = "must be a mapping. Write `key: value` pairs, indented under it"
 _PROBLEMS = {

@@ -7,9 +7,10 @@ from pydantic import Field, create_model
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from resources.config.loader import SETTINGS_BY_CONNECTOR, TopLevel
-from resources.config.marking import MarkingSettings
-from resources.config.suppliers import PlugInSettings
+from resources.config.loader import TopLevel
+from resources.registry.settings import MarkingSettings
+from resources.sources.plug_ins import PlugInSettings
+from resources.sources.shipped import SHIPPED, find_settings
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}
 
@@ -35,7 +36,7 @@ class _AsTyped(GenerateJsonSchema):
 
 def write_schema() -> str:
     connectors: dict[str, tuple[Any, Any]] = {
-        **{name: (model, Literal[name]) for name, model in SETTINGS_BY_CONNECTOR.items()},
+        **{name: (find_settings(name), Literal[name]) for name in SHIPPED},
         "plug_in": (PlugInSettings, Annotated[str, Field(pattern=":")]),
     }
     sources = tuple(create_model(name, __base__=model, connector=tag) for name, (model, tag) in connectors.items())

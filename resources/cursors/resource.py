@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import dagster as dg
 from pydantic import Field
 
-from resources.config.environment import Environment
 from resources.cursors.store import CursorStore
 from resources.database.engine import open_database
+from resources.settings.environment import Environment
 
 
 class CursorResource(dg.ConfigurableResource[CursorStore]):

@@ -9,10 +9,10 @@ from psycopg.errors import LockNotAvailable
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from resources.config.source import Scope
 from resources.cursors.boundary import PageBoundary
 from resources.database.queries import query
 from resources.errors import LockLostError, ScopeBusyError
+from resources.settings.source import Scope
 
 
 @dataclass(frozen=True)

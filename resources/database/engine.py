@@ -8,11 +8,11 @@ import psycopg
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from resources.config.environment import Environment
 from resources.database.embedded import EmbeddedServer
 from resources.database.migrations import migrate
 from resources.database.queries import query
 from resources.errors import DatabaseError
+from resources.settings.environment import Environment
 
 OLDEST_POSTGRESQL = 15
 

@@ -12,8 +12,6 @@ from typing import Any
 import httpx
 import tenacity
 
-from resources.config.expressions import Expression, compile_expression
-from resources.config.settings import HttpSettings
 from resources.errors import (
     RequestRefusedError,
     SignInError,
@@ -21,12 +19,14 @@ from resources.errors import (
     SupplierUnavailableError,
     WaitRequiredError,
 )
+from resources.formats.expressions import Expression, compile_expression
 from resources.http.auth import Auth, TokenAuth, TokenKeeper, TokenStore
 from resources.http.dialect import Dialect
 from resources.http.pacing import LONGEST_WAIT_IN_RUN_SECONDS, Budget, Pacer
 from resources.http.recording import MAX_RECORDED_BYTES, Recording
 from resources.http.reply import Body, Reply
 from resources.redaction import Secrets, shorten
+from resources.settings.common import HttpSettings
 
 MAX_REDIRECTS = 5
 TIMEOUTS_PER_REPLY = 10

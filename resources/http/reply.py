@@ -11,9 +11,9 @@ from typing import IO, Any
 
 import httpx
 
-from resources.config.expressions import Expression
 from resources.errors import SupplierError, SupplierUnavailableError
-from resources.http.json_stream import MAX_VALUE_CHARACTERS, JsonStream, ValueTooLargeError, decode
+from resources.formats.expressions import Expression
+from resources.formats.json_stream import MAX_VALUE_CHARACTERS, JsonStream, ValueTooLargeError, decode
 
 MAX_REPLY_BYTES = 1024**3
 STREAM_ABOVE_BYTES = 2 * 1024 * 1024

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 
 from sqlalchemy import Engine
 
-from resources.config.marking import GatewaySettings, GivenTokenSettings, Marking, SignerSettings
+from resources.database.budget import HostBudget
+from resources.database.tokens import AccountTokens
 from resources.errors import RequestRefusedError, SignInError, SupplierUnavailableError
 from resources.http.auth import Auth, TokenAuth
 from resources.http.dialect import Dialect
 from resources.redaction import Secrets
 from resources.registry.answers import Answers, read_answers
 from resources.registry.items import ItemClient
+from resources.registry.settings import GatewaySettings, GivenTokenSettings, Marking, SignerSettings
 from resources.registry.sign_in import answer_challenge, ask_gateway
-from resources.state.budget import HostBudget
-from resources.state.tokens import AccountTokens
 
 # Isolating one code among a thousand takes 11 refusals. Many more in a row, and the codes are not the cause.
 MAX_REFUSALS_IN_A_ROW = 40

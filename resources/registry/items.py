@@ -12,8 +12,8 @@ import httpx
 import msgspec
 
 from resources.errors import SupplierUnavailableError
+from resources.formats.json_stream import DECODER
 from resources.http.client import HttpClient, _Call
-from resources.http.json_stream import DECODER
 from resources.http.reply import Reply
 
 _LARGEST_CUT_BYTES = 8 * 1024 * 1024

@@ -14,13 +14,13 @@ from zoneinfo import ZoneInfo
 
 import httpx
 
-from resources.config.expressions import pick
-from resources.config.marking import GatewaySettings, Marking, SignerSettings
 from resources.cursors.dates import parse_date
 from resources.errors import SignInError
+from resources.formats.expressions import pick
 from resources.http.auth import Auth, Token
 from resources.http.client import HttpClient
 from resources.redaction import Secrets, shorten
+from resources.registry.settings import GatewaySettings, Marking, SignerSettings
 
 LONGEST_LIFETIME_SECONDS = 10 * 3600
 SIGNER_TIMEOUT_SECONDS = 120

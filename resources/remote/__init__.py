@@ -1,1 +1,1 @@
-"""Runs on dagster-celery's workers. It needs the `celery` extra."""
+"""Paths that users' `dagster.yaml` and Compose files name. The code is in `resources.runtime`."""

@@ -11,12 +11,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from ingestion_assets.monitoring.staleness import find_due_time
-from ingestion_assets.monitoring.status import watch
-from resources.config.environment import Environment
+from ingestion_assets.runs.lateness import find_due_time
+from ingestion_assets.sweeps.status import watch
 from resources.config.loader import load_config
-from resources.config.source import Scope
 from resources.errors import SweepError
+from resources.settings.environment import Environment
+from resources.settings.source import Scope
 from tests.support.project import INGEST, wait_for
 from tests.support.supplier import Answer, make_records, make_skus
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from resources.config.environment import Environment
 from resources.config.loader import load_config
 from resources.errors import ConfigError
+from resources.settings.environment import Environment
 
 GOOD = """\
 timezone: Europe/Moscow

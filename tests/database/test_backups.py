@@ -5,9 +5,9 @@ import psycopg
 import pytest
 
 from ingestion_assets.cli.db import move_password_aside
-from resources.config.environment import Environment
 from resources.database.engine import open_database
 from resources.errors import SweepError
+from resources.settings.environment import Environment
 from tests.support.project import Project
 from tests.support.supplier import Answer
 

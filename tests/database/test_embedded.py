@@ -8,9 +8,9 @@ import psutil
 import psycopg
 import pytest
 
-from resources.config.environment import Environment
 from resources.database import binaries
 from resources.database.embedded import EmbeddedServer
+from resources.settings.environment import Environment
 
 
 @pytest.fixture

@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from ingestion_assets.sweeps.columns import build_schema
-from resources.config.environment import Environment
+from ingestion_assets.sweeps.defs.columns import build_schema
 from resources.database.engine import open_database
 from resources.database.migrations import migrate
 from resources.database.queries import SQL_DIRECTORY
 from resources.errors import DatabaseError
+from resources.settings.environment import Environment
 
 DESCRIBE = """
     SELECT attname, format_type(atttypid, NULL), col_description(attrelid, attnum)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from random import Random
 
 from ingestion_assets.demo.simulator import RateLimit
-from ingestion_assets.marking.workers import run_flow
+from ingestion_assets.marking.checking.workers import run_flow
 from tests.support.codes import INTRODUCED, RETIRED, Codes, make_codes
 from tests.support.stage import Stage
 

@@ -10,10 +10,10 @@ from random import Random
 
 import pytest
 
-from ingestion_assets.marking.canonical import canonicalize
-from ingestion_assets.marking.importer import Importer
-from resources.config.marking import CodeRules
+from ingestion_assets.marking.importing.canonical import canonicalize
+from ingestion_assets.marking.importing.importer import Importer
 from resources.errors import BadRecordError, ConfigError
+from resources.registry.settings import CodeRules
 from tests.marking.test_import import BOX, CODES, FILES
 
 SPELLINGS = [

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from resources.errors import SweepError
 from resources.redaction import Secrets
-from resources.suppliers.rest import RestConnector
+from resources.sources.rest.connector import RestConnector
 from tests.support.supplier import Answer
 
 SECRET = "pl4nted+s3cret/=="

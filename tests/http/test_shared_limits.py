@@ -13,7 +13,7 @@ from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.simulator import RateLimit
 from ingestion_assets.demo.web import serve
 from resources.connectors import open_connector
-from resources.state.budget import HostBudget
+from resources.database.budget import HostBudget
 from tests.support.project import wait_for
 from tests.support.supplier import Answer, make_records
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingestion_assets.marking.canonical import canonicalize
-from resources.config.marking import CodeRules
+from ingestion_assets.marking.importing.canonical import canonicalize
 from resources.errors import BadRecordError
+from resources.registry.settings import CodeRules
 
 RULES = CodeRules()
 SHIRT = "0104609990000012215Kq7mZx2Lp9Rt"

@@ -5,9 +5,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from ingestion_assets.marking.queue import approve_vanished_codes, make_all_due, retry_failed_codes
-from ingestion_assets.marking.saving import find_next_due_time, save_answers
-from ingestion_assets.monitoring.backlog import read_backlog
+from ingestion_assets.marking.backlog import read_backlog
+from ingestion_assets.marking.checking.queue import approve_vanished_codes, make_all_due, retry_failed_codes
+from ingestion_assets.marking.checking.saving import find_next_due_time, save_answers
 from resources.errors import IngestError
 from resources.registry.answers import State
 from tests.support.codes import INTRODUCED, RETIRED, make_codes

@@ -6,11 +6,11 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from ingestion_assets.marking import files
-from ingestion_assets.marking.drop_folder import import_dropped_files, list_ready_files
-from ingestion_assets.marking.importer import Importer
-from resources.config.marking import CodeRules
+from ingestion_assets.marking.importing import files
+from ingestion_assets.marking.importing.drop_folder import import_dropped_files, list_ready_files
+from ingestion_assets.marking.importing.importer import Importer
 from resources.errors import ConfigError
+from resources.registry.settings import CodeRules
 
 CODES = ["0104609990000012215a\"b,c;d'e(f<", "0104609990000029215aB3xY", "0104609990000029215a<&x,"]
 BOX = "00046099900000000012"

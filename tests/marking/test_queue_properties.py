@@ -7,9 +7,9 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from ingestion_assets.marking.queue import compact_tally
-from ingestion_assets.marking.saving import save_answers
-from ingestion_assets.monitoring.backlog import read_backlog
+from ingestion_assets.marking.backlog import read_backlog
+from ingestion_assets.marking.checking.queue import compact_tally
+from ingestion_assets.marking.checking.saving import save_answers
 from resources.registry.answers import State
 from tests.support.codes import make_codes
 

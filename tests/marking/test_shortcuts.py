@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ingestion_assets.marking import importer
-from ingestion_assets.marking.importer import Importer
-from ingestion_assets.monitoring import retention
-from ingestion_assets.monitoring.backlog import read_backlog
-from resources.config.marking import CodeRules
-from resources.config.monitoring import RetentionSettings
+from ingestion_assets.marking.backlog import read_backlog
+from ingestion_assets.marking.importing import importer
+from ingestion_assets.marking.importing.importer import Importer
+from ingestion_assets.operations import retention
+from resources.config.operations import RetentionSettings
 from resources.registry import items
+from resources.registry.settings import CodeRules
 from tests.support.codes import INTRODUCED, RETIRED, make_codes
 from tests.support.supplier import Answer
 

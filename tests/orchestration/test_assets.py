@@ -2,7 +2,7 @@ import dagster as dg
 
 import ingestion_assets
 from ingestion_assets import build_definitions
-from resources.config.source import Scope
+from resources.settings.source import Scope
 from tests.support.supplier import Answer, make_skus
 
 

@@ -3,8 +3,8 @@ import time
 import pytest
 from dagster import AssetKey, DagsterRunStatus
 
-from ingestion_assets.sweeps import runs
-from resources.config.source import Scope
+from ingestion_assets.sweeps.defs import runs
+from resources.settings.source import Scope
 from tests.support.supplier import Answer
 
 NIGHTLY = {"cron": "0 2 * * *"}

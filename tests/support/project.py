@@ -12,12 +12,12 @@ import yaml
 from sqlalchemy import text
 
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
-from resources.config.environment import Environment
 from resources.config.loader import load_config
-from resources.config.source import Scope
 from resources.cursors.store import CursorStore
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
+from resources.settings.environment import Environment
+from resources.settings.source import Scope
 
 INGEST = str(Path(sys.executable).with_name("ingest"))
 

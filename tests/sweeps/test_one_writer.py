@@ -1,9 +1,9 @@
 import pytest
 
-from resources.config.source import Scope
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.store import Cursor
 from resources.errors import LockLostError, ScopeBusyError, SweepError
+from resources.settings.source import Scope
 from tests.support.project import wait_for
 from tests.support.supplier import Answer
 

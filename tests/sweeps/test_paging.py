@@ -5,7 +5,7 @@ import pytest
 
 from ingestion_assets.sweeps import repeats
 from resources.errors import CursorLoopError, RequestRefusedError, SupplierError, SweepError
-from resources.suppliers.rest import RestConnector
+from resources.sources.rest.connector import RestConnector
 from tests.support.supplier import Answer, Supplier, make_records, make_skus
 
 TOKENS = {"cursor": {"kind": "opaque", "next": "next", "param": "cursor"}}

@@ -1,8 +1,8 @@
 import pytest
 
 from ingestion_assets.sweeps.repairs import approve_retirements
-from resources.config.source import Scope
 from resources.errors import SupplierError
+from resources.settings.source import Scope
 from tests.support.supplier import Answer, make_skus
 
 

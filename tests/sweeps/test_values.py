@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resources.errors import BadRecordError, SweepError
-from resources.suppliers.values import parse_price, parse_quantity
+from resources.sources.values import parse_price, parse_quantity
 from tests.support.supplier import Answer, make_skus
 
 

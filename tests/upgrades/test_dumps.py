@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from ingestion_assets.demo.web import serve
-from resources.config.environment import Environment
 from resources.database.engine import open_database
-from resources.suppliers import dkc
+from resources.settings.environment import Environment
+from resources.sources.dkc import connector as dkc
 from tests.support.codes import RETIRED, make_codes
 from tests.support.stage import SETTINGS, Stage
 

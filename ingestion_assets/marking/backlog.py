@@ -1,0 +1,27 @@
+"""How the marking codes stand, read without scanning them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Engine
+
+from resources.database.queries import query
+
+
+@dataclass(frozen=True)
+class Backlog:
+    codes: int
+    new: int
+    due: int
+    processing: int
+    errors: int
+    held: int
+    inbox: int
+    oldest_due_at: datetime | None
+    """Of the codes that are not in ERROR."""
+    by_status: dict[str, int]
+
+
+def read_backlog(engine: Engine) -> Backlog:
+    with engine.connect() as connection:
+        return Backlog(**connection.execute(query("marking/describe_backlog")).one()._asdict())

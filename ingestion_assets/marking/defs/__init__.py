@@ -1,0 +1,1 @@
+"""The Dagster side of marking codes: assets, jobs and sensors."""

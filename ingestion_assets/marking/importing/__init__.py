@@ -1,0 +1,1 @@
+"""Takes codes from files and from the inbox."""

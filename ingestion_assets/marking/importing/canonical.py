@@ -1,0 +1,115 @@
+"""Brings a marking code, as a scanner, a spreadsheet or a person has spelt it, to the form that the registry knows."""
+
+import re
+from functools import lru_cache
+
+from resources.errors import BadRecordError
+from resources.registry.settings import CodeRules
+
+GS = "\x1d"
+
+_CHARACTER = r"""[A-Za-z0-9!"%&'()*+,\-./:;<=>?_]"""
+_ALPHABET = re.compile(f"{_CHARACTER}*")
+_WITH_AIS = re.compile(r"01([0-9]{14})21(.*)", re.DOTALL)
+# A code with nothing to undo. Its serial does not hold the start of a spelt GS.
+_PLAIN = re.compile(rf"01([0-9]{{14}})21(?!.*(?:_[xX]|<[gG]|&#))({_CHARACTER}+)")
+_BRACKETED = re.compile(
+    r"\(01\)([0-9]{14})\(21\)(.*?)((?:\x1d?\((?:91\).{4}|92\).{44}(?:.{44})?|93\).{4}|(?:8005|3103)\)[0-9]{6}))*)"
+)
+_MEASURE = "(?:(?:8005|3103)[0-9]{6})"
+_TAIL = re.compile(f"{_MEASURE}?(?:93.{{4}}|91.{{4}}92.{{44}}(?:.{{44}})?)?{_MEASURE}?")
+# These are made of characters that a serial may hold, so they count only where a tail follows.
+_SPELT_GS = r"(?:(?i:_x001d_|\\u001d|\\x1d|\{GS\}|<GS>)|&#29;|␝|\^\]|\|ГС\||\xe8)"
+_GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123][^\x1d]{{4}}|(?:8005|3103)[0-9]{{6}})")
+_ANOTHER_CODE = re.compile(r"[ \t\r\n]|0[01][0-9]{14}(?:21|[0-9]{4})")
+_PREFIX = re.compile(rf"(?:\](?:d1|d2|C1))?(?:\x1d|{_SPELT_GS})?")
+_SCIENTIFIC = re.compile(r"\d{1,13}(?:[.,]\d+)?[eE]\+?\d+")  # With 14 digits, it may be a pack's GTIN and serial.
+_CYRILLIC = re.compile("[А-яЁё]")
+_FROM_RUSSIAN_LAYOUT = str.maketrans(
+    "йцукенгшщзхъфывапролджэячсмитьбюЙЦУКЕНГШЩЗХЪФЫВАПРОЛДЖЭЯЧСМИТЬБЮ.,?",
+    "qwertyuiop[]asdfghjkl;'zxcvbnm,.QWERTYUIOP{}ASDFGHJKL:\"ZXCVBNM<>/?&",
+)
+
+
+def canonicalize(text: str, rules: CodeRules) -> str:
+    """Raises `BadRecordError` with the reason. Letter case is never changed."""
+    if (match := _PLAIN.fullmatch(text)) and len(match[2]) in rules.serial_lengths and _has_check_digit(match[1]):
+        return text
+    code = _undo_damage(text)
+    if match := _WITH_AIS.fullmatch(code):
+        _check_digit(match[1], "GTIN")
+        return f"01{match[1]}21{_check_alphabet(_cut_serial(match[2], rules))}"
+    if code.isascii() and code.isdigit():
+        if len(code) in (8, 12, 13, 14):
+            raise BadRecordError("a product barcode, not a marking code")
+        if len(code) == 18 or (len(code) == 20 and code.startswith("00")):
+            return code if rules.free_form_aggregates else _check_digit(code, "SSCC")
+    if _SCIENTIFIC.fullmatch(code):
+        raise BadRecordError("destroyed by a spreadsheet, which took it for a number: format the column as text")
+    is_pack = len(code) in (21, 25, 29) and code.isascii() and code[:14].isdigit()
+    if is_pack and (_has_check_digit(code[:14]) or not rules.free_form_aggregates):
+        return _check_digit(code[:14], "GTIN") + _check_alphabet(code[14:21])
+    # One that is damaged twice over would be stored in two spellings.
+    if rules.free_form_aggregates and 18 <= len(code) <= 74 and _undo_damage(code) == code:
+        return _check_alphabet(code)
+    raise BadRecordError("not a marking code, a tobacco pack or an SSCC")
+
+
+def _undo_damage(text: str) -> str:
+    code = text.strip(" \t\r\n\ufeff\u00a0\u200b")  # A bare strip() would take GS for a space.
+    if len(code) > 1 and code[0] == code[-1] == '"':
+        code = code[1:-1].replace('""', '"').strip(" ")
+    code = _GS_BEFORE_TAIL.sub(GS, code)
+    if not code.isascii() and _CYRILLIC.search(code) and re.search("[0-9]{14}", code):
+        if re.search(
+            "[A-Za-z]", code
+        ):  # No layout types both, so this is a look-alike, and the letter meant is unknown.
+            raise BadRecordError("it mixes Cyrillic and Latin letters")
+        code = code.translate(_FROM_RUSSIAN_LAYOUT)
+    if not code[:1].isdigit():
+        code = _PREFIX.sub("", code, count=1)
+        if match := _BRACKETED.fullmatch(code):
+            return f"01{match[1]}21{match[2]}{GS if match[3] else ''}"
+        if re.fullmatch(r"\(00\)[0-9]{18}", code):
+            return f"00{code[4:]}"
+    return code
+
+
+def _cut_serial(rest: str, rules: CodeRules) -> str:
+    serial, separator, tail = rest.partition(GS)
+    if not serial:
+        raise BadRecordError("no serial")
+    if _ANOTHER_CODE.search(tail):
+        raise BadRecordError("several codes, or other text, in one line or cell")
+    if separator and not tail.startswith("92"):  # Before 92 comes 91, whose GS may be lost.
+        rest = serial
+    rest = rest.replace(GS, "")
+    if len(rest) in rules.serial_lengths:
+        return rest
+    cuts = [length for length in set(rules.serial_lengths) if length < len(rest) and _TAIL.fullmatch(rest, length)]
+    if not cuts and separator and len(rest) <= 20:  # GS vouches for a serial of any length.
+        return rest
+    if len(cuts) != 1:
+        _check_alphabet(rest)
+        raise BadRecordError(
+            "a serial of unknown length, probably cut short; if it is whole, add to marking.serial_lengths"
+        )
+    return rest[: cuts[0]]
+
+
+def _check_alphabet(text: str) -> str:
+    if not _ALPHABET.fullmatch(text):
+        raise BadRecordError("a character outside the alphabet of marking codes")
+    return text
+
+
+@lru_cache(maxsize=4096)  # Codes come in lots of one product.
+def _has_check_digit(digits: str) -> bool:
+    raw = digits.encode()
+    return (sum(raw[-1::-2]) + 3 * sum(raw[-2::-2]) - 2 * len(raw) * ord("0")) % 10 == 0
+
+
+def _check_digit(digits: str, name: str) -> str:
+    if not _has_check_digit(digits):
+        raise BadRecordError(f"a wrong {name} check digit")
+    return digits

@@ -1,0 +1,1 @@
+"""The Dagster side of offers: assets and their sensor."""

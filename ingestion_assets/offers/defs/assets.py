@@ -1,0 +1,85 @@
+"""`offers` and `price_changes`. Both are views, so materializing them applies the config and reports on them."""
+
+import dagster as dg
+
+from ingestion_assets.offers.aliases import sync_brand_aliases
+from ingestion_assets.offers.jumps import find_mass_jumps, note_mass_jumps
+from ingestion_assets.runs.defs.helpers import TIME_LIMIT, describe_view
+from ingestion_assets.sweeps.defs.names import Names
+from resources.config.loaded import Config
+from resources.cursors.store import CursorStore
+from resources.database.queries import query
+
+GROUP = "comparison"
+
+# Unlike `eager`, this does not wait for every supplier: one that is down must not hold up the others.
+_AFTER_ANY_SWEEP = (
+    dg.AutomationCondition.any_deps_updated().since_last_handled() & ~dg.AutomationCondition.in_progress()
+).with_label("after any sweep")
+
+
+def build_offers_asset(config: Config) -> dg.AssetsDefinition:
+    @dg.asset(
+        deps={Names.of(scope).asset for scope in config.scopes},
+        group_name=GROUP,
+        kinds={"postgres"},
+        automation_condition=_AFTER_ANY_SWEEP,
+        metadata={"dagster/table_name": "ingest.offers"},
+    )
+    def offers(cursors: dg.ResourceParam[CursorStore]) -> dg.MaterializeResult[None]:
+        """One row per active product and VAT basis, matched across suppliers, with its price, stock and their ages."""
+        sync_brand_aliases(cursors.engine, config)
+        with cursors.engine.connect() as connection:
+            counts = connection.execute(query("offers/summarize")).one()._asdict()
+        return dg.MaterializeResult(metadata=counts | describe_view(cursors.engine, "offers"))
+
+    return offers
+
+
+def build_price_changes_asset(config: Config) -> dg.AssetsDefinition:
+    @dg.asset(
+        deps={Names.of(scope).asset for scope in config.scopes if scope.kind == "commerce"},
+        group_name=GROUP,
+        kinds={"postgres"},
+        automation_condition=_AFTER_ANY_SWEEP,
+        metadata={"dagster/table_name": "ingest.price_changes"},
+    )
+    def price_changes(cursors: dg.ResourceParam[CursorStore]) -> dg.MaterializeResult[None]:
+        """One row per move of a price: what moved, from what, and when."""
+        with cursors.engine.connect() as connection:
+            moves = [row._asdict() for row in connection.execute(query("offers/list_largest_moves"))]
+        count = max((move.pop("moves") for move in moves), default=0)
+        table = {"largest_moves": dg.MetadataValue.table([dg.TableRecord(move) for move in moves])} if moves else {}
+        return dg.MaterializeResult(
+            metadata={"moves_in_last_day": count, **table, **describe_view(cursors.engine, "price_changes")},
+        )
+
+    return price_changes
+
+
+def build_price_check(config: Config) -> dg.AssetChecksDefinition:
+    @dg.asset_check(asset="price_changes")
+    def mass_price_change(cursors: dg.ResourceParam[CursorStore]) -> dg.AssetCheckResult:
+        """No supplier's prices jumped or went null all at once in its last completed sweep."""
+        jumps = find_mass_jumps(cursors.engine, config)
+        note_mass_jumps(cursors.engine, config, jumps)
+        if not jumps:
+            return dg.AssetCheckResult(passed=True)
+        names = ", ".join(sorted({f"`{jump['source']}/{jump['credential']}`" for jump in jumps}))
+        return dg.AssetCheckResult(
+            passed=False,
+            description=f"Prices jumped or went null across {names}. They are stored: look at `ingest.price_changes`.",
+            metadata={"by_price_type": dg.MetadataValue.table([dg.TableRecord(dict(jump)) for jump in jumps])},
+        )
+
+    return mass_price_change
+
+
+def build_comparison_sensor() -> dg.SensorDefinition:
+    return dg.AutomationConditionSensorDefinition(
+        "compare_after_sweeps",
+        target=dg.AssetSelection.groups(GROUP),
+        run_tags=TIME_LIMIT,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Materializes offers and price_changes after any sweep completes.",
+    )

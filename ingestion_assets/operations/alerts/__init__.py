@@ -1,0 +1,1 @@
+"""Tells people when a problem opens and when it ends."""

@@ -1,0 +1,60 @@
+"""The nightly job that deletes old records, ours and Dagster's. Dagster purges ticks itself, as `dagster.yaml` says."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime, timedelta
+
+import dagster as dg
+from sqlalchemy import Engine
+
+from ingestion_assets.operations.retention import prune_tables
+from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, wrap_in_job
+from resources.config.loaded import Config
+from resources.cursors.store import CursorStore
+from resources.database.queries import query
+
+JOB_NAME = "prune_old_records"
+
+
+def build_retention(config: Config, jobs: Collection[str], assets: set[dg.AssetKey]) -> dg.Definitions:
+    """Only runs of these jobs and assets are deleted, as the instance may be shared with other projects."""
+    retention = config.monitoring.settings.retention
+
+    @dg.op(name=JOB_NAME)
+    def prune(context: dg.OpExecutionContext, cursors: dg.ResourceParam[CursorStore]) -> str:
+        """Delete the quarantined records, sweep records, runs and history that are older than `retention` allows."""
+        counts = prune_tables(cursors.engine, retention)
+        counts["runs"] = _prune_runs(context.instance, cursors.engine, {*jobs, JOB_NAME}, assets, retention.runs_days)
+        summary = f"Deleted {', '.join(f'{count:,} {name}' for name, count in counts.items())}."
+        context.log.info(summary)
+        return summary
+
+    schedule = dg.ScheduleDefinition(
+        name="retention_schedule",
+        job_name=JOB_NAME,
+        cron_schedule="40 4 * * *",
+        execution_timezone=config.timezone.key,
+        run_config=QUIET_RUN_CONFIG,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    return dg.Definitions(jobs=[wrap_in_job(prune)], schedules=[schedule])
+
+
+def _prune_runs(
+    instance: dg.DagsterInstance, engine: Engine, jobs: set[str], assets: set[dg.AssetKey], days: float
+) -> int:
+    with engine.connect() as connection:
+        kept = set(connection.scalars(query("retention/list_kept_runs")))
+    kept |= {event.run_id for event in instance.get_latest_materialization_events(assets).values() if event}
+    old = dg.RunsFilter(statuses=FINISHED, created_before=datetime.now(UTC) - timedelta(days=days))
+    deleted, last_kept = 0, None
+    # The cursor must be a run that still exists.
+    while runs := instance.get_runs(old, cursor=last_kept, limit=100, ascending=True):
+        for run in runs:
+            is_ours = run.job_name in jobs or (run.asset_selection and run.asset_selection <= assets)
+            if run.run_id in kept or not is_ours:
+                last_kept = run.run_id
+                continue
+            instance.compute_log_manager.delete_logs(prefix=[run.run_id])
+            instance.delete_run(run.run_id)
+            deleted += 1
+    return deleted

@@ -1,0 +1,99 @@
+"""Looks at the database, the daemon and the code location."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import Engine, Row
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from ingestion_assets.operations.alerts.outbox import AlertBook
+from ingestion_assets.operations.alerts.storage import read_shared_book
+from ingestion_assets.operations.problems.overview import Overview, read_overview
+from ingestion_assets.runs.lateness import spell_duration
+from resources.background import run_in_background
+from resources.config.loaded import Config
+from resources.config.loader import load_config, load_monitoring
+from resources.database.engine import describe_database_error, prepare_database
+from resources.database.queries import query
+from resources.errors import IngestError
+from resources.settings.environment import Environment
+
+_TIMEOUT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Reading:
+    problems: dict[str, str | None]
+    """By part: `database`, `daemon` and `location`. None is well, and a part that could not be judged is absent."""
+    heartbeat_age_seconds: float | None = None
+    overview: Overview | None = None
+    book: AlertBook | None = None
+    hosts: list[Row[Any]] = field(default_factory=list)
+    is_sensor_ticking: bool = False
+
+    @property
+    def is_ready(self) -> bool:
+        return not (self.problems.get("database") or self.problems.get("daemon"))
+
+
+class Probe:
+    """It follows the config as it is edited, and goes by the last good one while it has a mistake."""
+
+    def __init__(self, engine: Engine, environment: Environment) -> None:
+        self.engine = engine
+        self.monitoring = load_monitoring(environment)
+        self.is_dagster_down = False
+        """Set by the process that started Dagster, which knows sooner than a heartbeat can tell."""
+        self.mistake: str | None = None
+        self._config_path = environment.config_path
+        self._config: Config | None = None
+        self._is_prepared = False
+        self.reload()
+
+    def reload(self) -> None:
+        try:
+            self._config = load_config(Environment.load(self._config_path))
+            self.monitoring, self.mistake = self._config.monitoring, None
+        except IngestError as error:
+            self.mistake = f"The config cannot be loaded, so no run can start. {error}"
+
+    def read(self) -> Reading:
+        try:
+            reading = run_in_background(self._query).result(_TIMEOUT_SECONDS)
+        except TimeoutError:
+            reading = Reading({"database": f"PostgreSQL gave no answer in {_TIMEOUT_SECONDS} s."})
+        except DBAPIError as error:
+            reading = Reading({"database": f"PostgreSQL cannot be used: {describe_database_error(error)}."})
+        except (SQLAlchemyError, IngestError) as error:
+            reading = Reading({"database": str(error)})
+        return replace(reading, problems=reading.problems | {"location": self.mistake}) if self.mistake else reading
+
+    def _query(self) -> Reading:
+        if not self._is_prepared:
+            prepare_database(self.engine)
+            self._is_prepared = True
+        with self.engine.connect() as connection:
+            tick = connection.execute(query("health/get_tick_age")).one()
+            beat = connection.scalar(query("health/get_heartbeat_age")) if tick.has_heartbeats else None
+            hosts = list(connection.execute(query("health/list_hosts")))
+        silence = self.monitoring.settings.health.silence_seconds
+        age = min((age for age in (beat, tick.seconds) if age is not None), default=None)
+        is_ticking = tick.seconds is not None and tick.seconds <= silence
+        problems: dict[str, str | None] = {"database": None, "daemon": self._judge_daemon(age, silence)}
+        # A daemon that has just died leaves a heartbeat that is newer than the last tick, too.
+        if is_ticking:
+            problems["location"] = None
+        elif not problems["daemon"] and (tick.seconds is None or tick.seconds - (age or 0) > silence):
+            problems["location"] = (
+                "The daemon is alive, but the watch_freshness sensor is not ticking: "
+                "the code location failed to load, or the sensor is switched off."
+            )
+        overview = read_overview(self.engine, self._config) if self._config else None
+        return Reading(problems, age, overview, read_shared_book(self.engine), hosts, is_ticking)
+
+    def _judge_daemon(self, age: float | None, silence: float) -> str | None:
+        if self.is_dagster_down:
+            return "Dagster stopped by itself, and `ingest up` is starting it again."
+        if age is None:
+            return "It has never sent a heartbeat."
+        return f"Its last heartbeat was {spell_duration(age)} ago." if age > silence else None

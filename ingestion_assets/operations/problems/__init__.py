@@ -1,0 +1,1 @@
+"""What is wrong now. It reads the database alone, so it works while Dagster is down."""

@@ -1,0 +1,1 @@
+"""What the runs of both jobs share: pauses, failures and lateness."""

@@ -1,0 +1,1 @@
+"""What the assets and sensors of both jobs need of Dagster."""

@@ -1,0 +1,95 @@
+"""What the assets and sensors of both jobs need of Dagster's runs."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import dagster as dg
+from sqlalchemy import Engine
+
+from ingestion_assets.runs.pauses import require_unpaused
+from ingestion_assets.runs.stacks import log_stacks_on_signals
+from resources.cursors.store import CursorStore
+from resources.database.queries import query
+from resources.errors import IngestError
+
+UNFINISHED = [
+    dg.DagsterRunStatus.QUEUED,
+    dg.DagsterRunStatus.NOT_STARTED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+    dg.DagsterRunStatus.CANCELING,
+]
+FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
+QUIET_RUN_CONFIG = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
+"""The level is the terminal's. The UI gets every event."""
+EXECUTOR = dg.in_process_executor
+"""With a process per step, a step outlives its killed run and keeps the scope's lock."""
+TIME_LIMIT = {"dagster/max_runtime": "7200"}
+"""For runs that no sensor of ours watches. After a crash, nothing else would end them and free their slots."""
+_PROGRESS_INTERVAL_SECONDS = 5
+_REPEAT_INTERVAL_SECONDS = 60
+_Result = TypeVar("_Result")
+
+
+def report_plainly(work: Callable[[], _Result]) -> _Result:
+    """Our errors reach the UI as their message, with no chain of causes under it."""
+    try:
+        return work()
+    except IngestError as error:
+        message = str(error)
+    raise dg.Failure(message, allow_retries=False)
+
+
+def is_cancelled(run: dg.DagsterRun | None) -> bool:
+    return run is not None and run.status in (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
+
+
+def is_silent(instance: dg.DagsterInstance, run: dg.DagsterRun, seconds: float) -> bool:
+    events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+    return not events or time.time() - events[0].timestamp > seconds
+
+
+def describe_view(engine: Engine, view: str) -> dict[str, dg.TableSchema]:
+    """A view's columns and comments, as a materialization's metadata."""
+    with engine.connect() as connection:
+        rows = [row for row in connection.execute(query("export/list_columns")) if row.table_name == view]
+    return {"dagster/column_schema": dg.TableSchema([dg.TableColumn(*row[1:]) for row in rows])}
+
+
+def wrap_in_job(op: dg.OpDefinition) -> dg.JobDefinition:
+    graph = dg.GraphDefinition(f"{op.name}_graph", node_defs=[op])
+    return graph.to_job(op.name, description=op.description, executor_def=EXECUTOR, run_tags=TIME_LIMIT)
+
+
+def build_job_for(action: Callable[[Engine], str]) -> dg.JobDefinition:
+    """A job with no config, named and described as the function is."""
+
+    @dg.op(name=action.__name__, description=action.__doc__)
+    def act(context: dg.OpExecutionContext, cursors: dg.ResourceParam[CursorStore]) -> None:
+        context.log.info(action(cursors.engine))
+
+    return wrap_in_job(act)
+
+
+class ProgressReporter:
+    """Logs progress now and then. It also honours a pause, and a termination that could not come as a signal."""
+
+    def __init__(self, context: dg.AssetExecutionContext, engine: Engine, pause_subject: str) -> None:
+        log_stacks_on_signals()
+        self._context = context
+        self._engine = engine
+        self._pause_subject = pause_subject
+        self._looked_at = self._logged_at = time.monotonic()
+        self._logged = ""
+
+    def report(self, describe: Callable[[], str]) -> None:
+        if time.monotonic() - self._looked_at < _PROGRESS_INTERVAL_SECONDS:
+            return
+        self._looked_at = time.monotonic()
+        if (progress := describe()) != self._logged or self._looked_at - self._logged_at > _REPEAT_INTERVAL_SECONDS:
+            self._context.log.info(progress)
+            self._logged, self._logged_at = progress, self._looked_at
+        if is_cancelled(self._context.instance.get_run_by_id(self._context.run.run_id)):
+            raise dg.DagsterExecutionInterruptedError
+        require_unpaused(self._engine, self._pause_subject)

@@ -1,0 +1,1 @@
+"""The Dagster side of sweeps: assets, jobs, schedules and the sensor."""

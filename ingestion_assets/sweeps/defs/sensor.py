@@ -1,0 +1,89 @@
+"""The sensor that keeps sweeps going: it resumes those that stopped, and starts those that never ran."""
+
+import json
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import dagster as dg
+
+from ingestion_assets.runs.defs.helpers import is_cancelled
+from ingestion_assets.sweeps.defs.runs import (
+    find_busy_scopes,
+    find_last_run,
+    note_cancelled,
+    read_running_crons,
+    request_run,
+)
+from ingestion_assets.sweeps.defs.stalls import end_if_stalled
+from ingestion_assets.sweeps.status import PartitionStatus, read_statuses, watch
+from resources.config.loaded import Config
+from resources.cursors.store import CursorStore
+
+FIRST_BACKOFF_SECONDS = 15
+LONGEST_BACKOFF_SECONDS = 1800
+
+
+def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinition:
+    @dg.sensor(jobs=jobs, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
+    def resume_sweeps(context: dg.SensorEvaluationContext, cursors: dg.ResourceParam[CursorStore]) -> dg.SensorResult:
+        """Resumes stopped sweeps with backoff, ends stalled ones, and starts scheduled ones that never ran."""
+        watch(cursors.engine, read_running_crons(context.instance, config))
+        statuses = read_statuses(cursors.engine, config)
+        busy = find_busy_scopes(context.instance, statuses)
+        attempts = _Attempts(context.cursor)
+        requests = []
+        for scope in config.scopes:
+            status = statuses[scope]
+            end_if_stalled(context.instance, cursors.engine, status, config.get_policy(scope).stall_seconds)
+            if scope in busy or not _needs_run(status):
+                continue
+            last_run = find_last_run(context.instance, status)
+            if last_run and is_cancelled(last_run.dagster_run):
+                note_cancelled(cursors.engine, status)
+            elif time.time() >= _find_next_attempt_time(status, last_run, attempts.count(status)):
+                attempts.add(status)
+                requests.append(request_run(config, scope))
+        skip_reason = None if requests else "No sweep is due to be resumed or started."
+        return dg.SensorResult(run_requests=requests, skip_reason=skip_reason, cursor=attempts.serialize())
+
+    return resume_sweeps
+
+
+class _Attempts:
+    """How many runs the sensor has launched for each scope since that scope last saved a page."""
+
+    def __init__(self, cursor: str | None) -> None:
+        self._by_scope: dict[str, tuple[str, int]] = json.loads(cursor or "{}")
+
+    def count(self, status: PartitionStatus) -> int:
+        progress, count = self._by_scope.get(str(status.scope), ("", 0))
+        return count if progress == self._mark_progress(status) else 0
+
+    def add(self, status: PartitionStatus) -> None:
+        self._by_scope[str(status.scope)] = (self._mark_progress(status), self.count(status) + 1)
+
+    def serialize(self) -> str:
+        return json.dumps(self._by_scope)
+
+    @staticmethod
+    def _mark_progress(status: PartitionStatus) -> str:
+        return f"{status.latest.sweep_id}:{status.latest.pages}" if status.latest else "never ran"
+
+
+def _needs_run(status: PartitionStatus) -> bool:
+    if status.is_waiting:
+        return False
+    if status.unfinished:
+        return status.unfinished.state != "cancelled"
+    return status.completed is None and status.watched_since is not None
+
+
+def _find_next_attempt_time(status: PartitionStatus, last_run: dg.RunRecord | None, attempts: int) -> float:
+    """A crash or the end of a pause gets its first new run at once. A failure waits."""
+    doublings = attempts if status.latest and status.latest.state == "failed" else attempts - 1
+    # Polling for an export pauses again and again with no new page, and is no failure.
+    if doublings < 0 or last_run is None or last_run.dagster_run.is_success:
+        return 0
+    backoff = min(FIRST_BACKOFF_SECONDS * 2.0 ** min(doublings, 20), LONGEST_BACKOFF_SECONDS)
+    return (last_run.end_time or last_run.create_timestamp.timestamp()) + backoff

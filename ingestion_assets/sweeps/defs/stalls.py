@@ -1,0 +1,29 @@
+"""Ends a sweep that saves nothing. It is done from outside, because the run may be stuck in any way."""
+
+import dagster as dg
+from sqlalchemy import Engine
+
+from ingestion_assets.runs.failures import Failure, note_failure
+from ingestion_assets.runs.lateness import spell_duration
+from ingestion_assets.sweeps.status import PartitionStatus
+from resources.database.queries import query
+
+
+def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: PartitionStatus, stall_seconds: int) -> None:
+    """The sweep is left as failed, so it is resumed with backoff."""
+    sweep = status.unfinished
+    if not (sweep and status.holder):
+        return
+    message = (
+        f"{status.scope} saved no page in {spell_duration(stall_seconds)}, so its run was ended. "
+        f"{sweep.waiting_for or 'It was busy or stuck.'} The next run resumes at page {sweep.pages + 1}. "
+        "If a page really takes that long, raise stall_seconds."
+    )
+    values = {"sweep_id": sweep.sweep_id, "run_id": sweep.run_id, "seconds": stall_seconds, "message": message}
+    with engine.begin() as connection:
+        if not connection.scalar(query("status/end_stalled"), values):
+            return
+        connection.execute(query("status/fail_stalled"), values)
+    note_failure(engine, Failure(str(status.scope), "error", message))
+    if (run := instance.get_run_by_id(sweep.run_id)) and not run.is_finished:
+        instance.report_run_failed(run, message)

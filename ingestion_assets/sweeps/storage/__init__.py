@@ -1,0 +1,1 @@
+"""What a sweep writes: rows, history, quarantine, retirements and its own record."""

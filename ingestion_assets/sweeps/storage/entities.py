@@ -1,0 +1,41 @@
+"""The three tables that sweeps fill. They share the queries in `sql/rows/`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import TextClause
+
+from resources.database.queries import query
+from resources.settings.common import Kind
+from resources.sources.rows import Price, Product, Row, Stock
+
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Entity:
+    name: str
+    row_type: type[Row]
+    keys: tuple[str, ...]
+    get_key: Callable[[Any], Key]
+
+    def query(self, name: str, **fragments: str) -> TextClause:
+        values = [field for field in self.row_type.__struct_fields__ if field not in self.keys]
+        return query(
+            f"rows/{name}",
+            entity=self.name,
+            keys=", ".join(self.keys),
+            values=", ".join(values),
+            new_values=", ".join(f"new.{column}" for column in values),
+            old_values=", ".join(f"old.{column}" for column in values),
+            **fragments,
+        )
+
+
+PRODUCT = Entity("product", Product, ("sku",), lambda row: (row.sku,))
+PRICE = Entity("price", Price, ("sku", "price_type"), lambda row: (str(row.sku), str(row.price_type)))
+STOCK = Entity("stock", Stock, ("sku", "warehouse"), lambda row: (str(row.sku), str(row.warehouse)))
+
+ENTITIES_BY_KIND: dict[Kind, tuple[Entity, ...]] = {"catalog": (PRODUCT,), "commerce": (PRICE, STOCK)}
+ENTITY_BY_ROW_TYPE = {entity.row_type: entity for entity in (PRODUCT, PRICE, STOCK)}

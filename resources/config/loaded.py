@@ -1,0 +1,38 @@
+"""The loaded config, as the rest of the product sees it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from resources.config.celery import CelerySettings
+from resources.config.offers import OffersSettings
+from resources.config.operations import Monitoring
+from resources.errors import ConfigError
+from resources.registry.settings import Marking
+from resources.settings.common import suggest
+from resources.settings.environment import Environment
+from resources.settings.source import Policy, Scope, Source
+
+
+@dataclass(frozen=True)
+class Config:
+    environment: Environment
+    timezone: ZoneInfo
+    sources: Mapping[str, Source]
+    offers: OffersSettings
+    marking: Marking | None
+    monitoring: Monitoring
+    celery: CelerySettings | None
+
+    @property
+    def scopes(self) -> list[Scope]:
+        sources = self.sources.values()
+        return [scope for source in sources for kind in source.kinds for scope in source.list_scopes(kind)]
+
+    def get_source(self, name: str) -> Source:
+        if name not in self.sources:
+            raise ConfigError(f"{self.environment.config_path} has no source `{name}`. {suggest(name, self.sources)}")
+        return self.sources[name]
+
+    def get_policy(self, scope: Scope) -> Policy:
+        return self.sources[scope.source].get_policy(scope.kind)

@@ -1,0 +1,1 @@
+"""How Dagster itself is set up: its storage, Celery, and every use of its private API."""

@@ -1,0 +1,177 @@
+"""The settings that every source has, whatever its connector."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Annotated, Any, ClassVar, Literal, get_args
+from urllib.parse import urlsplit
+from zoneinfo import available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from resources.formats.expressions import Expression
+from resources.settings.cron import check_cron
+
+Kind = Literal["catalog", "commerce"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The likely fix for a word that is not among the choices."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if close := get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"Did you mean `{by_lower_case[close[0]]}`?"
+    return f"Choose from: {', '.join(by_lower_case.values()) or '(none)'}."
+
+
+def check_url(text: str) -> str:
+    if "${" in text:  # An unset variable is reported when the source is used.
+        return text
+    try:
+        url = urlsplit(text)
+        is_url = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0 and text.isprintable()
+    except ValueError:
+        is_url = False
+    if not is_url:
+        raise ValueError("is not a URL. Write it like https://api.supplier.example/v1")
+    if url.username or url.query or url.fragment:
+        raise ValueError("has a login, ? or # in it. Move those to `credentials` and `params`")
+    return text
+
+
+def _check_plain_path(text: str) -> str:
+    if not Expression(text).keys:
+        raise ValueError("must be a key or a path of keys, such as `meta.fetched_at`")
+    return text
+
+
+def _check_credential_name(name: str) -> str:
+    if not (0 < len(name) <= 100 and name.isprintable()) or "..." in name:
+        raise ValueError('cannot name a Dagster partition. Use 1 to 100 printable characters, without "..."')
+    return name
+
+
+def ignore_case(tag: str) -> BeforeValidator:
+    def normalize(block: Any) -> Any:
+        if isinstance(block, dict) and isinstance(block.get(tag), str):
+            return block | {tag: block[tag].lower().replace("-", "_")}
+        return block
+
+    return BeforeValidator(normalize)
+
+
+def _spell_timezone(name: str) -> str:
+    zones = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() not in zones:
+        fix = suggest(name, zones.values())
+        raise ValueError(f"is not a time zone. {fix if '?' in fix else 'Name one like Europe/Moscow'}")
+    return zones[name.lower()]
+
+
+TimeZone = Annotated[str, AfterValidator(_spell_timezone)]
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+BaseUrl = Annotated[str, AfterValidator(lambda text: check_url(text).rstrip("/"))]
+JmesPath = Annotated[str, AfterValidator(lambda text: Expression(text).text)]
+OneOrMany = Annotated[
+    list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str])
+]
+Keys = Annotated[list[str], AfterValidator(lambda keys: list(dict.fromkeys(filter(None, map(str.strip, keys)))))]
+Ratio = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """A block of the config. A key with no value counts as absent, and a misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, block: Any) -> Any:
+        if not isinstance(block, dict):
+            return {} if block is None else block
+        for key in block.keys() - cls.model_fields.keys():
+            raise PydanticCustomError("unknown_key", "", {"key": key, "fix": suggest(key, cls.model_fields)})
+        return {key: value for key, value in block.items() if value is not None}
+
+
+class CredentialSettings(Settings):
+    login: SecretStr | None = None
+    password: SecretStr | None = None
+    token: SecretStr | None = None
+    client_id: SecretStr | None = None
+    client_secret: SecretStr | None = None
+
+
+class SweepSettings(Settings):
+    """When and how carefully one kind of sweep runs. None of this changes what a page holds."""
+
+    cron: Annotated[str, AfterValidator(check_cron)] | None = None
+    stale_threshold_seconds: int | None = Field(None, gt=0, lt=2**31)
+    stall_seconds: int | None = Field(None, gt=0, lt=2**31)
+    concurrency: int | None = Field(None, ge=1, le=64)
+    max_bad_ratio: Ratio | None = None
+    max_retire_ratio: Ratio | None = None
+    full_every_days: float | None = Field(None, ge=0, le=3650)
+
+
+class CatalogSettings(SweepSettings):
+    ignore: list[Annotated[str, AfterValidator(_check_plain_path)]] = []
+
+
+class CommerceSettings(SweepSettings):
+    needs_catalog: bool = False
+
+
+class HttpSettings(Settings):
+    description: str | None = None
+    base_url: BaseUrl
+    rate_rps: float = Field(5, ge=0.001)
+    timeout_seconds: float = Field(120, gt=0, le=3600)
+    max_attempts: int = Field(5, ge=1, le=20)
+
+    @property
+    def host(self) -> str:
+        """Whose request budget it uses."""
+        with suppress(ValueError):  # An unset variable is reported when it is needed.
+            url = urlsplit(self.base_url)
+            if url.hostname:
+                return f"{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}"
+        return self.base_url
+
+
+class SourceSettings(HttpSettings):
+    published_rate_rps: ClassVar[float | None] = None
+    asks_by_sku: ClassVar[bool] = False
+    is_experimental: ClassVar[bool] = False
+    kind_defaults: ClassVar[dict[str, dict[str, int]]] = {}
+
+    connector: str
+    credentials: dict[Annotated[str, AfterValidator(_check_credential_name)], CredentialSettings] = Field(
+        {"default": CredentialSettings()}, min_length=1
+    )
+    # Each kind's block may override these four.
+    concurrency: int = Field(2, ge=1, le=64)
+    max_bad_ratio: Ratio = 0.1
+    max_retire_ratio: Ratio = 0.2
+    full_every_days: float = Field(7, ge=0, le=3650)
+    catalog: CatalogSettings | None = CatalogSettings()
+    commerce: CommerceSettings | None = CommerceSettings()
+
+    @field_validator("credentials", mode="before")
+    @classmethod
+    def _read_empty_as_default(cls, credentials: Any) -> Any:
+        return {"default": None} if credentials == {} else credentials
+
+    def list_borrowed(self, kind: Kind) -> dict[str, Any]:
+        """Settings of the other kind's block that also decide how this kind's records are read."""
+        return {}

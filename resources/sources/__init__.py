@@ -1,0 +1,1 @@
+"""The `Connector`, and a folder for each one that ships."""

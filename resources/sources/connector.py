@@ -1,0 +1,127 @@
+"""What the page loop needs of a supplier."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from resources.cursors.boundary import PageBoundary, PageMarker
+from resources.cursors.strategies import CursorStrategy, PageOffsetStrategy
+from resources.errors import SupplierError
+from resources.formats.expressions import compile_expression
+from resources.http.auth import Auth, TokenAuth, TokenStore
+from resources.http.client import HttpClient
+from resources.http.dialect import Dialect
+from resources.http.pacing import Budget
+from resources.settings.common import Kind
+from resources.settings.source import Credential, Source
+from resources.sources.rows import Row
+from resources.sources.values import omit
+
+
+@dataclass(frozen=True)
+class FetchRequest:
+    credential: Credential
+    boundary: PageBoundary
+
+
+@dataclass(frozen=True)
+class FetchResult:
+    records: Iterable[Any]
+    """As the supplier sent them. Read once, so they may be streamed."""
+    marker: PageMarker
+    removed: Sequence[str] = ()
+    """SKUs that the supplier says are gone."""
+
+
+class Catalog(Protocol):
+    """The products that this credential's catalog sweeps have stored."""
+
+    def is_complete(self) -> bool:
+        """Whether any catalog sweep has completed."""
+
+    def list_skus(self, after: str, limit: int) -> list[str]:
+        """Active SKUs in order. Paging by the last one seen is proof against changes to the catalog."""
+
+    def count_skus(self) -> int: ...
+
+    def has_stock(self, warehouse: str) -> bool: ...
+
+    def find_skus(self, attribute: str, keys: Sequence[str]) -> list[str]:
+        """The products meant by keys that are SKUs or values of an attribute. A key that fits two means neither."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    source: Source
+    kind: Kind
+    credential: Credential
+    budget: Budget
+    tokens: TokenStore
+    catalog: Catalog
+
+
+class Connector(ABC):
+    """One kind of sweep of one supplier, as one credential. It knows no SQL and no Dagster."""
+
+    dialect = Dialect()
+
+    def __init__(self, context: Context) -> None:
+        self.source = context.source
+        self.settings: Any = context.source.settings
+        self.kind = context.kind
+        self.credential = context.credential
+        self.catalog = context.catalog
+        catalog = context.source.settings.catalog
+        self._ignored = [compile_expression(path).keys or () for path in (catalog.ignore if catalog else ())]
+        self.strategy = self.build_strategy()
+        self.http = HttpClient(
+            self.settings,
+            auth=self.build_auth(),
+            dialect=self.dialect,
+            secrets=self.credential.secrets,
+            budget=context.budget,
+            tokens=context.tokens,
+        )
+
+    def build_strategy(self) -> CursorStrategy:
+        return PageOffsetStrategy()
+
+    def build_auth(self) -> Auth | TokenAuth:
+        return Auth()
+
+    @abstractmethod
+    def fetch(self, request: FetchRequest) -> FetchResult:
+        """Request one page. Called from several threads. A failure must raise, never look like an empty page."""
+
+    @abstractmethod
+    def read_sku(self, record: dict[str, Any], listing: str) -> Any:
+        """The record's key. It is read first, so that a product with a bad record still counts as seen."""
+
+    @abstractmethod
+    def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
+        """The record's rows. Raising `BadRecordError` quarantines it."""
+
+    def probe(self) -> None:
+        """The cheapest call that proves the credential, for `ingest doctor`."""
+        self.fetch(FetchRequest(self.credential, self.strategy.initial()))
+
+    def list_complete_stock(self, final: PageBoundary) -> list[str] | None:
+        """The warehouses whose stock list is complete by contract, so that absence means 0. Empty is all of them."""
+        return None
+
+    def collect_attributes(self, record: dict[str, Any], *mapped: str) -> dict[str, Any]:
+        """The record without the `mapped` keys or paths, and without those that the config ignores."""
+        return omit(record, [*(compile_expression(path).keys or () for path in mapped), *self._ignored])
+
+    def close(self) -> None:
+        self.http.close()
+
+
+def parse_total(value: Any, name: str) -> int | None:
+    if value is None:
+        return None
+    text = str(value).strip().removesuffix(".0")
+    if not (text.isascii() and text.isdigit() and len(text) < 16):
+        raise SupplierError(f"The reply's `{name}` is not a count. Check where the totals are.")
+    return int(text)

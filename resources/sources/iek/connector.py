@@ -1,0 +1,132 @@
+"""IEK's partner cabinet API (lk.iek.ru): paged products with their prices, and all stock in one reply."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from resources.cursors.boundary import PageBoundary, PageMarker
+from resources.cursors.strategies import CursorStrategy, IsoDateStrategy, ListingsStrategy, PageOffsetStrategy
+from resources.errors import BadRecordError
+from resources.formats.expressions import pick
+from resources.http.auth import Auth
+from resources.sources.connector import Connector, FetchRequest, FetchResult, parse_total
+from resources.sources.iek.settings import IekSettings
+from resources.sources.rows import Price, Product, Row, Stock
+from resources.sources.values import Reading, parse_identifier, parse_price, parse_quantity, parse_text
+
+_MOSCOW = ZoneInfo("Europe/Moscow")
+_PRICE_ENTITIES = {
+    "rrc": "recommended_retail",
+    "roc": "recommended_wholesale",
+    "PriceIndividualPre": "partner_prepaid",
+    "PriceIndividualPost": "partner_deferred",
+}
+_OPTIONAL_PRICES = {"saleprice": "sale", **_PRICE_ENTITIES}
+# `updatedAt` is here because a price change may move it.
+_NOT_ATTRIBUTES = (
+    "art",
+    "name",
+    "TM",
+    "price",
+    "extra",
+    "vat",
+    "vat_included",
+    "updatedAt",
+    *_OPTIONAL_PRICES,
+)
+_FLAGS = {"true": True, "1": True, "y": True, "false": False, "0": False, "n": False}
+
+
+class IekConnector(Connector):
+    settings: IekSettings
+
+    def build_strategy(self) -> CursorStrategy:
+        if self.kind == "commerce":
+            return ListingsStrategy(PageOffsetStrategy(), ["prices", "stock"])
+        paging = ListingsStrategy(PageOffsetStrategy(), ["products"])
+        # The filter takes whole days, and whether it includes the first is unknown.
+        by_date = IsoDateStrategy(paging, overlap=timedelta(days=1), timezone=_MOSCOW)
+        return by_date if self.settings.changed_since else paging
+
+    def build_auth(self) -> Auth:
+        return Auth.basic(self.credential.require("login"), self.credential.require("password"))
+
+    def probe(self) -> None:
+        self.http.request("products", {"page": 1, "pageSize": 1}, records="items", or_bare=True)
+
+    def fetch(self, request: FetchRequest) -> FetchResult:
+        return self._fetch_stock() if request.boundary.listing == "stock" else self._fetch_products(request.boundary)
+
+    def read_sku(self, record: dict[str, Any], listing: str) -> Any:
+        return record.get("sku" if listing == "stock" else "art")
+
+    def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
+        if listing == "prices":
+            return _parse_prices(sku, record)
+        if listing == "stock":
+            return _parse_stock(sku, record)
+        name, brand = parse_text(record.get("name"), "name"), parse_text(record.get("TM"), "TM")
+        return [
+            Product(
+                sku=sku,
+                name=name,
+                brand=brand,
+                article=sku,
+                attributes=self.collect_attributes(record, *_NOT_ATTRIBUTES),
+            )
+        ]
+
+    def _fetch_products(self, boundary: PageBoundary) -> FetchResult:
+        page_size = self.settings.page_size
+        entity = "all" if boundary.listing == "products" else ",".join(_PRICE_ENTITIES)
+        params: dict[str, str | int] = {"page": boundary.page_number, "pageSize": page_size, "entity": entity}
+        if boundary.high_watermark:
+            params["updatedAtFrom"] = boundary.high_watermark
+        reply = self.http.request("products", params, records="items", or_bare=True)
+        # A bare array has no totals. A short one is the last; a long one is the whole catalog, unpaged.
+        is_bare_last = isinstance(reply.document, list) and reply.record_count != page_size
+        marker = PageMarker(
+            record_count=reply.record_count,
+            total_pages=parse_total(pick(reply.document, "totalPage"), "totalPage"),
+            total_records=parse_total(pick(reply.document, "totalElements"), "totalElements"),
+            is_last=True if is_bare_last or not reply.record_count else None,
+            # The format of IEK's own dates is unknown, so the watermark comes from our clock.
+            newest_date=datetime.now(_MOSCOW).date().isoformat(),
+        )
+        return FetchResult(reply.records, marker)
+
+    def _fetch_stock(self) -> FetchResult:
+        reply = self.http.request("residues/json/", records="shopItems")
+        stores = pick(reply.document, "stores")
+        names = {guid: pick(store, "name") for guid, store in stores.items()} if isinstance(stores, dict) else {}
+        # Each record gets the warehouses' names, so that it can be parsed on its own.
+        records = (item | {"stores": names} if isinstance(item, dict) else item for item in reply.records)
+        return FetchResult(records, PageMarker(record_count=reply.record_count, is_last=True))
+
+
+def _parse_prices(sku: str, record: dict[str, Any]) -> Iterator[Price]:
+    note = str(record.get("extra")).strip()
+    base = (
+        Reading(words=note) if note.lower() == "цена по запросу" else parse_price(record.get("price") or None, "price")
+    )
+    yield Price.read(sku, "base", base, "RUB", vat_included=_FLAGS.get(str(record.get("vat_included")).lower()))
+    for key, price_type in _OPTIONAL_PRICES.items():
+        reading = parse_price(record.get(key) or None, key)
+        if reading.number or reading.words:
+            yield Price.read(sku, price_type, reading, "RUB")
+
+
+def _parse_stock(sku: str, record: dict[str, Any]) -> Iterator[Stock]:
+    residues = record.get("residues") or {}
+    if not isinstance(residues, dict):
+        raise BadRecordError("residues is not an object of quantities by warehouse.")
+    for guid, value in residues.items():
+        quantity = parse_quantity(value, "residues")
+        yield Stock(
+            sku=sku,
+            warehouse=parse_identifier(guid, "warehouse"),
+            warehouse_name=parse_text(record["stores"].get(guid), "warehouse name"),
+            quantity=quantity.number,
+            quantity_text=quantity.words,
+        )

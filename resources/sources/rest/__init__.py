@@ -1,0 +1,1 @@
+"""Any API that is declared in YAML."""

@@ -1,0 +1,51 @@
+"""What a connector makes of a supplier's record."""
+
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from resources.sources.values import Reading
+
+
+class Product(msgspec.Struct, frozen=True, kw_only=True):
+    sku: str
+    name: str | None = None
+    brand: str | None = None
+    article: str | None = None
+    barcode: str | None = None
+    unit: str | None = None
+    attributes: dict[str, Any] = {}
+
+
+class Price(msgspec.Struct, frozen=True, kw_only=True):
+    sku: str
+    price_type: str = "base"
+    amount: Decimal | None = None
+    amount_text: str | None = None
+    currency: str | None = None
+    on_request: bool = False
+    vat_included: bool | None = None
+    unit: str | None = None
+
+    @classmethod
+    def read(cls, sku: str, price_type: str, reading: Reading, currency: str | None, **details: Any) -> "Price":
+        """For suppliers that write 0 for a price that they do not have."""
+        amounts: dict[str, Any] = {
+            "amount": reading.number or None,
+            "amount_text": reading.words,
+            "on_request": reading.is_on_request,
+        }
+        return cls(sku=sku, price_type=price_type, currency=currency, **amounts | details)
+
+
+class Stock(msgspec.Struct, frozen=True, kw_only=True):
+    sku: str
+    warehouse: str = ""
+    quantity: Decimal | None = None
+    quantity_text: str | None = None
+    unit: str | None = None
+    warehouse_name: str | None = None
+
+
+Row = Product | Price | Stock

@@ -1,0 +1,129 @@
+"""Systeme Electric's API. Experimental: only lookup by article is well attested."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from math import ceil
+from typing import Any
+
+from resources.cursors.boundary import PageBoundary, PageMarker
+from resources.cursors.strategies import CursorStrategy, ListingsStrategy, OpaqueStrategy, PageOffsetStrategy
+from resources.errors import BadRecordError, SupplierError
+from resources.formats.expressions import pick
+from resources.http.auth import Auth
+from resources.http.client import Params
+from resources.http.dialect import Dialect
+from resources.http.reply import Reply
+from resources.sources.batches import fetch_batch
+from resources.sources.connector import Connector, FetchRequest, FetchResult
+from resources.sources.rows import Price, Product, Row, Stock
+from resources.sources.systeme.settings import SystemeSettings
+from resources.sources.values import parse_identifier, parse_price, parse_quantity, parse_text
+
+
+def _read_status(document: Any) -> int:
+    """What a failure looks like is unknown, so anything but a stated success is one."""
+    return 200 if pick(document, "result") == "success" else 422
+
+
+class SystemeConnector(Connector):
+    settings: SystemeSettings
+    dialect = Dialect(read_status=_read_status)
+
+    def build_strategy(self) -> CursorStrategy:
+        if self.kind == "commerce":
+            return ListingsStrategy(PageOffsetStrategy(), ["prices", "stock"])
+        return PageOffsetStrategy() if self.settings.articles else OpaqueStrategy()
+
+    def build_auth(self) -> Auth:
+        return Auth(params={"accessCode": self.credential.require("token")})
+
+    def probe(self) -> None:
+        if self.settings.articles:
+            self._ask("getdata", self.settings.articles[:1])
+        else:
+            self._request("getdata", {self.settings.page_param: 1, self.settings.page_size_param: 1})
+
+    def fetch(self, request: FetchRequest) -> FetchResult:
+        boundary = request.boundary
+        if self.kind == "catalog":
+            return self._fetch_articles(boundary) if self.settings.articles else self._fetch_page(boundary)
+        method = "getdata" if boundary.listing == "prices" else "getstock"
+        # Articles outside the tariff have no stock. Once the call has taken a list, silence means just that.
+        nothing: list[Any] | None = [] if method == "getstock" and boundary.extra.get("takes_lists") else None
+        result = fetch_batch(
+            self.catalog, boundary, self.settings.batch_size, lambda skus: self._ask(method, skus) or nothing
+        )
+        if method == "getstock" and result.marker.record_count > 1:
+            return replace(result, marker=replace(result.marker, extra={**result.marker.extra, "takes_lists": True}))
+        return result
+
+    def read_sku(self, record: dict[str, Any], listing: str) -> Any:
+        return record.get("commercialRef")
+
+    def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
+        if listing == "stock":
+            return _parse_stock(sku, record)
+        if listing == "prices":
+            return [Price.read(sku, "tariff", parse_price(pick(record, "tariff.value"), "tariff.value"), "RUB")]
+        name, brand = parse_text(record.get("description"), "description"), record.get("brand")
+        brand = brand if isinstance(brand, str) else None  # Its type is unknown; any other stays in attributes.
+        mapped = ("commercialRef", "description", "tariff.value", *(["brand"] if brand else []))
+        return [
+            Product(sku=sku, name=name, brand=brand, article=sku, attributes=self.collect_attributes(record, *mapped))
+        ]
+
+    def _fetch_articles(self, boundary: PageBoundary) -> FetchResult:
+        articles, size = self.settings.articles, self.settings.batch_size
+        records = self._look_up(articles[(boundary.page_number - 1) * size : boundary.page_number * size])
+        return FetchResult(records, PageMarker(record_count=len(records), total_pages=ceil(len(articles) / size)))
+
+    def _look_up(self, articles: list[str]) -> list[Any]:
+        """One unknown article may empty its batch's answer, so an empty answer is asked for again in halves."""
+        records, middle = self._ask("getdata", articles), len(articles) // 2
+        return records if records or not middle else self._look_up(articles[:middle]) + self._look_up(articles[middle:])
+
+    def _fetch_page(self, boundary: PageBoundary) -> FetchResult:
+        """The token is a link once the API has sent a `Link` header, and a page number until then."""
+        secrets, settings = self.credential.secrets, self.settings
+        if boundary.token and not boundary.token.isdecimal():
+            reply = self._request(self.http.resolve_link(secrets.reveal(boundary.token)))
+            token = None
+        else:
+            reply = self._request(
+                "getdata", {settings.page_param: boundary.page_number, settings.page_size_param: settings.page_size}
+            )
+            token = str(boundary.page_number + 1) if reply.record_count else None
+        if reply.next_link:
+            token = secrets.conceal(str(self.http.resolve_link(reply.next_link, reply.url)))
+        return FetchResult(reply.records, PageMarker(record_count=reply.record_count, next_token=token))
+
+    def _ask(self, method: str, articles: list[str]) -> list[Any]:
+        records = list(self._request(method, {"commercialRef": ",".join(articles)}).records)
+        # The service may answer in another letter case, which must not make a second product.
+        as_asked = {article.upper(): article for article in articles}
+        for record in records:
+            if article := as_asked.get(str(pick(record, "commercialRef")).upper()):
+                record["commercialRef"] = article
+        return records
+
+    def _request(self, target: Any, params: Params | None = None) -> Reply:
+        reply = self.http.request(target, params, records="data", or_missing=True)
+        if not reply.has_records and pick(reply.document, "data"):
+            raise SupplierError("Systeme Electric's `data` is not an array.")
+        return reply
+
+
+def _parse_stock(sku: str, record: dict[str, Any]) -> Iterator[Stock]:
+    stocks = record.get("stocks") or []
+    if not isinstance(stocks, list):
+        raise BadRecordError("stocks is not an array of warehouses.")
+    for stock in stocks:
+        quantity = parse_quantity(pick(stock, "count"), "count")
+        yield Stock(
+            sku=sku,
+            warehouse=parse_identifier(pick(stock, "id"), "warehouse id"),
+            warehouse_name=parse_text(pick(stock, "warehouse"), "warehouse"),
+            quantity=quantity.number,
+            quantity_text=quantity.words,
+            unit=parse_text(pick(stock, "unit"), "unit"),
+        )

@@ -1,1 +1,0 @@
-"""The connectors, one to a module."""
