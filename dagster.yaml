@@ -40,7 +40,7 @@ run_monitoring:
   start_timeout_seconds: 180
   cancel_timeout_seconds: 60
 
-# These only save slots. PostgreSQL enforces one writer per scope, as a run can bypass the queue.
+# These only save slots. PostgreSQL enforces one writer per partition, as a run can bypass the queue.
 concurrency:
   runs:
     max_concurrent_runs: 10

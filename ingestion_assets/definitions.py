@@ -30,6 +30,7 @@ from ingestion_assets.sweeps.defs.sensor import build_resume_sensor
 from resources.config.loaded import Config
 from resources.config.loader import load_config
 from resources.cursors.resource import CursorResource
+from resources.database.resource import IngestDatabase
 from resources.registry.settings import Marking
 from resources.settings.environment import Environment
 
@@ -48,10 +49,11 @@ def build_definitions(config: str | Path | None = None) -> dg.Definitions:
         _build_marking(loaded, loaded.marking, policies) if loaded.marking else dg.Definitions(),
     )
     assets = {asset.key for asset in work.assets or () if isinstance(asset, dg.AssetsDefinition)}
+    database = IngestDatabase(config_path=str(loaded.environment.config_path))
     operations = dg.Definitions(
         asset_checks=[build_freshness_check(loaded, key) for key in policies],
         sensors=[build_freshness_sensor(loaded, policies)],
-        resources={"cursors": CursorResource(config_path=str(loaded.environment.config_path))},
+        resources={"ingest_database": database, "cursors": CursorResource(database=database)},
     )
     return dg.Definitions.merge(
         work, operations, build_retention(loaded, [job.name for job in work.jobs or ()], assets)

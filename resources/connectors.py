@@ -8,7 +8,7 @@ from resources.database.budget import HostBudget
 from resources.database.stored_catalog import StoredCatalog
 from resources.database.tokens import AccountTokens
 from resources.errors import ConfigError, IngestError
-from resources.settings.source import Scope, Source
+from resources.settings.source import Partition, Source
 from resources.sources.connector import Connector, Context
 from resources.sources.plug_ins import load_plug_in
 from resources.sources.shipped import SHIPPED, find_connector
@@ -17,12 +17,12 @@ from resources.sources.shipped import SHIPPED, find_connector
 _SHARE_OF_RATE = 0.975
 
 
-def open_connector(source: Source, scope: Scope, engine: Engine) -> closing[Connector]:
-    credential = source.get_credential(scope.credential)
+def open_connector(source: Source, partition: Partition, engine: Engine) -> closing[Connector]:
+    credential = source.get_credential(partition.credential)
     account = [source.settings.model_dump(include={"connector", "auth"}, exclude_defaults=True), credential.values]
     context = Context(
         source=source,
-        kind=scope.kind,
+        kind=partition.kind,
         credential=credential,
         budget=HostBudget(engine, source.settings.host, source.rate_rps * _SHARE_OF_RATE),
         tokens=AccountTokens(engine, (source.name, credential.ref), source.settings, account),

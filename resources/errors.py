@@ -5,7 +5,7 @@ IngestError
 ├── DatabaseError
 ├── BadRecordError          one record is quarantined; the page goes on
 └── SweepError              the page is not saved; the cursor stays
-    ├── ScopeBusyError
+    ├── PartitionBusyError
     ├── LockLostError
     ├── CursorLoopError
     ├── CursorExpiredError  the sweep starts again
@@ -41,20 +41,22 @@ class SweepError(IngestError):
     """A sweep cannot go on for now."""
 
 
-class ScopeBusyError(SweepError):
-    """Another run is the scope's writer."""
+class PartitionBusyError(SweepError):
+    """Another run is the partition's writer."""
 
-    def __init__(self, scope: str, holder: str) -> None:
-        super().__init__(f"{scope} is held by run {holder}. Nothing was changed. Wait for that run, or terminate it.")
+    def __init__(self, partition: str, holder: str) -> None:
+        super().__init__(
+            f"{partition} is held by run {holder}. Nothing was changed. Wait for that run, or terminate it."
+        )
         self.holder = holder
 
 
 class LockLostError(SweepError):
-    """This run is no longer the scope's writer."""
+    """This run is no longer the partition's writer."""
 
-    def __init__(self, scope: str) -> None:
+    def __init__(self, partition: str) -> None:
         super().__init__(
-            f"This run lost its lock on {scope}, most likely with its connection to PostgreSQL. "
+            f"This run lost its lock on {partition}, most likely with its connection to PostgreSQL. "
             "The next run resumes after the last saved page."
         )
 

@@ -19,7 +19,7 @@ from resources.redaction import printable
 from resources.registry.client import RegistryClient
 from resources.registry.settings import Marking
 from resources.settings.cron import list_ticks
-from resources.settings.source import Scope, Source
+from resources.settings.source import Partition, Source
 
 _STYLES = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
@@ -42,8 +42,8 @@ def _run_checks() -> Iterator[tuple[str, str]]:
             yield "ok", f"The {'' if config.environment.database_url else 'embedded '}database is up and migrated."
             statuses = read_statuses(engine, config)
             for source in config.sources.values():
-                for scope in source.list_scopes(source.kinds[0]):
-                    yield _probe(source, scope, engine)
+                for partition in source.list_partitions(source.kinds[0]):
+                    yield _probe(source, partition, engine)
                 for warning in _list_warnings(source, config, statuses):
                     yield "warn", warning
             yield from _check_alerts(config.monitoring)
@@ -75,12 +75,12 @@ def _probe_registry(marking: Marking, engine: Engine) -> tuple[str, str]:
     return "ok", "The registry answers."
 
 
-def _probe(source: Source, scope: Scope, engine: Engine) -> tuple[str, str]:
-    name = f"{source.name}/{scope.credential}"
+def _probe(source: Source, partition: Partition, engine: Engine) -> tuple[str, str]:
+    name = f"{source.name}/{partition.credential}"
     impatient = {"max_attempts": 1, "timeout_seconds": min(source.settings.timeout_seconds, 30)}
     try:
         with open_connector(
-            replace(source, settings=source.settings.model_copy(update=impatient)), scope, engine
+            replace(source, settings=source.settings.model_copy(update=impatient)), partition, engine
         ) as connector:
             try:
                 connector.probe()
@@ -94,27 +94,28 @@ def _probe(source: Source, scope: Scope, engine: Engine) -> tuple[str, str]:
     return "ok", f"{name} answers."
 
 
-def _list_warnings(source: Source, config: Config, statuses: dict[Scope, PartitionStatus]) -> Iterator[str]:
+def _list_warnings(source: Source, config: Config, statuses: dict[Partition, PartitionStatus]) -> Iterator[str]:
     limit = source.settings.published_rate_rps
     if limit and source.rate_rps > 0.9 * limit:
         yield f"{source.name} risks a lockout at {source.rate_rps:g} a second. Set rate_rps to {0.9 * limit:g}."
-    for scope in (scope for scope in config.scopes if scope.source == source.name):
-        status, policy = statuses[scope], config.get_policy(scope)
+    for partition in (partition for partition in config.partitions if partition.source == source.name):
+        status, policy = statuses[partition], config.get_policy(partition)
         if status.awaits_catalog and not source.get_policy("catalog").cron:
-            yield f"{scope} waits for a catalog that has no cron. Run `ingest sweep {source.name}`, or add one."
+            yield f"{partition} waits for a catalog that has no cron. Run `ingest sweep {source.name}`, or add one."
         if not policy.cron:
             continue
         sweeps = filter(None, (status.completed, status.unfinished))
         seconds = max(((sweep.updated_at - sweep.started_at).total_seconds() for sweep in sweeps), default=0)
         if seconds > policy.stale_threshold_seconds:
             yield (
-                f"{scope} took {seconds:,.0f} s, longer than its threshold of {policy.stale_threshold_seconds:,} s, "
-                f"so it goes stale while healthy. Raise {scope.kind}.stale_threshold_seconds."
+                f"{partition} took {seconds:,.0f} s, longer than its threshold of "
+                f"{policy.stale_threshold_seconds:,} s, so it goes stale while healthy. "
+                f"Raise {partition.kind}.stale_threshold_seconds."
             )
         ticks = islice(list_ticks(policy.cron, datetime.now(UTC)), 100)
         interval = min((later - earlier).total_seconds() for earlier, later in pairwise(ticks))
         if seconds > interval:
             yield (
-                f"{scope} took {seconds:,.0f} s, longer than the {interval:,.0f} s between its cron times, "
-                f"so ticks are skipped. Make {scope.kind}.cron less frequent."
+                f"{partition} took {seconds:,.0f} s, longer than the {interval:,.0f} s between its cron times, "
+                f"so ticks are skipped. Make {partition.kind}.cron less frequent."
             )

@@ -21,7 +21,7 @@ from resources.errors import ConfigError, IngestError, WaitRequiredError
 from resources.http.recording import Recording
 from resources.redaction import Secrets, printable, shorten
 from resources.settings.common import Kind
-from resources.settings.source import Scope
+from resources.settings.source import Partition
 from resources.sources.connector import Connector, FetchRequest, FetchResult
 from resources.sources.rows import Price, Product, Stock
 
@@ -35,13 +35,13 @@ _TITLES = {Product: "products", Price: "prices", Stock: "stock"}
 def show_preview(name: str, kind: Kind, ref: str | None, *, raw: bool) -> None:
     config = load_config_to_fetch()
     source = config.get_source(name)
-    scope = source.list_scopes(kind, ref)[0]
-    with connect(config.environment) as engine, open_connector(source, scope, engine) as connector:
+    partition = source.list_partitions(kind, ref)[0]
+    with connect(config.environment) as engine, open_connector(source, partition, engine) as connector:
         if kind == "commerce" and source.commerce_needs_catalog and not connector.catalog.count_skus():
-            raise ConfigError(f"{scope} asks about the catalog's SKUs. Run `ingest sweep {name}` first.")
+            raise ConfigError(f"{partition} asks about the catalog's SKUs. Run `ingest sweep {name}` first.")
         connector.http.recording = recording = Recording() if raw else None
         try:
-            _show_page(scope, connector, *_fetch_first_records(connector))
+            _show_page(partition, connector, *_fetch_first_records(connector))
         except Exception as error:  # A plug-in may raise anything, with a secret in it.
             cause = (
                 str(error)
@@ -70,7 +70,9 @@ def _fetch_first_records(connector: Connector) -> tuple[str, FetchResult, PageBo
         boundary = following
 
 
-def _show_page(scope: Scope, connector: Connector, listing: str, result: FetchResult, following: PageBoundary) -> None:
+def _show_page(
+    partition: Partition, connector: Connector, listing: str, result: FetchResult, following: PageBoundary
+) -> None:
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     bad: list[BadRecord] = []
     for raw in islice(result.records, _RECORDS_READ):
@@ -81,7 +83,7 @@ def _show_page(scope: Scope, connector: Connector, listing: str, result: FetchRe
         for row, _ in record.rows:
             rows[_TITLES[type(row)]].append(msgspec.structs.asdict(row))
 
-    stdout.print(f"{scope}: the first page has {result.marker.record_count:,} records. Nothing was stored.")
+    stdout.print(f"{partition}: the first page has {result.marker.record_count:,} records. Nothing was stored.")
     for title, values in rows.items():
         _show_rows(title, values, connector.credential.secrets)
     if bad:

@@ -6,20 +6,19 @@ from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
 from resources.config.loader import load_config
-from resources.cursors.store import CursorStore
 from resources.settings.common import Kind
-from resources.settings.source import Scope, Source
+from resources.settings.source import Partition, Source
 
 
 def run_repair(
-    repair: Callable[[Source, Scope, CursorStore, str], str], name: str, kind: Kind, credential: str | None
+    repair: Callable[[Source, Partition, Engine, str], str], name: str, kind: Kind, credential: str | None
 ) -> None:
     config = load_config(find_environment())
     source = config.get_source(name)
-    scopes = source.list_scopes(kind, credential)
+    partitions = source.list_partitions(kind, credential)
     with connect(config.environment) as engine:
-        for scope in scopes:
-            stdout.print(repair(source, scope, CursorStore(engine), repair.__name__))
+        for partition in partitions:
+            stdout.print(repair(source, partition, engine, repair.__name__))
 
 
 def run_switch(switch: Callable[[Engine, str], str], name: str) -> None:

@@ -27,9 +27,9 @@ _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 def serve_config(host: str, port: int, health_port: int | None) -> None:
     config = load_config(Environment.load())
-    for scope in {(scope.source, scope.credential): scope for scope in config.scopes}.values():
+    for partition in {(partition.source, partition.credential): partition for partition in config.partitions}.values():
         try:
-            config.sources[scope.source].get_credential(scope.credential)
+            config.sources[partition.source].get_credential(partition.credential)
         except ConfigError as error:
             stderr.print(f"Warning: {error}", style="yellow")
     for number, url in enumerate(config.monitoring.settings.alerts, 1):

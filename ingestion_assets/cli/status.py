@@ -50,7 +50,7 @@ def show_status(*, as_json: bool) -> bool:
 
 def _describe(status: PartitionStatus, overview: Overview) -> dict[str, Any]:
     return {
-        **vars(status.scope),
+        **vars(status.partition),
         "state": _get_state(status),
         "stale": status.is_stale,
         "paused": status.is_paused,
@@ -73,8 +73,8 @@ def _list_notes(status: PartitionStatus, overview: Overview) -> list[str]:
     if status.is_stale:
         notes.append(f"Stale: {status.lateness}.")
     if status.is_paused:
-        notes.append(describe_pause(status.scope.source))
-    sweep, message = status.unfinished, overview.find_failure([str(status.scope)])
+        notes.append(describe_pause(status.partition.source))
+    sweep, message = status.unfinished, overview.find_failure([str(status.partition)])
     if sweep and not status.awaits_catalog:
         notes.append(
             replace(sweep, waiting_for=None).describe_progress() if sweep.message else sweep.describe_progress()
@@ -84,11 +84,11 @@ def _list_notes(status: PartitionStatus, overview: Overview) -> list[str]:
         message = sweep.message or message
     if status.is_configured:
         try:
-            overview.config.sources[status.scope.source].get_credential(status.scope.credential)
+            overview.config.sources[status.partition.source].get_credential(status.partition.credential)
         except ConfigError as error:
             message = str(error)
     if message and message not in notes:
-        notes.append(message.removeprefix(f"{status.scope}, "))
+        notes.append(message.removeprefix(f"{status.partition}, "))
     if status.awaits_catalog:
         notes.append(AWAITING_CATALOG)
     if status.held:
@@ -110,7 +110,7 @@ def _show_table(overview: Overview) -> None:
             records += f" of {max(sweep.expected_records, sweep.records):,}"
         completed_at = status.completed.finished_at if status.completed else None
         table.add_row(
-            str(status.scope),
+            str(status.partition),
             Text(f"{state}, stale", "red") if status.is_stale else Text(state, _STYLES.get(state, "dim")),
             records,
             _describe_age(completed_at) if completed_at else "never",
@@ -118,7 +118,7 @@ def _show_table(overview: Overview) -> None:
     stdout.print(table, soft_wrap=False)
     for status in statuses:
         for note in _list_notes(status, overview):
-            stdout.print(printable(f"{status.scope}: {note}"))
+            stdout.print(printable(f"{status.partition}: {note}"))
 
 
 def _show_backlog(overview: Overview) -> None:

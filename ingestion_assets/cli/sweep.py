@@ -16,14 +16,14 @@ from ingestion_assets.sweeps.defs.names import Names
 from ingestion_assets.sweeps.defs.runs import (
     build_run_config,
     build_tags,
-    find_busy_scopes,
+    find_busy_partitions,
     note_cancelled,
     read_running_crons,
 )
 from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, SweepSummary, read_statuses, watch
 from resources.config.loaded import Config
 from resources.settings.common import Kind
-from resources.settings.source import Scope
+from resources.settings.source import Partition
 
 _POLL_SECONDS = 0.5
 
@@ -31,14 +31,14 @@ _POLL_SECONDS = 0.5
 def sweep_in_foreground(name: str, kind: Kind, credential: str | None, *, full: bool) -> bool:
     """Returns whether every sweep completed. One credential's failure does not stop the others."""
     config = load_config_to_fetch()
-    scopes = config.get_source(name).list_scopes(kind, credential)
+    partitions = config.get_source(name).list_partitions(kind, credential)
     failures = 0
     with connect(config.environment) as engine, open_instance(config.environment) as instance:
         watch(engine, read_running_crons(instance, config))
         sync_brand_aliases(engine, config)
-        for scope in scopes:
+        for partition in partitions:
             try:
-                _Sweeper(config, scope, engine, instance, full=full).sweep()
+                _Sweeper(config, partition, engine, instance, full=full).sweep()
             except RunFailedError as error:
                 stderr.print(f"Error: {error}", style="red")
                 failures += 1
@@ -47,28 +47,28 @@ def sweep_in_foreground(name: str, kind: Kind, credential: str | None, *, full: 
 
 class _Sweeper:
     def __init__(
-        self, config: Config, scope: Scope, engine: Engine, instance: dg.DagsterInstance, *, full: bool
+        self, config: Config, partition: Partition, engine: Engine, instance: dg.DagsterInstance, *, full: bool
     ) -> None:
         self._config = config
-        self._scope = scope
+        self._partition = partition
         self._engine = engine
         self._instance = instance
         self._full = full
 
     def sweep(self) -> None:
         if self._read_status().awaits_catalog:
-            stderr.print(f"{self._scope}: {AWAITING_CATALOG} Sweeping the catalog now.")
+            stderr.print(f"{self._partition}: {AWAITING_CATALOG} Sweeping the catalog now.")
             _Sweeper(
-                self._config, replace(self._scope, kind="catalog"), self._engine, self._instance, full=False
+                self._config, replace(self._partition, kind="catalog"), self._engine, self._instance, full=False
             ).sweep()
         earlier = self._read_status().completed
-        with show_progress(str(self._scope), self._read_progress):
+        with show_progress(str(self._partition), self._read_progress):
             while True:
                 status = self._read_status()
                 done = status.completed
                 if done and done != earlier and (done.is_full or not self._full):
                     break
-                require_unpaused(self._engine, self._scope.source)
+                require_unpaused(self._engine, self._partition.source)
                 if status.holder:
                     self._follow(status.holder)
                 elif status.is_waiting and status.latest:
@@ -78,16 +78,16 @@ class _Sweeper:
         _report(status, done)
 
     def _read_status(self) -> PartitionStatus:
-        return read_statuses(self._engine, self._config)[self._scope]
+        return read_statuses(self._engine, self._config)[self._partition]
 
     def _follow(self, holder: str) -> None:
-        stderr.print(f"{self._scope} is held by run {holder}. Following it.")
+        stderr.print(f"{self._partition} is held by run {holder}. Following it.")
         while self._read_status().holder == holder:
             time.sleep(_POLL_SECONDS)
 
     def _wait(self, sweep: SweepSummary) -> None:
         until = sweep.not_before or datetime.now(UTC)
-        stderr.print(f"{self._scope} waits until {until.astimezone():%Y-%m-%d %H:%M:%S %Z}. {sweep.message}")
+        stderr.print(f"{self._partition} waits until {until.astimezone():%Y-%m-%d %H:%M:%S %Z}. {sweep.message}")
         try:
             while (status := self._read_status()).is_waiting and not status.is_paused:
                 time.sleep(_POLL_SECONDS)
@@ -96,11 +96,11 @@ class _Sweeper:
             raise
 
     def _materialize(self) -> None:
-        find_busy_scopes(self._instance, read_statuses(self._engine, self._config))  # Fails a killed predecessor.
-        run_config = build_run_config(self._config, self._scope, full=self._full)
-        options = {"partition_key": self._scope.credential, "tags": build_tags(self._scope)}
+        find_busy_partitions(self._instance, read_statuses(self._engine, self._config))  # Fails a killed predecessor.
+        run_config = build_run_config(self._config, self._partition, full=self._full)
+        options = {"partition_key": self._partition.credential, "tags": build_tags(self._partition)}
         try:
-            run_job(self._instance, Names.of(self._scope).job, run_config, **options)
+            run_job(self._instance, Names.of(self._partition).job, run_config, **options)
         except RunStoppedError as stop:
             if stop.by_hand:
                 note_cancelled(self._engine, self._read_status())
@@ -121,7 +121,7 @@ class _Sweeper:
 def _report(status: PartitionStatus, sweep: SweepSummary) -> None:
     resumed = f", resumed from page {sweep.resumed_from:,}" if sweep.resumed_from else ""
     stdout.print(
-        f"{status.scope} is complete ({'full' if sweep.is_full else 'changes only'}{resumed}): "
+        f"{status.partition} is complete ({'full' if sweep.is_full else 'changes only'}{resumed}): "
         f"{sweep.pages:,} pages, {sweep.records:,} records; {sweep.added:,} added, {sweep.changed:,} changed, "
         f"{sweep.retired:,} retired, {sweep.quarantined:,} quarantined, {sweep.duplicates:,} duplicates."
     )

@@ -11,14 +11,14 @@ JUMPS_ALWAYS_ALLOWED = 2
 
 
 def find_mass_jumps(engine: Engine, config: Config) -> list[dict[str, str | int]]:
-    """One entry for each scope and price type that its last completed sweep upset."""
+    """One entry for each partition and price type that its last completed sweep upset."""
     settings = config.offers
     found = []
-    for scope, status in read_statuses(engine, config).items():
+    for partition, status in read_statuses(engine, config).items():
         sweep = status.completed
-        if not (scope.kind == "commerce" and status.is_configured and sweep and sweep.changed):
+        if not (partition.kind == "commerce" and status.is_configured and sweep and sweep.changed):
             continue
-        who = {"source": scope.source, "credential": scope.credential}
+        who = {"source": partition.source, "credential": partition.credential}
         values = {
             "started_at": sweep.started_at,
             "finished_at": sweep.finished_at,
@@ -33,12 +33,12 @@ def find_mass_jumps(engine: Engine, config: Config) -> list[dict[str, str | int]
 
 def note_mass_jumps(engine: Engine, config: Config, jumps: list[dict[str, str | int]]) -> None:
     """Keep the verdict for the alerts, which look too often to work it out each time."""
-    for scope in (scope for scope in config.scopes if scope.kind == "commerce"):
-        subject = name_prices(scope.source, scope.credential)
+    for partition in (partition for partition in config.partitions if partition.kind == "commerce"):
+        subject = name_prices(partition.source, partition.credential)
         found = [
             "Of {priced:,} {price_type} prices, {jumped:,} jumped and {went_null:,} went null.".format(**jump)
             for jump in jumps
-            if (jump["source"], jump["credential"]) == (scope.source, scope.credential)
+            if (jump["source"], jump["credential"]) == (partition.source, partition.credential)
         ]
         if found:
             note_failure(engine, Failure(subject, "check", f"{' '.join(found)} See the view ingest.price_changes."))

@@ -9,7 +9,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from resources.database.queries import query
-from resources.errors import IngestError, LockLostError, PausedError, ScopeBusyError, is_rejection
+from resources.errors import IngestError, LockLostError, PartitionBusyError, PausedError, is_rejection
 
 FailureKind = Literal["error", "rejection", "check"]
 
@@ -46,7 +46,7 @@ def track_failures(engine: Engine, subject: str) -> Iterator[Callable[[], None]]
     """Notes the block's failure. Call what it gives whenever work is saved, to clear the earlier ones."""
     try:
         yield cache(lambda: clear_failures(engine, subject))
-    except (PausedError, ScopeBusyError, LockLostError):
+    except (PausedError, PartitionBusyError, LockLostError):
         raise  # None of these says anything of the supplier.
     except IngestError as error:
         with suppress(SQLAlchemyError):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from pyroaring import BitMap64
+from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from ingestion_assets.sweeps.fetching import FetchedPage, fetch_pages
@@ -21,7 +22,7 @@ from ingestion_assets.sweeps.storage.retirement import retire_missing
 from ingestion_assets.sweeps.totals import describe_total_change, estimate_records_left
 from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
-from resources.cursors.store import Cursor, CursorStore, ScopeLock
+from resources.cursors.store import Cursor, CursorStore, PartitionLock
 from resources.database.engine import describe_database_error
 from resources.errors import (
     CursorExpiredError,
@@ -33,7 +34,7 @@ from resources.errors import (
     WaitRequiredError,
 )
 from resources.redaction import Secrets, printable
-from resources.settings.source import Scope, Source
+from resources.settings.source import Partition, Source
 from resources.sources.connector import Connector
 
 MAX_EXPIRED_CURSORS_A_DAY = 3
@@ -54,21 +55,21 @@ class RunOptions:
     log: logging.Logger = _LOG
 
 
-def run_sweep(source: Source, scope: Scope, cursors: CursorStore, options: RunOptions) -> Sweep:
-    """Start or resume the scope's sweep, and return it once it is complete or has to pause.
+def run_sweep(source: Source, partition: Partition, engine: Engine, cursors: CursorStore, options: RunOptions) -> Sweep:
+    """Start or resume the partition's sweep, and return it once it is complete or has to pause.
 
     Any failure is recorded and raised as an `IngestError` with no secret in it and nothing chained to it.
     """
     gc.freeze()  # Or the pages' records would set off a walk through all of Dagster's objects every second.
     with (
-        open_connector(source, scope, cursors.engine) as connector,
-        cursors.lock(scope, options.holder) as lock,
+        open_connector(source, partition, engine) as connector,
+        cursors.lock(partition, options.holder) as lock,
     ):
         run = _SweepRun(connector, cursors, lock, options)
         try:
             return run.sweep()
         except Exception as error:
-            failure = _explain(error, f"{scope}, page {run.page}", connector.credential.secrets)
+            failure = _explain(error, f"{partition}, page {run.page}", connector.credential.secrets)
         with suppress(LockLostError, SQLAlchemyError), lock.transaction():
             Ledger(cursors, lock).stop("failed", str(failure))
     raise failure
@@ -81,7 +82,7 @@ class _SweepRun:
     _boundary: PageBoundary
     _seen: BitMap64
 
-    def __init__(self, connector: Connector, cursors: CursorStore, lock: ScopeLock, options: RunOptions) -> None:
+    def __init__(self, connector: Connector, cursors: CursorStore, lock: PartitionLock, options: RunOptions) -> None:
         self._connector = connector
         self._cursors = cursors
         self._lock = lock
@@ -121,7 +122,7 @@ class _SweepRun:
         )
 
     def _open(self) -> None:
-        cursor = self._cursors.get(self._lock.scope)
+        cursor = self._cursors.get(self._lock.partition)
         with self._lock.transaction():
             if cursor is None:
                 seed = self._ledger.find_seed(self._settings, self._policy.full_every_days)

@@ -9,10 +9,10 @@ from sqlalchemy import Engine, Row
 
 from ingestion_assets.runs.lateness import Lateness, find_due_time, spell_duration
 from resources.config.loaded import Config
-from resources.cursors.store import register_scope
+from resources.cursors.store import register_partition
 from resources.database.queries import query
 from resources.errors import LockLostError
-from resources.settings.source import Scope
+from resources.settings.source import Partition
 
 AWAITING_CATALOG = "It waits for the catalog's first complete sweep, which gives it the SKUs to ask about."
 
@@ -42,6 +42,8 @@ class SweepSummary:
     quarantined: int
     duplicates: int
     total_change: str | None
+    shortfall: str | None
+    caveat: str | None
     waiting_for: str | None
     records_per_second: float | None
     eta_seconds: float | None
@@ -60,7 +62,7 @@ class SweepSummary:
 
 @dataclass(frozen=True)
 class PartitionStatus:
-    scope: Scope
+    partition: Partition
     is_configured: bool = True
     holder: str | None = None
     latest: SweepSummary | None = None
@@ -92,43 +94,47 @@ class PartitionStatus:
         return self.is_paused or self.awaits_catalog or bool(not_before and not_before > datetime.now(UTC))
 
 
-def read_statuses(engine: Engine, config: Config) -> dict[Scope, PartitionStatus]:
+def read_statuses(engine: Engine, config: Config) -> dict[Partition, PartitionStatus]:
     """The config's partitions, then any that have left it but still have data."""
     with engine.connect() as connection:
         found = connection.execute(query("status/list_partitions"))
-        rows = {Scope(row.source, row.kind, row.credential): row for row in found}
+        rows = {Partition(row.source, row.kind, row.credential): row for row in found}
         paused = set(connection.scalars(query("runs/list_paused")))
     statuses = {}
-    for scope in config.scopes:
-        status = replace(_read(scope, rows.get(scope)), is_paused=scope.source in paused)
-        if scope.kind == "commerce" and config.sources[scope.source].commerce_needs_catalog:
-            status = _allow_for_catalog(status, rows.get(replace(scope, kind="catalog")), config)
-        statuses[scope] = _judge(status, config)
-    gone = {scope: row for scope, row in rows.items() if scope not in statuses and row.latest}
-    return statuses | {scope: replace(_read(scope, row), is_configured=False) for scope, row in gone.items()}
+    for partition in config.partitions:
+        status = replace(_read(partition, rows.get(partition)), is_paused=partition.source in paused)
+        if partition.kind == "commerce" and config.sources[partition.source].commerce_needs_catalog:
+            status = _allow_for_catalog(status, rows.get(replace(partition, kind="catalog")), config)
+        statuses[partition] = _judge(status, config)
+    gone = {partition: row for partition, row in rows.items() if partition not in statuses and row.latest}
+    return statuses | {
+        partition: replace(_read(partition, row), is_configured=False) for partition, row in gone.items()
+    }
 
 
-def read_unfinished_sweep(engine: Engine, scope: Scope) -> SweepSummary:
+def read_unfinished_sweep(engine: Engine, partition: Partition) -> SweepSummary:
     """For the run that holds it."""
     with engine.connect() as connection:
-        sweep = connection.scalar(query("status/get_unfinished_sweep"), vars(scope))
+        sweep = connection.scalar(query("status/get_unfinished_sweep"), vars(partition))
     if sweep is None:  # Another run has finished it while this one was frozen.
-        raise LockLostError(str(scope))
+        raise LockLostError(str(partition))
     return msgspec.convert(sweep, SweepSummary)
 
 
-def watch(engine: Engine, crons: dict[Scope, str | None]) -> None:
-    """Note each scope's cron, or None if its schedule is off. Freshness is judged from when that last changed."""
+def watch(engine: Engine, crons: dict[Partition, str | None]) -> None:
+    """Note each partition's cron, or None if its schedule is off. Freshness is judged from when that last changed."""
     with engine.begin() as connection:
-        for scope, cron in crons.items():
-            connection.execute(query("status/watch"), {"scope_id": register_scope(connection, scope), "cron": cron})
+        for partition, cron in crons.items():
+            connection.execute(
+                query("status/watch"), {"partition_id": register_partition(connection, partition), "cron": cron}
+            )
 
 
-def _read(scope: Scope, row: Row[Any] | None) -> PartitionStatus:
+def _read(partition: Partition, row: Row[Any] | None) -> PartitionStatus:
     if row is None:
-        return PartitionStatus(scope)
+        return PartitionStatus(partition)
     latest, completed = (msgspec.convert(sweep, SweepSummary | None) for sweep in (row.latest, row.completed))
-    return PartitionStatus(scope, True, row.holder, latest, completed, row.held, row.watched_since)
+    return PartitionStatus(partition, True, row.holder, latest, completed, row.held, row.watched_since)
 
 
 def _allow_for_catalog(status: PartitionStatus, catalog: Row[Any] | None, config: Config) -> PartitionStatus:
@@ -136,7 +142,7 @@ def _allow_for_catalog(status: PartitionStatus, catalog: Row[Any] | None, config
     status = replace(status, awaits_catalog=not (catalog and catalog.completed))
     if status.completed or not (status.watched_since and catalog and catalog.first_started_at):
         return status
-    threshold = config.sources[status.scope.source].get_policy("catalog").stale_threshold_seconds
+    threshold = config.sources[status.partition.source].get_policy("catalog").stale_threshold_seconds
     deadline = catalog.first_started_at + timedelta(seconds=threshold)
     return replace(
         status, watched_since=max(status.watched_since, min(catalog.first_completed_at or deadline, deadline))
@@ -144,10 +150,10 @@ def _allow_for_catalog(status: PartitionStatus, catalog: Row[Any] | None, config
 
 
 def _judge(status: PartitionStatus, config: Config) -> PartitionStatus:
-    policy = config.get_policy(status.scope)
+    policy = config.get_policy(status.partition)
     if status.is_paused or not (policy.cron and status.watched_since):
         return status
-    timezone = config.sources[status.scope.source].timezone
+    timezone = config.sources[status.partition.source].timezone
     completed_at = status.completed.finished_at if status.completed else None
     due_at = find_due_time(policy.cron, timezone, status.watched_since, completed_at)
     return replace(status, lateness=Lateness.measure(due_at, policy.stale_threshold_seconds))

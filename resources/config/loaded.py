@@ -11,7 +11,7 @@ from resources.errors import ConfigError
 from resources.registry.settings import Marking
 from resources.settings.common import suggest
 from resources.settings.environment import Environment
-from resources.settings.source import Policy, Scope, Source
+from resources.settings.source import Partition, Policy, Source
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,14 @@ class Config:
     celery: CelerySettings | None
 
     @property
-    def scopes(self) -> list[Scope]:
+    def partitions(self) -> list[Partition]:
         sources = self.sources.values()
-        return [scope for source in sources for kind in source.kinds for scope in source.list_scopes(kind)]
+        return [partition for source in sources for kind in source.kinds for partition in source.list_partitions(kind)]
 
     def get_source(self, name: str) -> Source:
         if name not in self.sources:
             raise ConfigError(f"{self.environment.config_path} has no source `{name}`. {suggest(name, self.sources)}")
         return self.sources[name]
 
-    def get_policy(self, scope: Scope) -> Policy:
-        return self.sources[scope.source].get_policy(scope.kind)
+    def get_policy(self, partition: Partition) -> Policy:
+        return self.sources[partition.source].get_policy(partition.kind)

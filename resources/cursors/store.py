@@ -11,8 +11,8 @@ from sqlalchemy.exc import DBAPIError
 
 from resources.cursors.boundary import PageBoundary
 from resources.database.queries import query
-from resources.errors import LockLostError, ScopeBusyError
-from resources.settings.source import Scope
+from resources.errors import LockLostError, PartitionBusyError
+from resources.settings.source import Partition
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,14 @@ class Cursor:
 
 
 @dataclass(frozen=True)
-class ScopeLock:
+class PartitionLock:
     """An advisory lock, and the one connection through which its holder writes.
 
     PostgreSQL frees the lock when the connection ends, so a killed run blocks nobody.
     """
 
-    scope: Scope
-    scope_id: int
+    partition: Partition
+    partition_id: int
     holder: str
     connection: Connection
 
@@ -39,12 +39,12 @@ class ScopeLock:
         try:
             with self.connection.begin():
                 # SQLAlchemy replaces a dropped connection with one that has no lock.
-                if not self.connection.scalar(query("cursors/holds_lock"), {"scope_id": self.scope_id}):
-                    raise LockLostError(str(self.scope))
+                if not self.connection.scalar(query("cursors/holds_lock"), {"partition_id": self.partition_id}):
+                    raise LockLostError(str(self.partition))
                 yield self.connection
         except DBAPIError as error:
             if error.connection_invalidated:
-                raise LockLostError(str(self.scope)) from None
+                raise LockLostError(str(self.partition)) from None
             raise
 
 
@@ -52,30 +52,30 @@ class CursorStore:
     """`save` and `delete` take part in the lock's open transaction, along with the page's rows."""
 
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        self._engine = engine
 
-    def get(self, scope: Scope) -> Cursor | None:
-        with self.engine.connect() as connection:
-            row = connection.execute(query("cursors/get"), _identify(scope)).one_or_none()
+    def get(self, partition: Partition) -> Cursor | None:
+        with self._engine.connect() as connection:
+            row = connection.execute(query("cursors/get"), _identify(partition)).one_or_none()
         return Cursor(row.sweep_id, msgspec.convert(row.boundary, PageBoundary)) if row else None
 
-    def save(self, lock: ScopeLock, cursor: Cursor) -> None:
+    def save(self, lock: PartitionLock, cursor: Cursor) -> None:
         values = {"sweep_id": cursor.sweep_id, "boundary": msgspec.json.encode(cursor.boundary).decode()}
-        lock.connection.execute(query("cursors/save"), _identify(lock.scope) | values)
+        lock.connection.execute(query("cursors/save"), _identify(lock.partition) | values)
 
-    def delete(self, lock: ScopeLock) -> None:
-        lock.connection.execute(query("cursors/delete"), _identify(lock.scope))
+    def delete(self, lock: PartitionLock) -> None:
+        lock.connection.execute(query("cursors/delete"), _identify(lock.partition))
 
     @contextmanager
-    def lock(self, scope: Scope, holder: str) -> Iterator[ScopeLock]:
-        """Raises `ScopeBusyError`, which names the holder, if another run has the scope."""
-        with self.engine.connect() as connection:
+    def lock(self, partition: Partition, holder: str) -> Iterator[PartitionLock]:
+        """Raises `PartitionBusyError`, which names the holder, if another run has the partition."""
+        with self._engine.connect() as connection:
             try:
                 with connection.begin():
-                    scope_id = register_scope(connection, scope)
+                    partition_id = register_partition(connection, partition)
                     connection.execute(query("cursors/prepare_session"), {"holder": holder})
-                _acquire(connection, scope, scope_id)
-                yield ScopeLock(scope, scope_id, holder, connection)
+                _acquire(connection, partition, partition_id)
+                yield PartitionLock(partition, partition_id, holder, connection)
             finally:
                 # Closing frees it too, but only a moment later, when the server notices.
                 with suppress(DBAPIError):
@@ -84,26 +84,27 @@ class CursorStore:
                 connection.invalidate()
 
 
-def register_scope(connection: Connection, scope: Scope) -> int:
-    """The scope's number, given out on first use."""
-    connection.execute(query("cursors/add_scope"), vars(scope))
-    return int(connection.scalar(query("cursors/get_scope_id"), vars(scope)))
+def register_partition(connection: Connection, partition: Partition) -> int:
+    """The partition's number, given out on first use."""
+    connection.execute(query("cursors/add_partition"), vars(partition))
+    return int(connection.scalar(query("cursors/get_partition_id"), vars(partition)))
 
 
-def _acquire(connection: Connection, scope: Scope, scope_id: int) -> None:
+def _acquire(connection: Connection, partition: Partition, partition_id: int) -> None:
     while True:
         try:
             with connection.begin():
-                connection.execute(query("cursors/lock"), {"scope_id": scope_id})
+                connection.execute(query("cursors/lock"), {"partition_id": partition_id})
             return
         except DBAPIError as error:
             if not isinstance(error.orig, LockNotAvailable):
                 raise
         with connection.begin():
-            holder = connection.scalar(query("cursors/get_holder"), {"scope_id": scope_id})
+            holder = connection.scalar(query("cursors/get_holder"), {"partition_id": partition_id})
         if holder is not None:
-            raise ScopeBusyError(str(scope), holder)
+            raise PartitionBusyError(str(partition), holder)
 
 
-def _identify(scope: Scope) -> dict[str, object]:
-    return {"source": scope.source, "scope": scope.key}
+def _identify(partition: Partition) -> dict[str, object]:
+    """The table is public, so its column keeps the name `scope`."""
+    return {"source": partition.source, "scope": partition.key}

@@ -11,7 +11,7 @@ from resources.database.queries import query
 class StoredCatalog:
     def __init__(self, engine: Engine, source: str, credential: str) -> None:
         self._engine = engine
-        self._scope = {"source": source, "credential": credential}
+        self._partition = {"source": source, "credential": credential}
 
     def is_complete(self) -> bool:
         return bool(self._execute("has_complete_catalog")[0][0])
@@ -30,4 +30,4 @@ class StoredCatalog:
 
     def _execute(self, name: str, **values: Any) -> list[Any]:
         with self._engine.connect() as connection:
-            return list(connection.execute(query(f"stored_catalog/{name}"), self._scope | values))
+            return list(connection.execute(query(f"stored_catalog/{name}"), self._partition | values))

@@ -35,7 +35,7 @@ def make_identifier(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Scope:
+class Partition:
     """One partition of one asset: the unit that has a cursor and a single writer."""
 
     source: str
@@ -98,14 +98,14 @@ class Source:
         catalog, commerce = self.settings.catalog, self.settings.commerce
         return bool(catalog and commerce and (commerce.needs_catalog or self.settings.asks_by_sku))
 
-    def list_scopes(self, kind: Kind, credential: str | None = None) -> list[Scope]:
-        """The kind's scope for one credential, or for each."""
+    def list_partitions(self, kind: Kind, credential: str | None = None) -> list[Partition]:
+        """The kind's partition for one credential, or for each."""
         refs = list(self.settings.credentials)
         if kind not in self.kinds:
             raise ConfigError(f"{self.config_path}: sources.{self.name} has no `{kind}` block. Add one.")
         if credential is not None and credential not in refs:
             raise ConfigError(f"{self.name} has no credential `{credential}`. {suggest(credential, refs)}")
-        return [Scope(self.name, kind, ref) for ref in refs if credential in (None, ref)]
+        return [Partition(self.name, kind, ref) for ref in refs if credential in (None, ref)]
 
     def get_policy(self, kind: Kind) -> Policy:
         names = set(SweepSettings.model_fields)

@@ -1,1 +1,1 @@
-SELECT run_id FROM ingest.scope_locks() WHERE scope_id = :scope_id;
+SELECT run_id FROM ingest.partition_locks() WHERE partition_id = :partition_id;

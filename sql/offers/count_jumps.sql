@@ -1,4 +1,4 @@
--- For each price type of one scope: how many prices had a number when a sweep began, and how many of those
+-- For each price type of one partition: how many prices had a number when a sweep began, and how many of those
 -- that sweep took away or moved by more than the ratio, up or down.
 WITH moved AS (
     SELECT price_type,

@@ -1,1 +1,1 @@
-SELECT max(sweep_id) FROM ingest.sweep WHERE scope_id = :scope_id;
+SELECT max(sweep_id) FROM ingest.sweep WHERE partition_id = :partition_id;

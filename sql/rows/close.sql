@@ -1,6 +1,6 @@
 -- Retire the active rows that meet the condition, or set their stock to zero. Returns how many.
 WITH chosen AS (
-    SELECT * FROM ingest.{entity}_row WHERE scope_id = :scope_id AND is_active AND {condition}
+    SELECT * FROM ingest.{entity}_row WHERE partition_id = :partition_id AND is_active AND {condition}
 ),
 archived AS (
     INSERT INTO ingest.{entity}_version (id, valid_from, valid_to, is_active, {values})

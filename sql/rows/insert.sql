@@ -1,6 +1,6 @@
--- Only the scope's one writer calls this, for keys that it has just failed to find.
-INSERT INTO ingest.{entity}_row (scope_id, sweep_id, fingerprint, {keys}, {values})
-SELECT :scope_id, :sweep_id, sent_fingerprint, {keys}, {values}
+-- Only the partition's one writer calls this, for keys that it has just failed to find.
+INSERT INTO ingest.{entity}_row (partition_id, sweep_id, fingerprint, {keys}, {values})
+SELECT :partition_id, :sweep_id, sent_fingerprint, {keys}, {values}
 FROM ROWS FROM (
     unnest(CAST(:fingerprints AS bigint[])),
     json_populate_recordset(NULL::ingest.{entity}_row, CAST(:rows AS json))

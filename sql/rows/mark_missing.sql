@@ -3,7 +3,7 @@
 -- EXCEPT has no nested-loop plan, so stale statistics cannot make it quadratic.
 WITH expected AS (
     SELECT id FROM ingest.{entity}_row
-    WHERE scope_id = :scope_id AND is_active AND id < :first_row_id AND {condition}
+    WHERE partition_id = :partition_id AND is_active AND id < :first_row_id AND {condition}
 ),
 marked AS (
     UPDATE ingest.{entity}_row

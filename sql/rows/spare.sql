@@ -1,7 +1,7 @@
 -- The rows of quarantined records keep their values. They are not missing, but neither are they confirmed.
 -- Returns their ids.
 WITH spared AS (
-    SELECT id FROM ingest.{entity}_row WHERE scope_id = :scope_id AND sku = ANY(:skus)
+    SELECT id FROM ingest.{entity}_row WHERE partition_id = :partition_id AND sku = ANY(:skus)
 ),
 marked AS (
     UPDATE ingest.{entity}_row

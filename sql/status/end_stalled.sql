@@ -2,5 +2,5 @@
 -- The row is not locked first: the stalled transaction may hold it.
 SELECT pg_terminate_backend(l.pid, 5000)
 FROM ingest.sweep w
-JOIN ingest.scope_locks() l USING (scope_id, run_id)
+JOIN ingest.partition_locks() l USING (partition_id, run_id)
 WHERE w.sweep_id = :sweep_id AND w.state = 'running' AND w.updated_at < now() - make_interval(secs => :seconds);

@@ -1,4 +1,4 @@
 SELECT EXISTS (
-    SELECT FROM ingest.scope
+    SELECT FROM ingest.partition
     WHERE (source, kind, credential) = (:source, 'catalog', :credential) AND confirmed_at IS NOT NULL
 );

@@ -1,6 +1,6 @@
--- How often the scope's cursor has expired in the last day, with no sweep completed since.
+-- How often the partition's cursor has expired in the last day, with no sweep completed since.
 SELECT count(*)
 FROM ingest.sweep w
-JOIN ingest.scope s USING (scope_id)
-WHERE scope_id = :scope_id AND w.state = 'expired'
+JOIN ingest.partition s USING (partition_id)
+WHERE partition_id = :partition_id AND w.state = 'expired'
   AND w.finished_at > greatest(now() - interval '1 day', s.confirmed_at);

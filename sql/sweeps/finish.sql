@@ -4,12 +4,12 @@ WITH finished AS (
     SET state = :state, message = :message, watermark = :watermark, not_before = NULL,
         retired = retired + :retired, changed = changed + :changed, finished_at = now(), updated_at = now()
     WHERE sweep_id = :sweep_id
-    RETURNING scope_id, state, started_at
+    RETURNING partition_id, state, started_at
 ),
 confirmed AS (
-    UPDATE ingest.scope SET confirmed_at = finished.started_at
+    UPDATE ingest.partition SET confirmed_at = finished.started_at
     FROM finished
-    WHERE scope.scope_id = finished.scope_id AND finished.state = 'complete'
+    WHERE partition.partition_id = finished.partition_id AND finished.state = 'complete'
 ),
 forgotten AS (
     DELETE FROM ingest.sweep_batch WHERE sweep_id = :sweep_id

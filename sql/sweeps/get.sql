@@ -1,6 +1,6 @@
 SELECT sweep_id, state, is_full, settings, first_row_id, started_at, finished_at, not_before, message,
        restart_reason, resumed_from, pages, records, expected_records, added, changed, retired, quarantined,
-       duplicates, total_change, watermark, stale_threshold_seconds,
-       (SELECT confirmed_at FROM ingest.scope s WHERE s.scope_id = w.scope_id) AS confirmed_at
+       duplicates, total_change, shortfall, caveat, watermark, stale_threshold_seconds,
+       (SELECT confirmed_at FROM ingest.partition s WHERE s.partition_id = w.partition_id) AS confirmed_at
 FROM ingest.sweep w
 WHERE sweep_id = :sweep_id;

@@ -1,1 +1,1 @@
-UPDATE ingest.scope SET complete_stock = CAST(:warehouses AS text[]) WHERE scope_id = :scope_id;
+UPDATE ingest.partition SET complete_stock = CAST(:warehouses AS text[]) WHERE partition_id = :partition_id;

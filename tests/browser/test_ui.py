@@ -66,7 +66,7 @@ def materialize_a_partition(project, page):
 
 def see_which_partition_is_stale(project, page):
     wait_for(lambda: project.sql("SELECT 1 FROM sweeps WHERE kind = 'catalog' AND state = 'complete'"))
-    project.sql("UPDATE scope SET watched_since = watched_since - interval '400 days'")
+    project.sql("UPDATE partition SET watched_since = watched_since - interval '400 days'")
     page.goto("/assets/acme/catalog?view=checks&checkDetail=freshness")
     expect(page.get_by_text(re.compile(r"Stale: .?ural.? is \d+ \w+ late")).first).to_be_visible()
     expect(page.get_by_text("Failed", exact=True).first).to_be_visible()

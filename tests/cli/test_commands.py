@@ -16,7 +16,7 @@ from ingestion_assets.sweeps.status import watch
 from resources.config.loader import load_config
 from resources.errors import SweepError
 from resources.settings.environment import Environment
-from resources.settings.source import Scope
+from resources.settings.source import Partition
 from tests.support.project import INGEST, wait_for
 from tests.support.supplier import Answer, make_records, make_skus
 
@@ -125,11 +125,12 @@ def test_signal_stops_a_sweep_whose_request_hangs(project, supplier, number, sta
 def test_status_exits_1_only_while_a_scheduled_partition_is_stale(project, supplier):
     project.declare(catalog={"cron": "0 * * * *"})
     watch(
-        project.engine, {Scope("acme", "catalog", "default"): project.config.sources["acme"].get_policy("catalog").cron}
+        project.engine,
+        {Partition("acme", "catalog", "default"): project.config.sources["acme"].get_policy("catalog").cron},
     )
     assert project.run("status").returncode == 0
 
-    project.sql("UPDATE scope SET watched_since = now() - interval '6 hours'")
+    project.sql("UPDATE partition SET watched_since = now() - interval '6 hours'")
     result = project.run("status", "--json")
     states = [(p["kind"], p["state"], p["stale"]) for p in json.loads(result.stdout)["partitions"]]
     assert (result.returncode, states) == (1, [("catalog", "never run", True), ("commerce", "never run", False)])

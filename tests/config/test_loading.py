@@ -117,8 +117,8 @@ def test_every_top_level_key_is_optional():
 
 def test_named_connector_has_both_kinds_and_a_default_partition():
     config = load("sources: {iek: {connector: iek}}")
-    assert [str(scope) for scope in config.scopes] == ["iek/catalog/default", "iek/commerce/default"]
-    assert [config.get_policy(scope).stale_threshold_seconds for scope in config.scopes] == [14400, 900]
+    assert [str(partition) for partition in config.partitions] == ["iek/catalog/default", "iek/commerce/default"]
+    assert [config.get_policy(partition).stale_threshold_seconds for partition in config.partitions] == [14400, 900]
 
 
 def test_names_that_would_collide_are_refused():

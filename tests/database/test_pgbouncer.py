@@ -47,6 +47,6 @@ def test_session_mode_sweeps_and_frees_its_lock(embedded, supplier):
     with run_pgbouncer(embedded, "session") as url:
         swept = embedded.run("sweep", "acme", INGEST_DATABASE_URL=url)
         assert swept.returncode == 0, swept.stderr
-        assert embedded.sql("SELECT * FROM scope_locks()") == []
+        assert embedded.sql("SELECT * FROM partition_locks()") == []
     assert embedded.active_skus() == ["A", "B", "C"]
     assert embedded.column("SELECT status FROM dagster.runs") == ["SUCCESS"]

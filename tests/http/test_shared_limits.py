@@ -31,7 +31,7 @@ with open_database(config.environment) as engine:
     print("ready", flush=True)
     input()
     for kind in source.kinds:
-        run_sweep(source, source.list_scopes(kind)[0], CursorStore(engine), RunOptions("test"))
+        run_sweep(source, source.list_partitions(kind)[0], engine, CursorStore(engine), RunOptions("test"))
 """
 
 
@@ -124,7 +124,7 @@ def test_token_that_expires_during_a_wait_is_renewed_once_for_ten_workers(projec
 
     def work(path):
         source = project.config.sources["acme"]
-        with open_connector(source, source.list_scopes("catalog")[0], project.engine) as connector:
+        with open_connector(source, source.list_partitions("catalog")[0], project.engine) as connector:
             return connector.http.request(path).document
 
     supplier.answer = answer

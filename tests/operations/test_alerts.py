@@ -24,7 +24,10 @@ def alert(project):
 
 def make_stale(project):
     project.declare(catalog=HOURLY)
-    watch(project.engine, {scope: project.config.get_policy(scope).cron for scope in project.config.scopes})
+    watch(
+        project.engine,
+        {partition: project.config.get_policy(partition).cron for partition in project.config.partitions},
+    )
     project.age("1 day")
 
 
@@ -118,7 +121,7 @@ def test_the_sensor_follows_the_config_without_a_reload(project, webhook, dagste
 def test_a_new_cron_claims_no_recovery(project, webhook):
     make_stale(project)
     alert(project)
-    watch(project.engine, dict.fromkeys(project.config.scopes[:1], "30 * * * *"))
+    watch(project.engine, dict.fromkeys(project.config.partitions[:1], "30 * * * *"))
     alert(project)
     assert webhook.titles == [STALE, "Closed: acme/catalog/default is stale"]
 

@@ -47,7 +47,10 @@ def tick(project, ago="0"):
 
 def make_stale(project):
     project.declare(catalog={"cron": "0 * * * *"})
-    watch(project.engine, {scope: project.config.get_policy(scope).cron for scope in project.config.scopes})
+    watch(
+        project.engine,
+        {partition: project.config.get_policy(partition).cron for partition in project.config.partitions},
+    )
     project.age("1 day")
 
 

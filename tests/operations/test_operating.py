@@ -14,7 +14,7 @@ from tests.support.codes import RETIRED, make_codes
 from tests.support.project import wait_for
 from tests.support.supplier import Answer, make_records
 
-SCOPE = "acme/catalog/default"
+PARTITION = "acme/catalog/default"
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_a_sweep_that_saves_nothing_is_ended_and_resumed(project, dagster, gate,
     assert dagster.instance.get_run_by_id(run.run_id).is_failure
     assert "saved no page in 30 min" in project.column("SELECT message FROM sweeps WHERE state = 'failed'")[0]
     advance_clock(60)
-    assert dagster.sense() == [SCOPE]
+    assert dagster.sense() == [PARTITION]
     gate.set()
     assert project.sweep().resumed_from == 2
 
@@ -83,7 +83,7 @@ def test_a_pause_stops_a_running_sweep_and_every_way_to_start_one(project, dagst
     assert "ingest unpause acme" in project.run("sweep", "acme").stderr
 
     assert dagster.launch("unpause_source", source="acme").success
-    assert dagster.sense() == [SCOPE]
+    assert dagster.sense() == [PARTITION]
     assert project.run("pause", "acme").stdout.startswith("Paused acme.")
     assert "Did you mean `acme`?" in project.run("unpause", "acmee").stderr
     assert dagster.sense() == []

@@ -2,7 +2,7 @@ import dagster as dg
 
 import ingestion_assets
 from ingestion_assets import build_definitions
-from resources.settings.source import Scope
+from resources.settings.source import Partition
 from tests.support.supplier import Answer, make_skus
 
 
@@ -94,7 +94,7 @@ def test_missing_secret_fails_only_its_own_source(project, supplier, dagster):
 
 
 def test_second_run_fails_and_names_the_first(project, dagster):
-    with project.cursors.lock(Scope("acme", "catalog", "default"), "the-first-run"):
+    with project.cursors.lock(Partition("acme", "catalog", "default"), "the-first-run"):
         assert "held by run the-first-run" in read_failure(dagster.materialize())
 
 

@@ -4,11 +4,11 @@ import pytest
 from dagster import AssetKey, DagsterRunStatus
 
 from ingestion_assets.sweeps.defs import runs
-from resources.settings.source import Scope
+from resources.settings.source import Partition
 from tests.support.supplier import Answer
 
 NIGHTLY = {"cron": "0 2 * * *"}
-SCOPE = "acme/catalog/default"
+PARTITION = "acme/catalog/default"
 
 
 def interrupt(project, run):
@@ -47,7 +47,7 @@ def test_tick_skips_only_the_credentials_that_are_busy(project, supplier, dagste
     dagster.add_run(DagsterRunStatus.STARTING, "acme_commerce_sweep", "free")
     supplier.serve(Answer(status=429, headers={"Retry-After": "3600"}))
     project.sweep(credential="waiting")
-    with project.cursors.lock(Scope("acme", "catalog", "held"), "elsewhere"):
+    with project.cursors.lock(Partition("acme", "catalog", "held"), "elsewhere"):
         assert [request.partition_key for request in dagster.tick()] == ["free"]
 
 
@@ -61,7 +61,7 @@ def test_sensor_starts_only_a_scheduled_partition_that_never_ran(project, suppli
 def test_run_that_a_crash_left_started_is_failed_and_its_sweep_resumed(project, dagster):
     run = dagster.add_run(DagsterRunStatus.STARTED)
     interrupt(project, run)
-    assert dagster.sense() == [SCOPE]
+    assert dagster.sense() == [PARTITION]
     assert dagster.instance.get_run_by_id(run.run_id).is_failure
 
 
@@ -70,12 +70,12 @@ def test_run_that_died_before_it_took_the_lock_blocks_only_for_a_while(project, 
     dagster.add_run(DagsterRunStatus.STARTED)
     assert dagster.sense() == []
     advance_clock(runs.SILENCE_SECONDS + 1)
-    assert dagster.sense() == [SCOPE]
+    assert dagster.sense() == [PARTITION]
 
 
 def test_silent_run_that_holds_its_lock_is_left_alone(project, dagster, advance_clock):
     run = dagster.add_run(DagsterRunStatus.STARTED)
-    with project.cursors.lock(Scope("acme", "catalog", "default"), run.run_id):
+    with project.cursors.lock(Partition("acme", "catalog", "default"), run.run_id):
         advance_clock(3600)
         assert dagster.sense() == []
     assert not dagster.instance.get_run_by_id(run.run_id).is_finished
@@ -96,7 +96,7 @@ def test_paused_sweep_resumes_when_its_time_comes(project, supplier, dagster):
     dagster.materialize()
     assert dagster.sense() == []
     project.end_waits()
-    assert dagster.sense() == [SCOPE]
+    assert dagster.sense() == [PARTITION]
 
 
 def test_failures_without_progress_back_off_further_each_time(project, supplier, dagster, advance_clock):
@@ -105,11 +105,11 @@ def test_failures_without_progress_back_off_further_each_time(project, supplier,
     project.sql("UPDATE dagster.runs SET end_time = :now", now=time.time() + 1000)
     assert dagster.sense() == []
     advance_clock(1000 + 15)
-    assert dagster.sense() == [SCOPE]
+    assert dagster.sense() == [PARTITION]
     project.sql("UPDATE dagster.runs SET end_time = :now", now=time.time() - 15)
     assert dagster.sense() == []
     advance_clock(15)
-    assert dagster.sense() == [SCOPE]
+    assert dagster.sense() == [PARTITION]
 
 
 def test_polling_pause_is_no_reason_to_back_off(project, supplier, dagster):
@@ -117,7 +117,7 @@ def test_polling_pause_is_no_reason_to_back_off(project, supplier, dagster):
     for _ in range(3):
         dagster.materialize()
         project.end_waits()
-        assert dagster.sense() == [SCOPE]
+        assert dagster.sense() == [PARTITION]
 
 
 def test_commerce_that_needs_the_catalog_starts_after_it(project, supplier, dagster):

@@ -45,7 +45,7 @@ def test_three_alerts_three_recoveries_and_no_more_across_a_restart(project, sup
         states = [("endless", "running"), ("hangs", "running"), ("well", "complete")]
         wait_for(lambda: project.sql("SELECT source, state FROM sweeps ORDER BY 1") == states)
         wait_for(lambda: project.sql("SELECT 1 FROM failure"))
-        project.sql("UPDATE scope SET watched_since = watched_since - interval '400 days'")
+        project.sql("UPDATE partition SET watched_since = watched_since - interval '400 days'")
         wait_for(lambda: len(webhook.titles) == 3)
         ready = httpx.get(f"http://127.0.0.1:{port}/readyz", timeout=60)
         assert (ready.status_code, ready.json()["stale"]) == (200, [f"{name}/catalog/default" for name in TROUBLED])

@@ -28,7 +28,7 @@ class Dagster:
             return repository.get_sensor_def(name).evaluate_tick(context)
 
     def sense(self):
-        """The scopes for which the sweeps' sensor asks for a run."""
+        """The partitions for which the sweeps' sensor asks for a run."""
         tick = self.evaluate_sensor("resume_sweeps", self._sensor_cursor)
         self._sensor_cursor = tick.cursor
         return [request.tags["ingest/scope"] for request in tick.run_requests]

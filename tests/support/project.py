@@ -17,7 +17,7 @@ from resources.cursors.store import CursorStore
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
 from resources.settings.environment import Environment
-from resources.settings.source import Scope
+from resources.settings.source import Partition
 
 INGEST = str(Path(sys.executable).with_name("ingest"))
 
@@ -86,11 +86,11 @@ class Project:
 
     def sweep(self, kind="catalog", source="acme", credential=None, **options):
         loaded = self.config.get_source(source)
-        scope = loaded.list_scopes(kind, credential)[0]
-        return run_sweep(loaded, scope, self.cursors, RunOptions(**{"holder": "test", **options}))
+        partition = loaded.list_partitions(kind, credential)[0]
+        return run_sweep(loaded, partition, self.engine, self.cursors, RunOptions(**{"holder": "test", **options}))
 
     def cursor(self, kind="catalog", source="acme", credential="default"):
-        cursor = self.cursors.get(Scope(source, kind, credential))
+        cursor = self.cursors.get(Partition(source, kind, credential))
         return cursor and cursor.boundary
 
     def sql(self, statement, **values):
@@ -110,7 +110,7 @@ class Project:
     def age(self, interval):
         """As if the watch, the pauses and every sweep had begun that much earlier."""
         for table, columns in {
-            "scope": ["watched_since"],
+            "partition": ["watched_since"],
             "pause": ["changed_at"],
             "sweep": ["started_at", "updated_at", "finished_at", "run_started_at"],
         }.items():

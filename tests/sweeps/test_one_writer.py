@@ -2,23 +2,23 @@ import pytest
 
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.store import Cursor
-from resources.errors import LockLostError, ScopeBusyError, SweepError
-from resources.settings.source import Scope
+from resources.errors import LockLostError, PartitionBusyError, SweepError
+from resources.settings.source import Partition
 from tests.support.project import wait_for
 from tests.support.supplier import Answer
 
-SCOPE = Scope("acme", "catalog", "default")
+PARTITION = Partition("acme", "catalog", "default")
 
 
 def cut_off_the_holder(project):
-    project.sql("SELECT pg_terminate_backend(pid) FROM scope_locks()")
-    wait_for(lambda: not project.sql("SELECT pid FROM scope_locks()"))
+    project.sql("SELECT pg_terminate_backend(pid) FROM partition_locks()")
+    wait_for(lambda: not project.sql("SELECT pid FROM partition_locks()"))
 
 
-def test_second_run_names_the_holder_and_other_scopes_go_on(project, supplier):
+def test_second_run_names_the_holder_and_other_partitions_go_on(project, supplier):
     supplier.serve([{"art": "A"}])
-    with project.cursors.lock(SCOPE, "run-one"):
-        with pytest.raises(ScopeBusyError, match="held by run run-one"):
+    with project.cursors.lock(PARTITION, "run-one"):
+        with pytest.raises(PartitionBusyError, match="held by run run-one"):
             project.sweep()
         assert supplier.requests == []
         assert project.sweep("commerce").state == "complete"
@@ -45,7 +45,7 @@ def test_holder_that_lost_its_lock_cannot_commit(project, supplier):
 
 
 def test_reconnecting_does_not_bring_the_lock_back(project):
-    with project.cursors.lock(SCOPE, "old") as lock:
+    with project.cursors.lock(PARTITION, "old") as lock:
         cut_off_the_holder(project)
         for _ in range(2):
             with pytest.raises(LockLostError), lock.transaction():
@@ -56,17 +56,17 @@ def test_cursor_is_saved_and_deleted_with_the_transaction(project, supplier):
     supplier.serve(Answer(status=500))
     with pytest.raises(SweepError):
         project.sweep()
-    cursor = Cursor(project.cursors.get(SCOPE).sweep_id, PageBoundary(kind="opaque", token="t", extra={"job": "7"}))
-    with project.cursors.lock(SCOPE, "test") as lock:
+    cursor = Cursor(project.cursors.get(PARTITION).sweep_id, PageBoundary(kind="opaque", token="t", extra={"job": "7"}))
+    with project.cursors.lock(PARTITION, "test") as lock:
         with lock.transaction():
             project.cursors.save(lock, cursor)
         with lock.transaction() as connection:
             project.cursors.delete(lock)
             connection.rollback()
-        assert project.cursors.get(SCOPE) == cursor
+        assert project.cursors.get(PARTITION) == cursor
         with lock.transaction():
             project.cursors.delete(lock)
-    assert project.cursors.get(SCOPE) is None
+    assert project.cursors.get(PARTITION) is None
 
 
 def test_page_whose_cursor_cannot_be_saved_leaves_nothing(project, supplier):

@@ -2,7 +2,7 @@ import pytest
 
 from ingestion_assets.sweeps.repairs import approve_retirements
 from resources.errors import SupplierError
-from resources.settings.source import Scope
+from resources.settings.source import Partition
 from tests.support.supplier import Answer, make_skus
 
 
@@ -66,7 +66,9 @@ def test_guard_needs_more_than_ten_rows_and_more_than_the_ratio(project, total, 
 
 def test_approval_retires_what_is_held(project):
     sweep_each(project, make_skus(100), make_skus(50))
-    approve_retirements(project.config.sources["acme"], Scope("acme", "catalog", "default"), project.cursors, "person")
+    approve_retirements(
+        project.config.sources["acme"], Partition("acme", "catalog", "default"), project.engine, "person"
+    )
     assert (len(project.active_skus()), count_held(project)) == (50, 0)
     assert project.column("SELECT count(*) FROM product_history") == [150]
 

@@ -17,8 +17,8 @@ from ingestion_assets.marking.importing.importer import Importer
 from ingestion_assets.runs.defs.helpers import EXECUTOR, ProgressReporter, build_job_for, describe_view, report_plainly
 from ingestion_assets.runs.failures import track_failures
 from ingestion_assets.runs.pauses import CODES, pause_codes, require_unpaused, unpause_codes
-from resources.cursors.store import CursorStore
 from resources.database.queries import query
+from resources.database.resource import IngestDatabase
 from resources.errors import PausedError
 from resources.registry.settings import Marking
 
@@ -55,11 +55,9 @@ def _declare(step: str, marking: Marking) -> Callable[[Callable[..., Any]], dg.A
 
 def _build_import_asset(marking: Marking) -> dg.AssetsDefinition:
     @_declare("imported", marking)
-    def imported(
-        context: dg.AssetExecutionContext, cursors: dg.ResourceParam[CursorStore]
-    ) -> dg.MaterializeResult[None]:
-        importer = Importer(cursors.engine, marking.settings)
-        with _announce(cursors.engine, context.run.run_id):
+    def imported(context: dg.AssetExecutionContext, ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
+        importer = Importer(ingest_database.engine, marking.settings)
+        with _announce(ingest_database.engine, context.run.run_id):
             importer.import_inbox()
             files = report_plainly(lambda: list(import_dropped_files(marking, importer)))
         if marking.drop_folder and not marking.drop_folder.is_dir():
@@ -75,16 +73,18 @@ def _build_import_asset(marking: Marking) -> dg.AssetsDefinition:
 def _build_flow_asset(marking: Marking, flow: Flow) -> dg.AssetsDefinition:
     @_declare(flow, marking)
     def check_codes(
-        context: dg.AssetExecutionContext, cursors: dg.ResourceParam[CursorStore]
+        context: dg.AssetExecutionContext, ingest_database: IngestDatabase
     ) -> Iterator[dg.MaterializeResult[None]]:
         started_at = time.monotonic()
-        with _announce(cursors.engine, context.run.run_id):
-            counts = report_plainly(lambda: _check(context, cursors.engine, marking, flow))
+        with _announce(ingest_database.engine, context.run.run_id):
+            counts = report_plainly(lambda: _check(context, ingest_database.engine, marking, flow))
         if counts is None:
             return
         per_hour = round(counts["checked"] * 3600 / (time.monotonic() - started_at))
-        by_status = {f"status {status}": codes for status, codes in read_backlog(cursors.engine).by_status.items()}
-        schema = describe_view(cursors.engine, "marking_codes" if flow == "new" else "marking_code_history")
+        by_status = {
+            f"status {status}": codes for status, codes in read_backlog(ingest_database.engine).by_status.items()
+        }
+        schema = describe_view(ingest_database.engine, "marking_codes" if flow == "new" else "marking_code_history")
         yield dg.MaterializeResult(metadata={**counts, "codes_per_hour": per_hour, **by_status, **schema})
 
     return check_codes
@@ -116,9 +116,9 @@ def _check(context: dg.AssetExecutionContext, engine: Engine, marking: Marking, 
 
 def build_marking_checks() -> list[dg.AssetChecksDefinition]:
     @dg.asset_check(asset=get_key("repeat"))
-    def vanished_codes(cursors: dg.ResourceParam[CursorStore]) -> dg.AssetCheckResult:
+    def vanished_codes(ingest_database: IngestDatabase) -> dg.AssetCheckResult:
         """No mass of known codes is held because the registry no longer finds them."""
-        held = read_backlog(cursors.engine).held
+        held = read_backlog(ingest_database.engine).held
         remedy = "They keep their last state. Check `pg`; if they are really gone, launch `approve_vanished_codes`."
         return dg.AssetCheckResult(
             passed=not held, description=f"{held:,} codes are held. {remedy}" if held else None, metadata={"held": held}
@@ -126,9 +126,9 @@ def build_marking_checks() -> list[dg.AssetChecksDefinition]:
 
     def build_error_check(flow: Flow) -> dg.AssetChecksDefinition:
         @dg.asset_check(asset=get_key(flow), name="failed_codes")
-        def failed_codes(cursors: dg.ResourceParam[CursorStore]) -> dg.AssetCheckResult:
+        def failed_codes(ingest_database: IngestDatabase) -> dg.AssetCheckResult:
             """No code is in ERROR. `ingest.marking_errors` lists those that are."""
-            errors = read_backlog(cursors.engine).errors
+            errors = read_backlog(ingest_database.engine).errors
             return dg.AssetCheckResult(
                 passed=not errors, severity=dg.AssetCheckSeverity.WARN, metadata={"errors": errors}
             )

@@ -12,8 +12,8 @@ from ingestion_assets.marking.defs.assets import get_job_name, get_key
 from ingestion_assets.marking.importing.drop_folder import list_ready_files
 from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, UNFINISHED, is_cancelled, is_silent
 from ingestion_assets.runs.pauses import CODES, describe_pause, is_paused
-from resources.cursors.store import CursorStore
 from resources.database.queries import query
+from resources.database.resource import IngestDatabase
 from resources.registry.settings import Marking
 
 FIRST_BACKOFF_SECONDS = 15
@@ -61,16 +61,14 @@ def _build_sensor(
         minimum_interval_seconds=5,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def sensor(
-        context: dg.SensorEvaluationContext, cursors: dg.ResourceParam[CursorStore]
-    ) -> dg.RunRequest | dg.SkipReason:
-        if step != "imported" and is_paused(cursors.engine, CODES):
+    def sensor(context: dg.SensorEvaluationContext, ingest_database: IngestDatabase) -> dg.RunRequest | dg.SkipReason:
+        if step != "imported" and is_paused(ingest_database.engine, CODES):
             return dg.SkipReason(describe_pause(CODES))
-        live = list_live_runs(context.instance, cursors.engine, step)
+        live = list_live_runs(context.instance, ingest_database.engine, step)
         # Another joins only once the others have started, and have left work over.
         if len(live) >= most_runs or any(run.status != dg.DagsterRunStatus.STARTED for run in live):
             return dg.SkipReason("A run is under way.")
-        if not has_work(cursors.engine):
+        if not has_work(ingest_database.engine):
             return dg.SkipReason(f"There are no {work}.")
         if (seconds := _find_backoff_left(context.instance, step)) > 0:
             return dg.SkipReason(f"The last run failed or was terminated. The next is in {seconds:.0f} s.")

@@ -7,8 +7,8 @@ from ingestion_assets.offers.jumps import find_mass_jumps, note_mass_jumps
 from ingestion_assets.runs.defs.helpers import TIME_LIMIT, describe_view
 from ingestion_assets.sweeps.defs.names import Names
 from resources.config.loaded import Config
-from resources.cursors.store import CursorStore
 from resources.database.queries import query
+from resources.database.resource import IngestDatabase
 
 GROUP = "comparison"
 
@@ -20,38 +20,38 @@ _AFTER_ANY_SWEEP = (
 
 def build_offers_asset(config: Config) -> dg.AssetsDefinition:
     @dg.asset(
-        deps={Names.of(scope).asset for scope in config.scopes},
+        deps={Names.of(partition).asset for partition in config.partitions},
         group_name=GROUP,
         kinds={"postgres"},
         automation_condition=_AFTER_ANY_SWEEP,
         metadata={"dagster/table_name": "ingest.offers"},
     )
-    def offers(cursors: dg.ResourceParam[CursorStore]) -> dg.MaterializeResult[None]:
+    def offers(ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
         """One row per active product and VAT basis, matched across suppliers, with its price, stock and their ages."""
-        sync_brand_aliases(cursors.engine, config)
-        with cursors.engine.connect() as connection:
+        sync_brand_aliases(ingest_database.engine, config)
+        with ingest_database.engine.connect() as connection:
             counts = connection.execute(query("offers/summarize")).one()._asdict()
-        return dg.MaterializeResult(metadata=counts | describe_view(cursors.engine, "offers"))
+        return dg.MaterializeResult(metadata=counts | describe_view(ingest_database.engine, "offers"))
 
     return offers
 
 
 def build_price_changes_asset(config: Config) -> dg.AssetsDefinition:
     @dg.asset(
-        deps={Names.of(scope).asset for scope in config.scopes if scope.kind == "commerce"},
+        deps={Names.of(partition).asset for partition in config.partitions if partition.kind == "commerce"},
         group_name=GROUP,
         kinds={"postgres"},
         automation_condition=_AFTER_ANY_SWEEP,
         metadata={"dagster/table_name": "ingest.price_changes"},
     )
-    def price_changes(cursors: dg.ResourceParam[CursorStore]) -> dg.MaterializeResult[None]:
+    def price_changes(ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
         """One row per move of a price: what moved, from what, and when."""
-        with cursors.engine.connect() as connection:
+        with ingest_database.engine.connect() as connection:
             moves = [row._asdict() for row in connection.execute(query("offers/list_largest_moves"))]
         count = max((move.pop("moves") for move in moves), default=0)
         table = {"largest_moves": dg.MetadataValue.table([dg.TableRecord(move) for move in moves])} if moves else {}
         return dg.MaterializeResult(
-            metadata={"moves_in_last_day": count, **table, **describe_view(cursors.engine, "price_changes")},
+            metadata={"moves_in_last_day": count, **table, **describe_view(ingest_database.engine, "price_changes")},
         )
 
     return price_changes
@@ -59,10 +59,10 @@ def build_price_changes_asset(config: Config) -> dg.AssetsDefinition:
 
 def build_price_check(config: Config) -> dg.AssetChecksDefinition:
     @dg.asset_check(asset="price_changes")
-    def mass_price_change(cursors: dg.ResourceParam[CursorStore]) -> dg.AssetCheckResult:
+    def mass_price_change(ingest_database: IngestDatabase) -> dg.AssetCheckResult:
         """No supplier's prices jumped or went null all at once in its last completed sweep."""
-        jumps = find_mass_jumps(cursors.engine, config)
-        note_mass_jumps(cursors.engine, config, jumps)
+        jumps = find_mass_jumps(ingest_database.engine, config)
+        note_mass_jumps(ingest_database.engine, config, jumps)
         if not jumps:
             return dg.AssetCheckResult(passed=True)
         names = ", ".join(sorted({f"`{jump['source']}/{jump['credential']}`" for jump in jumps}))

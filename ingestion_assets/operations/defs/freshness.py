@@ -10,7 +10,7 @@ from ingestion_assets.operations.problems.overview import Overview, read_overvie
 from ingestion_assets.runs.lateness import Lateness, find_longest_gap
 from ingestion_assets.sweeps.defs.names import Names
 from resources.config.loaded import Config
-from resources.cursors.store import CursorStore
+from resources.database.resource import IngestDatabase
 
 CHECK_NAME = "freshness"
 
@@ -24,11 +24,11 @@ class Verdict(NamedTuple):
 def build_freshness_policies(config: Config) -> dict[dg.AssetKey, dg.FreshnessPolicy]:
     """For each asset that is meant to stay fresh. The window is the longest that a healthy one goes without news."""
     windows = {}
-    for scope in config.scopes:
-        policy = config.get_policy(scope)
+    for partition in config.partitions:
+        policy = config.get_policy(partition)
         if policy.cron:
-            gap = find_longest_gap(policy.cron, config.sources[scope.source].timezone)
-            windows[Names.of(scope).asset] = gap + timedelta(seconds=policy.stale_threshold_seconds)
+            gap = find_longest_gap(policy.cron, config.sources[partition.source].timezone)
+            windows[Names.of(partition).asset] = gap + timedelta(seconds=policy.stale_threshold_seconds)
     if marking := config.marking and config.marking.settings:
         windows[get_key("repeat")] = timedelta(days=marking.recheck_days, seconds=marking.stale_threshold_seconds)
     return {key: dg.FreshnessPolicy.time_window(fail_window=window) for key, window in windows.items()}
@@ -36,18 +36,18 @@ def build_freshness_policies(config: Config) -> dict[dg.AssetKey, dg.FreshnessPo
 
 def build_freshness_check(config: Config, key: dg.AssetKey) -> dg.AssetChecksDefinition:
     @dg.asset_check(asset=key, name=CHECK_NAME)
-    def freshness(cursors: dg.ResourceParam[CursorStore]) -> dg.AssetCheckResult:
+    def freshness(ingest_database: IngestDatabase) -> dg.AssetCheckResult:
         """Nothing is later than its `stale_threshold_seconds`. The `watch_freshness` sensor keeps this up to date."""
-        return dg.AssetCheckResult(**judge_freshness(read_overview(cursors.engine, config), key)._asdict())
+        return dg.AssetCheckResult(**judge_freshness(read_overview(ingest_database.engine, config), key)._asdict())
 
     return freshness
 
 
 def judge_freshness(overview: Overview, key: dg.AssetKey) -> Verdict:
     judged: dict[str, Lateness | None] = {
-        status.scope.credential: status.lateness
+        status.partition.credential: status.lateness
         for status in overview.partitions
-        if Names.of(status.scope).asset == key
+        if Names.of(status.partition).asset == key
     }
     if key == get_key("repeat"):
         judged = {"codes": overview.codes.lateness}

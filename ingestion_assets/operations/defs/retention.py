@@ -9,8 +9,8 @@ from sqlalchemy import Engine
 from ingestion_assets.operations.retention import prune_tables
 from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, wrap_in_job
 from resources.config.loaded import Config
-from resources.cursors.store import CursorStore
 from resources.database.queries import query
+from resources.database.resource import IngestDatabase
 
 JOB_NAME = "prune_old_records"
 
@@ -20,10 +20,12 @@ def build_retention(config: Config, jobs: Collection[str], assets: set[dg.AssetK
     retention = config.monitoring.settings.retention
 
     @dg.op(name=JOB_NAME)
-    def prune(context: dg.OpExecutionContext, cursors: dg.ResourceParam[CursorStore]) -> str:
+    def prune(context: dg.OpExecutionContext, ingest_database: IngestDatabase) -> str:
         """Delete the quarantined records, sweep records, runs and history that are older than `retention` allows."""
-        counts = prune_tables(cursors.engine, retention)
-        counts["runs"] = _prune_runs(context.instance, cursors.engine, {*jobs, JOB_NAME}, assets, retention.runs_days)
+        counts = prune_tables(ingest_database.engine, retention)
+        counts["runs"] = _prune_runs(
+            context.instance, ingest_database.engine, {*jobs, JOB_NAME}, assets, retention.runs_days
+        )
         summary = f"Deleted {', '.join(f'{count:,} {name}' for name, count in counts.items())}."
         context.log.info(summary)
         return summary

@@ -13,8 +13,8 @@ from ingestion_assets.sweeps.defs.runs import read_running_crons
 from ingestion_assets.sweeps.status import watch
 from resources.config.loaded import Config
 from resources.config.loader import load_config
-from resources.cursors.store import CursorStore
 from resources.database.queries import query
+from resources.database.resource import IngestDatabase
 from resources.errors import IngestError
 from resources.settings.environment import Environment
 
@@ -26,24 +26,24 @@ def build_freshness_sensor(loaded: Config, keys: Collection[dg.AssetKey]) -> dg.
     config = loaded
 
     @dg.sensor(minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
-    def watch_freshness(context: dg.SensorEvaluationContext, cursors: dg.ResourceParam[CursorStore]) -> dg.SensorResult:
+    def watch_freshness(context: dg.SensorEvaluationContext, ingest_database: IngestDatabase) -> dg.SensorResult:
         """Updates the `freshness` checks, and sends an alert when an incident begins and when it ends."""
         nonlocal config
         with suppress(IngestError):
             config = load_config(Environment.load(loaded.environment.config_path))
-        watch(cursors.engine, read_running_crons(context.instance, loaded))
-        alert_on_data(cursors.engine, config)
-        overview = read_overview(cursors.engine, config)
+        watch(ingest_database.engine, read_running_crons(context.instance, loaded))
+        alert_on_data(ingest_database.engine, config)
+        overview = read_overview(ingest_database.engine, config)
         verdicts = {key: judge_freshness(overview, key) for key in keys}
         evaluations = [
             dg.AssetCheckEvaluation(key, CHECK_NAME, **verdict._asdict())
             for key, verdict in verdicts.items()
             if _is_news(context.instance, key, verdict)
         ]
-        with cursors.engine.begin() as connection:
+        with ingest_database.engine.begin() as connection:
             connection.execute(query("health/note_tick"))
         summary = f"Stale: {', '.join(overview.list_stale()) or 'nothing'}."
-        undelivered = read_shared_book(cursors.engine).describe_undelivered()
+        undelivered = read_shared_book(ingest_database.engine).describe_undelivered()
         return dg.SensorResult(skip_reason=f"{summary} {undelivered or ''}".strip(), asset_events=evaluations)
 
     return watch_freshness

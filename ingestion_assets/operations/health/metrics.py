@@ -49,7 +49,7 @@ class ReadingCollector:
 
 
 def _collect_partitions(overview: Overview) -> Iterator[Metric]:
-    measured = [(list(vars(s.scope).values()), _measure(s)) for s in overview.partitions if s.is_configured]
+    measured = [(list(vars(s.partition).values()), _measure(s)) for s in overview.partitions if s.is_configured]
     for name, documentation in _PARTITION_HELP.items():
         samples = [(labels, values.get(name)) for labels, values in measured]
         yield _gauge(name, documentation, ["source", "kind", "credential"], samples)

@@ -49,15 +49,15 @@ def explain_lateness(status: PartitionStatus, overview: Overview) -> str:
         state = f"Its sweep is {sweep.state}. {sweep.describe_progress()}"
     else:
         state = "No sweep has started since it was due." if status.latest else "No sweep has ever started."
-    return f"{_quote(state)}\nLast error: {_quote(overview.find_failure([str(status.scope)]) or 'none.')}"
+    return f"{_quote(state)}\nLast error: {_quote(overview.find_failure([str(status.partition)]) or 'none.')}"
 
 
 def _watch_partition(status: PartitionStatus, overview: Overview) -> Iterator[Condition]:
-    scope = status.scope
-    name, path = str(scope), f"/assets/{scope.source}/{scope.kind}?view=checks"
+    partition = status.partition
+    name, path = str(partition), f"/assets/{partition.source}/{partition.kind}?view=checks"
     # A new cron or a pause restarts the clock, which is no recovery.
     if status.is_stale or (status.lateness and status.has_completed_while_watched):
-        who = f"Source {scope.source}, kind {scope.kind}, credential {scope.credential}"
+        who = f"Source {partition.source}, kind {partition.kind}, credential {partition.credential}"
         details = f"{who}: {status.lateness}.\n{explain_lateness(status, overview)}"
         yield Condition(f"stale {name}", name, "is fresh again", path, "is stale" if status.is_stale else None, details)
     yield Condition(
@@ -83,8 +83,8 @@ def _watch_partition(status: PartitionStatus, overview: Overview) -> Iterator[Co
 def _watch_credentials(source: Source, overview: Overview) -> Iterator[Condition]:
     for credential in source.settings.credentials:
         name = f"{source.name}/{credential}"
-        scopes = [str(scope) for kind in source.kinds for scope in source.list_scopes(kind, credential)]
-        yield _watch_sign_in(name, f"/assets/{source.name}", overview.find_failure(scopes, "rejection"))
+        partitions = [str(partition) for kind in source.kinds for partition in source.list_partitions(kind, credential)]
+        yield _watch_sign_in(name, f"/assets/{source.name}", overview.find_failure(partitions, "rejection"))
         jumps = overview.find_failure([name_prices(source.name, credential)])
         problem = jumps and "failed the mass_price_change check"
         path = "/assets/price_changes?view=checks"

@@ -34,7 +34,7 @@ class Overview:
     failures: list[Failure]
 
     def list_stale(self) -> list[str]:
-        return [str(status.scope) for status in self.partitions if status.is_stale] + [CODES] * self.codes.is_stale
+        return [str(status.partition) for status in self.partitions if status.is_stale] + [CODES] * self.codes.is_stale
 
     def find_failure(self, subjects: Collection[str], kind: FailureKind | None = None) -> str | None:
         """The newest message."""

@@ -9,8 +9,8 @@ from sqlalchemy import Engine
 
 from ingestion_assets.runs.pauses import require_unpaused
 from ingestion_assets.runs.stacks import log_stacks_on_signals
-from resources.cursors.store import CursorStore
 from resources.database.queries import query
+from resources.database.resource import IngestDatabase
 from resources.errors import IngestError
 
 UNFINISHED = [
@@ -24,7 +24,7 @@ FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.Dagster
 QUIET_RUN_CONFIG = {"loggers": {"console": {"config": {"log_level": "INFO"}}}}
 """The level is the terminal's. The UI gets every event."""
 EXECUTOR = dg.in_process_executor
-"""With a process per step, a step outlives its killed run and keeps the scope's lock."""
+"""With a process per step, a step outlives its killed run and keeps the partition's lock."""
 TIME_LIMIT = {"dagster/max_runtime": "7200"}
 """For runs that no sensor of ours watches. After a crash, nothing else would end them and free their slots."""
 _PROGRESS_INTERVAL_SECONDS = 5
@@ -66,8 +66,8 @@ def build_job_for(action: Callable[[Engine], str]) -> dg.JobDefinition:
     """A job with no config, named and described as the function is."""
 
     @dg.op(name=action.__name__, description=action.__doc__)
-    def act(context: dg.OpExecutionContext, cursors: dg.ResourceParam[CursorStore]) -> None:
-        context.log.info(action(cursors.engine))
+    def act(context: dg.OpExecutionContext, ingest_database: IngestDatabase) -> None:
+        context.log.info(action(ingest_database.engine))
 
     return wrap_in_job(act)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import dagster as dg
 from pydantic import Field, create_model
+from sqlalchemy import Engine
 
 from ingestion_assets.runs.defs.helpers import ProgressReporter, report_plainly
 from ingestion_assets.runs.failures import track_failures
@@ -16,8 +17,9 @@ from ingestion_assets.sweeps.loop import RunOptions, run_sweep
 from ingestion_assets.sweeps.status import read_unfinished_sweep
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from resources.cursors.store import CursorStore
+from resources.database.resource import IngestDatabase
 from resources.settings.common import Kind
-from resources.settings.source import Scope, Source, make_identifier
+from resources.settings.source import Partition, Source, make_identifier
 
 _DESCRIPTIONS = {
     "catalog": "One row per product that the supplier lists, in `ingest.products` and `ingest.product_history`.",
@@ -31,10 +33,13 @@ def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
 
     @dg.multi_asset(name=names.op, specs=[_build_spec(source, kind)])
     def sweep_asset(
-        context: dg.AssetExecutionContext, config: sweep_config, cursors: dg.ResourceParam[CursorStore]
+        context: dg.AssetExecutionContext,
+        config: sweep_config,
+        ingest_database: IngestDatabase,
+        cursors: dg.ResourceParam[CursorStore],
     ) -> Iterator[dg.MaterializeResult[None]]:
-        scope = Scope(source.name, kind, context.partition_key)
-        sweep = report_plainly(lambda: _sweep(context, source, scope, cursors, config))
+        partition = Partition(source.name, kind, context.partition_key)
+        sweep = report_plainly(lambda: _sweep(context, source, partition, ingest_database.engine, cursors, config))
         if sweep.state == "complete":
             yield dg.MaterializeResult(asset_key=names.asset, metadata=_describe(sweep))
         else:
@@ -45,14 +50,21 @@ def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
     return sweep_asset
 
 
-def _sweep(context: dg.AssetExecutionContext, source: Source, scope: Scope, cursors: CursorStore, config: Any) -> Sweep:
-    require_unpaused(cursors.engine, source.name)
-    reporter = ProgressReporter(context, cursors.engine, source.name)
+def _sweep(
+    context: dg.AssetExecutionContext,
+    source: Source,
+    partition: Partition,
+    engine: Engine,
+    cursors: CursorStore,
+    config: Any,
+) -> Sweep:
+    require_unpaused(engine, source.name)
+    reporter = ProgressReporter(context, engine, source.name)
 
     def report() -> None:
-        reporter.report(lambda: read_unfinished_sweep(cursors.engine, scope).describe_progress())
+        reporter.report(lambda: read_unfinished_sweep(engine, partition).describe_progress())
 
-    with track_failures(cursors.engine, str(scope)) as note_success:
+    with track_failures(engine, str(partition)) as note_success:
 
         def on_page(sweep: Sweep) -> None:
             note_success()
@@ -66,7 +78,7 @@ def _sweep(context: dg.AssetExecutionContext, source: Source, scope: Scope, curs
             on_wait=report,
             log=context.log,
         )
-        sweep = run_sweep(source, scope, cursors, options)
+        sweep = run_sweep(source, partition, engine, cursors, options)
         if sweep.state == "complete":  # An earlier run may have saved its last page.
             note_success()
         return sweep

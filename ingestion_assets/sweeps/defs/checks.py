@@ -6,12 +6,13 @@ The UI shows only a check's latest result, so each one judges all the asset's pa
 from collections.abc import Iterator, Sequence
 
 import dagster as dg
+from sqlalchemy import Engine
 
 from ingestion_assets.sweeps.defs.names import Names
 from ingestion_assets.sweeps.status import PartitionStatus, read_statuses
 from resources.config.loaded import Config
-from resources.cursors.store import CursorStore
 from resources.database.queries import query
+from resources.database.resource import IngestDatabase
 
 
 def build_sweep_checks(config: Config, names: Names) -> dg.AssetChecksDefinition:
@@ -30,22 +31,22 @@ def build_sweep_checks(config: Config, names: Names) -> dg.AssetChecksDefinition
 
     @dg.multi_asset_check(name=f"{names.op}_checks", specs=specs, can_subset=True)
     def checks(
-        context: dg.AssetCheckExecutionContext, cursors: dg.ResourceParam[CursorStore]
+        context: dg.AssetCheckExecutionContext, ingest_database: IngestDatabase
     ) -> Iterator[dg.AssetCheckResult]:
-        statuses = read_statuses(cursors.engine, config)
-        partitions = [statuses[scope] for scope in config.sources[names.source].list_scopes(names.kind)]
+        statuses = read_statuses(ingest_database.engine, config)
+        partitions = [statuses[partition] for partition in config.sources[names.source].list_partitions(names.kind)]
         selected = {key.name for key in context.selected_asset_check_keys}
         if "quarantine" in selected:
-            yield _check_quarantine(partitions, cursors)
+            yield _check_quarantine(partitions, ingest_database.engine)
         if "held_retirements" in selected:
             yield _check_held(partitions)
 
     return checks
 
 
-def _check_quarantine(partitions: Sequence[PartitionStatus], cursors: CursorStore) -> dg.AssetCheckResult:
-    sweeps = {p.scope.credential: p.completed for p in partitions if p.completed and p.completed.quarantined}
-    with cursors.engine.connect() as connection:
+def _check_quarantine(partitions: Sequence[PartitionStatus], engine: Engine) -> dg.AssetCheckResult:
+    sweeps = {p.partition.credential: p.completed for p in partitions if p.completed and p.completed.quarantined}
+    with engine.connect() as connection:
         reasons = [
             dg.TableRecord({"credential": credential, **row})
             for credential, sweep in sweeps.items()
@@ -65,7 +66,7 @@ def _check_quarantine(partitions: Sequence[PartitionStatus], cursors: CursorStor
 
 
 def _check_held(partitions: Sequence[PartitionStatus]) -> dg.AssetCheckResult:
-    counts = {partition.scope.credential: partition.held for partition in partitions if partition.held}
+    counts = {partition.partition.credential: partition.held for partition in partitions if partition.held}
     remedy = "They stay active. If they are really gone, launch the `approve_retirements` job or run `ingest approve`."
     return dg.AssetCheckResult(
         check_name="held_retirements",

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import dagster as dg
 
 from resources.settings.common import Kind
-from resources.settings.source import Scope, make_identifier
+from resources.settings.source import Partition, make_identifier
 
-SCOPE_TAG = "ingest/scope"
+LIMIT_TAG = "ingest/scope"
+"""Holds the whole partition, `source/kind/credential`. Users' dagster.yaml files limit runs by it."""
 KIND_TAG = "ingest/kind"
 PARTITION_TAG = "dagster/partition"
 
@@ -18,8 +19,8 @@ class Names:
     kind: Kind
 
     @classmethod
-    def of(cls, scope: Scope) -> "Names":
-        return cls(scope.source, scope.kind)
+    def of(cls, partition: Partition) -> "Names":
+        return cls(partition.source, partition.kind)
 
     @property
     def asset(self) -> dg.AssetKey:

@@ -1,4 +1,4 @@
-"""Dagster's runs, seen as the scopes that they sweep."""
+"""Dagster's runs, seen as the partitions that they sweep."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,32 +7,32 @@ import dagster as dg
 from sqlalchemy import Engine
 
 from ingestion_assets.runs.defs.helpers import QUIET_RUN_CONFIG, UNFINISHED, is_silent
-from ingestion_assets.sweeps.defs.names import KIND_TAG, PARTITION_TAG, SCOPE_TAG, Names
+from ingestion_assets.sweeps.defs.names import KIND_TAG, LIMIT_TAG, PARTITION_TAG, Names
 from ingestion_assets.sweeps.status import PartitionStatus
 from resources.config.loaded import Config
 from resources.database.queries import query
-from resources.settings.source import Scope
+from resources.settings.source import Partition
 
 # Between its steps a live run holds no lock, but it never stays silent for this long.
 SILENCE_SECONDS = 120
 
 
-def build_run_config(config: Config, scope: Scope, *, full: bool = False) -> dict[str, Any]:
-    values = {"stale_threshold_seconds": config.get_policy(scope).stale_threshold_seconds, "full": full}
-    return {"ops": {Names.of(scope).op: {"config": values}}, **QUIET_RUN_CONFIG}
+def build_run_config(config: Config, partition: Partition, *, full: bool = False) -> dict[str, Any]:
+    values = {"stale_threshold_seconds": config.get_policy(partition).stale_threshold_seconds, "full": full}
+    return {"ops": {Names.of(partition).op: {"config": values}}, **QUIET_RUN_CONFIG}
 
 
-def build_tags(scope: Scope) -> dict[str, str]:
-    return {SCOPE_TAG: str(scope), KIND_TAG: scope.kind}
+def build_tags(partition: Partition) -> dict[str, str]:
+    return {LIMIT_TAG: str(partition), KIND_TAG: partition.kind}
 
 
-def request_run(config: Config, scope: Scope) -> dg.RunRequest:
+def request_run(config: Config, partition: Partition) -> dg.RunRequest:
     """It has no run key: a key is used up even by a run that fails."""
     return dg.RunRequest(
-        job_name=Names.of(scope).job,
-        partition_key=scope.credential,
-        run_config=build_run_config(config, scope),
-        tags=build_tags(scope),
+        job_name=Names.of(partition).job,
+        partition_key=partition.credential,
+        run_config=build_run_config(config, partition),
+        tags=build_tags(partition),
     )
 
 
@@ -44,42 +44,43 @@ def note_cancelled(engine: Engine, status: PartitionStatus) -> None:
             connection.execute(query("sweeps/cancel"), values)
 
 
-def read_running_crons(instance: dg.DagsterInstance, config: Config) -> dict[Scope, str | None]:
-    """Each scope's cron, or None if it has no schedule that is on."""
+def read_running_crons(instance: dg.DagsterInstance, config: Config) -> dict[Partition, str | None]:
+    """Each partition's cron, or None if it has no schedule that is on."""
     off = {state.instigator_name for state in instance.all_instigator_state() if not state.is_running}
     return {
-        scope: None if Names.of(scope).schedule in off else config.get_policy(scope).cron for scope in config.scopes
+        partition: None if Names.of(partition).schedule in off else config.get_policy(partition).cron
+        for partition in config.partitions
     }
 
 
-def find_busy_scopes(instance: dg.DagsterInstance, statuses: Mapping[Scope, PartitionStatus]) -> set[Scope]:
-    """The scopes that a run holds or is about to take. Runs that a crash left STARTED are failed on the way."""
+def find_busy_partitions(instance: dg.DagsterInstance, statuses: Mapping[Partition, PartitionStatus]) -> set[Partition]:
+    """The partitions that a run holds or is about to take. Runs that a crash left STARTED are failed on the way."""
     holders = {status.holder for status in statuses.values()}
-    busy = {scope for scope, status in statuses.items() if status.holder}
+    busy = {partition for partition, status in statuses.items() if status.holder}
     for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
         run = record.dagster_run
-        scopes = [scope for scope in statuses if _sweeps(run, scope)]
-        is_suspect = scopes and run.status == dg.DagsterRunStatus.STARTED and run.run_id not in holders
-        if is_suspect and _is_dead(instance, run, [statuses[scope] for scope in scopes]):
+        partitions = [partition for partition in statuses if _sweeps(run, partition)]
+        is_suspect = partitions and run.status == dg.DagsterRunStatus.STARTED and run.run_id not in holders
+        if is_suspect and _is_dead(instance, run, [statuses[partition] for partition in partitions]):
             instance.report_run_failed(run, "The run's process is gone. Its sweep resumes after the last saved page.")
         else:
-            busy.update(scopes)
+            busy.update(partitions)
     return busy
 
 
 def find_last_run(instance: dg.DagsterInstance, status: PartitionStatus) -> dg.RunRecord | None:
-    """The newest run for the scope, whether or not it got as far as the sweep."""
-    filters = [dg.RunsFilter(tags={SCOPE_TAG: str(status.scope)})]
+    """The newest run for the partition, whether or not it got as far as the sweep."""
+    filters = [dg.RunsFilter(tags={LIMIT_TAG: str(status.partition)})]
     if status.latest:
         filters.append(dg.RunsFilter(run_ids=[status.latest.run_id]))
     records = [record for runs in filters for record in instance.get_run_records(runs, limit=1)]
     return max(records, key=lambda record: record.storage_id, default=None)
 
 
-def _sweeps(run: dg.DagsterRun, scope: Scope) -> bool:
+def _sweeps(run: dg.DagsterRun, partition: Partition) -> bool:
     """Runs from the Materialize button and from backfills have none of our tags."""
-    names = Names.of(scope)
-    if run.tags.get(PARTITION_TAG) != scope.credential:
+    names = Names.of(partition)
+    if run.tags.get(PARTITION_TAG) != partition.credential:
         return False
     return names.asset in run.asset_selection if run.asset_selection else run.job_name == names.job
 

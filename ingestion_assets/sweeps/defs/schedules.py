@@ -7,10 +7,10 @@ import dagster as dg
 
 from ingestion_assets.runs.defs.helpers import EXECUTOR
 from ingestion_assets.sweeps.defs.names import KIND_TAG, Names
-from ingestion_assets.sweeps.defs.runs import find_busy_scopes, request_run
+from ingestion_assets.sweeps.defs.runs import find_busy_partitions, request_run
 from ingestion_assets.sweeps.status import read_statuses
 from resources.config.loaded import Config
-from resources.cursors.store import CursorStore
+from resources.database.resource import IngestDatabase
 
 
 def build_sweep_job(names: Names) -> Any:
@@ -35,12 +35,12 @@ def build_sweep_schedule(config: Config, names: Names, cron: str) -> dg.Schedule
         description="Sweeps every credential, except any whose sweep is still running or has been told to wait.",
     )
     def schedule(
-        context: dg.ScheduleEvaluationContext, cursors: dg.ResourceParam[CursorStore]
+        context: dg.ScheduleEvaluationContext, ingest_database: IngestDatabase
     ) -> Iterator[dg.RunRequest | dg.SkipReason]:
-        statuses = read_statuses(cursors.engine, config)
-        busy = find_busy_scopes(context.instance, statuses)
-        free = [s for s in source.list_scopes(names.kind) if s not in busy and not statuses[s].is_waiting]
-        yield from (request_run(config, scope) for scope in free)
+        statuses = read_statuses(ingest_database.engine, config)
+        busy = find_busy_partitions(context.instance, statuses)
+        free = [s for s in source.list_partitions(names.kind) if s not in busy and not statuses[s].is_waiting]
+        yield from (request_run(config, partition) for partition in free)
         if not free:
             yield dg.SkipReason("The last sweep is still running, is paused, or waits on the supplier or the catalog.")
 

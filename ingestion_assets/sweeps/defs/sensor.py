@@ -9,7 +9,7 @@ import dagster as dg
 
 from ingestion_assets.runs.defs.helpers import is_cancelled
 from ingestion_assets.sweeps.defs.runs import (
-    find_busy_scopes,
+    find_busy_partitions,
     find_last_run,
     note_cancelled,
     read_running_crons,
@@ -18,7 +18,7 @@ from ingestion_assets.sweeps.defs.runs import (
 from ingestion_assets.sweeps.defs.stalls import end_if_stalled
 from ingestion_assets.sweeps.status import PartitionStatus, read_statuses, watch
 from resources.config.loaded import Config
-from resources.cursors.store import CursorStore
+from resources.database.resource import IngestDatabase
 
 FIRST_BACKOFF_SECONDS = 15
 LONGEST_BACKOFF_SECONDS = 1800
@@ -26,24 +26,24 @@ LONGEST_BACKOFF_SECONDS = 1800
 
 def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinition:
     @dg.sensor(jobs=jobs, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
-    def resume_sweeps(context: dg.SensorEvaluationContext, cursors: dg.ResourceParam[CursorStore]) -> dg.SensorResult:
+    def resume_sweeps(context: dg.SensorEvaluationContext, ingest_database: IngestDatabase) -> dg.SensorResult:
         """Resumes stopped sweeps with backoff, ends stalled ones, and starts scheduled ones that never ran."""
-        watch(cursors.engine, read_running_crons(context.instance, config))
-        statuses = read_statuses(cursors.engine, config)
-        busy = find_busy_scopes(context.instance, statuses)
+        watch(ingest_database.engine, read_running_crons(context.instance, config))
+        statuses = read_statuses(ingest_database.engine, config)
+        busy = find_busy_partitions(context.instance, statuses)
         attempts = _Attempts(context.cursor)
         requests = []
-        for scope in config.scopes:
-            status = statuses[scope]
-            end_if_stalled(context.instance, cursors.engine, status, config.get_policy(scope).stall_seconds)
-            if scope in busy or not _needs_run(status):
+        for partition in config.partitions:
+            status = statuses[partition]
+            end_if_stalled(context.instance, ingest_database.engine, status, config.get_policy(partition).stall_seconds)
+            if partition in busy or not _needs_run(status):
                 continue
             last_run = find_last_run(context.instance, status)
             if last_run and is_cancelled(last_run.dagster_run):
-                note_cancelled(cursors.engine, status)
+                note_cancelled(ingest_database.engine, status)
             elif time.time() >= _find_next_attempt_time(status, last_run, attempts.count(status)):
                 attempts.add(status)
-                requests.append(request_run(config, scope))
+                requests.append(request_run(config, partition))
         skip_reason = None if requests else "No sweep is due to be resumed or started."
         return dg.SensorResult(run_requests=requests, skip_reason=skip_reason, cursor=attempts.serialize())
 
@@ -51,20 +51,20 @@ def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinit
 
 
 class _Attempts:
-    """How many runs the sensor has launched for each scope since that scope last saved a page."""
+    """How many runs the sensor has launched for each partition since that partition last saved a page."""
 
     def __init__(self, cursor: str | None) -> None:
-        self._by_scope: dict[str, tuple[str, int]] = json.loads(cursor or "{}")
+        self._by_partition: dict[str, tuple[str, int]] = json.loads(cursor or "{}")
 
     def count(self, status: PartitionStatus) -> int:
-        progress, count = self._by_scope.get(str(status.scope), ("", 0))
+        progress, count = self._by_partition.get(str(status.partition), ("", 0))
         return count if progress == self._mark_progress(status) else 0
 
     def add(self, status: PartitionStatus) -> None:
-        self._by_scope[str(status.scope)] = (self._mark_progress(status), self.count(status) + 1)
+        self._by_partition[str(status.partition)] = (self._mark_progress(status), self.count(status) + 1)
 
     def serialize(self) -> str:
-        return json.dumps(self._by_scope)
+        return json.dumps(self._by_partition)
 
     @staticmethod
     def _mark_progress(status: PartitionStatus) -> str:

@@ -15,7 +15,7 @@ def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: Partiti
     if not (sweep and status.holder):
         return
     message = (
-        f"{status.scope} saved no page in {spell_duration(stall_seconds)}, so its run was ended. "
+        f"{status.partition} saved no page in {spell_duration(stall_seconds)}, so its run was ended. "
         f"{sweep.waiting_for or 'It was busy or stuck.'} The next run resumes at page {sweep.pages + 1}. "
         "If a page really takes that long, raise stall_seconds."
     )
@@ -24,6 +24,6 @@ def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: Partiti
         if not connection.scalar(query("status/end_stalled"), values):
             return
         connection.execute(query("status/fail_stalled"), values)
-    note_failure(engine, Failure(str(status.scope), "error", message))
+    note_failure(engine, Failure(str(status.partition), "error", message))
     if (run := instance.get_run_by_id(sweep.run_id)) and not run.is_finished:
         instance.report_run_failed(run, message)

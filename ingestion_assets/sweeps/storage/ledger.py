@@ -7,7 +7,7 @@ from typing import Any
 
 from pyroaring import BitMap64
 
-from resources.cursors.store import Cursor, CursorStore, ScopeLock
+from resources.cursors.store import Cursor, CursorStore, PartitionLock
 from resources.database.queries import query
 
 
@@ -37,13 +37,15 @@ class Sweep:
     quarantined: int
     duplicates: int
     total_change: str | None
+    shortfall: str | None
+    caveat: str | None
     watermark: str | None
 
 
 class Ledger:
-    """Reads and writes one scope's sweeps. Every method needs the lock's transaction to be open."""
+    """Reads and writes one partition's sweeps. Every method needs the lock's transaction to be open."""
 
-    def __init__(self, cursors: CursorStore, lock: ScopeLock) -> None:
+    def __init__(self, cursors: CursorStore, lock: PartitionLock) -> None:
         self._cursors = cursors
         self._lock = lock
 
@@ -103,5 +105,5 @@ class Ledger:
         return int(self._execute("count_expired").scalar_one())
 
     def _execute(self, name: str, **values: Any) -> Any:
-        known = {"scope_id": self._lock.scope_id, "run_id": self._lock.holder}
+        known = {"partition_id": self._lock.partition_id, "run_id": self._lock.holder}
         return self._lock.connection.execute(query(f"sweeps/{name}"), known | values)

@@ -12,7 +12,7 @@ from ingestion_assets.sweeps.records import BadRecord, GoodRecord
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, Entity
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from ingestion_assets.sweeps.storage.retirement import retire_skus
-from resources.cursors.store import ScopeLock
+from resources.cursors.store import PartitionLock
 from resources.database.queries import query
 from resources.digests import compute_digest
 from resources.errors import SweepError
@@ -25,7 +25,7 @@ _BATCH_BYTES = 4 * 1024 * 1024
 class PageWriter:
     """Writes in batches, so a page of any length takes the same memory."""
 
-    def __init__(self, lock: ScopeLock, sweep: Sweep, listing: str, seen: BitMap64, *, last_wins: bool) -> None:
+    def __init__(self, lock: PartitionLock, sweep: Sweep, listing: str, seen: BitMap64, *, last_wins: bool) -> None:
         self._lock = lock
         self._sweep = sweep
         self._listing = listing
@@ -146,7 +146,7 @@ class PageWriter:
     def _retire(self, skus: list[str]) -> None:
         self.counts["retired"] += retire_skus(self._lock, self._sweep, skus)
         # A feed replayed from its start brings back, and then removes, what had already retired.
-        for entity in ENTITIES_BY_KIND[self._lock.scope.kind]:
+        for entity in ENTITIES_BY_KIND[self._lock.partition.kind]:
             ids = [row.id for row in self._find(entity, skus)]
             undone = self._execute(entity, "undo_flips", ids=ids).scalar_one()
             self.counts.subtract({"changed": undone, "retired": undone})
@@ -161,7 +161,7 @@ class PageWriter:
         self._lock.connection.execute(query("rows/quarantine"), self._identify() | values)
         skus = [record.sku for record in self._bad if record.sku]
         spared = []
-        for entity in ENTITIES_BY_KIND[self._lock.scope.kind]:
+        for entity in ENTITIES_BY_KIND[self._lock.partition.kind]:
             spared += self._execute(entity, "spare", skus=skus, confirmed_at=self._sweep.confirmed_at).scalars().all()
         return spared
 
@@ -169,7 +169,7 @@ class PageWriter:
         return self._lock.connection.execute(entity.query(name), self._identify() | values)
 
     def _identify(self) -> dict[str, Any]:
-        return {"scope_id": self._lock.scope_id, "sweep_id": self._sweep.sweep_id}
+        return {"partition_id": self._lock.partition_id, "sweep_id": self._sweep.sweep_id}
 
 
 def _pack(rows: Iterable[tuple[int, bytes]]) -> dict[str, Any]:

@@ -1,1 +1,0 @@
-SELECT scope_id FROM ingest.scope WHERE (source, kind, credential) = (:source, :kind, :credential);
