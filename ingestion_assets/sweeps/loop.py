@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from pyroaring import BitMap64
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
@@ -19,6 +18,7 @@ from ingestion_assets.sweeps.status import AWAITING_CATALOG
 from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep
 from ingestion_assets.sweeps.storage.page import PageWriter
 from ingestion_assets.sweeps.storage.retirement import retire_missing
+from ingestion_assets.sweeps.storage.seen import Seen
 from ingestion_assets.sweeps.totals import describe_total_change, estimate_records_left
 from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
@@ -80,7 +80,7 @@ class _SweepRun:
 
     _sweep: Sweep
     _boundary: PageBoundary
-    _seen: BitMap64
+    _seen: Seen
 
     def __init__(self, connector: Connector, cursors: CursorStore, lock: PartitionLock, options: RunOptions) -> None:
         self._connector = connector
@@ -158,7 +158,7 @@ class _SweepRun:
 
     def _take_up(self, cursor: Cursor) -> None:
         self._sweep = self._ledger.get(cursor.sweep_id)
-        self._seen = self._ledger.load_seen(cursor.sweep_id)
+        self._seen = Seen.load(self._lock, cursor.sweep_id, cursor.boundary.listing)
         self._boundary = cursor.boundary
         self._inherited_position = cursor.boundary.position if self._sweep.resumed_from else None
         self.page = self._sweep.pages + 1
@@ -176,7 +176,15 @@ class _SweepRun:
         # The later pages of a revision feed are changes to its earlier ones, even in a full sweep.
         last_wins = not self._sweep.is_full or page.boundary.kind == "revision"
         with self._lock.transaction() as connection:
-            writer = PageWriter(self._lock, self._sweep, page.boundary.listing, self._seen, last_wins=last_wins)
+            listing = page.boundary.listing
+            writer = PageWriter(
+                self._lock,
+                self._sweep,
+                listing,
+                self._seen,
+                self._connector.get_row_rules(listing),
+                last_wins=last_wins,
+            )
             writer.write(page.records, page.result.removed)
             writer.check_bad_ratio(self._policy.max_bad_ratio)
             check_for_repeats(connection, self._sweep, writer.digests, page.boundary, page.following)
@@ -190,7 +198,7 @@ class _SweepRun:
                 **writer.counts,
             )
             self._sweep = self._ledger.get(self._sweep.sweep_id)
-        self._seen |= writer.seen
+        writer.note_committed()
         self._boundary = page.following
         self.page += 1
 

@@ -15,7 +15,7 @@ from resources.http.dialect import Dialect
 from resources.http.pacing import Budget
 from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
-from resources.sources.rows import Row
+from resources.sources.rows import Row, RowRules
 from resources.sources.values import omit
 
 
@@ -109,6 +109,9 @@ class Connector(ABC):
     def list_complete_stock(self, final: PageBoundary) -> list[str] | None:
         """The warehouses whose stock list is complete by contract, so that absence means 0. Empty is all of them."""
         return None
+
+    def get_row_rules(self, listing: str) -> RowRules:
+        return RowRules()
 
     def collect_attributes(self, record: dict[str, Any], *mapped: str) -> dict[str, Any]:
         """The record without the `mapped` keys or paths, and without those that the config ignores."""

@@ -49,3 +49,12 @@ class Stock(msgspec.Struct, frozen=True, kw_only=True):
 
 
 Row = Product | Price | Stock
+
+
+class RowRules(msgspec.Struct, frozen=True, kw_only=True):
+    """How the rows of one listing's records relate to each other, and to the stored ones."""
+
+    adds_up_stock: bool = False
+    """Stock rows with one key are lots of one product, so their quantities are added."""
+    whole: tuple[type[Row], ...] = ()
+    """The kinds of row of which a record holds all that its SKU has, so that it replaces the stored ones."""

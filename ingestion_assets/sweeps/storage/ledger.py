@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from pyroaring import BitMap64
-
 from resources.cursors.store import Cursor, CursorStore, PartitionLock
 from resources.database.queries import query
 
@@ -73,13 +71,6 @@ class Ledger:
 
     def resume(self, sweep_id: int, stale_threshold_seconds: int) -> None:
         self._execute("resume", sweep_id=sweep_id, stale_threshold_seconds=stale_threshold_seconds)
-
-    def load_seen(self, sweep_id: int) -> BitMap64:
-        seen = BitMap64()
-        statement = query("sweeps/list_seen").execution_options(yield_per=20)
-        for ids in self._lock.connection.scalars(statement, {"sweep_id": sweep_id}):
-            seen.update(ids)
-        return seen
 
     def record_page(self, following: Cursor, **page: Any) -> None:
         self._execute("record_page", sweep_id=following.sweep_id, **page)

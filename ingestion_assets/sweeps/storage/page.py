@@ -12,10 +12,12 @@ from ingestion_assets.sweeps.records import BadRecord, GoodRecord
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, Entity
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from ingestion_assets.sweeps.storage.retirement import retire_skus
+from ingestion_assets.sweeps.storage.seen import Seen
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
 from resources.digests import compute_digest
 from resources.errors import SweepError
+from resources.sources.rows import RowRules
 
 BAD_RECORDS_ALWAYS_ALLOWED = 10
 _BATCH_RECORDS = 1000
@@ -25,11 +27,14 @@ _BATCH_BYTES = 4 * 1024 * 1024
 class PageWriter:
     """Writes in batches, so a page of any length takes the same memory."""
 
-    def __init__(self, lock: PartitionLock, sweep: Sweep, listing: str, seen: BitMap64, *, last_wins: bool) -> None:
+    def __init__(
+        self, lock: PartitionLock, sweep: Sweep, listing: str, seen: Seen, rules: RowRules, *, last_wins: bool
+    ) -> None:
         self._lock = lock
         self._sweep = sweep
         self._listing = listing
-        self._seen_earlier = seen
+        self._seen_earlier = seen.ids
+        self._rules = rules
         self._last_wins = last_wins
         self._rows: dict[Entity, dict[tuple[str, ...], bytes]] = defaultdict(dict)
         self._bad: list[BadRecord] = []
@@ -38,6 +43,11 @@ class PageWriter:
         self._content = blake2b()
         self.counts = Counter(dict.fromkeys(("records", "added", "changed", "retired", "quarantined", "duplicates"), 0))
         self.seen = BitMap64()
+        self.repeated = 0
+        """Records that are, row for row, the same as one on an earlier page of this listing."""
+
+    def note_committed(self) -> None:
+        self._seen_earlier |= self.seen
 
     @property
     def digests(self) -> dict[str, int | None]:

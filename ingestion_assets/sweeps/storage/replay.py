@@ -13,6 +13,7 @@ from ingestion_assets.sweeps.records import GoodRecord, read_record
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND
 from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep
 from ingestion_assets.sweeps.storage.page import PageWriter
+from ingestion_assets.sweeps.storage.seen import Seen
 from resources.connectors import open_connector
 from resources.cursors.store import CursorStore, PartitionLock
 from resources.database.queries import query
@@ -54,6 +55,8 @@ def _replay(
     settled = BitMap64()
     for entity in ENTITIES_BY_KIND[lock.partition.kind]:
         settled.update(lock.connection.scalars(query("quarantine/list_settled", entity=entity.name), values))
-    PageWriter(lock, sweep, listing, settled, last_wins=False).write(good.values(), [])
+    PageWriter(lock, sweep, listing, Seen(settled), connector.get_row_rules(listing), last_wins=False).write(
+        good.values(), []
+    )
     lock.connection.execute(query("quarantine/release"), values | {"digests": list(good)})
     return Counter(released=len(good), bad=len(records) - len(good))

@@ -21,8 +21,8 @@ from resources.formats.expressions import Expression, compile_expression, pick
 from resources.http.auth import Auth, TokenAuth
 from resources.http.reply import Reply
 from resources.sources.connector import Connector, Context, FetchRequest, FetchResult, parse_total
+from resources.sources.mapping import CatalogMapping, CommerceMapping, select
 from resources.sources.rest.auth import build_rest_auth
-from resources.sources.rest.mapping import CatalogMapping, CommerceMapping, select
 from resources.sources.rest.settings import (
     Endpoint,
     IsoDateCursorSettings,
@@ -46,8 +46,17 @@ class RestConnector(Connector):
         super().__init__(context)
         self._sku = Expression(block.fields.sku)
         self._mapping = (
-            CatalogMapping(block, self.settings.commerce) if self.kind == "catalog" else CommerceMapping(block)
+            CatalogMapping(block, self._list_left_out()) if self.kind == "catalog" else CommerceMapping(block)
         )
+
+    def _list_left_out(self) -> list[str | None]:
+        """A price change is no product change, and neither is the date that it moves."""
+        catalog, commerce = self.settings.catalog, self.settings.commerce
+        return [
+            *(catalog.ignore if catalog else ()),
+            *(commerce.list_read_expressions() if commerce else ()),
+            getattr(self._cursor, "field", None),
+        ]
 
     def list_complete_stock(self, final: PageBoundary) -> list[str] | None:
         return [] if getattr(self._endpoint, "absent_stock", None) == "zero" else None

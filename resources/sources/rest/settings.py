@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from resources.settings.common import (
     AnyCase,
@@ -16,6 +16,7 @@ from resources.settings.common import (
     ignore_case,
 )
 from resources.settings.scalars import restore_types
+from resources.sources.mapping_settings import CatalogMappingSettings, CommerceMappingSettings
 
 
 def _check_path(path: str) -> str:
@@ -128,50 +129,12 @@ class Endpoint(Settings):
         return self
 
 
-class CatalogFields(Settings):
-    sku: JmesPath
-    name: JmesPath | None = None
-    brand: JmesPath | None = None
-    article: JmesPath | None = None
-    barcode: JmesPath | None = None
-    unit: JmesPath | None = None
+class RestCatalogSettings(Endpoint, CatalogMappingSettings, CatalogSettings):
+    pass
 
 
-class CommerceFields(Settings):
-    sku: JmesPath
-    price: Annotated[
-        dict[str, JmesPath],
-        BeforeValidator(lambda value: {"base": value} if isinstance(value, str) else value, str | dict[str, str]),
-    ] = {}
-    currency: JmesPath | None = None
-    quantity: JmesPath | None = None
-    warehouse: JmesPath | None = None
-    unit: JmesPath | None = None
-
-    @model_validator(mode="after")
-    def _check_not_empty(self) -> Self:
-        if not (self.price or self.quantity):
-            raise ValueError("maps neither `price` nor `quantity`. Add at least one")
-        return self
-
-
-class RestCatalogSettings(Endpoint, CatalogSettings):
-    fields: CatalogFields
-
-
-class RestCommerceSettings(Endpoint, CommerceSettings):
-    fields: CommerceFields
-    stock_records: JmesPath | None = None
-    currency: str | None = None
-    vat_included: bool | None = None
-    decimal_separator: Literal[",", "."] | None = None
+class RestCommerceSettings(Endpoint, CommerceMappingSettings, CommerceSettings):
     absent_stock: Annotated[Literal["unknown", "zero"], AnyCase] = "unknown"
-
-    @model_validator(mode="after")
-    def _check_stock_records(self) -> Self:
-        if self.stock_records and not (self.fields.quantity and self.fields.warehouse):
-            raise ValueError("has `stock_records`, so `fields` needs both `warehouse` and `quantity`. Add them")
-        return self
 
 
 class RestSettings(SourceSettings):
@@ -187,8 +150,6 @@ class RestSettings(SourceSettings):
         return self
 
     def list_borrowed(self, kind: Kind) -> dict[str, Any]:
-        if kind == "catalog" and (commerce := self.commerce):
-            # The fields that commerce maps are left out of a product's attributes.
-            stock = commerce.stock_records or commerce.fields.quantity
-            return {"commerce.fields": [*commerce.fields.price.values(), stock]}
+        if kind == "catalog" and self.commerce:
+            return {"commerce.fields": self.commerce.list_read_expressions()}
         return {}

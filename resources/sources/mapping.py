@@ -1,11 +1,11 @@
-"""Makes rows from records by the `fields` of a `rest` source."""
+"""Makes rows from records by the `fields` in the config."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from resources.errors import BadRecordError
 from resources.formats.expressions import Expression, compile_expression
-from resources.sources.rest.settings import IsoDateCursorSettings, RestCatalogSettings, RestCommerceSettings
+from resources.sources.mapping_settings import CatalogMappingSettings, CommerceMappingSettings
 from resources.sources.rows import Price, Product, Row, Stock
 from resources.sources.values import omit, parse_identifier, parse_price, parse_quantity, parse_text
 
@@ -18,19 +18,15 @@ def select(expression: Expression | None, record: Any) -> Any:
 
 
 class CatalogMapping:
-    def __init__(self, catalog: RestCatalogSettings, commerce: RestCommerceSettings | None) -> None:
+    def __init__(self, catalog: CatalogMappingSettings, left_out: Iterable[str | None]) -> None:
+        """`left_out` are expressions for what is kept out of `attributes`, besides the mapped fields."""
         fields = {name: Expression(text) for name, text in catalog.fields if text and name != "sku"}
         # Most fields are a single key, which is read faster without its expression.
         self._fields = [
             (name, field, field.keys[0] if field.keys and len(field.keys) == 1 else None)
             for name, field in fields.items()
         ]
-        left_out = [*catalog.fields.model_dump().values(), *catalog.ignore]
-        # A price change is no product change, and neither is the date that it moves.
-        if commerce:
-            left_out += [*commerce.fields.price.values(), commerce.stock_records or commerce.fields.quantity]
-        if isinstance(catalog.cursor, IsoDateCursorSettings):
-            left_out.append(catalog.cursor.field)
+        left_out = [*catalog.fields.model_dump().values(), *left_out]
         self._left_out = [keys for text in left_out if text and (keys := Expression(text).keys)]
 
     def parse(self, sku: str, record: dict[str, Any]) -> list[Row]:
@@ -41,7 +37,7 @@ class CatalogMapping:
 
 
 class CommerceMapping:
-    def __init__(self, commerce: RestCommerceSettings) -> None:
+    def __init__(self, commerce: CommerceMappingSettings) -> None:
         self._settings = commerce
         self._prices = {price_type: Expression(text) for price_type, text in commerce.fields.price.items()}
         self._fields = {name: Expression(text) for name, text in commerce.fields if isinstance(text, str)}

@@ -1,0 +1,80 @@
+"""Commands for the person on call."""
+
+from typing import Annotated
+
+import typer
+
+from ingestion_assets.cli.commands.options import CredentialOption, KindChoice, KindOption, SourceName
+
+app = typer.Typer()
+alerts = typer.Typer(help="Try the alert URLs.", no_args_is_help=True)
+app.add_typer(alerts, name="alerts")
+
+
+@app.command()
+def status(as_json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False) -> None:
+    """Show every partition, and the backlog of codes. Exits with 1 if any is stale."""
+    from ingestion_assets.cli.status import show_status
+
+    raise typer.Exit(0 if show_status(as_json=as_json) else 1)
+
+
+@app.command()
+def reset(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential: CredentialOption = None) -> None:
+    """Drop an unfinished sweep's cursor, so that it starts again from page 1."""
+    from ingestion_assets.cli.repair import run_repair
+    from ingestion_assets.sweeps.repairs import reset_sweep
+
+    run_repair(reset_sweep, source, kind.kind, credential)
+
+
+@app.command()
+def approve(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential: CredentialOption = None) -> None:
+    """Retire the missing rows that the mass-retire guard holds."""
+    from ingestion_assets.cli.repair import run_repair
+    from ingestion_assets.sweeps.repairs import approve_retirements
+
+    run_repair(approve_retirements, source, kind.kind, credential)
+
+
+@app.command()
+def replay(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential: CredentialOption = None) -> None:
+    """Store the quarantined records that today's mapping can read."""
+    from ingestion_assets.cli.repair import run_repair
+    from ingestion_assets.sweeps.storage.replay import replay_quarantine
+
+    run_repair(replay_quarantine, source, kind.kind, credential)
+
+
+@app.command()
+def pause(source: SourceName) -> None:
+    """Stop a source's sweeps, and its alerts of staleness, until `ingest unpause`."""
+    from ingestion_assets.cli.repair import run_switch
+    from ingestion_assets.runs.pauses import pause_source
+
+    run_switch(pause_source, source)
+
+
+@app.command()
+def unpause(source: SourceName) -> None:
+    """Let a paused source go on from where it stopped."""
+    from ingestion_assets.cli.repair import run_switch
+    from ingestion_assets.runs.pauses import unpause_source
+
+    run_switch(unpause_source, source)
+
+
+@app.command()
+def prune() -> None:
+    """Delete the records and runs that are older than `retention` allows, as is done nightly."""
+    from ingestion_assets.cli.prune import prune_now
+
+    prune_now()
+
+
+@alerts.command("test")
+def send_test_alert() -> None:
+    """Send a sample message to every URL in `alerts`."""
+    from ingestion_assets.cli.alerts import send_sample
+
+    raise typer.Exit(0 if send_sample() else 1)

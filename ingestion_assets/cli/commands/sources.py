@@ -1,0 +1,59 @@
+"""Commands that declare, try and sweep a source."""
+
+from typing import Annotated
+
+import typer
+
+from ingestion_assets.cli.commands.options import CredentialOption, KindChoice, KindOption, SourceName
+
+app = typer.Typer()
+
+
+@app.command()
+def init() -> None:
+    """Write a commented ingest.yaml, and a JSON Schema for your editor."""
+    from ingestion_assets.cli.init import write_config
+
+    write_config()
+
+
+@app.command()
+def schema() -> None:
+    """Print the config's JSON Schema."""
+    from resources.config.schema import write_schema
+
+    print(write_schema(), end="")
+
+
+@app.command()
+def preview(
+    source: SourceName,
+    kind: KindOption = KindChoice.CATALOG,
+    credential: Annotated[str | None, typer.Option(metavar="REF", help="By default, the first.")] = None,
+    raw: Annotated[bool, typer.Option("--raw", help="Also save the requests and replies, without secrets.")] = False,
+) -> None:
+    """Show the first page as parsed, and store none of it."""
+    from ingestion_assets.cli.preview import show_preview
+
+    show_preview(source, kind.kind, credential, raw=raw)
+
+
+@app.command()
+def doctor() -> None:
+    """Check the config, the database and each credential, and say what to fix."""
+    from ingestion_assets.cli.doctor import examine
+
+    raise typer.Exit(0 if examine() else 1)
+
+
+@app.command()
+def sweep(
+    source: SourceName,
+    kind: KindOption = KindChoice.CATALOG,
+    credential: CredentialOption = None,
+    full: Annotated[bool, typer.Option("--full", help="Ask for everything, not only the changes.")] = False,
+) -> None:
+    """Start or resume a sweep through Dagster, and stay until it is complete."""
+    from ingestion_assets.cli.sweep import sweep_in_foreground
+
+    raise typer.Exit(0 if sweep_in_foreground(source, kind.kind, credential, full=full) else 1)
