@@ -1,0 +1,172 @@
+"""Reads XML of any length as JSON-like values, one element at a time.
+
+Names lose their prefixes. An element with only text is that text, and an empty one is None. Any other is an object:
+children by name (a list if the name repeats), attributes as `@name`, and text as `#text`.
+"""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from io import BytesIO
+from typing import IO, Any
+from xml.parsers import expat
+
+from resources.errors import SupplierError
+from resources.formats.xml_builder import MAX_DEPTH, Element, ElementBuilder, Path, TooDeepError
+
+MAX_RECORD_BYTES = 16 * 1024 * 1024
+_READ_BYTES = 64 * 1024
+_MAX_NAMES_SHOWN = 10
+
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]{1,40})["']""")
+_DECLARATION = re.compile(r"\ufeff?\s*(<\?xml\s[^>]*\?>)?")
+_WEB_PAGE = re.compile(r"\s*(<!--.*?-->\s*)*+<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL)
+# Unless a document stands alone, expat silently drops the entities that its unread DTD might have declared.
+_STANDALONE = '<?xml version="1.0" standalone="yes"?>'
+_CUT_OFF = {
+    expat.errors.XML_ERROR_NO_ELEMENTS,
+    expat.errors.XML_ERROR_UNCLOSED_TOKEN,
+    expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
+}
+
+
+class XmlError(SupplierError):
+    """The document cannot be read."""
+
+
+class MissingPathError(XmlError):
+    """The document is sound, but has no such path."""
+
+
+def read_records(file: IO[bytes], keys: Sequence[str], encoding: str | None = None) -> Iterator[dict[str, Any]]:
+    """The elements at `keys`, which start with the root's name.
+
+    A parent without records gives none. `MissingPathError` is raised if the parent itself is missing, or if it lists
+    elements of another name.
+    """
+    wanted = tuple(keys)
+    has_records = False
+    others: Counter[Path] = Counter()
+    for path, value in read_elements(file, [wanted], encoding):
+        if path == wanted:
+            has_records = True
+            yield value
+        elif not has_records and (len(others) < 1000 or path == wanted[:-1]):
+            others[path] += 1
+    lists_others = any(count > 1 and path[:-1] == wanted[:-1] for path, count in others.items())
+    if not has_records and (wanted[:-1] not in others or lists_others):
+        deepest_first = sorted(others, key=len, reverse=True)[:_MAX_NAMES_SHOWN]
+        found = ", ".join(".".join(path)[:200] for path in deepest_first)
+        raise MissingPathError(
+            f"The XML has nothing at {'.'.join(wanted)}. It has {found}. "
+            "Set `records` to the path of one record, starting with the root element."
+        )
+
+
+def parse_document(content: bytes, encoding: str | None = None) -> dict[str, Any]:
+    """The whole document, as an object whose one key is the root's name."""
+    [(path, value)] = _parse(BytesIO(content), ElementBuilder([]), encoding)
+    return {path[0]: value["#text"] if value.keys() == {"#text"} else value}
+
+
+def read_elements(file: IO[bytes], paths: Collection[Path], encoding: str | None = None) -> Iterator[Element]:
+    """The elements at `paths`, whole and in the document's order.
+
+    The elements that lead to them, and the siblings of either, come as they open and hold only their attributes.
+    So the first is always the root.
+    """
+    return _parse(file, ElementBuilder(paths), encoding)
+
+
+def as_list(value: Any) -> list[Any]:
+    """XML cannot tell a list of one from a lone element."""
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _parse(file: IO[bytes], builder: ElementBuilder, encoding: str | None) -> Iterator[Element]:
+    parser = expat.ParserCreate("utf-8")
+    parser.EntityDeclHandler = _refuse_entity
+    builder.attach(parser)
+    given_bytes = parsed_bytes = 0
+    for chunk in _read_as_utf8(file, encoding):
+        _feed(parser, chunk, is_last=False)
+        yield from builder.take_elements()
+        given_bytes += len(chunk)
+        parsed_bytes = max(parsed_bytes, parser.CurrentByteIndex)
+        if given_bytes - (builder.record_start or parsed_bytes) > MAX_RECORD_BYTES:
+            raise XmlError(
+                f"The XML element that is open at line {parser.CurrentLineNumber} is longer than the limit of "
+                f"{MAX_RECORD_BYTES >> 20} MB. Check that `records` is the path of one record, not of their list."
+            )
+    _feed(parser, b"", is_last=True)
+    yield from builder.take_elements()
+
+
+def _feed(parser: expat.XMLParserType, chunk: bytes, *, is_last: bool) -> None:
+    try:
+        parser.Parse(chunk, is_last)
+    except TooDeepError:
+        raise XmlError(
+            f"The XML is nested deeper than the limit of {MAX_DEPTH} elements at line {parser.CurrentLineNumber}. "
+            "Ask the supplier for a flatter file."
+        ) from None
+    except expat.ExpatError as error:
+        if expat.ErrorString(error.code) in _CUT_OFF:
+            raise XmlError(
+                f"The XML is cut off at line {error.lineno}. Fetch it again once the supplier has written all of it."
+            ) from None
+        raise XmlError(
+            f"The XML is malformed at line {error.lineno}: {expat.ErrorString(error.code)}. "
+            "A bare & or raw HTML in a text is the usual cause. Ask the supplier to correct it."
+        ) from None
+
+
+def _refuse_entity(*_: object) -> None:
+    raise XmlError("The XML declares entities, which are never expanded. Ask the supplier for a file without them.")
+
+
+def _read_as_utf8(file: IO[bytes], encoding: str | None) -> Iterator[bytes]:
+    """Python decodes, because expat knows few encodings and few of their names."""
+    head = file.read(_READ_BYTES)
+    encoding = encoding or _find_stated_encoding(head)
+    lines = 1
+    try:
+        b"<".decode(encoding, "ignore")  # Unlike `codecs`, this refuses names such as "zip".
+        decoder = codecs.getincrementaldecoder(encoding)()
+        text = _replace_declaration(decoder.decode(head))
+        while True:
+            yield text.encode()
+            lines += text.count("\n")
+            if not (chunk := file.read(_READ_BYTES)):
+                return
+            text = decoder.decode(chunk)
+    except LookupError:
+        raise XmlError(f"The XML's encoding, {encoding}, is unknown. Set `encoding` to the right one.") from None
+    except UnicodeError as error:
+        lines += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
+        raise XmlError(
+            f"The XML is not {encoding} text at line {lines}. Set `encoding` to the right one, such as windows-1251."
+        ) from None
+
+
+def _find_stated_encoding(head: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
+        if head.startswith(mark):
+            return encoding
+    declared = _DECLARED_ENCODING.match(head)
+    return declared[1].decode() if declared else "utf-8"
+
+
+def _replace_declaration(head: str) -> str:
+    """Keeps the numbers of the lines. Many generators print blank lines before the declaration."""
+    body = _DECLARATION.sub("", head, count=1)
+    if _WEB_PAGE.match(body):
+        raise XmlError("This is a web page, such as a login page, and not XML. Check the address and the credentials.")
+    if not body.lstrip().startswith("<"):
+        found = f"starts with {body.lstrip()[:20]!r}" if body.strip() else "is empty"
+        raise XmlError(f"This is not XML: it {found}. Check the address and `format`.")
+    return _STANDALONE + "\n" * head.count("\n", 0, len(head) - len(body)) + body

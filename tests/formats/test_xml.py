@@ -1,0 +1,145 @@
+import tracemalloc
+from io import BytesIO
+
+import pytest
+
+from resources.formats.xml import MAX_RECORD_BYTES, MissingPathError, XmlError, parse_document, read_records
+
+
+def read(content, path="stock.row", encoding=None):
+    content = content.encode() if isinstance(content, str) else content
+    return list(read_records(BytesIO(content), path.split("."), encoding))
+
+
+def test_records_have_local_names_attributes_text_and_lists():
+    content = """
+        <s:stock xmlns:s="urn:s"><date>today</date>
+          <s:row s:art="007" xmlns="urn:d">
+            <qty> 01.50 </qty><note/><gone xsi:nil="true"/>
+            <price currency="EUR">12</price>
+            <tag>a &amp; b</tag><tag><![CDATA[<c>]]></tag><tag/>
+            <row><qty>2</qty></row>
+          </s:row>
+          <other><row art="elsewhere"/></other>
+          <row>bare</row><row/>
+        </s:stock>"""
+
+    assert read(content) == [
+        {
+            "@art": "007",
+            "qty": "01.50",
+            "note": None,
+            "gone": None,
+            "price": {"@currency": "EUR", "#text": "12"},
+            "tag": ["a & b", "<c>", None],
+            "row": {"qty": "2"},
+        },
+        {"#text": "bare"},
+        {},
+    ]
+
+
+@pytest.mark.parametrize("name", ["Cable <b>3x2.5</b> NYM", "<b>Cable</b> 3x2.5 NYM", "Cable 3x2.5 <b>NYM</b>"])
+def test_text_around_markup_is_kept_whole(name):
+    [record] = read(f"<stock><row><name>{name}</name></row></stock>")
+
+    assert record.keys() == {"name"}
+    assert record["name"]["#text"] == "Cable 3x2.5 NYM"
+
+
+def test_a_whole_document_has_the_same_values_under_its_root():
+    assert parse_document(b'<stock next="2"><row>1</row><row a="b"/></stock>') == {
+        "stock": {"@next": "2", "row": ["1", {"@a": "b"}]}
+    }
+    assert parse_document(b"<error>denied</error>") == {"error": "denied"}
+
+
+@pytest.mark.parametrize("content", ["<stock/>", "<stock><total>0</total></stock>"])
+def test_a_parent_without_records_is_an_empty_list(content):
+    assert read(content) == []
+
+
+@pytest.mark.parametrize("path", ["row", "prices.row", "stock.rows.row", "stock.item"])
+def test_a_wrong_path_is_refused_with_what_is_there(path):
+    with pytest.raises(MissingPathError, match=rf"nothing at {path}\. It has stock"):
+        read("<stock><row/><row/></stock>", path)
+
+
+@pytest.mark.parametrize(
+    ("declared", "written"),
+    [
+        ("windows-1251", "cp1251"),
+        ("KOI8-R", "koi8-r"),
+        ("utf8", "utf-8"),
+        ("UTF-16", "utf-16"),
+        ("GBK", "gbk"),
+        ("windows-1251", "utf-8-sig"),
+    ],
+)
+def test_the_stated_encoding_is_honoured(declared, written):
+    content = f'<?xml version="1.0" encoding="{declared}"?><stock>{"<row>Щит</row>" * 10_000}</stock>'
+
+    assert read(content.encode(written)) == [{"#text": "Щит"}] * 10_000
+
+
+def test_a_wrong_encoding_is_refused_with_its_line_and_can_be_overruled():
+    content = '<?xml version="1.0" encoding="utf-8"?>\n<stock>\n<row>Щит</row></stock>'.encode("cp1251")
+
+    with pytest.raises(XmlError, match=r"not utf-8 text at line 3\. Set `encoding`"):
+        read(content)
+    assert read(content, encoding="cp1251") == [{"#text": "Щит"}]
+
+
+def test_a_doctype_loads_and_its_dtd_is_not_read(tmp_path):
+    dtd = tmp_path / "shops.dtd"
+    dtd.write_text('<!ATTLIST row read CDATA "yes">')
+
+    assert read(f'\n\n<?xml version="1.0"?><!DOCTYPE stock SYSTEM "{dtd}"><stock><row/></stock>') == [{}]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('\n<?xml version="1.0"?>\n<stock>\n<row>a & b</row></stock>', "malformed at line 4"),
+        ("<stock><row>a<br></row></stock>", "malformed at line 1: mismatched tag"),
+        ("<stock/>\n<stock/>", "malformed at line 2"),
+        ('<!DOCTYPE stock SYSTEM "shops.dtd"><stock><row art="a&nbsp;b"/></stock>', "undefined entity"),
+        ('<!DOCTYPE stock [<!ENTITY a "b">]><stock><row>&a;</row></stock>', "declares entities"),
+        ("<stock>\n<row/>\n<row>1", "cut off at line 3"),
+        ("<stock>\n<row a=", "cut off at line 2"),
+        ("<stock><row>Щ".encode()[:-1], "cut off at line 1"),
+        ("<!doctype html><title>Sign in</title>", "login page"),
+        ("<!-- x -->\n<HTML lang=ru>", "login page"),
+        ('{"error": "denied"}', "not XML: it starts with"),
+        (" \n", "is empty"),
+        ('<?xml version="1.0" encoding="zip"?><stock/>', "encoding, zip, is unknown"),
+        ("<stock>" + "<a>" * 200, "limit of 100 elements"),
+        ("<stock><row>" + "<a>" * 200, "limit of 100 elements"),
+    ],
+    ids=lambda value: repr(value[:30]),
+)
+def test_an_unreadable_document_is_refused_with_its_cause(content, message):
+    with pytest.raises(XmlError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize("opening", [b"<stock><row>", b"<stock><!--"])
+def test_an_endless_element_is_refused_without_reading_it_all(opening):
+    file = BytesIO(opening + b"a" * 2 * MAX_RECORD_BYTES)
+
+    with pytest.raises(XmlError, match="limit of 16 MB"):
+        list(read_records(file, ["stock", "row"]))
+    assert file.tell() < MAX_RECORD_BYTES * 1.1
+
+
+def test_memory_does_not_grow_with_the_file():
+    row = b"<row><name>" + b"a" * 2000 + b"</name></row><skipped>" + b"b" * 2000 + b"</skipped>"
+    file = BytesIO(b"<stock>" + row * 5000 + b"</stock>")
+
+    tracemalloc.start()
+    count = sum(1 for _ in read_records(file, ["stock", "row"]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert count == 5000
+    assert peak < 2_000_000
