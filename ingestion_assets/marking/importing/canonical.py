@@ -1,5 +1,6 @@
 """Brings a marking code, as a scanner, a spreadsheet or a person has spelt it, to the form that the registry knows."""
 
+import html
 import re
 from functools import lru_cache
 
@@ -7,12 +8,13 @@ from resources.errors import BadRecordError
 from resources.registry.settings import CodeRules
 
 GS = "\x1d"
+ROUNDED = "destroyed by a spreadsheet, which took it for a number: format the column as text"
 
 _CHARACTER = r"""[A-Za-z0-9!"%&'()*+,\-./:;<=>?_]"""
 _ALPHABET = re.compile(f"{_CHARACTER}*")
 _WITH_AIS = re.compile(r"01([0-9]{14})21(.*)", re.DOTALL)
-# A code with nothing to undo. Its serial does not hold the start of a spelt GS.
-_PLAIN = re.compile(rf"01([0-9]{{14}})21(?!.*(?:_[xX]|<[gG]|&#))({_CHARACTER}+)")
+# A code with nothing to undo. Its serial does not hold the start of a spelt GS or of an XML entity.
+_PLAIN = re.compile(rf"01([0-9]{{14}})21(?!.*(?:_[xX]|<[gG]|&[#a-z]))({_CHARACTER}+)")
 _BRACKETED = re.compile(
     r"\(01\)([0-9]{14})\(21\)(.*?)((?:\x1d?\((?:91\).{4}|92\).{44}(?:.{44})?|93\).{4}|(?:8005|3103)\)[0-9]{6}))*)"
 )
@@ -21,7 +23,9 @@ _TAIL = re.compile(f"{_MEASURE}?(?:93.{{4}}|91.{{4}}92.{{44}}(?:.{{44}})?)?{_MEA
 # These are made of characters that a serial may hold, so they count only where a tail follows.
 _SPELT_GS = r"(?:(?i:_x001d_|\\u001d|\\x1d|\{GS\}|<GS>)|&#29;|␝|\^\]|\|ГС\||\xe8)"
 _GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123][^\x1d]{{4}}|(?:8005|3103)[0-9]{{6}})")
-_ANOTHER_CODE = re.compile(r"[ \t\r\n]|0[01][0-9]{14}(?:21|[0-9]{4})")
+_ANOTHER_CODE = re.compile(r"""[ \t\r\n]|0[01][0-9]{14}(?:21|[0-9]{4})|[,;|"'][0-9]{14}""")
+_QUANTITY_LINE = re.compile(r"\(?02\)?([0-9]{14})\x1d?\(?37\)?[0-9]{0,8}")
+_ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|#3[489]|#6[02]);")
 _PREFIX = re.compile(rf"(?:\](?:d1|d2|C1))?(?:\x1d|{_SPELT_GS})?")
 _SCIENTIFIC = re.compile(r"\d{1,13}(?:[.,]\d+)?[eE]\+?\d+")  # With 14 digits, it may be a pack's GTIN and serial.
 _CYRILLIC = re.compile("[А-яЁё]")
@@ -38,21 +42,35 @@ def canonicalize(text: str, rules: CodeRules) -> str:
     code = _undo_damage(text)
     if match := _WITH_AIS.fullmatch(code):
         _check_digit(match[1], "GTIN")
-        return f"01{match[1]}21{_check_alphabet(_cut_serial(match[2], rules))}"
+        return f"01{match[1]}21{_check_serial(_cut_serial(match[2], rules), rules)}"
+    if (match := _QUANTITY_LINE.fullmatch(code)) and _has_check_digit(match[1]):
+        raise BadRecordError("a quantity line (02, a GTIN, 37, a count), not a marking code")
     if code.isascii() and code.isdigit():
         if len(code) in (8, 12, 13, 14):
             raise BadRecordError("a product barcode, not a marking code")
         if len(code) == 18 or (len(code) == 20 and code.startswith("00")):
             return code if rules.free_form_aggregates else _check_digit(code, "SSCC")
     if _SCIENTIFIC.fullmatch(code):
-        raise BadRecordError("destroyed by a spreadsheet, which took it for a number: format the column as text")
-    is_pack = len(code) in (21, 25, 29) and code.isascii() and code[:14].isdigit()
+        raise BadRecordError(ROUNDED)
+    is_pack = len(code) in (21, 25, 29) and code.isascii() and code[:14].isdigit() and not _mimics_pack(code)
     if is_pack and (_has_check_digit(code[:14]) or not rules.free_form_aggregates):
-        return _check_digit(code[:14], "GTIN") + _check_alphabet(code[14:21])
+        return _check_digit(code[:14], "GTIN") + _check_alphabet(code)[14:21]
     # One that is damaged twice over would be stored in two spellings.
     if rules.free_form_aggregates and 18 <= len(code) <= 74 and _undo_damage(code) == code:
         return _check_alphabet(code)
     raise BadRecordError("not a marking code, a tobacco pack or an SSCC")
+
+
+def _mimics_pack(code: str) -> bool:
+    """A pack has no application identifiers, so one in ten of the other labels of its length would pass for one."""
+    if match := re.match(r"0[12]([0-9]{14})[0-9]{2}", code):  # A GTIN, then a batch, a date or a count.
+        return _has_check_digit(match[1])
+    if match := re.match(r"00([0-9]{18})", code):  # An SSCC, and more.
+        return _has_check_digit(match[1])
+    if match := re.match(r"1([0-9]{14})21", code):  # A code that has lost its first zero.
+        return _has_check_digit(match[1])
+    # A code that has lost its 01. In its place a pack has a price, which starts with A if under 5,120 roubles.
+    return len(code) == 29 and code[14:16] == "21" and code[21] != "A"
 
 
 def _undo_damage(text: str) -> str:
@@ -84,6 +102,8 @@ def _cut_serial(rest: str, rules: CodeRules) -> str:
     if separator and not tail.startswith("92"):  # Before 92 comes 91, whose GS may be lost.
         rest = serial
     rest = rest.replace(GS, "")
+    if rest[-7:].lower() == "_x001d_" and len(rest) - 7 in rules.serial_lengths:  # GS, whose tail was cut off.
+        return rest[:-7]
     if len(rest) in rules.serial_lengths:
         return rest
     cuts = [length for length in set(rules.serial_lengths) if length < len(rest) and _TAIL.fullmatch(rest, length)]
@@ -95,6 +115,13 @@ def _cut_serial(rest: str, rules: CodeRules) -> str:
             "a serial of unknown length, probably cut short; if it is whole, add to marking.serial_lengths"
         )
     return rest[: cuts[0]]
+
+
+def _check_serial(serial: str, rules: CodeRules) -> str:
+    unescaped = _ENTITY.sub(lambda entity: html.unescape(entity[0]), serial)
+    if unescaped != serial and len(unescaped) in rules.serial_lengths:
+        raise BadRecordError("XML escapes such as &lt; were left in the serial")
+    return _check_alphabet(serial)
 
 
 def _check_alphabet(text: str) -> str:

@@ -39,14 +39,25 @@ def import_dropped_files(marking: Marking, importer: Importer) -> Iterator[tuple
     """Moves each file to `done/`, or to `failed/` with the reason beside it. Yields it with that reason."""
     for path in list_ready_files(marking):
         with suppress(FileNotFoundError):  # Another run has taken it.
-            before, problem = _identify(path), None
-            try:
-                importer.import_file(path)
-            except ConfigError as error:
-                problem = str(error)
+            before = _identify(path)
+            problem = _import(path, importer)
             if _identify(path) == before:  # If it has grown meanwhile, it is read again later.
                 _move_away(path, problem)
                 yield path, problem
+
+
+def _import(path: Path, importer: Importer) -> str | None:
+    """The problem, if the file is unreadable or has only refused lines."""
+    try:
+        outcome = importer.import_file(path)
+    except ConfigError as error:
+        return str(error)
+    if outcome.accepted or not (first := outcome.first_refused):
+        return None
+    return (
+        f"{first.file}, line {first.line}: {first.problem}. No line of the file is a code: "
+        f"{outcome.refused:,} refused, and listed in the view marking_refusals."
+    )
 
 
 def _identify(path: Path) -> tuple[int, int]:

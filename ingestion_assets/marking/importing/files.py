@@ -1,4 +1,4 @@
-"""Streams the entries of a code list: text, CSV, xlsx, a ZIP of those, or a UPD invoice."""
+"""Streams the entries of a code list: text, CSV, JSON, xlsx, a ZIP of those, or a UPD invoice."""
 
 import csv
 import io
@@ -7,10 +7,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import PurePath
 from typing import IO, Any
 from xml.parsers import expat
 
+from ingestion_assets.marking.importing.json_lists import is_json, read_json_list
 from ingestion_assets.marking.importing.tables import Entry, TableReader
 from resources.errors import ConfigError
 
@@ -22,8 +24,9 @@ MAX_MEMBERS = 10_000
 MAX_LINE_CHARACTERS = 100_000
 MAX_XML_DEPTH = 64
 
+_START_CHARACTERS = 1000
 _OTHER_FORMATS = {".xls", ".xlsb", ".ods", ".pdf", ".doc", ".docx", ".gz", ".7z", ".rar"}
-_MEMBER_FORMATS = {"", ".txt", ".csv", ".tsv", ".xlsx", ".xml"}
+_MEMBER_FORMATS = {"", ".txt", ".csv", ".tsv", ".json", ".xlsx", ".xml"}
 _UPD_ELEMENTS = ("КИЗ", "НомУпак")
 
 
@@ -63,7 +66,12 @@ class FileReader:
     def _read_text(self, name: str, file: IO[bytes]) -> Iterator[Entry]:
         text = io.TextIOWrapper(file, encoding="utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline="")
         try:
-            yield from self.table.read_lines(name, _limit_lines(name, text))
+            start = text.read(_START_CHARACTERS)
+            if is_json(start):
+                yield from read_json_list(name, start, text, self.table)
+            else:
+                whole_lines = io.StringIO(start + text.readline(MAX_LINE_CHARACTERS), newline="")
+                yield from self.table.read_lines(name, _limit_lines(name, whole_lines, text))
         except UnicodeError:
             raise ConfigError(
                 f"{name} is not {self.encoding}. Name its encoding, as in --encoding cp1251 or --encoding utf-16."
@@ -120,9 +128,9 @@ def _list_members(name: str, archive: zipfile.ZipFile, limit: int) -> list[zipfi
     return members
 
 
-def _limit_lines(name: str, text: IO[str]) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
-        if len(line) == MAX_LINE_CHARACTERS:
+def _limit_lines(name: str, start: IO[str], rest: IO[str]) -> Iterator[str]:
+    for number, line in enumerate(chain(start, iter(lambda: rest.readline(MAX_LINE_CHARACTERS), "")), 1):
+        if len(line) >= MAX_LINE_CHARACTERS:
             raise ConfigError(
                 f"{name}, line {number} is over {MAX_LINE_CHARACTERS:,} characters. Put one code on a line."
             )

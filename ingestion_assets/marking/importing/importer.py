@@ -1,6 +1,7 @@
 """Adds codes to the queue from files and from the inbox. Importing anything twice adds nothing."""
 
 import json
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,7 +13,7 @@ from sqlalchemy import Connection, Engine
 
 from ingestion_assets.marking.checking.queue import compact_tally
 from ingestion_assets.marking.importing.adding import add_codes
-from ingestion_assets.marking.importing.canonical import canonicalize
+from ingestion_assets.marking.importing.canonical import ROUNDED, canonicalize
 from ingestion_assets.marking.importing.files import FileReader
 from ingestion_assets.marking.importing.tables import Entry, TableReader
 from resources.database.queries import query
@@ -25,11 +26,18 @@ CHUNK_ENTRIES = 20_000
 _WRITERS = 2
 _LONGEST_REFUSED_TEXT = 1000
 _EXAMPLES = 5
+_ROUND_NUMBER = re.compile(r"[1-9][0-9]{14}000")
 
 
 class _Chunk(NamedTuple):
     codes: list[str]
     refused: list[Entry]
+
+
+class FileOutcome(NamedTuple):
+    accepted: int
+    refused: int
+    first_refused: Entry | None
 
 
 class Importer:
@@ -40,6 +48,7 @@ class Importer:
         self._rules = rules
         self.counts = Counter(added=0, duplicate=0, refused=0)
         self.examples: list[Entry] = []
+        self._first_refused: Entry | None = None
 
     def import_file(
         self,
@@ -48,16 +57,19 @@ class Importer:
         encoding: str = "utf-8",
         column: str | None = None,
         on_progress: Callable[[int], None] | None = None,
-    ) -> None:
+    ) -> FileOutcome:
         """`on_progress` is told how many of the file's bytes have been read."""
+        before, self._first_refused = self.counts.copy(), None
         reader = FileReader(TableReader(self._is_code, column), encoding)
         try:
             with path.open("rb") as file:
-                entries = reader.read(str(path), file, path.stat().st_size)
+                entries = _require_lines(path, reader.read(str(path), file, path.stat().st_size))
                 self._import_entries(entries, lambda: on_progress and file.seekable() and on_progress(file.tell()))
         except OSError as error:
             raise ConfigError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
         compact_tally(self._engine)
+        counts = self.counts - before
+        return FileOutcome(counts["added"] + counts["duplicate"], counts["refused"], self._first_refused)
 
     def import_inbox(self) -> None:
         while True:
@@ -92,7 +104,7 @@ class Importer:
 
     def _check(self, entries: Iterable[Entry]) -> _Chunk:
         codes, refused = [], []
-        for entry in entries:
+        for entry in self._refuse_rounded(list(entries)):
             try:
                 if entry.problem:
                     raise BadRecordError(entry.problem)
@@ -100,6 +112,13 @@ class Importer:
             except BadRecordError as error:
                 refused.append(Entry(_clean(entry.file), entry.line, _clean(entry.text), str(error)))
         return _Chunk(codes, refused)
+
+    def _refuse_rounded(self, entries: list[Entry]) -> list[Entry]:
+        """A spreadsheet ends an 18-digit number in 000. One in ten still checks, so its neighbours give it away."""
+        rounded = {entry.text for entry in entries if len(entry.text) == 18 and _ROUND_NUMBER.fullmatch(entry.text)}
+        if all(map(self._is_code, rounded)):
+            return entries
+        return [entry._replace(problem=ROUNDED) if entry.text in rounded else entry for entry in entries]
 
     def _commit(self, chunk: _Chunk) -> int:
         with self._engine.begin() as connection:
@@ -116,6 +135,20 @@ class Importer:
     def _count(self, chunk: _Chunk, added: int) -> None:
         self.counts.update(added=added, duplicate=len(chunk.codes) - added, refused=len(chunk.refused))
         self.examples += chunk.refused[: _EXAMPLES - len(self.examples)]
+        self._first_refused = self._first_refused or next(iter(chunk.refused), None)
+
+
+def _require_lines(path: Path, entries: Iterator[Entry]) -> Iterator[Entry]:
+    """An entry with no text is a remark on a whole sheet or member, and no line that was read."""
+    remarks = []
+    for entry in entries:
+        remarks.append(entry)
+        if entry.text:
+            yield from remarks
+            yield from entries
+            return
+    cause = remarks[0].problem if remarks else "it is empty, or has nothing below its header"
+    raise ConfigError(f"{path} holds no codes: {cause}. Check that it is the file that you meant.")
 
 
 def _identify(entry: Entry) -> int:

@@ -11,6 +11,8 @@ from resources.errors import ConfigError
 
 SAMPLE_ROWS = 200
 _DELIMITERS = ",;\t|"
+_CODE_INSIDE = re.compile(r"01\)?[0-9]{14}\(?21|(?<![0-9])00[0-9]{18}(?![0-9])|['\"][0-9]{14}\S{7}")
+_BARCODE_CELL = re.compile(r"[0-9]{14}[,;]")
 # In order of preference: the registry's export has both of the first two.
 _HEADERS = (
     "requestedcis",
@@ -36,6 +38,8 @@ class _Layout(NamedTuple):
     column: int
     rows_to_skip: int
     width: int
+    is_headed: bool = True
+    """A header vouches that the codes in other columns, such as a parent's, are not meant."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class TableReader:
         if delimiter:
             yield from self._read_csv(file, chain(sample, lines), delimiter, layout)
             return
+        _refuse_barcode_table(file, sample)
         for number, line in islice(enumerate(chain(sample, lines), 1), layout.rows_to_skip, None):
             if line.strip(" \t\r\n,;\u00a0\ufeff\x1a"):
                 yield Entry(file, number, line.rstrip("\r\n"))
@@ -62,9 +67,28 @@ class TableReader:
             if any(map(any, sample)):
                 yield Entry(file, 1, "", "the sheet has no column of codes; name it with --column")
             return
-        for number, row in islice(enumerate(chain(sample, rows), 1), layout.rows_to_skip, None):
-            if any(cell.strip() for cell in row):
+        for number, row in enumerate(chain(sample, rows), 1):
+            yield from self._refuse_strays(file, number, row, layout, is_skipped=number <= layout.rows_to_skip)
+            if number > layout.rows_to_skip and any(cell.strip() for cell in row):
                 yield _take_cell(file, number, row, layout)
+
+    def choose_by_name(self, names: Sequence[str]) -> list[int]:
+        """The columns that have the best of the names. A remark in brackets counts only in the user's own name."""
+        if self.column_name:
+            return [column for column, cell in enumerate(names) if _simplify(cell) == _simplify(self.column_name)]
+        simple = [_simplify(cell.partition("(")[0]) for cell in names]
+        best = next((name for name in _HEADERS if name in simple), None)
+        return [column for column, name in enumerate(simple) if name == best]
+
+    def _refuse_strays(
+        self, file: str, number: int, row: Sequence[str], layout: _Layout, *, is_skipped: bool
+    ) -> Iterator[Entry]:
+        """Where the column was only judged to be the one, a code elsewhere must not be lost in silence."""
+        if layout.is_headed:
+            return
+        for column, cell in enumerate(row):
+            if (is_skipped or column != layout.column) and len(cell) >= 18 and _CODE_INSIDE.search(cell):
+                yield Entry(file, number, cell, "outside the column of codes: put one code on a line")
 
     def _choose_layout(
         self, file: str, whole: list[list[str]], tables: dict[str, list[list[str]]]
@@ -86,8 +110,8 @@ class TableReader:
         }
         delimiter = max(split, key=lambda d: split[d][0])
         count, found = split[delimiter]
-        # A tie is `code;123456`, whole or split. On one or two lines that can be a serial; on more it is no chance.
-        if found and (count > as_lines or count == as_lines > 2):
+        # `code;123456` is valid whole or split. On one or two lines that can be a serial; on most it is no chance.
+        if found and (count > as_lines or count > max(2, as_lines / 2)):
             return delimiter, found
         return "", layout
 
@@ -95,7 +119,7 @@ class TableReader:
         """A title or a filter may mention the name too. The header is the last row above the codes to do so."""
         first = next((index for index, row in enumerate(rows) if any(map(self.is_code, row))), len(rows))
         for index in reversed(range(first)):
-            columns = self._match_names(rows[index])
+            columns = self.choose_by_name(rows[index])
             filled = [c for c in columns if any(self.is_code(cell) for row in rows[first:] for cell in row[c : c + 1])]
             if len(filled) > 1:
                 raise _refuse_to_choose(file, filled)
@@ -105,14 +129,6 @@ class TableReader:
                 is_padded = width > 1 and all(len(row) > width and not row[-1] for row in below)
                 return _Layout((filled or columns)[0], index + 1, width + is_padded)
         return None
-
-    def _match_names(self, row: Sequence[str]) -> list[int]:
-        """The columns that have the best of the names. A remark in brackets counts only in the user's own name."""
-        if self.column_name:
-            return [column for column, cell in enumerate(row) if _simplify(cell) == _simplify(self.column_name)]
-        names = [_simplify(cell.partition("(")[0]) for cell in row]
-        best = next((name for name in _HEADERS if name in names), None)
-        return [column for column, name in enumerate(names) if name == best]
 
     def _find_column(self, file: str, rows: Sequence[Sequence[str]]) -> tuple[int, _Layout | None]:
         """With no header that we know: the one column that holds codes, and how many."""
@@ -131,7 +147,7 @@ class TableReader:
             for i, row in enumerate(rows)
             if i == first or re.search(r"\d{8}|\dE\+", "".join(row[column : column + 1]))
         )
-        return len(cells), _Layout(column, start, min(len(rows[index]) for _, index in cells))
+        return len(cells), _Layout(column, start, min(len(rows[index]) for _, index in cells), is_headed=False)
 
     def _read_csv(self, file: str, lines: Iterable[str], delimiter: str, layout: _Layout) -> Iterator[Entry]:
         reader = csv.reader(lines, delimiter=delimiter)
@@ -142,6 +158,7 @@ class TableReader:
                 raise ConfigError(
                     f"{file}, line {number}: a quote is never closed, and swallows the codes after it. Mend it."
                 )
+            yield from self._refuse_strays(file, number, row, layout, is_skipped=index < layout.rows_to_skip)
             if index < layout.rows_to_skip or not any(cell.strip() for cell in row):
                 continue
             entry = _take_cell(file, number, row, layout)
@@ -158,6 +175,13 @@ def _refuse_to_choose(file: str, columns: list[int]) -> ConfigError:
         f"{file} has codes in columns {columns[0] + 1} and {columns[1] + 1}. "
         "Head the right one `cis`, or name its header with --column."
     )
+
+
+def _refuse_barcode_table(file: str, lines: list[str]) -> None:
+    """`04609990000029;12;pcs` has the form of a tobacco pack. But packs' serials do not all start with a delimiter."""
+    numbered = [line for line in lines if line[:14].isdigit()]
+    if len(numbered) > 1 and all(map(_BARCODE_CELL.match, numbered)):
+        raise ConfigError(f"{file} is a table of product barcodes, with no column of marking codes. Check the file.")
 
 
 def _take_cell(file: str, number: int, row: Sequence[str], layout: _Layout) -> Entry:
