@@ -1,7 +1,7 @@
 # Needs only Python and make. If uv is not on PATH, it is installed into .tools/.
 PYTHON ?= python3
 PORT ?= 3000
-TESTS ?= -m "not browser and not install"
+TESTS ?= -m "not slow and not browser and not install"
 SEED ?= 1
 FAULTS ?= 200
 FUZZ_SECONDS ?= 600
@@ -10,7 +10,7 @@ RUN := $(UV) run --frozen
 # The tests start hundreds of Pythons, and mostly wait for them.
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(RUN) pytest --numprocesses 4 --dist worksteal
 
-.PHONY: install demo test test-browser test-install chaos fuzz lint bench
+.PHONY: install demo test test-all test-browser test-install chaos fuzz lint bench
 
 install: $(filter .tools/%,$(UV))
 	$(UV) sync --frozen
@@ -20,6 +20,9 @@ demo: install
 
 test: install
 	$(PYTEST) $(TESTS)
+
+test-all: install
+	$(PYTEST)
 
 test-browser: install
 	$(PYTEST) -m browser

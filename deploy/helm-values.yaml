@@ -3,6 +3,7 @@
 # Dagster's own tables. The data goes where INGEST_DATABASE_URL in the Secret `ingest-env` says.
 postgresql:
   enabled: false
+  postgresqlScheme: postgresql+psycopg2 # The only driver that Dagster's storage works on.
   postgresqlHost: postgres.example
   postgresqlUsername: dagster
   postgresqlDatabase: dagster

@@ -25,6 +25,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--crons", type=int, default=40, help="How many crons are compared with Dagster in each zone.")
     parser.addoption("--faults", type=int, help="How many faults the chaos test injects, in place of its short slice.")
     parser.addoption("--fuzz-seconds", type=float, default=0, help="How long each fuzzer goes on after its quick run.")
     parser.addoption("--save-dump", metavar="NAME", help="Add a dump of today's format to tests/upgrades.")

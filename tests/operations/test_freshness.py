@@ -88,8 +88,8 @@ def test_commerce_is_not_late_while_its_first_catalog_is_within_its_threshold(pr
         ("0 2 * * *", "Europe/Moscow", "2026-06-01 22:59", "2026-06-01 23:00"),
         ("0 2 * * *", "Asia/Vladivostok", "2026-06-01 16:01", "2026-06-02 16:00"),
         ("30 2 * * *", "Europe/Berlin", "2026-03-28 02:00", "2026-03-29 01:00"),  # 02:30 does not exist that night.
-        ("30 2 * * *", "Europe/Berlin", "2026-10-25 00:40", "2026-10-26 01:30"),  # It comes twice, and is due once.
-        ("30 2 * * *", "Europe/Berlin", "2026-10-25 01:10", "2026-10-26 01:30"),
+        ("30 2 * * *", "Europe/Berlin", "2026-10-25 00:40", "2026-10-25 01:30"),  # Dagster takes its second pass.
+        ("30 2 * * *", "Europe/Berlin", "2026-10-25 01:40", "2026-10-26 01:30"),
         ("0 * * * *", "Europe/Berlin", "2026-10-25 00:10", "2026-10-25 01:00"),
         ("0 * * * *", "Europe/Berlin", "2026-10-25 01:10", "2026-10-25 02:00"),
     ],
