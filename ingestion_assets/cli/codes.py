@@ -1,6 +1,5 @@
 """`ingest codes import`, `show`, `retry` and `approve`."""
 
-import codecs
 from collections.abc import Callable
 from pathlib import Path
 
@@ -20,19 +19,21 @@ from resources.registry.settings import CodeRules
 from resources.settings.environment import Environment
 
 
-def import_files(paths: list[Path], encoding: str, column: str | None) -> bool:
+def import_files(paths: list[Path], encoding: str | None, column: str | None) -> bool:
     """Returns whether every file could be read. One that cannot does not stop the others."""
     try:
-        "".encode(encoding)
+        "".encode(encoding or "utf-8")
     except LookupError:
         raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
+    if encoding == "utf-8":  # The flag's default. Text that is UTF-8 is detected as that.
+        encoding = None
     environment, all_read = find_environment(), True
     rules = _load_rules(environment)
     with connect(environment) as engine:
         for path in paths:
             importer = Importer(engine, rules)
             try:
-                _import_with_progress(importer, path, codecs.lookup(encoding).name, column)
+                _import_with_progress(importer, path, encoding, column)
             except ConfigError as error:
                 stderr.print(f"Error: {printable(str(error))}", style="red")
                 all_read = False
@@ -48,7 +49,7 @@ def import_files(paths: list[Path], encoding: str, column: str | None) -> bool:
     return all_read
 
 
-def _import_with_progress(importer: Importer, path: Path, encoding: str, column: str | None) -> None:
+def _import_with_progress(importer: Importer, path: Path, encoding: str | None, column: str | None) -> None:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), TimeRemainingColumn())
     with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
         task = progress.add_task(printable(path.name), total=path.stat().st_size if path.is_file() else None)

@@ -11,6 +11,7 @@ from ingestion_assets.marking.importing.drop_folder import import_dropped_files,
 from ingestion_assets.marking.importing.importer import Importer
 from resources.errors import ConfigError
 from resources.registry.settings import CodeRules
+from tests.support.tables import as_saved_by_1c, as_strict, make_ods, make_workbook, make_xls, repack
 
 CODES = ["0104609990000012215a\"b,c;d'e(f<", "0104609990000029215aB3xY", "0104609990000029215a<&x,"]
 BOX = "00046099900000000012"
@@ -73,6 +74,14 @@ FILES = {
     "title and padding.csv": make_csv([["Коды маркировки"], *([code, ""] for code in CODES)], ";"),
     "padded.csv": make_csv([["n", "cis"], *([1, code, ""] for code in CODES)], ";"),
     "export.ZIP": make_zip(report_csv=EXPORT),
+    "cp1251.csv": make_csv(TITLED, ";").encode("cp1251"),
+    "unicode text.txt": make_csv(TITLED, "\t").encode("utf-16"),
+    "old.xls": make_xls({"Коды": TITLED}),
+    "open.ods": make_ods({"Коды": TITLED}),
+    "saved by 1C.xlsx": as_saved_by_1c(make_workbook({"TDSheet": TITLED})),
+    "strict.xlsx": as_strict(make_workbook({"Коды": TITLED})),
+    "really xlsx.csv": make_xlsx(TITLED),
+    "really csv.xlsx": make_csv(TITLED),
     "sheet.xlsx": make_xlsx([*TITLED[:3], *([1, "Лампа", f"{code}_x001D_93Qw1z"] for code in CODES), []]),
 }
 
@@ -106,15 +115,16 @@ def test_number_in_a_sheet_is_refused_even_if_it_checks(project):
 
 
 BAD_FILES = {
-    "cp1251.csv": (f"Код маркировки\n{CODES[1]}".encode("cp1251"), "--encoding"),
+    "no BOM.csv": (f"cis\n{CODES[1]}".encode("utf-16-le"), "--encoding"),
     "two columns.csv": (f"a;b\n{CODES[1]};{BOX}", "--column"),
     "two headers.csv": (f"КИЗ (короб);КИЗ (товар)\n{BOX};{CODES[1]}", "--column"),
     "open quote.csv": (f'cis;name\n{CODES[1]};"Лампа\n{BOX};Короб', "never closed"),
     "one line.txt": ("0" * 200_000, "over 100,000 characters"),
     "bomb.zip": (make_zip(a_txt="\n" * 30_000_000), "times its size"),
-    "fake.xlsx": ("cis", "is damaged"),
-    "other.xlsx": (make_zip(a_txt="a"), "not a readable workbook"),
-    "old.xls": ("", "Save it as"),
+    "cut.xlsx": (FILES["sheet.xlsx"][:-100], "is damaged"),
+    "other.xlsx": (repack(FILES["sheet.xlsx"], lambda name, content: (name, b"<")), "not a readable workbook"),
+    "scan.xls": ("%PDF-1.4", "Save it as"),
+    "login.csv": ("<!DOCTYPE html><html>", "a web page"),
     "entities.xml": ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "DOCTYPE"),
     "deep.xml": ("<a>" * 100, "levels deep"),
     "cut.xml": ("<a><КИЗ>", "not well-formed"),
@@ -161,6 +171,14 @@ def test_drop_folder_takes_only_whole_files(project, codes):
     assert list_codes(project) == {CODES[0]}
     left = {str(path.relative_to(drop)) for path in drop.rglob("*.*")}
     assert left == {"done/good.txt", "failed/bad.xlsx", "failed/bad.xlsx.error.txt", "coming.txt.part", "open.txt"}
+
+
+def test_dropped_file_needs_no_encoding_named(project, codes):
+    (project.folder / "drop").mkdir()
+    (project.folder / "drop" / "codes.csv").write_bytes(FILES["cp1251.csv"])
+    codes.configure(drop_folder="drop", drop_settle_seconds=0)
+    list(import_dropped_files(codes.marking, Importer(project.engine, CodeRules())))
+    assert list_codes(project) == set(CODES)
 
 
 def test_signature_in_an_archive_is_listed_and_stops_nothing(project):

@@ -107,7 +107,7 @@ def test_long_json_list_on_one_line_is_read_and_its_bad_items_are_refused(projec
 @pytest.mark.parametrize(
     "content",
     [
-        '<i>"' + '","'.join(PLAIN[:3]) + '"</i>',
+        '*"' + '","'.join(PLAIN[:3]) + '" *',
         'codes = ["' + '","'.join(PLAIN[:3]) + '"]',
         f"1;{PLAIN[0]}\n" * 300 + f"2;{PLAIN[1]};{PLAIN[2]}",
         f"see {PLAIN[0]};\n1;{PLAIN[1]}\n2;{PLAIN[2]}",

@@ -54,7 +54,7 @@ class Importer:
         self,
         path: Path,
         *,
-        encoding: str = "utf-8",
+        encoding: str | None = None,
         column: str | None = None,
         on_progress: Callable[[int], None] | None = None,
     ) -> FileOutcome:

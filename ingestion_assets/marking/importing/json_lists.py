@@ -11,7 +11,6 @@ from resources.errors import ConfigError
 
 MAX_JSON_CHARACTERS = 100_000_000
 
-_JSON_START = re.compile(r"""\s*(?:\[\s*(?:["\[\]{]|[0-9]{14})|\{\s*["}])""")
 _SPACE = re.compile(r"\s*")
 # Not strict, because a code's GS is often written raw. Numbers stay as they are spelt.
 _DECODER = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
@@ -19,13 +18,9 @@ _DECODER = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
 _KeyPath = tuple[str, ...]
 
 
-def is_json(start: str) -> bool:
-    return bool(_JSON_START.match(start))
-
-
-def read_json_list(name: str, start: str, rest: IO[str], table: TableReader) -> Iterator[Entry]:
+def read_json_list(name: str, file: IO[str], table: TableReader) -> Iterator[Entry]:
     """The values under one key make a column. An entry's line is its position in that column."""
-    text = start + rest.read(MAX_JSON_CHARACTERS)
+    text = file.read(MAX_JSON_CHARACTERS + 1)
     if len(text) > MAX_JSON_CHARACTERS:
         raise ConfigError(f"{name} is JSON of over {MAX_JSON_CHARACTERS:,} characters. Split it.")
     columns: dict[_KeyPath, list[str]] = defaultdict(list)

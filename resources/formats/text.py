@@ -1,0 +1,67 @@
+"""Turns a file's bytes into lines of text."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import IO
+
+from resources.formats.content import UnreadableFileError
+
+MAX_LINE_CHARACTERS = 100_000
+
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1251", "cp1252"]
+_SAMPLE_BYTES = 1024 * 1024
+_SAMPLE_LINES = 200
+
+
+def detect_encoding(sample: bytes) -> str:
+    from charset_normalizer import from_bytes  # Slow to import, and ASCII does not need it.
+
+    # Articles and dimensions look like noise to it, so no amount of noise rules an encoding out.
+    best = from_bytes(sample, cp_isolation=_USUAL_ENCODINGS, threshold=1).best()
+    return best.encoding if best else "utf_8"
+
+
+@contextmanager
+def open_text(name: str, file: IO[bytes], encoding: str | None) -> Iterator[io.TextIOWrapper]:
+    """The file from its start, without a BOM and with its line ends as they are. It stays open afterwards."""
+    if encoding is None:
+        encoding = detect_encoding(sample) if (sample := _take_sample(file)) else "utf-8"
+    encoding = codecs.lookup(encoding).name
+    file.seek(0)
+    text = io.TextIOWrapper(file, encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="")
+    try:
+        yield text
+    except UnicodeError:
+        raise UnreadableFileError(
+            f"{name} is not {encoding} text throughout. Name its encoding, such as cp1251 or utf-16, "
+            "with `encoding` in the config or --encoding."
+        ) from None
+    finally:
+        if not file.closed:
+            text.detach()
+
+
+def read_lines(name: str, text: IO[str]) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
+        if len(line) == MAX_LINE_CHARACTERS:
+            raise UnreadableFileError(
+                f"{name}, line {number} is over {MAX_LINE_CHARACTERS:,} characters. Put one record on a line."
+            )
+        if "\x00" in line:
+            raise UnicodeError
+        yield line
+
+
+def _take_sample(file: IO[bytes]) -> bytes:
+    """The first lines that are not ASCII, however far down. The others say nothing of the encoding."""
+    file.seek(0)
+    while chunk := file.read(_SAMPLE_BYTES):
+        if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return chunk[:4096]
+        if not chunk.isascii():
+            lines = (chunk + file.readline(_SAMPLE_BYTES)).splitlines()
+            return b"\n".join(islice((line for line in lines if not line.isascii()), _SAMPLE_LINES))
+    return b""
