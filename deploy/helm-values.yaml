@@ -1,6 +1,6 @@
-# For Dagster's own chart, at the version in pyproject.toml. docs/deploying.md says how to use it.
+# For Dagster's own chart, at the version of Dagster in uv.lock. docs/deploying.md says how to use it.
 
-# Dagster's own tables. The data goes where INGEST_DATABASE_URL in the Secret `ingest-env` says.
+# Dagster's own tables. The data goes where INGEST_DATABASE_URL in your .env says.
 postgresql:
   enabled: false
   postgresqlScheme: postgresql+psycopg2 # The only driver that Dagster's storage works on.
@@ -19,8 +19,12 @@ dagster-user-deployments:
       dagsterApiGrpcArgs: [--module-name, ingestion_assets.code_location]
       port: 3030
       includeConfigInLaunchedRuns: {enabled: true}
-      envSecrets: [{name: ingest-env}]
-      volumes: &volumes [{name: config, configMap: {name: ingest-config}}, {name: state, emptyDir: {}}]
+      volumes: &volumes
+        # .env arrives whole, beside ingest.yaml, and so is read just as it is on your machine.
+        - name: config
+          projected:
+            sources: [{configMap: {name: ingest-config}}, {secret: {name: ingest-dotenv}}]
+        - {name: state, emptyDir: {}}
       volumeMounts: &mounts [{name: config, mountPath: /config}, {name: state, mountPath: /state}]
       securityContext: &security {runAsNonRoot: true, allowPrivilegeEscalation: false}
 
@@ -62,7 +66,6 @@ extraManifests:
             - name: health
               image: registry.example/supplier-ingestion:0.1.0
               command: [ingest, health, --host, 0.0.0.0, --port, "3001"]
-              envFrom: [{secretRef: {name: ingest-env}}]
               volumeMounts: *mounts
               securityContext: *security
               ports: [{name: metrics, containerPort: 3001}]

@@ -4,6 +4,7 @@ Its socket is in a 0700 folder, and peer authentication admits the owner alone. 
 opened on loopback for the read-only role.
 """
 
+import logging
 import os
 import pwd
 import shutil
@@ -22,7 +23,7 @@ import psycopg
 from filelock import FileLock
 from psycopg import pq, sql
 
-from resources.database.binaries import AS_SERVER_USER, SERVER_UID, find_binaries
+from resources.database.binaries import AS_SERVER_USER, SERVER_UID, describe_bundled, find_binaries
 from resources.database.reader import READER
 from resources.errors import DatabaseError
 
@@ -108,6 +109,8 @@ class EmbeddedServer:
         with (draft / "postgresql.conf").open("a") as settings:
             settings.write("listen_addresses = ''\nmax_connections = 200\nunix_socket_permissions = 0700\n")
         draft.rename(self._data)
+        if notice := describe_bundled(self.find_program("postgres")):
+            logging.getLogger(__name__).warning(notice)
 
     def _bring_up(self) -> None:
         failures = 0

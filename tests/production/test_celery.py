@@ -59,6 +59,7 @@ def passes_the_compose_health_check():
     return subprocess.run(["sh", "-c", command], env=os.environ | {"PATH": path}).returncode == 0
 
 
+@pytest.mark.slow
 def test_two_workers_share_the_budget_and_the_token_and_one_may_be_killed(project, supplier, codes, broker, capfd):
     codes.configure(batch_size=1)
     auth = {"type": "gateway", "url": f"{codes.url}/getToken", "login": "demo-login", "password": "demo-secret"}

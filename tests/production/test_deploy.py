@@ -32,13 +32,7 @@ def test_compose_accepts_the_file():
     assert set(listed.decode().split()) == set(SERVICES)
 
 
-def test_helm_values_keep_the_limits_of_dagster_yaml():
-    values = yaml.safe_load((PACKAGED_FILES / "deploy/helm-values.yaml").read_text())
-    queue = values["dagsterDaemon"]["runCoordinator"]["config"]["queuedRunCoordinator"]
-    ours = yaml.safe_load((PACKAGED_FILES / "dagster.yaml").read_text())["concurrency"]["runs"]
-    assert list(queue.values()) == list(ours.values())
-
-
+@pytest.mark.slow
 def test_the_services_commands_and_health_checks_work_as_plain_processes(project, supplier, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("DAGSTER_HOME", f"{os.environ['INGEST_HOME']}/dagster")

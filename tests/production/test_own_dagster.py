@@ -1,8 +1,10 @@
 """A team that already runs Dagster, with its own instance and its own definitions."""
 
+import os
 import sys
 
 import dagster as dg
+import pytest
 
 from ingestion_assets import build_definitions
 from tests.support.project import wait_for
@@ -13,14 +15,25 @@ load_from:
   - python_file: theirs.py
   - python_module: {module_name: ingestion_assets.code_location, location_name: supplier_ingestion}
 """
+INSTANCE = """
+storage: {postgres: {postgres_url: {env: THEIR_URL}}}
+telemetry: {enabled: false}
+"""
 
 
-def test_as_a_code_location_beside_theirs(project, supplier, monkeypatch):
+@pytest.mark.slow
+def test_as_a_code_location_beside_theirs_on_their_own_postgresql(project, supplier, make_database, monkeypatch):
     supplier.serve("AB")
     project.declare(catalog={"cron": "0 0 1 1 *"})
     (project.folder / "theirs.py").write_text("import dagster\n@dagster.asset\ndef report(): ...")
     (project.folder / "workspace.yaml").write_text(WORKSPACE)
-    (project.folder / "dagster.yaml").write_text("telemetry: {enabled: false}")
+    (project.folder / "dagster.yaml").write_text(INSTANCE)
+    ours = os.environ["INGEST_DATABASE_URL"]
+    make_database("template0")
+    monkeypatch.setenv("THEIR_URL", os.environ["INGEST_DATABASE_URL"])
+    monkeypatch.setenv("INGEST_DATABASE_URL", ours)
+    assert os.environ["THEIR_URL"].startswith("postgresql://")
+    dg.DagsterInstance.from_config(str(project.folder)).dispose()  # Its tables, as a team that runs it has them.
     monkeypatch.setenv("DAGSTER_HOME", str(project.folder))
     with run_ui(sys.executable, "-m", "dagster", "dev") as ui:
         wait_for(lambda: {"report", "acme/catalog"} <= ui.list_assets().keys())
