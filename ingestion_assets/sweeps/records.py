@@ -1,20 +1,34 @@
 """Turns a supplier's record into rows that PostgreSQL will take, or into a reason for quarantine."""
 
-from typing import Any, NamedTuple
+import re
+from typing import Any
 
 import msgspec
 
+from resources.digests import compute_digest
 from resources.errors import BadRecordError
-from resources.redaction import printable
+from resources.redaction import Secrets, printable
 from resources.sources.connector import Connector
-from resources.sources.rows import Row
-from resources.sources.values import UNSTORABLE, parse_identifier
+from resources.sources.rows import Price, Product, Row
+from resources.sources.values import UNSTORABLE, BadValueError, parse_identifier
 
 MAX_DEPTH = 64
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number", order="deterministic")
-# A search for one byte is ten times as fast as any other, and most rows have neither.
-_BRACKET, _BACKSLASH = b"[\\"
+_BRACKET = ord("[")
+_BACKSLASH = ord("\\")
+_QUOTED = re.compile(r"""(?<!\w)("[^"]*"|'[^']*')""")
+
+# A stored fingerprint is the digest of a row's JSON. These last fields are left out of it while all of them are
+# null, so that a row which uses none has the same fingerprint in every release.
+_OPTIONAL_FIELDS: dict[type[Row], tuple[str, ...]] = {
+    Product: ("pack_size", "order_multiple"),
+    Price: ("min_quantity", "vat_rate", "pack_size", "order_multiple"),
+}
+_UNUSED_ENDINGS = {
+    row_type: "".join(f',"{field}":null' for field in fields).encode() + b"}"
+    for row_type, fields in _OPTIONAL_FIELDS.items()
+}
 
 
 class GoodRecord(msgspec.Struct, frozen=True):
@@ -23,10 +37,15 @@ class GoodRecord(msgspec.Struct, frozen=True):
     """Each with its JSON."""
 
 
-class BadRecord(NamedTuple):
+class BadRecord(msgspec.Struct, frozen=True, kw_only=True):
     sku: str | None
     reason: str
+    cause: str
+    """The reason without the record's own values."""
     payload: bytes
+    digest: int
+    is_verbatim: bool
+    """False if anything in the payload was concealed, cleaned or cut, so that it cannot stand for the record."""
 
 
 def read_record(connector: Connector, record: Any, listing: str) -> GoodRecord | BadRecord:
@@ -35,35 +54,84 @@ def read_record(connector: Connector, record: Any, listing: str) -> GoodRecord |
         if not isinstance(record, dict):
             raise BadRecordError("The record is not a JSON object.")
         sku = parse_identifier(connector.read_sku(record, listing), "sku")
-        return GoodRecord(sku, [(row, _encode(row)) for row in connector.parse(sku, record, listing)])
+        return GoodRecord(sku, [(row, encode_row(row)) for row in connector.parse(sku, record, listing)])
     except BadRecordError as error:
-        secrets = connector.credential.secrets
-        payload = _ENCODER.encode(secrets.conceal_within(_clean(record, 0, cut=True)))
-        return BadRecord(sku, printable(secrets.conceal(str(error))), payload)
+        return _describe_bad_record(record, sku, error, connector.credential.secrets)
 
 
-def _encode(row: Row) -> bytes:
-    """Looking at the encoded bytes spares nearly every row a walk in Python."""
+def encode_row(row: Row) -> bytes:
     try:
         encoded = _ENCODER.encode(row)
-        openers = encoded.count(b"{") + (_BRACKET in encoded and encoded.count(b"["))
-        if openers <= MAX_DEPTH and not (_BACKSLASH in encoded and b"\\u0000" in encoded):
-            return encoded
     except (UnicodeEncodeError, RecursionError):
-        pass
-    return _ENCODER.encode(_clean(msgspec.structs.asdict(row), -1, cut=False))
+        return _encode_with_care(row)
+    if _may_be_unstorable(encoded):
+        return _encode_with_care(row)
+    unused = _UNUSED_ENDINGS.get(type(row))
+    return encoded[: -len(unused)] + b"}" if unused and encoded.endswith(unused) else encoded
 
 
-def _clean(value: Any, depth: int, *, cut: bool) -> Any:
+def _may_be_unstorable(encoded: bytes) -> bool:
+    """Looking at the encoded bytes spares nearly every row a walk in Python.
+
+    A search for one byte is ten times as fast as any other, and most rows have no bracket and no backslash.
+    """
+    containers = encoded.count(b"{")
+    if _BRACKET in encoded:
+        containers += encoded.count(b"[")
+    return containers > MAX_DEPTH or (_BACKSLASH in encoded and b"\\u0000" in encoded)
+
+
+def _encode_with_care(row: Row) -> bytes:
+    fields = msgspec.structs.asdict(row)
+    if any(_is_deeper_than(MAX_DEPTH, value) for value in fields.values()):
+        raise BadRecordError(f"The record is nested more than {MAX_DEPTH} levels deep. Add that field to `ignore`.")
+    optional = _OPTIONAL_FIELDS.get(type(row), ())
+    if all(fields[name] is None for name in optional):
+        fields = {name: value for name, value in fields.items() if name not in optional}
+    return _ENCODER.encode(_clean(fields))
+
+
+def _describe_bad_record(record: Any, sku: str | None, error: BadRecordError, secrets: Secrets) -> BadRecord:
+    is_cut = _is_deeper_than(MAX_DEPTH, record)
+    concealed = secrets.conceal_within(_cut_to(MAX_DEPTH, record) if is_cut else record)
+    cleaned = _clean(concealed)
+    payload = _ENCODER.encode(cleaned)
+    reason = printable(secrets.conceal(str(error)))
+    return BadRecord(
+        sku=sku,
+        reason=reason,
+        # Whoever else shows a value in a message puts it in quotes.
+        cause=error.cause if isinstance(error, BadValueError) else _QUOTED.sub("…", reason),
+        payload=payload,
+        # Cleaning can make two records look alike, and each is to have its own row.
+        digest=compute_digest(payload if cleaned == concealed else ascii(concealed).encode()),
+        is_verbatim=not is_cut and cleaned == record,
+    )
+
+
+def _is_deeper_than(levels: int, value: Any) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper_than(levels - 1, item) for item in items)
+
+
+def _cut_to(levels: int, value: Any) -> Any:
+    if not isinstance(value, dict | list):
+        return value
+    if levels == 0:
+        return "…"
+    if isinstance(value, list):
+        return [_cut_to(levels - 1, item) for item in value]
+    return {key: _cut_to(levels - 1, item) for key, item in value.items()}
+
+
+def _clean(value: Any) -> Any:
     """PostgreSQL's text holds neither NUL nor a lone surrogate, so each becomes U+FFFD."""
     if isinstance(value, str):
         return UNSTORABLE.sub("\ufffd", value)
-    if not isinstance(value, dict | list):
-        return value
-    if depth >= MAX_DEPTH:
-        if cut:
-            return "…"
-        raise BadRecordError(f"The record is nested more than {MAX_DEPTH} levels deep. Add that field to `ignore`.")
     if isinstance(value, list):
-        return [_clean(item, depth + 1, cut=cut) for item in value]
-    return {_clean(key, depth, cut=cut): _clean(item, depth + 1, cut=cut) for key, item in value.items()}
+        return [_clean(item) for item in value]
+    if isinstance(value, dict):
+        return {_clean(key): _clean(item) for key, item in value.items()}
+    return value

@@ -16,9 +16,14 @@ class Product(msgspec.Struct, frozen=True, kw_only=True):
     barcode: str | None = None
     unit: str | None = None
     attributes: dict[str, Any] = {}
+    pack_size: Decimal | str | None = None
+    """How many base units one unit holds. As text, this and `order_multiple` must be plain numbers."""
+    order_multiple: Decimal | str | None = None
 
 
 class Price(msgspec.Struct, frozen=True, kw_only=True):
+    """One tier of one type of price. Most prices have a single tier, with no `min_quantity`."""
+
     sku: str
     price_type: str = "base"
     amount: Decimal | None = None
@@ -27,6 +32,12 @@ class Price(msgspec.Struct, frozen=True, kw_only=True):
     on_request: bool = False
     vat_included: bool | None = None
     unit: str | None = None
+    min_quantity: Decimal | None = None
+    vat_rate: Decimal | None = None
+    """A percentage."""
+    pack_size: Decimal | None = None
+    """How many base units the priced unit holds."""
+    order_multiple: Decimal | None = None
 
     @classmethod
     def read(cls, sku: str, price_type: str, reading: Reading, currency: str | None, **details: Any) -> "Price":

@@ -26,6 +26,14 @@ _SPELLINGS = {
 }
 
 
+class BadValueError(BadRecordError):
+    """Its message shows the value. `cause` is the same message without it."""
+
+    def __init__(self, field: str, value: object, problem: str) -> None:
+        super().__init__(f'{field} "{value}" {problem}')
+        self.cause = f"{field} {problem}"
+
+
 class Reading(NamedTuple):
     """A number, or the words that stood in its place, or neither."""
 
@@ -69,7 +77,7 @@ def parse_quantity(value: Any, field: str, decimal_separator: str | None = None)
         return Reading(_check_size(Decimal(str(value)), field))
     text = " ".join(value.replace("\u2212", "-").split())
     if _NOT_FINITE.fullmatch(text):
-        raise BadRecordError(f"{field} is {text}, which is not a number.")
+        raise BadValueError(field, text, "is not a number.")
     if _SCIENTIFIC.fullmatch(text) and len(text.lower().partition("e")[2]) > 4:
         raise BadRecordError(f"{field} is out of range.")
     if _SCIENTIFIC.fullmatch(text):
@@ -106,20 +114,21 @@ def _parse_spelt_number(text: str, field: str, decimal_separator: str | None) ->
     if len(text) > 100:
         raise BadRecordError(f"{field} is out of range.")
     if decimal_separator is None and _AMBIGUOUS.fullmatch(text):
-        raise BadRecordError(
-            f'{field} "{text}" is ambiguous: the comma may mark decimals or thousands. '
-            'Set commerce.decimal_separator to "," or ".".'
+        raise BadValueError(
+            field,
+            text,
+            'is ambiguous: the comma may mark decimals or thousands. Set commerce.decimal_separator to "," or ".".',
         )
     for point in decimal_separator or ".,":
         if match := _SPELLINGS[point].fullmatch(text):
             return Decimal(f"{re.sub(r'[^0-9-]', '', match['whole'])}.{match['part'] or ''}")
     hint = f' with decimal_separator "{decimal_separator}"' if decimal_separator else ""
-    raise BadRecordError(f'{field} "{text}" is not a number{hint}.')
+    raise BadValueError(field, text, f"is not a number{hint}.")
 
 
 def _check_size(number: Decimal, field: str) -> Decimal:
     if not number.is_finite():
-        raise BadRecordError(f"{field} is {number}, which is not a number.")
+        raise BadValueError(field, number, "is not a number.")
     if number.adjusted() >= MAX_WHOLE_DIGITS:
         raise BadRecordError(f"{field} is out of range: the limit is {MAX_WHOLE_DIGITS} digits.")
     if int(number.as_tuple().exponent) < -MAX_DECIMAL_PLACES:  # Binary noise, such as 5.55e-17 for nothing left.

@@ -28,10 +28,27 @@ _COLUMNS = {
     "warehouse_name": ("text", "The warehouse's name, where the supplier gives one."),
     "changed_at": (_TIME, "When the present values were stored."),
     "confirmed_at": (_TIME, "The supplier still gave these values at this time or later."),
+    "min_quantity": ("numeric", "The smallest order to which the price applies; null if the supplier names none."),
+    "vat_rate": ("numeric", "The VAT rate, as a percentage; null if unknown."),
+    "pack_size": ("numeric", "How many base units one unit holds; null if unknown."),
+    "order_multiple": ("numeric", "Orders are multiples of this many units; null if unknown."),
 }
 _OWN_COLUMNS = {
-    "products": ("name", "brand", "article", "barcode", "unit", "attributes", "is_active"),
-    "prices": ("price_type", "amount", "currency", "on_request", "amount_text", "vat_included", "unit"),
+    "products": (
+        "name",
+        "brand",
+        "article",
+        "barcode",
+        "unit",
+        "attributes",
+        "is_active",
+        "pack_size",
+        "order_multiple",
+    ),
+    "prices": (
+        *("price_type", "amount", "currency", "on_request", "amount_text", "vat_included", "unit"),
+        *("min_quantity", "vat_rate", "pack_size", "order_multiple"),
+    ),
     "stock": ("warehouse", "quantity", "unit", "quantity_text", "warehouse_name"),
 }
 VIEWS_BY_KIND: dict[Kind, tuple[str, ...]] = {"catalog": ("products",), "commerce": ("prices", "stock")}

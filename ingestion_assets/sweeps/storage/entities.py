@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from sqlalchemy import TextClause
@@ -10,7 +11,8 @@ from resources.database.queries import query
 from resources.settings.common import Kind
 from resources.sources.rows import Price, Product, Row, Stock
 
-Key = tuple[str, ...]
+Key = tuple[str, *tuple[str | Decimal | None, ...]]
+"""A SKU, and then what tells its rows apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +35,12 @@ class Entity:
         )
 
 
+def _get_price_key(row: Price) -> Key:
+    return str(row.sku), str(row.price_type), None if row.min_quantity is None else Decimal(str(row.min_quantity))
+
+
 PRODUCT = Entity("product", Product, ("sku",), lambda row: (row.sku,))
-PRICE = Entity("price", Price, ("sku", "price_type"), lambda row: (str(row.sku), str(row.price_type)))
+PRICE = Entity("price", Price, ("sku", "price_type", "min_quantity"), _get_price_key)
 STOCK = Entity("stock", Stock, ("sku", "warehouse"), lambda row: (str(row.sku), str(row.warehouse)))
 
 ENTITIES_BY_KIND: dict[Kind, tuple[Entity, ...]] = {"catalog": (PRODUCT,), "commerce": (PRICE, STOCK)}

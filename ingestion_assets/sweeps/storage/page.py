@@ -9,7 +9,7 @@ import msgspec
 from pyroaring import BitMap64
 
 from ingestion_assets.sweeps.records import BadRecord, GoodRecord
-from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, Entity
+from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, Entity, Key
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from ingestion_assets.sweeps.storage.retirement import retire_skus
 from ingestion_assets.sweeps.storage.seen import Seen
@@ -36,7 +36,7 @@ class PageWriter:
         self._seen_earlier = seen.ids
         self._rules = rules
         self._last_wins = last_wins
-        self._rows: dict[Entity, dict[tuple[str, ...], bytes]] = defaultdict(dict)
+        self._rows: dict[Entity, dict[Key, bytes]] = defaultdict(dict)
         self._bad: list[BadRecord] = []
         self._examples: list[BadRecord] = []
         self._keys = blake2b()
@@ -117,7 +117,7 @@ class PageWriter:
         self._rows.clear()
         self._bad.clear()
 
-    def _store(self, entity: Entity, rows: dict[tuple[str, ...], bytes]) -> list[int]:
+    def _store(self, entity: Entity, rows: dict[Key, bytes]) -> list[int]:
         """Returns the ids of the rows."""
         fingerprints = list(map(compute_digest, rows.values()))
         self._note(msgspec.json.encode(list(rows)), msgspec.json.encode(fingerprints))
@@ -163,10 +163,7 @@ class PageWriter:
 
     def _quarantine(self) -> list[int]:
         """Returns the ids of the rows that keep their last good values."""
-        records = [
-            {"digest": compute_digest(payload), "sku": sku, "reason": reason, "payload": msgspec.Raw(payload)}
-            for sku, reason, payload in self._bad
-        ]
+        records = [msgspec.structs.asdict(record) | {"payload": msgspec.Raw(record.payload)} for record in self._bad]
         values = {"listing": self._listing, "records": msgspec.json.encode(records).decode()}
         self._lock.connection.execute(query("rows/quarantine"), self._identify() | values)
         skus = [record.sku for record in self._bad if record.sku]
