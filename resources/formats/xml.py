@@ -80,6 +80,15 @@ def read_elements(file: IO[bytes], paths: Collection[Path], encoding: str | None
     return _parse(file, ElementBuilder(paths), encoding)
 
 
+def find_root(head: bytes) -> str | None:
+    """The root's name, from the first bytes of a file that may be broken further on. None if it is not XML."""
+    builder = ElementBuilder([("",)])
+    try:
+        return next(_parse(BytesIO(head), builder, None)).path[0]
+    except XmlError:
+        return next((element.path[0] for element in builder.take_elements()), None)
+
+
 def as_list(value: Any) -> list[Any]:
     """XML cannot tell a list of one from a lone element."""
     if value is None:
@@ -125,8 +134,9 @@ def _feed(parser: expat.XMLParserType, chunk: bytes, *, is_last: bool) -> None:
         ) from None
 
 
-def _refuse_entity(*_: object) -> None:
-    raise XmlError("The XML declares entities, which are never expanded. Ask the supplier for a file without them.")
+def _refuse_entity(name: str, is_for_the_dtd: bool, *_: object) -> None:
+    if not is_for_the_dtd:  # BMEcat declares its extensions with those, and expat leaves them unexpanded.
+        raise XmlError("The XML declares entities, which are never expanded. Ask the supplier for a file without them.")
 
 
 def _read_as_utf8(file: IO[bytes], encoding: str | None) -> Iterator[bytes]:

@@ -1,0 +1,164 @@
+"""CommerceML 2, the XML of 1C: `import.xml` with products, and `offers.xml` with their prices and stock."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from resources.sources.file.feeds.commerceml_header import HEADER_PATHS, ROOT, Header
+from resources.sources.file.feeds.elements import (
+    find_all,
+    find_factor,
+    find_flag,
+    find_price,
+    find_quantity,
+    find_text,
+    find_texts,
+    parse_date,
+)
+from resources.sources.file.feeds.feed import Feed, FeedError, Record
+from resources.sources.file.feeds.prices import Market, name_apart, parse_currency
+from resources.sources.rows import Price, Product, RowRules, Stock
+from resources.sources.values import Reading, parse_identifier, parse_quantity
+
+_CATALOG, _OFFERS, _CHANGED_OFFERS = "Каталог", "ПакетПредложений", "ИзмененияПакетаПредложений"
+_ONLY_CHANGES = "СодержитТолькоИзменения"
+_PRODUCT_PATH = (ROOT, _CATALOG, "Товары", "Товар")
+_OFFER_PATHS = {(ROOT, section, "Предложения", "Предложение") for section in (_OFFERS, _CHANGED_OFFERS)}
+_FLAG_PATHS = {(ROOT, section, _ONLY_CHANGES) for section in (_CATALOG, _OFFERS)}
+
+_BARCODES = ("Штрихкод", "ШтрихКод", "Штрихкоды/Штрихкод")
+_BRAND_PROPERTIES = ("бренд", "brand", "торговая марка")
+_NOT_ATTRIBUTES = {
+    *("Ид", "Наименование", "Артикул", "Штрихкод", "ШтрихКод", "БазоваяЕдиница", "ЗначенияСвойств", "header"),
+    *("Цены", "Количество", "Склад", "Склады", "Остатки", "КоличествоНаСкладах"),
+    *("НомерВерсии", "Статус", "@Статус", "ПометкаУдаления"),
+}
+
+
+class CommerceMlFeed(Feed):
+    name = "commerceml"
+    row_rules = RowRules()  # An offer may bring only its prices, or only its stock.
+
+    def __iter__(self) -> Iterator[Record]:
+        is_catalog = self._kind == "catalog"
+        sections = {_OFFERS, _CHANGED_OFFERS, _CATALOG} if is_catalog else {_OFFERS, _CHANGED_OFFERS}
+        records = {_PRODUCT_PATH, *_OFFER_PATHS} if is_catalog else _OFFER_PATHS
+        header = Header(self._remember)
+        found = set()
+        for path, element in self._read_elements({*records, *HEADER_PATHS, *_FLAG_PATHS}):
+            if path in records:
+                # Beside a catalog, an offer is a product of its own only if it is a variant.
+                if path != _PRODUCT_PATH and _CATALOG in found and "#" not in (self.read_sku(element) or ""):
+                    continue
+                if not (_is_deleted(element) and self._note_deleted(element)):
+                    yield element | {
+                        "header": header.describe_product(element) if is_catalog else header.describe_offer(element)
+                    }
+            elif path in HEADER_PATHS:
+                header.add(path[-1], element)
+            elif len(path) == 1:
+                self.stated_date = parse_date(find_text(element, "@ДатаФормирования"))
+            elif path[1] in sections and (len(path) == 2 or path in _FLAG_PATHS):
+                found.add(path[1])
+                if path[1] == _CHANGED_OFFERS or find_flag(element, f"@{_ONLY_CHANGES}" if len(path) == 2 else "#text"):
+                    self.has_only_changes = True
+        if not found:
+            lacking, usual = (f"{_CATALOG} and no {_OFFERS}", "import.xml") if is_catalog else (_OFFERS, "offers.xml")
+            raise FeedError(
+                f"The file has no {lacking}. Point `{self._kind}.url` at the one that has, usually {usual}."
+            )
+
+    @classmethod
+    def read_sku(cls, record: Record) -> str | None:
+        """Some versions give a variant's id apart from its product's."""
+        key, variant = find_text(record, "Ид"), find_text(record, "ИдХарактеристики")
+        return f"{key}#{variant}" if key and variant and "#" not in key else key
+
+    @classmethod
+    def _parse_product(cls, sku: str, record: Record) -> Product:
+        header = record["header"]
+        attributes = {name: value for name, value in record.items() if name not in _NOT_ATTRIBUTES}
+        attributes |= {name: header[name] for name in ("groups", "properties") if header[name]}
+        if "#" in sku:
+            attributes["product_id"] = sku.partition("#")[0]
+        brands = (value for name, value in header["properties"].items() if name.lower() in _BRAND_PROPERTIES)
+        return Product(
+            sku=sku,
+            name=find_text(record, "Наименование"),
+            brand=find_text(record, "ТорговаяМарка")
+            or next(brands, None)
+            or find_text(record, "Изготовитель/Наименование", "Производитель/Наименование", "Производитель"),
+            article=find_text(record, "Артикул"),
+            barcode=find_text(record, *_BARCODES),
+            unit=header["unit"],
+            attributes=attributes,
+        )
+
+    @classmethod
+    def _parse_commerce(cls, sku: str, record: Record) -> Iterator[Price | Stock]:
+        header = record["header"]
+        yield from name_apart(_parse_price(sku, price, record) for price in find_all(record, "Цены/Цена"))
+        for warehouse, (quantity, words) in _read_stock(record):
+            yield Stock(
+                sku=sku,
+                warehouse=warehouse and parse_identifier(warehouse, "ИдСклада"),
+                warehouse_name=header["warehouses"].get(warehouse),
+                quantity=quantity,
+                quantity_text=words,
+                unit=header["unit"],
+            )
+
+
+def _is_deleted(record: Record) -> bool:
+    return find_text(record, "@Статус", "Статус") in ("Удален", "Удалён") or bool(find_flag(record, "ПометкаУдаления"))
+
+
+def _parse_price(sku: str, price: Any, record: Record) -> tuple[Price, Market]:
+    header = record["header"]
+    type_id = find_text(price, "ИдТипаЦены")
+    declared = header["price_types"].get(type_id, {})
+    currency = parse_currency(find_text(price, "Валюта") or declared.get("currency"))
+    written_unit = find_text(price, "Единица")
+    pack_size = find_factor(price, "Коэффициент")
+    is_pack = pack_size not in (None, 1)
+    unit = header["units"].get(written_unit) or (None if is_pack else header["unit"])
+    vat_included = find_flag(price, "Налог/УчтеноВСумме")
+    row = Price.read(
+        sku,
+        declared.get("name") or type_id or "base",
+        find_price(price, "ЦенаЗаЕдиницу"),
+        currency,
+        unit=unit,
+        vat_included=declared.get("vat_included") if vat_included is None else vat_included,
+        vat_rate=_parse_vat_rate(record),
+        min_quantity=find_factor(price, "МинКоличество"),
+        pack_size=pack_size if is_pack else None,
+    )
+    return row, (type_id, currency, unit)
+
+
+def _parse_vat_rate(record: Record) -> Decimal | None:
+    for tax in find_all(record, "СтавкиНалогов/СтавкаНалога"):
+        if (find_text(tax, "Наименование") or "").upper() in ("НДС", "ПДВ"):
+            written = (find_texts(tax, "Ставка") or [""])[0].rstrip("% ")
+            return Decimal(0) if written.lower().startswith("без") else parse_quantity(written, "Ставка").number
+    return None
+
+
+def _read_stock(record: Record) -> list[tuple[str, Reading]]:
+    """By warehouse, or else the total. With both, the stock would be counted twice."""
+    balances = [
+        (find_text(balance, "@ИдСклада") or "", find_quantity(balance, "@КоличествоНаСкладе"))
+        for path in ("Склад", "Склады", "Склады/Склад")
+        for balance in find_all(record, path)
+        if find_text(balance, "@КоличествоНаСкладе")
+    ]
+    for balance in find_all(record, "Остатки/Остаток") + find_all(record, "КоличествоНаСкладах/КоличествоНаСкладе"):
+        counted = [place for place in find_all(balance, "Склад") if find_text(place, "Количество")] or [balance]
+        balances += [
+            (find_text(place, "Склад/Ид", "ИдСклада", "Ид") or "", find_quantity(place, "Количество"))
+            for place in counted
+        ]
+    if by_warehouse := [(warehouse, quantity) for warehouse, quantity in balances if warehouse]:
+        return by_warehouse
+    return [("", find_quantity(record, "Количество"))] if "Количество" in record else balances
