@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from decimal import Context, Decimal
+from itertools import islice
 from typing import Any
 
 from resources.errors import BadRecordError
@@ -38,14 +39,36 @@ _NOT_ATTRIBUTES = [
     ("PRODUCT_ORDER_DETAILS", "PRICE_QUANTITY"),
 ]
 _VAT_INCLUDED = {"net_list": False, "net_customer": False, "net_customer_exp": False, "gros_list": True}
+_LOT = "priced_as"
+"""The attribute by which a price update finds the stored products whose PRICE_QUANTITY is not 1."""
+_UPDATES_PER_LOOKUP = 10_000
 _ARITHMETIC = Context(prec=60)
 
 
 class BmecatFeed(Feed):
     name = "bmecat"
     row_rules = RowRules(whole=(Price,))
+    _is_price_update = False
 
     def __iter__(self) -> Iterator[Record]:
+        records = self._read_products()
+        for first in records:
+            if "PRODUCT_ORDER_DETAILS" in first or not self._is_price_update:
+                yield first
+            else:
+                yield from self._check_price_updates([first, *islice(records, _UPDATES_PER_LOOKUP)])
+
+    def _check_price_updates(self, records: list[Record]) -> list[Record]:
+        """An update leaves out PRICE_QUANTITY, so its price for 100 pieces would pass for the price of one."""
+        skus = [self.read_sku(record) or "" for record in records]
+        doubtful = set(skus)
+        if self._catalog and self._catalog.is_complete():
+            doubtful = set(self._catalog.find_skus(_LOT, [_name_lot(sku) for sku in skus]))
+        for sku, record in zip(skus, records, strict=True):
+            record["lacks_price_quantity"] = sku in doubtful and "PRODUCT_ORDER_DETAILS" not in record
+        return records
+
+    def _read_products(self) -> Iterator[Record]:
         header: Record = {}
         has_transaction = False
         for path, element in self._read_elements({_HEADER, *_PRODUCTS}):
@@ -55,6 +78,7 @@ class BmecatFeed(Feed):
             elif len(path) == 2 and path[1] in _TRANSACTIONS:
                 has_transaction = True
                 self.has_only_changes = path[1] != "T_NEW_CATALOG"
+                self._is_price_update = path[1] == "T_UPDATE_PRICES"
             elif path in _PRODUCTS:
                 record = {_NAMES_IN_2005.get(name, name): value for name, value in element.items()}
                 if record.get("@mode") == "delete" and self._note_deleted(record):
@@ -62,8 +86,7 @@ class BmecatFeed(Feed):
                 if self._kind == "commerce":
                     periods = _choose_periods(find_all(record, "PRODUCT_PRICE_DETAILS"), datetime.now(UTC).date())
                     record["PRODUCT_PRICE_DETAILS"] = periods
-                    record["is_price_update"] = path[1] == "T_UPDATE_PRICES"
-                elif path[1] == "T_UPDATE_PRICES":
+                elif self._is_price_update:
                     continue
                 yield record | {"header": header}
         if not has_transaction:
@@ -84,6 +107,9 @@ class BmecatFeed(Feed):
             for key in find_all(details, "INTERNATIONAL_PID")
             if (find_text(key, "@type") or "gtin").lower() in ("gtin", "ean", "upc")
         ]
+        attributes = omit(record, _NOT_ATTRIBUTES)
+        if find_factor(order, "PRICE_QUANTITY") not in (None, 1):
+            attributes[_LOT] = _name_lot(sku)
         return Product(
             sku=sku,
             name=next(filter(None, map(get_text, names)), None),
@@ -93,16 +119,17 @@ class BmecatFeed(Feed):
             unit=find_text(order, "ORDER_UNIT"),
             pack_size=find_factor(order, "NO_CU_PER_OU"),
             order_multiple=find_factor(order, "QUANTITY_INTERVAL"),
-            attributes=omit(record, _NOT_ATTRIBUTES),
+            attributes=attributes,
         )
 
     @classmethod
     def _parse_commerce(cls, sku: str, record: Record) -> list[Price]:
         header, order = _find_one(record, "header"), _find_one(record, "PRODUCT_ORDER_DETAILS")
-        if record.get("is_price_update") and not order:
+        if record.get("lacks_price_quantity"):
             raise BadRecordError(
-                "This price update does not say how many units its prices buy, so they cannot be compared with the "
-                "catalog's. Ask the supplier for T_UPDATE_PRODUCTS or a whole catalog."
+                "A price update does not say how many units a price buys, and the stored catalog does not show it "
+                "to be one. Sweep the catalog first. If its PRICE_QUANTITY is not 1, ask the supplier for "
+                "T_UPDATE_PRODUCTS or a whole catalog."
             )
         prices = [
             _parse_price(sku, price, order, header)
@@ -112,6 +139,10 @@ class BmecatFeed(Feed):
         usual_currency = parse_currency(find_text(header, "currency"))
         prices.sort(key=lambda pair: pair[0].currency != usual_currency)
         return apply_least_order(name_apart(prices), find_factor(order, "QUANTITY_MIN"))
+
+
+def _name_lot(sku: str) -> str:
+    return f"a lot of {sku}"
 
 
 def _read_header(catalog: Record) -> Record:

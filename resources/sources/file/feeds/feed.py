@@ -9,6 +9,7 @@ from resources.errors import SupplierError
 from resources.formats.xml import read_elements
 from resources.formats.xml_builder import Element, Path
 from resources.settings.common import Kind
+from resources.sources.connector import Catalog
 from resources.sources.rows import Price, Product, Row, RowRules, Stock
 
 MAX_HEADER_ENTRIES = 500_000
@@ -39,8 +40,12 @@ class Feed(ABC):
     name: ClassVar[str]
     row_rules: ClassVar[RowRules]
 
-    def __init__(self, file: IO[bytes], kind: Kind, encoding: str | None = None) -> None:
+    def __init__(
+        self, file: IO[bytes], kind: Kind, encoding: str | None = None, catalog: Catalog | None = None
+    ) -> None:
+        """Without the stored `catalog`, the records of a BMEcat price update are quarantined."""
         self._file = file
+        self._catalog = catalog
         self._kind = kind
         self._encoding = encoding
         self._header_entries = 0
