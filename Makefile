@@ -8,9 +8,10 @@ FUZZ_SECONDS ?= 600
 UV := $(if $(shell command -v uv),uv,.tools/bin/uv)
 RUN := $(UV) run --frozen
 # The tests start hundreds of Pythons, and mostly wait for them.
-PYTEST := env -u PYTHONDONTWRITEBYTECODE $(RUN) pytest --numprocesses 4 --dist worksteal
+PARALLEL ?= --numprocesses 4 --dist worksteal
+PYTEST := env -u PYTHONDONTWRITEBYTECODE $(RUN) pytest $(PARALLEL)
 
-.PHONY: install demo test test-all test-browser test-install chaos fuzz lint bench
+.PHONY: install demo test test-all test-browser test-install test-lowest schema chaos fuzz lint bench
 
 install: $(filter .tools/%,$(UV))
 	$(UV) sync --frozen
@@ -29,6 +30,16 @@ test-browser: install
 
 test-install: install
 	$(PYTEST) -m install
+
+# The oldest release of each dependency that pyproject.toml allows, in an environment of its own.
+test-lowest: $(filter .tools/%,$(UV))
+	$(UV) venv --quiet --clear --python $(PYTHON) .venv-lowest
+	$(UV) pip install --quiet --python .venv-lowest --resolution lowest-direct --all-extras -r pyproject.toml
+	$(UV) pip install --quiet --python .venv-lowest --editable . --group dev
+	env -u PYTHONDONTWRITEBYTECODE .venv-lowest/bin/pytest $(PARALLEL) $(TESTS)
+
+schema: install
+	$(RUN) pytest --quiet tests/database/test_schema.py --save-schema
 
 chaos: install
 	$(PYTEST) tests/faults/test_chaos.py --faults $(FAULTS) --seed $(SEED) --verbose
