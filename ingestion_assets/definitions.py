@@ -5,6 +5,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from ingestion_assets.asset_details import add_details
 from ingestion_assets.marking.defs.assets import (
     build_marking_assets,
     build_marking_checks,
@@ -27,6 +28,7 @@ from ingestion_assets.sweeps.defs.jobs import build_repair_jobs
 from ingestion_assets.sweeps.defs.names import Names
 from ingestion_assets.sweeps.defs.schedules import build_sweep_job, build_sweep_schedule
 from ingestion_assets.sweeps.defs.sensor import build_resume_sensor
+from ingestion_assets.user_definitions import load_user_definitions
 from resources.config.loaded import Config
 from resources.config.loader import load_config
 from resources.cursors.resource import CursorResource
@@ -55,9 +57,10 @@ def build_definitions(config: str | Path | None = None) -> dg.Definitions:
         sensors=[build_freshness_sensor(loaded, policies)],
         resources={"ingest_database": database, "cursors": CursorResource(database=database)},
     )
-    return dg.Definitions.merge(
+    ours = dg.Definitions.merge(
         work, operations, build_retention(loaded, [job.name for job in work.jobs or ()], assets)
     )
+    return dg.Definitions.merge(add_details(ours, loaded), *load_user_definitions(loaded))
 
 
 def _apply(policies: _Policies, assets: Iterable[dg.AssetsDefinition]) -> list[dg.AssetsDefinition]:

@@ -1,6 +1,6 @@
 """The loaded config, as the rest of the product sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
@@ -23,6 +23,9 @@ class Config:
     marking: Marking | None
     monitoring: Monitoring
     celery: CelerySettings | None
+    owners: Sequence[str]
+    definitions: Sequence[str]
+    """The files and modules that hold the user's own Dagster definitions."""
 
     @property
     def partitions(self) -> list[Partition]:

@@ -11,13 +11,14 @@ from pydantic import Field, ValidationError
 
 from resources.config.celery import CelerySettings
 from resources.config.document import Document
+from resources.config.extending import Owners
 from resources.config.loaded import Config
 from resources.config.mistakes import describe_errors, describe_mistake
 from resources.config.offers import OffersSettings
 from resources.config.operations import UI_URL_VARIABLE, Monitoring, MonitoringSettings
 from resources.errors import ConfigError
 from resources.registry.settings import Marking, MarkingSettings
-from resources.settings.common import Settings, SourceSettings, TimeZone, suggest
+from resources.settings.common import OneOrMany, Settings, SourceSettings, TimeZone, suggest
 from resources.settings.environment import Environment
 from resources.settings.scalars import KeyPath
 from resources.settings.source import Source, make_identifier
@@ -38,6 +39,8 @@ class TopLevel(MonitoringSettings):
     offers: OffersSettings = OffersSettings()
     marking: dict[str, Any] | None = Field(None, repr=False)
     celery: CelerySettings | None = None
+    owners: Owners = []
+    definitions: OneOrMany = []
 
 
 class _Variables:
@@ -83,7 +86,15 @@ def load_config(environment: Environment) -> Config:
         raise ConfigError("\n".join(mistakes))
     marking = None if top.marking is None else _load_marking(document, top.marking, ZoneInfo(top.timezone), environment)
     return Config(
-        environment, ZoneInfo(top.timezone), _share_rates(sources), top.offers, marking, monitoring, top.celery
+        environment,
+        ZoneInfo(top.timezone),
+        _share_rates(sources),
+        top.offers,
+        marking,
+        monitoring,
+        top.celery,
+        top.owners,
+        top.definitions,
     )
 
 

@@ -15,11 +15,12 @@ class IngestDatabase(dg.ConfigurableResource["IngestDatabase"]):
     """The PostgreSQL database that holds the schema `ingest`, started and migrated as needed."""
 
     # Not the database's URL, which may hold a password and would be shown in the UI.
-    config_path: str = Field(description="The config whose environment says where the database is.")
+    config_path: str | None = Field(None, description="The config whose environment says where the database is.")
     _engine: Engine = PrivateAttr()
 
     @property
     def engine(self) -> Engine:
+        """A SQLAlchemy engine on psycopg 3, open for as long as the run or the tick."""
         return self._engine
 
     @contextmanager
