@@ -8,7 +8,7 @@ from typing import Any
 
 from resources.errors import BadRecordError
 from resources.formats.xml import as_list
-from resources.sources.values import Reading, parse_price, parse_quantity
+from resources.sources.values import BadValueError, Reading, parse_price, parse_quantity
 
 _FLAGS = {"true": True, "1": True, "истина": True, "да": True, "false": False, "0": False, "ложь": False, "нет": False}
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-./](?P<month>\d\d?)[-./](?P<day>\d\d?)")
@@ -25,7 +25,7 @@ def find_all(element: Any, path: str) -> list[Any]:
 
 def get_text(element: Any) -> str | None:
     text = element.get("#text") if isinstance(element, dict) else element
-    return text.strip() or None if isinstance(text, str) else None
+    return (text.strip() or None) if isinstance(text, str) else None
 
 
 def find_texts(element: Any, path: str) -> list[str]:
@@ -77,7 +77,7 @@ def find_factor(element: Any, path: str) -> Decimal | None:
     """A pack size, a least order or the like. Exports write 0 where they have none."""
     number, words = find_quantity(element, path)
     if words or (number and number < 0):
-        raise BadRecordError(f'{path} "{str(words or number)[:50]}" is not a positive number.')
+        raise BadValueError(path, words or number, "is not a positive number.")
     return number or None
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from resources.errors import BadRecordError
 from resources.sources.file.feeds.elements import (
     find_only_text,
     find_quantity,
@@ -16,7 +15,7 @@ from resources.sources.file.feeds.elements import (
 from resources.sources.file.feeds.feed import Feed, FeedError, Record
 from resources.sources.file.feeds.prices import parse_currency
 from resources.sources.rows import Price, Product, RowRules, Stock
-from resources.sources.values import parse_price
+from resources.sources.values import BadValueError, parse_price
 
 _ITEMS = {("rss", "channel", "item"), ("feed", "entry")}
 _DATES = {("rss", "channel", "lastBuildDate"), ("rss", "channel", "pubDate"), ("feed", "updated")}
@@ -95,8 +94,6 @@ def _parse_price(sku: str, price_type: str, record: Record, field: str) -> Price
     if money := _MONEY.fullmatch(amount):
         amount, currency = money["amount"], money["after"] or money["before"]
     if _COMMA_AND_THREE_DIGITS.fullmatch(amount):
-        raise BadRecordError(
-            f'{field} "{amount}" is ambiguous: the comma may mark decimals or thousands. '
-            "Ask the supplier for a decimal point, as Google requires."
-        )
+        problem = "is ambiguous: the comma may mark decimals or thousands. Ask the supplier for a decimal point."
+        raise BadValueError(field, amount, problem)
     return Price.read(sku, price_type, parse_price(amount, field), parse_currency(currency))
