@@ -11,12 +11,16 @@ from contextlib import suppress
 import psutil
 
 from ingestion_assets.cli.dagster_home import prepare_dagster_home
+from ingestion_assets.cli.relay import STDERR, STDOUT, Relay
 from ingestion_assets.runs.stacks import log_stacks
 from resources.settings.environment import Environment
 
 QUIET = ("--log-level", "warning", "--code-server-log-level", "warning")
 _SHUTDOWN_SECONDS = 7
+# `dg dev` does the same with 30 more packages, and the choice is not the user's. Every other warning is shown.
+_KNOWN_WARNING = "ignore:Function `dev_command` is superseded"
 _descendants: set[psutil.Process] = set()
+_relay = Relay()
 
 
 def catch_signals() -> threading.Event:
@@ -24,6 +28,8 @@ def catch_signals() -> threading.Event:
     stop = threading.Event()
 
     def handle(number: int, frame: object) -> None:
+        if number == signal.SIGINT:
+            _relay.note_interrupt()
         if number in (signal.SIGUSR1, signal.SIGTERM):
             _log_all_stacks()
         if number != signal.SIGUSR1:
@@ -40,13 +46,21 @@ def start_module(environment: Environment, *arguments: str) -> subprocess.Popen[
     # SIGUSR1 would kill a process that has no handler. Being ignored is inherited, and runs set their own.
     handler = signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     try:
-        return subprocess.Popen(
-            [sys.executable, "-m", *arguments],
+        process = subprocess.Popen(
+            [sys.executable, "-W", _KNOWN_WARNING, "-m", *arguments],
             cwd=home,
-            env={**os.environ, **environment.as_variables(), "DAGSTER_HOME": str(home), "PYTHONWARNINGS": "ignore"},
+            env={**os.environ, **environment.as_variables(), "DAGSTER_HOME": str(home), "PYTHONUNBUFFERED": "1"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
         )
     finally:
         signal.signal(signal.SIGUSR1, handler)
+    shutdown_log = home / "shutdown.log"
+    shutdown_log.unlink(missing_ok=True)
+    for pipe, descriptor in ((process.stdout, STDOUT), (process.stderr, STDERR)):
+        assert pipe is not None
+        _relay.follow(pipe, descriptor, shutdown_log)
+    return process
 
 
 def stop_children() -> None:
@@ -56,6 +70,7 @@ def stop_children() -> None:
     alive = [*alive, *track_children()]  # A run may have started in the meantime.
     _send(signal.SIGKILL, alive)
     psutil.wait_procs(alive, timeout=1)
+    _relay.drain()
 
 
 def _log_all_stacks() -> None:
