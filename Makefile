@@ -34,8 +34,8 @@ test-install: install
 # The oldest release of each dependency that pyproject.toml allows, in an environment of its own.
 test-lowest: $(filter .tools/%,$(UV))
 	$(UV) venv --quiet --clear --python $(PYTHON) .venv-lowest
-	$(UV) pip install --quiet --python .venv-lowest --resolution lowest-direct --all-extras -r pyproject.toml
 	$(UV) pip install --quiet --python .venv-lowest --editable . --group dev
+	$(UV) pip install --quiet --python .venv-lowest --upgrade --resolution lowest-direct --all-extras -r pyproject.toml
 	env -u PYTHONDONTWRITEBYTECODE .venv-lowest/bin/pytest $(PARALLEL) $(TESTS)
 
 schema: install

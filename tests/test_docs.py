@@ -12,6 +12,7 @@ from ingestion_assets.cli.main import app
 from resources.config.schema import write_schema
 from resources.errors import ConfigError
 from resources.packaged import PACKAGED_FILES
+from tests.support.codes import INTRODUCED, RETIRED, make_codes
 
 PAGES = [PACKAGED_FILES / "README.md", PACKAGED_FILES / "CONTRIBUTING.md", *sorted(PACKAGED_FILES.glob("docs/**/*.md"))]
 PLUG_INS = PACKAGED_FILES / "docs/connectors/plug-ins.md"
@@ -27,9 +28,29 @@ def test_every_config_loads(project):
         assert project.config.sources.keys() == yaml.safe_load(example).get("sources", {}).keys()
 
 
-def test_every_query_runs(project):
-    (first_query,) = re.findall(r'(?s)db shell -c "(.*?)"', PAGES[0].read_text())
-    assert [project.sql(example) for example in (first_query, *list_examples("sql"))].count(None) == 0
+def fill_every_view(project, codes):
+    """Five suppliers of one article for over a week, a record in quarantine, and a code that has just retired."""
+    (code,) = codes.add(make_codes(1))
+    for state in (INTRODUCED, RETIRED):
+        codes.states[code] = state
+        codes.check()
+        codes.pass_time()
+    fields = {"sku": "art", "name": "title", "brand": "brand", "article": "article", "unit": "unit"}
+    lamp = {"art": "1", "title": "Lamp", "brand": "Acme", "article": "L-1", "unit": "шт", "stock": 3}
+    for price in (10, 12):
+        for number in range(5):
+            project.declare(f"shop{number}", {"fields": fields}, {"currency": "RUB", "vat_included": True})
+            project.supplier.serve([lamp | {"price": price + number}, {"art": "2", "price": "NaN"}])
+            project.sweep("catalog", f"shop{number}"), project.sweep("commerce", f"shop{number}")
+        if price == 10:
+            project.sql("UPDATE price_row SET changed_at = changed_at - interval '8 days'")
+
+
+def test_every_query_finds_rows(project, codes):
+    fill_every_view(project, codes)
+    examples = [*re.findall(r'(?s)db shell -c "(.*?)"', PAGES[0].read_text()), *list_examples("sql")]
+    assert len(examples) >= 6
+    assert [example for example in examples if project.sql(example) == []] == []
 
 
 def test_every_link_leads_somewhere():

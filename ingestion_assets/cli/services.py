@@ -6,6 +6,7 @@ from ingestion_assets.cli.context import connect
 from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children, track_children
 from resources.config.loader import load_broker_url
 from resources.errors import ConfigError, IngestError
+from resources.runtime.private_api import DAEMON_MODULE
 from resources.settings.environment import Environment
 
 
@@ -14,7 +15,7 @@ def run_webserver(host: str, port: int) -> None:
 
 
 def run_daemon() -> None:
-    _run("The daemon", "dagster._daemon", "run", *QUIET)
+    _run("The daemon", DAEMON_MODULE, "run", *QUIET)
 
 
 def run_worker(runs: int) -> None:

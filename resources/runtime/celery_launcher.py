@@ -6,6 +6,7 @@ from typing import Any
 from dagster_celery.launcher import CeleryRunLauncher
 
 from resources.config.loader import load_broker_url
+from resources.runtime.private_api import ask_run_to_stop
 from resources.settings.environment import Environment
 
 
@@ -29,5 +30,5 @@ class IngestLauncher(CeleryRunLauncher):
         run = self._instance.get_run_by_id(run_id)
         if run is None or run.is_finished:
             return False
-        self._instance.report_run_canceling(run)
+        ask_run_to_stop(self._instance, run)
         return True

@@ -71,9 +71,9 @@ def _activate(environment, project, monkeypatch):
     monkeypatch.setenv("PATH", f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}")
     # None of them may call home.
     (project.folder / "dagster.yaml").write_text("telemetry: {enabled: false}")
-    (project.folder / "dg.toml").write_text("[cli.telemetry]\nenabled = false\n")
+    (project.folder / "dg-user.toml").write_text("[cli.telemetry]\nenabled = false\n")
     monkeypatch.setenv("DAGSTER_HOME", str(project.folder))
-    monkeypatch.setenv("DG_CLI_CONFIG", str(project.folder / "dg.toml"))
+    monkeypatch.setenv("DG_CLI_CONFIG", str(project.folder / "dg-user.toml"))
     monkeypatch.setenv("DAGSTER_DG_UPDATE_CHECK_ENABLED", "0")
     monkeypatch.setenv("DBT_SEND_ANONYMOUS_USAGE_STATS", "false")
 
