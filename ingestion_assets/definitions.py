@@ -1,6 +1,5 @@
 """Assembles the Dagster definitions. What they do belongs in the packages beside this file."""
 
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import dagster as dg
@@ -8,7 +7,6 @@ import dagster as dg
 from ingestion_assets.asset_details import add_details
 from ingestion_assets.marking.defs.assets import (
     build_marking_assets,
-    build_marking_checks,
     build_marking_jobs,
     build_operator_jobs,
 )
@@ -17,13 +15,9 @@ from ingestion_assets.offers.defs.assets import (
     build_comparison_sensor,
     build_offers_asset,
     build_price_changes_asset,
-    build_price_check,
 )
-from ingestion_assets.operations.defs.freshness import build_freshness_check, build_freshness_policies
-from ingestion_assets.operations.defs.retention import build_retention
-from ingestion_assets.operations.defs.sensor import build_freshness_sensor
+from ingestion_assets.operations.defs.assembly import build_operations, watch_assets
 from ingestion_assets.sweeps.defs.assets import build_sweep_asset
-from ingestion_assets.sweeps.defs.checks import build_sweep_checks
 from ingestion_assets.sweeps.defs.jobs import build_repair_jobs
 from ingestion_assets.sweeps.defs.names import Names
 from ingestion_assets.sweeps.defs.schedules import build_sweep_job, build_sweep_schedule
@@ -36,8 +30,6 @@ from resources.database.resource import IngestDatabase
 from resources.registry.settings import Marking
 from resources.settings.environment import Environment
 
-_Policies = Mapping[dg.AssetKey, dg.FreshnessPolicy]
-
 
 def build_definitions(config: str | Path | None = None) -> dg.Definitions:
     """The assets, checks, jobs, schedules and sensors for a config file: by default, `INGEST_CONFIG`.
@@ -45,50 +37,30 @@ def build_definitions(config: str | Path | None = None) -> dg.Definitions:
     It needs no secret, no database and no network. It sets no default executor, so merging it leaves yours alone.
     """
     loaded = load_config(Environment.load(config))
-    policies = build_freshness_policies(loaded)
     work = dg.Definitions.merge(
-        _build_sweeps(loaded, policies) if loaded.sources else dg.Definitions(),
-        _build_marking(loaded, loaded.marking, policies) if loaded.marking else dg.Definitions(),
+        _build_sweeps(loaded) if loaded.sources else dg.Definitions(),
+        _build_marking(loaded, loaded.marking) if loaded.marking else dg.Definitions(),
     )
-    assets = {asset.key for asset in work.assets or () if isinstance(asset, dg.AssetsDefinition)}
     database = IngestDatabase(config_path=str(loaded.environment.config_path))
-    operations = dg.Definitions(
-        asset_checks=[build_freshness_check(loaded, key) for key in policies],
-        sensors=[build_freshness_sensor(loaded, policies)],
-        resources={"ingest_database": database, "cursors": CursorResource(database=database)},
-    )
-    ours = dg.Definitions.merge(
-        work, operations, build_retention(loaded, [job.name for job in work.jobs or ()], assets)
-    )
+    resources = dg.Definitions(resources={"ingest_database": database, "cursors": CursorResource(database=database)})
+    ours = dg.Definitions.merge(work, build_operations(loaded, work), resources)
     return dg.Definitions.merge(add_details(ours, loaded), *load_user_definitions(loaded))
 
 
-def _apply(policies: _Policies, assets: Iterable[dg.AssetsDefinition]) -> list[dg.AssetsDefinition]:
-    return [
-        asset.map_asset_specs(lambda spec: spec.replace_attributes(freshness_policy=policies.get(spec.key)))
-        for asset in assets
-    ]
-
-
-def _build_marking(loaded: Config, marking: Marking, policies: _Policies) -> dg.Definitions:
+def _build_marking(loaded: Config, marking: Marking) -> dg.Definitions:
     return dg.Definitions(
-        assets=_apply(policies, build_marking_assets(marking)),
-        asset_checks=build_marking_checks(),
+        assets=watch_assets(loaded, build_marking_assets(marking)),
         jobs=[*build_marking_jobs(), *build_operator_jobs()],
-        sensors=build_marking_sensors(marking, loaded.celery.marking_steps if loaded.celery else 1),
+        sensors=build_marking_sensors(loaded, marking),
     )
 
 
-def _build_sweeps(loaded: Config, policies: _Policies) -> dg.Definitions:
+def _build_sweeps(loaded: Config) -> dg.Definitions:
     sweeps = [(source, Names(source.name, kind)) for source in loaded.sources.values() for kind in source.kinds]
     jobs = [build_sweep_job(names) for _, names in sweeps]
+    assets = [build_sweep_asset(source, names.kind) for source, names in sweeps]
     return dg.Definitions(
-        assets=[
-            *_apply(policies, (build_sweep_asset(source, names.kind) for source, names in sweeps)),
-            build_offers_asset(loaded),
-            build_price_changes_asset(loaded),
-        ],
-        asset_checks=[*(build_sweep_checks(loaded, names) for _, names in sweeps), build_price_check(loaded)],
+        assets=watch_assets(loaded, [*assets, build_offers_asset(loaded), build_price_changes_asset(loaded)]),
         jobs=[*jobs, *build_repair_jobs(loaded)],
         schedules=[
             build_sweep_schedule(loaded, names, cron)

@@ -7,11 +7,11 @@ from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.cli.foreground import RunFailedError, open_instance, run_job
-from ingestion_assets.cli.progress import Reading, show_progress
+from ingestion_assets.cli.progress import Headway, show_progress
 from ingestion_assets.marking.backlog import read_backlog
 from ingestion_assets.marking.checking.queue import Flow, Queue, make_all_due
 from ingestion_assets.marking.defs.assets import get_job_name
-from ingestion_assets.marking.defs.sensors import has_arrivals, list_live_runs
+from ingestion_assets.marking.defs.sensors import has_arrivals, list_step_runs
 from ingestion_assets.runs.pauses import CODES, require_unpaused
 from resources.errors import ConfigError
 
@@ -58,7 +58,7 @@ def _run_flows(instance: dg.DagsterInstance, queue: Queue) -> bool:
 
 
 def _run(instance: dg.DagsterInstance, engine: Engine, step: str, counts: tuple[str, ...]) -> bool:
-    list_live_runs(instance, engine, step)  # Fails a killed predecessor.
+    list_step_runs(instance, engine, step)  # Fails a killed predecessor.
     try:
         result = run_job(instance, get_job_name(step), {})
     except RunFailedError as error:
@@ -70,7 +70,7 @@ def _run(instance: dg.DagsterInstance, engine: Engine, step: str, counts: tuple[
     return True
 
 
-def _read_progress(engine: Engine, total: int) -> Reading:
+def _read_progress(engine: Engine, total: int) -> Headway:
     backlog = read_backlog(engine)
     left = backlog.new + backlog.due
-    return Reading(0, max(total - left, 0), total, f"{backlog.new:,} new and {backlog.due:,} due again")
+    return Headway(0, max(total - left, 0), total, f"{backlog.new:,} new and {backlog.due:,} due again")

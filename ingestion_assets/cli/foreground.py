@@ -11,6 +11,7 @@ from dagster_postgres.utils import DagsterPostgresException
 
 from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from ingestion_assets.definitions import build_definitions
+from ingestion_assets.runs.defs.helpers import HOLDER_KEY
 from resources.background import run_in_background
 from resources.errors import DatabaseError, IngestError
 from resources.settings.environment import Environment
@@ -22,6 +23,11 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 class RunFailedError(IngestError):
     """A step failed, with this message."""
+
+    def __init__(self, message: str, holder: str | None) -> None:
+        super().__init__(message)
+        self.holder = holder
+        """The other run, if the step failed only because that one had its partition."""
 
 
 class RunStoppedError(IngestError):
@@ -60,6 +66,11 @@ def run_job(
         raise DatabaseError("PostgreSQL stopped answering. What was saved is kept: run this again to resume.") from None
     if result.success:
         return result
-    errors = [event.step_failure_data.error for event in result.get_step_failure_events()]
-    messages = [(error.cause or error).message.partition(": ")[2].strip() for error in errors if error]
-    raise RunFailedError(messages[0]) if any(messages) else RunStoppedError(run_id)
+    for event in result.get_step_failure_events():
+        error, ours = event.step_failure_data.error, event.step_failure_data.user_failure_data
+        if ours and ours.description:
+            holder = ours.metadata.get(HOLDER_KEY)
+            raise RunFailedError(ours.description, str(holder.value) if holder else None)
+        if error and (message := (error.cause or error).message.partition(": ")[2].strip()):
+            raise RunFailedError(message, None)
+    raise RunStoppedError(run_id)

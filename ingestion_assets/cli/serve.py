@@ -13,7 +13,7 @@ from ingestion_assets.cli.context import connect, find_environment, stderr, stdo
 from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children, track_children
 from ingestion_assets.demo.hosting import host_demo
 from ingestion_assets.operations.alerts.delivery import check_target
-from ingestion_assets.operations.health.inspection import Probe
+from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.server import serve_health
 from resources.config.loader import load_config
 from resources.config.operations import UI_URL_VARIABLE
@@ -32,7 +32,7 @@ def serve_config(host: str, port: int, health_port: int | None) -> None:
             config.sources[partition.source].get_credential(partition.credential)
         except ConfigError as error:
             stderr.print(f"Warning: {error}", style="yellow")
-    for number, url in enumerate(config.monitoring.settings.alerts, 1):
+    for number, url in enumerate(config.operations.settings.alerts, 1):
         if mistake := check_target(url):
             stderr.print(f"Warning: alert URL {number} gets nothing. {mistake}", style="yellow")
     _serve(
@@ -75,16 +75,21 @@ def _serve(
         with (
             _listen_for_health(host, port, health_port) as listener,
             connect(environment),
-            serve_health(environment, listener) as probe,
+            serve_health(environment, listener) as inspector,
         ):
             _announce_health(host, listener)
-            _supervise(environment, host, port, probe, stop, announce)
+            _supervise(environment, host, port, inspector, stop, announce)
     finally:
         stop_children()
 
 
 def _supervise(
-    environment: Environment, host: str, port: int, probe: Probe, stop: threading.Event, announce: Callable[[str], None]
+    environment: Environment,
+    host: str,
+    port: int,
+    inspector: Inspector,
+    stop: threading.Event,
+    announce: Callable[[str], None],
 ) -> None:
     """Keep Dagster and the embedded database up. A restart waits, so that the watchdog tells of the death."""
     stdout.print("Starting Dagster…", style="dim")
@@ -98,14 +103,14 @@ def _supervise(
             if not is_announced:
                 raise IngestError("Dagster stopped by itself. Its last words are above.")
             stderr.print(f"Dagster stopped by itself. It starts again in {_RESTART_SECONDS} s.", style="red")
-            probe.is_dagster_down = True
+            inspector.is_dagster_down = True
             stop_children()
             if not stop.wait(_RESTART_SECONDS):
                 dagster = start_module(environment, *command)
-        elif (probe.is_dagster_down or not is_announced) and _is_listening(_LOOPBACK.get(host, host), port):
+        elif (inspector.is_dagster_down or not is_announced) and _is_listening(_LOOPBACK.get(host, host), port):
             if not is_announced:
                 announce(_spell_url(host, port))
-            is_announced, probe.is_dagster_down = True, False
+            is_announced, inspector.is_dagster_down = True, False
 
 
 def _listen_for_health(host: str, ui_port: int, port: int | None) -> socket.socket:

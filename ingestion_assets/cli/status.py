@@ -1,7 +1,5 @@
 """`ingest status`."""
 
-from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -10,30 +8,41 @@ from rich.table import Table
 from rich.text import Text
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
-from ingestion_assets.operations.alerts.storage import read_shared_book
-from ingestion_assets.operations.problems.overview import Overview, read_overview
-from ingestion_assets.runs.lateness import spell_duration
-from ingestion_assets.runs.pauses import CODES, describe_pause
-from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus
+from ingestion_assets.operations.alerts.storage import read_shared_outbox
+from ingestion_assets.operations.problems.model import Problem, Severity
+from ingestion_assets.operations.problems.notes import list_problems_of, list_progress_notes
+from ingestion_assets.operations.problems.overview import Overview
+from ingestion_assets.operations.problems.review import Review, review_problems
+from ingestion_assets.runs.words import spell_age
+from ingestion_assets.sweeps.status import PartitionStatus
 from resources.config.loader import load_config
 from resources.errors import ConfigError
 from resources.redaction import printable
 
-_STYLES = {"complete": "green", "running": "cyan", "failed": "red", "interrupted": "yellow", "paused": "yellow"}
+_STATE_STYLES = {
+    "complete": "green",
+    "running": "cyan",
+    **dict.fromkeys(("failed", "records missing"), "red"),
+    **dict.fromkeys(("interrupted", "paused", "waiting"), "yellow"),
+}
+_SEVERITY_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTICE: "bold"}
+_PROBLEM_KEYS = ("kind", "subject", "severity", "title", "cause", "remedy", "since", "last_error", "run_id")
 
 
 def show_status(*, as_json: bool) -> bool:
     """Returns whether nothing is stale."""
     config = load_config(find_environment())
     with connect(config.environment) as engine:
-        overview, book = read_overview(engine, config), read_shared_book(engine)
+        review, outbox = review_problems(engine, config), read_shared_outbox(engine)
+    overview = review.overview
     is_stale, codes = bool(overview.list_stale()), overview.codes
     if as_json:
         report = {
             "stale": is_stale,
-            "partitions": [_describe(status, overview) for status in overview.partitions],
-            "codes": vars(codes.backlog) | {"stale": codes.is_stale, "paused": codes.is_paused},
-            "undelivered_alerts": len(book.outbox),
+            "problems": [{key: getattr(problem, key) for key in _PROBLEM_KEYS} for problem in review.open_problems],
+            "partitions": [_describe(status, review) for status in overview.partitions],
+            "codes": vars(codes.backlog) | {"stale": codes.is_stale, "paused": bool(codes.pause)},
+            "undelivered_alerts": len(outbox.letters),
         }
         print(msgspec.json.format(msgspec.json.encode(report)).decode())
         return not is_stale
@@ -43,103 +52,84 @@ def show_status(*, as_json: bool) -> bool:
         _show_backlog(overview)
     elif not overview.partitions:
         stdout.print(f"{config.environment.config_path} declares no sources yet.")
-    if undelivered := book.describe_undelivered():
+    for problem in review.open_problems:
+        _show_problem(problem)
+    if undelivered := outbox.describe_undelivered():
         stdout.print(undelivered, style="red")
     return not is_stale
 
 
-def _describe(status: PartitionStatus, overview: Overview) -> dict[str, Any]:
+def _describe(status: PartitionStatus, review: Review) -> dict[str, Any]:
+    """`state` is the sweep's, as it is stored. `condition` is the table's word."""
+    stored_state = status.latest.state if status.latest else "never run"
+    problems = [" ".join([f"{p.headline}.", *_explain(p)]) for p in list_problems_of(status.partition, review)]
     return {
         **vars(status.partition),
-        "state": _get_state(status),
+        "state": stored_state if status.is_configured else status.state,
+        "condition": status.state,
+        "shortfall": status.completed and status.completed.shortfall,
         "stale": status.is_stale,
         "paused": status.is_paused,
+        "pause": status.pause,
         "due_at": status.lateness and status.lateness.due_at,
         "held": status.held,
-        "notes": _list_notes(status, overview),
+        "notes": problems + _list_notes(status, review.overview),
         "latest_sweep": status.latest,
         "last_completed_sweep": status.completed,
     }
 
 
-def _get_state(status: PartitionStatus) -> str:
-    if not status.is_configured:
-        return "not in config"
-    return status.latest.state if status.latest else "never run"
-
-
 def _list_notes(status: PartitionStatus, overview: Overview) -> list[str]:
-    notes = []
-    if status.is_stale:
-        notes.append(f"Stale: {status.lateness}.")
-    if status.is_paused:
-        notes.append(describe_pause(status.partition.source))
-    sweep, message = status.unfinished, overview.find_failure([str(status.partition)])
-    if sweep and not status.awaits_catalog:
-        notes.append(
-            replace(sweep, waiting_for=None).describe_progress() if sweep.message else sweep.describe_progress()
-        )
-        if sweep.not_before and sweep.not_before > datetime.now(UTC):
-            notes.append(f"It waits until {sweep.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}.")
-        message = sweep.message or message
+    notes = list_progress_notes(status, overview)
     if status.is_configured:
         try:
             overview.config.sources[status.partition.source].get_credential(status.partition.credential)
         except ConfigError as error:
-            message = str(error)
-    if message and message not in notes:
-        notes.append(message.removeprefix(f"{status.partition}, "))
-    if status.awaits_catalog:
-        notes.append(AWAITING_CATALOG)
-    if status.held:
-        notes.append(f"{status.held:,} missing rows are held. If they are really gone, run `ingest approve`.")
-    if status.completed and status.completed.quarantined:
-        notes.append(f"{status.completed.quarantined:,} quarantined. See the view ingest.quarantine.")
+            notes.append(str(error))
     return notes
 
 
 def _show_table(overview: Overview) -> None:
-    statuses = overview.partitions
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column in ("Partition", "State", "Records", "Last complete"):
         table.add_column(column, overflow="fold", justify="right" if column == "Records" else "left")
-    for status in statuses:
-        state, sweep = _get_state(status), status.latest
+    for status in overview.partitions:
+        state, sweep = status.state, status.latest
         records = f"{sweep.records:,}" if sweep else ""
         if sweep and status.unfinished and sweep.expected_records:
             records += f" of {max(sweep.expected_records, sweep.records):,}"
-        completed_at = status.completed.finished_at if status.completed else None
         table.add_row(
             str(status.partition),
-            Text(f"{state}, stale", "red") if status.is_stale else Text(state, _STYLES.get(state, "dim")),
+            Text(f"{state}, stale", "red") if status.is_stale else Text(state, _STATE_STYLES.get(state, "dim")),
             records,
-            _describe_age(completed_at) if completed_at else "never",
+            spell_age(status.completed_at) if status.completed_at else "never",
         )
     stdout.print(table, soft_wrap=False)
-    for status in statuses:
+    for status in overview.partitions:
         for note in _list_notes(status, overview):
             stdout.print(printable(f"{status.partition}: {note}"))
 
 
 def _show_backlog(overview: Overview) -> None:
-    codes, backlog = overview.codes, overview.codes.backlog
+    backlog = overview.codes.backlog
     stdout.print(
         f"Marking codes: {backlog.codes:,} in all; {backlog.new:,} new, {backlog.due:,} due again, "
         f"{backlog.processing:,} being checked, {backlog.inbox:,} in the inbox."
     )
     notes = (
         ", ".join(f"{count:,} {status}" for status, count in backlog.by_status.items()),
-        codes.is_stale and f"Stale: {codes.lateness}.",
-        codes.is_paused and describe_pause(CODES),
-        printable(overview.find_failure([CODES]) or ""),
-        backlog.oldest_due_at and f"The oldest check fell due {_describe_age(backlog.oldest_due_at)}.",
-        backlog.errors and f"{backlog.errors:,} in ERROR. See the view ingest.marking_errors.",
-        backlog.held
-        and f"{backlog.held:,} vanished and are held. If they are really gone, run `ingest codes approve`.",
+        backlog.oldest_due_at and f"The oldest check fell due {spell_age(backlog.oldest_due_at)}.",
     )
     for note in filter(None, notes):
-        stdout.print(f"  {note}")
+        stdout.print(f"  {printable(str(note))}")
 
 
-def _describe_age(moment: datetime) -> str:
-    return f"{spell_duration((datetime.now(UTC) - moment).total_seconds())} ago"
+def _show_problem(problem: Problem) -> None:
+    stdout.print(f"\n{problem.severity.capitalize()}: {problem.title}", style=_SEVERITY_STYLES[problem.severity])
+    for line in _explain(problem):
+        stdout.print(f"  {line}")
+
+
+def _explain(problem: Problem) -> list[str]:
+    last_error = [f"Last error: {problem.last_error}"] if problem.last_error else []
+    return [f"{problem.cause} {problem.describe_start()}", *last_error, problem.remedy]

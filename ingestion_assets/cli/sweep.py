@@ -9,19 +9,22 @@ from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.cli.foreground import RunFailedError, RunStoppedError, open_instance, run_job
-from ingestion_assets.cli.progress import Reading, show_progress
+from ingestion_assets.cli.progress import Headway, show_progress
 from ingestion_assets.offers.aliases import sync_brand_aliases
 from ingestion_assets.runs.pauses import require_unpaused
+from ingestion_assets.runs.words import spell_count
 from ingestion_assets.sweeps.defs.names import Names
 from ingestion_assets.sweeps.defs.runs import (
     build_run_config,
     build_tags,
     find_busy_partitions,
     note_cancelled,
-    read_running_crons,
+    watch_schedules,
 )
-from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, SweepSummary, read_statuses, watch
+from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, read_statuses
+from ingestion_assets.sweeps.summary import SweepSummary
 from resources.config.loaded import Config
+from resources.redaction import printable
 from resources.settings.common import Kind
 from resources.settings.source import Partition
 
@@ -34,7 +37,7 @@ def sweep_in_foreground(name: str, kind: Kind, credential: str | None, *, full: 
     partitions = config.get_source(name).list_partitions(kind, credential)
     failures = 0
     with connect(config.environment) as engine, open_instance(config.environment) as instance:
-        watch(engine, read_running_crons(instance, config))
+        watch_schedules(instance, engine, config)
         sync_brand_aliases(engine, config)
         for partition in partitions:
             try:
@@ -106,30 +109,28 @@ class _Sweeper:
                 note_cancelled(self._engine, self._read_status())
             raise
         except RunFailedError as error:
-            if "is held by run" not in str(error):  # Another run got there first, and is followed.
+            if not error.holder:  # Else another run got there first, and is followed.
                 raise
 
-    def _read_progress(self) -> Reading | None:
+    def _read_progress(self) -> Headway | None:
         sweep = self._read_status().unfinished
         if sweep is None:
             return None
         total = max(sweep.expected_records, sweep.records) if sweep.expected_records else None
         detail = f"page {sweep.pages:,}, {sweep.records:,}{f' of {total:,}' if total else ''} records"
-        return Reading(sweep.sweep_id, sweep.records, total, detail)
+        return Headway(sweep.sweep_id, sweep.records, total, detail)
 
 
 def _report(status: PartitionStatus, sweep: SweepSummary) -> None:
-    resumed = f", resumed from page {sweep.resumed_from:,}" if sweep.resumed_from else ""
-    stdout.print(
-        f"{status.partition} is complete ({'full' if sweep.is_full else 'changes only'}{resumed}): "
-        f"{sweep.pages:,} pages, {sweep.records:,} records; {sweep.added:,} added, {sweep.changed:,} changed, "
-        f"{sweep.retired:,} retired, {sweep.quarantined:,} quarantined, {sweep.duplicates:,} duplicates."
-    )
+    stdout.print(f"{status.partition} {sweep.describe_result()}")
     notes = (
+        sweep.shortfall and f"The complete_listing check failed. {sweep.shortfall}",
+        sweep.caveat,
         sweep.restart_reason and f"It restarted from page 1: {sweep.restart_reason}",
         sweep.total_change,
+        not status.held and sweep.describe_missing(),
         sweep.quarantined and "The quarantine check failed. See the view ingest.quarantine.",
-        status.held and f"{status.held:,} rows are missing, so a check failed. They are held until `ingest approve`.",
+        status.held and f"A check failed: {spell_count(status.held, 'missing row')} held until `ingest approve`.",
     )
     for note in filter(None, notes):
-        stdout.print(note, style="yellow")
+        stdout.print(printable(str(note)), style="yellow")

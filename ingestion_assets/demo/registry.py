@@ -58,6 +58,7 @@ class Registry(Simulator):
     poison_status: int = 400
     omitted: set[str] = field(default_factory=set)
     outage_status: int | None = None
+    item_error_code: int | None = None
     mix_is_404: bool = False
     doubles_items: bool = False
     numeric_error_code: bool = False
@@ -125,7 +126,7 @@ class Registry(Simulator):
             return self._fail(self.poison_status if self.poison else 400, "Некорректный запрос")
         items = [self._answer(code) for code in codes if code not in self.omitted]
         self.asked.update(code for code in codes if code not in self.omitted)
-        missing = sum("errorCode" in item for item in items)
+        missing = sum(str(item.get("errorCode")) == "404" for item in items)
         status = 404 if missing and (self.mix_is_404 or missing == len(items)) else 200
         if self.doubles_items:
             items += [{"cisInfo": item["cisInfo"] | {"generalPackageType": "BOX", "ownerInn": "9"}} for item in items]
@@ -134,6 +135,8 @@ class Registry(Simulator):
 
     def _answer(self, code: str) -> dict[str, Any]:
         names = {"requestedCis": code, "cis": code}
+        if self.item_error_code:
+            return {"cisInfo": names, "errorMessage": "Внутренняя ошибка", "errorCode": str(self.item_error_code)}
         info = None if "\x1d" in code else self.describe(code)
         if info is None:
             return {

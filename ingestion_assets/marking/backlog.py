@@ -15,10 +15,14 @@ class Backlog:
     due: int
     processing: int
     errors: int
+    new_errors: int
+    """Of the errors, the codes that have never had an answer."""
     held: int
     inbox: int
     oldest_due_at: datetime | None
     """Of the codes that are not in ERROR."""
+    oldest_arrived_at: datetime | None
+    """Of the rows in the inbox."""
     by_status: dict[str, int]
 
 

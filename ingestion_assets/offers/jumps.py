@@ -2,7 +2,7 @@
 
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.failures import Failure, clear_failures, name_prices, note_failure
+from ingestion_assets.runs.failures import TableRow, clear_failures, name_prices, note_failure
 from ingestion_assets.sweeps.status import read_statuses
 from resources.config.loaded import Config
 from resources.database.queries import query
@@ -10,7 +10,7 @@ from resources.database.queries import query
 JUMPS_ALWAYS_ALLOWED = 2
 
 
-def find_mass_jumps(engine: Engine, config: Config) -> list[dict[str, str | int]]:
+def find_mass_jumps(engine: Engine, config: Config) -> list[TableRow]:
     """One entry for each partition and price type that its last completed sweep upset."""
     settings = config.offers
     found = []
@@ -31,16 +31,14 @@ def find_mass_jumps(engine: Engine, config: Config) -> list[dict[str, str | int]
     return found
 
 
-def note_mass_jumps(engine: Engine, config: Config, jumps: list[dict[str, str | int]]) -> None:
-    """Keep the verdict for the alerts, which look too often to work it out each time."""
+def note_mass_jumps(engine: Engine, config: Config, jumps: list[TableRow], run_id: str) -> None:
+    """Keep the verdict for the check and the alerts, which look too often to work it out each time."""
     for partition in (partition for partition in config.partitions if partition.kind == "commerce"):
         subject = name_prices(partition.source, partition.credential)
-        found = [
-            "Of {priced:,} {price_type} prices, {jumped:,} jumped and {went_null:,} went null.".format(**jump)
-            for jump in jumps
-            if (jump["source"], jump["credential"]) == (partition.source, partition.credential)
-        ]
+        found = [j for j in jumps if (j["source"], j["credential"]) == (partition.source, partition.credential)]
         if found:
-            note_failure(engine, Failure(subject, "check", f"{' '.join(found)} See the view ingest.price_changes."))
+            sentence = "Of {priced:,} {price_type} prices, {jumped:,} jumped and {went_null:,} went null."
+            message = " ".join(sentence.format(**jump) for jump in found)
+            note_failure(engine, subject, "check", message, run_id, details=found)
         else:
             clear_failures(engine, subject)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from itertools import islice, pairwise
 
+from ingestion_assets.runs.words import spell_duration
 from resources.settings.cron import list_ticks
 
 
@@ -22,6 +23,10 @@ class Lateness:
     @property
     def is_stale(self) -> bool:
         return self.seconds > self.threshold_seconds
+
+    @property
+    def stale_since(self) -> datetime:
+        return self.due_at + timedelta(seconds=self.threshold_seconds)
 
     def __str__(self) -> str:
         return f"{spell_duration(self.seconds)} late (the threshold is {spell_duration(self.threshold_seconds)})"
@@ -45,10 +50,3 @@ def find_longest_gap(cron: str, timezone: tzinfo) -> timedelta:
         if later.year > 2032:
             break
     return longest
-
-
-def spell_duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"

@@ -1,52 +1,74 @@
-"""An operator's pause of a source or of the marking flows. Paused work starts no run and never goes stale."""
+"""An operator's pause of a source or of the marking flows. Paused work starts no run, and its data goes on ageing."""
+
+from dataclasses import dataclass
+from datetime import datetime
 
 from sqlalchemy import Engine
 
+from ingestion_assets.runs.words import spell_time
 from resources.database.queries import query
 from resources.errors import PausedError
+from resources.redaction import printable
 
 CODES = "marking codes"
 """The subject of the marking flows. No source's name has a space."""
 
 
-def pause_source(engine: Engine, name: str) -> str:
+@dataclass(frozen=True)
+class Pause:
+    subject: str
+    since: datetime
+    paused_by: str | None
+    reason: str | None
+
+    @property
+    def cause(self) -> str:
+        why = f"The reason: {self.reason.rstrip('.')}." if self.reason else "No reason was given."
+        return f"Paused by {self.paused_by or 'an operator'} since {spell_time(self.since)}. {why}"
+
+    @property
+    def remedy(self) -> str:
+        if self.subject == CODES:
+            return "To go on, launch the job `unpause_codes` or run `ingest codes unpause`."
+        return f"To go on, launch the job `unpause_source` or run `ingest unpause {self.subject}`."
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+
+def pause_source(engine: Engine, name: str, by: str | None = None, reason: str | None = None) -> str:
     """Stop a source's sweeps after the page in hand, and start none. Their cursors stay."""
-    return _set_pause(engine, name, is_paused=True)
+    is_new = _set_pause(engine, name, by and printable(by), reason and printable(reason), is_paused=True)
+    return f"Paused {name}. Runs stop within seconds." if is_new else f"Already paused: {name}."
 
 
 def unpause_source(engine: Engine, name: str) -> str:
     """Let a paused source's sweeps go on from where they stopped."""
-    return _set_pause(engine, name, is_paused=False)
+    return f"Unpaused {name}." if _set_pause(engine, name, None, None, is_paused=False) else f"Not paused: {name}."
 
 
-def pause_codes(engine: Engine) -> str:
+def pause_codes(engine: Engine, by: str | None = None, reason: str | None = None) -> str:
     """Stop asking the registry about codes. Imports go on."""
-    return _set_pause(engine, CODES, is_paused=True)
+    return pause_source(engine, CODES, by, reason)
 
 
 def unpause_codes(engine: Engine) -> str:
     """Let the New and Repeat flows go on."""
-    return _set_pause(engine, CODES, is_paused=False)
+    return unpause_source(engine, CODES)
 
 
-def is_paused(engine: Engine, subject: str) -> bool:
+def read_pauses(engine: Engine) -> dict[str, Pause]:
     with engine.connect() as connection:
-        return subject in connection.scalars(query("runs/list_paused")).all()
-
-
-def describe_pause(subject: str) -> str:
-    job, command = ("unpause_codes", "codes unpause") if subject == CODES else ("unpause_source", f"unpause {subject}")
-    return f"An operator has paused {subject}. To go on, launch the `{job}` job or run `ingest {command}`."
+        return {row.subject: Pause(*row) for row in connection.execute(query("runs/list_paused"))}
 
 
 def require_unpaused(engine: Engine, subject: str) -> None:
-    if is_paused(engine, subject):
-        raise PausedError(describe_pause(subject))
+    if pause := read_pauses(engine).get(subject):
+        raise PausedError(f"{subject}: {pause}")
 
 
-def _set_pause(engine: Engine, subject: str, *, is_paused: bool) -> str:
+def _set_pause(engine: Engine, subject: str, by: str | None, reason: str | None, *, is_paused: bool) -> bool:
+    """Returns whether that changed anything."""
+    values = {"subject": subject, "is_paused": is_paused, "paused_by": by, "reason": reason}
     with engine.begin() as connection:
-        changed = connection.scalar(query("runs/set_pause"), {"subject": subject, "is_paused": is_paused})
-    if is_paused:
-        return f"Paused {subject}. Runs stop within seconds." if changed else f"Already paused: {subject}."
-    return f"Unpaused {subject}." if changed else f"Not paused: {subject}."
+        return bool(connection.scalar(query("runs/set_pause"), values))

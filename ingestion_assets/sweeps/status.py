@@ -1,13 +1,16 @@
 """Every partition's state, for `ingest status`, the checks and the sensor."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import msgspec
 from sqlalchemy import Engine, Row
 
-from ingestion_assets.runs.lateness import Lateness, find_due_time, spell_duration
+from ingestion_assets.runs.lateness import Lateness, find_due_time
+from ingestion_assets.runs.pauses import Pause, read_pauses
+from ingestion_assets.runs.words import spell_age
+from ingestion_assets.sweeps.summary import SweepSummary
 from resources.config.loaded import Config
 from resources.cursors.store import register_partition
 from resources.database.queries import query
@@ -15,49 +18,6 @@ from resources.errors import LockLostError
 from resources.settings.source import Partition
 
 AWAITING_CATALOG = "It waits for the catalog's first complete sweep, which gives it the SKUs to ask about."
-
-
-@dataclass(frozen=True)
-class SweepSummary:
-    """Columns of the `sweeps` view."""
-
-    sweep_id: int
-    state: str
-    is_full: bool
-    run_id: str
-    started_at: datetime
-    updated_at: datetime
-    finished_at: datetime | None
-    not_before: datetime | None
-    message: str | None
-    restart_reason: str | None
-    resumes: int
-    resumed_from: int | None
-    pages: int
-    records: int
-    expected_records: int | None
-    added: int
-    changed: int
-    retired: int
-    quarantined: int
-    duplicates: int
-    total_change: str | None
-    shortfall: str | None
-    caveat: str | None
-    waiting_for: str | None
-    records_per_second: float | None
-    eta_seconds: float | None
-
-    def describe_progress(self) -> str:
-        total = f" of about {max(self.expected_records, self.records):,}" if self.expected_records else ""
-        parts = [f"Saved: {self.pages:,} pages, {self.records:,}{total} records"]
-        if rate := self.records_per_second:
-            parts.append(f"{rate:,.0f} a second" if rate > 10 else f"{rate:.2g} a second")
-        if self.eta_seconds:
-            parts.append(f"ETA {spell_duration(self.eta_seconds)}")
-        if self.resumes:
-            parts.append(f"resumes so far: {self.resumes:,}")
-        return f"{'; '.join(parts)}. {self.waiting_for or ''}".strip()
 
 
 @dataclass(frozen=True)
@@ -69,7 +29,10 @@ class PartitionStatus:
     completed: SweepSummary | None = None
     held: int = 0
     watched_since: datetime | None = None
-    is_paused: bool = False
+    pause: Pause | None = None
+    is_schedule_off: bool = False
+    excused_until: datetime | None = None
+    """Before this, commerce was waiting for its first catalog and was not late."""
     awaits_catalog: bool = False
     lateness: Lateness | None = None
     """None unless its schedule is on."""
@@ -79,9 +42,25 @@ class PartitionStatus:
         return bool(self.lateness and self.lateness.is_stale)
 
     @property
-    def has_completed_while_watched(self) -> bool:
-        finished_at = self.completed and self.completed.finished_at
-        return bool(finished_at and self.watched_since and finished_at >= self.watched_since)
+    def is_paused(self) -> bool:
+        return self.pause is not None
+
+    @property
+    def completed_at(self) -> datetime | None:
+        return self.completed.finished_at if self.completed else None
+
+    @property
+    def state(self) -> str:
+        """In a word or two, for people. A sweep that is stored as `paused` with no operator's pause is waiting."""
+        if not self.is_configured:
+            return "not in config"
+        if self.is_paused:
+            return "paused"
+        if self.latest is None:
+            return "waiting" if self.awaits_catalog else "never run"
+        if self.latest.state == "complete" and self.latest.shortfall:
+            return "records missing"
+        return "waiting" if self.latest.state == "paused" else self.latest.state
 
     @property
     def unfinished(self) -> SweepSummary | None:
@@ -89,9 +68,14 @@ class PartitionStatus:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether a run would only pause again."""
+        """Whether a run would only end again at once."""
         not_before = self.latest and self.latest.not_before
         return self.is_paused or self.awaits_catalog or bool(not_before and not_before > datetime.now(UTC))
+
+    def describe_age(self) -> str:
+        if self.completed_at is None:
+            return "No sweep has ever completed."
+        return f"Its last complete sweep ended {spell_age(self.completed_at)}."
 
 
 def read_statuses(engine: Engine, config: Config) -> dict[Partition, PartitionStatus]:
@@ -99,13 +83,13 @@ def read_statuses(engine: Engine, config: Config) -> dict[Partition, PartitionSt
     with engine.connect() as connection:
         found = connection.execute(query("status/list_partitions"))
         rows = {Partition(row.source, row.kind, row.credential): row for row in found}
-        paused = set(connection.scalars(query("runs/list_paused")))
+    pauses = read_pauses(engine)
     statuses = {}
     for partition in config.partitions:
-        status = replace(_read(partition, rows.get(partition)), is_paused=partition.source in paused)
+        status = replace(_read(partition, rows.get(partition)), pause=pauses.get(partition.source))
         if partition.kind == "commerce" and config.sources[partition.source].commerce_needs_catalog:
             status = _allow_for_catalog(status, rows.get(replace(partition, kind="catalog")), config)
-        statuses[partition] = _judge(status, config)
+        statuses[partition] = _judge(status, rows.get(partition), config)
     gone = {partition: row for partition, row in rows.items() if partition not in statuses and row.latest}
     return statuses | {
         partition: replace(_read(partition, row), is_configured=False) for partition, row in gone.items()
@@ -121,20 +105,47 @@ def read_unfinished_sweep(engine: Engine, partition: Partition) -> SweepSummary:
     return msgspec.convert(sweep, SweepSummary)
 
 
-def watch(engine: Engine, crons: dict[Partition, str | None]) -> None:
-    """Note each partition's cron, or None if its schedule is off. Freshness is judged from when that last changed."""
+def read_sweep(engine: Engine, sweep_id: int) -> SweepSummary:
+    with engine.connect() as connection:
+        return msgspec.convert(connection.scalar(query("status/get_sweep"), {"sweep_id": sweep_id}), SweepSummary)
+
+
+def watch(engine: Engine, crons: dict[Partition, str | None], timezone: tzinfo = UTC) -> None:
+    """Note each partition's cron, or None if its schedule is off.
+
+    A new cron's earlier times were never asked for, so they do not count. What the old one was owed still does.
+    """
     with engine.begin() as connection:
+        found = connection.execute(query("status/list_watches"))
+        rows = {Partition(row.source, row.kind, row.credential): row for row in found}
         for partition, cron in crons.items():
-            connection.execute(
-                query("status/watch"), {"partition_id": register_partition(connection, partition), "cron": cron}
-            )
+            row = rows.get(partition)
+            if row is None or row.watched_cron != cron:
+                partition_id, owed_since = register_partition(connection, partition), row and _find_debt(row, timezone)
+                values = {"partition_id": partition_id, "cron": cron, "owed_since": owed_since}
+                connection.execute(query("status/watch"), values)
+
+
+def _find_debt(row: Row[Any], timezone: tzinfo) -> datetime | None:
+    """The earliest cron time that has passed with no completed sweep after it."""
+    owed_since = _keep_unanswered(row.owed_since, row.completed_at)
+    if owed_since or not (row.watched_cron and row.watched_since):
+        return owed_since
+    due_at = find_due_time(row.watched_cron, timezone, row.watched_since, row.completed_at)
+    return due_at if due_at <= datetime.now(UTC) else None
+
+
+def _keep_unanswered(due_at: datetime | None, completed_at: datetime | None) -> datetime | None:
+    return None if due_at and completed_at and completed_at >= due_at else due_at
 
 
 def _read(partition: Partition, row: Row[Any] | None) -> PartitionStatus:
     if row is None:
         return PartitionStatus(partition)
     latest, completed = (msgspec.convert(sweep, SweepSummary | None) for sweep in (row.latest, row.completed))
-    return PartitionStatus(partition, True, row.holder, latest, completed, row.held, row.watched_since)
+    return PartitionStatus(
+        partition, True, row.holder, latest, completed, row.held, row.watched_since, is_schedule_off=row.is_schedule_off
+    )
 
 
 def _allow_for_catalog(status: PartitionStatus, catalog: Row[Any] | None, config: Config) -> PartitionStatus:
@@ -144,16 +155,17 @@ def _allow_for_catalog(status: PartitionStatus, catalog: Row[Any] | None, config
         return status
     threshold = config.sources[status.partition.source].get_policy("catalog").stale_threshold_seconds
     deadline = catalog.first_started_at + timedelta(seconds=threshold)
-    return replace(
-        status, watched_since=max(status.watched_since, min(catalog.first_completed_at or deadline, deadline))
-    )
+    excused_until = min(catalog.first_completed_at or deadline, deadline)
+    return replace(status, watched_since=max(status.watched_since, excused_until), excused_until=excused_until)
 
 
-def _judge(status: PartitionStatus, config: Config) -> PartitionStatus:
+def _judge(status: PartitionStatus, row: Row[Any] | None, config: Config) -> PartitionStatus:
     policy = config.get_policy(status.partition)
-    if status.is_paused or not (policy.cron and status.watched_since):
+    if not (row and policy.cron and status.watched_since):
         return status
     timezone = config.sources[status.partition.source].timezone
-    completed_at = status.completed.finished_at if status.completed else None
-    due_at = find_due_time(policy.cron, timezone, status.watched_since, completed_at)
+    # Until Dagster has loaded an edited cron, the old one is what runs.
+    due_at = find_due_time(row.watched_cron or policy.cron, timezone, status.watched_since, status.completed_at)
+    if owed_since := _keep_unanswered(row.owed_since, status.completed_at):
+        due_at = max(owed_since, status.excused_until or owed_since)
     return replace(status, lateness=Lateness.measure(due_at, policy.stale_threshold_seconds))

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from resources.config.celery import CelerySettings
 from resources.config.offers import OffersSettings
-from resources.config.operations import Monitoring
+from resources.config.operations import Operations
 from resources.errors import ConfigError
 from resources.registry.settings import Marking
 from resources.settings.common import suggest
@@ -21,11 +21,15 @@ class Config:
     sources: Mapping[str, Source]
     offers: OffersSettings
     marking: Marking | None
-    monitoring: Monitoring
+    operations: Operations
     celery: CelerySettings | None
     owners: Sequence[str]
     definitions: Sequence[str]
     """The files and modules that hold the user's own Dagster definitions."""
+
+    @property
+    def monitoring(self) -> Operations:
+        return self.operations
 
     @property
     def partitions(self) -> list[Partition]:

@@ -15,7 +15,7 @@ from resources.config.extending import Owners
 from resources.config.loaded import Config
 from resources.config.mistakes import describe_errors, describe_mistake
 from resources.config.offers import OffersSettings
-from resources.config.operations import UI_URL_VARIABLE, Monitoring, MonitoringSettings
+from resources.config.operations import STATUS_URL_VARIABLE, UI_URL_VARIABLE, Operations, OperationsSettings
 from resources.errors import ConfigError
 from resources.registry.settings import Marking, MarkingSettings
 from resources.settings.common import OneOrMany, Settings, SourceSettings, TimeZone, suggest
@@ -33,7 +33,7 @@ _SMALL_NUMBER = re.compile(r"[\d.]{1,5}")
 _Model = TypeVar("_Model", bound=Settings)
 
 
-class TopLevel(MonitoringSettings):
+class TopLevel(OperationsSettings):
     timezone: TimeZone = "UTC"
     sources: dict[str, dict[str, Any]] = Field({}, repr=False)
     offers: OffersSettings = OffersSettings()
@@ -73,7 +73,7 @@ class _Variables:
 def load_config(environment: Environment) -> Config:
     """Raises one `ConfigError` that lists the mistakes. An unset variable fails only where it is used."""
     document = Document(environment.config_path)
-    top, monitoring = _load_top_level(document, environment)
+    top, operations = _load_top_level(document, environment)
     sources: dict[str, Source] = {}
     mistakes = []
     for name, block in top.sources.items():
@@ -91,38 +91,48 @@ def load_config(environment: Environment) -> Config:
         _share_rates(sources),
         top.offers,
         marking,
-        monitoring,
+        operations,
         top.celery,
         top.owners,
         top.definitions,
     )
 
 
-def load_monitoring(environment: Environment) -> Monitoring:
+def reload_config(last_good: Config) -> Config:
+    """The config as its file and `.env` stand now, unless they have a mistake."""
+    try:
+        return load_config(Environment.load(last_good.environment.config_path))
+    except ConfigError:
+        return last_good
+
+
+def load_operations(environment: Environment) -> Operations:
     """It survives a mistake in a source, so that someone can be told of that mistake."""
     return _load_top_level(Document(environment.config_path), environment)[1]
 
 
 def load_broker_url(environment: Environment) -> str | None:
     """None if runs stay on this machine."""
-    top, monitoring = _load_top_level(Document(environment.config_path), environment)
-    if variable := monitoring.unset_variables.get("celery.broker"):
+    top, operations = _load_top_level(Document(environment.config_path), environment)
+    if variable := operations.unset_variables.get("celery.broker"):
         raise ConfigError(
             f"celery.broker needs the variable {variable}, which is not set. Export it, or add it to .env."
         )
     return top.celery.broker if top.celery else None
 
 
-def _load_top_level(document: Document, environment: Environment) -> tuple[TopLevel, Monitoring]:
+def _load_top_level(document: Document, environment: Environment) -> tuple[TopLevel, Operations]:
     variables, values = _Variables(environment.variables), document.values
     if isinstance(values, dict):
         values = values | variables.expand(
-            {key: values.get(key) for key in (*MonitoringSettings.model_fields, "celery")}
+            {key: values.get(key) for key in (*OperationsSettings.model_fields, "celery")}
         )
     top = _validate(TopLevel, document, (), values, variables.describe_unset())
     ui_url = top.ui_url if ("ui_url",) not in variables.unset else None
+    ui_url = ui_url or environment.variables.get(UI_URL_VARIABLE, "http://127.0.0.1:3000")
+    status_url = top.status_url if ("status_url",) not in variables.unset else None
     unset = {".".join(map(str, keys)): name for keys, name in variables.unset.items()}
-    return top, Monitoring(top, ui_url or environment.variables.get(UI_URL_VARIABLE, "http://127.0.0.1:3000"), unset)
+    return top, Operations(top, ui_url, status_url or environment.variables.get(STATUS_URL_VARIABLE), unset)
 
 
 def _load_marking(document: Document, block: dict[str, Any], timezone: ZoneInfo, environment: Environment) -> Marking:

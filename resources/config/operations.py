@@ -9,7 +9,8 @@ from pydantic import AfterValidator, Field
 from resources.settings.common import BaseUrl, OneOrMany, Settings, check_url
 
 UI_URL_VARIABLE = "_INGEST_UI_URL"
-"""How `ingest up` tells its children where it listens."""
+STATUS_URL_VARIABLE = "_INGEST_STATUS_URL"
+"""By these two, `ingest up` tells its children where it listens."""
 
 Days = Annotated[float, Field(gt=0, le=36_500)]
 
@@ -32,18 +33,24 @@ class RetentionSettings(Settings):
     history_days: Days | None = None
 
 
-class MonitoringSettings(Settings):
+class OperationsSettings(Settings):
     alerts: OneOrMany = Field([], repr=False)
     remind_daily: bool = False
     ui_url: BaseUrl | None = None
+    status_url: BaseUrl | None = None
     heartbeat_url: Annotated[str, AfterValidator(_check_url_with_query)] | None = Field(None, repr=False)
     health: HealthSettings = HealthSettings()
     retention: RetentionSettings = RetentionSettings()
 
 
 @dataclass(frozen=True)
-class Monitoring:
-    settings: MonitoringSettings
+class Operations:
+    settings: OperationsSettings
     ui_url: str
+    status_url: str | None
+    """Of the status page, if it is known."""
     unset_variables: Mapping[str, str]
     """By the key that needs each, such as `alerts.0`."""
+
+
+Monitoring = Operations

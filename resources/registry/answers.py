@@ -1,5 +1,6 @@
 """Reads the registry's items. They are matched by `requestedCis`, never by position."""
 
+import re
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from hashlib import sha256
@@ -49,6 +50,11 @@ class Same(Enum):
 
 SAME = Same.AS_BEFORE
 
+
+class ServerFault(str):
+    """Why a code has no state, where the item blames the registry itself: its `errorCode` is a 5xx."""
+
+
 Answers = dict[str, State | Same | str]
 """By code: its state, that its item has not changed, or why it has none. A code that was omitted is absent."""
 
@@ -84,7 +90,8 @@ def _read_item(item: Item, digest: bytes | None) -> State | str:
     if status is None:
         if str(item.error_code) == "404":
             return State(NOT_FOUND, digest=digest)
-        return f"The registry gave no status: {shorten(str([item.error_code, item.error_message]))}"
+        reason = f"The registry gave no status: {shorten(str([item.error_code, item.error_message]))}"
+        return ServerFault(reason) if re.fullmatch(r"5\d\d", str(item.error_code)) else reason
     status_ex = _read_text(info.status_ex)
     return State(
         status=status,

@@ -1,17 +1,18 @@
 """Asks the registry about codes. All workers, in all processes, share its token row and its request budget."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from sqlalchemy import Engine
 
 from resources.database.budget import HostBudget
 from resources.database.tokens import AccountTokens
 from resources.errors import RequestRefusedError, SignInError, SupplierUnavailableError
-from resources.http.auth import Auth, TokenAuth
+from resources.escapes import unescape_letters
+from resources.http.auth import Auth, Token, TokenAuth
 from resources.http.dialect import Dialect
 from resources.redaction import Secrets
-from resources.registry.answers import Answers, read_answers
+from resources.registry.answers import Answers, ServerFault, read_answers
 from resources.registry.items import ItemClient
 from resources.registry.settings import GatewaySettings, GivenTokenSettings, Marking, SignerSettings
 from resources.registry.sign_in import answer_challenge, ask_gateway
@@ -26,6 +27,7 @@ class RegistryClient:
     def __init__(self, marking: Marking, engine: Engine) -> None:
         marking.require_variables()
         self._marking = marking
+        self._refusal: str | None = None
         self._settings = settings = marking.settings
         self.secrets = Secrets(marking.secret_variables)
         self._http = ItemClient(
@@ -41,17 +43,24 @@ class RegistryClient:
         self._http.close()
 
     def probe(self) -> None:
-        if not self._ask({_PROBE_CODE: None}):
+        answers = self._ask({_PROBE_CODE: None})
+        if not answers:
             raise SupplierUnavailableError("The registry answers with no items.")
+        _refuse_faults(answers)
 
-    def look_up(self, digests: Mapping[str, bytes | None]) -> Answers:
+    def look_up(self, digests: Mapping[str, bytes | None], *, have_failed: bool = False) -> Answers:
         """Takes the codes, each with its last `State.digest` if there is one.
 
         Raises if the fault is the registry's, so that no code is blamed for an outage.
+        Codes that `have_failed` before were set apart for that, so it proves no outage if they all fail again.
         """
         answers = self._ask_in_halves(digests)
-        if len(digests) > _FEW_CODES and all(isinstance(answer, str) for answer in answers.values()):
-            self.probe()
+        if all(isinstance(answer, str) for answer in answers.values()):
+            is_many = len(digests) > _FEW_CODES
+            if is_many and not have_failed:
+                _refuse_faults(answers)
+            if is_many or any(isinstance(answer, ServerFault) for answer in answers.values()):
+                self.probe()
         return answers
 
     def _ask_in_halves(self, digests: Mapping[str, bytes | None]) -> Answers:
@@ -69,7 +78,8 @@ class RegistryClient:
                 if not self._is_about_the_codes(error):
                     raise
                 refusals += 1
-                reason = f"The registry answered {error.status}: {getattr(error, 'body', None) or '(no reason)'}"
+                body = unescape_letters(getattr(error, "body", ""))
+                reason = f"The registry answered {error.status}: {body or '(no reason)'}"
                 if refusals == MAX_REFUSALS_IN_A_ROW:
                     return dict.fromkeys(codes, reason) | answers
                 if len(part) == 1:
@@ -102,7 +112,17 @@ class RegistryClient:
             raise SupplierUnavailableError(
                 "The registry answered 404 with no item for any code. Check marking.base_url."
             )
-        return answers | {code: self.secrets.conceal(text) for code, text in answers.items() if isinstance(text, str)}
+        reasons = {code: answer for code, answer in answers.items() if isinstance(answer, str)}
+        return answers | {code: type(reason)(self.secrets.conceal(reason)) for code, reason in reasons.items()}
+
+    def _sign_in(self, attempt: Callable[[], Token]) -> Token:
+        """Once it is refused, the other workers do not try the same password in their turn."""
+        if self._refusal is None:
+            try:
+                return attempt()
+            except SignInError as error:
+                self._refusal = str(error)
+        raise SignInError(self._refusal)
 
     def _build_auth(self) -> Auth | TokenAuth:
         def present(token: str) -> Auth:
@@ -117,8 +137,18 @@ class RegistryClient:
                 if auth.login and auth.password:
                     self.secrets.add("password", auth.password)
                     self.secrets.add("basic", Auth.basic(auth.login, auth.password).headers["Authorization"].split()[1])
-                return TokenAuth(sign_in=lambda: ask_gateway(self._http, auth, self._marking), present=present)
+                return TokenAuth(
+                    sign_in=lambda: self._sign_in(lambda: ask_gateway(self._http, auth, self._marking)), present=present
+                )
             case SignerSettings():
                 return TokenAuth(
-                    sign_in=lambda: answer_challenge(self._http, auth, self._marking, self.secrets), present=present
+                    sign_in=lambda: self._sign_in(
+                        lambda: answer_challenge(self._http, auth, self._marking, self.secrets)
+                    ),
+                    present=present,
                 )
+
+
+def _refuse_faults(answers: Answers) -> None:
+    if answers and all(isinstance(answer, ServerFault) for answer in answers.values()):
+        raise SupplierUnavailableError(f"Every item of the reply is a server error. {next(iter(answers.values()))}.")

@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 import httpx
 
 from resources.cursors.dates import parse_date
-from resources.errors import SignInError
+from resources.errors import SignInError, SupplierError
 from resources.formats.expressions import pick
 from resources.http.auth import Auth, Token
 from resources.http.client import HttpClient
@@ -41,7 +41,7 @@ def answer_challenge(http: HttpClient, settings: SignerSettings, marking: Markin
     challenge = http.sign_in("auth/key", method="GET")
     uuid, data = pick(challenge, "uuid"), pick(challenge, "data")
     if not (isinstance(uuid, str) and isinstance(data, str)):
-        raise SignInError("The registry's challenge has no `uuid` and `data`. Check marking.base_url.")
+        raise SupplierError("The registry's challenge has no `uuid` and `data`. Check marking.base_url.")
     body: dict[str, Any] = {"uuid": uuid, "data": _sign(settings.command, data, marking.config_path.parent, secrets)}
     body |= {"unitedToken": True} if settings.token_kind == "uuid" else {}
     body |= {"inn": settings.inn} if settings.inn else {}

@@ -1,6 +1,6 @@
 -- Every partition that the database knows, with its latest sweep and its latest completed one.
 SELECT s.source, s.kind, s.credential, l.run_id AS holder,
-       CASE WHEN s.watched_since IS NOT NULL THEN greatest(s.watched_since, p.changed_at) END AS watched_since,
+       s.watched_cron, s.watched_since, s.owed_since, s.is_schedule_off,
        (SELECT started_at FROM ingest.sweep WHERE partition_id = s.partition_id ORDER BY sweep_id LIMIT 1) AS first_started_at,
        (
            SELECT finished_at FROM ingest.sweep WHERE partition_id = s.partition_id AND state = 'complete' ORDER BY sweep_id LIMIT 1
@@ -11,7 +11,6 @@ SELECT s.source, s.kind, s.credential, l.run_id AS holder,
        + (SELECT count(*) FROM ingest.stock_row WHERE partition_id = s.partition_id AND is_held) AS held
 FROM ingest.partition s
 LEFT JOIN ingest.partition_locks() l USING (partition_id)
-LEFT JOIN ingest.pause p ON p.subject = s.source
 LEFT JOIN ingest.sweeps latest
     ON latest.sweep_id = (SELECT max(sweep_id) FROM ingest.sweep WHERE partition_id = s.partition_id)
 LEFT JOIN ingest.sweeps completed

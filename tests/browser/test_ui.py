@@ -68,7 +68,7 @@ def see_which_partition_is_stale(project, page):
     wait_for(lambda: project.sql("SELECT 1 FROM sweeps WHERE kind = 'catalog' AND state = 'complete'"))
     project.sql("UPDATE partition SET watched_since = watched_since - interval '400 days'")
     page.goto("/assets/acme/catalog?view=checks&checkDetail=freshness")
-    expect(page.get_by_text(re.compile(r"Stale: .?ural.? is \d+ \w+ late")).first).to_be_visible()
+    expect(page.get_by_text(re.compile(r"acme/catalog/ural is stale. It is \d+ \w+ late")).first).to_be_visible()
     expect(page.get_by_text("Failed", exact=True).first).to_be_visible()
 
 

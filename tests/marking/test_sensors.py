@@ -56,6 +56,7 @@ def test_ui_gets_the_counts_and_a_failed_check_for_vanished_codes(project, codes
         "vanished_codes": False,
         "failed_codes": True,
         "freshness": True,
+        "run_errors": True,
     }
     assert dagster.materialize("approve_vanished_codes", None).success
     assert codes.check()["changed"] == 20

@@ -4,7 +4,8 @@ import pytest
 from dagster import AssetKey
 
 from ingestion_assets import build_definitions
-from ingestion_assets.operations.alerts.storage import alert_on_data, read_shared_book
+from ingestion_assets.operations.alerts.storage import read_shared_outbox, review_and_alert
+from ingestion_assets.operations.problems.rules.records import QUARANTINE_SETTLE_SECONDS
 from ingestion_assets.runs.pauses import pause_source
 from ingestion_assets.sweeps.status import watch
 from tests.support.codes import make_codes
@@ -18,8 +19,8 @@ FRESH = "Recovered: acme/catalog/default is fresh again"
 
 def alert(project):
     """Twice, since the second look must send nothing more."""
-    alert_on_data(project.engine, project.config)
-    alert_on_data(project.engine, project.config)
+    review_and_alert(project.engine, project.config)
+    review_and_alert(project.engine, project.config)
 
 
 def make_stale(project):
@@ -44,9 +45,9 @@ def test_one_alert_with_the_last_error_and_one_recovery(project, supplier, webho
 
     assert webhook.titles == [STALE, FRESH]
     body = webhook.messages[0]["message"]
-    assert "Source acme, kind catalog, credential default: 23 h late (the threshold is 4 h)." in body
+    assert "It is 23 h late (the threshold is 4 h). No sweep has ever completed." in body
     assert "Last error: acme/catalog/default, page 2" in body
-    assert "https://ui.example/assets/acme/catalog?view=checks" in body
+    assert "https://ui.example/assets/acme/catalog?view=checks&checkDetail=freshness\n" in body
     assert "channel" in body
     assert not any(markup in body for markup in ("@channel", "<a", "]("))
 
@@ -101,10 +102,10 @@ def test_messages_for_a_url_that_was_removed_are_dropped(project, webhook):
     webhook.is_down = True
     make_stale(project)
     alert(project)
-    assert read_shared_book(project.engine).describe_undelivered()
+    assert read_shared_outbox(project.engine).describe_undelivered()
     project.configure(alerts=[])
     alert(project)
-    assert not read_shared_book(project.engine).outbox
+    assert not read_shared_outbox(project.engine).letters
 
 
 def test_the_sensor_follows_the_config_without_a_reload(project, webhook, dagster):
@@ -123,7 +124,7 @@ def test_a_new_cron_claims_no_recovery(project, webhook):
     alert(project)
     watch(project.engine, dict.fromkeys(project.config.partitions[:1], "30 * * * *"))
     alert(project)
-    assert webhook.titles == [STALE, "Closed: acme/catalog/default is stale"]
+    assert webhook.titles == [STALE]
 
 
 def test_one_failed_code_does_not_hide_a_mass_failure(project, webhook, codes):
@@ -173,11 +174,13 @@ def test_a_rejected_credential_is_one_incident_across_kinds_and_other_errors(pro
     assert webhook.titles[1:] == ["Recovered: the credential of acme/main is accepted again"]
 
 
-def test_held_retirements_and_quarantine_alert_once_each(project, supplier, webhook):
+def test_held_retirements_and_quarantine_alert_once_each(project, supplier, webhook, advance_clock):
     for page in (make_skus(30), ["P0000", {}], ["P0000", {}], make_skus(30)):
         supplier.serve(page)
         project.sweep()
         alert(project)
+    advance_clock(QUARANTINE_SETTLE_SECONDS)
+    alert(project)
     assert [title.replace(" acme/catalog/default", "") for title in webhook.titles] == [
         "Alert: has 29 held retirements",
         "Alert: failed the quarantine check",

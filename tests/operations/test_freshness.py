@@ -8,7 +8,8 @@ from dagster import AssetKey
 from ingestion_assets import build_definitions
 from ingestion_assets.operations.problems.overview import read_overview
 from ingestion_assets.runs.lateness import find_due_time
-from ingestion_assets.runs.pauses import pause_codes, unpause_codes
+from ingestion_assets.runs.pauses import pause_codes, pause_source, unpause_codes, unpause_source
+from ingestion_assets.sweeps.status import watch
 from tests.support.codes import make_codes
 from tests.support.supplier import Answer
 
@@ -33,7 +34,8 @@ def test_each_partition_is_judged_by_its_own_threshold_and_named_by_the_check(pr
     ((key, check),) = dagster.watch().items()
 
     assert (key, check.passed) == ("acme/commerce", False)
-    assert check.description == "Stale: `b` is 2 h late (the threshold is 15 min)."
+    assert check.description.startswith("acme/commerce/b is stale. It is 2 h late (the threshold is 15 min).")
+    assert check.metadata["stale"].value == "b"
     status = project.run("status", "--json")
     assert status.returncode == 1
     assert [(p["kind"], p["credential"]) for p in json.loads(status.stdout)["partitions"] if p["stale"]] == [
@@ -49,7 +51,7 @@ def test_a_failed_run_does_not_hide_a_failed_check(project, supplier, dagster):
     dagster.watch()
     supplier.serve(Answer(status=500))
     assert not dagster.materialize().success
-    assert not dagster.watch()["acme/catalog"].passed
+    assert not dagster.get_check("freshness").passed
 
 
 def test_a_manual_run_does_not_change_the_threshold(project, supplier, dagster):
@@ -61,13 +63,33 @@ def test_a_manual_run_does_not_change_the_threshold(project, supplier, dagster):
     assert list_stale(project) == ["acme/catalog/default"]
 
 
-def test_a_new_cron_starts_the_watch_anew(project, dagster):
-    project.declare(catalog={"cron": "0 0 1 1 *"})
+def test_a_new_cron_is_not_late_for_its_own_earlier_times(project, supplier, dagster):
+    project.declare(catalog={"cron": "0 0 29 2 *"})
     dagster.watch()
-    project.age("400 days")
-    assert list_stale(project)
+    project.age("10 hours")
+    project.declare(catalog=HOURLY)
+    assert not list_stale(project)
+    dagster.watch()
+    assert not list_stale(project)
+
+
+def test_stale_data_stays_stale_through_a_pause_a_new_cron_and_a_stopped_schedule(project, supplier, dagster):
     project.declare(catalog=HOURLY)
     dagster.watch()
+    project.age("1 day")
+    partition = project.config.partitions[0]
+    for change in (
+        lambda: pause_source(project.engine, "acme"),
+        lambda: unpause_source(project.engine, "acme"),
+        lambda: project.declare(catalog={"cron": "0 0 29 2 *"}),
+        lambda: project.declare(catalog={"cron": "0 0 1 1 *"}),
+        lambda: watch(project.engine, {partition: None}),
+    ):
+        change()
+        dagster.watch()
+        assert list_stale(project) == ["acme/catalog/default"]
+    supplier.serve("A")
+    project.sweep()
     assert not list_stale(project)
 
 
@@ -129,20 +151,18 @@ def test_a_supplier_at_its_real_size_and_rate_fits_its_default_threshold(
     assert 1.5 * seconds < source.get_policy(kind).stale_threshold_seconds
 
 
-def test_codes_are_stale_by_their_own_threshold_unless_paused(project, codes, dagster):
+def test_codes_are_stale_by_their_own_threshold_even_if_paused(project, codes, dagster):
     codes.configure(stale_threshold_seconds=7200)
     codes.add(make_codes(3))
     codes.pass_time("1 hour")
     assert dagster.watch()["marking/repeat"].passed
     codes.pass_time("2 hours")
-    assert dagster.watch()["marking/repeat"].description == "Stale: `codes` is 3 h late (the threshold is 2 h)."
+    assert "is 3 h late (the threshold is 2 h)." in dagster.watch()["marking/repeat"].description
     assert project.run("status").returncode == 1
 
     pause_codes(project.engine)
-    assert not list_stale(project)
+    assert list_stale(project) == ["marking codes"]
     unpause_codes(project.engine)
-    assert not list_stale(project)
-    project.age("3 hours")
     assert list_stale(project) == ["marking codes"]
     codes.check()
     assert not list_stale(project)

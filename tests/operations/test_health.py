@@ -13,8 +13,9 @@ import pytest
 import yaml
 from dagster._daemon.types import DaemonHeartbeat
 
-from ingestion_assets.operations.alerts.storage import LocalBook
-from ingestion_assets.operations.health.inspection import Probe
+from ingestion_assets.operations.alerts.storage import OutboxFile
+from ingestion_assets.operations.health.inspection import Inspector
+from ingestion_assets.operations.health.parts import PartWatch
 from ingestion_assets.operations.health.server import serve_health
 from ingestion_assets.operations.health.watchdog import Watchdog
 from ingestion_assets.sweeps.status import watch
@@ -55,7 +56,7 @@ def make_stale(project):
 
 
 def start_watchdog(project):
-    return Watchdog(Probe(project.engine, Environment.load()), LocalBook(project.folder / "book.json"))
+    return Watchdog(Inspector(project.engine, Environment.load()), OutboxFile(project.folder / "book.json"))
 
 
 def look(watchdog, times):
@@ -66,7 +67,7 @@ def look(watchdog, times):
 @pytest.fixture
 def outwait_start(monkeypatch):
     """As if the time that Dagster is given to start had passed."""
-    monkeypatch.setattr(Watchdog, "_is_patient", lambda self, part: False)
+    monkeypatch.setattr(PartWatch, "is_in_grace", lambda self, seconds: False)
 
 
 def test_readyz_fails_on_the_third_failure_recovers_at_once_and_never_for_a_late_supplier(project, outage):
@@ -139,7 +140,9 @@ def test_dagsters_heartbeat_is_read_right_on_a_server_that_is_not_in_utc(project
     project.sql(f"ALTER DATABASE {project.engine.url.database} SET timezone = 'Asia/Yekaterinburg'")
     heartbeat = DaemonHeartbeat(time.time() - 600, "SENSOR", None, None)
     IngestStorage.from_config_value(None, {}).run_storage.add_daemon_heartbeat(heartbeat)
-    assert Probe(project.engine, Environment.load()).read().problems["daemon"] == "Its last heartbeat was 10 min ago."
+    assert (
+        Inspector(project.engine, Environment.load()).inspect().faults["daemon"] == "Its last heartbeat was 10 min ago."
+    )
 
 
 @pytest.mark.parametrize("mistake", ["  broken: {connector: nonesuch}\n", "]["])

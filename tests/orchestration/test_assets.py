@@ -68,7 +68,9 @@ def test_failed_check_is_not_hidden_by_another_partition(project, supplier, dags
 
     check = read_checks(dagster.materialize(partition="south"))["quarantine"]
     assert not check.passed
-    assert "1 in `north`" in check.description
+    assert (
+        "acme/catalog/north failed the quarantine check. Its last sweep could not store 1 record." in check.description
+    )
     assert read_checks(dagster.materialize(partition="north"))["quarantine"].passed
 
 

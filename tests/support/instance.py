@@ -41,11 +41,27 @@ class Dagster:
         return run
 
     def watch(self):
-        """One tick of the freshness sensor, recorded as the daemon records it. Returns the checks that it reports."""
+        """One tick of `watch_freshness`, recorded as the daemon records it. Returns its new `freshness` results."""
         evaluations = self.evaluate_sensor("watch_freshness").asset_events
         for evaluation in evaluations:
             self.instance.report_runless_asset_event(evaluation)
-        return {evaluation.asset_key.to_user_string(): evaluation for evaluation in evaluations}
+        return {each.asset_key.to_user_string(): each for each in evaluations if each.check_name == "freshness"}
+
+    def get_check(self, name, asset="acme/catalog"):
+        """The result that the UI shows, or None if its latest record has none."""
+        key = dg.AssetCheckKey(dg.AssetKey.from_user_string(asset), name)
+        shown = self.instance.get_latest_asset_check_evaluation_record(key).event.dagster_event.event_specific_data
+        return shown if isinstance(shown, dg.AssetCheckEvaluation) else None
+
+    def list_red_checks(self):
+        """As `asset:check`. One that a failed run left with no result is red too."""
+        keys = build_definitions().resolve_asset_graph().asset_check_keys
+        return sorted(
+            key.to_user_string()
+            for key in keys
+            if self.instance.get_latest_asset_check_evaluation_record(key)
+            and not getattr(self.get_check(key.name, key.asset_key.to_user_string()), "passed", False)
+        )
 
     def launch(self, job, **config):
         run_config = {"ops": {job: {"config": config}}} if config else None

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ingestion_assets.cli.commands.operating import PausedBy, PauseReason
+
 app = typer.Typer(help="Import, check and look up marking codes.", no_args_is_help=True)
 
 
@@ -38,7 +40,7 @@ def show(code: Annotated[str, typer.Argument(help="In any spelling. Put it in si
 
 @app.command()
 def retry() -> None:
-    """Make the codes in ERROR due now."""
+    """Make failed and held codes due now, and end the backoff after an outage."""
     from ingestion_assets.cli.codes import act_on_queue
     from ingestion_assets.marking.checking.queue import retry_failed_codes
 
@@ -54,13 +56,23 @@ def approve_codes() -> None:
     act_on_queue(approve_vanished_codes)
 
 
+@app.command()
+def dismiss() -> None:
+    """Stop reporting the dropped files that could not be read."""
+    from ingestion_assets.cli.codes import act_on_queue
+    from ingestion_assets.marking.failed_files import dismiss_failed_files
+
+    act_on_queue(dismiss_failed_files)
+
+
 @app.command("pause")
-def pause_checks() -> None:
+def pause_checks(reason: PauseReason = None, by: PausedBy = None) -> None:
     """Stop asking the registry until `ingest codes unpause`. Imports go on."""
     from ingestion_assets.cli.codes import act_on_queue
+    from ingestion_assets.cli.repair import find_user_name
     from ingestion_assets.runs.pauses import pause_codes
 
-    act_on_queue(pause_codes)
+    act_on_queue(lambda engine: pause_codes(engine, by or find_user_name(), reason))
 
 
 @app.command("unpause")

@@ -4,11 +4,17 @@ from typing import Annotated
 
 import typer
 
-from ingestion_assets.cli.commands.options import CredentialOption, KindChoice, KindOption, SourceName
+from ingestion_assets.cli.commands.options import CredentialOption, KindChoice, SourceName
 
 app = typer.Typer()
 alerts = typer.Typer(help="Try the alert URLs.", no_args_is_help=True)
 app.add_typer(alerts, name="alerts")
+
+_Kind = Annotated[
+    KindChoice | None, typer.Option(case_sensitive=False, help="By default the catalog; for `replay`, every kind.")
+]
+PausedBy = Annotated[str | None, typer.Option(help="Who pauses it. By default, your user name.")]
+PauseReason = Annotated[str | None, typer.Option(help="Why, for whoever finds it paused.")]
 
 
 @app.command()
@@ -20,39 +26,39 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="For scripts.")]
 
 
 @app.command()
-def reset(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential: CredentialOption = None) -> None:
+def reset(source: SourceName, kind: _Kind = None, credential: CredentialOption = None) -> None:
     """Drop an unfinished sweep's cursor, so that it starts again from page 1."""
     from ingestion_assets.cli.repair import run_repair
     from ingestion_assets.sweeps.repairs import reset_sweep
 
-    run_repair(reset_sweep, source, kind.kind, credential)
+    run_repair(reset_sweep, source, kind, credential)
 
 
 @app.command()
-def approve(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential: CredentialOption = None) -> None:
+def approve(source: SourceName, kind: _Kind = None, credential: CredentialOption = None) -> None:
     """Retire the missing rows that the mass-retire guard holds."""
     from ingestion_assets.cli.repair import run_repair
     from ingestion_assets.sweeps.repairs import approve_retirements
 
-    run_repair(approve_retirements, source, kind.kind, credential)
+    run_repair(approve_retirements, source, kind, credential)
 
 
 @app.command()
-def replay(source: SourceName, kind: KindOption = KindChoice.CATALOG, credential: CredentialOption = None) -> None:
+def replay(source: SourceName, kind: _Kind = None, credential: CredentialOption = None) -> None:
     """Store the quarantined records that today's mapping can read."""
     from ingestion_assets.cli.repair import run_repair
     from ingestion_assets.sweeps.storage.replay import replay_quarantine
 
-    run_repair(replay_quarantine, source, kind.kind, credential)
+    run_repair(replay_quarantine, source, kind, credential)
 
 
 @app.command()
-def pause(source: SourceName) -> None:
-    """Stop a source's sweeps, and its alerts of staleness, until `ingest unpause`."""
-    from ingestion_assets.cli.repair import run_switch
+def pause(source: SourceName, reason: PauseReason = None, by: PausedBy = None) -> None:
+    """Stop a source's sweeps until `ingest unpause`. Its alerts of staleness give way to a daily reminder."""
+    from ingestion_assets.cli.repair import find_user_name, run_switch
     from ingestion_assets.runs.pauses import pause_source
 
-    run_switch(pause_source, source)
+    run_switch(lambda engine, name: pause_source(engine, name, by or find_user_name(), reason), source)
 
 
 @app.command()

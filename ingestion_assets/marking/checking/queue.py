@@ -9,6 +9,8 @@ from uuid import UUID
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.marking.checking.memo import Code, read_codes
+from ingestion_assets.runs.pauses import CODES
+from ingestion_assets.runs.words import spell_count
 from resources.database.queries import query
 from resources.registry.settings import MarkingSettings
 
@@ -94,8 +96,14 @@ def make_all_due(engine: Engine) -> str:
 
 
 def retry_failed_codes(engine: Engine) -> str:
-    """End the backoff of the codes in ERROR, so that they are asked about at once."""
-    return f"{_make_available(engine, 'error IS NOT NULL AND vanished IS NULL'):,} failed codes are due now."
+    """Ask the registry again at once: about failed and held codes, and about those that an outage has held up."""
+    failed = _make_available(engine, "error IS NOT NULL AND vanished IS NULL")
+    held = _make_available(engine, "vanished = 'held'")
+    waiting = _make_available(engine, "error IS NULL AND queue <> 'final' AND due_at <= now()")
+    with engine.begin() as connection:
+        connection.execute(query("marking/note_retry"), {"subject": CODES})
+    codes = spell_count(failed + held + waiting, "code")
+    return f"{codes} due now: {failed:,} failed, {held:,} held, {waiting:,} waiting."
 
 
 def approve_vanished_codes(engine: Engine) -> str:

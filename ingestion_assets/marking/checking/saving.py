@@ -10,6 +10,7 @@ from sqlalchemy import Engine
 
 from ingestion_assets.marking.checking.memo import Code, save_memo
 from ingestion_assets.marking.checking.queue import Lease
+from resources.backoff import compute_backoff
 from resources.database.queries import query
 from resources.registry.answers import NOT_FOUND, SAME, Answers, State
 from resources.registry.settings import Marking
@@ -117,7 +118,7 @@ class _Plan:
         vanished = None if error and self._lease.vanished == "approved" else self._lease.vanished
         destination = _Destination(
             attempts=self._lease.attempts + 1,
-            backoff_seconds=min(first * 2 ** min(self._lease.attempts, 20), LONGEST_BACKOFF_SECONDS),
+            backoff_seconds=compute_backoff(self._lease.attempts + 1, first, LONGEST_BACKOFF_SECONDS),
             error=error,
             vanished="held" if outcome == "held" else vanished,
         )

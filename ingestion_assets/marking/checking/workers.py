@@ -112,7 +112,7 @@ class _Workers:
         final = self._settings.final_statuses
         digests = {cis: code.digest for cis, code in lease.codes.items() if not final or code.status not in final}
         try:
-            answers = self._registry.look_up(digests)
+            answers = self._registry.look_up(digests, have_failed=lease.attempts > 0)
         except SupplierUnavailableError as error:
             self._queue.release(lease, OUTAGE_BACKOFF_SECONDS)
             self._note_failure(str(error))

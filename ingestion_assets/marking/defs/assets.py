@@ -12,11 +12,23 @@ from sqlalchemy import Engine
 from ingestion_assets.marking.backlog import read_backlog
 from ingestion_assets.marking.checking.queue import Flow, approve_vanished_codes, retry_failed_codes
 from ingestion_assets.marking.checking.workers import run_flow
+from ingestion_assets.marking.failed_files import dismiss_failed_files, note_dropped_file
 from ingestion_assets.marking.importing.drop_folder import import_dropped_files
 from ingestion_assets.marking.importing.importer import Importer
-from ingestion_assets.runs.defs.helpers import EXECUTOR, ProgressReporter, build_job_for, describe_view, report_plainly
+from ingestion_assets.runs.accounts import Account
+from ingestion_assets.runs.defs.helpers import (
+    EXECUTOR,
+    PauseConfig,
+    ProgressReporter,
+    build_job_for,
+    describe_view,
+    is_unattended,
+    report_plainly,
+    wrap_in_job,
+)
 from ingestion_assets.runs.failures import track_failures
 from ingestion_assets.runs.pauses import CODES, pause_codes, require_unpaused, unpause_codes
+from ingestion_assets.runs.rejections import NO_NEW_TRY, is_rejected
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
 from resources.errors import PausedError
@@ -59,15 +71,24 @@ def _build_import_asset(marking: Marking) -> dg.AssetsDefinition:
         importer = Importer(ingest_database.engine, marking.settings)
         with _announce(ingest_database.engine, context.run.run_id):
             importer.import_inbox()
-            files = report_plainly(lambda: list(import_dropped_files(marking, importer)))
+            files = report_plainly(lambda: _import_files(context, ingest_database.engine, marking, importer))
         if marking.drop_folder and not marking.drop_folder.is_dir():
             context.log.warning(f"The drop folder {marking.drop_folder} is not on this machine. Create or mount it.")
-        problems = [problem for _, problem in files if problem]
-        for problem in problems:
-            context.log.error(f"{problem} It is now in the folder `failed`.")
-        return dg.MaterializeResult(metadata={**importer.counts, "files": len(files), "failed_files": len(problems)})
+        return dg.MaterializeResult(metadata={**importer.counts, **files})
 
     return imported
+
+
+def _import_files(
+    context: dg.AssetExecutionContext, engine: Engine, marking: Marking, importer: Importer
+) -> Counter[str]:
+    counts = Counter(files=0, failed_files=0)
+    for path, problem in import_dropped_files(marking, importer):
+        note_dropped_file(engine, path, problem, context.run.run_id)
+        counts.update(files=1, failed_files=int(bool(problem)))
+        if problem:
+            context.log.error(f"{problem} It is now in the folder `failed`.")
+    return counts
 
 
 def _build_flow_asset(marking: Marking, flow: Flow) -> dg.AssetsDefinition:
@@ -91,11 +112,15 @@ def _build_flow_asset(marking: Marking, flow: Flow) -> dg.AssetsDefinition:
 
 
 def _check(context: dg.AssetExecutionContext, engine: Engine, marking: Marking, flow: Flow) -> Counter[str] | None:
-    """None if an operator paused it on the way."""
+    """None if an operator paused it on the way, or the other flow has met a rejection since it was queued."""
     require_unpaused(engine, CODES)
+    account = Account.at_registry(marking)
+    if is_unattended(context.run) and is_rejected(engine, account):
+        context.log.warning(f"The credential was rejected. {NO_NEW_TRY}")
+        return None
     reporter = ProgressReporter(context, engine, CODES)
 
-    with track_failures(engine, CODES) as note_success:
+    with track_failures(engine, CODES, account, context.run.run_id) as note_success:
 
         def report(counts: Counter[str]) -> None:
             if counts["checked"]:
@@ -114,30 +139,6 @@ def _check(context: dg.AssetExecutionContext, engine: Engine, marking: Marking, 
     return counts
 
 
-def build_marking_checks() -> list[dg.AssetChecksDefinition]:
-    @dg.asset_check(asset=get_key("repeat"))
-    def vanished_codes(ingest_database: IngestDatabase) -> dg.AssetCheckResult:
-        """No mass of known codes is held because the registry no longer finds them."""
-        held = read_backlog(ingest_database.engine).held
-        remedy = "They keep their last state. Check `pg`; if they are really gone, launch `approve_vanished_codes`."
-        return dg.AssetCheckResult(
-            passed=not held, description=f"{held:,} codes are held. {remedy}" if held else None, metadata={"held": held}
-        )
-
-    def build_error_check(flow: Flow) -> dg.AssetChecksDefinition:
-        @dg.asset_check(asset=get_key(flow), name="failed_codes")
-        def failed_codes(ingest_database: IngestDatabase) -> dg.AssetCheckResult:
-            """No code is in ERROR. `ingest.marking_errors` lists those that are."""
-            errors = read_backlog(ingest_database.engine).errors
-            return dg.AssetCheckResult(
-                passed=not errors, severity=dg.AssetCheckSeverity.WARN, metadata={"errors": errors}
-            )
-
-        return failed_codes
-
-    return [vanished_codes, build_error_check("new"), build_error_check("repeat")]
-
-
 def build_marking_jobs() -> list[Any]:
     return [
         dg.define_asset_job(get_job_name(step), dg.AssetSelection.assets(get_key(step)), executor_def=EXECUTOR)
@@ -146,9 +147,12 @@ def build_marking_jobs() -> list[Any]:
 
 
 def build_operator_jobs() -> list[dg.JobDefinition]:
-    return [
-        build_job_for(action) for action in (retry_failed_codes, approve_vanished_codes, pause_codes, unpause_codes)
-    ]
+    @dg.op(name="pause_codes", description=pause_codes.__doc__)
+    def pause(context: dg.OpExecutionContext, config: PauseConfig, ingest_database: IngestDatabase) -> None:
+        context.log.info(pause_codes(ingest_database.engine, config.name_author(context.run.run_id), config.reason))
+
+    actions = (retry_failed_codes, approve_vanished_codes, dismiss_failed_files, unpause_codes)
+    return [*map(build_job_for, actions), wrap_in_job(pause)]
 
 
 @contextmanager

@@ -7,11 +7,16 @@ from itertools import takewhile
 import dagster as dg
 from sqlalchemy import Engine
 
-from ingestion_assets.marking.checking.queue import Queue
+from ingestion_assets.marking.checking.queue import Flow, Queue
 from ingestion_assets.marking.defs.assets import get_job_name, get_key
+from ingestion_assets.marking.failed_files import forget_removed_files
 from ingestion_assets.marking.importing.drop_folder import list_ready_files
-from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, UNFINISHED, is_cancelled, is_silent
-from ingestion_assets.runs.pauses import CODES, describe_pause, is_paused
+from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, is_cancelled
+from ingestion_assets.runs.defs.liveness import Sign, list_live_runs
+from ingestion_assets.runs.pauses import CODES, read_pauses
+from ingestion_assets.runs.rejections import NO_NEW_TRY, find_rejected
+from resources.backoff import compute_backoff
+from resources.config.loaded import Config
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
 from resources.registry.settings import Marking
@@ -26,34 +31,29 @@ def has_arrivals(engine: Engine, marking: Marking) -> bool:
         return bool(connection.scalar(query("marking/has_inbox")) or list_ready_files(marking))
 
 
-def build_marking_sensors(marking: Marking, runs_per_flow: int) -> list[dg.SensorDefinition]:
+def build_marking_sensors(config: Config, marking: Marking) -> list[dg.SensorDefinition]:
+    def has_due(flow: Flow) -> Callable[[Engine], bool]:
+        return lambda engine: Queue(engine, marking.settings).has_due(flow)
+
+    def look_at_arrivals(engine: Engine) -> bool:
+        forget_removed_files(engine, marking)
+        return has_arrivals(engine, marking)
+
     return [
         _build_sensor(
-            "import_arriving_codes",
-            "imported",
-            "codes in the inbox or the drop folder",
-            lambda engine: has_arrivals(engine, marking),
+            config, "import_arriving_codes", "imported", "codes in the inbox or the drop folder", look_at_arrivals
         ),
-        _build_sensor(
-            "check_new_codes",
-            "new",
-            "codes never checked",
-            lambda engine: Queue(engine, marking.settings).has_due("new"),
-            runs_per_flow,
-        ),
-        _build_sensor(
-            "recheck_due_codes",
-            "repeat",
-            "codes due again",
-            lambda engine: Queue(engine, marking.settings).has_due("repeat"),
-            runs_per_flow,
-        ),
+        _build_sensor(config, "check_new_codes", "new", "codes never checked", has_due("new")),
+        _build_sensor(config, "recheck_due_codes", "repeat", "codes due again", has_due("repeat")),
     ]
 
 
 def _build_sensor(
-    name: str, step: str, work: str, has_work: Callable[[Engine], bool], most_runs: int = 1
+    config: Config, name: str, step: str, work: str, has_work: Callable[[Engine], bool]
 ) -> dg.SensorDefinition:
+    asks_registry = step != "imported"
+    most_runs = config.celery.marking_steps if config.celery and asks_registry else 1
+
     @dg.sensor(
         job_name=get_job_name(step),
         name=name,
@@ -62,15 +62,18 @@ def _build_sensor(
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def sensor(context: dg.SensorEvaluationContext, ingest_database: IngestDatabase) -> dg.RunRequest | dg.SkipReason:
-        if step != "imported" and is_paused(ingest_database.engine, CODES):
-            return dg.SkipReason(describe_pause(CODES))
-        live = list_live_runs(context.instance, ingest_database.engine, step)
+        engine = ingest_database.engine
+        if asks_registry and (pause := read_pauses(engine).get(CODES)):
+            return dg.SkipReason(str(pause))
+        live = list_step_runs(context.instance, engine, step)
         # Another joins only once the others have started, and have left work over.
         if len(live) >= most_runs or any(run.status != dg.DagsterRunStatus.STARTED for run in live):
             return dg.SkipReason("A run is under way.")
-        if not has_work(ingest_database.engine):
+        if not has_work(engine):
             return dg.SkipReason(f"There are no {work}.")
-        if (seconds := _find_backoff_left(context.instance, step)) > 0:
+        if asks_registry and CODES in find_rejected(engine, config):
+            return dg.SkipReason(f"The registry rejected the credential. {NO_NEW_TRY}")
+        if (seconds := _find_backoff_left(context.instance, engine, step)) > 0:
             return dg.SkipReason(f"The last run failed or was terminated. The next is in {seconds:.0f} s.")
         # No run key: one is used up even by a run that fails.
         return dg.RunRequest(run_config=QUIET_RUN_CONFIG)
@@ -78,26 +81,33 @@ def _build_sensor(
     return sensor
 
 
-def list_live_runs(instance: dg.DagsterInstance, engine: Engine, step: str) -> list[dg.DagsterRun]:
-    """Runs that a crash left STARTED are failed on the way."""
-    live = []
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
-        if run.job_name != get_job_name(step) and get_key(step) not in (run.asset_selection or ()):
-            continue
+def list_step_runs(instance: dg.DagsterInstance, engine: Engine, step: str) -> list[dg.DagsterRun]:
+    """Those that are queued or running. Runs that a crash left STARTED are failed on the way."""
+
+    def does_step(run: dg.DagsterRun) -> bool:
+        return run.job_name == get_job_name(step) or get_key(step) in (run.asset_selection or ())
+
+    def read_sign(run: dg.DagsterRun) -> Sign:
         with engine.connect() as connection:
-            is_announced = connection.scalar(query("marking/is_announced"), {"run_id": run.run_id})
-        if run.status == dg.DagsterRunStatus.STARTED and not is_announced and is_silent(instance, run, SILENCE_SECONDS):
-            instance.report_run_failed(run, "The run's process is gone. Its leases lapse, and another run takes over.")
-        else:
-            live.append(run)
-    return live
+            return (
+                Sign.AT_WORK if connection.scalar(query("marking/is_announced"), {"run_id": run.run_id}) else Sign.NONE
+            )
+
+    return list_live_runs(instance, does_step, read_sign, SILENCE_SECONDS)
 
 
-def _find_backoff_left(instance: dg.DagsterInstance, step: str) -> float:
+def _find_backoff_left(instance: dg.DagsterInstance, engine: Engine, step: str) -> float:
+    with engine.connect() as connection:
+        retried_at = connection.scalar(query("marking/get_retry_time")) or 0
     records = instance.get_run_records(dg.RunsFilter(job_name=get_job_name(step), statuses=FINISHED), limit=8)
-    failed = list(takewhile(lambda record: not record.dagster_run.is_success, records))
+    failed = list(takewhile(lambda r: not r.dagster_run.is_success and _get_end_time(r) > retried_at, records))
     if not failed:
         return 0
-    doublings = 8 if is_cancelled(failed[0].dagster_run) else len(failed) - 1
-    backoff = min(FIRST_BACKOFF_SECONDS * 2.0**doublings, LONGEST_BACKOFF_SECONDS)
-    return (failed[0].end_time or failed[0].update_timestamp.timestamp()) + backoff - time.time()
+    backoff = compute_backoff(len(failed), FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS)
+    if is_cancelled(failed[0].dagster_run):
+        backoff = LONGEST_BACKOFF_SECONDS
+    return _get_end_time(failed[0]) + backoff - time.time()
+
+
+def _get_end_time(record: dg.RunRecord) -> float:
+    return record.end_time or record.update_timestamp.timestamp()

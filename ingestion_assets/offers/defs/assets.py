@@ -44,8 +44,10 @@ def build_price_changes_asset(config: Config) -> dg.AssetsDefinition:
         automation_condition=_AFTER_ANY_SWEEP,
         metadata={"dagster/table_name": "ingest.price_changes"},
     )
-    def price_changes(ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
+    def price_changes(context: dg.AssetExecutionContext, ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
         """One row per move of a price: what moved, from what, and when."""
+        jumps = find_mass_jumps(ingest_database.engine, config)
+        note_mass_jumps(ingest_database.engine, config, jumps, context.run.run_id)
         with ingest_database.engine.connect() as connection:
             moves = [row._asdict() for row in connection.execute(query("offers/list_largest_moves"))]
         count = max((move.pop("moves") for move in moves), default=0)
@@ -55,24 +57,6 @@ def build_price_changes_asset(config: Config) -> dg.AssetsDefinition:
         )
 
     return price_changes
-
-
-def build_price_check(config: Config) -> dg.AssetChecksDefinition:
-    @dg.asset_check(asset="price_changes")
-    def mass_price_change(ingest_database: IngestDatabase) -> dg.AssetCheckResult:
-        """No supplier's prices jumped or went null all at once in its last completed sweep."""
-        jumps = find_mass_jumps(ingest_database.engine, config)
-        note_mass_jumps(ingest_database.engine, config, jumps)
-        if not jumps:
-            return dg.AssetCheckResult(passed=True)
-        names = ", ".join(sorted({f"`{jump['source']}/{jump['credential']}`" for jump in jumps}))
-        return dg.AssetCheckResult(
-            passed=False,
-            description=f"Prices jumped or went null across {names}. They are stored: look at `ingest.price_changes`.",
-            metadata={"by_price_type": dg.MetadataValue.table([dg.TableRecord(dict(jump)) for jump in jumps])},
-        )
-
-    return mass_price_change
 
 
 def build_comparison_sensor() -> dg.SensorDefinition:

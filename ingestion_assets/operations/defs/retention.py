@@ -17,7 +17,7 @@ JOB_NAME = "prune_old_records"
 
 def build_retention(config: Config, jobs: Collection[str], assets: set[dg.AssetKey]) -> dg.Definitions:
     """Only runs of these jobs and assets are deleted, as the instance may be shared with other projects."""
-    retention = config.monitoring.settings.retention
+    retention = config.operations.settings.retention
 
     @dg.op(name=JOB_NAME)
     def prune(context: dg.OpExecutionContext, ingest_database: IngestDatabase) -> str:

@@ -1,18 +1,19 @@
 """Looks at the database, the daemon and the code location."""
 
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import Engine, Row
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from ingestion_assets.operations.alerts.outbox import AlertBook
-from ingestion_assets.operations.alerts.storage import read_shared_book
-from ingestion_assets.operations.problems.overview import Overview, read_overview
-from ingestion_assets.runs.lateness import spell_duration
+from ingestion_assets.operations.alerts.outbox import Outbox
+from ingestion_assets.operations.alerts.storage import read_shared_outbox
+from ingestion_assets.operations.problems.review import Review, read_last_review
+from ingestion_assets.runs.words import spell_duration
 from resources.background import run_in_background
 from resources.config.loaded import Config
-from resources.config.loader import load_config, load_monitoring
+from resources.config.loader import load_config, load_operations
 from resources.database.engine import describe_database_error, prepare_database
 from resources.database.queries import query
 from resources.errors import IngestError
@@ -21,27 +22,33 @@ from resources.settings.environment import Environment
 _TIMEOUT_SECONDS = 5
 
 
+class Part(StrEnum):
+    DATABASE = "database"
+    DAEMON = "daemon"
+    LOCATION = "location"
+
+
 @dataclass(frozen=True)
-class Reading:
-    problems: dict[str, str | None]
-    """By part: `database`, `daemon` and `location`. None is well, and a part that could not be judged is absent."""
+class Inspection:
+    faults: dict[Part, str | None]
+    """None is well, and a part that could not be judged is absent."""
     heartbeat_age_seconds: float | None = None
-    overview: Overview | None = None
-    book: AlertBook | None = None
+    review: Review | None = None
+    outbox: Outbox | None = None
     hosts: list[Row[Any]] = field(default_factory=list)
     is_sensor_ticking: bool = False
 
     @property
     def is_ready(self) -> bool:
-        return not (self.problems.get("database") or self.problems.get("daemon"))
+        return not (self.faults.get(Part.DATABASE) or self.faults.get(Part.DAEMON))
 
 
-class Probe:
+class Inspector:
     """It follows the config as it is edited, and goes by the last good one while it has a mistake."""
 
     def __init__(self, engine: Engine, environment: Environment) -> None:
         self.engine = engine
-        self.monitoring = load_monitoring(environment)
+        self.operations = load_operations(environment)
         self.is_dagster_down = False
         """Set by the process that started Dagster, which knows sooner than a heartbeat can tell."""
         self.mistake: str | None = None
@@ -53,22 +60,22 @@ class Probe:
     def reload(self) -> None:
         try:
             self._config = load_config(Environment.load(self._config_path))
-            self.monitoring, self.mistake = self._config.monitoring, None
+            self.operations, self.mistake = self._config.operations, None
         except IngestError as error:
             self.mistake = f"The config cannot be loaded, so no run can start. {error}"
 
-    def read(self) -> Reading:
+    def inspect(self) -> Inspection:
         try:
-            reading = run_in_background(self._query).result(_TIMEOUT_SECONDS)
+            found = run_in_background(self._query).result(_TIMEOUT_SECONDS)
         except TimeoutError:
-            reading = Reading({"database": f"PostgreSQL gave no answer in {_TIMEOUT_SECONDS} s."})
+            found = Inspection({Part.DATABASE: f"PostgreSQL gave no answer in {_TIMEOUT_SECONDS} s."})
         except DBAPIError as error:
-            reading = Reading({"database": f"PostgreSQL cannot be used: {describe_database_error(error)}."})
+            found = Inspection({Part.DATABASE: f"PostgreSQL cannot be used: {describe_database_error(error)}."})
         except (SQLAlchemyError, IngestError) as error:
-            reading = Reading({"database": str(error)})
-        return replace(reading, problems=reading.problems | {"location": self.mistake}) if self.mistake else reading
+            found = Inspection({Part.DATABASE: str(error)})
+        return replace(found, faults=found.faults | {Part.LOCATION: self.mistake}) if self.mistake else found
 
-    def _query(self) -> Reading:
+    def _query(self) -> Inspection:
         if not self._is_prepared:
             prepare_database(self.engine)
             self._is_prepared = True
@@ -76,20 +83,20 @@ class Probe:
             tick = connection.execute(query("health/get_tick_age")).one()
             beat = connection.scalar(query("health/get_heartbeat_age")) if tick.has_heartbeats else None
             hosts = list(connection.execute(query("health/list_hosts")))
-        silence = self.monitoring.settings.health.silence_seconds
+        silence = self.operations.settings.health.silence_seconds
         age = min((age for age in (beat, tick.seconds) if age is not None), default=None)
         is_ticking = tick.seconds is not None and tick.seconds <= silence
-        problems: dict[str, str | None] = {"database": None, "daemon": self._judge_daemon(age, silence)}
+        faults = {Part.DATABASE: None, Part.DAEMON: self._judge_daemon(age, silence)}
         # A daemon that has just died leaves a heartbeat that is newer than the last tick, too.
         if is_ticking:
-            problems["location"] = None
-        elif not problems["daemon"] and (tick.seconds is None or tick.seconds - (age or 0) > silence):
-            problems["location"] = (
+            faults[Part.LOCATION] = None
+        elif not faults[Part.DAEMON] and (tick.seconds is None or tick.seconds - (age or 0) > silence):
+            faults[Part.LOCATION] = (
                 "The daemon is alive, but the watch_freshness sensor is not ticking: "
                 "the code location failed to load, or the sensor is switched off."
             )
-        overview = read_overview(self.engine, self._config) if self._config else None
-        return Reading(problems, age, overview, read_shared_book(self.engine), hosts, is_ticking)
+        review = read_last_review(self.engine, self._config) if self._config else None
+        return Inspection(faults, age, review, read_shared_outbox(self.engine), hosts, is_ticking)
 
     def _judge_daemon(self, age: float | None, silence: float) -> str | None:
         if self.is_dagster_down:

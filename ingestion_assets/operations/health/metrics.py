@@ -1,4 +1,4 @@
-"""A reading as Prometheus metrics. What is unknown has no sample."""
+"""An inspection as Prometheus metrics. What is unknown has no sample."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from sqlalchemy import Row
 
-from ingestion_assets.operations.health.inspection import Reading
+from ingestion_assets.operations.health.inspection import Inspection
+from ingestion_assets.operations.problems.model import Severity
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.sweeps.status import PartitionStatus
 
@@ -29,23 +30,28 @@ _PARTITION_HELP = {
 
 
 @dataclass(frozen=True)
-class ReadingCollector:
-    reading: Reading
+class InspectionCollector:
+    inspection: Inspection
     undelivered: int
 
     def collect(self) -> Iterator[Metric]:
-        reading = self.reading
-        parts = [([part], not problem) for part, problem in reading.problems.items()]
+        inspection = self.inspection
+        parts = [([part.value], not fault) for part, fault in inspection.faults.items()]
         yield _gauge("up", "1 if the database, the daemon or the code location is well.", ["part"], parts)
         yield _single(
-            "daemon_heartbeat_age_seconds", "Since the daemon last showed life.", reading.heartbeat_age_seconds
+            "daemon_heartbeat_age_seconds", "Since the daemon last showed life.", inspection.heartbeat_age_seconds
         )
         yield _single("alerts_undelivered", "Messages that some alert URL has not had yet.", self.undelivered)
-        yield from _collect_hosts(reading.hosts)
-        if reading.overview:
-            yield from _collect_partitions(reading.overview)
-        if reading.overview and reading.overview.config.marking:
-            yield from _collect_codes(reading.overview)
+        yield from _collect_hosts(inspection.hosts)
+        if review := inspection.review:
+            problems = [([p.kind, p.subject, p.severity.value], p.since.timestamp()) for p in review.open_problems]
+            labels = ["problem", "subject", "severity"]
+            yield _gauge("problem_start_time_seconds", "When each open problem began.", labels, problems)
+            counts = [([s.value], sum(p.severity is s for p in review.open_problems)) for s in Severity]
+            yield _gauge("problems", "How many problems are open.", ["severity"], counts)
+            yield from _collect_partitions(review.overview)
+            if review.overview.config.marking:
+                yield from _collect_codes(review.overview)
 
 
 def _collect_partitions(overview: Overview) -> Iterator[Metric]:
@@ -65,7 +71,7 @@ def _measure(status: PartitionStatus) -> dict[str, float | None]:
     if status.completed and status.completed.finished_at:
         values["partition_age_seconds"] = (datetime.now(UTC) - status.completed.finished_at).total_seconds()
         values["partition_quarantined_records"] = status.completed.quarantined
-    if status.lateness:
+    if status.lateness and not status.is_paused:  # So that a pause silences a rule on lateness, as it does our alert.
         values["partition_late_seconds"] = max(status.lateness.seconds, 0)
         values["partition_stale_threshold_seconds"] = status.lateness.threshold_seconds
     if status.latest:
@@ -81,7 +87,7 @@ def _collect_codes(overview: Overview) -> Iterator[Metric]:
     ]
     yield _gauge("codes_backlog", "Marking codes by what they wait for.", ["state"], states)
     yield _single("codes", "Marking codes in all.", codes.backlog.codes)
-    late_seconds = codes.lateness.seconds if codes.lateness else 0
+    late_seconds = codes.lateness.seconds if codes.lateness and not codes.pause else 0
     yield _single("codes_late_seconds", "Since the oldest waiting check fell due.", late_seconds)
     threshold = marking.settings.stale_threshold_seconds if marking else None
     yield _single("codes_stale_threshold_seconds", "How late that check may be.", threshold)
@@ -91,7 +97,7 @@ def _collect_hosts(hosts: Sequence[Row[Any]]) -> Iterator[Metric]:
     for name, column, documentation in (
         ("requests", "requests", "Slots taken from a host's request budget, retries included."),
         ("throttled_seconds", "waited_seconds", "Time that requests waited for the budget."),
-        ("host_pauses", "pauses", "Times that a 429 or a lockout paused every request to the host."),
+        ("host_pauses", "pauses", "Times that a 429 or a lockout put the host in a cool-down."),
     ):
         counter = CounterMetricFamily(f"ingest_{name}", documentation, labels=["host"])
         for host in hosts:

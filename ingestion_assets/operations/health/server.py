@@ -12,10 +12,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from ingestion_assets.operations.alerts.storage import LocalBook
-from ingestion_assets.operations.health.inspection import Probe
-from ingestion_assets.operations.health.metrics import ReadingCollector
-from ingestion_assets.operations.health.watchdog import FAILURES_IN_A_ROW, Watchdog
+from ingestion_assets.operations.alerts.storage import OutboxFile
+from ingestion_assets.operations.health.inspection import Inspector
+from ingestion_assets.operations.health.metrics import InspectionCollector
+from ingestion_assets.operations.health.parts import FAILURES_IN_A_ROW
+from ingestion_assets.operations.health.watchdog import Watchdog
 from resources.background import run_in_background
 from resources.database.engine import open_database
 from resources.settings.environment import Environment
@@ -31,30 +32,30 @@ class _Endpoints:
 
     def readyz(self, request: Request) -> Response:
         """A late supplier is listed but fails nothing: restarting us would not hurry it."""
-        reading = self._watchdog.probe.read()
-        self._failures = 0 if reading.is_ready else self._failures + 1
+        inspection = self._watchdog.inspector.inspect()
+        self._failures = 0 if inspection.is_ready else self._failures + 1
         # The watchdog's count tells the truth at once to a caller that seldom asks.
         is_down = self._failures >= FAILURES_IN_A_ROW or (self._failures > 0 and self._watchdog.has_seen_outage)
         body = {
             "status": "unavailable" if is_down else "ok",
-            "checks": {part: problem or "ok" for part, problem in reading.problems.items()},
-            "stale": reading.overview and reading.overview.list_stale(),
+            "checks": {part: fault or "ok" for part, fault in inspection.faults.items()},
+            "stale": inspection.review and inspection.review.overview.list_stale(),
         }
         return JSONResponse(body, 503 if is_down else 200)
 
     def metrics(self, request: Request) -> Response:
-        reading = self._watchdog.probe.read()
-        undelivered = sum(len(book.outbox) for book in (reading.book, self._watchdog.local.book) if book)
-        return Response(generate_latest(ReadingCollector(reading, undelivered)), media_type=CONTENT_TYPE_LATEST)
+        inspection = self._watchdog.inspector.inspect()
+        undelivered = sum(len(box.letters) for box in (inspection.outbox, self._watchdog.outbox_file.outbox) if box)
+        return Response(generate_latest(InspectionCollector(inspection, undelivered)), media_type=CONTENT_TYPE_LATEST)
 
 
 @contextmanager
-def serve_health(environment: Environment, listener: socket.socket) -> Iterator[Probe]:
+def serve_health(environment: Environment, listener: socket.socket) -> Iterator[Inspector]:
     """Serve, and keep watch, for the length of the block. The database may be down."""
     folder = environment.config_path.parent if environment.is_demo else environment.home
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open_database(environment, prepare=False) as engine:
-        watchdog = Watchdog(Probe(engine, environment), LocalBook(folder / "health-alerts.json"))
+        watchdog = Watchdog(Inspector(engine, environment), OutboxFile(folder / "health-alerts.json"))
         endpoints = _Endpoints(watchdog)
         routes = [Route(f"/{name}", getattr(endpoints, name)) for name in ("healthz", "readyz", "metrics")]
         server = uvicorn.Server(
@@ -64,7 +65,7 @@ def serve_health(environment: Environment, listener: socket.socket) -> Iterator[
         run_in_background(lambda: server.run([listener]))
         run_in_background(lambda: watchdog.run(stop))
         try:
-            yield watchdog.probe
+            yield watchdog.inspector
         finally:
             stop.set()
             server.should_exit = True

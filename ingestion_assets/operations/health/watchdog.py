@@ -2,38 +2,30 @@
 
 import logging
 import threading
-import time
-from collections import Counter
 
 import httpx
 
-from ingestion_assets.operations.alerts.storage import LocalBook, alert_on_data
-from ingestion_assets.operations.health.inspection import Probe, Reading
-from ingestion_assets.operations.problems.incidents import Condition
-from resources.redaction import shorten
+from ingestion_assets.operations.alerts.storage import OutboxFile, review_and_alert
+from ingestion_assets.operations.health.inspection import Inspection, Inspector, Part
+from ingestion_assets.operations.health.parts import FAILURES_IN_A_ROW, PartWatch, State
+from ingestion_assets.operations.problems.review import review_problems
 
-FAILURES_IN_A_ROW = 3
 _ROUNDS_PER_PING = 12
-_WORDS = {
-    "database": ("the database", "is down", "is up again", "/"),
-    "daemon": ("the Dagster daemon", "is dead", "is alive again", "/deployment/health"),
-    "location": ("the code location", "fails to load", "loads again", "/deployment/locations"),
-}
-_RESTS_ON = {"database": [], "daemon": ["database"], "location": ["database", "daemon"]}
+_RESTS_ON = {Part.DATABASE: [], Part.DAEMON: [Part.DATABASE], Part.LOCATION: [Part.DATABASE, Part.DAEMON]}
 _LOG = logging.getLogger(__name__)
 
 
 class Watchdog:
-    def __init__(self, probe: Probe, book: LocalBook) -> None:
-        self.probe = probe
-        self.local = book
-        self._failures: Counter[str] = Counter()
-        self._patient_since = dict.fromkeys(_WORDS, time.monotonic())
+    def __init__(self, inspector: Inspector, outbox_file: OutboxFile) -> None:
+        self.inspector = inspector
+        self.outbox_file = outbox_file
+        self.watches = {part: PartWatch(part) for part in Part}
+        self._unready_rounds = 0
         self._good_rounds = 0
 
     @property
     def has_seen_outage(self) -> bool:
-        return self._failures["ready"] >= FAILURES_IN_A_ROW
+        return self._unready_rounds >= FAILURES_IN_A_ROW
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -41,37 +33,41 @@ class Watchdog:
                 self.look()
             except Exception:  # Nothing watches the watchdog, so it must outlive whatever one round meets.
                 _LOG.exception("A round of the health watch failed.")
-            stop.wait(self.probe.monitoring.settings.health.interval_seconds)
+            stop.wait(self.inspector.operations.settings.health.interval_seconds)
 
     def look(self) -> None:
-        self.probe.reload()
-        reading = self.probe.read()
-        self._failures["ready"] = 0 if reading.is_ready else self._failures["ready"] + 1
-        conditions = [condition for part in _WORDS if (condition := self._judge(part, reading))]
-        self.local.alert(conditions, self.probe.monitoring, undecided=_WORDS)
-        if reading.overview and not (reading.is_sensor_ticking or self._is_patient("daemon")):
-            alert_on_data(self.probe.engine, reading.overview.config)
-        is_mute = any(book and book.describe_undelivered() for book in (reading.book, self.local.book))
-        self._ping(is_well=not is_mute and reading.problems == dict.fromkeys(_WORDS))
+        self.inspector.reload()
+        inspection = self.inspector.inspect()
+        self._unready_rounds = 0 if inspection.is_ready else self._unready_rounds + 1
+        for part, watch in self.watches.items():
+            if any(map(inspection.faults.get, _RESTS_ON[part])):
+                watch.restart_grace()
+            watch.observe(inspection.faults, self._find_grace_seconds(part))
+        decided = [watch.to_problem() for watch in self.watches.values() if watch.state in (State.WELL, State.DOWN)]
+        self.outbox_file.alert(decided, self.inspector.operations)
+        self._stand_in_for_sensor(inspection)
+        is_mute = any(box and box.describe_undelivered() for box in (inspection.outbox, self.outbox_file.outbox))
+        self._ping(is_well=not is_mute and all(watch.state is State.WELL for watch in self.watches.values()))
 
-    def _is_patient(self, part: str) -> bool:
-        """A part needs time to show life after a start, and after an outage of what it rests on."""
-        return time.monotonic() - self._patient_since[part] < self.probe.monitoring.settings.health.silence_seconds
+    def _find_grace_seconds(self, part: Part) -> float:
+        """Silence proves nothing until a part has had time to show life. A fault that is seen directly needs none."""
+        is_seen_directly = {
+            Part.DATABASE: True,
+            Part.DAEMON: self.inspector.is_dagster_down,
+            Part.LOCATION: self.inspector.mistake is not None,
+        }
+        return 0 if is_seen_directly[part] else self.inspector.operations.settings.health.silence_seconds
 
-    def _judge(self, part: str, reading: Reading) -> Condition | None:
-        """None while it is neither known to be well nor has failed often enough."""
-        problem = reading.problems.get(part)
-        if any(map(reading.problems.get, _RESTS_ON[part])):
-            self._patient_since[part] = time.monotonic()
-        is_certain = {"database": True, "daemon": self.probe.is_dagster_down, "location": self.probe.mistake}[part]
-        self._failures[part] = self._failures[part] + 1 if problem and (is_certain or not self._is_patient(part)) else 0
-        if part not in reading.problems or (problem and self._failures[part] < FAILURES_IN_A_ROW):
-            return None
-        subject, trouble, recovery, path = _WORDS[part]
-        return Condition(part, subject, recovery, path, problem and trouble, shorten(problem or "", 700))
+    def _stand_in_for_sensor(self, inspection: Inspection) -> None:
+        if inspection.review is None or inspection.is_sensor_ticking:
+            return
+        # While Dagster starts, the status page is kept true, and the sensor is left the time to alert.
+        is_starting = self.watches[Part.DAEMON].is_in_grace(self.inspector.operations.settings.health.silence_seconds)
+        review = review_problems if is_starting else review_and_alert
+        review(self.inspector.engine, inspection.review.overview.config)
 
     def _ping(self, *, is_well: bool) -> None:
-        url = self.probe.monitoring.settings.heartbeat_url
+        url = self.inspector.operations.settings.heartbeat_url
         if url and is_well and self._good_rounds % _ROUNDS_PER_PING == 0:
             try:
                 httpx.get(url, timeout=5, follow_redirects=True).raise_for_status()

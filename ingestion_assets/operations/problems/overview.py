@@ -1,29 +1,39 @@
-"""One reading of everything that `ingest status`, the checks, the alerts and the metrics report."""
+"""The facts in which the rules look for problems."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from sqlalchemy import Engine
 
 from ingestion_assets.marking.backlog import Backlog, read_backlog
-from ingestion_assets.runs.failures import Failure, FailureKind, read_failures
+from ingestion_assets.runs.failures import Failure, FailureKind, TableRow, read_failures
 from ingestion_assets.runs.lateness import Lateness
-from ingestion_assets.runs.pauses import CODES
+from ingestion_assets.runs.pauses import CODES, Pause, read_pauses
 from ingestion_assets.sweeps.status import PartitionStatus, read_statuses
+from ingestion_assets.sweeps.summary import SweepSummary
 from resources.config.loaded import Config
 from resources.database.queries import query
+from resources.settings.source import Partition
 
 
 @dataclass(frozen=True)
 class CodesStatus:
     backlog: Backlog
-    is_paused: bool
+    pause: Pause | None
     lateness: Lateness | None
     """Of the oldest unchecked or overdue code. None if there is none, or nothing is meant to check it."""
+    sample_error: str | None
 
     @property
     def is_stale(self) -> bool:
         return bool(self.lateness and self.lateness.is_stale)
+
+
+@dataclass(frozen=True)
+class QuarantineCauses:
+    commonest: list[TableRow]
+    others: int
+    other_records: int
 
 
 @dataclass(frozen=True)
@@ -32,26 +42,58 @@ class Overview:
     partitions: list[PartitionStatus]
     codes: CodesStatus
     failures: list[Failure]
+    quarantine: dict[Partition, QuarantineCauses]
+    """For each partition whose last completed sweep quarantined a record."""
+
+    @property
+    def configured(self) -> list[PartitionStatus]:
+        return [status for status in self.partitions if status.is_configured]
+
+    def get_status(self, partition: str) -> PartitionStatus:
+        return next(status for status in self.partitions if str(status.partition) == partition)
+
+    def list_completed(self) -> Iterator[tuple[Partition, SweepSummary]]:
+        return ((status.partition, status.completed) for status in self.configured if status.completed)
+
+    def list_sharing(self, source: str, credential: str) -> list[PartitionStatus]:
+        """The partitions of one credential."""
+        return [s for s in self.configured if (s.partition.source, s.partition.credential) == (source, credential)]
 
     def list_stale(self) -> list[str]:
         return [str(status.partition) for status in self.partitions if status.is_stale] + [CODES] * self.codes.is_stale
 
-    def find_failure(self, subjects: Collection[str], kind: FailureKind | None = None) -> str | None:
-        """The newest message."""
-        return next((f.message for f in self.failures if f.subject in subjects and kind in (None, f.kind)), None)
+    def find_failure(self, subjects: Collection[str], kind: FailureKind | None = None) -> Failure | None:
+        """The newest."""
+        return next((f for f in self.failures if f.subject in subjects and kind in (None, f.kind)), None)
 
 
 def read_overview(engine: Engine, config: Config) -> Overview:
     partitions = list(read_statuses(engine, config).values())
-    return Overview(config, partitions, _read_codes(engine, config), read_failures(engine))
+    quarantine = {
+        status.partition: _read_causes(engine, status.partition, status.completed)
+        for status in partitions
+        if status.is_configured and status.completed and status.completed.quarantined
+    }
+    return Overview(config, partitions, _read_codes(engine, config), read_failures(engine), quarantine)
+
+
+def _read_causes(engine: Engine, partition: Partition, sweep: SweepSummary) -> QuarantineCauses:
+    with engine.connect() as connection:
+        values = vars(partition) | {"sweep_id": sweep.sweep_id}
+        rows = connection.execute(query("status/list_quarantine_reasons"), values).mappings().all()
+    if not rows:
+        return QuarantineCauses([], 0, 0)
+    commonest = [{name: row[name] for name in ("records", "cause", "example_sku", "reason")} for row in rows]
+    other_records = rows[0]["all_records"] - sum(row["records"] for row in rows)
+    return QuarantineCauses(commonest, rows[0]["all_causes"] - len(rows), other_records)
 
 
 def _read_codes(engine: Engine, config: Config) -> CodesStatus:
-    backlog = read_backlog(engine)
-    with engine.connect() as connection:
-        row = connection.execute(query("marking/describe_codes"), {"subject": CODES}).one()
-    oldest = min(filter(None, (backlog.oldest_due_at, row.oldest_arrived_at)), default=None)
-    if row.is_paused or not (oldest and config.marking):
-        return CodesStatus(backlog, row.is_paused, None)
-    due_at = max(oldest, row.unpaused_at or oldest)
-    return CodesStatus(backlog, False, Lateness.measure(due_at, config.marking.settings.stale_threshold_seconds))
+    backlog, lateness, sample_error = read_backlog(engine), None, None
+    oldest = min(filter(None, (backlog.oldest_due_at, backlog.oldest_arrived_at)), default=None)
+    if oldest and config.marking:
+        lateness = Lateness.measure(oldest, config.marking.settings.stale_threshold_seconds)
+    if backlog.errors:
+        with engine.connect() as connection:
+            sample_error = connection.scalar(query("marking/get_sample_error"))
+    return CodesStatus(backlog, read_pauses(engine).get(CODES), lateness, sample_error)

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import dagster as dg
+from pydantic import Field
 from sqlalchemy import Engine
 
 from ingestion_assets.runs.pauses import require_unpaused
 from ingestion_assets.runs.stacks import log_stacks_on_signals
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
-from resources.errors import IngestError
+from resources.errors import IngestError, PartitionBusyError
+from resources.escapes import unescape_letters
 
 UNFINISHED = [
     dg.DagsterRunStatus.QUEUED,
@@ -27,9 +29,20 @@ EXECUTOR = dg.in_process_executor
 """With a process per step, a step outlives its killed run and keeps the partition's lock."""
 TIME_LIMIT = {"dagster/max_runtime": "7200"}
 """For runs that no sensor of ours watches. After a crash, nothing else would end them and free their slots."""
+HOLDER_KEY = "held_by_run"
+"""In the metadata of a step that failed because another run had its partition."""
 _PROGRESS_INTERVAL_SECONDS = 5
 _REPEAT_INTERVAL_SECONDS = 60
 _Result = TypeVar("_Result")
+
+
+class PauseConfig(dg.Config):
+    by: str | None = Field(None, description="Your name, for whoever finds it paused.")
+    reason: str | None = Field(None, description="Why it is paused.")
+
+    def name_author(self, run_id: str) -> str:
+        """Open-source Dagster does not know who launched a run."""
+        return self.by or f"whoever launched run {run_id[:8]}"
 
 
 def report_plainly(work: Callable[[], _Result]) -> _Result:
@@ -37,17 +50,18 @@ def report_plainly(work: Callable[[], _Result]) -> _Result:
     try:
         return work()
     except IngestError as error:
-        message = str(error)
-    raise dg.Failure(message, allow_retries=False)
+        message = unescape_letters(str(error))
+        metadata = {HOLDER_KEY: error.holder} if isinstance(error, PartitionBusyError) else None
+    raise dg.Failure(message, metadata, allow_retries=False)
 
 
 def is_cancelled(run: dg.DagsterRun | None) -> bool:
     return run is not None and run.status in (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
 
 
-def is_silent(instance: dg.DagsterInstance, run: dg.DagsterRun, seconds: float) -> bool:
-    events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-    return not events or time.time() - events[0].timestamp > seconds
+def is_unattended(run: dg.DagsterRun) -> bool:
+    """Whether a schedule or a sensor launched it. A person's re-execution inherits their tags."""
+    return run.parent_run_id is None and bool({"dagster/schedule_name", "dagster/sensor_name"} & run.tags.keys())
 
 
 def describe_view(engine: Engine, view: str) -> dict[str, dg.TableSchema]:

@@ -1,23 +1,30 @@
 """`<source>/catalog` and `<source>/commerce`, partitioned by credential."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import dagster as dg
 from pydantic import Field, create_model
 from sqlalchemy import Engine
+from sqlalchemy.exc import SQLAlchemyError
 
-from ingestion_assets.runs.defs.helpers import ProgressReporter, report_plainly
+from ingestion_assets.runs.accounts import Account
+from ingestion_assets.runs.defs.helpers import ProgressReporter, is_unattended, report_plainly
 from ingestion_assets.runs.failures import track_failures
 from ingestion_assets.runs.pauses import require_unpaused
+from ingestion_assets.runs.rejections import NO_NEW_TRY, is_rejected
+from ingestion_assets.runs.words import spell_time
 from ingestion_assets.sweeps.defs.columns import VIEWS_BY_KIND, build_schema
+from ingestion_assets.sweeps.defs.metadata import describe_sweep
 from ingestion_assets.sweeps.defs.names import Names
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
-from ingestion_assets.sweeps.status import read_unfinished_sweep
+from ingestion_assets.sweeps.status import read_sweep, read_unfinished_sweep
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from resources.cursors.store import CursorStore
 from resources.database.resource import IngestDatabase
+from resources.errors import LockLostError
 from resources.settings.common import Kind
 from resources.settings.source import Partition, Source, make_identifier
 
@@ -39,13 +46,21 @@ def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
         cursors: dg.ResourceParam[CursorStore],
     ) -> Iterator[dg.MaterializeResult[None]]:
         partition = Partition(source.name, kind, context.partition_key)
-        sweep = report_plainly(lambda: _sweep(context, source, partition, ingest_database.engine, cursors, config))
+        engine = ingest_database.engine
+        # It may have been queued before the other kind's run met the rejection.
+        if is_unattended(context.run) and is_rejected(engine, Account.at_supplier(source, partition.credential)):
+            context.log.warning(f"The credential was rejected. {NO_NEW_TRY}")
+            return
+        sweep = report_plainly(lambda: _sweep(context, source, partition, engine, cursors, config))
         if sweep.state == "complete":
-            yield dg.MaterializeResult(asset_key=names.asset, metadata=_describe(sweep))
+            summary = read_sweep(engine, sweep.sweep_id)
+            for note in filter(None, (summary.shortfall, summary.caveat, summary.describe_missing())):
+                context.log.warning(note)
+            yield dg.MaterializeResult(asset_key=names.asset, metadata=describe_sweep(summary))
+        elif sweep.not_before and sweep.not_before > datetime.now(UTC):
+            context.log.warning(f"The sweep waits until {spell_time(sweep.not_before)}. {sweep.message}")
         else:
-            is_timed = sweep.not_before and sweep.not_before > datetime.now(UTC)
-            until = f" until {sweep.not_before:%Y-%m-%d %H:%M:%S %Z}" if is_timed else ""
-            context.log.warning(f"Paused{until}. {sweep.message}")
+            context.log.warning(f"The sweep has stopped for now. {sweep.message}")
 
     return sweep_asset
 
@@ -59,12 +74,13 @@ def _sweep(
     config: Any,
 ) -> Sweep:
     require_unpaused(engine, source.name)
+    account = Account.at_supplier(source, partition.credential)
     reporter = ProgressReporter(context, engine, source.name)
 
     def report() -> None:
         reporter.report(lambda: read_unfinished_sweep(engine, partition).describe_progress())
 
-    with track_failures(engine, str(partition)) as note_success:
+    with track_failures(engine, str(partition), account, context.run.run_id) as note_success:
 
         def on_page(sweep: Sweep) -> None:
             note_success()
@@ -78,7 +94,12 @@ def _sweep(
             on_wait=report,
             log=context.log,
         )
-        sweep = run_sweep(source, partition, engine, cursors, options)
+        try:
+            sweep = run_sweep(source, partition, engine, cursors, options)
+        except dg.DagsterExecutionInterruptedError:
+            with suppress(LockLostError, SQLAlchemyError):
+                context.log.warning(f"The run was stopped. {read_unfinished_sweep(engine, partition).describe_stop()}")
+            raise
         if sweep.state == "complete":  # An earlier run may have saved its last page.
             note_success()
         return sweep
@@ -119,16 +140,3 @@ def _build_config_class(default_threshold_seconds: int) -> type[dg.Config]:
             ),
         ),
     )
-
-
-def _describe(sweep: Sweep) -> dict[str, Any]:
-    counts = ("pages", "records", "added", "changed", "retired", "quarantined", "duplicates")
-    notes = ("watermark", "total_change", "restart_reason")
-    return {
-        **{name: getattr(sweep, name) for name in counts},
-        "resumed_from": sweep.resumed_from or 0,
-        "duration_seconds": round(((sweep.finished_at or sweep.started_at) - sweep.started_at).total_seconds(), 1),
-        "is_full": sweep.is_full,
-        "stale_threshold_seconds": sweep.stale_threshold_seconds,
-        **{name: dg.MetadataValue.text(note) for name in notes if (note := getattr(sweep, name))},
-    }

@@ -6,9 +6,10 @@ from typing import Any
 import dagster as dg
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.defs.helpers import QUIET_RUN_CONFIG, UNFINISHED, is_silent
+from ingestion_assets.runs.defs.helpers import QUIET_RUN_CONFIG
+from ingestion_assets.runs.defs.liveness import Sign, list_live_runs
 from ingestion_assets.sweeps.defs.names import KIND_TAG, LIMIT_TAG, PARTITION_TAG, Names
-from ingestion_assets.sweeps.status import PartitionStatus
+from ingestion_assets.sweeps.status import PartitionStatus, watch
 from resources.config.loaded import Config
 from resources.database.queries import query
 from resources.settings.source import Partition
@@ -38,34 +39,35 @@ def request_run(config: Config, partition: Partition) -> dg.RunRequest:
 
 def note_cancelled(engine: Engine, status: PartitionStatus) -> None:
     """A person has stopped the sweep, so the sensor leaves it alone."""
-    if status.unfinished:
+    if sweep := status.unfinished:
+        message = f"A person stopped it. {sweep.describe_stop()}"
         with engine.begin() as connection:
-            values = {"sweep_id": status.unfinished.sweep_id, "run_id": status.unfinished.run_id}
-            connection.execute(query("sweeps/cancel"), values)
+            values = {"sweep_id": sweep.sweep_id, "run_id": sweep.run_id, "message": message}
+            connection.execute(query("status/cancel_sweep"), values)
 
 
-def read_running_crons(instance: dg.DagsterInstance, config: Config) -> dict[Partition, str | None]:
-    """Each partition's cron, or None if it has no schedule that is on."""
+def watch_schedules(instance: dg.DagsterInstance, engine: Engine, config: Config) -> None:
+    """Note which schedules are on, since freshness is judged by those alone."""
     off = {state.instigator_name for state in instance.all_instigator_state() if not state.is_running}
-    return {
+    crons = {
         partition: None if Names.of(partition).schedule in off else config.get_policy(partition).cron
         for partition in config.partitions
     }
+    watch(engine, crons, config.timezone)
 
 
 def find_busy_partitions(instance: dg.DagsterInstance, statuses: Mapping[Partition, PartitionStatus]) -> set[Partition]:
     """The partitions that a run holds or is about to take. Runs that a crash left STARTED are failed on the way."""
     holders = {status.holder for status in statuses.values()}
-    busy = {partition for partition, status in statuses.items() if status.holder}
-    for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
-        run = record.dagster_run
-        partitions = [partition for partition in statuses if _sweeps(run, partition)]
-        is_suspect = partitions and run.status == dg.DagsterRunStatus.STARTED and run.run_id not in holders
-        if is_suspect and _is_dead(instance, run, [statuses[partition] for partition in partitions]):
-            instance.report_run_failed(run, "The run's process is gone. Its sweep resumes after the last saved page.")
-        else:
-            busy.update(partitions)
-    return busy
+    killed = {s.latest.run_id for s in statuses.values() if s.latest and s.latest.state == "interrupted"}
+
+    def read_sign(run: dg.DagsterRun) -> Sign:
+        if run.run_id in holders:
+            return Sign.AT_WORK
+        return Sign.LEFT_MID_WORK if run.run_id in killed else Sign.NONE
+
+    live = list_live_runs(instance, lambda run: any(_sweeps(run, p) for p in statuses), read_sign, SILENCE_SECONDS)
+    return {p for p, status in statuses.items() if status.holder or any(_sweeps(run, p) for run in live)}
 
 
 def find_last_run(instance: dg.DagsterInstance, status: PartitionStatus) -> dg.RunRecord | None:
@@ -83,9 +85,3 @@ def _sweeps(run: dg.DagsterRun, partition: Partition) -> bool:
     if run.tags.get(PARTITION_TAG) != partition.credential:
         return False
     return names.asset in run.asset_selection if run.asset_selection else run.job_name == names.job
-
-
-def _is_dead(instance: dg.DagsterInstance, run: dg.DagsterRun, statuses: list[PartitionStatus]) -> bool:
-    if any(s.latest and (s.latest.run_id, s.latest.state) == (run.run_id, "interrupted") for s in statuses):
-        return True
-    return is_silent(instance, run, SILENCE_SECONDS)

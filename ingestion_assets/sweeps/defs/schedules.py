@@ -6,9 +6,10 @@ from typing import Any
 import dagster as dg
 
 from ingestion_assets.runs.defs.helpers import EXECUTOR
+from ingestion_assets.runs.rejections import NO_NEW_TRY, find_rejected
 from ingestion_assets.sweeps.defs.names import KIND_TAG, Names
 from ingestion_assets.sweeps.defs.runs import find_busy_partitions, request_run
-from ingestion_assets.sweeps.status import read_statuses
+from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, read_statuses
 from resources.config.loaded import Config
 from resources.database.resource import IngestDatabase
 
@@ -32,16 +33,34 @@ def build_sweep_schedule(config: Config, names: Names, cron: str) -> dg.Schedule
         job_name=names.job,
         execution_timezone=source.timezone.key,
         default_status=dg.DefaultScheduleStatus.RUNNING,
-        description="Sweeps every credential, except any whose sweep is still running or has been told to wait.",
+        description="Sweeps every credential, except any that was rejected, or whose sweep is running or waiting.",
     )
     def schedule(
         context: dg.ScheduleEvaluationContext, ingest_database: IngestDatabase
     ) -> Iterator[dg.RunRequest | dg.SkipReason]:
         statuses = read_statuses(ingest_database.engine, config)
         busy = find_busy_partitions(context.instance, statuses)
-        free = [s for s in source.list_partitions(names.kind) if s not in busy and not statuses[s].is_waiting]
-        yield from (request_run(config, partition) for partition in free)
-        if not free:
-            yield dg.SkipReason("The last sweep is still running, is paused, or waits on the supplier or the catalog.")
+        rejected = find_rejected(ingest_database.engine, config)
+        obstacles = {
+            partition: _find_obstacle(
+                statuses[partition], is_busy=partition in busy, is_rejected=str(partition) in rejected
+            )
+            for partition in source.list_partitions(names.kind)
+        }
+        yield from (request_run(config, partition) for partition, obstacle in obstacles.items() if not obstacle)
+        if all(obstacles.values()):
+            yield dg.SkipReason(" ".join(f"{partition}: {obstacle}" for partition, obstacle in obstacles.items()))
 
     return schedule
+
+
+def _find_obstacle(status: PartitionStatus, *, is_busy: bool, is_rejected: bool) -> str | None:
+    if status.pause:
+        return str(status.pause)
+    if is_busy:
+        return "Its last sweep is still queued or running."
+    if is_rejected:
+        return f"Its credential was rejected. {NO_NEW_TRY}"
+    if status.awaits_catalog:
+        return AWAITING_CATALOG
+    return "Its sweep waits for the supplier." if status.is_waiting else None

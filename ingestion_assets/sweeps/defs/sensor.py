@@ -8,15 +8,18 @@ from typing import Any
 import dagster as dg
 
 from ingestion_assets.runs.defs.helpers import is_cancelled
+from ingestion_assets.runs.rejections import find_rejected
+from ingestion_assets.sweeps.defs.metadata import find_unreported
 from ingestion_assets.sweeps.defs.runs import (
     find_busy_partitions,
     find_last_run,
     note_cancelled,
-    read_running_crons,
     request_run,
+    watch_schedules,
 )
 from ingestion_assets.sweeps.defs.stalls import end_if_stalled
-from ingestion_assets.sweeps.status import PartitionStatus, read_statuses, watch
+from ingestion_assets.sweeps.status import PartitionStatus, read_statuses
+from resources.backoff import compute_backoff
 from resources.config.loaded import Config
 from resources.database.resource import IngestDatabase
 
@@ -28,15 +31,16 @@ def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinit
     @dg.sensor(jobs=jobs, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
     def resume_sweeps(context: dg.SensorEvaluationContext, ingest_database: IngestDatabase) -> dg.SensorResult:
         """Resumes stopped sweeps with backoff, ends stalled ones, and starts scheduled ones that never ran."""
-        watch(ingest_database.engine, read_running_crons(context.instance, config))
+        watch_schedules(context.instance, ingest_database.engine, config)
         statuses = read_statuses(ingest_database.engine, config)
         busy = find_busy_partitions(context.instance, statuses)
+        rejected = find_rejected(ingest_database.engine, config)
         attempts = _Attempts(context.cursor)
         requests = []
         for partition in config.partitions:
             status = statuses[partition]
             end_if_stalled(context.instance, ingest_database.engine, status, config.get_policy(partition).stall_seconds)
-            if partition in busy or not _needs_run(status):
+            if partition in busy or str(partition) in rejected or not _needs_run(status):
                 continue
             last_run = find_last_run(context.instance, status)
             if last_run and is_cancelled(last_run.dagster_run):
@@ -45,7 +49,8 @@ def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinit
                 attempts.add(status)
                 requests.append(request_run(config, partition))
         skip_reason = None if requests else "No sweep is due to be resumed or started."
-        return dg.SensorResult(run_requests=requests, skip_reason=skip_reason, cursor=attempts.serialize())
+        unreported = list(find_unreported(context.instance, (statuses[p] for p in config.partitions)))
+        return dg.SensorResult(requests, skip_reason, attempts.serialize(), asset_events=unreported)
 
     return resume_sweeps
 
@@ -80,10 +85,10 @@ def _needs_run(status: PartitionStatus) -> bool:
 
 
 def _find_next_attempt_time(status: PartitionStatus, last_run: dg.RunRecord | None, attempts: int) -> float:
-    """A crash or the end of a pause gets its first new run at once. A failure waits."""
-    doublings = attempts if status.latest and status.latest.state == "failed" else attempts - 1
-    # Polling for an export pauses again and again with no new page, and is no failure.
-    if doublings < 0 or last_run is None or last_run.dagster_run.is_success:
+    """A crash or the end of a wait gets its first new run at once. A failure waits."""
+    failures = attempts + 1 if status.latest and status.latest.state == "failed" else attempts
+    # Polling for an export waits again and again with no new page, and is no failure.
+    if not failures or last_run is None or last_run.dagster_run.is_success:
         return 0
-    backoff = min(FIRST_BACKOFF_SECONDS * 2.0 ** min(doublings, 20), LONGEST_BACKOFF_SECONDS)
+    backoff = compute_backoff(failures, FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS)
     return (last_run.end_time or last_run.create_timestamp.timestamp()) + backoff

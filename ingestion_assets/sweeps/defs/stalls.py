@@ -3,8 +3,8 @@
 import dagster as dg
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.failures import Failure, note_failure
-from ingestion_assets.runs.lateness import spell_duration
+from ingestion_assets.runs.failures import note_failure
+from ingestion_assets.runs.words import spell_duration
 from ingestion_assets.sweeps.status import PartitionStatus
 from resources.database.queries import query
 
@@ -24,6 +24,6 @@ def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: Partiti
         if not connection.scalar(query("status/end_stalled"), values):
             return
         connection.execute(query("status/fail_stalled"), values)
-    note_failure(engine, Failure(str(status.partition), "error", message))
+    note_failure(engine, str(status.partition), "error", message, sweep.run_id)
     if (run := instance.get_run_by_id(sweep.run_id)) and not run.is_finished:
         instance.report_run_failed(run, message)

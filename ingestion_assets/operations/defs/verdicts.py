@@ -1,0 +1,71 @@
+"""An asset check's result, as a view of the stored problems."""
+
+import re
+from typing import Any, NamedTuple
+
+import dagster as dg
+
+from ingestion_assets.operations.problems.model import Problem, Severity
+from ingestion_assets.operations.problems.review import Review
+from ingestion_assets.operations.problems.rule import Check
+from ingestion_assets.runs.pauses import CODES
+from ingestion_assets.runs.words import spell_time
+
+_MARKDOWN_PUNCTUATION = re.compile(r"[\\`*_\[\]<>&~|#@]|:(?=//)|(?<=www)\.")
+
+
+class Verdict(NamedTuple):
+    passed: bool
+    severity: dg.AssetCheckSeverity
+    description: str
+    metadata: dict[str, Any]
+
+
+def judge(review: Review, asset: str, check: Check) -> Verdict:
+    """It covers all the asset's partitions, because the UI shows only a check's latest result."""
+    problems = [p for p in review.open_problems if p.check_name == check.name and asset in p.assets]
+    faults = [problem for problem in problems if problem.is_fault]
+    metadata: dict[str, Any] = {check.subjects: dg.MetadataValue.text(", ".join(map(_name_subject, faults)) or "none")}
+    if check.figure:
+        metadata[check.figure] = check.combine([problem.figure for problem in faults] or [0])
+    if problems:
+        metadata |= _link(problems[0], review.overview.config.operations.ui_url)
+        metadata["problems"] = dg.MetadataValue.text("; ".join(problem.title for problem in problems))
+    if check.table and (rows := [dg.TableRecord(dict(row)) for problem in problems for row in problem.details]):
+        metadata[check.table] = dg.MetadataValue.table(rows)
+    is_warning = faults and all(problem.severity is Severity.WARNING for problem in faults)
+    severity = dg.AssetCheckSeverity.WARN if is_warning else dg.AssetCheckSeverity.ERROR
+    return Verdict(not faults, severity, "\n\n".join(map(_explain, problems)) or check.all_clear, metadata)
+
+
+def _name_subject(problem: Problem) -> str:
+    """By its credential, which is what the UI calls the partition."""
+    if problem.subject == CODES:
+        return "codes"
+    for asset in problem.assets:
+        if problem.subject.startswith(f"{asset}/"):
+            return problem.subject.removeprefix(f"{asset}/")
+    return problem.subject
+
+
+def _link(problem: Problem, ui_url: str) -> dict[str, dg.MetadataValue[Any]]:
+    links: dict[str, dg.MetadataValue[Any]] = {"since": dg.MetadataValue.text(spell_time(problem.since))}
+    if problem.run_id:
+        links["run"] = dg.MetadataValue.dagster_run(problem.run_id)
+    if problem.job:
+        links[f"launch {problem.job.name}"] = dg.MetadataValue.url(ui_url + problem.job.path)
+    return links
+
+
+def _explain(problem: Problem) -> str:
+    paragraphs = (
+        f"{_escape(problem.headline)}. {_escape(problem.cause)} Since {spell_time(problem.since)}.",
+        problem.last_error and f"Last error: {_escape(problem.last_error)}",
+        problem.remedy,
+    )
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _escape(text: str) -> str:
+    """The UI reads a description as Markdown."""
+    return _MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", text)

@@ -1,0 +1,99 @@
+"""A problem: what is wrong, since when, and what mends it."""
+
+import json
+from datetime import UTC, datetime
+from enum import StrEnum
+from urllib.parse import urlencode
+
+import msgspec
+
+from ingestion_assets.runs.failures import TableRow
+from ingestion_assets.runs.words import spell_age, spell_time
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTICE = "notice"
+    """Worth knowing. Its check passes, and says it."""
+
+
+class Alerting(StrEnum):
+    AT_ONCE = "at once"
+    DAILY = "daily"
+    """No alert, but a reminder for each day that it lasts."""
+    SILENT = "silent"
+
+
+class Job(msgspec.Struct, frozen=True):
+    """The Dagster job that mends a problem, and its op's config."""
+
+    name: str
+    config: dict[str, str] = {}
+
+    @property
+    def path(self) -> str:
+        """Of its Launchpad, filled in. The UI finds the code location, whose name is the user's choice."""
+        run_config = {"ops": {self.name: {"config": self.config}}} if self.config else {}
+        return (
+            f"/guess/{self.name}/playground/setup?{urlencode({'config': json.dumps(run_config, ensure_ascii=False)})}"
+        )
+
+
+class Ending(msgspec.Struct, frozen=True):
+    text: str
+    """For a recovery, what is true now. Otherwise, the one reason why it is no longer reported."""
+    is_recovery: bool = True
+    settle_seconds: float = 0
+    """How long it must stay away before people are told, if it is of a kind that comes and goes."""
+    at: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
+
+
+class Problem(msgspec.Struct, frozen=True, kw_only=True):
+    subject: str
+    """What has it: a partition, a source, `source/credential`, or the marking codes."""
+    title: str
+    cause: str
+    """Whole sentences. They may quote outside text, and are never read as markup."""
+    remedy: str
+    """Whole sentences of our own, with jobs, commands and keys in backticks."""
+    since: datetime
+    assets: list[str] = []
+    """Those whose check shows it, as `source/kind`. Links lead to the first."""
+    severity: Severity = Severity.ERROR
+    last_error: str | None = None
+    run_id: str | None = None
+    sweep_id: int | None = None
+    job: Job | None = None
+    figure: int = 0
+    """How large it is. Its check plots this."""
+    details: list[TableRow] = []
+    alerting: Alerting = Alerting.AT_ONCE
+    muted_because: str | None = None
+    """Why nobody needs an alert for now. One that was sent is closed with these words."""
+    gravity: int = 0
+    """Each rise is alerted anew, so that a small, lasting problem cannot hide a larger one."""
+
+    # The review fills in the rest.
+    kind: str = ""
+    check_name: str | None = None
+    path: str = "/"
+    """Of its page in Dagster's UI."""
+    ending: Ending | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.subject}".strip()
+
+    @property
+    def headline(self) -> str:
+        """The title as a sentence. A name at its start keeps its case."""
+        starts_with_name = bool(self.subject) and self.title.startswith(self.subject) and " " not in self.subject
+        return self.title if starts_with_name else self.title[0].upper() + self.title[1:]
+
+    @property
+    def is_fault(self) -> bool:
+        return self.severity is not Severity.NOTICE
+
+    def describe_start(self) -> str:
+        return f"Since {spell_time(self.since)} ({spell_age(self.since)})."

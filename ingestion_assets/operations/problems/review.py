@@ -1,0 +1,100 @@
+"""Brings the stored problems up to date with the facts. Nothing else writes them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy import Connection, Engine
+
+from ingestion_assets.operations.problems.model import Ending, Problem, Severity
+from ingestion_assets.operations.problems.overview import Overview, read_overview
+from ingestion_assets.operations.problems.rule import Rule
+from ingestion_assets.operations.problems.rules import RULES
+from ingestion_assets.runs.pauses import CODES
+from resources.config.loaded import Config
+from resources.database.queries import query
+from resources.escapes import unescape_letters
+from resources.redaction import printable
+
+
+@dataclass(frozen=True)
+class Review:
+    overview: Overview
+    problems: list[Problem]
+    """Open and ended, the gravest first."""
+
+    @property
+    def open_problems(self) -> list[Problem]:
+        return [problem for problem in self.problems if not problem.ending]
+
+
+def review_problems(engine: Engine, config: Config) -> Review:
+    with engine.begin() as connection:
+        connection.execute(query("problems/lock"))
+        stored = {problem.key: problem for problem in _read(connection)}
+        overview = read_overview(engine, config)
+        found = [_complete(problem, rule, config) for rule in RULES.values() for problem in rule.find(overview)]
+        current = {problem.key: _carry_on(problem, stored.get(problem.key)) for problem in found}
+        current |= {key: _end(problem, overview) for key, problem in stored.items() if key not in current}
+        if changed := [problem for key, problem in current.items() if problem != stored.get(key)]:
+            values = {"problems": msgspec.json.encode(changed).decode()}
+            connection.execute(query("problems/delete"), values)
+            connection.execute(query("problems/insert"), values)
+    return Review(overview, _sort(current.values()))
+
+
+def read_problems(engine: Engine) -> list[Problem]:
+    with engine.connect() as connection:
+        return _sort(_read(connection))
+
+
+def read_last_review(engine: Engine, config: Config) -> Review:
+    """The present facts beside the problems as they are stored. It writes nothing."""
+    return Review(read_overview(engine, config), read_problems(engine))
+
+
+def _read(connection: Connection) -> list[Problem]:
+    return msgspec.json.decode(connection.scalar(query("problems/list")), type=list[Problem])
+
+
+def _sort(problems: Iterable[Problem]) -> list[Problem]:
+    return sorted(problems, key=lambda problem: (list(Severity).index(problem.severity), problem.subject, problem.kind))
+
+
+def _complete(problem: Problem, rule: Rule, config: Config) -> Problem:
+    checked = [asset for asset in problem.assets if asset in rule.check.list_assets(config)]
+    path = f"/assets/{quote((checked or problem.assets)[0])}"
+    return replace(
+        problem,
+        kind=rule.kind,
+        check_name=rule.check.name,
+        path=f"{path}?view=checks&checkDetail={rule.check.name}" if checked else path,
+        cause=_make_readable(problem.cause),
+        last_error=problem.last_error and _make_readable(problem.last_error),
+    )
+
+
+def _make_readable(text: str) -> str:
+    return printable(unescape_letters(text))
+
+
+def _carry_on(found: Problem, stored: Problem | None) -> Problem:
+    """A problem that is still open keeps its start, whatever has happened since."""
+    return replace(found, since=min(found.since, stored.since)) if stored and not stored.ending else found
+
+
+def _end(problem: Problem, overview: Overview) -> Problem:
+    if problem.ending:
+        return problem
+    rule = RULES.get(problem.kind)
+    if rule is None or problem.subject not in _list_subjects(overview.config):
+        return replace(problem, ending=Ending("It was taken out of the config.", is_recovery=False))
+    other_ending = rule.explain_end(problem, overview) if rule.explain_end else None
+    return replace(problem, ending=other_ending or Ending(rule.recovery.format(subject=problem.subject)))
+
+
+def _list_subjects(config: Config) -> set[str]:
+    subjects = {name for p in config.partitions for name in (str(p), p.source, f"{p.source}/{p.credential}")}
+    return subjects | {CODES} if config.marking else subjects

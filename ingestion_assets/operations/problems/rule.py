@@ -1,0 +1,47 @@
+"""How a kind of problem is declared."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ingestion_assets.operations.problems.model import Ending, Problem
+from ingestion_assets.operations.problems.overview import Overview
+from resources.config.loaded import Config
+
+Finder = Callable[[Overview], Iterable[Problem]]
+EndExplainer = Callable[[Problem, Overview], Ending | None]
+
+
+@dataclass(frozen=True)
+class Check:
+    """An asset check. It fails while an error or a warning of its rules names its asset."""
+
+    name: str
+    list_assets: Callable[[Config], list[str]]
+    guards: str
+    """Its description, in words that are right whether it passes or fails."""
+    all_clear: str
+    figure: str | None = None
+    """The metadata key for its problems' figures."""
+    combine: Callable[[list[int]], int] = sum
+    table: str | None = None
+    """The metadata key for its problems' details."""
+    subjects: str = "failing"
+    """The metadata key for what fails it."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: str
+    check: Check
+    find: Finder
+    recovery: str
+    explain_end: EndExplainer | None
+
+
+def rule(kind: str, check: Check, recovery: str, explain_end: EndExplainer | None = None) -> Callable[[Finder], Rule]:
+    """Declares a kind of problem by the function that finds it. That gives it a check, alerts, a metric and a status.
+
+    `kind` is one word. It is stored, so it must never change. `recovery` says what is true once the problem is
+    gone, and may name the `{subject}`. `explain_end` gives another ending where that one would not be true.
+    """
+    return lambda find: Rule(kind, check, find, recovery, explain_end)

@@ -1,0 +1,116 @@
+"""Runs that fail, at a supplier or at the registry."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from ingestion_assets.operations.problems.assets import NEW, REPEAT, if_marking, list_sweep_assets, name_asset
+from ingestion_assets.operations.problems.model import Alerting, Job, Problem, Severity
+from ingestion_assets.operations.problems.overview import Overview
+from ingestion_assets.operations.problems.rule import Check, rule
+from ingestion_assets.runs.failures import Failure
+from ingestion_assets.runs.pauses import CODES
+from ingestion_assets.runs.rejections import NO_NEW_TRY
+from ingestion_assets.runs.words import spell_count, spell_time
+
+RUN_ERRORS = Check(
+    "run_errors",
+    lambda config: list_sweep_assets(config) + if_marking(config, NEW, REPEAT),
+    guards="Watches for runs that fail, as in an outage or with a rejected credential, until one saves work again.",
+    all_clear="No run has failed since work was last saved.",
+)
+_OUTAGE_RUNS = 2
+_OUTAGE_AFTER = timedelta(minutes=5)
+_NEW_SECRET = "Put the right secret in `.env`, and it is tried within seconds."
+
+
+@rule("failing", RUN_ERRORS, "{subject} saves pages again")
+def find_failing_sweeps(overview: Overview) -> Iterator[Problem]:
+    """It sends no alert: how long a supplier may be down is for `stale_threshold_seconds` to say."""
+    for status in overview.configured:
+        partition = status.partition
+        if (failure := overview.find_failure([str(partition)])) and failure.kind == "error":
+            retry = "It is tried again by itself, at least every 30 minutes; to try now, materialize the partition."
+            yield Problem(
+                subject=str(partition),
+                title=f"{partition} is failing",
+                cause=f"{_count_runs(failure)} {status.describe_age()}",
+                remedy=status.pause.remedy if status.pause else retry,
+                since=failure.first_failed_at,
+                assets=[name_asset(partition)],
+                severity=Severity.WARNING,
+                last_error=failure.message,
+                run_id=failure.run_id,
+                alerting=Alerting.SILENT,
+            )
+
+
+@rule("rejected", RUN_ERRORS, "the credential of {subject} is accepted again")
+def find_rejected_credentials(overview: Overview) -> Iterator[Problem]:
+    for source in overview.config.sources.values():
+        for credential in source.settings.credentials:
+            partitions = {str(s.partition): s.partition for s in overview.list_sharing(source.name, credential)}
+            if failure := overview.find_failure(partitions, "rejection"):
+                assets = map(name_asset, [partitions[failure.subject], *partitions.values()])
+                yield Problem(
+                    subject=f"{source.name}/{credential}",
+                    title=f"the credential of {source.name}/{credential} was rejected",
+                    cause=f"The supplier refused it. {NO_NEW_TRY}",
+                    remedy=f"{_NEW_SECRET} To try the same one, materialize the partition.",
+                    since=failure.first_failed_at,
+                    assets=list(dict.fromkeys(assets)),
+                    last_error=failure.message,
+                    run_id=failure.run_id,
+                )
+
+
+@rule("registry_failing", RUN_ERRORS, "marking codes are being checked again")
+def find_registry_outage(overview: Overview) -> Iterator[Problem]:
+    """Codes go stale only after a day, which is too long to stay silent. One failed run alone may be a blip."""
+    failure, pause = overview.find_failure([CODES]), overview.codes.pause
+    if overview.config.marking and failure and failure.kind == "error":
+        is_outage = failure.times >= _OUTAGE_RUNS or datetime.now(UTC) - failure.first_failed_at > _OUTAGE_AFTER
+        retry = (
+            "It is tried again by itself, at least every 10 minutes. "
+            "To try now, launch the job `retry_failed_codes` or run `ingest codes retry`."
+        )
+        yield Problem(
+            subject=CODES,
+            title="marking codes cannot be checked: requests to the registry fail",
+            cause=f"{_count_runs(failure)} No code is blamed: each keeps its last state, and stays due.",
+            remedy=pause.remedy if pause else retry,
+            since=failure.first_failed_at,
+            assets=_list_held_up_flows(overview),
+            severity=Severity.ERROR if is_outage else Severity.WARNING,
+            last_error=failure.message,
+            run_id=failure.run_id,
+            job=Job("unpause_codes" if pause else "retry_failed_codes"),
+            alerting=Alerting.AT_ONCE if is_outage else Alerting.SILENT,
+            muted_because=pause.cause if pause else None,
+        )
+
+
+@rule("registry_rejected", RUN_ERRORS, "the credential of the marking registry is accepted again")
+def find_registry_rejection(overview: Overview) -> Iterator[Problem]:
+    if overview.config.marking and (failure := overview.find_failure([CODES], "rejection")):
+        yield Problem(
+            subject=CODES,
+            title="the credential of the marking registry was rejected",
+            cause=f"No code is being checked. {NO_NEW_TRY}",
+            remedy=f"{_NEW_SECRET} "
+            "To try the same one, launch the job `retry_failed_codes` or run `ingest codes retry`.",
+            since=failure.first_failed_at,
+            assets=_list_held_up_flows(overview),
+            last_error=failure.message,
+            run_id=failure.run_id,
+            job=Job("retry_failed_codes"),
+        )
+
+
+def _list_held_up_flows(overview: Overview) -> list[str]:
+    backlog = overview.codes.backlog
+    return [flow for flow, waiting in ((NEW, backlog.new), (REPEAT, backlog.due)) if waiting] or [NEW, REPEAT]
+
+
+def _count_runs(failure: Failure) -> str:
+    runs = spell_count(failure.times, "run")
+    return f"{runs} failed since work was last saved, the last at {spell_time(failure.failed_at)}."

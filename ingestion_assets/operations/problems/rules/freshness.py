@@ -1,0 +1,170 @@
+"""Data that is older than it should be, and the pauses and stopped schedules that let it age."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from ingestion_assets.operations.problems.assets import REPEAT, if_marking, list_scheduled_assets, name_asset
+from ingestion_assets.operations.problems.model import Alerting, Ending, Job, Problem, Severity
+from ingestion_assets.operations.problems.overview import Overview
+from ingestion_assets.operations.problems.rule import Check, rule
+from ingestion_assets.runs.pauses import CODES
+from ingestion_assets.runs.words import spell_time
+from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus
+
+FRESHNESS = Check(
+    "freshness",
+    lambda config: list_scheduled_assets(config) + if_marking(config, REPEAT),
+    guards="Watches for data that is later than its `stale_threshold_seconds`, and shows pauses.",
+    all_clear="Nothing is stale.",
+    figure="late_seconds",
+    combine=max,
+    subjects="stale",
+)
+_THRESHOLD_RAISED = "Its stale_threshold_seconds was raised."
+
+
+def _explain_end_of_staleness(problem: Problem, overview: Overview) -> Ending | None:
+    status = overview.get_status(problem.subject)
+    if status.completed_at and status.completed_at >= problem.since:
+        return None
+    if not overview.config.get_policy(status.partition).cron:
+        return Ending("Its cron was taken out of the config.", is_recovery=False)
+    return Ending(_THRESHOLD_RAISED if status.lateness else "Its schedule was switched off.", is_recovery=False)
+
+
+@rule("stale", FRESHNESS, "{subject} is fresh again", _explain_end_of_staleness)
+def find_stale_partitions(overview: Overview) -> Iterator[Problem]:
+    for status in overview.configured:
+        if not (status.lateness and status.is_stale):
+            continue
+        partition, pause, sweep = status.partition, status.pause, status.unfinished
+        failure = overview.find_failure([str(partition)])
+        yield Problem(
+            subject=str(partition),
+            title=f"{partition} is stale",
+            cause=f"It is {status.lateness}. {status.describe_age()} {_describe_sweep(status)}",
+            remedy=pause.remedy if pause else _advise(status, overview),
+            since=status.lateness.stale_since,
+            assets=[name_asset(partition)],
+            severity=Severity.WARNING if pause else Severity.ERROR,
+            last_error=failure and failure.message,
+            run_id=failure.run_id if failure else sweep.run_id if sweep else None,
+            job=Job("unpause_source", {"source": partition.source}) if pause else None,
+            figure=round(status.lateness.seconds),
+            muted_because=pause.cause if pause else None,
+        )
+
+
+def _describe_sweep(status: PartitionStatus) -> str:
+    if status.is_paused:
+        return "Its source is paused."
+    if status.awaits_catalog:
+        return AWAITING_CATALOG
+    if sweep := status.unfinished:
+        return f"Its sweep is in the state {status.state}. {sweep.describe_progress()}"
+    return "No sweep has started since it was due." if status.latest else "No sweep has ever started."
+
+
+def _advise(status: PartitionStatus, overview: Overview) -> str:
+    source = status.partition.source
+    kinds = [str(s.partition) for s in overview.list_sharing(source, status.partition.credential)]
+    if overview.find_failure(kinds, "rejection"):
+        return "Its credential was rejected. Put the right secret in `.env`, and it goes on by itself."
+    if status.awaits_catalog:
+        return "See to the catalog's sweep first."
+    if status.state == "running":
+        return "If it is only slow, raise `rate_rps` and `concurrency` as the supplier allows, or else the threshold."
+    if status.state in ("failed", "waiting", "interrupted"):
+        return (
+            "It is tried again by itself; to try now, materialize the partition. "
+            f"For a known outage, launch the job `pause_source` or run `ingest pause {source}`."
+        )
+    return f"Materialize the partition, or run `ingest sweep {source} --kind {status.partition.kind}`."
+
+
+def _explain_end_of_stale_codes(problem: Problem, overview: Overview) -> Ending | None:
+    lateness = overview.codes.lateness
+    is_no_better = lateness and 0 < problem.figure <= round(lateness.seconds)
+    return Ending(_THRESHOLD_RAISED, is_recovery=False) if is_no_better else None
+
+
+@rule("codes_stale", FRESHNESS, "marking codes are fresh again", _explain_end_of_stale_codes)
+def find_stale_codes(overview: Overview) -> Iterator[Problem]:
+    codes, failure = overview.codes, overview.find_failure([CODES])
+    if not (codes.lateness and codes.is_stale):
+        return
+    backlog, pause = codes.backlog, codes.pause
+    advice = (
+        "To try the registry now, launch the job `retry_failed_codes` or run `ingest codes retry`."
+        if failure
+        else "See that the marking sensors are on. If a day is too short, raise `workers` or `recheck_days`."
+    )
+    yield Problem(
+        subject=CODES,
+        title="marking codes are stale",
+        cause=f"The oldest check is {codes.lateness}. "
+        f"Waiting: {backlog.new:,} new, {backlog.due:,} due again, {backlog.inbox:,} in the inbox.",
+        remedy=pause.remedy if pause else advice,
+        since=codes.lateness.stale_since,
+        assets=[REPEAT],
+        severity=Severity.WARNING if pause else Severity.ERROR,
+        last_error=failure and failure.message,
+        run_id=failure and failure.run_id,
+        job=Job("unpause_codes") if pause else failure and Job("retry_failed_codes"),
+        figure=round(codes.lateness.seconds),
+        muted_because=pause.cause if pause else None,
+    )
+
+
+@rule("paused", FRESHNESS, "{subject} is no longer paused")
+def find_paused_sources(overview: Overview) -> Iterator[Problem]:
+    for name in overview.config.sources:
+        statuses = [status for status in overview.configured if status.partition.source == name]
+        if pause := statuses and statuses[0].pause:
+            oldest = min(statuses, key=lambda status: status.completed_at or datetime.now(UTC))
+            age = f"Its oldest data is that of {oldest.partition}. " * (len(statuses) > 1 and bool(oldest.completed))
+            yield Problem(
+                subject=name,
+                title=f"{name} is paused",
+                cause=f"{pause.cause} {age}{oldest.describe_age()}",
+                remedy=pause.remedy,
+                since=pause.since,
+                assets=list(dict.fromkeys(name_asset(status.partition) for status in statuses)),
+                severity=Severity.NOTICE,
+                job=Job("unpause_source", {"source": name}),
+                alerting=Alerting.DAILY,
+            )
+
+
+@rule("codes_paused", FRESHNESS, "marking codes are no longer paused")
+def find_paused_codes(overview: Overview) -> Iterator[Problem]:
+    if overview.config.marking and (pause := overview.codes.pause):
+        lateness = overview.codes.lateness
+        waiting = f"The oldest check fell due at {spell_time(lateness.due_at)}." if lateness else "No check is due."
+        yield Problem(
+            subject=CODES,
+            title="marking codes are paused",
+            cause=f"{pause.cause} {waiting}",
+            remedy=pause.remedy,
+            since=pause.since,
+            assets=[REPEAT],
+            severity=Severity.NOTICE,
+            job=Job("unpause_codes"),
+            alerting=Alerting.DAILY,
+        )
+
+
+@rule("unscheduled", FRESHNESS, "{subject} is no longer left out by its schedule")
+def find_stopped_schedules(overview: Overview) -> Iterator[Problem]:
+    for status in overview.configured:
+        if status.is_schedule_off and overview.config.get_policy(status.partition).cron:
+            yield Problem(
+                subject=str(status.partition),
+                title=f"{status.partition} has its schedule switched off",
+                cause=f"Nothing sweeps it, so its freshness is not judged. {status.describe_age()}",
+                remedy="Switch the schedule on, under Automation in the UI.",
+                since=datetime.now(UTC),
+                assets=[name_asset(status.partition)],
+                severity=Severity.NOTICE,
+                alerting=Alerting.SILENT,
+            )

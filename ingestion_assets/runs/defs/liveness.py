@@ -1,0 +1,40 @@
+"""Tells live runs from those that a crash left STARTED, which Dagster's default launcher never notices."""
+
+import time
+from collections.abc import Callable
+from enum import Enum, auto
+
+import dagster as dg
+
+from ingestion_assets.runs.defs.helpers import UNFINISHED
+
+
+class Sign(Enum):
+    """What PostgreSQL shows of a run."""
+
+    AT_WORK = auto()
+    LEFT_MID_WORK = auto()
+    NONE = auto()
+    """It is starting, between steps, or dead. Only a long silence tells which."""
+
+
+def list_live_runs(
+    instance: dg.DagsterInstance,
+    is_wanted: Callable[[dg.DagsterRun], bool],
+    read_sign: Callable[[dg.DagsterRun], Sign],
+    silence_seconds: float,
+) -> list[dg.DagsterRun]:
+    """The wanted runs that are queued or running. Dead ones are marked as failed on the way."""
+    live = []
+    for run in filter(is_wanted, instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))):
+        sign = read_sign(run) if run.status == dg.DagsterRunStatus.STARTED else Sign.AT_WORK
+        if sign is Sign.LEFT_MID_WORK or (sign is Sign.NONE and _is_silent(instance, run, silence_seconds)):
+            instance.report_run_failed(run, "The run's process is gone. What it saved is kept, and a new run goes on.")
+        else:
+            live.append(run)
+    return live
+
+
+def _is_silent(instance: dg.DagsterInstance, run: dg.DagsterRun, seconds: float) -> bool:
+    events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+    return not events or time.time() - events[0].timestamp > seconds

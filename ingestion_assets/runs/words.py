@@ -1,0 +1,23 @@
+"""Counts and times, as people read them."""
+
+from datetime import UTC, datetime
+
+
+def spell_count(count: int, noun: str) -> str:
+    """For a noun whose plural ends in a plain s."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spell_duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def spell_age(moment: datetime) -> str:
+    return f"{spell_duration((datetime.now(UTC) - moment).total_seconds())} ago"
+
+
+def spell_time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -1,0 +1,97 @@
+"""One sweep's figures, and the words for them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from ingestion_assets.runs.words import spell_count, spell_duration
+
+ENTITY_NAMES = {"product": "products", "price": "prices", "stock": "stock"}
+
+
+@dataclass(frozen=True)
+class SweepSummary:
+    """Columns of the `sweeps` view."""
+
+    sweep_id: int
+    kind: str
+    state: str
+    is_full: bool
+    run_id: str
+    stale_threshold_seconds: int
+    started_at: datetime
+    updated_at: datetime
+    finished_at: datetime | None
+    not_before: datetime | None
+    message: str | None
+    restart_reason: str | None
+    resumes: int
+    resumed_from: int | None
+    pages: int
+    records: int
+    expected_records: int | None
+    added: int
+    changed: int
+    retired: int
+    quarantined: int
+    duplicates: int
+    total_change: str | None
+    watermark: str | None
+    shortfall: str | None
+    caveat: str | None
+    waiting_for: str | None
+    records_per_second: float | None
+    eta_seconds: float | None
+    missing: int | None = None
+    active_seconds: float | None = None
+    counts: dict[str, dict[str, int]] | None = None
+
+    @property
+    def counts_by_entity(self) -> dict[str, dict[str, int]]:
+        """Added, changed and retired, for each of the kind's views. Empty for a sweep that did not count them apart."""
+        if self.counts is None:
+            return {}
+        return {
+            ENTITY_NAMES[entity]: {
+                action: self.counts.get(entity, {}).get(action, 0) for action in ("added", "changed", "retired")
+            }
+            for entity in (("product",) if self.kind == "catalog" else ("price", "stock"))
+        }
+
+    def describe_progress(self) -> str:
+        records = spell_count(self.records, "record")
+        if self.expected_records:
+            records = f"{self.records:,} of about {spell_count(max(self.expected_records, self.records), 'record')}"
+        parts = [f"Saved: {spell_count(self.pages, 'page')}, {records}"]
+        if rate := self.records_per_second:
+            parts.append(f"{rate:,.0f} a second" if rate > 10 else f"{rate:.2g} a second")
+        if self.eta_seconds:
+            parts.append(f"ETA {spell_duration(self.eta_seconds)}")
+        if self.resumes:
+            parts.append(f"resumes so far: {self.resumes:,}")
+        return f"{'; '.join(parts)}. {self.waiting_for or ''}".strip()
+
+    def describe_stop(self) -> str:
+        """For a sweep that a person has terminated."""
+        kept = f"What it saved is kept: {spell_count(self.pages, 'page')}." if self.pages else "It had saved no page."
+        return f"{kept} It goes on from page {self.pages + 1:,} at its schedule's next tick, or when it is launched."
+
+    def describe_result(self) -> str:
+        """What follows the partition's name, once the sweep has ended."""
+        outcome = "ended with records missing" if self.shortfall else "is complete"
+        resumed = f", resumed from page {self.resumed_from:,}" if self.resumed_from else ""
+        changes = "{added:,} added, {changed:,} changed, {retired:,} retired"
+        by_entity = self.counts_by_entity
+        rows = f"{changes.format(**vars(self))},"
+        if len(by_entity) > 1:
+            rows = " ".join(f"{name}: {changes.format(**counts)};" for name, counts in by_entity.items())
+        return (
+            f"{outcome} ({'full' if self.is_full else 'changes only'}{resumed}): "
+            f"{spell_count(self.pages, 'page')}, {spell_count(self.records, 'record')}; "
+            f"{rows} {self.quarantined:,} quarantined, {spell_count(self.duplicates, 'duplicate')}."
+        )
+
+    def describe_missing(self) -> str | None:
+        if not self.missing:
+            return None
+        rows = spell_count(self.missing, "product" if self.kind == "catalog" else "price or stock row")
+        return f"Absent for the first time: {rows}. What the next full sweep lacks too is retired."

@@ -1,0 +1,1 @@
+SELECT to_jsonb(sweeps) FROM ingest.sweeps WHERE sweep_id = :sweep_id;
