@@ -1,7 +1,5 @@
 """Keeps secrets out of text that is shown or stored."""
 
-import html
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +7,10 @@ from urllib.parse import quote
 
 _PLACEHOLDER = re.compile(r"\$\{(\w+)(\|url)?\}")
 _SHORTEST_DISTINCTIVE = 6
+_BACKSLASH = r"(?i:\\(?:u005c)*|%(?:25)*5c|&(?:amp;)*#(?:0*92|x0*5c);)"
+_NOT_AFTER_BACKSLASH = r"(?i:(?<!\\)(?<!%5c)(?<!%255c)(?<!u005c)(?<!#92;)(?<!#x5c;))"
+_ENTITY_NAMES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
+_SHORT_ESCAPES = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
 
 
 class Secrets:
@@ -32,7 +34,7 @@ class Secrets:
         self._pattern = re.compile(rf"\$\{{(?:{'|'.join(names)})(?:\|url)?\}}|{spellings or '(?!)'}")
 
     def conceal(self, text: str) -> str:
-        """Replace each secret, plain or escaped for a URL, JSON or HTML, with `${NAME}`."""
+        """Replace each secret, plain or escaped any number of times for a URL, JSON or HTML, with `${NAME}`."""
         return self._pattern.sub(self._make_placeholder, text)
 
     def conceal_within(self, value: Any) -> Any:
@@ -63,19 +65,43 @@ class Secrets:
 
 
 def _match_any_spelling(secret: str) -> str:
-    pattern = "".join(_match_character(character) for character in secret)
+    """Each round of escaping adds backslashes, so a run of them in the secret matches a run of any length."""
+    pattern = ""
+    for backslashes, character in re.findall(r"(?s)(\\*)([^\\]|\Z)", secret):
+        # A match starts at the first of a run, or a long run would be read again from each of its backslashes.
+        run = f"{_BACKSLASH}++" if pattern else f"{_NOT_AFTER_BACKSLASH}{_BACKSLASH}++"
+        if character:
+            pattern += _match_character(character, run, is_after_backslash=bool(backslashes))
+        elif backslashes:
+            pattern += run
     # A very short secret is a part of many innocent words, so it counts only when it stands alone.
     return pattern if len(secret) >= _SHORTEST_DISTINCTIVE else rf"(?<![^\W_]){pattern}(?![^\W_])"
 
 
-def _match_character(character: str) -> str:
+def _match_character(character: str, backslashes: str, *, is_after_backslash: bool) -> str:
     if character.isascii() and character.isalnum():
-        return character
-    percent = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode(errors="replace"))
-    in_json = re.escape(json.dumps(character)[1:-1])
-    plus = r"|\+" if character == " " else ""
-    in_html = rf"&#0*{ord(character)};|&#x0*{ord(character):x};|{re.escape(html.escape(character))}"
-    return rf"(?:(?i:{percent}|{in_json}|{in_html}|\\u{ord(character):04x})|\\?{re.escape(character)}{plus})"
+        return backslashes + character if is_after_backslash else character
+    encoded = character.encode(errors="replace")
+    code = ord(character)
+    names = [
+        f"(?:#|%(?:25)*23)(?:0*{code}|x0*{code:x})",
+        *([_ENTITY_NAMES[character]] if character in _ENTITY_NAMES else []),
+    ]
+    entity = f"(?:{'|'.join(names)})(?:;|%(?:25)*3b)"
+    in_url = "".join(f"%(?:25)*{byte:02x}" for byte in encoded)
+    plus = r"|\+|%(?:25)*2b" if character == " " else ""
+    plain = rf"(?i:{in_url}|(?:&|%(?:25)*26)(?:amp;)*{entity}{plus})|{re.escape(character)}"
+    # As JSON, JavaScript and Python spell it after a backslash.
+    in_utf16 = character.encode("utf-16-be", errors="surrogatepass").hex(" ", 2).split()
+    escapes = [
+        f"u0026(?:amp;)*{entity}",
+        f"{_BACKSLASH}++".join(f"u{unit}" for unit in in_utf16),
+        f"{_BACKSLASH}++".join(f"x{byte:02x}" for byte in encoded),
+        f"x{code:02x}|u{code:08x}",
+        *([_SHORT_ESCAPES[character]] if character in _SHORT_ESCAPES else []),
+    ]
+    escaped = f"{backslashes}(?:(?i:{'|'.join(escapes)})|{plain})"
+    return escaped if is_after_backslash else f"(?:{plain}|{escaped})"
 
 
 def printable(text: str) -> str:

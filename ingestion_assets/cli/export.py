@@ -1,5 +1,6 @@
 """`ingest export`. Rows are streamed in chunks, so a view of any length takes the same memory."""
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -27,7 +28,8 @@ _CHUNK_ROWS = 10_000
 _SHEET_ROWS = 1_048_575
 _CELL_CHARACTERS = 32_767
 _EXACT_DIGITS = 15
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
+_NEEDS_NO_QUOTES = re.compile(r"[\w.-]*")
 _ARROW_TYPES = {
     "numeric": pa.decimal128(38, 18),
     "double precision": pa.float64(),
@@ -75,17 +77,22 @@ def _read_chunks(
 
 
 def _write_csv(chunks: Iterator[pd.DataFrame], types: Types, path: Path) -> None:
+    """The `csv` module can quote only all cells, nulls too, or those with its own separator."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        pd.DataFrame(columns=list(types)).to_csv(file, index=False, lineterminator="\r\n")
+        file.write(",".join(types) + "\r\n")
         for chunk in chunks:
-            chunk.map(_spell_for_csv).to_csv(file, index=False, header=False, lineterminator="\r\n")
+            file.writelines(",".join(map(_spell_for_csv, row)) + "\r\n" for row in chunk.to_numpy())
 
 
 def _spell_for_csv(value: Any) -> str:
     if isinstance(value, str):
-        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+        text = f"'{value}" if _FORMULA.match(value) else value
+        # A spreadsheet may part cells at a semicolon, a tab or a space too, and so find a formula in mid-text.
+        return text if _NEEDS_NO_QUOTES.fullmatch(text) else '"' + text.replace('"', '""') + '"'
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat()
+    if isinstance(value, list):
+        return _spell_for_csv(str(value))
     return "" if value is None else format(value, "f") if isinstance(value, Decimal) else str(value)
 
 

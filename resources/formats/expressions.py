@@ -1,43 +1,75 @@
 """JMESPath expressions, which pick values out of a supplier's JSON."""
 
+import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import jmespath
 from jmespath.exceptions import JMESPathError
+from jmespath.visitor import TreeInterpreter
+
+from resources.formats.exact_functions import ExactFunctions, XmlFunctions
 
 # JMESPath wants quotes around `Артикул` or `unit-price`, though neither could mean anything else.
 _BARE_KEY = re.compile(r"\w[\w -]*")
+_TOKEN = re.compile(
+    r"""
+      "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'
+    | `(?P<literal>(?:\\.|[^`\\])*)`
+    | (?P<words>[\w№\u0300-\u036f]+(?:[ -][\w№\u0300-\u036f]+)*)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_FRACTION = re.compile(r"\d[.eE][\d+-]")
+# The first child of each of these nodes must give a list.
+_LIST_NODES = ("index_expression", "projection", "filter_projection", "flatten")
+_PATH_NODES = (*_LIST_NODES, "subexpression", "value_projection", "pipe")
+
+_FOR_JSON = TreeInterpreter(jmespath.Options(custom_functions=ExactFunctions()))
+_FOR_XML = TreeInterpreter(jmespath.Options(custom_functions=XmlFunctions()))
 
 
 class Expression:
     """A compiled expression. `keys` is set when it is a plain path such as `maker.name` or `@`."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, is_for_xml: bool = False) -> None:
+        """In XML, a lone element counts as a list of one wherever the expression needs a list."""
         self.text = text
+        standard = f'"{text}"' if _BARE_KEY.fullmatch(text) else _TOKEN.sub(_standardize, text)
         try:
-            self._compiled = jmespath.compile(f'"{text}"' if _BARE_KEY.fullmatch(text) else text)
+            tree = jmespath.compile(standard).parsed
         except (JMESPathError, RecursionError):
             raise ValueError(
                 "is not a JMESPath expression. Write a key such as `title`, a path such as `maker.name`, "
                 "or '\"Ед.изм\"' for a key with unusual characters"
             ) from None
-        self.keys = _find_plain_keys(self._compiled.parsed)
+        self.keys = _find_plain_keys(tree)
+        self._tree = _accept_lone_elements(tree) if is_for_xml else tree
+        self._interpreter = _FOR_XML if is_for_xml else _FOR_JSON
 
     def search(self, value: Any) -> Any:
         """The selected value, or None. Raises ValueError if a function meets a value it cannot take."""
         if self.keys is None:
             try:
-                return self._compiled.search(value)
-            except (JMESPathError, TypeError):
+                return self._interpreter.visit(self._tree, value)
+            except (ValueError, TypeError, ArithmeticError, RecursionError):
                 raise ValueError(f"`{self.text}` does not fit the types in this JSON") from None
         for key in self.keys:
             if not isinstance(value, dict):
                 return None
             value = value.get(key)
         return value
+
+    def list_names(self) -> set[str]:
+        """Every key that it mentions, at any depth."""
+        return {node["value"] for node in _walk(self._tree) if node["type"] == "field"}
+
+    def list_starts(self) -> list[str]:
+        """Plain paths that hold all it reads: `offers` for `min(offers[].price)`."""
+        return [".".join(json.dumps(key, ensure_ascii=False) for key in keys) for keys in _find_starts(self._tree)]
 
 
 compile_expression = cache(Expression)
@@ -50,6 +82,18 @@ def pick(value: Any, expression: str) -> Any:
     return None
 
 
+def _standardize(token: re.Match[str]) -> str:
+    """Quotes a key in another alphabet, and keeps the fractions in a literal exact."""
+    if token["words"] and not token["words"].isascii():
+        return f'"{token["words"]}"'
+    if token["literal"] and _FRACTION.search(token["literal"]):
+        with suppress(ValueError):  # JMESPath reads a literal that is not JSON as text.
+            literal = token["literal"].replace("\\`", "`")
+            json.loads(literal)
+            return "exact_literal(`" + json.dumps(literal).replace("`", "\\u0060") + "`)"
+    return token[0]
+
+
 def _find_plain_keys(node: Any) -> tuple[str, ...] | None:
     if node["type"] == "current":
         return ()
@@ -58,3 +102,32 @@ def _find_plain_keys(node: Any) -> tuple[str, ...] | None:
     if node["type"] == "subexpression" and all(child["type"] == "field" for child in node["children"]):
         return tuple(child["value"] for child in node["children"])
     return None
+
+
+def _list_children(node: Any) -> list[Any]:
+    """The children of a slice are its bounds, not nodes."""
+    return [] if node["type"] == "slice" else node["children"]
+
+
+def _walk(node: Any) -> Iterator[Any]:
+    yield node
+    for child in _list_children(node):
+        yield from _walk(child)
+
+
+def _find_starts(node: Any) -> Iterator[tuple[str, ...]]:
+    if keys := _find_plain_keys(node):
+        yield keys
+    elif node["type"] in _PATH_NODES:
+        yield from _find_starts(node["children"][0])
+    elif node["type"] != "expref":
+        for child in _list_children(node):
+            yield from _find_starts(child)
+
+
+def _accept_lone_elements(node: Any) -> Any:
+    """A copy, as the library shares its trees."""
+    children = [_accept_lone_elements(child) for child in _list_children(node)]
+    if node["type"] in _LIST_NODES:
+        children[0] = {"type": "function_expression", "value": "as_list", "children": [children[0]]}
+    return node | {"children": children} if children else node

@@ -18,6 +18,8 @@ _SCIENTIFIC = re.compile(r"[+-]?\d+(\.\d+)?[eE][+-]?\d+", re.ASCII)
 _DIGITS_AND_SEPARATORS = re.compile(r"[+-]?[\d.,' ]*\d[\d.,' ]*", re.ASCII)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _ON_REQUEST = re.compile(r"запрос|договор|уточн|звон|request|quot|call|\bpo[ar]\b", re.IGNORECASE)
+_NO_VAT = re.compile(r"без ндс|не облагается|no[ _]vat", re.IGNORECASE)
+_EXACT = Context(prec=99)
 _SPELLINGS = {
     point: re.compile(
         rf"(?P<whole>[+-]?(\d*|[1-9]\d{{0,2}}(?P<gap>[ '{other}])\d{{3}}((?P=gap)\d{{3}})*))([{point}](?P<part>\d*))?"
@@ -97,6 +99,33 @@ def parse_price(value: Any, field: str, decimal_separator: str | None = None) ->
     return reading
 
 
+def parse_positive(value: Any, field: str, decimal_separator: str | None = None) -> Decimal | None:
+    """A count such as a pack's size. Suppliers write 0 or a dash for one that they do not have."""
+    return _parse_plain_number(value, field, decimal_separator) or None
+
+
+def parse_vat_rate(value: Any, field: str, decimal_separator: str | None = None) -> Decimal | None:
+    """A percentage, with or without its sign."""
+    if isinstance(value, str):
+        if _NO_VAT.fullmatch(value.strip()):
+            return Decimal(0)
+        value = value.strip().removesuffix("%")
+    rate = _parse_plain_number(value, field, decimal_separator)
+    if rate and not 1 <= rate <= 100:
+        raise BadValueError(field, rate, "is not a percentage from 1 to 100, or 0. A rate of 20% is 20, not 0.2.")
+    return rate
+
+
+def divide_price(amount: Decimal | None, per: Any, decimal_separator: str | None = None) -> Decimal | None:
+    """The price of one unit, from that of `per` units. A price that names no count is for one."""
+    count = _parse_plain_number(per, "price_per", decimal_separator)
+    if amount is None or count is None:
+        return amount
+    if not count:
+        raise BadRecordError("price_per is 0, so the price of one unit is unknown.")
+    return _check_size(_EXACT.divide(amount, count), "price")
+
+
 def omit(record: dict[str, Any], paths: Iterable[Sequence[str]]) -> dict[str, Any]:
     """A copy of the record without the values at `paths`, or the objects that this leaves empty."""
     rest = record.copy()
@@ -108,6 +137,15 @@ def omit(record: dict[str, Any], paths: Iterable[Sequence[str]]) -> dict[str, An
             if not rest[path[0]]:
                 del rest[path[0]]
     return rest
+
+
+def _parse_plain_number(value: Any, field: str, decimal_separator: str | None) -> Decimal | None:
+    number, words = parse_quantity(value, field, decimal_separator)
+    if words and any(character.isalnum() for character in words):
+        raise BadValueError(field, words, "is not a number.")
+    if number is not None and number < 0:
+        raise BadRecordError(f"{field} is negative.")
+    return number
 
 
 def _parse_spelt_number(text: str, field: str, decimal_separator: str | None) -> Decimal:
@@ -132,5 +170,5 @@ def _check_size(number: Decimal, field: str) -> Decimal:
     if number.adjusted() >= MAX_WHOLE_DIGITS:
         raise BadRecordError(f"{field} is out of range: the limit is {MAX_WHOLE_DIGITS} digits.")
     if int(number.as_tuple().exponent) < -MAX_DECIMAL_PLACES:  # Binary noise, such as 5.55e-17 for nothing left.
-        return number.quantize(Decimal(1).scaleb(-MAX_DECIMAL_PLACES), context=Context(prec=99))
+        return number.quantize(Decimal(1).scaleb(-MAX_DECIMAL_PLACES), context=_EXACT)
     return number

@@ -1,13 +1,8 @@
--- What may still be the supplier's last word: records met since the last complete full sweep, and of a SKU only
--- those of its latest sweep. A record that was too deep was cut when it was quarantined, so it is left out.
-SELECT digest, listing, CAST(payload AS text) AS payload
-FROM (
-    SELECT *, max(sweep_id) OVER (PARTITION BY listing, coalesce(sku, CAST(digest AS text))) AS latest_sweep_id
-    FROM ingest.quarantined_record
-    WHERE partition_id = :partition_id
-      AND sweep_id >= (
-          SELECT coalesce(max(sweep_id), 0) FROM ingest.sweep WHERE partition_id = :partition_id AND state = 'complete' AND is_full
-      )
-) AS recent
-WHERE sweep_id = latest_sweep_id AND reason NOT LIKE 'The record is nested more than%'
-ORDER BY listing, sweep_id DESC;
+-- What may still be the supplier's last word: records met since the last complete full sweep. The weightiest is first.
+SELECT digest, listing, sku, sweep_id, precedence, is_replayable, outdated, CAST(payload AS text) AS payload
+FROM ingest.quarantined_record
+WHERE partition_id = :partition_id
+  AND sweep_id >= (
+      SELECT coalesce(max(sweep_id), 0) FROM ingest.sweep WHERE partition_id = :partition_id AND state = 'complete' AND is_full
+  )
+ORDER BY sweep_id DESC, precedence DESC, listing, digest;

@@ -1,3 +1,3 @@
--- Rows that the supplier has confirmed or withdrawn since their record was quarantined. A replay leaves them alone.
+-- Rows that the supplier has confirmed since any record of theirs was quarantined. A replay leaves them alone.
 SELECT id FROM ingest.{entity}_row
-WHERE partition_id = :partition_id AND sku = ANY(:skus) AND (last_confirmed_at IS NULL OR NOT is_active);
+WHERE partition_id = :partition_id AND sku = ANY(:skus) AND last_confirmed_at IS NULL;

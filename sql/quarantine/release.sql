@@ -2,10 +2,6 @@
 WITH released AS (
     DELETE FROM ingest.quarantined_record WHERE partition_id = :partition_id AND digest = ANY(CAST(:digests AS bigint[]))
     RETURNING sweep_id, digest
-),
--- Writing rows notes them as seen, which only an unfinished sweep needs.
-forgotten AS (
-    DELETE FROM ingest.sweep_batch WHERE sweep_id = :sweep_id
 )
 UPDATE ingest.sweep
 SET quarantined = (

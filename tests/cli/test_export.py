@@ -64,3 +64,11 @@ def test_view_too_long_for_a_sheet_leaves_the_old_file(monkeypatch):
     with pytest.raises(ConfigError, match=r"Export to \.csv"):
         export_view("products", Path("out.xlsx"))
     assert Path("out.xlsx").read_text() == "old"
+
+
+@pytest.mark.parametrize("name", ["a;=1+1", "a\t=1+1", "a =1+1", 'a";=1+1', "a|@b"])
+def test_formula_after_another_separator_stays_in_its_cell(project, supplier, name):
+    supplier.serve([{"art": "B", "title": name}])
+    project.sweep()
+    assert read_csv("products")["B"]["name"] == name
+    assert ',"' + name.replace('"', '""') + '",' in Path("out.csv").read_text()

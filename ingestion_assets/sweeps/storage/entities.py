@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+import msgspec
 from sqlalchemy import TextClause
 
 from resources.database.queries import query
 from resources.settings.common import Kind
 from resources.sources.rows import Price, Product, Row, Stock
 
-Key = tuple[str, *tuple[str | Decimal | None, ...]]
-"""A SKU, and then what tells its rows apart."""
+Key = tuple[Any, ...]
+"""A SKU, and then what tells its rows apart: a warehouse, or a price type and a minimum quantity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,11 @@ class Entity:
     row_type: type[Row]
     keys: tuple[str, ...]
     get_key: Callable[[Any], Key]
+
+    def name_row(self, key: Key) -> str:
+        """Tells a row from the others of its SKU, in a form that can be stored."""
+        parts = [part.normalize() if isinstance(part, Decimal) else part for part in key[1:]]
+        return msgspec.json.encode([self.name, *parts]).decode()
 
     def query(self, name: str, **fragments: str) -> TextClause:
         values = [field for field in self.row_type.__struct_fields__ if field not in self.keys]

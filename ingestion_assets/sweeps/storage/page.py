@@ -1,53 +1,75 @@
 """Stores one page's rows, history and quarantined records, inside the caller's transaction."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
-from typing import Any
 
 import msgspec
-from pyroaring import BitMap64
 
 from ingestion_assets.sweeps.records import BadRecord, GoodRecord
-from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, Entity, Key
+from ingestion_assets.sweeps.storage.batch import Batch
+from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, PRICE, STOCK, Entity, Key
 from ingestion_assets.sweeps.storage.ledger import Sweep
+from ingestion_assets.sweeps.storage.lots import Lots, add_up_within
+from ingestion_assets.sweeps.storage.merging import Merged, Merger
+from ingestion_assets.sweeps.storage.quarantine import Quarantine
+from ingestion_assets.sweeps.storage.repetition import Repetition
 from ingestion_assets.sweeps.storage.retirement import retire_skus
 from ingestion_assets.sweeps.storage.seen import Seen
+from ingestion_assets.sweeps.storage.tables import SentRow
 from resources.cursors.store import PartitionLock
-from resources.database.queries import query
 from resources.digests import compute_digest
 from resources.errors import SweepError
-from resources.sources.rows import RowRules
+from resources.sources.rows import Price, RowRules
 
 BAD_RECORDS_ALWAYS_ALLOWED = 10
-_BATCH_RECORDS = 1000
-_BATCH_BYTES = 4 * 1024 * 1024
+_EXAMPLES_SHOWN = 3
 
 
 class PageWriter:
     """Writes in batches, so a page of any length takes the same memory."""
 
     def __init__(
-        self, lock: PartitionLock, sweep: Sweep, listing: str, seen: Seen, rules: RowRules, *, last_wins: bool
+        self,
+        lock: PartitionLock,
+        sweep: Sweep,
+        listing: str,
+        seen: Seen,
+        rules: RowRules,
+        *,
+        last_wins: bool,
+        record_count: int | None = None,
+        max_bad_ratio: float = 1,
+        is_last_page: bool = True,
     ) -> None:
+        """Given the page's `record_count`, `write` gives up as soon as `max_bad_ratio` is certain to be passed.
+
+        The sums of lots are stored with the sweep's last page, so that readers see no partial one.
+        """
+        seen.enter(listing)
+        self.counts = Counter(dict.fromkeys(("records", "added", "changed", "retired", "quarantined", "duplicates"), 0))
+        self.repeated = 0
+        """Records that are, row for row, the same as one on an earlier page of this listing."""
         self._lock = lock
         self._sweep = sweep
         self._listing = listing
-        self._seen_earlier = seen.ids
+        self._seen = seen
         self._rules = rules
         self._last_wins = last_wins
-        self._rows: dict[Entity, dict[Key, bytes]] = defaultdict(dict)
-        self._bad: list[BadRecord] = []
+        self._record_count = record_count
+        self._max_bad_ratio = max_bad_ratio
+        self._is_last_page = is_last_page
+        # In a full sweep a SKU may have several records, and none is newer than another.
+        self._replaced = tuple(ENTITY_BY_ROW_TYPE[row_type] for row_type in rules.whole) if last_wins else ()
+        self._adds_within_record = rules.adds_up_stock and STOCK in self._replaced
+        self._sets_lots_aside = rules.adds_up_stock and not self._adds_within_record
+        self._merger = Merger(lock, sweep, seen, self.counts)
+        self._quarantine = Quarantine(lock)
+        self._lots = Lots(lock, sweep.sweep_id)
+        self._repetition = Repetition(lock, sweep, seen)
         self._examples: list[BadRecord] = []
         self._keys = blake2b()
         self._content = blake2b()
-        self.counts = Counter(dict.fromkeys(("records", "added", "changed", "retired", "quarantined", "duplicates"), 0))
-        self.seen = BitMap64()
-        self.repeated = 0
-        """Records that are, row for row, the same as one on an earlier page of this listing."""
-
-    def note_committed(self) -> None:
-        self._seen_earlier |= self.seen
 
     @property
     def digests(self) -> dict[str, int | None]:
@@ -60,130 +82,112 @@ class PageWriter:
 
     def write(self, records: Iterable[GoodRecord | BadRecord], removed: Sequence[str]) -> None:
         gone = set(removed)
-        pending_bytes = 0
+        batch = self._start_batch()
         for record in records:
             self.counts["records"] += 1
-            gone.discard(record.sku or "")  # Listed and removed at once: keeping it is the safer mistake.
-            pending_bytes += self._add_bad(record) if isinstance(record, BadRecord) else self._add_good(record)
-            if self.counts["records"] % _BATCH_RECORDS == 0 or pending_bytes > _BATCH_BYTES:
-                self._flush()
-                pending_bytes = 0
-        self._flush()
+            if gone:
+                gone.discard(record.sku or "")  # Listed and removed at once: keeping it is the safer mistake.
+            if isinstance(record, BadRecord):
+                self._add_bad(batch, record)
+            else:
+                batch.add_good(add_up_within(record) if self._adds_within_record else record)
+                if not record.rows:
+                    self._digest(record.sku.encode(), record.sku.encode())
+            if batch.is_full:
+                self._store(batch)
+                batch = self._start_batch()
+        self._store(batch)
+        if self._is_last_page and self._lock.partition.kind == "commerce":
+            self._store_sums()
         if gone:
             self._retire(list(gone))
 
-    def check_bad_ratio(self, max_bad_ratio: float) -> None:
-        bad, records = self.counts["quarantined"], self.counts["records"]
-        if bad > max_bad_ratio * records and (bad > BAD_RECORDS_ALWAYS_ALLOWED or not max_bad_ratio):
+    def check_bad_ratio(self, max_bad_ratio: float | None = None) -> None:
+        ratio = self._max_bad_ratio if max_bad_ratio is None else max_bad_ratio
+        self._check_bad_ratio(ratio, self.counts["records"])
+
+    def note_committed(self) -> None:
+        self._seen.add(self._merger.ids_on_page)
+
+    def _check_bad_ratio(self, ratio: float, records: int) -> None:
+        bad = self.counts["quarantined"]
+        if bad > ratio * records and (bad > BAD_RECORDS_ALWAYS_ALLOWED or not ratio):
+            at_least = "At least " if self.counts["records"] < records else ""
             examples = " ".join(f"[{record.sku or 'no SKU'}] {record.reason}" for record in self._examples)
             raise SweepError(
-                f"{bad} of {records} records are bad, more than max_bad_ratio ({max_bad_ratio:g}) allows. "
+                f"{at_least}{bad} of {records} records are bad, more than max_bad_ratio ({ratio:g}) allows. "
                 f"For example: {examples} Correct the mapping, or raise max_bad_ratio."
             )
 
-    def _add_good(self, record: GoodRecord) -> int:
-        size = 0
-        for row, encoded in record.rows:
-            entity = ENTITY_BY_ROW_TYPE[type(row)]
-            key, rows = entity.get_key(row), self._rows[entity]
-            if key in rows:
-                self.counts["duplicates"] += 1
-            if key not in rows or self._last_wins:
-                rows[key] = encoded
-            size += len(encoded)
-        if not record.rows:
-            self._note(record.sku.encode(), record.sku.encode())
-        return size
+    def _start_batch(self) -> Batch:
+        set_aside = STOCK if self._sets_lots_aside else None
+        return Batch(last_wins=self._last_wins, replaced=self._replaced, set_aside=set_aside)
 
-    def _add_bad(self, record: BadRecord) -> int:
+    def _add_bad(self, batch: Batch, record: BadRecord) -> None:
         self.counts["quarantined"] += 1
-        self._bad.append(record)
-        if len(self._examples) < 3:
+        if len(self._examples) < _EXAMPLES_SHOWN:
             self._examples.append(record)
-        self._note(record.payload, record.payload)
-        return len(record.payload)
+        if self._record_count is not None:
+            self._check_bad_ratio(self._max_bad_ratio, max(self._record_count, self.counts["records"]))
+        batch.add_bad(record, place_in_sweep=self._sweep.records + self.counts["records"])
+        self._digest(record.payload, record.payload)
 
-    def _note(self, keys: bytes, content: bytes) -> None:
+    def _digest(self, keys: bytes, content: bytes) -> None:
         self._keys.update(keys)
         self._content.update(content)
 
-    def _flush(self) -> None:
-        seen = [row_id for entity, rows in self._rows.items() for row_id in self._store(entity, rows)]
-        spared = self._quarantine() if self._bad else []
-        if seen or spared:
-            ids = {"seen_ids": _spell_array(seen), "spared_ids": _spell_array(spared)}
-            self._lock.connection.execute(query("sweeps/record_batch"), self._identify() | ids)
-        self.seen.update(seen)
-        self._rows.clear()
-        self._bad.clear()
+    def _store(self, batch: Batch) -> None:
+        entities = dict.fromkeys([*batch.rows, *self._replaced] if batch.good else ())
+        merged = {entity: self._merge(entity, batch) for entity in entities}
+        if self._last_wins and batch.good:
+            self._quarantine.note_given(batch.good, self._replaced)
+        if batch.bad:
+            self._quarantine.add(batch.bad, self._sweep.sweep_id, self._listing)
+        if self._sets_lots_aside:
+            self._set_lots_aside(batch)
+        for entity, result in merged.items():
+            if entity in self._replaced:
+                self._merger.close_replaced(entity, batch.rows[entity], result)
+            elif entity is PRICE and not self._last_wins:
+                self._merger.close_left_tiers(batch.rows[entity], result, is_whole=Price in self._rules.whole)
+        spared_ids = self._merger.spare(batch, last_wins=self._last_wins)
+        self._seen.save([row_id for result in merged.values() for row_id in result.ids], spared_ids)
+        self.counts["duplicates"] += batch.duplicates + sum(result.duplicates for result in merged.values())
+        if not self._rules.adds_up_stock:
+            self._count_repeats(batch, merged)
 
-    def _store(self, entity: Entity, rows: dict[Key, bytes]) -> list[int]:
-        """Returns the ids of the rows."""
-        fingerprints = list(map(compute_digest, rows.values()))
-        self._note(msgspec.json.encode(list(rows)), msgspec.json.encode(fingerprints))
-        stored = {row[2:]: row[:2] for row in self._find(entity, {key[0] for key in rows})}
-        ids: list[int] = []
-        new: list[tuple[int, bytes]] = []
-        different: dict[int, tuple[int, bytes]] = {}
-        repeated: list[int] = []
-        for (key, encoded), fingerprint in zip(rows.items(), fingerprints, strict=True):
-            if key not in stored:
-                new.append((fingerprint, encoded))
-                continue
-            row_id, stored_fingerprint = stored[key]
-            if row_id in self.seen or row_id in self._seen_earlier:
-                self.counts["duplicates"] += 1
-                if not self._last_wins:
-                    continue
-                repeated.append(row_id)
-            ids.append(row_id)
-            if fingerprint != stored_fingerprint:
-                different[row_id] = (fingerprint, encoded)
-        if new:
-            ids += self._execute(entity, "insert", **_pack(new)).scalars().all()
-            self.counts["added"] += len(new)
-        if different:
-            updated = self._execute(entity, "update", ids=list(different), **_pack(different.values()))
-            self.counts["changed"] += updated.scalar_one()
-        if different and repeated:
-            self.counts["changed"] -= self._execute(entity, "undo_flips", ids=repeated).scalar_one()
-        return ids
+    def _merge(self, entity: Entity, batch: Batch) -> Merged:
+        rows = _add_fingerprints(batch.rows[entity])
+        self._digest(msgspec.json.encode(list(rows)), msgspec.json.encode([row[0] for row in rows.values()]))
+        skus = {record.sku for record in batch.good} if entity in self._replaced else {key[0] for key in rows}
+        return self._merger.merge(entity, rows, skus, last_wins=self._last_wins)
 
-    def _find(self, entity: Entity, skus: Iterable[str]) -> Sequence[Any]:
-        found: Sequence[Any] = self._execute(entity, "find", skus=msgspec.json.encode(list(skus)).decode()).all()
-        return found
+    def _count_repeats(self, batch: Batch, merged: dict[Entity, Merged]) -> None:
+        stored = {entity: result.stored for entity, result in merged.items()}
+        has_seen_rows = any(result.duplicates for result in merged.values())
+        self.repeated += self._repetition.count(batch, stored, has_seen_rows=has_seen_rows)
+        self._repetition.save_variants(batch, (variant for result in merged.values() for variant in result.variants))
+
+    def _set_lots_aside(self, batch: Batch) -> None:
+        spared_skus = [entry.record.sku for entry in batch.bad if entry.record.sku]
+        if batch.lots or spared_skus:
+            self._lots.set_aside(batch.lots, spared_skus)
+        # Many pages may rightly have the same keys, so only the same lots make a page a repeat.
+        lots = b"".join(batch.lots)
+        self._digest(lots, lots)
+
+    def _store_sums(self) -> None:
+        for sums in self._lots.list_sums():
+            merged = self._merger.merge(STOCK, _add_fingerprints(sums), {key[0] for key in sums}, last_wins=True)
+            self._seen.save(merged.ids, [])
 
     def _retire(self, skus: list[str]) -> None:
         self.counts["retired"] += retire_skus(self._lock, self._sweep, skus)
-        # A feed replayed from its start brings back, and then removes, what had already retired.
+        self._quarantine.note_removed(skus)
+        tables = self._merger.tables
         for entity in ENTITIES_BY_KIND[self._lock.partition.kind]:
-            ids = [row.id for row in self._find(entity, skus)]
-            undone = self._execute(entity, "undo_flips", ids=ids).scalar_one()
-            self.counts.subtract({"changed": undone, "retired": undone})
-
-    def _quarantine(self) -> list[int]:
-        """Returns the ids of the rows that keep their last good values."""
-        records = [msgspec.structs.asdict(record) | {"payload": msgspec.Raw(record.payload)} for record in self._bad]
-        values = {"listing": self._listing, "records": msgspec.json.encode(records).decode()}
-        self._lock.connection.execute(query("rows/quarantine"), self._identify() | values)
-        skus = [record.sku for record in self._bad if record.sku]
-        spared = []
-        for entity in ENTITIES_BY_KIND[self._lock.partition.kind]:
-            spared += self._execute(entity, "spare", skus=skus, confirmed_at=self._sweep.confirmed_at).scalars().all()
-        return spared
-
-    def _execute(self, entity: Entity, name: str, **values: Any) -> Any:
-        return self._lock.connection.execute(entity.query(name), self._identify() | values)
-
-    def _identify(self) -> dict[str, Any]:
-        return {"partition_id": self._lock.partition_id, "sweep_id": self._sweep.sweep_id}
+            tables.undo_returns(entity, [row_id for row_id, _ in tables.find(entity, skus).values()])
 
 
-def _pack(rows: Iterable[tuple[int, bytes]]) -> dict[str, Any]:
-    fingerprints, encoded = zip(*rows, strict=True)
-    return {"fingerprints": _spell_array(fingerprints), "rows": f"[{b','.join(encoded).decode()}]"}
-
-
-def _spell_array(numbers: Sequence[int]) -> str:
-    """Many times faster than the driver's adapter, which looks at each element's type."""
-    return f"{{{msgspec.json.encode(numbers)[1:-1].decode()}}}"
+def _add_fingerprints(rows: dict[Key, bytes]) -> dict[Key, SentRow]:
+    return {key: (compute_digest(encoded), encoded) for key, encoded in rows.items()}

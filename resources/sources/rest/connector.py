@@ -30,7 +30,7 @@ from resources.sources.rest.settings import (
     PageOffsetCursorSettings,
     RestSettings,
 )
-from resources.sources.rows import Row
+from resources.sources.rows import Row, RowRules
 from resources.sources.values import UNSTORABLE, parse_identifier, parse_text
 
 _CURSOR_EXPRESSIONS = ("next", "revision", "removed", "total", "total_pages")
@@ -92,6 +92,9 @@ class RestConnector(Connector):
 
     def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
         return self._mapping.parse(sku, record)
+
+    def get_row_rules(self, listing: str) -> RowRules:
+        return self._mapping.rules
 
     def build_strategy(self) -> CursorStrategy:
         match self._cursor:

@@ -1,0 +1,113 @@
+"""Decides what a batch does to the stored rows: which it adds, changes, leaves, spares and closes."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from pyroaring import BitMap64
+
+from ingestion_assets.sweeps.storage.batch import Batch
+from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, Entity, Key
+from ingestion_assets.sweeps.storage.ledger import Sweep
+from ingestion_assets.sweeps.storage.quarantine import Quarantine
+from ingestion_assets.sweeps.storage.seen import Seen
+from ingestion_assets.sweeps.storage.tables import Leaver, Outcome, SentRow, StoredRows, Tables
+from resources.cursors.store import PartitionLock
+
+
+@dataclass
+class Merged:
+    """What came of one entity's rows in a batch."""
+
+    stored: StoredRows
+    """The rows of the batch's SKUs, as they were before."""
+    ids: list[int] = field(default_factory=list)
+    duplicates: int = 0
+    new_keys: list[Key] = field(default_factory=list)
+    """Of rows that were absent or closed."""
+    variants: list[int] = field(default_factory=list)
+    """Fingerprints that the sweep was sent, and that are not the stored ones."""
+
+
+class Merger:
+    """Serves one page."""
+
+    def __init__(self, lock: PartitionLock, sweep: Sweep, seen: Seen, counts: Counter[str]) -> None:
+        self._sweep = sweep
+        self._seen = seen
+        self._entities = ENTITIES_BY_KIND[lock.partition.kind]
+        self._quarantine = Quarantine(lock)
+        self.tables = Tables(lock, sweep.sweep_id, counts)
+        self.ids_on_page = BitMap64()
+
+    def merge(self, entity: Entity, rows: dict[Key, SentRow], skus: Iterable[str], *, last_wins: bool) -> Merged:
+        merged = Merged(self.tables.find(entity, skus))
+        stored, on_page, on_earlier_pages = merged.stored, self.ids_on_page, self._seen.ids
+        different: dict[int, Key] = {}
+        for key, (fingerprint, _) in rows.items():
+            if key not in stored:
+                merged.new_keys.append(key)
+                continue
+            row_id, stored_fingerprint = stored[key]
+            merged.ids.append(row_id)
+            is_duplicate = row_id in on_page or row_id in on_earlier_pages
+            if is_duplicate:
+                merged.duplicates += 1
+            if fingerprint == stored_fingerprint:
+                continue
+            if is_duplicate and not last_wins:
+                merged.variants.append(fingerprint)
+                continue
+            different[row_id] = key
+            if stored_fingerprint is not None and row_id in self._seen.ids_in_listing:
+                merged.variants.append(stored_fingerprint)
+
+        merged.ids += self.tables.insert(entity, [rows[key] for key in merged.new_keys])
+        outcomes = self.tables.update(entity, {row_id: rows[key] for row_id, key in different.items()})
+        merged.new_keys += [different[row_id] for row_id in outcomes[Outcome.RETURNED]]
+        merged.variants += [rows[different[row_id]][0] for row_id in outcomes[Outcome.RESPELT]]
+        on_page.update(merged.ids)
+        return merged
+
+    def spare(self, batch: Batch, *, last_wins: bool) -> list[int]:
+        """Let the rows of the batch's bad records keep their values. Returns their ids."""
+        latest = {entry.record.sku: entry for entry in batch.bad if entry.record.sku}
+        spared: list[int] = []
+        for entity in self._entities if latest else ():
+            doubted = []
+            for key, (row_id, _) in self.tables.find(entity, latest).items():
+                if last_wins:
+                    is_confirmed = not latest[key[0]].outdated.isdisjoint((entity.name, entity.name_row(key)))
+                else:
+                    is_confirmed = self._has_seen(row_id)
+                if not is_confirmed:
+                    doubted.append(row_id)
+            self.tables.spare(entity, doubted, self._sweep.confirmed_at)
+            spared += doubted
+        return spared
+
+    def close_replaced(self, entity: Entity, rows: dict[Key, bytes], merged: Merged) -> None:
+        """In a feed, a whole record is its SKU's latest word, but for what another listing has given."""
+        leavers = _list_leavers(rows, merged)
+        self.tables.close(entity, [row for row in leavers if not self._seen.is_of_another_listing(row.row_id)])
+
+    def close_left_tiers(self, rows: dict[Key, bytes], merged: Merged, *, is_whole: bool) -> None:
+        """A full sweep need not wait to miss a tier twice, while `prices` may be showing it.
+
+        A tier has gone if a whole record has its type without it, or if a new tier of its type has come. Should a
+        later page have it after all, it is reopened and leaves no trace.
+        """
+        leavers = [row for row in _list_leavers(rows, merged) if not self._has_seen(row.row_id)]
+        if not leavers:
+            return
+        renewed = {key[:2] for key in (rows if is_whole else merged.new_keys)}
+        if leavers := [row for row in leavers if row.key[:2] in renewed]:
+            spared_skus = self._quarantine.find_skus({row.key[0] for row in leavers}, self._sweep.sweep_id)
+            self.tables.close(PRICE, [row for row in leavers if row.key[0] not in spared_skus])
+
+    def _has_seen(self, row_id: int) -> bool:
+        return row_id in self.ids_on_page or row_id in self._seen.ids
+
+
+def _list_leavers(rows: dict[Key, bytes], merged: Merged) -> list[Leaver]:
+    return [Leaver(key, merged.stored[key][0]) for key in merged.stored.keys() - rows.keys()]

@@ -1,0 +1,58 @@
+"""Counts the records that an earlier page of the listing has already served, as an unstable sort does.
+
+A row was served before if the listing has seen its id and it has the stored fingerprint. That costs nothing to
+remember. The few rows that were served but are not the stored ones, the variants, are noted in PostgreSQL.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ingestion_assets.sweeps.records import GoodRecord
+from ingestion_assets.sweeps.storage.batch import Batch
+from ingestion_assets.sweeps.storage.entities import ENTITY_BY_ROW_TYPE, Entity
+from ingestion_assets.sweeps.storage.ledger import Sweep
+from ingestion_assets.sweeps.storage.seen import Seen
+from ingestion_assets.sweeps.storage.tables import StoredRows, spell_array
+from resources.cursors.store import PartitionLock
+from resources.database.queries import query
+from resources.digests import compute_digest
+
+
+class Repetition:
+    def __init__(self, lock: PartitionLock, sweep: Sweep, seen: Seen) -> None:
+        self._connection = lock.connection
+        self._ids_in_listing = seen.ids_in_listing
+        self._page = {"sweep_id": sweep.sweep_id, "listing_digest": seen.listing_digest, "page": sweep.pages + 1}
+
+    def count(self, batch: Batch, stored: Mapping[Entity, StoredRows], *, has_seen_rows: bool) -> int:
+        """`stored` is as it was before the batch was written."""
+        # For each record that may be a repeat, the fingerprints that must be among the variants.
+        suspects = [{entry.record.digest} for entry in batch.bad if entry.record.sku]
+        for record in batch.good if has_seen_rows else ():
+            if (unexplained := self._list_unexplained(record, stored)) is not None:
+                suspects.append(unexplained)
+        wanted: set[int] = set().union(*suspects)
+        variants = set(self._execute("find_variants", wanted).scalars()) if wanted else set()
+        return sum(fingerprints <= variants for fingerprints in suspects)
+
+    def save_variants(self, batch: Batch, fingerprints: Iterable[int]) -> None:
+        variants = {*fingerprints, *map(compute_digest, batch.losers)}
+        variants.update(entry.record.digest for entry in batch.bad if entry.record.sku)
+        if variants:
+            self._execute("save_variants", variants)
+
+    def _list_unexplained(self, record: GoodRecord, stored: Mapping[Entity, StoredRows]) -> set[int] | None:
+        """The fingerprints of its rows that are not the stored ones. None if any row is new to the listing."""
+        unexplained = set()
+        for row, encoded in record.rows:
+            entity = ENTITY_BY_ROW_TYPE[type(row)]
+            row_id, stored_fingerprint = stored[entity].get(entity.get_key(row), (None, None))
+            if row_id is None or row_id not in self._ids_in_listing:
+                return None
+            if (fingerprint := compute_digest(encoded)) != stored_fingerprint:
+                unexplained.add(fingerprint)
+        return unexplained if record.rows else None
+
+    def _execute(self, name: str, fingerprints: set[int]) -> Any:
+        values = {"fingerprints": spell_array(list(fingerprints))}
+        return self._connection.execute(query(f"seen/{name}"), self._page | values)

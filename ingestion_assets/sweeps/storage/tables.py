@@ -1,0 +1,130 @@
+"""Finds, writes and closes one partition's rows, with their history. What to write is the caller's decision."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ingestion_assets.sweeps.storage.entities import STOCK, Entity, Key
+from resources.cursors.store import PartitionLock
+from resources.database.queries import query
+
+StoredRows = dict[Key, tuple[int, int | None]]
+"""Each row's id and fingerprint."""
+
+SentRow = tuple[int, bytes]
+"""A fingerprint, and the JSON of which it is the digest."""
+
+_BY_ID = "id = ANY(CAST(:ids AS bigint[]))"
+
+
+class Outcome(StrEnum):
+    """What became of a stored row whose fingerprint was not the one sent."""
+
+    CONFIRMED = "confirmed"
+    """It was in doubt, and the values are the same."""
+    RESPELT = "respelt"
+    """The same values are spelt another way, so nothing was written."""
+    CHANGED = "changed"
+    CHANGED_AGAIN = "changed_again"
+    """This sweep had already changed it."""
+    RETURNED = "returned"
+    """It had been closed."""
+    REOPENED = "reopened"
+    """This sweep had closed it."""
+
+
+class Leaver(NamedTuple):
+    """A stored row that its SKU's record no longer has."""
+
+    key: Key
+    row_id: int
+
+
+class Tables:
+    def __init__(self, lock: PartitionLock, sweep_id: int | None, counts: Counter[str]) -> None:
+        """`sweep_id` is None outside a sweep. `counts` is kept up with the rows added, changed and retired."""
+        self._connection = lock.connection
+        self._identity = {"partition_id": lock.partition_id, "sweep_id": sweep_id}
+        self._counts = counts
+
+    def find(self, entity: Entity, skus: Iterable[str]) -> StoredRows:
+        """All rows of these SKUs, closed ones included."""
+        found = self._execute(entity, "find", skus=spell_json(list(skus))).all()
+        return {row[2:]: row[:2] for row in found}
+
+    def insert(self, entity: Entity, rows: Sequence[SentRow]) -> list[int]:
+        if not rows:
+            return []
+        self._counts["added"] += len(rows)
+        return list(self._execute(entity, "insert", **_pack(rows)).scalars())
+
+    def update(self, entity: Entity, rows_by_id: Mapping[int, SentRow]) -> dict[Outcome, list[int]]:
+        ids: dict[Outcome, list[int]] = defaultdict(list)
+        if rows_by_id:
+            result = self._execute(entity, "update", ids=spell_array(list(rows_by_id)), **_pack(rows_by_id.values()))
+            ids.update((Outcome(row.outcome), row.ids) for row in result)
+        self._counts["changed"] += len(ids[Outcome.CHANGED]) + len(ids[Outcome.RETURNED])
+        self._counts["changed"] -= self.undo_flips(entity, ids[Outcome.CHANGED_AGAIN])
+        self._counts["retired"] -= self.undo_flips(entity, ids[Outcome.REOPENED])
+        return ids
+
+    def close(self, entity: Entity, leavers: Sequence[Leaver]) -> None:
+        """Where a stock list is complete by contract, absence means 0, so such a row stays, at 0."""
+        if not leavers:
+            return
+        emptied = self._find_in_complete_stock(leavers) if entity is STOCK else []
+        if emptied:
+            closing = "quantity = 0, quantity_text = NULL, last_confirmed_at = NULL"
+            self._counts["changed"] += self._close(STOCK, emptied, f"{_BY_ID} AND quantity IS DISTINCT FROM 0", closing)
+            self._counts["changed"] -= self.undo_flips(STOCK, emptied)
+        if gone := list({leaver.row_id for leaver in leavers}.difference(emptied)):
+            self._counts["retired"] += self._close(entity, gone, _BY_ID, "is_active = false")
+            self.undo_returns(entity, gone)
+
+    def undo_returns(self, entity: Entity, closed_ids: Sequence[int]) -> None:
+        """A feed replayed from its start brings back, and then removes, what had already been closed."""
+        undone = self.undo_flips(entity, closed_ids)
+        self._counts.subtract({"changed": undone, "retired": undone})
+
+    def undo_flips(self, entity: Entity, ids: Sequence[int]) -> int:
+        """Forget that this sweep changed those rows which are now as it found them. Returns how many those are."""
+        return int(self._execute(entity, "undo_flips", ids=list(ids)).scalar_one()) if ids else 0
+
+    def spare(self, entity: Entity, ids: Sequence[int], confirmed_at: datetime | None) -> None:
+        if ids:
+            self._execute(entity, "spare", ids=spell_array(ids), confirmed_at=confirmed_at)
+
+    def _find_in_complete_stock(self, leavers: Sequence[Leaver]) -> list[int]:
+        warehouses = self._connection.scalar(query("rows/get_complete_stock"), self._identity)
+        if warehouses is None:
+            return []
+        return [row_id for (_, warehouse), row_id in leavers if not warehouses or warehouse in warehouses]
+
+    def _close(self, entity: Entity, ids: Sequence[int], condition: str, closing: str) -> int:
+        statement = entity.query("close", condition=condition, closing=closing)
+        return int(self._connection.scalar(statement, self._identity | {"ids": spell_array(ids)}))
+
+    def _execute(self, entity: Entity, name: str, **values: Any) -> Any:
+        return self._connection.execute(entity.query(name), self._identity | values)
+
+
+def spell_array(numbers: Sequence[int]) -> str:
+    """Many times faster than the driver's adapter, which looks at each element's type."""
+    return "{" + spell_json(numbers)[1:-1] + "}"
+
+
+def spell_json(value: Any) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def join_json(items: Iterable[bytes]) -> str:
+    return "[" + b",".join(items).decode() + "]"
+
+
+def _pack(rows: Iterable[SentRow]) -> dict[str, str]:
+    fingerprints, encoded = zip(*rows, strict=True)
+    return {"fingerprints": spell_array(fingerprints), "rows": join_json(encoded)}

@@ -1,0 +1,10 @@
+-- The sweep's lots, as JSON, for each product and warehouse whose lots are all known.
+SELECT array_agg(CAST(lot AS text))
+FROM ingest.sweep_lots
+CROSS JOIN json_array_elements(lots) AS lot
+WHERE sweep_id = :sweep_id
+  AND NOT EXISTS (
+      SELECT FROM (SELECT unnest(spared_skus) FROM ingest.sweep_lots WHERE sweep_id = :sweep_id) AS spared (sku)
+      WHERE spared.sku = lot ->> 'sku'
+  )
+GROUP BY (lot ->> 'sku') COLLATE "C", (lot ->> 'warehouse') COLLATE "C";
