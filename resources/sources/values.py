@@ -31,8 +31,8 @@ _SPELLINGS = {
 class BadValueError(BadRecordError):
     """Its message shows the value. `cause` is the same message without it."""
 
-    def __init__(self, field: str, value: object, problem: str) -> None:
-        super().__init__(f'{field} "{value}" {problem}')
+    def __init__(self, field: str, value: object, problem: str, *, wording: str = '{} "{}" {}') -> None:
+        super().__init__(wording.format(field, value, problem))
         self.cause = f"{field} {problem}"
 
 
@@ -79,7 +79,7 @@ def parse_quantity(value: Any, field: str, decimal_separator: str | None = None)
         return Reading(_check_size(Decimal(str(value)), field))
     text = " ".join(value.replace("\u2212", "-").split())
     if _NOT_FINITE.fullmatch(text):
-        raise BadValueError(field, text, "is not a number.")
+        raise _refuse_infinite(field, text)
     if _SCIENTIFIC.fullmatch(text) and len(text.lower().partition("e")[2]) > 4:
         raise BadRecordError(f"{field} is out of range.")
     if _SCIENTIFIC.fullmatch(text):
@@ -164,9 +164,13 @@ def _parse_spelt_number(text: str, field: str, decimal_separator: str | None) ->
     raise BadValueError(field, text, f"is not a number{hint}.")
 
 
+def _refuse_infinite(field: str, value: object) -> BadValueError:
+    return BadValueError(field, value, "is not a number.", wording="{} is {}, which {}")
+
+
 def _check_size(number: Decimal, field: str) -> Decimal:
     if not number.is_finite():
-        raise BadValueError(field, number, "is not a number.")
+        raise _refuse_infinite(field, number)
     if number.adjusted() >= MAX_WHOLE_DIGITS:
         raise BadRecordError(f"{field} is out of range: the limit is {MAX_WHOLE_DIGITS} digits.")
     if int(number.as_tuple().exponent) < -MAX_DECIMAL_PLACES:  # Binary noise, such as 5.55e-17 for nothing left.
