@@ -7,17 +7,15 @@ from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
-from dagster_postgres.utils import DagsterPostgresException
 
 from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from ingestion_assets.definitions import build_definitions
 from ingestion_assets.runs.defs.helpers import HOLDER_KEY
 from resources.background import run_in_background
 from resources.errors import DatabaseError, IngestError
+from resources.runtime.private_api import NO_LOG_CAPTURE, StorageUnreachableError, cancel_run, fail_run
 from resources.settings.environment import Environment
 
-# Capturing this process's output for the UI would take the terminal away from the progress bar.
-_NO_LOG_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -40,7 +38,8 @@ class RunStoppedError(IngestError):
 def open_instance(environment: Environment) -> Iterator[dg.DagsterInstance]:
     os.environ.update(environment.as_variables())
     home = str(prepare_dagster_home(environment))
-    with dg.DagsterInstance.local_temp(home, overrides={"compute_logs": _NO_LOG_CAPTURE}) as instance:
+    # Capturing this process's output for the UI would take the terminal away from the progress bar.
+    with dg.DagsterInstance.local_temp(home, overrides={"compute_logs": NO_LOG_CAPTURE}) as instance:
         yield instance
 
 
@@ -58,11 +57,11 @@ def run_job(
         # Ctrl-C is like Terminate in the UI. After SIGTERM, a sensor takes the work up again.
         by_hand = isinstance(interruption, KeyboardInterrupt)
         if (run := instance.get_run_by_id(run_id)) and not run.is_finished:
-            (instance.report_run_canceled if by_hand else instance.report_run_failed)(run, "The command got a signal.")
+            (cancel_run if by_hand else fail_run)(instance, run, "The command got a signal.")
         raise RunStoppedError(run_id, by_hand=by_hand) from None
     except dg.DagsterExecutionInterruptedError:
         raise RunStoppedError(run_id, by_hand=True) from None
-    except DagsterPostgresException:
+    except StorageUnreachableError:
         raise DatabaseError("PostgreSQL stopped answering. What was saved is kept: run this again to resume.") from None
     if result.success:
         return result

@@ -6,7 +6,6 @@ from ingestion_assets.cli.context import connect
 from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children, track_children
 from resources.config.loader import load_broker_url
 from resources.errors import ConfigError, IngestError
-from resources.runtime.private_api import DAEMON_MODULE
 from resources.settings.environment import Environment
 
 
@@ -15,6 +14,8 @@ def run_webserver(host: str, port: int) -> None:
 
 
 def run_daemon() -> None:
+    from resources.runtime.private_api import DAEMON_MODULE  # The other parts start without importing Dagster.
+
     _run("The daemon", DAEMON_MODULE, "run", *QUIET)
 
 

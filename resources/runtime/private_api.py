@@ -3,14 +3,67 @@
 The storage and the launcher beside this file also rest on such parts, as they subclass Dagster's own.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import NamedTuple
 
-if TYPE_CHECKING:  # The commands that only start Dagster's processes need not import it.
-    import dagster as dg
+import dagster as dg
+from dagster_postgres.utils import DagsterPostgresException
 
+StorageUnreachableError = DagsterPostgresException
 DAEMON_MODULE = "dagster._daemon"
 """`dagster-daemon` for `python -m`, which works whether or not our scripts are on PATH."""
+NO_LOG_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 
 
-def ask_run_to_stop(instance: "dg.DagsterInstance", run: "dg.DagsterRun") -> None:
+class CheckRecord(NamedTuple):
+    evaluation: dg.AssetCheckEvaluation | None
+    """None if a run has planned the check and not evaluated it."""
+    run_id: str
+    timestamp: float
+
+
+def fail_run(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:
+    instance.report_run_failed(run, message)
+
+
+def cancel_run(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:
+    instance.report_run_canceled(run, message)
+
+
+def ask_run_to_stop(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
     instance.report_run_canceling(run)
+
+
+def delete_run_logs(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    instance.compute_log_manager.delete_logs(prefix=[run.run_id])
+
+
+def read_last_event_time(instance: dg.DagsterInstance, run: dg.DagsterRun) -> float | None:
+    events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+    return events[0].timestamp if events else None
+
+
+def list_last_materializing_runs(instance: dg.DagsterInstance, assets: Iterable[dg.AssetKey]) -> set[str]:
+    return {event.run_id for event in instance.get_latest_materialization_events(assets).values() if event}
+
+
+def list_switched_off(instance: dg.DagsterInstance) -> set[str]:
+    """The names of the schedules and sensors that are not running."""
+    return {state.instigator_name for state in instance.all_instigator_state() if not state.is_running}
+
+
+def read_last_check(instance: dg.DagsterInstance, key: dg.AssetCheckKey) -> CheckRecord | None:
+    record = instance.get_latest_asset_check_evaluation_record(key)
+    if record is None:
+        return None
+    shown = record.event and record.event.dagster_event and record.event.dagster_event.event_specific_data
+    evaluation = shown if isinstance(shown, dg.AssetCheckEvaluation) else None
+    return CheckRecord(evaluation, record.run_id, record.create_timestamp)
+
+
+def add_check_to_run(
+    instance: dg.DagsterInstance, run: dg.DagsterRun, evaluation: dg.AssetCheckEvaluation, message: str
+) -> None:
+    kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION.value
+    event = dg.DagsterEvent(kind, run.job_name, event_specific_data=evaluation, message=message)
+    instance.report_dagster_event(event, run.run_id)

@@ -12,6 +12,7 @@ from ingestion_assets.operations.problems.rule import Check
 from ingestion_assets.operations.problems.rules import list_checks
 from resources.config.loaded import Config
 from resources.database.resource import IngestDatabase
+from resources.runtime.private_api import add_check_to_run, read_last_check
 from resources.settings.source import make_identifier
 
 _REFRESH_SECONDS = 300
@@ -93,18 +94,15 @@ def _compare(
 
 
 def _read_shown(instance: dg.DagsterInstance, key: dg.AssetCheckKey) -> _Shown:
-    record = instance.get_latest_asset_check_evaluation_record(key)
+    record = read_last_check(instance, key)
     if record is None:
         return _Shown()
-    shown = record.event and record.event.dagster_event and record.event.dagster_event.event_specific_data
-    if isinstance(shown, dg.AssetCheckEvaluation):
-        return _Shown(shown, age_seconds=time.time() - record.create_timestamp)
+    if record.evaluation:
+        return _Shown(record.evaluation, age_seconds=time.time() - record.timestamp)
     return _Shown(planned_by=record.run_id)
 
 
 def _fill_in(instance: dg.DagsterInstance, evaluation: dg.AssetCheckEvaluation, run_id: str) -> None:
     if run := instance.get_run_by_id(run_id):
         message = f"Asset check '{evaluation.check_name}' {'passed' if evaluation.passed else 'did not pass'}."
-        kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION.value
-        event = dg.DagsterEvent(kind, run.job_name, event_specific_data=evaluation, message=message)
-        instance.report_dagster_event(event, run_id)
+        add_check_to_run(instance, run, evaluation, message)

@@ -11,6 +11,7 @@ from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, wrap_
 from resources.config.loaded import Config
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
+from resources.runtime.private_api import delete_run_logs, list_last_materializing_runs
 
 JOB_NAME = "prune_old_records"
 
@@ -46,17 +47,17 @@ def _prune_runs(
 ) -> int:
     with engine.connect() as connection:
         kept = set(connection.scalars(query("retention/list_kept_runs")))
-    kept |= {event.run_id for event in instance.get_latest_materialization_events(assets).values() if event}
+    kept |= list_last_materializing_runs(instance, assets)
     old = dg.RunsFilter(statuses=FINISHED, created_before=datetime.now(UTC) - timedelta(days=days))
     deleted, last_kept = 0, None
     # The cursor must be a run that still exists.
-    while runs := instance.get_runs(old, cursor=last_kept, limit=100, ascending=True):
-        for run in runs:
+    while records := instance.get_run_records(old, cursor=last_kept, limit=100, ascending=True):
+        for run in (record.dagster_run for record in records):
             is_ours = run.job_name in jobs or (run.asset_selection and run.asset_selection <= assets)
             if run.run_id in kept or not is_ours:
                 last_kept = run.run_id
                 continue
-            instance.compute_log_manager.delete_logs(prefix=[run.run_id])
+            delete_run_logs(instance, run)
             instance.delete_run(run.run_id)
             deleted += 1
     return deleted

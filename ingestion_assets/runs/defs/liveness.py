@@ -7,6 +7,7 @@ from enum import Enum, auto
 import dagster as dg
 
 from ingestion_assets.runs.defs.helpers import UNFINISHED
+from resources.runtime.private_api import fail_run, read_last_event_time
 
 
 class Sign(Enum):
@@ -26,15 +27,16 @@ def list_live_runs(
 ) -> list[dg.DagsterRun]:
     """The wanted runs that are queued or running. Dead ones are marked as failed on the way."""
     live = []
-    for run in filter(is_wanted, instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))):
+    unfinished = (record.dagster_run for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)))
+    for run in filter(is_wanted, unfinished):
         sign = read_sign(run) if run.status == dg.DagsterRunStatus.STARTED else Sign.AT_WORK
         if sign is Sign.LEFT_MID_WORK or (sign is Sign.NONE and _is_silent(instance, run, silence_seconds)):
-            instance.report_run_failed(run, "The run's process is gone. What it saved is kept, and a new run goes on.")
+            fail_run(instance, run, "The run's process is gone. What it saved is kept, and a new run goes on.")
         else:
             live.append(run)
     return live
 
 
 def _is_silent(instance: dg.DagsterInstance, run: dg.DagsterRun, seconds: float) -> bool:
-    events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-    return not events or time.time() - events[0].timestamp > seconds
+    last_event_time = read_last_event_time(instance, run)
+    return last_event_time is None or time.time() - last_event_time > seconds

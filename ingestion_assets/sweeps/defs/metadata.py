@@ -37,8 +37,10 @@ def find_unreported(
     if not completed:
         return
     ended_early = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
-    runs = instance.get_runs(dg.RunsFilter(run_ids=[sweep.run_id for _, sweep in completed], statuses=ended_early))
-    run_ids = {run.run_id for run in runs}
+    records = instance.get_run_records(
+        dg.RunsFilter(run_ids=[sweep.run_id for _, sweep in completed], statuses=ended_early)
+    )
+    run_ids = {record.dagster_run.run_id for record in records}
     for partition, sweep in completed:
         asset = Names.of(partition).asset
         if sweep.run_id in run_ids and not _is_reported(instance, asset, partition.credential, sweep):

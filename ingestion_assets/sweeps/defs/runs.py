@@ -12,6 +12,7 @@ from ingestion_assets.sweeps.defs.names import KIND_TAG, LIMIT_TAG, PARTITION_TA
 from ingestion_assets.sweeps.status import PartitionStatus, watch
 from resources.config.loaded import Config
 from resources.database.queries import query
+from resources.runtime.private_api import list_switched_off
 from resources.settings.source import Partition
 
 # Between its steps a live run holds no lock, but it never stays silent for this long.
@@ -48,7 +49,7 @@ def note_cancelled(engine: Engine, status: PartitionStatus) -> None:
 
 def watch_schedules(instance: dg.DagsterInstance, engine: Engine, config: Config) -> None:
     """Note which schedules are on, since freshness is judged by those alone."""
-    off = {state.instigator_name for state in instance.all_instigator_state() if not state.is_running}
+    off = list_switched_off(instance)
     crons = {
         partition: None if Names.of(partition).schedule in off else config.get_policy(partition).cron
         for partition in config.partitions

@@ -7,6 +7,7 @@ from ingestion_assets.runs.failures import note_failure
 from ingestion_assets.runs.words import spell_duration
 from ingestion_assets.sweeps.status import PartitionStatus
 from resources.database.queries import query
+from resources.runtime.private_api import fail_run
 
 
 def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: PartitionStatus, stall_seconds: int) -> None:
@@ -26,4 +27,4 @@ def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: Partiti
         connection.execute(query("status/fail_stalled"), values)
     note_failure(engine, str(status.partition), "error", message, sweep.run_id)
     if (run := instance.get_run_by_id(sweep.run_id)) and not run.is_finished:
-        instance.report_run_failed(run, message)
+        fail_run(instance, run, message)
