@@ -1,8 +1,5 @@
 """The `ingest` command."""
 
-import sys
+from ingestion_assets.name_clash import refuse_name_clash
 
-from ingestion_assets.name_clash import describe_name_clash
-
-if _clash := describe_name_clash():
-    sys.exit(f"Error: {_clash}")
+refuse_name_clash()

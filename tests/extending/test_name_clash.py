@@ -29,11 +29,10 @@ def test_a_command_gives_one_line(tmp_path, monkeypatch, file, named):
         "from ingestion_assets.code_location import defs; defs()",
     ],
 )
-def test_an_import_gives_one_error(tmp_path, code):
+def test_an_import_gives_one_line(tmp_path, code):
     (tmp_path / "resources.py").write_text("warehouse = 1")
-    errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert errors.count("Traceback") == 1
-    assert errors.splitlines()[-1].startswith(f"ImportError: {tmp_path / 'resources.py'} {REMEDY}")
+    (line,) = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.splitlines()
+    assert line.startswith(f"Error: {tmp_path / 'resources.py'} {REMEDY}")
 
 
 def test_a_folder_of_data_by_that_name_hides_nothing(tmp_path):

@@ -103,9 +103,11 @@ def test_in_a_project_made_by_create_dagster(project, supplier, environment, mon
     assert {"path": ["assortment"]} in node["dependedByKeys"]
 
     (root / "src/resources.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(root / "src"))
     refused = subprocess.run(["dg", "check", "defs"], capture_output=True, text=True)
     assert refused.returncode
-    assert "hides the package `resources`" in " ".join((refused.stdout + refused.stderr).split())
+    assert "hides the package `resources`" in refused.stderr
+    assert "Traceback" not in refused.stderr
 
 
 def test_a_dbt_model_is_downstream_of_the_sweep_and_reads_its_rows(project, supplier):
