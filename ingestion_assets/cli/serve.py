@@ -16,7 +16,7 @@ from ingestion_assets.operations.alerts.delivery import check_target
 from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.server import serve_health
 from resources.config.loader import load_config
-from resources.config.operations import UI_URL_VARIABLE
+from resources.config.operations import STATUS_URL_VARIABLE, UI_URL_VARIABLE
 from resources.database.engine import find_database_url
 from resources.errors import ConfigError, DatabaseError, IngestError
 from resources.settings.environment import Environment
@@ -48,12 +48,13 @@ def serve_demo(host: str, port: int) -> None:
     def announce(url: str) -> None:
         stdout.print(
             f"The demo is at {url}/assets. Its suppliers are simulators, and their first sweeps are starting.\n"
+            f"Watch them all on the status page, {os.environ[STATUS_URL_VARIABLE]}.\n"
             f"In another terminal, try `{prefix}ingest status` or `{prefix}ingest db shell`.\n"
             "To see an alert here, run `ingest demo break`. Then `ingest demo mend` brings the recovery.\n"
             "Ctrl-C stops the UI, and `ingest db stop` the database."
         )
         if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
-            webbrowser.open(f"{url}/assets")
+            webbrowser.open(os.environ[STATUS_URL_VARIABLE])
 
     _serve(demo, host, port, None, announce)
 
@@ -72,13 +73,11 @@ def _serve(
     os.environ[UI_URL_VARIABLE] = _spell_url(host, port)
     stop = catch_signals()
     try:
-        with (
-            _listen_for_health(host, port, health_port) as listener,
-            connect(environment),
-            serve_health(environment, listener) as inspector,
-        ):
-            _announce_health(host, listener)
-            _supervise(environment, host, port, inspector, stop, announce)
+        with _listen_for_health(host, port, health_port) as listener:
+            os.environ[STATUS_URL_VARIABLE] = _spell_url(host, listener.getsockname()[1])
+            with connect(environment), serve_health(environment, listener) as inspector:
+                _announce_health(host, listener)
+                _supervise(environment, host, port, inspector, stop, announce)
     finally:
         stop_children()
 
@@ -130,7 +129,8 @@ def _listen(host: str, port: int, flag: str) -> socket.socket:
 
 
 def _announce_health(host: str, listener: socket.socket) -> None:
-    stdout.print(f"Health is at {_spell_url(host, listener.getsockname()[1])}/readyz, beside /healthz and /metrics.")
+    url = _spell_url(host, listener.getsockname()[1])
+    stdout.print(f"The status page is at {url}. Health is at {url}/readyz, beside /healthz and /metrics.")
 
 
 def _spell_url(host: str, port: int) -> str:

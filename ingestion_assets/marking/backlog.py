@@ -29,3 +29,8 @@ class Backlog:
 def read_backlog(engine: Engine) -> Backlog:
     with engine.connect() as connection:
         return Backlog(**connection.execute(query("marking/describe_backlog")).one()._asdict())
+
+
+def note_speed(engine: Engine, run_id: str, codes_per_second: float) -> None:
+    with engine.begin() as connection:
+        connection.execute(query("marking/note_speed"), {"run_id": run_id, "codes_per_second": codes_per_second})

@@ -20,6 +20,13 @@ ALTER TABLE ingest.partition ADD is_schedule_off boolean NOT NULL DEFAULT false;
 -- When a person last asked for the codes to be tried at once. Runs that failed before it cause no backoff.
 ALTER TABLE ingest.monitor ADD codes_retried_at timestamptz;
 
+-- How fast each run is checking codes, for the backlog's ETA.
+CREATE UNLOGGED TABLE ingest.marking_speed (
+    run_id text PRIMARY KEY,
+    codes_per_second float8 NOT NULL,
+    noted_at timestamptz NOT NULL DEFAULT now()
+);
+
 -- One row for each kind of problem and subject: the open problem, or else the last one that ended.
 -- The columns are the fields of Problem, in operations/problems/model.py, which describes them.
 CREATE TABLE ingest.problem (

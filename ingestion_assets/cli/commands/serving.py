@@ -78,7 +78,7 @@ def worker(runs: Annotated[int, typer.Option(min=1, max=100, help="How many it t
 
 @app.command(rich_help_panel=_APART)
 def health(port: Annotated[int, typer.Option(min=1, max=65535)] = 3001, host: Host = "127.0.0.1") -> None:
-    """Serve /healthz, /readyz and /metrics, and alert if the daemon or the database is down."""
+    """Serve the status page, /healthz, /readyz and /metrics. Alert if the daemon or the database is down."""
     from ingestion_assets.cli.serve import serve_health_alone
 
     serve_health_alone(host, port)

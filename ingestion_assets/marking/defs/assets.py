@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 from sqlalchemy import Engine
 
-from ingestion_assets.marking.backlog import read_backlog
+from ingestion_assets.marking.backlog import note_speed, read_backlog
 from ingestion_assets.marking.checking.queue import Flow, approve_vanished_codes, retry_failed_codes
 from ingestion_assets.marking.checking.workers import run_flow
 from ingestion_assets.marking.failed_files import dismiss_failed_files, note_dropped_file
@@ -120,18 +120,22 @@ def _check(context: dg.AssetExecutionContext, engine: Engine, marking: Marking, 
         return None
     reporter = ProgressReporter(context, engine, CODES)
 
+    started_at = time.monotonic()
+
+    def note_progress(counts: Counter[str]) -> str:
+        note_speed(engine, context.run.run_id, counts["checked"] / (time.monotonic() - started_at))
+        return "{checked:,} codes checked: {changed:,} changed, {failed:,} failed.".format(**counts)
+
     with track_failures(engine, CODES, account, context.run.run_id) as note_success:
 
         def report(counts: Counter[str]) -> None:
             if counts["checked"]:
                 note_success()
-            reporter.report(
-                lambda: "{checked:,} codes checked: {changed:,} changed, {failed:,} failed.".format(**counts)
-            )
+            reporter.report(lambda: note_progress(counts))
 
         try:
             counts = run_flow(engine, marking, flow, on_progress=report, log=context.log)
-            if counts["checked"]:
+            if counts.total():  # Even a code in ERROR was an answer.
                 note_success()
         except PausedError as pause:
             context.log.warning(str(pause))

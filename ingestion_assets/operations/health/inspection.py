@@ -1,5 +1,6 @@
 """Looks at the database, the daemon and the code location."""
 
+import math
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
@@ -36,7 +37,8 @@ class Inspection:
     review: Review | None = None
     outbox: Outbox | None = None
     hosts: list[Row[Any]] = field(default_factory=list)
-    is_sensor_ticking: bool = False
+    tick_age_seconds: float = math.inf
+    """Since the `watch_freshness` sensor last ticked."""
 
     @property
     def is_ready(self) -> bool:
@@ -85,18 +87,18 @@ class Inspector:
             hosts = list(connection.execute(query("health/list_hosts")))
         silence = self.operations.settings.health.silence_seconds
         age = min((age for age in (beat, tick.seconds) if age is not None), default=None)
-        is_ticking = tick.seconds is not None and tick.seconds <= silence
+        tick_age = math.inf if tick.seconds is None else tick.seconds
         faults = {Part.DATABASE: None, Part.DAEMON: self._judge_daemon(age, silence)}
         # A daemon that has just died leaves a heartbeat that is newer than the last tick, too.
-        if is_ticking:
+        if tick_age <= silence:
             faults[Part.LOCATION] = None
-        elif not faults[Part.DAEMON] and (tick.seconds is None or tick.seconds - (age or 0) > silence):
+        elif not faults[Part.DAEMON] and tick_age - (age or 0) > silence:
             faults[Part.LOCATION] = (
                 "The daemon is alive, but the watch_freshness sensor is not ticking: "
                 "the code location failed to load, or the sensor is switched off."
             )
         review = read_last_review(self.engine, self._config) if self._config else None
-        return Inspection(faults, age, review, read_shared_outbox(self.engine), hosts, is_ticking)
+        return Inspection(faults, age, review, read_shared_outbox(self.engine), hosts, tick_age)
 
     def _judge_daemon(self, age: float | None, silence: float) -> str | None:
         if self.is_dagster_down:

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ingestion_assets.operations.health.inspection import Part
 from ingestion_assets.operations.problems.model import Ending, Problem
 
@@ -82,14 +84,17 @@ class PartWatch:
 
     def to_problem(self) -> Problem:
         """It has ended if the part is well."""
-        words = _WORDS[self.part]
+        problem = self.describe(self._fault or "")
+        return replace(problem, ending=Ending(_WORDS[self.part].recovery)) if self.state is State.WELL else problem
+
+    def describe(self, fault: str) -> Problem:
+        words, since = _WORDS[self.part], self._failing_since if self._failures else datetime.now(UTC)
         return Problem(
             kind=self.part.value,
             subject="",
             title=words.trouble,
-            cause=self._fault or "",
+            cause=fault,
             remedy=words.remedy,
-            since=self._failing_since,
+            since=since,
             path=words.path,
-            ending=Ending(words.recovery) if self.state is State.WELL else None,
         )

@@ -1,4 +1,4 @@
-"""`/healthz`, `/readyz` and `/metrics`."""
+"""The status page, `/healthz`, `/readyz` and `/metrics`."""
 
 import socket
 import threading
@@ -9,23 +9,37 @@ import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from ingestion_assets.operations.alerts.storage import OutboxFile
 from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.metrics import InspectionCollector
+from ingestion_assets.operations.health.page import render_page
 from ingestion_assets.operations.health.parts import FAILURES_IN_A_ROW
 from ingestion_assets.operations.health.watchdog import Watchdog
 from resources.background import run_in_background
 from resources.database.engine import open_database
 from resources.settings.environment import Environment
 
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+    "Cache-Control": "no-store",
+}
+
 
 class _Endpoints:
     def __init__(self, watchdog: Watchdog) -> None:
         self._watchdog = watchdog
         self._failures = 0
+
+    def show_page(self, request: Request) -> Response:
+        watchdog = self._watchdog
+        inspection = watchdog.inspector.inspect()
+        outboxes = filter(None, (inspection.outbox, watchdog.outbox_file.outbox))
+        undelivered = list(filter(None, (outbox.describe_undelivered() for outbox in outboxes)))
+        page = render_page(inspection, watchdog.watches, watchdog.inspector.operations.ui_url, undelivered)
+        return HTMLResponse(page, headers=_PAGE_HEADERS)
 
     async def healthz(self, request: Request) -> Response:
         return JSONResponse({"status": "ok"})
@@ -58,6 +72,7 @@ def serve_health(environment: Environment, listener: socket.socket) -> Iterator[
         watchdog = Watchdog(Inspector(engine, environment), OutboxFile(folder / "health-alerts.json"))
         endpoints = _Endpoints(watchdog)
         routes = [Route(f"/{name}", getattr(endpoints, name)) for name in ("healthz", "readyz", "metrics")]
+        routes.append(Route("/", endpoints.show_page))
         server = uvicorn.Server(
             uvicorn.Config(Starlette(routes=routes), log_config=None, lifespan="off", loop="asyncio")
         )

@@ -11,6 +11,7 @@ from ingestion_assets.operations.health.parts import FAILURES_IN_A_ROW, PartWatc
 from ingestion_assets.operations.problems.review import review_problems
 
 _ROUNDS_PER_PING = 12
+_MISSED_TICK_SECONDS = 20
 _RESTS_ON = {Part.DATABASE: [], Part.DAEMON: [Part.DATABASE], Part.LOCATION: [Part.DATABASE, Part.DAEMON]}
 _LOG = logging.getLogger(__name__)
 
@@ -59,12 +60,15 @@ class Watchdog:
         return 0 if is_seen_directly[part] else self.inspector.operations.settings.health.silence_seconds
 
     def _stand_in_for_sensor(self, inspection: Inspection) -> None:
-        if inspection.review is None or inspection.is_sensor_ticking:
+        """It keeps the problems up to date as soon as a tick is missed, and alerts once the sensor counts as silent."""
+        if inspection.review is None:
             return
-        # While Dagster starts, the status page is kept true, and the sensor is left the time to alert.
-        is_starting = self.watches[Part.DAEMON].is_in_grace(self.inspector.operations.settings.health.silence_seconds)
-        review = review_problems if is_starting else review_and_alert
-        review(self.inspector.engine, inspection.review.overview.config)
+        engine, config = self.inspector.engine, inspection.review.overview.config
+        silence = self.inspector.operations.settings.health.silence_seconds
+        if inspection.tick_age_seconds > silence and not self.watches[Part.DAEMON].is_in_grace(silence):
+            review_and_alert(engine, config)
+        elif inspection.tick_age_seconds > _MISSED_TICK_SECONDS:
+            review_problems(engine, config)
 
     def _ping(self, *, is_well: bool) -> None:
         url = self.inspector.operations.settings.heartbeat_url

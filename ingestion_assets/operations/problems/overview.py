@@ -23,6 +23,12 @@ class CodesStatus:
     lateness: Lateness | None
     """Of the oldest unchecked or overdue code. None if there is none, or nothing is meant to check it."""
     sample_error: str | None
+    codes_per_second: float
+    """Of the runs that are checking codes now."""
+
+    @property
+    def eta_seconds(self) -> float | None:
+        return (self.backlog.new + self.backlog.due) / self.codes_per_second if self.codes_per_second else None
 
     @property
     def is_stale(self) -> bool:
@@ -93,7 +99,8 @@ def _read_codes(engine: Engine, config: Config) -> CodesStatus:
     oldest = min(filter(None, (backlog.oldest_due_at, backlog.oldest_arrived_at)), default=None)
     if oldest and config.marking:
         lateness = Lateness.measure(oldest, config.marking.settings.stale_threshold_seconds)
-    if backlog.errors:
-        with engine.connect() as connection:
+    with engine.connect() as connection:
+        speed = connection.scalar(query("marking/get_speed"))
+        if backlog.errors:
             sample_error = connection.scalar(query("marking/get_sample_error"))
-    return CodesStatus(backlog, read_pauses(engine).get(CODES), lateness, sample_error)
+    return CodesStatus(backlog, read_pauses(engine).get(CODES), lateness, sample_error, speed)

@@ -32,16 +32,20 @@ class Check:
 @dataclass(frozen=True)
 class Rule:
     kind: str
+    label: str
     check: Check
     find: Finder
     recovery: str
     explain_end: EndExplainer | None
 
 
-def rule(kind: str, check: Check, recovery: str, explain_end: EndExplainer | None = None) -> Callable[[Finder], Rule]:
+def rule(
+    kind: str, label: str, check: Check, recovery: str, explain_end: EndExplainer | None = None
+) -> Callable[[Finder], Rule]:
     """Declares a kind of problem by the function that finds it. That gives it a check, alerts, a metric and a status.
 
-    `kind` is one word. It is stored, so it must never change. `recovery` says what is true once the problem is
-    gone, and may name the `{subject}`. `explain_end` gives another ending where that one would not be true.
+    `kind` is one word. It is stored, so it must never change. `label` is its badge on the status page.
+    `recovery` says what is true once the problem is gone, and may name the `{subject}`. `explain_end` gives
+    another ending where that one would not be true.
     """
-    return lambda find: Rule(kind, check, find, recovery, explain_end)
+    return lambda find: Rule(kind, label, check, find, recovery, explain_end)

@@ -23,7 +23,7 @@ _OUTAGE_AFTER = timedelta(minutes=5)
 _NEW_SECRET = "Put the right secret in `.env`, and it is tried within seconds."
 
 
-@rule("failing", RUN_ERRORS, "{subject} saves pages again")
+@rule("failing", "failed", RUN_ERRORS, "{subject} saves pages again")
 def find_failing_sweeps(overview: Overview) -> Iterator[Problem]:
     """It sends no alert: how long a supplier may be down is for `stale_threshold_seconds` to say."""
     for status in overview.configured:
@@ -44,7 +44,7 @@ def find_failing_sweeps(overview: Overview) -> Iterator[Problem]:
             )
 
 
-@rule("rejected", RUN_ERRORS, "the credential of {subject} is accepted again")
+@rule("rejected", "rejected", RUN_ERRORS, "the credential of {subject} is accepted again")
 def find_rejected_credentials(overview: Overview) -> Iterator[Problem]:
     for source in overview.config.sources.values():
         for credential in source.settings.credentials:
@@ -63,7 +63,7 @@ def find_rejected_credentials(overview: Overview) -> Iterator[Problem]:
                 )
 
 
-@rule("registry_failing", RUN_ERRORS, "marking codes are being checked again")
+@rule("registry_failing", "registry failing", RUN_ERRORS, "marking codes are being checked again")
 def find_registry_outage(overview: Overview) -> Iterator[Problem]:
     """Codes go stale only after a day, which is too long to stay silent. One failed run alone may be a blip."""
     failure, pause = overview.find_failure([CODES]), overview.codes.pause
@@ -89,7 +89,7 @@ def find_registry_outage(overview: Overview) -> Iterator[Problem]:
         )
 
 
-@rule("registry_rejected", RUN_ERRORS, "the credential of the marking registry is accepted again")
+@rule("registry_rejected", "rejected", RUN_ERRORS, "the credential of the marking registry is accepted again")
 def find_registry_rejection(overview: Overview) -> Iterator[Problem]:
     if overview.config.marking and (failure := overview.find_failure([CODES], "rejection")):
         yield Problem(

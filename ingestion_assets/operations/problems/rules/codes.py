@@ -38,7 +38,7 @@ _BULK_SHARE = 0.05
 _FILES_SHOWN = 20
 
 
-@rule("codes_vanished", VANISHED_CODES, "marking codes are no longer held")
+@rule("codes_vanished", "vanishing", VANISHED_CODES, "marking codes are no longer held")
 def find_vanished_codes(overview: Overview) -> Iterator[Problem]:
     if overview.config.marking and (held := overview.codes.backlog.held):
         yield Problem(
@@ -54,7 +54,7 @@ def find_vanished_codes(overview: Overview) -> Iterator[Problem]:
         )
 
 
-@rule("codes_failed", FAILED_CODES, "marking codes pass the failed_codes check")
+@rule("codes_failed", "in ERROR", FAILED_CODES, "marking codes pass the failed_codes check")
 def find_failed_codes(overview: Overview) -> Iterator[Problem]:
     backlog = overview.codes.backlog
     if not (overview.config.marking and backlog.errors):
@@ -78,7 +78,7 @@ def find_failed_codes(overview: Overview) -> Iterator[Problem]:
     )
 
 
-@rule("files_failed", FAILED_FILES, "every dropped file that failed has been seen to")
+@rule("files_failed", "bad file", FAILED_FILES, "every dropped file that failed has been seen to")
 def find_failed_files(overview: Overview) -> Iterator[Problem]:
     """One problem for them all, so that a hundred bad files are not a hundred alerts. A later one alerts again."""
     failed = list(select_failed_files(overview.failures).items())

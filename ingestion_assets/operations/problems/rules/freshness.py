@@ -32,7 +32,7 @@ def _explain_end_of_staleness(problem: Problem, overview: Overview) -> Ending | 
     return Ending(_THRESHOLD_RAISED if status.lateness else "Its schedule was switched off.", is_recovery=False)
 
 
-@rule("stale", FRESHNESS, "{subject} is fresh again", _explain_end_of_staleness)
+@rule("stale", "stale", FRESHNESS, "{subject} is fresh again", _explain_end_of_staleness)
 def find_stale_partitions(overview: Overview) -> Iterator[Problem]:
     for status in overview.configured:
         if not (status.lateness and status.is_stale):
@@ -88,7 +88,7 @@ def _explain_end_of_stale_codes(problem: Problem, overview: Overview) -> Ending 
     return Ending(_THRESHOLD_RAISED, is_recovery=False) if is_no_better else None
 
 
-@rule("codes_stale", FRESHNESS, "marking codes are fresh again", _explain_end_of_stale_codes)
+@rule("codes_stale", "stale", FRESHNESS, "marking codes are fresh again", _explain_end_of_stale_codes)
 def find_stale_codes(overview: Overview) -> Iterator[Problem]:
     codes, failure = overview.codes, overview.find_failure([CODES])
     if not (codes.lateness and codes.is_stale):
@@ -116,7 +116,7 @@ def find_stale_codes(overview: Overview) -> Iterator[Problem]:
     )
 
 
-@rule("paused", FRESHNESS, "{subject} is no longer paused")
+@rule("paused", "paused", FRESHNESS, "{subject} is no longer paused")
 def find_paused_sources(overview: Overview) -> Iterator[Problem]:
     for name in overview.config.sources:
         statuses = [status for status in overview.configured if status.partition.source == name]
@@ -136,7 +136,7 @@ def find_paused_sources(overview: Overview) -> Iterator[Problem]:
             )
 
 
-@rule("codes_paused", FRESHNESS, "marking codes are no longer paused")
+@rule("codes_paused", "paused", FRESHNESS, "marking codes are no longer paused")
 def find_paused_codes(overview: Overview) -> Iterator[Problem]:
     if overview.config.marking and (pause := overview.codes.pause):
         lateness = overview.codes.lateness
@@ -154,7 +154,7 @@ def find_paused_codes(overview: Overview) -> Iterator[Problem]:
         )
 
 
-@rule("unscheduled", FRESHNESS, "{subject} is no longer left out by its schedule")
+@rule("unscheduled", "schedule off", FRESHNESS, "{subject} is no longer left out by its schedule")
 def find_stopped_schedules(overview: Overview) -> Iterator[Problem]:
     for status in overview.configured:
         if status.is_schedule_off and overview.config.get_policy(status.partition).cron:

@@ -43,7 +43,7 @@ QUARANTINE_SETTLE_SECONDS = 36 * 3600
 """Longer than the gap between nightly sweeps."""
 
 
-@rule("shortfall", COMPLETE_LISTING, "{subject} was swept with no shortfall")
+@rule("shortfall", "records missing", COMPLETE_LISTING, "{subject} was swept with no shortfall")
 def find_shortfalls(overview: Overview) -> Iterator[Problem]:
     for partition, sweep in overview.list_completed():
         if sweep.shortfall:
@@ -59,7 +59,7 @@ def find_shortfalls(overview: Overview) -> Iterator[Problem]:
             )
 
 
-@rule("caveat", COMPLETE_LISTING, "{subject} has no caveat now")
+@rule("caveat", "caveat", COMPLETE_LISTING, "{subject} has no caveat now")
 def find_caveats(overview: Overview) -> Iterator[Problem]:
     for partition, sweep in overview.list_completed():
         if sweep.caveat and not sweep.shortfall:
@@ -76,7 +76,7 @@ def find_caveats(overview: Overview) -> Iterator[Problem]:
             )
 
 
-@rule("held", HELD_RETIREMENTS, "{subject} has no held retirements now")
+@rule("held", "held retirements", HELD_RETIREMENTS, "{subject} has no held retirements now")
 def find_held_retirements(overview: Overview) -> Iterator[Problem]:
     for status in overview.configured:
         if status.held and (sweep := status.completed):
@@ -103,7 +103,7 @@ def _explain_end_of_quarantine(problem: Problem, overview: Overview) -> Ending |
     return None if is_replayed else Ending(recovery, settle_seconds=QUARANTINE_SETTLE_SECONDS)
 
 
-@rule("quarantine", QUARANTINE, "{subject} passes the quarantine check", _explain_end_of_quarantine)
+@rule("quarantine", "quarantine", QUARANTINE, "{subject} passes the quarantine check", _explain_end_of_quarantine)
 def find_quarantined_records(overview: Overview) -> Iterator[Problem]:
     for partition, sweep in overview.list_completed():
         if not sweep.quarantined:
@@ -132,7 +132,7 @@ def find_quarantined_records(overview: Overview) -> Iterator[Problem]:
         )
 
 
-@rule("prices", MASS_PRICE_CHANGE, "{subject} passes the mass_price_change check")
+@rule("prices", "price jump", MASS_PRICE_CHANGE, "{subject} passes the mass_price_change check")
 def find_mass_price_changes(overview: Overview) -> Iterator[Problem]:
     for partition in overview.config.partitions:
         failure = overview.find_failure([name_prices(partition.source, partition.credential)])

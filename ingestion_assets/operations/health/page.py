@@ -1,0 +1,146 @@
+"""The status page: one look that says whether anything is wrong. It changes nothing, and needs no Dagster."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlencode
+
+import jinja2
+
+from ingestion_assets.operations.health.inspection import Inspection, Part
+from ingestion_assets.operations.health.parts import PartWatch, State
+from ingestion_assets.operations.problems.assets import name_asset
+from ingestion_assets.operations.problems.model import Alerting, Problem, Severity
+from ingestion_assets.operations.problems.notes import list_problems_of, list_progress_notes
+from ingestion_assets.operations.problems.review import Review
+from ingestion_assets.operations.problems.rules import RULES
+from ingestion_assets.runs.pauses import CODES
+from ingestion_assets.runs.words import spell_age, spell_count, spell_duration, spell_time
+from ingestion_assets.sweeps.status import PartitionStatus
+
+Tone = Literal["error", "warning", "notice", "busy", "well", "idle"]
+
+_TONES_IN_ORDER: list[Tone] = ["error", "warning", "notice", "busy", "idle", "well"]
+_STATE_TONES: dict[str, Tone] = {
+    "complete": "well",
+    "running": "busy",
+    "waiting": "busy",
+    "paused": "notice",
+    "failed": "warning",
+    "interrupted": "warning",
+    "records missing": "error",
+}
+_PART_NAMES = {Part.DATABASE: "Database", Part.DAEMON: "Dagster daemon", Part.LOCATION: "Code location"}
+_RECENT = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Badge:
+    text: str
+    tone: Tone
+
+
+@dataclass(frozen=True)
+class PartitionRow:
+    status: PartitionStatus
+    path: str
+    badges: list[Badge]
+    notes: list[str]
+
+    @property
+    def rank(self) -> int:
+        """Those with trouble come first. The rest keep the config's order, so that rows do not jump about."""
+        return min(_TONES_IN_ORDER.index("busy"), *(_TONES_IN_ORDER.index(badge.tone) for badge in self.badges))
+
+
+def render_page(inspection: Inspection, watches: Mapping[Part, PartWatch], ui_url: str, undelivered: list[str]) -> str:
+    review = inspection.review
+    outages = [
+        watches[part].describe(fault)
+        for part, fault in inspection.faults.items()
+        if fault and watches[part].state is not State.STARTING
+    ]
+    stored = review.open_problems if review else []
+    problems = outages + [problem for problem in stored if problem.is_fault or problem.alerting is Alerting.DAILY]
+    rows = [_make_row(status, review) for status in review.overview.partitions] if review else []
+    return _load_template().render(
+        now=datetime.now(UTC),
+        ui_url=ui_url,
+        verdict=_sum_up(problems, is_known=review is not None, is_mute=bool(undelivered)),
+        parts=[(name, _judge_part(inspection, watches[part])) for part, name in _PART_NAMES.items()],
+        undelivered=undelivered,
+        problems=problems,
+        rows=sorted(rows, key=lambda row: row.rank),
+        codes=review.overview.codes if review and review.overview.config.marking else None,
+        code_badges=list(_list_code_badges(review)) if review else [],
+        ended=_list_recently_ended(review) if review else [],
+    )
+
+
+def _sum_up(problems: list[Problem], *, is_known: bool, is_mute: bool) -> Badge:
+    faults = [problem for problem in problems if problem.is_fault]
+    if faults:
+        is_grave = any(problem.severity is Severity.ERROR for problem in faults)
+        return Badge(spell_count(len(faults), "open problem"), "error" if is_grave else "warning")
+    if not is_known:
+        return Badge("The state is not known yet", "idle")
+    if is_mute:
+        return Badge("Alerts are not getting through", "warning")
+    return Badge("Some work is paused", "notice") if problems else Badge("Nothing is wrong", "well")
+
+
+def _judge_part(inspection: Inspection, watch: PartWatch) -> Badge:
+    if watch.part not in inspection.faults:
+        return Badge("unknown", "idle")
+    if not inspection.faults[watch.part]:
+        return Badge("up", "well")
+    return Badge("starting", "busy") if watch.state is State.STARTING else Badge("down", "error")
+
+
+def _make_row(status: PartitionStatus, review: Review) -> PartitionRow:
+    problems = list_problems_of(status.partition, review)
+    badges = list(_list_problem_badges(problems))
+    tone = _STATE_TONES.get(status.state, "idle")
+    if status.state not in (badge.text for badge in badges):
+        badges.insert(0, Badge(status.state, "idle" if badges and tone == "well" else tone))
+    notes = [problem.cause for problem in problems if not problem.is_fault and problem.alerting is Alerting.SILENT]
+    if status.state != "running":  # A running sweep has its progress bar.
+        notes += list_progress_notes(status, review.overview)
+    elif status.latest and status.latest.waiting_for:
+        notes.append(status.latest.waiting_for)
+    query = urlencode({"view": "partitions", "partition": status.partition.credential})
+    return PartitionRow(status, f"/assets/{name_asset(status.partition)}?{query}", badges, notes)
+
+
+def _list_problem_badges(problems: list[Problem]) -> Iterator[Badge]:
+    tones: dict[Severity, Tone] = {Severity.ERROR: "error", Severity.WARNING: "warning"}
+    return (Badge(RULES[p.kind].label, tones[p.severity]) for p in problems if p.is_fault and p.kind in RULES)
+
+
+def _list_code_badges(review: Review) -> Iterator[Badge]:
+    codes = review.overview.codes
+    badges = list(_list_problem_badges([problem for problem in review.open_problems if problem.subject == CODES]))
+    if codes.pause:
+        yield Badge("paused", "notice")
+    elif codes.backlog.processing:
+        yield Badge("checking", "busy")
+    elif not badges:
+        yield Badge("waiting", "busy") if codes.lateness else Badge("up to date", "well")
+    yield from badges
+
+
+def _list_recently_ended(review: Review) -> list[Problem]:
+    since = datetime.now(UTC) - _RECENT
+    ended = [(p.ending.at, p) for p in review.problems if p.ending and p.ending.at > since and p.is_fault]
+    return [problem for _, problem in sorted(ended, key=lambda pair: pair[0], reverse=True)]
+
+
+@cache
+def _load_template() -> jinja2.Template:
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters |= {"age": spell_age, "time": spell_time, "duration": spell_duration, "n": "{:,}".format}
+    return environment.get_template("status.html")
