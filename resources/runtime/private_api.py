@@ -4,10 +4,14 @@ The storage and the launcher beside this file also rest on such parts, as they s
 """
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import dagster as dg
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, SqlEventLogStorageTable
+from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 from dagster_postgres.utils import DagsterPostgresException
+from sqlalchemy import func, select
 
 StorageUnreachableError = DagsterPostgresException
 DAEMON_MODULE = "dagster._daemon"
@@ -67,3 +71,28 @@ def add_check_to_run(
     kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION.value
     event = dg.DagsterEvent(kind, run.job_name, event_specific_data=evaluation, message=message)
     instance.report_dagster_event(event, run.run_id)
+
+
+def delete_runless_events(instance: dg.DagsterInstance, assets: Iterable[dg.AssetKey], before: datetime) -> int:
+    """The assets' check results and changes of freshness that belong to no run, but for the latest of each."""
+
+    storage = instance.event_log_storage
+    if not isinstance(storage, SqlEventLogStorage):
+        return 0
+    keys, cutoff = [asset.to_string() for asset in assets], before.astimezone(UTC).replace(tzinfo=None)
+    results, events = AssetCheckExecutionsTable, SqlEventLogStorageTable
+    latest_results = select(func.max(results.c.id)).group_by(results.c.asset_key, results.c.check_name).correlate(None)
+    old_results = (
+        results.c.asset_key.in_(keys)
+        & (results.c.run_id == "")
+        & (results.c.evaluation_event_timestamp < cutoff)
+        & results.c.id.not_in(latest_results)
+    )
+    changes = events.c.asset_key.in_(keys) & (events.c.dagster_event_type == "FRESHNESS_STATE_CHANGE")
+    latest_changes = select(func.max(events.c.id)).where(changes).group_by(events.c.asset_key).correlate(None)
+    old_changes = changes & (events.c.timestamp < cutoff) & events.c.id.not_in(latest_changes)
+    of_old_results = events.c.id.in_(select(results.c.evaluation_event_storage_id).where(old_results))
+    with storage.index_connection() as connection:
+        deleted = sum(connection.execute(events.delete().where(old)).rowcount for old in (of_old_results, old_changes))
+        connection.execute(results.delete().where(old_results))
+    return deleted

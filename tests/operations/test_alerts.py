@@ -231,3 +231,25 @@ def test_alerts_test_reports_each_url_and_shows_none(project, webhook):
     assert "500" in refused
     assert "not an Apprise URL" in mistyped
     assert "secret" not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda project: pause_source(project.engine, "acme", "night shift"), "Paused by night shift since "),
+        (lambda project: watch(project.engine, {project.config.partitions[0]: None}), "Its schedule was switched off."),
+        (lambda project: project.declare(), "Its cron was taken out of the config."),
+        (lambda project: project.declare(credentials={"other": {}}), "It was taken out of the config."),
+        (
+            lambda project: project.declare(catalog=HOURLY | {"stale_threshold_seconds": 10**6}),
+            "Its stale_threshold_seconds was raised.",
+        ),
+    ],
+)
+def test_a_closing_message_gives_the_one_reason_that_applies(project, webhook, change, reason):
+    make_stale(project)
+    alert(project)
+    change(project)
+    alert(project)
+    assert webhook.titles == [STALE, "Closed: acme/catalog/default is stale"]
+    assert webhook.messages[1]["message"].startswith(f"It did not recover. {reason}")

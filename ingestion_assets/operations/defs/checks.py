@@ -45,9 +45,10 @@ def build_failure_hook(config: Config) -> dg.HookDefinition:
     def evaluate_checks(context: dg.HookContext) -> None:
         """A failed run skips its checks, and the UI would show every one of them as failed, with no reason."""
         review = review_problems(context.resources.ingest_database.engine, config)
-        for evaluation, record in _compare(context.instance, review, config):
-            if record.planned_by == context.run_id:
-                _fill_in(context.instance, evaluation, context.run_id)
+        run = context.instance.get_run_by_id(context.run_id)
+        for evaluation, shown in _compare(context.instance, review, config):
+            if run and shown.planned_by == run.run_id:
+                _fill_in(context.instance, run, evaluation)
 
     return evaluate_checks
 
@@ -55,11 +56,11 @@ def build_failure_hook(config: Config) -> dg.HookDefinition:
 def refresh_checks(instance: dg.DagsterInstance, review: Review, loaded: Config) -> list[dg.AssetCheckEvaluation]:
     """The results that the UI does not show yet. Those that a finished run still owes are recorded as that run's."""
     news = []
-    for evaluation, record in _compare(instance, review, loaded):
-        run = instance.get_run_by_id(record.planned_by) if record.planned_by else None
+    for evaluation, shown in _compare(instance, review, loaded):
+        run = instance.get_run_by_id(shown.planned_by) if shown.planned_by else None
         if run and run.is_finished:
-            _fill_in(instance, evaluation, run.run_id)
-        elif record.is_outdated_by(evaluation):
+            _fill_in(instance, run, evaluation)
+        elif shown.is_outdated_by(evaluation):
             news.append(evaluation)
     return news
 
@@ -102,7 +103,6 @@ def _read_shown(instance: dg.DagsterInstance, key: dg.AssetCheckKey) -> _Shown:
     return _Shown(planned_by=record.run_id)
 
 
-def _fill_in(instance: dg.DagsterInstance, evaluation: dg.AssetCheckEvaluation, run_id: str) -> None:
-    if run := instance.get_run_by_id(run_id):
-        message = f"Asset check '{evaluation.check_name}' {'passed' if evaluation.passed else 'did not pass'}."
-        add_check_to_run(instance, run, evaluation, message)
+def _fill_in(instance: dg.DagsterInstance, run: dg.DagsterRun, evaluation: dg.AssetCheckEvaluation) -> None:
+    message = f"Asset check '{evaluation.check_name}' {'passed' if evaluation.passed else 'did not pass'}."
+    add_check_to_run(instance, run, evaluation, message)

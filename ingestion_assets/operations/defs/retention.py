@@ -11,7 +11,7 @@ from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, wrap_
 from resources.config.loaded import Config
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
-from resources.runtime.private_api import delete_run_logs, list_last_materializing_runs
+from resources.runtime.private_api import delete_run_logs, delete_runless_events, list_last_materializing_runs
 
 JOB_NAME = "prune_old_records"
 
@@ -22,11 +22,12 @@ def build_retention(config: Config, jobs: Collection[str], assets: set[dg.AssetK
 
     @dg.op(name=JOB_NAME)
     def prune(context: dg.OpExecutionContext, ingest_database: IngestDatabase) -> str:
-        """Delete the quarantined records, sweep records, runs and history that are older than `retention` allows."""
+        """Delete the records, runs, events and history that are older than `retention` allows."""
         counts = prune_tables(ingest_database.engine, retention)
-        counts["runs"] = _prune_runs(
-            context.instance, ingest_database.engine, {*jobs, JOB_NAME}, assets, retention.runs_days
-        )
+        before = datetime.now(UTC) - timedelta(days=retention.runs_days)
+        counts["runs"] = _prune_runs(context.instance, ingest_database.engine, {*jobs, JOB_NAME}, assets, before)
+        if events := delete_runless_events(context.instance, assets, before):
+            counts["check and freshness events"] = events
         summary = f"Deleted {', '.join(f'{count:,} {name}' for name, count in counts.items())}."
         context.log.info(summary)
         return summary
@@ -43,12 +44,12 @@ def build_retention(config: Config, jobs: Collection[str], assets: set[dg.AssetK
 
 
 def _prune_runs(
-    instance: dg.DagsterInstance, engine: Engine, jobs: set[str], assets: set[dg.AssetKey], days: float
+    instance: dg.DagsterInstance, engine: Engine, jobs: set[str], assets: set[dg.AssetKey], before: datetime
 ) -> int:
     with engine.connect() as connection:
         kept = set(connection.scalars(query("retention/list_kept_runs")))
     kept |= list_last_materializing_runs(instance, assets)
-    old = dg.RunsFilter(statuses=FINISHED, created_before=datetime.now(UTC) - timedelta(days=days))
+    old = dg.RunsFilter(statuses=FINISHED, created_before=before)
     deleted, last_kept = 0, None
     # The cursor must be a run that still exists.
     while records := instance.get_run_records(old, cursor=last_kept, limit=100, ascending=True):

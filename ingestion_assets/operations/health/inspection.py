@@ -39,6 +39,8 @@ class Inspection:
     hosts: list[Row[Any]] = field(default_factory=list)
     tick_age_seconds: float = math.inf
     """Since the `watch_freshness` sensor last ticked."""
+    grace_seconds: dict[Part, float] = field(default_factory=dict)
+    """Silence proves nothing until a part has had this long to show life. A fault that is seen directly needs none."""
 
     @property
     def is_ready(self) -> bool:
@@ -75,7 +77,14 @@ class Inspector:
             found = Inspection({Part.DATABASE: f"PostgreSQL cannot be used: {describe_database_error(error)}."})
         except (SQLAlchemyError, IngestError) as error:
             found = Inspection({Part.DATABASE: str(error)})
-        return replace(found, faults=found.faults | {Part.LOCATION: self.mistake}) if self.mistake else found
+        silence = self.operations.settings.health.silence_seconds
+        grace_seconds = {
+            Part.DATABASE: 0,
+            Part.DAEMON: 0 if self.is_dagster_down else silence,
+            Part.LOCATION: 0 if self.mistake else silence,
+        }
+        faults = found.faults | {Part.LOCATION: self.mistake} if self.mistake else found.faults
+        return replace(found, faults=faults, grace_seconds=grace_seconds)
 
     def _query(self) -> Inspection:
         if not self._is_prepared:

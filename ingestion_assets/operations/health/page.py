@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import jinja2
 
 from ingestion_assets.operations.health.inspection import Inspection, Part
-from ingestion_assets.operations.health.parts import PartWatch, State
+from ingestion_assets.operations.health.parts import PartWatch
 from ingestion_assets.operations.problems.assets import name_asset
 from ingestion_assets.operations.problems.model import Alerting, Problem, Severity
 from ingestion_assets.operations.problems.notes import list_problems_of, list_progress_notes
@@ -61,7 +61,7 @@ def render_page(inspection: Inspection, watches: Mapping[Part, PartWatch], ui_ur
     outages = [
         watches[part].describe(fault)
         for part, fault in inspection.faults.items()
-        if fault and watches[part].state is not State.STARTING
+        if fault and not _is_starting(watches[part], inspection)
     ]
     stored = review.open_problems if review else []
     problems = outages + [problem for problem in stored if problem.is_fault or problem.alerting is Alerting.DAILY]
@@ -69,7 +69,7 @@ def render_page(inspection: Inspection, watches: Mapping[Part, PartWatch], ui_ur
     return _load_template().render(
         now=datetime.now(UTC),
         ui_url=ui_url,
-        verdict=_sum_up(problems, is_known=review is not None, is_mute=bool(undelivered)),
+        verdict=_sum_up(problems, is_running=inspection.faults == dict.fromkeys(Part), is_mute=bool(undelivered)),
         parts=[(name, _judge_part(inspection, watches[part])) for part, name in _PART_NAMES.items()],
         undelivered=undelivered,
         problems=problems,
@@ -80,13 +80,13 @@ def render_page(inspection: Inspection, watches: Mapping[Part, PartWatch], ui_ur
     )
 
 
-def _sum_up(problems: list[Problem], *, is_known: bool, is_mute: bool) -> Badge:
+def _sum_up(problems: list[Problem], *, is_running: bool, is_mute: bool) -> Badge:
     faults = [problem for problem in problems if problem.is_fault]
     if faults:
         is_grave = any(problem.severity is Severity.ERROR for problem in faults)
         return Badge(spell_count(len(faults), "open problem"), "error" if is_grave else "warning")
-    if not is_known:
-        return Badge("The state is not known yet", "idle")
+    if not is_running:
+        return Badge("Waiting for Dagster to start", "busy")
     if is_mute:
         return Badge("Alerts are not getting through", "warning")
     return Badge("Some work is paused", "notice") if problems else Badge("Nothing is wrong", "well")
@@ -97,7 +97,11 @@ def _judge_part(inspection: Inspection, watch: PartWatch) -> Badge:
         return Badge("unknown", "idle")
     if not inspection.faults[watch.part]:
         return Badge("up", "well")
-    return Badge("starting", "busy") if watch.state is State.STARTING else Badge("down", "error")
+    return Badge("starting", "busy") if _is_starting(watch, inspection) else Badge("down", "error")
+
+
+def _is_starting(watch: PartWatch, inspection: Inspection) -> bool:
+    return watch.is_in_grace(inspection.grace_seconds[watch.part])
 
 
 def _make_row(status: PartitionStatus, review: Review) -> PartitionRow:

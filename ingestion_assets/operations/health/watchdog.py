@@ -43,21 +43,12 @@ class Watchdog:
         for part, watch in self.watches.items():
             if any(map(inspection.faults.get, _RESTS_ON[part])):
                 watch.restart_grace()
-            watch.observe(inspection.faults, self._find_grace_seconds(part))
+            watch.observe(inspection.faults, inspection.grace_seconds[part])
         decided = [watch.to_problem() for watch in self.watches.values() if watch.state in (State.WELL, State.DOWN)]
         self.outbox_file.alert(decided, self.inspector.operations)
         self._stand_in_for_sensor(inspection)
         is_mute = any(box and box.describe_undelivered() for box in (inspection.outbox, self.outbox_file.outbox))
         self._ping(is_well=not is_mute and all(watch.state is State.WELL for watch in self.watches.values()))
-
-    def _find_grace_seconds(self, part: Part) -> float:
-        """Silence proves nothing until a part has had time to show life. A fault that is seen directly needs none."""
-        is_seen_directly = {
-            Part.DATABASE: True,
-            Part.DAEMON: self.inspector.is_dagster_down,
-            Part.LOCATION: self.inspector.mistake is not None,
-        }
-        return 0 if is_seen_directly[part] else self.inspector.operations.settings.health.silence_seconds
 
     def _stand_in_for_sensor(self, inspection: Inspection) -> None:
         """It keeps the problems up to date as soon as a tick is missed, and alerts once the sensor counts as silent."""
