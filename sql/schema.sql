@@ -76,6 +76,11 @@ CREATE TABLE ingest.failure (
     kind text NOT NULL,
     message text NOT NULL,
     failed_at timestamp with time zone DEFAULT now() NOT NULL,
+    first_failed_at timestamp with time zone DEFAULT now() NOT NULL,
+    times integer DEFAULT 1 NOT NULL,
+    run_id text,
+    details json DEFAULT json_build_array() NOT NULL,
+    seal bytea,
     CONSTRAINT failure_kind_check CHECK ((kind = ANY (ARRAY['error'::text, 'rejection'::text, 'check'::text])))
 );
 
@@ -383,6 +388,12 @@ COMMENT ON COLUMN ingest.marking_refusals.reason IS 'Why it is not a code.';
 
 COMMENT ON COLUMN ingest.marking_refusals.refused_at IS 'When it was first refused.';
 
+CREATE UNLOGGED TABLE ingest.marking_speed (
+    run_id text NOT NULL,
+    codes_per_second double precision NOT NULL,
+    noted_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
 CREATE TABLE ingest.marking_tally (
     id bigint NOT NULL,
     codes bigint NOT NULL,
@@ -409,6 +420,7 @@ CREATE TABLE ingest.monitor (
     is_only_row boolean DEFAULT true NOT NULL,
     ticked_at timestamp with time zone,
     alerts jsonb DEFAULT jsonb_build_object() NOT NULL,
+    codes_retried_at timestamp with time zone,
     CONSTRAINT monitor_is_only_row_check CHECK (is_only_row)
 );
 
@@ -421,6 +433,8 @@ CREATE TABLE ingest.partition (
     confirmed_at timestamp with time zone,
     complete_stock text[],
     watched_cron text,
+    owed_since timestamp with time zone,
+    is_schedule_off boolean DEFAULT false NOT NULL,
     CONSTRAINT partition_kind_check CHECK ((kind = ANY (ARRAY['catalog'::text, 'commerce'::text])))
 );
 
@@ -569,7 +583,7 @@ CREATE VIEW ingest.stock AS
     r.changed_at,
     COALESCE(r.last_confirmed_at, GREATEST(r.changed_at, s.confirmed_at)) AS confirmed_at
    FROM ((ingest.stock_row r(id, fingerprint, sweep_id, changed_at, last_confirmed_at, scope_id, missed_sweeps, is_held, is_active, sku, warehouse, quantity, quantity_text, unit, warehouse_name)
-     JOIN ingest.partition s(scope_id, source, kind, credential, watched_since, confirmed_at, complete_stock, watched_cron) USING (scope_id))
+     JOIN ingest.partition s(scope_id, source, kind, credential, watched_since, confirmed_at, complete_stock, watched_cron, owed_since, is_schedule_off) USING (scope_id))
      LEFT JOIN ingest.partition c ON (((c.source = s.source) AND (c.kind = 'catalog'::text) AND (c.credential = s.credential))))
   WHERE (r.is_active AND (NOT (EXISTS ( SELECT
            FROM ingest.product_row p
@@ -614,7 +628,7 @@ CREATE VIEW ingest.offers AS
                     ELSE NULL::text
                 END AS gtin
            FROM (((ingest.product_row p(id, fingerprint, sweep_id, changed_at, last_confirmed_at, scope_id, missed_sweeps, is_held, is_active, sku, name, brand, article, barcode, unit, attributes, pack_size, order_multiple)
-             JOIN ingest.partition s(scope_id, source, kind, credential, watched_since, confirmed_at, complete_stock, watched_cron) USING (scope_id))
+             JOIN ingest.partition s(scope_id, source, kind, credential, watched_since, confirmed_at, complete_stock, watched_cron, owed_since, is_schedule_off) USING (scope_id))
              LEFT JOIN ( SELECT product_row.brand,
                     ingest.normalize_key(product_row.brand) AS brand_key
                    FROM ingest.product_row
@@ -858,7 +872,9 @@ ALTER TABLE ingest.partition ALTER COLUMN partition_id ADD GENERATED ALWAYS AS I
 CREATE TABLE ingest.pause (
     subject text NOT NULL,
     is_paused boolean NOT NULL,
-    changed_at timestamp with time zone DEFAULT now() NOT NULL
+    changed_at timestamp with time zone DEFAULT now() NOT NULL,
+    paused_by text,
+    reason text
 );
 
 CREATE TABLE ingest.price_version (
@@ -1319,6 +1335,63 @@ COMMENT ON COLUMN ingest.price_changes.change_percent IS 'The move, from the old
 COMMENT ON COLUMN ingest.price_changes.on_request IS 'True if the supplier quotes this price only on request.';
 
 COMMENT ON COLUMN ingest.price_changes.changed_at IS 'When the new price was stored.';
+
+CREATE TABLE ingest.problem (
+    kind text NOT NULL,
+    subject text NOT NULL,
+    severity text DEFAULT 'error'::text NOT NULL,
+    title text NOT NULL,
+    cause text DEFAULT ''::text NOT NULL,
+    remedy text DEFAULT ''::text NOT NULL,
+    since timestamp with time zone NOT NULL,
+    last_error text,
+    run_id text,
+    sweep_id bigint,
+    assets text[] DEFAULT '{}'::text[] NOT NULL,
+    check_name text,
+    path text DEFAULT '/'::text NOT NULL,
+    job jsonb,
+    figure bigint DEFAULT 0 NOT NULL,
+    details json DEFAULT json_build_array() NOT NULL,
+    alerting text DEFAULT 'at once'::text NOT NULL,
+    muted_because text,
+    gravity bigint DEFAULT 0 NOT NULL,
+    ending jsonb,
+    CONSTRAINT problem_severity_check CHECK ((severity = ANY (ARRAY['error'::text, 'warning'::text, 'notice'::text])))
+);
+
+CREATE VIEW ingest.problems AS
+ SELECT kind,
+    subject,
+    severity,
+    title,
+    cause,
+    remedy,
+    since,
+    last_error,
+    run_id
+   FROM ingest.problem
+  WHERE (ending IS NULL);
+
+COMMENT ON VIEW ingest.problems IS 'One row per problem that is open now. The checks, the alerts and the status page show these.';
+
+COMMENT ON COLUMN ingest.problems.kind IS 'The kind of problem, such as stale or held.';
+
+COMMENT ON COLUMN ingest.problems.subject IS 'What has it: a partition, a source, a source and credential, or marking codes.';
+
+COMMENT ON COLUMN ingest.problems.severity IS 'error or warning, which fail a check; or notice, which does not.';
+
+COMMENT ON COLUMN ingest.problems.title IS 'The problem in one line.';
+
+COMMENT ON COLUMN ingest.problems.cause IS 'What happened.';
+
+COMMENT ON COLUMN ingest.problems.remedy IS 'What to do, with the job or command that does it.';
+
+COMMENT ON COLUMN ingest.problems.since IS 'When it began.';
+
+COMMENT ON COLUMN ingest.problems.last_error IS 'The last error that bears on it; null if there was none.';
+
+COMMENT ON COLUMN ingest.problems.run_id IS 'The Dagster run that shows it; null if there is none.';
 
 CREATE VIEW ingest.products AS
  SELECT s.source,
@@ -1831,6 +1904,9 @@ ALTER TABLE ONLY ingest.marking_memo
 ALTER TABLE ONLY ingest.marking_refusal
     ADD CONSTRAINT marking_refusal_pkey PRIMARY KEY (digest);
 
+ALTER TABLE ONLY ingest.marking_speed
+    ADD CONSTRAINT marking_speed_pkey PRIMARY KEY (run_id);
+
 ALTER TABLE ONLY ingest.marking_state
     ADD CONSTRAINT marking_state_pkey PRIMARY KEY (code_id, lifecycle_num);
 
@@ -1854,6 +1930,9 @@ ALTER TABLE ONLY ingest.price_row
 
 ALTER TABLE ONLY ingest.price_version
     ADD CONSTRAINT price_version_pkey PRIMARY KEY (id, valid_to);
+
+ALTER TABLE ONLY ingest.problem
+    ADD CONSTRAINT problem_pkey PRIMARY KEY (kind, subject);
 
 ALTER TABLE ONLY ingest.product_row
     ADD CONSTRAINT product_row_pkey PRIMARY KEY (id);

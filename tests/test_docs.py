@@ -9,6 +9,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from ingestion_assets.cli.main import app
+from ingestion_assets.operations.problems.review import review_problems
 from resources.config.schema import write_schema
 from resources.errors import ConfigError
 from resources.packaged import PACKAGED_FILES
@@ -44,6 +45,7 @@ def fill_every_view(project, codes):
             project.sweep("catalog", f"shop{number}"), project.sweep("commerce", f"shop{number}")
         if price == 10:
             project.sql("UPDATE price_row SET changed_at = changed_at - interval '8 days'")
+    review_problems(project.engine, project.config)
 
 
 def test_every_query_finds_rows(project, codes):
