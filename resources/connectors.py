@@ -8,6 +8,7 @@ from resources.database.budget import HostBudget
 from resources.database.stored_catalog import StoredCatalog
 from resources.database.tokens import AccountTokens
 from resources.errors import ConfigError, IngestError
+from resources.explaining import explain_error
 from resources.settings.source import Partition, Source
 from resources.sources.connector import Connector, Context
 from resources.sources.plug_ins import load_plug_in
@@ -34,6 +35,6 @@ def open_connector(source: Source, partition: Partition, engine: Engine) -> clos
         return closing(connector(context))
     except IngestError:
         raise
-    except Exception as error:  # A plug-in may raise anything, with a secret in it.
-        cause = credential.secrets.conceal(repr(error))
-    raise ConfigError(f"The connector of {source.name} cannot start: {cause}. Check its code and its settings.")
+    except Exception as error:
+        cause = explain_error(error, credential.secrets)
+    raise ConfigError(f"The connector of {source.name} cannot start. Check its code and its settings. {cause}")

@@ -8,11 +8,13 @@ IngestError
     ├── PartitionBusyError
     ├── LockLostError
     ├── CursorLoopError
+    │   └── CursorSpoiltError
     ├── CursorExpiredError  the sweep starts again
     ├── WaitRequiredError   the sweep pauses rather than fails
     │   └── PausedError
     └── SupplierError
         ├── SupplierUnavailableError
+        │   └── BadReplyError
         ├── SignInError
         └── RequestRefusedError
 """
@@ -65,6 +67,10 @@ class CursorLoopError(SweepError):
     """The supplier's paging goes round."""
 
 
+class CursorSpoiltError(CursorLoopError):
+    """Asking again from the cursor could skip records, so the next run starts from the first page."""
+
+
 class CursorExpiredError(SweepError):
     """What the cursor points at is gone. The sweep starts again: at a boundary if given one, else at its first."""
 
@@ -102,8 +108,16 @@ class SupplierUnavailableError(SupplierError):
         self.retry_after_seconds = retry_after_seconds
 
 
+class BadReplyError(SupplierUnavailableError):
+    """The status says that all is well, but the body is an error, or is not what was asked for."""
+
+
 class SignInError(SupplierError):
     """The supplier gave no token."""
+
+    def __init__(self, message: str, body: str = "") -> None:
+        super().__init__(message)
+        self.body = body
 
 
 class RequestRefusedError(SupplierError):

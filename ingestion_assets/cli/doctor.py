@@ -10,16 +10,19 @@ from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stdout
 from ingestion_assets.operations.alerts.delivery import check_target
+from ingestion_assets.sweeps.sampling import take_samples
 from ingestion_assets.sweeps.status import PartitionStatus, read_statuses
 from resources.config.loaded import Config
 from resources.config.operations import Monitoring
 from resources.connectors import open_connector
 from resources.errors import IngestError, WaitRequiredError
+from resources.explaining import explain_error
 from resources.redaction import printable
 from resources.registry.client import RegistryClient
 from resources.registry.settings import Marking
 from resources.settings.cron import list_ticks
 from resources.settings.source import Partition, Source
+from resources.sources.connector import Connector
 
 _STYLES = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
@@ -42,8 +45,7 @@ def _run_checks() -> Iterator[tuple[str, str]]:
             yield "ok", f"The {'' if config.environment.database_url else 'embedded '}database is up and migrated."
             statuses = read_statuses(engine, config)
             for source in config.sources.values():
-                for partition in source.list_partitions(source.kinds[0]):
-                    yield _probe(source, partition, engine)
+                yield from _try_source(source, engine)
                 for warning in _list_warnings(source, config, statuses):
                     yield "warn", warning
             yield from _check_alerts(config.monitoring)
@@ -75,23 +77,46 @@ def _probe_registry(marking: Marking, engine: Engine) -> tuple[str, str]:
     return "ok", "The registry answers."
 
 
-def _probe(source: Source, partition: Partition, engine: Engine) -> tuple[str, str]:
-    name = f"{source.name}/{partition.credential}"
+def _try_source(source: Source, engine: Engine) -> Iterator[tuple[str, str]]:
+    """Each credential is tried once. What the config declares is also looked at for each kind, with the first."""
     impatient = {"max_attempts": 1, "timeout_seconds": min(source.settings.timeout_seconds, 30)}
+    source = replace(source, settings=source.settings.model_copy(update=impatient))
+    for number, partition in enumerate(source.list_partitions(source.kinds[0])):
+        name = f"{source.name}/{partition.credential}"
+        lines = _try_partition(source, partition, engine, name, reviews=number == 0)
+        yield from lines
+        if number == 0 and len(lines) > 1:
+            for kind in source.kinds[1:]:
+                other = replace(partition, kind=kind)
+                yield from _try_partition(source, other, engine, str(other), reviews=True)
+
+
+def _try_partition(
+    source: Source, partition: Partition, engine: Engine, name: str, *, reviews: bool
+) -> list[tuple[str, str]]:
     try:
-        with open_connector(
-            replace(source, settings=source.settings.model_copy(update=impatient)), partition, engine
-        ) as connector:
+        with open_connector(source, partition, engine) as connector:
             try:
+                if reviews and connector.is_declared:
+                    return [("ok", f"{name} answers."), *_review(connector, partition)]
                 connector.probe()
             except WaitRequiredError as wait:
-                return "warn", f"{name} cannot be tried until {wait.not_before.astimezone():%H:%M:%S %Z}. {wait}"
-            except Exception as error:  # A plug-in may raise anything.
-                cause = str(error) if isinstance(error, IngestError) else repr(error)
-                return "FAIL", f"{name}: {printable(connector.credential.secrets.conceal(cause))}"
+                return [("warn", f"{name} cannot be tried until {wait.not_before.astimezone():%H:%M:%S %Z}. {wait}")]
+            except Exception as error:
+                return [("FAIL", f"{name}: {explain_error(error, connector.credential.secrets)}")]
     except IngestError as error:
-        return "FAIL", f"{name}: {error}"
-    return "ok", f"{name} answers."
+        return [("FAIL", f"{name}: {error}")]
+    return [("ok", f"{name} answers.")]
+
+
+def _review(connector: Connector, partition: Partition) -> Iterator[tuple[str, str]]:
+    def give_up(wait: WaitRequiredError) -> None:
+        raise wait
+
+    for sample in take_samples(connector, give_up):
+        name = printable(f"{partition.source}/{partition.kind} {sample.listing}")
+        yield "ok", printable(f"{name}: the first page has {sample.record_count:,} records. {sample.ending or ''}")
+        yield from (("warn", f"{name}: {warning}") for warning in sample.warnings)
 
 
 def _list_warnings(source: Source, config: Config, statuses: dict[Partition, PartitionStatus]) -> Iterator[str]:

@@ -2,10 +2,8 @@
 
 import json
 import time
-import traceback
 from collections import defaultdict
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +13,19 @@ from rich.table import Table
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.sweeps.records import BadRecord, read_record
+from ingestion_assets.sweeps.sampling import Sample, take_samples
 from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
 from resources.errors import ConfigError, IngestError, WaitRequiredError
+from resources.explaining import explain_error
 from resources.http.recording import Recording
 from resources.redaction import Secrets, printable, shorten
 from resources.settings.common import Kind
 from resources.settings.source import Partition
-from resources.sources.connector import Connector, FetchRequest, FetchResult
+from resources.sources.connector import Connector
 from resources.sources.rows import Price, Product, Stock
 
-_RECORDS_READ = 1000
 _ROWS_SHOWN = 10
-_EMPTY_PAGES_TRIED = 20
 _MAIN_COLUMNS = {"name", "amount", "quantity"}
 _TITLES = {Product: "products", Price: "prices", Stock: "stock"}
 
@@ -41,56 +39,43 @@ def show_preview(name: str, kind: Kind, ref: str | None, *, raw: bool) -> None:
             raise ConfigError(f"{partition} asks about the catalog's SKUs. Run `ingest sweep {name}` first.")
         connector.http.recording = recording = Recording() if raw else None
         try:
-            _show_page(partition, connector, *_fetch_first_records(connector))
-        except Exception as error:  # A plug-in may raise anything, with a secret in it.
-            cause = (
-                str(error)
-                if isinstance(error, IngestError)
-                else "".join(traceback.format_exception(error, chain=False))
-            )
-            raise IngestError(connector.credential.secrets.conceal(cause)) from None
+            for sample in take_samples(connector, _wait):
+                _show_sample(partition, connector, sample)
+        except Exception as error:
+            raise IngestError(explain_error(error, connector.credential.secrets)) from None
         finally:  # A failure is what the record is most wanted for.
             if recording:
                 _save(recording.redact(connector.credential.secrets), Path(f"{name}-{kind}-raw.json"))
 
 
-def _fetch_first_records(connector: Connector) -> tuple[str, FetchResult, PageBoundary]:
-    """Goes through the steps that hold no records, such as starting an export and waiting for it."""
-    boundary, tried = connector.strategy.initial(), 0
-    while True:
-        try:
-            result = connector.fetch(FetchRequest(connector.credential, boundary))
-        except WaitRequiredError as wait:
-            stderr.print(f"{wait} Waiting until {wait.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}; Ctrl-C gives up.")
-            time.sleep(max((wait.not_before - datetime.now(UTC)).total_seconds(), 0))
-            continue
-        following, tried = connector.strategy.advance(boundary, result.marker), tried + 1
-        if result.marker.record_count or following.done or tried == _EMPTY_PAGES_TRIED:
-            return boundary.listing, result, following
-        boundary = following
+def _wait(wait: WaitRequiredError) -> None:
+    stderr.print(f"{wait} Waiting until {wait.not_before.astimezone():%Y-%m-%d %H:%M:%S %Z}; Ctrl-C gives up.")
+    time.sleep(max((wait.not_before - datetime.now(UTC)).total_seconds(), 0))
 
 
-def _show_page(
-    partition: Partition, connector: Connector, listing: str, result: FetchResult, following: PageBoundary
-) -> None:
+def _show_sample(partition: Partition, connector: Connector, sample: Sample) -> None:
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     bad: list[BadRecord] = []
-    for raw in islice(result.records, _RECORDS_READ):
-        record = read_record(connector, raw, listing)
+    for raw in sample.records:
+        record = read_record(connector, raw, sample.listing)
         if isinstance(record, BadRecord):
             bad.append(record)
             continue
         for row, _ in record.rows:
             rows[_TITLES[type(row)]].append(msgspec.structs.asdict(row))
 
-    stdout.print(f"{partition}: the first page has {result.marker.record_count:,} records. Nothing was stored.")
+    stdout.print(f"{partition}: the first page has {sample.record_count:,} records. Nothing was stored.")
     for title, values in rows.items():
         _show_rows(title, values, connector.credential.secrets)
     if bad:
         stdout.print(f"{len(bad):,} would be quarantined:", style="yellow")
     for record in bad[:_ROWS_SHOWN]:
         stdout.print(f"  {record.reason} {shorten(record.payload.decode())}")
-    stdout.print(_describe_next(following))
+    stdout.print(_describe_next(sample.following))
+    if sample.ending:
+        stdout.print(printable(sample.ending))
+    for warning in sample.warnings:
+        stdout.print(f"Warning: {warning}", style="yellow")
 
 
 def _save(exchanges: list[dict[str, Any]], path: Path) -> None:
@@ -121,6 +106,8 @@ def _show_rows(title: str, rows: list[dict[str, Any]], secrets: Secrets) -> None
 def _describe_next(following: PageBoundary) -> str:
     if following.done:
         return "This is the last page. If there should be more, check `cursor`."
+    if following.is_past_end:
+        return "The totals say that this is the last page. A sweep asks for the next, to check that."
     position = printable(key) if isinstance(key := following.position[1], str) else f"page {key}"
     total = f" of {following.total_pages:,} pages" if following.total_pages else ""
     total += f", {following.total_records:,} records in all" if following.total_records else ""

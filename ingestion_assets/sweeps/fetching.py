@@ -1,11 +1,12 @@
 """Fetches and reads pages ahead of the writer, and hands them over in order."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
+from time import monotonic
 from typing import NamedTuple
 
+from ingestion_assets.sweeps.past_end import read_failure_past_end
 from ingestion_assets.sweeps.records import BadRecord, GoodRecord, read_record
 from resources.background import run_in_background
 from resources.cursors.boundary import PageBoundary
@@ -21,41 +22,91 @@ class FetchedPage(NamedTuple):
     records: Iterable[GoodRecord | BadRecord]
     following: PageBoundary
 
+    @property
+    def ends_listing(self) -> bool:
+        return self.following.done or self.following.listing != self.boundary.listing
+
 
 class _Request(NamedTuple):
-    boundary: PageBoundary
     result: Future[FetchResult]
     records: Future[Iterable[GoodRecord | BadRecord]]
 
 
-def fetch_pages(
-    connector: Connector, boundary: PageBoundary, concurrency: int, on_wait: Callable[[], None]
-) -> Iterator[FetchedPage]:
+class Fetcher:
     """Commit each page before taking the next: then at most `concurrency` are requested and not committed."""
-    requests: deque[_Request] = deque()
-    while not boundary.done:
-        _request_ahead(connector, requests, boundary, concurrency)
-        request = requests.popleft()
-        while wait([request.result], _PATIENCE_SECONDS).not_done:
-            on_wait()
-        result = request.result.result()
-        following = connector.strategy.advance(boundary, result.marker)
-        if following.done or (requests and requests[0].boundary.position != following.position):
-            requests.clear()
-        if not following.done:
-            _request_ahead(connector, requests, following, concurrency - 1)
-        yield FetchedPage(boundary, result, request.records.result(), following)
-        boundary = following
 
+    def __init__(self, connector: Connector, concurrency: int, on_wait: Callable[[float], None]) -> None:
+        """`on_wait` is called every second, with how long the page has been awaited."""
+        self._connector = connector
+        self._concurrency = concurrency
+        self._on_wait = on_wait
+        self._requests: dict[tuple[str, str | int], _Request] = {}
 
-def _request_ahead(connector: Connector, requests: deque[_Request], first: PageBoundary, limit: int) -> None:
-    while len(requests) < limit:
-        boundary = connector.strategy.predict(requests[-1].boundary) if requests else first
-        if boundary is None:
-            return
+    def take(self, boundary: PageBoundary) -> FetchedPage:
+        request = self._await(boundary)
+        try:
+            result, records = request.result.result(), request.records
+        except Exception as error:
+            if not (boundary.is_past_end and (end := read_failure_past_end(boundary, error))):
+                raise
+            return self.replace_result(boundary, end)
+        following = self._advance(boundary, result)
+        self._look_ahead(following, self._concurrency - 1)
+        return FetchedPage(boundary, result, records.result(), following)
+
+    def replace_result(self, boundary: PageBoundary, result: FetchResult) -> FetchedPage:
+        """The page, as if the supplier had answered with this result, which has no records."""
+        return FetchedPage(boundary, result, (), self._advance(boundary, result))
+
+    def _await(self, boundary: PageBoundary) -> _Request:
+        if boundary.position not in self._requests:
+            self._start(boundary)
+        request, began_at = self._requests[boundary.position], monotonic()
+        told_at = began_at
+        while True:
+            pending = [other.result for other in self._requests.values() if not other.result.done()]
+            if request.result.done():
+                return self._requests.pop(boundary.position)
+            self._look_ahead(boundary, self._concurrency)
+            pending += [other.result for other in self._requests.values() if not other.result.done()]
+            wait(pending, _PATIENCE_SECONDS, FIRST_COMPLETED)
+            if monotonic() - told_at >= _PATIENCE_SECONDS and not request.result.done():
+                told_at = monotonic()
+                self._on_wait(told_at - began_at)
+
+    def _advance(self, boundary: PageBoundary, result: FetchResult) -> PageBoundary:
+        """Also forgets the pages of this listing that were asked for in vain."""
+        following = self._connector.strategy.advance(boundary, result.marker)
+        ahead = {page.position for page in self._walk(following, self._concurrency)}
+        for position in self._requests.keys() - ahead:
+            if position[0] == boundary.listing:
+                del self._requests[position]
+        return following
+
+    def _look_ahead(self, first: PageBoundary, limit: int) -> None:
+        for boundary in self._walk(first, limit):
+            if boundary.position not in self._requests and len(self._requests) < limit:
+                self._start(boundary)
+
+    def _walk(self, first: PageBoundary, limit: int) -> Iterator[PageBoundary]:
+        """The coming pages, as far as the replies so far and the strategy's predictions tell them."""
+        strategy = self._connector.strategy
+        boundary: PageBoundary | None = first
+        for _ in range(limit):
+            if boundary is None or boundary.done:
+                return
+            yield boundary
+            request = self._requests.get(boundary.position)
+            if request and request.result.done() and not request.result.exception():
+                boundary = strategy.advance(boundary, request.result.result().marker)
+            else:
+                boundary = strategy.predict(boundary)
+
+    def _start(self, boundary: PageBoundary) -> None:
+        connector = self._connector
         result = run_in_background(partial(connector.fetch, FetchRequest(connector.credential, boundary)))
         records = run_in_background(partial(_read_records, connector, result, boundary.listing))
-        requests.append(_Request(boundary, result, records))
+        self._requests[boundary.position] = _Request(result, records)
 
 
 def _read_records(connector: Connector, result: Future[FetchResult], listing: str) -> Iterable[GoodRecord | BadRecord]:

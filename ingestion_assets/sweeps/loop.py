@@ -2,42 +2,50 @@
 
 import gc
 import logging
-import traceback
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import msgspec
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from ingestion_assets.sweeps.fetching import FetchedPage, fetch_pages
+from ingestion_assets.sweeps.completeness import Evidence
+from ingestion_assets.sweeps.fetching import FetchedPage, Fetcher
+from ingestion_assets.sweeps.past_end import read_repeat_past_end
 from ingestion_assets.sweeps.repeats import check_for_repeats, digest_position
 from ingestion_assets.sweeps.status import AWAITING_CATALOG
-from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep
+from ingestion_assets.sweeps.storage.ledger import Absences, Ledger, Sweep
 from ingestion_assets.sweeps.storage.page import PageWriter
-from ingestion_assets.sweeps.storage.retirement import retire_missing
+from ingestion_assets.sweeps.storage.retirement import settle_absences
 from ingestion_assets.sweeps.storage.seen import Seen
-from ingestion_assets.sweeps.totals import describe_total_change, estimate_records_left
+from ingestion_assets.sweeps.tally import estimate_records_left
 from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
+from resources.cursors.expiry import Age, explain_expiry
+from resources.cursors.findings import Certainty
 from resources.cursors.store import Cursor, CursorStore, PartitionLock
 from resources.database.engine import describe_database_error
 from resources.errors import (
     CursorExpiredError,
     CursorLoopError,
+    CursorSpoiltError,
     IngestError,
     LockLostError,
     RequestRefusedError,
     SweepError,
     WaitRequiredError,
+    is_rejection,
 )
-from resources.redaction import Secrets, printable
-from resources.settings.source import Partition, Source
+from resources.explaining import explain_error
+from resources.redaction import shorten
+from resources.settings.source import Credential, Partition, Source
 from resources.sources.connector import Connector
 
 MAX_EXPIRED_CURSORS_A_DAY = 3
+MAX_WARNINGS = 20
+SLOW_PAGE_SECONDS = 10
 
 _LOG = logging.getLogger(__name__)
 
@@ -56,7 +64,7 @@ class RunOptions:
 
 
 def run_sweep(source: Source, partition: Partition, engine: Engine, cursors: CursorStore, options: RunOptions) -> Sweep:
-    """Start or resume the partition's sweep, and return it once it is complete or has to pause.
+    """Start or resume the partition's sweep, and return it once it is complete or has to wait.
 
     Any failure is recorded and raised as an `IngestError` with no secret in it and nothing chained to it.
     """
@@ -69,7 +77,7 @@ def run_sweep(source: Source, partition: Partition, engine: Engine, cursors: Cur
         try:
             return run.sweep()
         except Exception as error:
-            failure = _explain(error, f"{partition}, page {run.page}", connector.credential.secrets)
+            failure = _explain(error, partition, run.page, connector.credential)
         with suppress(LockLostError, SQLAlchemyError), lock.transaction():
             Ledger(cursors, lock).stop("failed", str(failure))
     raise failure
@@ -80,7 +88,9 @@ class _SweepRun:
 
     _sweep: Sweep
     _boundary: PageBoundary
+    _evidence: Evidence
     _seen: Seen
+    _cursor_age: Age
 
     def __init__(self, connector: Connector, cursors: CursorStore, lock: PartitionLock, options: RunOptions) -> None:
         self._connector = connector
@@ -91,27 +101,94 @@ class _SweepRun:
         self._policy = connector.source.get_policy(connector.kind)
         self._settings = connector.source.fingerprint_settings(connector.kind)
         self._threshold = options.stale_threshold_seconds or self._policy.stale_threshold_seconds
+        self._warnings: set[str] = set()
         self.page = 1
 
     def sweep(self) -> Sweep:
         self._open()
         if self._awaits_catalog():
-            self._pause(AWAITING_CATALOG, None)
+            self._stop_to_wait(AWAITING_CATALOG, None)
         while self._sweep.state == "running":
             try:
-                for page in fetch_pages(self._connector, self._boundary, self._policy.concurrency, self._wait):
-                    self._commit(page)
-                    self._options.on_page(self._sweep)
+                self._sweep_pages()
                 self._complete()
             except WaitRequiredError as wait:
-                self._pause(str(wait), wait.not_before)
+                self._stop_to_wait(str(wait), wait.not_before)
             except CursorExpiredError as expiry:
                 self._restart(expiry)
+            except CursorSpoiltError as error:
+                with self._lock.transaction():
+                    self._start_over(str(error))
+                raise
             except (RequestRefusedError, CursorLoopError) as error:
-                if not (reason := self._find_expiry(error)):
+                if not (reason := explain_expiry(self._boundary, self._cursor_age, error)):
                     raise
                 self._restart(CursorExpiredError(reason))
         return self._sweep
+
+    def _sweep_pages(self) -> None:
+        fetcher = Fetcher(self._connector, self._policy.concurrency, self._note_wait)
+        while not self._boundary.done:
+            page = fetcher.take(self._boundary)
+            try:
+                self._commit(page)
+            except CursorLoopError:
+                if not page.boundary.is_past_end:
+                    raise
+                self._commit(fetcher.replace_result(page.boundary, read_repeat_past_end(page.boundary)))
+            self._options.on_page(self._sweep)
+
+    def _commit(self, page: FetchedPage) -> None:
+        """The rows, the history, the quarantine and the next cursor: all of them, or none."""
+        boundary, marker = page.boundary, page.result.marker
+        with self._lock.transaction() as connection:
+            writer = PageWriter(
+                self._lock,
+                self._sweep,
+                boundary.listing,
+                self._seen,
+                self._connector.get_row_rules(boundary.listing),
+                last_wins=boundary.is_feed or not self._sweep.is_full,
+                record_count=marker.record_count,
+                max_bad_ratio=self._policy.max_bad_ratio,
+                is_last_page=page.following.done,
+            )
+            writer.write(page.records, page.result.removed)
+            writer.check_bad_ratio()
+            check_for_repeats(connection, self._sweep, page, writer.digests, writer.relisted)
+            evidence = self._evidence.add_page(page, writer.repeated, writer.relisted, is_full=self._sweep.is_full)
+            self._ledger.record_page(
+                Cursor(self._sweep.sweep_id, page.following),
+                position_digest=digest_position(boundary),
+                is_snapshot=marker.is_snapshot,
+                records_left=estimate_records_left(page.following),
+                evidence=msgspec.json.encode(evidence.rewrite(self._make_safe)).decode(),
+                total_change=evidence.total_change,
+                counts=self._sweep.spell_counts_with(writer.counts_by_entity),
+                **writer.digests,
+                **writer.counts,
+            )
+            self._sweep = self._ledger.get(self._sweep.sweep_id)
+        writer.note_committed()
+        self._boundary, self._evidence, self._cursor_age = page.following, evidence, Age.THIS_RUN
+        self.page += 1
+        self._warn(finding.text for finding in marker.findings)
+
+    def _complete(self) -> None:
+        sweep, evidence = self._sweep, self._evidence.rewrite(self._make_safe)
+        # What was missed will not be listed as a change again, so the next sweep must be a full one.
+        may_go_on = evidence.certainty is not Certainty.SHORT
+        watermark = self._connector.strategy.compute_watermark(self._boundary, sweep.started_at) if may_go_on else None
+        with self._lock.transaction():
+            absences = Absences()
+            if sweep.is_full:
+                complete_stock = self._connector.list_complete_stock(self._boundary)
+                max_ratio = self._policy.max_retire_ratio
+                absences = settle_absences(self._lock, sweep, evidence.certainty, max_ratio, complete_stock)
+            self._ledger.complete(sweep, watermark, absences, evidence.shortfall, evidence.caveat)
+            self._sweep = self._ledger.get(sweep.sweep_id)
+        if evidence.certainty >= Certainty.DOUBTFUL or sweep.total_change:
+            self._warn(filter(None, [evidence.reason]))
 
     def _awaits_catalog(self) -> bool:
         connector = self._connector
@@ -130,7 +207,7 @@ class _SweepRun:
             saved = self._ledger.get(cursor.sweep_id)
             if saved.not_before and saved.not_before > datetime.now(UTC):
                 return self._take_up(cursor)
-            if reason := self._find_reason_to_restart(saved):
+            if reason := self._find_reason_to_restart(saved, cursor.boundary):
                 self._ledger.give_up(saved.sweep_id, reason)
                 return self._start(None, reason)
             self._ledger.resume(saved.sweep_id, self._threshold)
@@ -138,9 +215,11 @@ class _SweepRun:
         self._options.log.info(f"Resuming at page {self.page}.")
         return None
 
-    def _find_reason_to_restart(self, saved: Sweep) -> str | None:
+    def _find_reason_to_restart(self, saved: Sweep, boundary: PageBoundary) -> str | None:
         if changed := sorted({key for key, _ in self._settings.items() ^ saved.settings.items()}):
             return f"{', '.join(changed)} changed in the config while the sweep was unfinished."
+        if boundary.is_scroll and not boundary.done:
+            return "It is a scroll (same_token), which cannot be resumed."
         return "A full sweep was asked for." if self._options.full and not saved.is_full else None
 
     def _start(self, watermark: str | None, reason: str | None = None, boundary: PageBoundary | None = None) -> None:
@@ -156,90 +235,10 @@ class _SweepRun:
         if reason:
             self._options.log.warning(f"Restarting from page 1: {reason}")
 
-    def _take_up(self, cursor: Cursor) -> None:
-        self._sweep = self._ledger.get(cursor.sweep_id)
-        self._seen = Seen.load(self._lock, cursor.sweep_id, cursor.boundary.listing)
-        self._boundary = cursor.boundary
-        self._inherited_position = cursor.boundary.position if self._sweep.resumed_from else None
-        self.page = self._sweep.pages + 1
-
-    def _wait(self) -> None:
-        with self._lock.transaction():
-            self._ledger.note_wait(self._make_safe(self._connector.http.pacer.waiting_for))
-        self._options.on_wait()
-
-    def _make_safe(self, text: str) -> str:
-        return printable(self._connector.credential.secrets.conceal(text))
-
-    def _commit(self, page: FetchedPage) -> None:
-        """The rows, the history, the quarantine and the next cursor: all of them, or none."""
-        # The later pages of a revision feed are changes to its earlier ones, even in a full sweep.
-        last_wins = not self._sweep.is_full or page.boundary.kind == "revision"
-        with self._lock.transaction() as connection:
-            listing = page.boundary.listing
-            writer = PageWriter(
-                self._lock,
-                self._sweep,
-                listing,
-                self._seen,
-                self._connector.get_row_rules(listing),
-                last_wins=last_wins,
-            )
-            writer.write(page.records, page.result.removed)
-            writer.check_bad_ratio(self._policy.max_bad_ratio)
-            check_for_repeats(connection, self._sweep, writer.digests, page.boundary, page.following)
-            self._ledger.record_page(
-                Cursor(self._sweep.sweep_id, page.following),
-                position_digest=digest_position(page.boundary),
-                is_snapshot=page.result.marker.is_snapshot,
-                records_left=estimate_records_left(page),
-                total_change=describe_total_change(page),
-                **writer.digests,
-                **writer.counts,
-            )
-            self._sweep = self._ledger.get(self._sweep.sweep_id)
-        writer.note_committed()
-        self._boundary = page.following
-        self.page += 1
-
-    def _complete(self) -> None:
-        sweep = self._sweep
-        watermark = self._connector.strategy.compute_watermark(self._boundary, sweep.started_at)
-        with self._lock.transaction():
-            counts: Counter[str] = Counter()
-            if sweep.is_full:
-                complete_stock = self._connector.list_complete_stock(self._boundary)
-                counts = retire_missing(self._lock, sweep, self._policy.max_retire_ratio, complete_stock)
-            self._ledger.complete(sweep.sweep_id, watermark, retired=counts["retired"], changed=counts["changed"])
-            self._sweep = self._ledger.get(sweep.sweep_id)
-        if sweep.total_change:
-            self._options.log.warning(f"{sweep.total_change} The list moved, so a record may have been skipped.")
-        if self._boundary.kind == "iso_date" and watermark is None and sweep.records:
-            self._options.log.warning("No record had an ISO 8601 date, so every sweep is full. Check cursor.field.")
-
-    def _pause(self, reason: str, not_before: datetime | None) -> None:
-        with self._lock.transaction():
-            self._ledger.stop("paused", self._make_safe(reason), not_before)
-            self._sweep = self._ledger.get(self._sweep.sweep_id)
-
-    def _find_expiry(self, error: RequestRefusedError | CursorLoopError) -> str | None:
-        """Why the error is down to the cursor's age, if it is."""
-        boundary = self._boundary
-        is_inherited = boundary.position == self._inherited_position and boundary.page_number > 1
-        is_numbered = boundary.kind == "page_offset" or not (boundary.token or boundary.revision)
-        if isinstance(error, CursorLoopError):
-            # The list may have moved by a page while the sweep was stopped.
-            return f"The saved cursor met a repeat. {error}" if is_inherited and is_numbered else None
-        statuses: tuple[int, ...] = ()
-        if not is_numbered:  # A token that was issued a moment ago has not expired, unless the answer is 410 Gone.
-            statuses = (400, 404, 410) if is_inherited or self.page == 1 else (410,)
-        elif is_inherited and boundary.token is None:  # The list may have shrunk.
-            statuses = (404, 410)
-        return (
-            f"The saved cursor has expired: page {self.page} answered {error.status}."
-            if error.status in statuses
-            else None
-        )
+    def _start_over(self, reason: str, state: str = "abandoned", boundary: PageBoundary | None = None) -> None:
+        reason = self._make_safe(reason)
+        self._ledger.give_up(self._sweep.sweep_id, reason, state)
+        self._start(None, reason, boundary)
 
     def _restart(self, expiry: CursorExpiredError) -> None:
         with self._lock.transaction():
@@ -248,21 +247,50 @@ class _SweepRun:
                     f"{expiry} The cursor has expired {MAX_EXPIRED_CURSORS_A_DAY} times in a day, so the sweep "
                     "does not restart by itself until tomorrow. `ingest reset` restarts it now."
                 )
-            self._ledger.give_up(self._sweep.sweep_id, str(expiry), state="expired")
-            self._start(None, str(expiry), expiry.restart_from)
+            self._start_over(str(expiry), "expired", expiry.restart_from)
         if not expiry.restart_now:
             raise expiry
 
+    def _take_up(self, cursor: Cursor) -> None:
+        boundary = self._boundary = cursor.boundary
+        sweep = self._sweep = self._ledger.get(cursor.sweep_id)
+        self._seen = Seen.load(self._lock, cursor.sweep_id, boundary.listing)
+        self._evidence = Evidence.load(sweep, boundary)
+        self._cursor_age = Age.of(boundary, sweep.pages)
+        self.page = sweep.pages + 1
 
-def _explain(error: Exception, where: str, secrets: Secrets) -> IngestError:
-    if isinstance(error, IngestError):
-        cause = printable(str(error))
-    elif isinstance(error, DBAPIError):
-        cause = f"PostgreSQL could not save it: {describe_database_error(error)}."
-    else:
-        cause = "An unexpected error:\n" + "".join(traceback.format_exception(error, chain=False))
+    def _stop_to_wait(self, reason: str, not_before: datetime | None) -> None:
+        with self._lock.transaction():
+            self._ledger.stop("paused", self._make_safe(reason), not_before)
+            self._sweep = self._ledger.get(self._sweep.sweep_id)
+
+    def _note_wait(self, seconds: float) -> None:
+        is_slow = seconds >= SLOW_PAGE_SECONDS
+        reason = self._connector.http.pacer.waiting_for or ("The supplier has not answered yet." if is_slow else None)
+        with self._lock.transaction():
+            self._ledger.note_wait(reason and self._make_safe(reason))
+        self._options.on_wait()
+
+    def _warn(self, texts: Iterable[str]) -> None:
+        for text in map(self._make_safe, texts):
+            if text not in self._warnings and len(self._warnings) < MAX_WARNINGS:
+                self._warnings.add(text)
+                self._options.log.warning(text)
+
+    def _make_safe(self, text: str) -> str:
+        return shorten(self._connector.credential.secrets.conceal(text), 1000)
+
+
+def _explain(error: Exception, partition: Partition, page: int, credential: Credential) -> IngestError:
+    if isinstance(error, DBAPIError):
+        error = SweepError(f"PostgreSQL could not save it: {describe_database_error(error)}.")
+    sentences = [f"{partition}, page {page}:", explain_error(error, credential.secrets)]
+    if is_rejection(error) and credential.variables:
+        sentences.append(f"The credential is in {' and '.join(credential.variables)}.")
+    if page > 1:
+        sentences.append("Earlier pages are saved, and the next run resumes here.")
     # The error is reused for its type. Its traceback is dropped, as the frames hold secrets.
     failure = error if isinstance(error, IngestError) else SweepError()
-    failure.args = (secrets.conceal(f"{where}: {cause} Earlier pages are saved, and the next run resumes here."),)
+    failure.args = (" ".join(sentences),)
     failure.__cause__ = failure.__context__ = failure.__traceback__ = None
     return failure

@@ -13,7 +13,7 @@ def reset_sweep(source: Source, partition: Partition, engine: Engine, holder: st
     """Drop an unfinished sweep's cursor, so that the next run starts a full sweep. Stored rows stay."""
     cursors = CursorStore(engine)
     with cursors.lock(partition, holder) as lock, lock.transaction():
-        HostBudget(engine, source.settings.host, source.rate_rps).end_pause()
+        HostBudget(engine, source.settings.host, source.rate_rps).end_cool_down()
         cursor = cursors.get(partition)
         if cursor is None:
             return f"{partition} has no unfinished sweep."

@@ -46,8 +46,9 @@ class TopLevel(OperationsSettings):
 class _Variables:
     """Fills in `${NAME}`, and remembers which names were secrets and which were unset."""
 
-    def __init__(self, values: Mapping[str, str]) -> None:
-        self._values = values
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self._values = environment.variables
         self.secrets: dict[str, str] = {}
         self.unset: dict[KeyPath, str] = {}
 
@@ -122,12 +123,12 @@ def load_broker_url(environment: Environment) -> str | None:
 
 
 def _load_top_level(document: Document, environment: Environment) -> tuple[TopLevel, Operations]:
-    variables, values = _Variables(environment.variables), document.values
+    variables, values = _Variables(environment), document.values
     if isinstance(values, dict):
         values = values | variables.expand(
             {key: values.get(key) for key in (*OperationsSettings.model_fields, "celery")}
         )
-    top = _validate(TopLevel, document, (), values, variables.describe_unset())
+    top = _validate(TopLevel, document, (), values, variables)
     ui_url = top.ui_url if ("ui_url",) not in variables.unset else None
     ui_url = ui_url or environment.variables.get(UI_URL_VARIABLE, "http://127.0.0.1:3000")
     status_url = top.status_url if ("status_url",) not in variables.unset else None
@@ -136,8 +137,8 @@ def _load_top_level(document: Document, environment: Environment) -> tuple[TopLe
 
 
 def _load_marking(document: Document, block: dict[str, Any], timezone: ZoneInfo, environment: Environment) -> Marking:
-    variables = _Variables(environment.variables)
-    settings = _validate(MarkingSettings, document, ("marking",), variables.expand(block), variables.describe_unset())
+    variables = _Variables(environment)
+    settings = _validate(MarkingSettings, document, ("marking",), variables.expand(block), variables)
     return Marking(settings, timezone, document.path, variables.secrets, variables.unset)
 
 
@@ -175,9 +176,9 @@ def _load_source(
         fix = suggest(connector, [*SHIPPED, "package.module:Class"])
         problem = f"is {'unknown' if connector else 'missing'}. {fix}"
         raise ConfigError(describe_mistake(document, (*keys, "connector"), problem))
-    variables = _Variables(environment.variables)
+    variables = _Variables(environment)
     expanded = variables.expand(block) | _read_rate_override(name, environment) | {"connector": connector}
-    settings = _validate(model, document, keys, expanded, variables.describe_unset())
+    settings = _validate(model, document, keys, expanded, variables)
     return Source(name, settings, timezone, document.path, variables.secrets, variables.unset, settings.rate_rps)
 
 
@@ -194,10 +195,10 @@ def _read_rate_override(source: str, environment: Environment) -> dict[str, floa
     return {"rate_rps": rate}
 
 
-def _validate(model: type[_Model], document: Document, keys: KeyPath, block: Any, note: str = "") -> _Model:
+def _validate(model: type[_Model], document: Document, keys: KeyPath, block: Any, variables: _Variables) -> _Model:
     try:
-        return model.model_validate(block)
+        return model.model_validate(block, context=variables.environment)
     except ValidationError as error:
         mistakes = describe_errors(document, keys, block, error)
     # Raised out here so that pydantic's error, which holds the values, is not chained to it.
-    raise ConfigError("\n".join(mistakes) + note)
+    raise ConfigError("\n".join(mistakes) + variables.describe_unset())

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from resources.cursors.findings import Finding
+
 CursorKind = Literal["page_offset", "opaque", "iso_date", "revision"]
 
 
@@ -27,12 +29,34 @@ class PageBoundary:
     total_records: int | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
     """What a connector or a strategy needs besides, as JSON values."""
+    page_size: int = 0
+    """The most records that a page of the listing has had."""
+    empty_pages: int = 0
+    """How many came in a row, just before this one."""
+    is_past_end: bool = False
+    """The supplier's figures say that the listing has ended. This page is asked for only to check that."""
+    is_scroll: bool = False
+    """The server remembers the position, not the token. So no page can be asked for twice."""
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the page is known by its number, and not by a token or a revision."""
+        return self.kind == "page_offset" or self.is_scroll or not (self.token or self.revision)
+
+    @property
+    def is_feed(self) -> bool:
+        """Whether later pages are changes to earlier ones. A feed's total is what remains, and is meant to fall."""
+        return self.kind == "revision"
 
     @property
     def position(self) -> tuple[str, str | int]:
         """What tells this page from the others of its sweep."""
-        key = None if self.kind == "page_offset" else self.token or self.revision
-        return self.listing, key or self.page_number
+        return self.listing, self.page_number if self.is_numbered else self.token or self.revision or ""
+
+    @property
+    def is_owed(self) -> bool:
+        """Whether the supplier's totals say that there are records from here on."""
+        return self.page_number <= (self.total_pages or 0) or self.offset < (self.total_records or 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,3 +78,8 @@ class PageMarker:
     """Lists that this page has revealed, such as one for each warehouse. They are swept next."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """Laid over the boundary's `extra`."""
+    may_be_last: bool = False
+    """The page looks like the last. The next is asked for all the same, and may be refused."""
+    is_stable: bool = False
+    """The list cannot move between its pages, and its totals are ours: a file, or our own SKUs."""
+    findings: Sequence[Finding] = ()

@@ -1,8 +1,12 @@
 """A supplier's dates, read and written in its own spelling."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
+
+_UNIX_UNITS = {"unix": 1, "unix_ms": 1000}
+_ISO_8601 = re.compile(r"(?P<clock>\d{4}-?\d\d-?\d\d(\D[\d:.,]+)?)(?P<zone>.*)")
 
 
 def parse_date(text: str, timezone: tzinfo) -> datetime:
@@ -11,13 +15,14 @@ def parse_date(text: str, timezone: tzinfo) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=timezone)
 
 
-def find_newest(values: Iterable[object], timezone: tzinfo) -> str | None:
-    """The latest date, as it was spelt. Passing over an unreadable one can only make the next sweep ask more."""
+def find_newest(values: Iterable[object], timezone: tzinfo, date_format: str | None = None) -> str | None:
+    """The latest date, in ISO 8601. Passing over an unreadable one can only make the next sweep ask more."""
     newest: tuple[datetime, str] | None = None
     for value in values:
-        if isinstance(value, str):
-            with suppress(ValueError):
-                dated = (parse_date(value, timezone), value)
+        with suppress(ValueError, OverflowError, OSError):
+            text = _respell(str(value), date_format) if date_format else value
+            if isinstance(text, str):
+                dated = (parse_date(text, timezone), text)
                 if dated[0].year > 1900:  # 0001-01-01 is how some servers say "never".
                     newest = max(newest or dated, dated)
     return newest[1] if newest else None
@@ -25,11 +30,29 @@ def find_newest(values: Iterable[object], timezone: tzinfo) -> str | None:
 
 def spell_like(moment: datetime, example: str, timezone: tzinfo) -> str:
     """Write a time as the supplier wrote `example`, rounded down, since it may compare dates as text."""
-    zone = datetime.fromisoformat(example).tzinfo
-    local = moment.astimezone(zone or timezone)
-    if len(example) <= len("2026-01-31"):
-        return local.date().isoformat()
-    separator = " " if example[10] == " " else "T"
-    precision = "milliseconds" if "." in example else "seconds"
-    text = local.replace(tzinfo=zone).isoformat(separator, precision)
-    return text.replace("+00:00", "Z") if example.endswith("Z") else text
+    local = moment.astimezone(datetime.fromisoformat(example).tzinfo or timezone)
+    parts = _ISO_8601.fullmatch(example)
+    if parts is None:  # A week date.
+        return local.isoformat(timespec="seconds")
+    digits = iter(f"{local:%Y%m%d%H%M%S%f}".ljust(len(example), "0"))
+    return re.sub(r"\d", lambda _: next(digits), parts["clock"]) + parts["zone"]
+
+
+def spell_as(moment: datetime, date_format: str) -> str | int:
+    if date_format in _UNIX_UNITS:
+        return int(moment.timestamp()) * _UNIX_UNITS[date_format]
+    return (moment.astimezone(UTC) if _says_utc(date_format) else moment).strftime(date_format)
+
+
+def _respell(text: str, date_format: str) -> str:
+    """Records may have ISO 8601 dates although the filter takes another format."""
+    with suppress(ValueError):
+        if date_format in _UNIX_UNITS:
+            return datetime.fromtimestamp(float(text) / _UNIX_UNITS[date_format], UTC).isoformat()
+        moment = datetime.strptime(text, date_format)  # noqa: DTZ007 - without a zone it is in the config's
+        return (moment.replace(tzinfo=UTC) if _says_utc(date_format) else moment).isoformat()
+    return text
+
+
+def _says_utc(date_format: str) -> bool:
+    return bool(re.search(r"((?<!%)Z|GMT|UTC)$", date_format))

@@ -9,6 +9,12 @@ from typing import Any
 from resources.cursors.boundary import CursorKind, PageBoundary, PageMarker
 from resources.cursors.dates import parse_date, spell_like
 
+# How many empty pages in a row are read past: where the totals say which pages exist, where they only say that
+# records are owed, and in a feed whose revision moves on. Some feeds' revisions never stand still.
+MAX_EMPTY_PAGES_WITHIN_TOTAL = 100
+MAX_EMPTY_PAGES_BEYOND_TOTAL = 3
+MAX_EMPTY_FEED_PAGES = 20
+
 
 class CursorStrategy(ABC):
     """Turns one page's boundary and marker into the next page's boundary."""
@@ -33,7 +39,7 @@ class CursorStrategy(ABC):
 
 
 class PageOffsetStrategy(CursorStrategy):
-    """Numbered pages, or offsets. Only the supplier's totals or an empty page end it, never a short page."""
+    """Numbered pages, or offsets. A short page is never the end, and a total is checked by asking past it."""
 
     kind: CursorKind = "page_offset"
 
@@ -41,13 +47,29 @@ class PageOffsetStrategy(CursorStrategy):
         self._by_offset = by_offset
 
     def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
-        if marker.total_pages is not None:
-            done = previous.page_number >= marker.total_pages
-        elif marker.total_records is not None:
-            done = not marker.record_count or previous.offset + marker.record_count >= marker.total_records
-        else:
-            done = not marker.record_count
-        return _step(previous, marker, token=marker.next_token, done=done)
+        following = _step(previous, marker, token=marker.next_token, done=False)
+        if self._by_offset and not marker.record_count:  # Or it would ask for the same empty page again.
+            following = replace(following, offset=following.offset + following.page_size)
+        if marker.is_last is not None:
+            return following
+        has_totals = following.total_pages is not None or following.total_records is not None
+        is_past_end = marker.may_be_last or (has_totals and not self._is_within_total(following))
+        return replace(following, is_past_end=is_past_end, done=not self._is_worth_asking(following))
+
+    def _is_within_total(self, boundary: PageBoundary) -> bool:
+        if boundary.total_pages is not None:
+            return boundary.page_number <= boundary.total_pages
+        passed = boundary.offset if self._by_offset else (boundary.page_number - 1) * boundary.page_size
+        return 0 < passed < (boundary.total_records or 0)
+
+    def _is_worth_asking(self, boundary: PageBoundary) -> bool:
+        if not boundary.empty_pages:
+            return True
+        if self._by_offset and not boundary.page_size:
+            return False
+        if self._is_within_total(boundary):
+            return boundary.empty_pages < MAX_EMPTY_PAGES_WITHIN_TOTAL
+        return boundary.is_owed and boundary.empty_pages < MAX_EMPTY_PAGES_BEYOND_TOTAL
 
     def predict(self, boundary: PageBoundary) -> PageBoundary | None:
         if self._by_offset or boundary.token is not None or boundary.page_number >= (boundary.total_pages or 0):
@@ -64,6 +86,16 @@ class OpaqueStrategy(CursorStrategy):
         # Some APIs end by handing back the same token with no records.
         is_spent = marker.next_token == previous.token and not marker.record_count
         return _step(previous, marker, token=marker.next_token, done=not marker.next_token or is_spent)
+
+
+class ScrollStrategy(CursorStrategy):
+    """The token may stay the same while the server moves on. An empty page ends it."""
+
+    kind: CursorKind = "opaque"
+
+    def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
+        done = not (marker.next_token and marker.record_count)
+        return _step(previous, marker, token=marker.next_token, done=done, is_scroll=True)
 
 
 class IsoDateStrategy(CursorStrategy):
@@ -102,7 +134,7 @@ class IsoDateStrategy(CursorStrategy):
 
 
 class RevisionStrategy(CursorStrategy):
-    """A feed of changes. Each reply names the revision to ask from next, until there is nothing new."""
+    """A feed of changes. Each reply names the revision to ask from next, until that stands still."""
 
     kind: CursorKind = "revision"
 
@@ -111,8 +143,10 @@ class RevisionStrategy(CursorStrategy):
 
     def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
         revision = marker.revision or previous.revision
-        done = revision == previous.revision or not marker.record_count + marker.removed_count
-        return _step(previous, marker, revision=revision, done=done)
+        following = _step(previous, marker, revision=revision, done=revision == previous.revision)
+        if marker.is_last is None and following.empty_pages >= MAX_EMPTY_FEED_PAGES:
+            return replace(following, done=True)
+        return following
 
     def compute_watermark(self, final: PageBoundary, started_at: datetime) -> str | None:
         return final.revision
@@ -151,13 +185,24 @@ class ListingsStrategy(CursorStrategy):
 
 
 def _step(previous: PageBoundary, marker: PageMarker, *, done: bool, **changes: Any) -> PageBoundary:
+    offset = previous.offset + marker.record_count
+    last_filled_page = previous.page_number if marker.record_count else previous.page_number - previous.empty_pages - 1
     return replace(
         previous,
         page_number=previous.page_number + 1,
-        offset=previous.offset + marker.record_count,
+        offset=offset,
         done=done if marker.is_last is None else marker.is_last,
-        total_pages=previous.total_pages if marker.total_pages is None else marker.total_pages,
-        total_records=previous.total_records if marker.total_records is None else marker.total_records,
+        total_pages=_choose_total(previous.total_pages, marker.total_pages, last_filled_page),
+        total_records=_choose_total(previous.total_records, marker.total_records, offset),
+        page_size=max(previous.page_size, marker.record_count),
+        empty_pages=0 if marker.record_count + marker.removed_count else previous.empty_pages + 1,
+        is_past_end=False,
         extra={**previous.extra, **marker.extra},
         **changes,
     )
+
+
+def _choose_total(known: int | None, claimed: int | None, reached: int) -> int | None:
+    """Many APIs count only for the first page, and send nothing or 0 after it."""
+    is_believable = claimed is not None and (known is None or claimed >= reached)
+    return claimed if is_believable else known

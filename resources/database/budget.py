@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Engine
 
 from resources.database.queries import query
-from resources.http.pacing import Pause
+from resources.http.pacing import CoolDown
 
 
 class HostBudget:
@@ -18,15 +18,15 @@ class HostBudget:
         rows = self._execute("reserve_slot", gap_seconds=1 / self._rate_rps)
         return float(rows[0][0]) if rows else None
 
-    def get_pause(self) -> Pause | None:
-        rows = self._execute("get_pause")
-        return Pause(*rows[0]) if rows else None
+    def get_cool_down(self) -> CoolDown | None:
+        rows = self._execute("get_cool_down")
+        return CoolDown(*rows[0]) if rows else None
 
-    def pause(self, seconds: float, reason: str) -> None:
-        self._execute("pause_host", seconds=seconds, reason=reason)
+    def cool_down(self, seconds: float, reason: str) -> None:
+        self._execute("cool_down", seconds=seconds, reason=reason)
 
-    def end_pause(self) -> None:
-        self._execute("end_pause")
+    def end_cool_down(self) -> None:
+        self._execute("end_cool_down")
 
     def _execute(self, name: str, **values: Any) -> list[Any]:
         with self._engine.connect() as connection:

@@ -24,7 +24,17 @@ def _parse_fraction(text: str) -> Decimal | str:
     return text if is_vast else Decimal(text)
 
 
+def _simplify(value: Any) -> Any:
+    """For subclasses, such as the config's scalars, which remember how they were typed."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, float):
+        return Decimal(str(value))
+    raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
+
+
 DECODER = json.JSONDecoder(parse_float=_parse_fraction, parse_constant=str, strict=False)
+_ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=_simplify)
 _STRICT_DECODER = msgspec.json.Decoder(float_hook=_parse_fraction)
 
 
@@ -34,6 +44,11 @@ def decode(content: bytes) -> Any:
         return _STRICT_DECODER.decode(content)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return DECODER.decode(content.decode("utf-8-sig"))
+
+
+def encode(value: Any) -> bytes:
+    """Numbers keep every digit that they were given with."""
+    return _ENCODER.encode(value)
 
 
 class ValueTooLargeError(Exception):

@@ -4,37 +4,39 @@ httpx puts whole URLs in its log and its errors, so neither gets past this modul
 """
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
 
 import httpx
-import tenacity
 
 from resources.errors import (
+    BadReplyError,
     RequestRefusedError,
     SignInError,
     SupplierError,
     SupplierUnavailableError,
-    WaitRequiredError,
 )
-from resources.formats.expressions import Expression, compile_expression
+from resources.formats.expressions import compile_expression
+from resources.formats.json_stream import encode
 from resources.http.auth import Auth, TokenAuth, TokenKeeper, TokenStore
 from resources.http.dialect import Dialect
-from resources.http.pacing import LONGEST_WAIT_IN_RUN_SECONDS, Budget, Pacer
+from resources.http.json_replies import StatusInBodyError, read_json_reply
+from resources.http.links import Params, add_params, join_on_origin
+from resources.http.pacing import Budget, Pacer
 from resources.http.recording import MAX_RECORDED_BYTES, Recording
 from resources.http.reply import Body, Reply
+from resources.http.retries import Retry, call_with_retries
+from resources.http.routes import Routes
 from resources.redaction import Secrets, shorten
 from resources.settings.common import HttpSettings
 
 MAX_REDIRECTS = 5
 TIMEOUTS_PER_REPLY = 10
 
-_BACKOFF = tenacity.wait_random_exponential(multiplier=1, min=0.1, max=30)
 _QUOTED_BYTES = 8192
-
-Params = Mapping[str, str | int | Sequence[str]]
+_Read = TypeVar("_Read")
 
 for _name in ("httpx", "httpcore"):
     logging.getLogger(_name).setLevel(logging.WARNING)
@@ -44,12 +46,12 @@ for _name in ("httpx", "httpcore"):
 class _Call:
     method: str
     url: httpx.URL
+    read: Callable[[Body], Any]
     json: Any = None
     form: Mapping[str, str] | None = None
-    records: Expression | None = None
-    or_bare: bool = False
-    or_missing: bool = False
-    may_stream: bool = True
+    headers: Mapping[str, str] = field(default_factory=dict)
+    answer_statuses: tuple[int, ...] = ()
+    may_leave_origin: bool = False
     sign_in_auth: Auth | None = None
 
 
@@ -73,6 +75,7 @@ class HttpClient:
         self.recording: Recording | None = None
         self._auth = auth if isinstance(auth, Auth) else TokenKeeper(auth, tokens, self.pacer, secrets)
         self._client = httpx.Client(
+            transport=Routes(settings),
             timeout=httpx.Timeout(settings.timeout_seconds, connect=min(settings.timeout_seconds, 15)),
             headers={"Accept": "application/json", "User-Agent": "supplier-ingestion"},
         )
@@ -81,6 +84,27 @@ class HttpClient:
         """Also wakes any thread that waits."""
         self.pacer.stop()
         self._client.close()
+
+    def send(
+        self,
+        url: httpx.URL,
+        read: Callable[[Body], _Read],
+        *,
+        method: str = "GET",
+        json: Any = None,
+        headers: Mapping[str, str] | None = None,
+        answer_statuses: tuple[int, ...] = (),
+        retry: Retry = Retry.ANY_FAULT,
+    ) -> _Read:
+        """Make a request, and return what `read` makes of its bytes. If that raises `BadReplyError`, it is retried.
+
+        `answer_statuses` are handed to `read` like a 200.
+        """
+        call = _Call(
+            method=method, url=url, read=read, json=json, headers=headers or {}, answer_statuses=answer_statuses
+        )
+        result: _Read = self._call(call, retry)
+        return result
 
     def request(
         self,
@@ -100,12 +124,37 @@ class HttpClient:
         `records` is where the array of records must be. With `or_bare` it may be the whole reply instead,
         and with `or_missing` it may be absent. A large array is streamed, and is empty in the reply's `document`.
         """
-        expression = None if records is None else compile_expression(records)
-        call = _Call(method=method, url=self.build_url(target, params), json=json, records=expression)
-        return self._retry(
-            replace(call, or_bare=or_bare, or_missing=or_missing, may_stream=may_stream),
-            self._settings.max_attempts if may_retry else 1,
+        read = partial(
+            read_json_reply,
+            dialect=self._dialect,
+            records=None if records is None else compile_expression(records),
+            or_bare=or_bare,
+            or_missing=or_missing,
+            may_stream=may_stream,
         )
+        return self.send(
+            self.build_url(target, params),
+            read,
+            method=method,
+            json=json,
+            answer_statuses=self._dialect.answer_statuses,
+            retry=Retry.ANY_FAULT if may_retry else Retry.NEVER,
+        )
+
+    def download(self, url: httpx.URL, headers: Mapping[str, str] | None = None) -> Body:
+        """A file's bytes, or status 304 and none. It may be redirected to another host, which gets no credential."""
+        headers = {"Accept": "*/*", **(headers or {})}
+        call = _Call(
+            method="GET",
+            url=url,
+            read=lambda body: body,
+            headers=headers,
+            answer_statuses=(304,),
+            may_leave_origin=True,
+        )
+        body: Body = self._call(call, Retry.ANY_FAULT)
+        body.file.seek(0)
+        return body
 
     def sign_in(
         self,
@@ -118,60 +167,42 @@ class HttpClient:
         auth: Auth | None = None,
     ) -> Any:
         """Make the request that earns a token, and return its JSON. It carries no token, and only this `auth`."""
-        call = _Call(
-            method=method, url=self.build_url(target, params), json=json, form=form, sign_in_auth=auth or Auth()
-        )
+        read = partial(read_json_reply, dialect=self._dialect)
+        url = self.build_url(target, params)
+        call = _Call(method=method, url=url, read=read, json=json, form=form, sign_in_auth=auth or Auth())
         # Where sign-ins are rationed, a retry would be one too many.
         is_rationed = isinstance(self._auth, TokenKeeper) and self._auth.auth.min_sign_in_interval_seconds
         try:
-            return self._retry(call, 1 if is_rationed else self._settings.max_attempts).document
+            return self._call(call, Retry.NEVER if is_rationed else Retry.ANY_FAULT).document
         except RequestRefusedError as refusal:
             answer = f"{self._name(call)} answered {refusal.status}: {refusal.body or '(no body)'}"
-        raise SignInError(f"Signing in failed. {answer}. Check the credential.")
+            failure: SupplierError = SignInError(f"Signing in failed. {answer}. Check the credential.", refusal.body)
+        except SupplierUnavailableError as error:
+            # It has had its retries, so the request that needed it must not begin them again.
+            failure = SupplierError(str(error))
+        raise failure
 
     def build_url(self, target: str | httpx.URL, params: Params | None = None) -> httpx.URL:
         base = self._settings.base_url
         url = httpx.URL(f"{base}/{target.lstrip('/')}" if target else base) if isinstance(target, str) else target
-        return url.copy_merge_params(params) if params else url
+        return add_params(url, params)
 
     def resolve_link(self, link: str, base: httpx.URL | None = None) -> httpx.URL:
         """A link from a reply, as given. Credentials go to the configured origin alone."""
-        base = base or self.build_url("")
-        try:
-            url = base.join(link)
-        except (httpx.InvalidURL, ValueError):
-            url = httpx.URL()
-        if (url.scheme, url.host, url.port) != (base.scheme, base.host, base.port):
-            raise SupplierError(
-                f"The reply points to {self._quote(link)}, which is not on base_url's origin, so it was not "
-                "followed. If that address is the supplier's, use it as base_url."
-            )
-        return url
+        if url := join_on_origin(base or self.build_url(""), link):
+            return url
+        raise self._refuse_link(link)
 
-    def _retry(self, call: _Call, attempts: int) -> Reply:
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_is_worth_waiting_for),
-            stop=tenacity.stop_after_attempt(attempts),
-            wait=_choose_wait,
-            before_sleep=self._wait_to_retry,
-            sleep=lambda seconds: None,
-            reraise=True,
+    def _refuse_link(self, link: str) -> SupplierError:
+        return SupplierError(
+            f"The reply points to {self._quote(link)}, which is not on base_url's origin, so it was not "
+            "followed. If that address is the supplier's, use it as base_url."
         )
-        try:
-            return retrying(self._authorize, call)
-        except SupplierUnavailableError as error:
-            message, seconds, status = str(error), error.retry_after_seconds, error.status
-        if seconds:
-            raise WaitRequiredError(message, datetime.now(UTC) + timedelta(seconds=seconds))
-        message += f" Gave up after {attempts} attempts (max_attempts)." if attempts > 1 else ""
-        # A sign-in has had its retries, so the request that needed it must not begin them again.
-        raise SupplierError(message) if call.sign_in_auth else SupplierUnavailableError(message, status=status)
 
-    def _wait_to_retry(self, state: tenacity.RetryCallState) -> None:
-        error = state.outcome.exception() if state.outcome else None
-        self.pacer.sleep(state.upcoming_sleep, f"A request will be retried. {error}")
+    def _call(self, call: _Call, retry: Retry) -> Any:
+        return call_with_retries(partial(self._authorize, call), retry, self._settings.max_attempts, self.pacer)
 
-    def _authorize(self, call: _Call) -> Reply:
+    def _authorize(self, call: _Call) -> Any:
         keeper = self._auth
         if call.sign_in_auth or isinstance(keeper, Auth):
             self.pacer.wait_for_turn()
@@ -191,7 +222,7 @@ class HttpClient:
                     raise
             renewed = True
 
-    def _attempt(self, call: _Call, auth: Auth) -> Reply:
+    def _attempt(self, call: _Call, auth: Auth) -> Any:
         failure: SupplierError
         try:
             return self._exchange(call, auth)
@@ -202,58 +233,57 @@ class HttpClient:
             )
         except httpx.HTTPError as error:
             failure = SupplierUnavailableError(
-                f"{self._name(call)} failed: {type(error).__name__} ({self._quote(str(error))}). "
-                "Check base_url, the network and timeout_seconds."
+                f"{self._name(call)} failed: {type(error).__name__} ({self._quote(str(error))}). Check the address, "
+                "the network, timeout_seconds and, for a private authority or a proxy, ca_file and proxy."
             )
         raise failure  # Out here, httpx's error is not chained to it.
 
-    def _exchange(self, call: _Call, auth: Auth) -> Reply:
+    def _exchange(self, call: _Call, auth: Auth) -> Any:
         url = call.url
+        content = None if call.json is None else encode(call.json)
+        headers = httpx.Headers({"Content-Type": "application/json"} if content else {})
+        headers.update(call.headers)
         for _ in range(MAX_REDIRECTS + 1):
-            if any(url.params.get(name) != value for name, value in auth.params.items()):
-                url = url.copy_merge_params(auth.params)
-            with self._client.stream(
-                call.method, url, headers=auth.headers, json=call.json, data=call.form
-            ) as response:
-                if response.is_success or (
-                    response.status_code in self._dialect.answer_statuses and not call.sign_in_auth
-                ):
+            url = add_params(url, {name: value for name, value in auth.params.items() if url.params.get(name) != value})
+            signed = headers.copy()
+            signed.update(auth.headers)
+            with self._client.stream(call.method, url, headers=signed, content=content, data=call.form) as response:
+                if response.is_success or response.status_code in call.answer_statuses:
                     return self._read(call, response)
                 start = next(response.iter_bytes(_QUOTED_BYTES), b"").decode(errors="replace")
                 self._record(call, response, start)
             if not response.has_redirect_location:
                 raise self._explain(call, response, response.status_code, start)
-            url = self.resolve_link(response.headers["Location"], url)
+            url, auth = self._redirect(call, url, auth, response.headers["Location"])
             self.pacer.wait_for_turn()
         raise SupplierError(f"{self._name(call)} was redirected more than {MAX_REDIRECTS} times. Check the path.")
 
-    def _read(self, call: _Call, response: httpx.Response) -> Reply:
+    def _redirect(self, call: _Call, url: httpx.URL, auth: Auth, location: str) -> tuple[httpx.URL, Auth]:
+        is_upgrade = url.scheme == "http" and location.lower().startswith("https:")  # Asking as before would loop.
+        if not is_upgrade and (same_origin := join_on_origin(url, location)):
+            return same_origin, auth
+        if call.may_leave_origin and location.lower().startswith(("https://", f"{url.scheme}://", "//")):
+            return url.join(location), Auth()
+        raise self._refuse_link(location)
+
+    def _read(self, call: _Call, response: httpx.Response) -> Any:
+        failure: Exception
         try:
             body = Body(response, self._settings.timeout_seconds * TIMEOUTS_PER_REPLY)
             self._record(call, response, body.peek(MAX_RECORDED_BYTES if self.recording else 0))
-            reply = body.parse(call.records, or_bare=call.or_bare, may_stream=call.may_stream)
+            return call.read(body)
+        except StatusInBodyError as error:
+            failure = self._explain(call, response, error.status, body.peek(_QUOTED_BYTES))
+        except BadReplyError as error:
+            answer = self._quote(body.peek(_QUOTED_BYTES)) or "(no body)"
+            quoted = "" if call.sign_in_auth else f" It answered: {answer}."  # That reply may be the token itself.
+            failure = BadReplyError(f"{self._name(call)} {shorten(self._secrets.conceal(str(error)), 600)}{quoted}")
         except SupplierError as error:
             failure = type(error)(f"{self._name(call)} {error}")
-        except ValueError as error:
-            # A sign-in's reply may be the token itself.
-            start = (
-                "" if call.sign_in_auth else f" It answered: {self._quote(body.peek(_QUOTED_BYTES)) or '(no body)'}."
-            )
-            failure = SupplierUnavailableError(f"{self._name(call)} is not the JSON expected ({error}).{start}")
-        else:
-            if (status := self._dialect.read_status(reply.document)) != 200:
-                raise self._explain(call, response, status, body.peek(_QUOTED_BYTES))
-            if not call.records or reply.has_records or call.or_missing:
-                return reply
-            failure = SupplierUnavailableError(
-                f"{self._name(call)} has no array at `{call.records.text}`. "
-                f"It answered: {self._quote(body.peek(_QUOTED_BYTES))}. In a `rest` source, check `records`."
-            )
         raise failure
 
     def _explain(self, call: _Call, response: httpx.Response, status: int, body: str) -> Exception:
-        retry_after = response.headers.get("Retry-After")
-        return self._dialect.explain(status, retry_after, self._name(call), self._quote(body), self.pacer)
+        return self._dialect.explain(status, response.headers, self._name(call), self._quote(body), self.pacer.budget)
 
     def _record(self, call: _Call, response: httpx.Response, body: str) -> None:
         if self.recording:
@@ -264,14 +294,3 @@ class HttpClient:
 
     def _quote(self, text: str) -> str:
         return shorten(self._secrets.conceal(text), 300)
-
-
-def _is_worth_waiting_for(error: BaseException) -> bool:
-    return (
-        isinstance(error, SupplierUnavailableError) and (error.retry_after_seconds or 0) < LONGEST_WAIT_IN_RUN_SECONDS
-    )
-
-
-def _choose_wait(state: tenacity.RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    return getattr(error, "retry_after_seconds", None) or _BACKOFF(state)

@@ -4,6 +4,7 @@ import math
 import threading
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from resources.errors import WaitRequiredError
@@ -12,7 +13,9 @@ LONGEST_WAIT_IN_RUN_SECONDS = 60
 LONGEST_RETRY_AFTER_SECONDS = 7 * 86400
 
 
-class Pause(NamedTuple):
+class CoolDown(NamedTuple):
+    """A host has asked all its clients to stay away."""
+
     seconds: float
     reason: str
 
@@ -21,11 +24,18 @@ class Budget(Protocol):
     """One host's requests, across every process that uses the database."""
 
     def reserve(self) -> float | None:
-        """Take the next free slot, and return the seconds until it. None while the host is paused."""
+        """Take the next free slot, and return the seconds until it. None while the host cools down."""
 
-    def get_pause(self) -> Pause | None: ...
+    def get_cool_down(self) -> CoolDown | None: ...
 
-    def pause(self, seconds: float, reason: str) -> None: ...
+    def cool_down(self, seconds: float, reason: str) -> None: ...
+
+
+class _Turn(Enum):
+    NO_SLOT = auto()
+    SLOT_CAME = auto()
+    """We slept until it. A cool-down may have begun meanwhile, which voids it."""
+    READY = auto()
 
 
 class StoppedError(Exception):
@@ -42,9 +52,9 @@ class Pacer:
         self._reasons: list[str] = []
 
     @property
-    def waiting_for(self) -> str:
-        """Why the page that is needed has not come."""
-        return next(iter(self._reasons.copy()), "The supplier has not answered yet.")
+    def waiting_for(self) -> str | None:
+        """Why a thread sleeps, if one does."""
+        return next(iter(self._reasons.copy()), None)
 
     def stop(self) -> None:
         self._stopped.set()
@@ -57,7 +67,7 @@ class Pacer:
             raise StoppedError
 
     def wait(self, seconds: float, reason: str) -> None:
-        """Sleep through a short wait. A long one pauses the sweep and ends its run."""
+        """Sleep through a short wait. A long one is saved with the sweep, and ends its run."""
         if seconds >= LONGEST_WAIT_IN_RUN_SECONDS:
             raise WaitRequiredError(reason, datetime.now(UTC) + timedelta(seconds=seconds))
         self.sleep(seconds, reason)
@@ -65,16 +75,29 @@ class Pacer:
     def wait_for_turn(self) -> None:
         # A client holds one slot at a time, so runs take turns however many threads each has.
         with self._reserving:
-            while True:
-                self.sleep(0)
-                delay = self.budget.reserve()
-                if delay == 0:
-                    return
-                self.sleep(delay or 0)
-                if pause := self.budget.get_pause():  # It may have begun since the slot was taken.
-                    self.wait(*pause)
-                elif delay:
-                    return
+            turn = _Turn.NO_SLOT
+            while turn is not _Turn.READY:
+                turn = self._take_slot() if turn is _Turn.NO_SLOT else self._confirm_slot()
+
+    def _take_slot(self) -> _Turn:
+        self.sleep(0)  # A thread that has been stopped takes none.
+        seconds = self.budget.reserve()
+        if seconds is None:
+            self._sit_out_cool_down()
+            return _Turn.NO_SLOT
+        if seconds == 0:
+            return _Turn.READY
+        self.sleep(seconds)
+        return _Turn.SLOT_CAME
+
+    def _confirm_slot(self) -> _Turn:
+        return _Turn.NO_SLOT if self._sit_out_cool_down() else _Turn.READY
+
+    def _sit_out_cool_down(self) -> bool:
+        """Returns whether there was one."""
+        if cool_down := self.budget.get_cool_down():
+            self.wait(*cool_down)
+        return cool_down is not None
 
 
 def parse_retry_after(header: str | None) -> float | None:

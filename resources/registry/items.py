@@ -62,7 +62,7 @@ def decode_item(record: Any) -> Item | None:
 class ItemClient(HttpClient):
     """Its records are `msgspec.Raw`, unless the reply is flawed, huge or slow. Then it is read like any other."""
 
-    def _read(self, call: _Call, response: httpx.Response) -> Reply:
+    def _read(self, call: _Call, response: httpx.Response) -> Any:
         if call.sign_in_auth:
             return super()._read(call, response)
         deadline = time.monotonic() + self._settings.timeout_seconds

@@ -1,8 +1,10 @@
 """The settings that every source has, whatever its connector."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args
 from urllib.parse import urlsplit
 from zoneinfo import available_timezones
@@ -21,6 +23,7 @@ from pydantic_core import PydanticCustomError
 
 from resources.formats.expressions import Expression
 from resources.settings.cron import check_cron
+from resources.settings.environment import Environment
 
 Kind = Literal["catalog", "commerce"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -46,6 +49,17 @@ def check_url(text: str) -> str:
         raise ValueError("is not a URL. Write it like https://api.supplier.example/v1")
     if url.username or url.query or url.fragment:
         raise ValueError("has a login, ? or # in it. Move those to `credentials` and `params`")
+    return text
+
+
+def check_url_with_query(text: str) -> str:
+    check_url(text.partition("?")[0])
+    return text
+
+
+def _check_proxy(text: str) -> str:
+    if not text.startswith(("http://", "https://", "socks5://", "socks5h://", "${")):
+        raise ValueError("is not a proxy's URL. Write it like http://host:3128 or socks5://host:1080")
     return text
 
 
@@ -138,6 +152,22 @@ class HttpSettings(Settings):
     rate_rps: float = Field(5, ge=0.001)
     timeout_seconds: float = Field(120, gt=0, le=3600)
     max_attempts: int = Field(5, ge=1, le=20)
+    ca_file: str | None = None
+    client_cert: OneOrMany = Field([], max_length=2)
+    proxy: Annotated[str, AfterValidator(_check_proxy)] | None = Field(None, repr=False)
+    _environment: Environment | None = None
+
+    def model_post_init(self, context: Any) -> None:
+        self._environment = context
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """The process's, and those of the `.env` beside the config."""
+        return self._environment.variables if self._environment else os.environ
+
+    def locate(self, path: str) -> Path:
+        """A relative path starts at the config's folder."""
+        return (self._environment.config_path.parent if self._environment else Path()) / Path(path).expanduser()
 
     @property
     def host(self) -> str:

@@ -23,6 +23,7 @@ DEFAULT_STALL_SECONDS = 1800
 _OPERATIONAL_KEYS = {
     *SweepSettings.model_fields,
     *("description", "credentials", "auth", "rate_rps", "timeout_seconds", "max_attempts", "needs_catalog"),
+    *("ca_file", "client_cert", "proxy"),
 }
 # Any variable may be a secret, and is concealed. But one not named like a secret may also be a filter or an
 # address, and to miss a change in those would join the halves of two different lists.
@@ -58,6 +59,8 @@ class Credential:
     values: Mapping[str, str] = field(repr=False)
     secrets: Secrets = field(repr=False)
     location: str
+    variables: tuple[str, ...] = ()
+    """Those that its values come from."""
 
     def require(self, key: str) -> str:
         if key not in self.values:
@@ -128,11 +131,12 @@ class Source:
                     f"{variable}, which is not set. Export it, or add it to {self.config_path.parent / '.env'}."
                 )
         values = {key: value.get_secret_value() for key, value in self.settings.credentials[ref] if value}
-        secrets = {**values, **self.secret_variables}
+        secrets = {**self.secret_variables, **values}  # Of two names for a value, the first is shown.
         if "login" in values:
             secrets["basic"] = b64encode(f"{values['login']}:{values.get('password', '')}".encode()).decode()
         location = f"{self.config_path}: sources.{self.name}.credentials.{ref}"
-        return Credential(ref, values, Secrets(secrets), location)
+        variables = tuple(name for name, value in self.secret_variables.items() if value in values.values())
+        return Credential(ref, values, Secrets(secrets), location, variables)
 
     def fingerprint_settings(self, kind: Kind) -> dict[str, str]:
         """A digest for each setting that decides what a page holds or how it is read.

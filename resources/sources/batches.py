@@ -6,6 +6,7 @@ from typing import Any
 
 from resources.cursors.boundary import PageBoundary, PageMarker
 from resources.errors import SweepError
+from resources.halving import Outcome
 from resources.sources.connector import Catalog, FetchResult
 
 MAX_UNKNOWN_IN_A_ROW = 500
@@ -21,23 +22,34 @@ def fetch_batch(
     """
     after = boundary.token or ""
     size = min(boundary.extra.get("batch_size") or batch_size, batch_size)
-    *skus, beyond = [*catalog.list_skus(after, size + 1), ""][: size + 1]
-    if not skus and boundary.page_number == 1:
+    remaining = catalog.list_skus(after, size + 1)  # One more, to know whether this batch is the last.
+    if not remaining and boundary.page_number == 1:
         raise SweepError("The catalog has no active product to ask about. Look at the catalog's last sweep.")
+    skus = remaining[:size]
     records = ask(skus) if skus else []
-    is_halved = records is None and len(skus) > 1
-    is_last = not (beyond or is_halved)
-    unknown = boundary.extra.get("unknown_in_a_row", 0) + (not is_halved) if records is None else 0
-    if unknown > MAX_UNKNOWN_IN_A_ROW:
-        raise SweepError(
-            f"The supplier knows none of {unknown} SKUs in a row. Check the account, and sweep the catalog again."
-        )
-    next_size = len(skus) // 2 if is_halved else size if records is None else size * 2
+    outcome = Outcome.of(skus, records)
+    unknown = _count_unknown(outcome, boundary.extra.get("unknown_in_a_row", 0))
+    is_asked_again = outcome is Outcome.HALVED
+    is_last = len(remaining) <= size and not is_asked_again
+    following = {"batch_size": outcome.choose_next_size(len(skus)), "unknown_in_a_row": unknown}
     marker = PageMarker(
         record_count=len(records or ()),
-        next_token=after if is_halved or not skus else skus[-1],
+        next_token=after if is_asked_again or not skus else skus[-1],
         total_pages=ceil(catalog.count_skus() / batch_size) if boundary.page_number == 1 else None,
         is_last=is_last,
-        extra={"batch_size": None if is_last else next_size, "unknown_in_a_row": 0 if is_last else unknown},
+        is_stable=True,
+        extra={"batch_size": None, "unknown_in_a_row": 0} if is_last else following,
     )
     return FetchResult(records or (), marker)
+
+
+def _count_unknown(outcome: Outcome, in_a_row: int) -> int:
+    if outcome is Outcome.ANSWERED:
+        return 0
+    if outcome is Outcome.REFUSED_ALONE:
+        in_a_row += 1
+    if in_a_row > MAX_UNKNOWN_IN_A_ROW:
+        raise SweepError(
+            f"The supplier knows none of {in_a_row} SKUs in a row. Check the account, and sweep the catalog again."
+        )
+    return in_a_row

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from resources.cursors.boundary import PageBoundary, PageMarker
+from resources.cursors.findings import Certainty, Finding
 from resources.cursors.strategies import CursorStrategy, PageOffsetStrategy
 from resources.errors import SupplierError
 from resources.formats.expressions import compile_expression
@@ -13,6 +14,7 @@ from resources.http.auth import Auth, TokenAuth, TokenStore
 from resources.http.client import HttpClient
 from resources.http.dialect import Dialect
 from resources.http.pacing import Budget
+from resources.http.reply import Reply
 from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
 from resources.sources.rows import Row, RowRules
@@ -65,6 +67,8 @@ class Connector(ABC):
     """One kind of sweep of one supplier, as one credential. It knows no SQL and no Dagster."""
 
     dialect = Dialect()
+    is_declared = False
+    """Whether the config says how it pages and what it reads, so that `ingest doctor` looks at a sample."""
 
     def __init__(self, context: Context) -> None:
         self.source = context.source
@@ -110,6 +114,14 @@ class Connector(ABC):
         """The warehouses whose stock list is complete by contract, so that absence means 0. Empty is all of them."""
         return None
 
+    def describe_paging(self, listing: str) -> str | None:
+        """How the sweep will know the listing's end, for `ingest preview` and `ingest doctor`."""
+        return None
+
+    def review(self, records: Sequence[Any], listing: str) -> list[str]:
+        """Warnings about the config, such as an expression that matches nothing in these records."""
+        return []
+
     def get_row_rules(self, listing: str) -> RowRules:
         return RowRules()
 
@@ -122,9 +134,17 @@ class Connector(ABC):
 
 
 def parse_total(value: Any, name: str) -> int | None:
-    if value is None:
-        return None
     text = str(value).strip().removesuffix(".0")
+    if value is None or text in ("", "-1"):  # That is how some servers say "not counted".
+        return None
     if not (text.isascii() and text.isdigit() and len(text) < 16):
         raise SupplierError(f"The reply's `{name}` is not a count. Check where the totals are.")
     return int(text)
+
+
+def mark_page(reply: Reply, *findings: Finding, **paging: Any) -> PageMarker:
+    """The marker of a reply's records. An error that came beside them is passed on."""
+    if reply.complaint:
+        text = f"A page's records came with an error, so some may be missing: {reply.complaint}"
+        findings = (*findings, Finding(Certainty.UNPROVEN, text))
+    return PageMarker(record_count=reply.record_count, findings=findings, **paging)

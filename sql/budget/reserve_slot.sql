@@ -1,4 +1,4 @@
--- Take the host's next free slot, and return the seconds until it. Returns no row while the host is paused.
+-- Take the host's next free slot, and return the seconds until it. Returns no row while the host cools down.
 -- A slower client's gap binds everyone until a minute after its last request, so the lowest rate wins
 -- even between machines whose configs differ. A slot is not worth an fsync.
 INSERT INTO ingest.request_budget AS budget (host, last_slot_at, gap, gap_expires_at)

@@ -27,7 +27,16 @@ LANGUAGE sql ROWS 10 AS $$
       AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
 $$;
 
-ALTER TABLE ingest.sweep ADD shortfall text, ADD caveat text;
+ALTER TABLE ingest.sweep
+    ADD shortfall text,
+    ADD caveat text,
+    -- What the supplier's figures have shown so far. Null once the sweep has ended.
+    ADD evidence jsonb,
+    -- These three are unknown for the sweeps that are already there, so the defaults come after.
+    ADD missing bigint,
+    ADD active_seconds float8,
+    ADD counts jsonb;
+ALTER TABLE ingest.sweep ALTER active_seconds SET DEFAULT 0, ALTER counts SET DEFAULT jsonb_build_object();
 
 CREATE OR REPLACE VIEW ingest.sweeps AS
 SELECT w.sweep_id, s.source, s.credential, s.kind, live.state,
@@ -38,7 +47,7 @@ SELECT w.sweep_id, s.source, s.credential, s.kind, live.state,
        live.records_per_second,
        CASE WHEN live.state = 'running' AND w.expected_records > w.records
             THEN (w.expected_records - w.records) / live.records_per_second END AS eta_seconds,
-       w.shortfall, w.caveat
+       w.shortfall, w.caveat, w.missing, w.active_seconds, w.counts
 FROM ingest.sweep w
 JOIN ingest.partition s USING (partition_id)
 CROSS JOIN LATERAL (
@@ -55,3 +64,6 @@ COMMENT ON COLUMN ingest.sweeps.shortfall IS
     'How the supplier''s own figures show that records were missed; null if they do not. Such a sweep retires nothing.';
 COMMENT ON COLUMN ingest.sweeps.caveat IS
     'Why a record may have been missed although no figure shows it; null if the listing was seen to be whole.';
+COMMENT ON COLUMN ingest.sweeps.missing IS 'Rows that it lacked for the first time, and left as they were; null until it completes.';
+COMMENT ON COLUMN ingest.sweeps.active_seconds IS 'The time that runs spent on its saved pages, without the time that it was stopped.';
+COMMENT ON COLUMN ingest.sweeps.counts IS 'added, changed and retired, apart for each of product, price and stock.';

@@ -6,6 +6,8 @@ WITH counted AS (
         expected_records = coalesce(records + :records + CAST(:records_left AS bigint), expected_records),
         is_full = is_full OR :is_snapshot,
         total_change = coalesce(:total_change, total_change),
+        evidence = CAST(:evidence AS jsonb), counts = CAST(:counts AS jsonb),
+        active_seconds = active_seconds + extract(epoch FROM clock_timestamp() - updated_at),
         waiting_for = NULL, updated_at = clock_timestamp()
     WHERE sweep_id = :sweep_id
     RETURNING pages

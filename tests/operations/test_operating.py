@@ -47,7 +47,7 @@ def test_progress_shows_live_and_signals_show_the_stacks(project, gate):
         output = sweep.communicate(timeout=60)[0]
     for part in ("1 page, 1 of about 4 records", "a second; ETA", "The supplier has not answered yet."):
         assert part in status
-    assert output.count("in fetch_pages") == 2
+    assert output.count("in _sweep_pages") == 2
     assert project.cursor().page_number == 2
 
 

@@ -51,7 +51,7 @@ def test_three_alerts_three_recoveries_and_no_more_across_a_restart(project, sup
         assert (ready.status_code, ready.json()["stale"]) == (200, [f"{name}/catalog/default" for name in TROUBLED])
 
         ui.process.send_signal(signal.SIGUSR1)
-        wait_for(lambda: log.read_text().count("in fetch_pages") == 2)
+        wait_for(lambda: log.read_text().count("in _sweep_pages") == 2)
         assert project.sql("SELECT source, state FROM sweeps ORDER BY 1") == states
         processes = ui.list_processes()
         ui.process.terminate()

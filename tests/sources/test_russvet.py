@@ -38,16 +38,16 @@ def test_replies_as_the_manual_describes_them(project, supplier):
             {"residues": [residue]}, headers={"x-pagination-page-count": 1, "x-pagination-total-count": 1}
         ),
     }
-    supplier.answer = lambda request: replies[request.path.split("/")[1]]
+    supplier.answer = lambda request: replies[request.path.split("/")[1]] if request.page == 1 else Answer(status=404)
     credentials = {"main": {"login": "partner", "password": "hunter22"}}
     project.declare_exactly("rs", connector="russvet", base_url=supplier.url, credentials=credentials)
     project.sweep("catalog", "rs"), project.sweep("commerce", "rs")
 
-    assert [request.path for request in supplier.requests[1:5]] == [
+    assert [request.path for request in supplier.requests[1:9:2]] == [
         f"/position/{warehouse}/{category}" for warehouse in (501, 502) for category in ("instock", "custom")
     ]
-    assert (supplier.requests[5].method, json.loads(supplier.requests[5].body)) == ("POST", {"items": ["7000101"]})
-    assert supplier.requests[-1].params == {"page": "1", "rows": "200", "category": "all"}
+    assert (supplier.requests[9].method, json.loads(supplier.requests[9].body)) == ("POST", {"items": ["7000101"]})
+    assert supplier.requests[-2].params == {"page": "1", "rows": "200", "category": "all"}
     assert project.sql("SELECT sku, name, brand, article, unit FROM products") == [tuple(item.values())]
     assert project.sql("SELECT price_type, amount, vat_included FROM prices ORDER BY amount") == [
         ("personal", 150, False),
@@ -110,7 +110,7 @@ def test_warehouse_that_is_no_longer_read_closes_and_is_not_zeroed(project, stag
 
 def test_404_that_lasts_restarts_the_sweep(project, stage):
     russvet = stage("russvet")
-    russvet.fail = lambda number: 404 if number == 3 else None
+    russvet.fail = lambda number: 404 if number == 4 else None
     with pytest.raises(CursorExpiredError, match="404"):
         project.sweep(source="shop")
     assert project.cursor(source="shop", credential="main").listing == "warehouses"

@@ -52,9 +52,9 @@ def test_offset_counts_the_records_received(project, supplier):
 
 def test_pages_may_count_from_zero(project, supplier):
     project.declare(catalog={"cursor": {"kind": "page_offset", "param": "page", "first_page": 0, "total_pages": "n"}})
-    supplier.answer = lambda request: {"items": make_records("AB"[request.page]), "n": 2}
-    project.sweep()
-    assert supplier.requested_pages == [0, 1]
+    supplier.answer = lambda request: {"items": make_records("AB"[request.page : request.page + 1]), "n": 2}
+    assert project.sweep().records == 2
+    assert supplier.requested_pages == [0, 1, 2]
 
 
 def test_empty_page_before_the_stated_last_is_not_the_end(project, supplier):
@@ -67,7 +67,7 @@ def test_product_skipped_by_a_shifting_list_stays_active(project, supplier):
     project.declare(catalog=TOTAL)
     supplier.serve("AB", "CD", total=4)
     project.sweep()
-    pages = {1: ("AB", 4), 2: ("D", 3)}
+    pages = {1: ("AB", 4), 2: ("D", 3), 3: ("", 3)}
     supplier.answer = lambda request: {"items": make_records(pages[request.page][0]), "total": pages[request.page][1]}
 
     sweep = project.sweep()
@@ -235,12 +235,12 @@ def test_no_more_than_concurrency_pages_are_uncommitted(project, supplier, concu
 
     def answer(request):
         ahead.append(request.page - project.column("SELECT pages FROM sweeps")[0])
-        return {"items": make_records(make_skus(200, request.page * 200)), "n": 12}
+        return {"items": make_records(make_skus(200 * (request.page <= 12), request.page * 200)), "n": 12}
 
     supplier.answer = answer
     assert project.sweep().records == 2400
     assert max(ahead) <= concurrency
-    assert sorted(supplier.requested_pages) == list(range(1, 13))
+    assert sorted(supplier.requested_pages) == list(range(1, 14))
 
 
 def test_page_that_fails_while_it_is_read_ahead_leaves_the_one_before_saved(project, supplier, monkeypatch):

@@ -101,9 +101,10 @@ def test_prices_and_stock_omit_retired_products(project, supplier):
 
 
 def test_absent_stock_is_zero_after_one_pass_where_declared(project, supplier):
-    project.declare(commerce={"absent_stock": "zero"})
+    cursor = {"kind": "page_offset", "param": "page", "total": "total"}
+    project.declare(commerce={"absent_stock": "zero", "cursor": cursor})
     for skus, expected in (("AB", 5), ("A", 0), ("A", 0), ("A", 0), ("AB", 5)):
-        supplier.serve(offers(skus))
+        supplier.serve(offers(skus), total=len(skus))
         project.sweep("commerce")
         assert project.column("SELECT quantity FROM stock WHERE sku = 'B'") == [expected]
     assert project.column("SELECT quantity FROM stock_history WHERE sku = 'B' ORDER BY valid_from") == [5, 0, 5]

@@ -1,7 +1,9 @@
 """A sweep's own record, from its start to its end, however many runs that takes."""
 
 import json
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -38,6 +40,29 @@ class Sweep:
     shortfall: str | None
     caveat: str | None
     watermark: str | None
+    missing: int | None
+    evidence: dict[str, Any] | None
+    counts: dict[str, dict[str, int]] | None
+
+    def spell_counts_with(self, more: Mapping[str, Mapping[str, int]]) -> str | None:
+        """As JSON. They stay unknown for a sweep that an earlier release began."""
+        if self.counts is None:
+            return None
+        sums = {entity: Counter(counts) for entity, counts in self.counts.items()}
+        for entity, counts in more.items():
+            sums.setdefault(entity, Counter()).update(counts)
+        return json.dumps(sums)
+
+
+@dataclass
+class Absences:
+    """What became of the rows that a full sweep lacked."""
+
+    missing: int = 0
+    """For the first time, and still as they were."""
+    zeroed: int = 0
+    retired: dict[str, int] = field(default_factory=dict)
+    """By entity."""
 
 
 class Ledger:
@@ -76,20 +101,37 @@ class Ledger:
         self._execute("record_page", sweep_id=following.sweep_id, **page)
         self._cursors.save(self._lock, following)
 
-    def note_wait(self, waiting_for: str) -> None:
+    def note_wait(self, waiting_for: str | None) -> None:
         self._execute("note_wait", waiting_for=waiting_for)
 
     def stop(self, state: str, message: str, not_before: datetime | None = None) -> None:
         self._execute("stop", state=state, message=message, not_before=not_before)
 
-    def complete(self, sweep_id: int, watermark: str | None, *, retired: int, changed: int) -> None:
-        values = {"watermark": watermark, "retired": retired, "changed": changed}
-        self._execute("finish", sweep_id=sweep_id, state="complete", message=None, **values)
-        self._cursors.delete(self._lock)
+    def complete(
+        self, sweep: Sweep, watermark: str | None, absences: Absences, shortfall: str | None, caveat: str | None
+    ) -> None:
+        counts = {entity: {"retired": rows} for entity, rows in absences.retired.items()}
+        if absences.zeroed:
+            counts["stock"]["changed"] = absences.zeroed
+        self._execute(
+            "complete",
+            sweep_id=sweep.sweep_id,
+            counts=sweep.spell_counts_with(counts),
+            watermark=watermark,
+            shortfall=shortfall,
+            caveat=caveat,
+            missing=absences.missing,
+            changed=absences.zeroed,
+            retired=sum(absences.retired.values()),
+        )
+        self._finish(sweep.sweep_id, "complete", None)
 
     def give_up(self, sweep_id: int, reason: str, state: str = "abandoned") -> None:
         """Drop the cursor. The rows that the sweep stored stay, and the next sweep is a full one."""
-        self._execute("finish", sweep_id=sweep_id, state=state, message=reason, watermark=None, retired=0, changed=0)
+        self._finish(sweep_id, state, reason)
+
+    def _finish(self, sweep_id: int, state: str, message: str | None) -> None:
+        self._execute("finish", sweep_id=sweep_id, state=state, message=message)
         self._cursors.delete(self._lock)
 
     def count_expired(self) -> int:

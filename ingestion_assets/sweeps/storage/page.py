@@ -50,6 +50,8 @@ class PageWriter:
         self.counts = Counter(dict.fromkeys(("records", "added", "changed", "retired", "quarantined", "duplicates"), 0))
         self.repeated = 0
         """Records that are, row for row, the same as one on an earlier page of this listing."""
+        self.relisted = 0
+        """Records whose rows an earlier page of this listing had, with any values."""
         self._lock = lock
         self._sweep = sweep
         self._listing = listing
@@ -70,6 +72,10 @@ class PageWriter:
         self._examples: list[BadRecord] = []
         self._keys = blake2b()
         self._content = blake2b()
+
+    @property
+    def counts_by_entity(self) -> dict[str, Counter[str]]:
+        return self._merger.tables.counts_by_entity
 
     @property
     def digests(self) -> dict[str, int | None]:
@@ -165,7 +171,9 @@ class PageWriter:
     def _count_repeats(self, batch: Batch, merged: dict[Entity, Merged]) -> None:
         stored = {entity: result.stored for entity, result in merged.items()}
         has_seen_rows = any(result.duplicates for result in merged.values())
-        self.repeated += self._repetition.count(batch, stored, has_seen_rows=has_seen_rows)
+        repeated, relisted = self._repetition.count(batch, stored, has_seen_rows=has_seen_rows)
+        self.repeated += repeated
+        self.relisted += relisted
         self._repetition.save_variants(batch, (variant for result in merged.values() for variant in result.variants))
 
     def _set_lots_aside(self, batch: Batch) -> None:
@@ -182,10 +190,10 @@ class PageWriter:
             self._seen.save(merged.ids, [])
 
     def _retire(self, skus: list[str]) -> None:
-        self.counts["retired"] += retire_skus(self._lock, self._sweep, skus)
         self._quarantine.note_removed(skus)
         tables = self._merger.tables
         for entity in ENTITIES_BY_KIND[self._lock.partition.kind]:
+            tables.count(entity, retired=retire_skus(self._lock, self._sweep, entity, skus))
             tables.undo_returns(entity, [row_id for row_id, _ in tables.find(entity, skus).values()])
 
 

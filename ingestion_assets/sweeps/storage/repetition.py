@@ -24,16 +24,17 @@ class Repetition:
         self._ids_in_listing = seen.ids_in_listing
         self._page = {"sweep_id": sweep.sweep_id, "listing_digest": seen.listing_digest, "page": sweep.pages + 1}
 
-    def count(self, batch: Batch, stored: Mapping[Entity, StoredRows], *, has_seen_rows: bool) -> int:
-        """`stored` is as it was before the batch was written."""
+    def count(self, batch: Batch, stored: Mapping[Entity, StoredRows], *, has_seen_rows: bool) -> tuple[int, int]:
+        """Those served with the same values, and with any. `stored` is as it was before the batch was written."""
         # For each record that may be a repeat, the fingerprints that must be among the variants.
         suspects = [{entry.record.digest} for entry in batch.bad if entry.record.sku]
+        bad_records = len(suspects)
         for record in batch.good if has_seen_rows else ():
             if (unexplained := self._list_unexplained(record, stored)) is not None:
                 suspects.append(unexplained)
         wanted: set[int] = set().union(*suspects)
         variants = set(self._execute("find_variants", wanted).scalars()) if wanted else set()
-        return sum(fingerprints <= variants for fingerprints in suspects)
+        return sum(fingerprints <= variants for fingerprints in suspects), len(suspects) - bad_records
 
     def save_variants(self, batch: Batch, fingerprints: Iterable[int]) -> None:
         variants = {*fingerprints, *map(compute_digest, batch.losers)}

@@ -1,11 +1,11 @@
 """Retires what a supplier no longer lists, unless so much is missing that a person should look first."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, STOCK, Entity
-from ingestion_assets.sweeps.storage.ledger import Sweep
+from ingestion_assets.sweeps.storage.ledger import Absences, Sweep
+from resources.cursors.findings import Certainty
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
 
@@ -18,38 +18,46 @@ _IS_IN_COMPLETE_LIST = """EXISTS (
 )"""
 
 
-def retire_skus(lock: PartitionLock, sweep: Sweep, skus: list[str]) -> int:
+def retire_skus(lock: PartitionLock, sweep: Sweep, entity: Entity, skus: list[str]) -> int:
     """The supplier says that these are gone, so no guard applies."""
-    entities = ENTITIES_BY_KIND[lock.partition.kind]
-    return sum(_retire(lock, entity, "sku = ANY(:skus)", sweep_id=sweep.sweep_id, skus=skus) for entity in entities)
+    return _retire(lock, entity, "sku = ANY(:skus)", sweep_id=sweep.sweep_id, skus=skus)
 
 
-def retire_missing(
-    lock: PartitionLock, sweep: Sweep, max_retire_ratio: float, complete_stock: Sequence[str] | None
-) -> Counter[str]:
-    """Settle the rows that a complete full sweep lacked. Counts them as `retired` or, if zeroed, `changed`."""
+def settle_absences(
+    lock: PartitionLock,
+    sweep: Sweep,
+    certainty: Certainty,
+    max_retire_ratio: float,
+    complete_stock: Sequence[str] | None,
+) -> Absences:
+    """Deal with the rows that a full sweep lacked, as far as it is certain to have had everything."""
     partition = {"partition_id": lock.partition_id}
-    lock.connection.execute(query("sweeps/note_complete_stock"), partition | {"warehouses": complete_stock})
-    counts: Counter[str] = Counter()
+    counts_misses = certainty <= Certainty.UNPROVEN
+    # `offers` reads a product with no stock row as 0 in these warehouses, which takes the same proof as a zero.
+    is_proven = certainty is Certainty.WHOLE or (counts_misses and sweep.confirmed_at)
+    warehouses = complete_stock if is_proven else None
+    lock.connection.execute(query("sweeps/note_complete_stock"), partition | {"warehouses": warehouses})
+    absences = Absences()
     for entity in ENTITIES_BY_KIND[lock.partition.kind]:
         # Stock that is already zero is expected to be absent from a complete list.
         is_expected = f"NOT (quantity IS NOT DISTINCT FROM 0 AND {_IS_IN_COMPLETE_LIST})" if entity is STOCK else "true"
-        values = {"sweep_id": sweep.sweep_id, "first_row_id": sweep.first_row_id, "confirmed_at": sweep.confirmed_at}
-        missing, expected = lock.connection.execute(
-            entity.query("mark_missing", condition=is_expected), partition | values
-        ).one()
-        if not missing:
+        values = {"sweep_id": sweep.sweep_id, "confirmed_at": sweep.confirmed_at, "misses": int(counts_misses)}
+        rows = lock.connection.execute(entity.query("mark_missing", condition=is_expected), partition | values).one()
+        if not (rows.missing and counts_misses):
             continue
-        is_held = missing > max(MISSING_ROWS_ALWAYS_ALLOWED, max_retire_ratio * expected)
+        is_mass = rows.missing > max(MISSING_ROWS_ALWAYS_ALLOWED, max_retire_ratio * rows.expected)
+        # New rows make the missing ones a smaller share, which is no approval. Raising the ratio to 1 is.
+        is_held = is_mass or (rows.held > MISSING_ROWS_ALWAYS_ALLOWED and max_retire_ratio < 1)
         lock.connection.execute(entity.query("hold"), partition | {"is_held": is_held})
+        absences.missing += rows.newly_missing
         if is_held:
             continue
         if entity is STOCK:
-            # A list that moved under the sweep may have skipped a row, so one miss proves nothing.
-            misses = 1 if sweep.total_change is None else 2
-            counts["changed"] += _zero(lock, "missed_sweeps >= :misses", sweep_id=sweep.sweep_id, misses=misses)
-        counts["retired"] += _retire(lock, entity, "missed_sweeps >= 2", sweep_id=sweep.sweep_id)
-    return counts
+            misses = 1 if certainty is Certainty.WHOLE else 2
+            absences.zeroed = _zero(lock, "missed_sweeps >= :misses", sweep_id=sweep.sweep_id, misses=misses)
+            absences.missing -= min(absences.zeroed, rows.newly_missing) if misses == 1 else 0
+        absences.retired[entity.name] = _retire(lock, entity, "missed_sweeps >= 2", sweep_id=sweep.sweep_id)
+    return absences
 
 
 def retire_held(lock: PartitionLock) -> int:

@@ -50,6 +50,11 @@ class Tables:
         self._connection = lock.connection
         self._identity = {"partition_id": lock.partition_id, "sweep_id": sweep_id}
         self._counts = counts
+        self.counts_by_entity: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def count(self, entity: Entity, **rows: int) -> None:
+        self._counts.update(rows)
+        self.counts_by_entity[entity.name].update(rows)
 
     def find(self, entity: Entity, skus: Iterable[str]) -> StoredRows:
         """All rows of these SKUs, closed ones included."""
@@ -59,7 +64,7 @@ class Tables:
     def insert(self, entity: Entity, rows: Sequence[SentRow]) -> list[int]:
         if not rows:
             return []
-        self._counts["added"] += len(rows)
+        self.count(entity, added=len(rows))
         return list(self._execute(entity, "insert", **_pack(rows)).scalars())
 
     def update(self, entity: Entity, rows_by_id: Mapping[int, SentRow]) -> dict[Outcome, list[int]]:
@@ -67,9 +72,9 @@ class Tables:
         if rows_by_id:
             result = self._execute(entity, "update", ids=spell_array(list(rows_by_id)), **_pack(rows_by_id.values()))
             ids.update((Outcome(row.outcome), row.ids) for row in result)
-        self._counts["changed"] += len(ids[Outcome.CHANGED]) + len(ids[Outcome.RETURNED])
-        self._counts["changed"] -= self.undo_flips(entity, ids[Outcome.CHANGED_AGAIN])
-        self._counts["retired"] -= self.undo_flips(entity, ids[Outcome.REOPENED])
+        self.count(entity, changed=len(ids[Outcome.CHANGED]) + len(ids[Outcome.RETURNED]))
+        self.count(entity, changed=-self.undo_flips(entity, ids[Outcome.CHANGED_AGAIN]))
+        self.count(entity, retired=-self.undo_flips(entity, ids[Outcome.REOPENED]))
         return ids
 
     def close(self, entity: Entity, leavers: Sequence[Leaver]) -> None:
@@ -79,16 +84,18 @@ class Tables:
         emptied = self._find_in_complete_stock(leavers) if entity is STOCK else []
         if emptied:
             closing = "quantity = 0, quantity_text = NULL, last_confirmed_at = NULL"
-            self._counts["changed"] += self._close(STOCK, emptied, f"{_BY_ID} AND quantity IS DISTINCT FROM 0", closing)
-            self._counts["changed"] -= self.undo_flips(STOCK, emptied)
+            self.count(
+                entity, changed=self._close(STOCK, emptied, f"{_BY_ID} AND quantity IS DISTINCT FROM 0", closing)
+            )
+            self.count(entity, changed=-self.undo_flips(STOCK, emptied))
         if gone := list({leaver.row_id for leaver in leavers}.difference(emptied)):
-            self._counts["retired"] += self._close(entity, gone, _BY_ID, "is_active = false")
+            self.count(entity, retired=self._close(entity, gone, _BY_ID, "is_active = false"))
             self.undo_returns(entity, gone)
 
     def undo_returns(self, entity: Entity, closed_ids: Sequence[int]) -> None:
         """A feed replayed from its start brings back, and then removes, what had already been closed."""
         undone = self.undo_flips(entity, closed_ids)
-        self._counts.subtract({"changed": undone, "retired": undone})
+        self.count(entity, changed=-undone, retired=-undone)
 
     def undo_flips(self, entity: Entity, ids: Sequence[int]) -> int:
         """Forget that this sweep changed those rows which are now as it found them. Returns how many those are."""

@@ -6,13 +6,13 @@ from time import time as read_clock
 from typing import Any
 from urllib.parse import quote
 
-from resources.cursors.boundary import PageBoundary, PageMarker
+from resources.cursors.boundary import PageBoundary
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, RevisionStrategy
 from resources.errors import BadRecordError, SupplierError
 from resources.formats.expressions import pick
 from resources.http.auth import Auth, Token, TokenAuth
-from resources.sources.connector import Connector, FetchRequest, FetchResult
-from resources.sources.rows import Price, Product, Row, Stock
+from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page
+from resources.sources.rows import Price, Product, Row, RowRules, Stock
 from resources.sources.values import parse_identifier, parse_price, parse_quantity, parse_text
 
 # The revision is a time on our clock that DKC compares with its own.
@@ -38,7 +38,7 @@ class DkcConnector(Connector):
         if request.boundary.listing == "materials":
             return self._fetch_materials(request.boundary)
         reply = self.http.request("catalog/material/stock", records="materials")
-        return FetchResult(reply.records, PageMarker(record_count=reply.record_count, is_last=True))
+        return FetchResult(reply.records, mark_page(reply, is_last=True))
 
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
         return record.get("code")
@@ -55,6 +55,9 @@ class DkcConnector(Connector):
             Price.read(sku, "list", parse_price(record.get("price"), "price"), "RUB", vat_included=False, unit=unit)
         ]
 
+    def get_row_rules(self, listing: str) -> RowRules:
+        return RowRules(whole=(Stock,) if listing == "stock" else ())
+
     def _fetch_materials(self, boundary: PageBoundary) -> FetchResult:
         asked_at = int(read_clock())
         params = {"last_updated": boundary.revision} if boundary.revision else {}
@@ -64,7 +67,7 @@ class DkcConnector(Connector):
         if not reply.has_records and (not is_delta or not params or pick(reply.document, "revision.materials.updated")):
             raise SupplierError("DKC's reply has no array at revision.materials.updated.")
         keys = [str(key) for key in pick(reply.document, "revision.materials.removed") or ()]
-        marker = PageMarker(record_count=reply.record_count, revision=str(asked_at - OVERLAP_SECONDS), is_last=True)
+        marker = mark_page(reply, revision=str(asked_at - OVERLAP_SECONDS), is_last=True)
         # Whether `removed` holds ids or articles is not known, so both are tried.
         removed = self.catalog.find_skus("id", keys) if keys else []
         return FetchResult(reply.records, replace(marker, is_snapshot=is_delta is False), removed)

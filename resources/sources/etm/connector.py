@@ -12,10 +12,10 @@ from resources.formats.expressions import pick
 from resources.http.auth import Auth, Token, TokenAuth
 from resources.http.dialect import Dialect
 from resources.sources.batches import fetch_batch
-from resources.sources.connector import Connector, Context, FetchRequest, FetchResult
+from resources.sources.connector import Connector, Context, FetchRequest, FetchResult, mark_page
 from resources.sources.etm.export import LISTINGS, EtmExport
 from resources.sources.etm.settings import ETM_WAREHOUSES, EtmSettings
-from resources.sources.rows import Price, Product, Row, Stock
+from resources.sources.rows import Price, Product, Row, RowRules, Stock
 from resources.sources.values import parse_price, parse_quantity, parse_text
 
 SIGN_IN_INTERVAL_SECONDS = 125  # Two minutes, and time for the request to get there.
@@ -82,11 +82,14 @@ class EtmConnector(Connector):
             )
         ]
 
+    def get_row_rules(self, listing: str) -> RowRules:
+        return RowRules(adds_up_stock=listing.startswith("stock/"))
+
     def _sign_in(self, login: dict[str, str]) -> Token:
         try:
             document = self.http.sign_in("user/login", login)
         except SignInError as error:
-            if "Превышен лимит" not in str(error):
+            if "Превышен лимит" not in error.body:  # ETM has no code for it.
                 raise
             not_before = datetime.now(UTC) + timedelta(seconds=SIGN_IN_INTERVAL_SECONDS)
             raise WaitRequiredError("Another program has just signed in to this ETM account.", not_before) from None
@@ -103,9 +106,7 @@ class EtmConnector(Connector):
             if code == list(ETM_WAREHOUSES)[-1] and not boundary.extra.get("has_stock"):
                 raise SupplierError(f"ETM refused every warehouse. Set `warehouses`. {refusal}") from None
             return FetchResult((), PageMarker(record_count=0, is_last=True))
-        return FetchResult(
-            reply.records, PageMarker(record_count=reply.record_count, is_last=True, extra={"has_stock": True})
-        )
+        return FetchResult(reply.records, mark_page(reply, is_last=True, extra={"has_stock": True}))
 
     def _ask_prices(self, skus: list[str]) -> list[Any] | None:
         path = f"goods/{quote(','.join(skus), safe='')}/price"

@@ -92,7 +92,11 @@ class EtmExport:
         records = list(islice(self._records, self._page_size))
         self._next = (url, boundary.offset + len(records))
         marker = PageMarker(
-            record_count=len(records), total_records=self._file.record_count, extra={"file": self._file.digest}
+            record_count=len(records),
+            total_records=self._file.record_count,
+            is_last=boundary.offset + len(records) >= self._file.record_count,
+            is_stable=True,
+            extra={"file": self._file.digest},
         )
         return FetchResult(records, marker)
 

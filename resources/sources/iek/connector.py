@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from resources.cursors.boundary import PageBoundary, PageMarker
+from resources.cursors.boundary import PageBoundary
 from resources.cursors.strategies import CursorStrategy, IsoDateStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import BadRecordError
 from resources.formats.expressions import pick
 from resources.http.auth import Auth
-from resources.sources.connector import Connector, FetchRequest, FetchResult, parse_total
+from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page, parse_total
 from resources.sources.iek.settings import IekSettings
-from resources.sources.rows import Price, Product, Row, Stock
+from resources.sources.rows import Price, Product, Row, RowRules, Stock
 from resources.sources.values import Reading, parse_identifier, parse_price, parse_quantity, parse_text
 
 _MOSCOW = ZoneInfo("Europe/Moscow")
@@ -77,6 +77,9 @@ class IekConnector(Connector):
             )
         ]
 
+    def get_row_rules(self, listing: str) -> RowRules:
+        return RowRules(whole=(Stock,) if listing == "stock" else (Price,))
+
     def _fetch_products(self, boundary: PageBoundary) -> FetchResult:
         page_size = self.settings.page_size
         entity = "all" if boundary.listing == "products" else ",".join(_PRICE_ENTITIES)
@@ -84,13 +87,14 @@ class IekConnector(Connector):
         if boundary.high_watermark:
             params["updatedAtFrom"] = boundary.high_watermark
         reply = self.http.request("products", params, records="items", or_bare=True)
-        # A bare array has no totals. A short one is the last; a long one is the whole catalog, unpaged.
-        is_bare_last = isinstance(reply.document, list) and reply.record_count != page_size
-        marker = PageMarker(
-            record_count=reply.record_count,
+        # A bare array has no totals. A short one is likely the last; a long one is the whole catalog, unpaged.
+        is_bare = isinstance(reply.document, list)
+        marker = mark_page(
+            reply,
             total_pages=parse_total(pick(reply.document, "totalPage"), "totalPage"),
             total_records=parse_total(pick(reply.document, "totalElements"), "totalElements"),
-            is_last=True if is_bare_last or not reply.record_count else None,
+            is_last=True if is_bare and reply.record_count > page_size else None,
+            may_be_last=is_bare and reply.record_count < page_size,
             # The format of IEK's own dates is unknown, so the watermark comes from our clock.
             newest_date=datetime.now(_MOSCOW).date().isoformat(),
         )
@@ -102,7 +106,7 @@ class IekConnector(Connector):
         names = {guid: pick(store, "name") for guid, store in stores.items()} if isinstance(stores, dict) else {}
         # Each record gets the warehouses' names, so that it can be parsed on its own.
         records = (item | {"stores": names} if isinstance(item, dict) else item for item in reply.records)
-        return FetchResult(records, PageMarker(record_count=reply.record_count, is_last=True))
+        return FetchResult(records, mark_page(reply, is_last=True))
 
 
 def _parse_prices(sku: str, record: dict[str, Any]) -> Iterator[Price]:

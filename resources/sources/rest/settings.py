@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from resources.formats.documents import Format
 from resources.settings.common import (
     AnyCase,
     CatalogSettings,
@@ -12,17 +13,26 @@ from resources.settings.common import (
     Kind,
     Settings,
     SourceSettings,
-    check_url,
+    check_url_with_query,
     ignore_case,
 )
 from resources.settings.scalars import restore_types
 from resources.sources.mapping_settings import CatalogMappingSettings, CommerceMappingSettings
+from resources.sources.rest.cursor_settings import CursorSettings, OpaqueCursorSettings
 
 
 def _check_path(path: str) -> str:
     if "://" in path or not path.isprintable():
         raise ValueError("must be a path under base_url, such as /products")
     return path
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("is not an encoding. Name one like cp1251 or utf-16") from None
+    return name
 
 
 Path = Annotated[str, AfterValidator(_check_path)]
@@ -48,10 +58,18 @@ class LoginAuthSettings(Settings):
     header: str | None = None
     param: str | None = None
 
+    @model_validator(mode="after")
+    def _check_one_place(self) -> Self:
+        if self.header and self.param:
+            raise ValueError("has both `header` and `param`, but the token is sent once. Keep one")
+        return self
+
 
 class OAuth2Settings(Settings):
     type: Literal["oauth2"]
-    token_url: Annotated[str, AfterValidator(lambda url: check_url(url) if "://" in url else _check_path(url))]
+    token_url: Annotated[
+        str, AfterValidator(lambda url: check_url_with_query(url) if "://" in url else _check_path(url))
+    ]
     scope: str | None = None
     send_as: Annotated[Literal["basic", "form"], AnyCase] = "basic"
 
@@ -59,73 +77,38 @@ class OAuth2Settings(Settings):
 AuthSettings = PlainAuthSettings | HeaderAuthSettings | LoginAuthSettings | OAuth2Settings
 
 
-class _CursorSettings(Settings):
-    send_in: Annotated[Literal["query", "body"], AnyCase] | None = None
-    total: JmesPath | None = None
+class Request(Settings):
+    """What is asked for, and how the reply is read."""
 
-
-class _PagedCursorSettings(_CursorSettings):
-    first_page: int = Field(1, ge=0)
-    total_pages: JmesPath | None = None
-
-
-class PageOffsetCursorSettings(_PagedCursorSettings):
-    kind: Literal["page_offset"]
-    param: str | None = None
-    offset_param: str | None = None
-
-    @model_validator(mode="after")
-    def _check_one_form(self) -> Self:
-        if bool(self.param) == bool(self.offset_param):
-            raise ValueError("needs either `param` (a page number) or `offset_param` (a count of records)")
-        return self
-
-
-class OpaqueCursorSettings(_CursorSettings):
-    kind: Literal["opaque"]
-    next: JmesPath | None = None
-    param: str | None = None
-
-    @model_validator(mode="after")
-    def _check_token_source(self) -> Self:
-        if self.param and not self.next:
-            raise ValueError("has `param` but no `next`. Add `next`: where the reply holds the next token")
-        return self
-
-
-class IsoDateCursorSettings(_PagedCursorSettings):
-    kind: Literal["iso_date"]
-    param: str
-    field: JmesPath
-    page_param: str | None = None
-    overlap_seconds: int = Field(300, ge=0, le=366 * 86400)
-    removed: JmesPath | None = None
-
-
-class RevisionCursorSettings(_CursorSettings):
-    kind: Literal["revision"]
-    param: str
-    revision: JmesPath
-    removed: JmesPath | None = None
-
-
-CursorSettings = PageOffsetCursorSettings | OpaqueCursorSettings | IsoDateCursorSettings | RevisionCursorSettings
-
-
-class Endpoint(Settings):
     path: Path
     method: Annotated[Literal["get", "post"], AnyCase] = "get"
     params: dict[str, str | list[str]] = {}
     body: Annotated[dict[str, Any], AfterValidator(restore_types)] | None = None
-    records: JmesPath
-    cursor: Annotated[CursorSettings, Field(discriminator="kind"), ignore_case("kind")] = OpaqueCursorSettings(
-        kind="opaque"
-    )
+    format: Annotated[Format, AnyCase] = "json"
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    error: JmesPath | None = None
 
     @model_validator(mode="after")
     def _check_body(self) -> Self:
         if self.body is not None and self.method != "post":
             raise ValueError("has a `body`, which only a POST carries. Add `method: POST`")
+        return self
+
+
+class Endpoint(Request):
+    """A request whose replies are the pages of a list."""
+
+    records: JmesPath
+    cursor: CursorSettings = OpaqueCursorSettings(kind="opaque")
+
+    @property
+    def pages_in_body(self) -> bool:
+        return self.cursor.send_in == "body" or (self.cursor.send_in is None and self.body is not None)
+
+    @model_validator(mode="after")
+    def _check_send_in(self) -> Self:
+        if self.cursor.send_in == "body" and self.method != "post":
+            raise ValueError("sends its cursor in the body, which only a POST carries. Add `method: POST`")
         return self
 
 

@@ -5,13 +5,16 @@ from typing import Any
 from urllib.parse import quote
 
 from resources.cursors.boundary import PageBoundary, PageMarker
+from resources.cursors.findings import Certainty, Finding
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import BadRecordError, CursorExpiredError, SupplierError, SupplierUnavailableError
 from resources.formats.expressions import pick
 from resources.http.auth import Auth
 from resources.http.dialect import Dialect
+from resources.http.links import Params
+from resources.http.reply import Reply
 from resources.sources.batches import fetch_batch
-from resources.sources.connector import Connector, FetchRequest, FetchResult, parse_total
+from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page, parse_total
 from resources.sources.rows import Price, Product, Row, Stock
 from resources.sources.russvet.settings import RussvetSettings
 from resources.sources.values import parse_price, parse_quantity, parse_text
@@ -49,7 +52,7 @@ class RussvetConnector(Connector):
         try:
             return self._fetch_products(boundary) if self.kind == "catalog" else self._fetch_stock(boundary)
         except SupplierUnavailableError as error:
-            if error.status != 404:
+            if error.status != 404 or boundary.is_past_end:
                 raise
             # It did not pass, so the list has shrunk or the warehouse has gone.
             raise CursorExpiredError(str(error), restart_now=False) from None
@@ -99,28 +102,37 @@ class RussvetConnector(Connector):
         )
 
     def _fetch_products(self, boundary: PageBoundary) -> FetchResult:
-        reply = self.http.request(boundary.listing, {"page": boundary.page_number, "rows": 1000}, records="items")
-        marker = PageMarker(
-            record_count=reply.record_count,
-            total_pages=parse_total(pick(reply.document, "meta.last_page"), "meta.last_page"),
-            total_records=parse_total(pick(reply.document, "meta.rows_count"), "meta.rows_count"),
-        )
-        return FetchResult(reply.records, marker)
+        reply = self._request_page(boundary, {"rows": 1000}, "items")
+        totals = {name: pick(reply.document, name) for name in ("meta.last_page", "meta.rows_count")}
+        return FetchResult(reply.records, _mark_counted_page(reply, boundary, totals))
 
     def _fetch_stock(self, boundary: PageBoundary) -> FetchResult:
         # The default category would leave out goods that are on hand but not permanently stocked.
-        params: dict[str, str | int] = {"page": boundary.page_number, "rows": 200, "category": "all"}
-        reply = self.http.request(boundary.listing, params, records="residues")
-        marker = PageMarker(
-            record_count=reply.record_count,
-            total_pages=parse_total(reply.headers.get("x-pagination-page-count"), "x-pagination-page-count"),
-            total_records=parse_total(reply.headers.get("x-pagination-total-count"), "x-pagination-total-count"),
-        )
+        reply = self._request_page(boundary, {"rows": 200, "category": "all"}, "residues")
+        totals = {name: reply.headers.get(name) for name in ("x-pagination-page-count", "x-pagination-total-count")}
+        marker = _mark_counted_page(reply, boundary, totals)
         name = {"warehouse_name": boundary.extra["names"][boundary.listing.rpartition("/")[2]]}
         return FetchResult((item | name if isinstance(item, dict) else item for item in reply.records), marker)
 
+    def _request_page(self, boundary: PageBoundary, params: Params, records: str) -> Reply:
+        # Past the end a 404 is likely, and no passing fault.
+        page = {"page": boundary.page_number}
+        return self.http.request(
+            boundary.listing, {**page, **params}, records=records, may_retry=not boundary.is_past_end
+        )
+
     def _ask_prices(self, skus: list[str]) -> list[Any]:
         return list(self.http.request("massprice", method="POST", json={"items": skus}, records="@").records)
+
+
+def _mark_counted_page(reply: Reply, boundary: PageBoundary, totals: dict[str, Any]) -> PageMarker:
+    """`totals` are those of pages and of records, by their names. The manual promises both."""
+    pages, records = (parse_total(value, name) for name, value in totals.items())
+    findings = []
+    if boundary.page_number == 1 and records is None:
+        text = f"Russvet's reply lacks {list(totals)[1]}, so rows may be missing. Look for a proxy that drops it."
+        findings.append(Finding(Certainty.SHORT, text))
+    return mark_page(reply, *findings, total_pages=pages, total_records=records)
 
 
 def _parse_prices(sku: str, record: dict[str, Any]) -> Iterator[Price]:
@@ -128,6 +140,8 @@ def _parse_prices(sku: str, record: dict[str, Any]) -> Iterator[Price]:
     if not isinstance(prices, dict):
         raise BadRecordError("Price is not an object of prices by type.")
     for key, price_type in _PRICES.items():
+        if key == "MRC" and str(prices.get("AvailabilityMRC")).strip().upper() == "N":
+            continue  # A figure is sent even where no minimum applies.
         for key_suffix, type_suffix in (("", ""), ("_w_VAT", "_with_vat")):
             reading = parse_price(prices.get(key + key_suffix), key + key_suffix)
             if reading.number or reading.words or key == "Personal":

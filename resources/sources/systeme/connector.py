@@ -9,12 +9,13 @@ from resources.cursors.boundary import PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, OpaqueStrategy, PageOffsetStrategy
 from resources.errors import BadRecordError, SupplierError
 from resources.formats.expressions import pick
+from resources.halving import ask_in_halves
 from resources.http.auth import Auth
-from resources.http.client import Params
 from resources.http.dialect import Dialect
+from resources.http.links import Params
 from resources.http.reply import Reply
 from resources.sources.batches import fetch_batch
-from resources.sources.connector import Connector, FetchRequest, FetchResult
+from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page
 from resources.sources.rows import Price, Product, Row, Stock
 from resources.sources.systeme.settings import SystemeSettings
 from resources.sources.values import parse_identifier, parse_price, parse_quantity, parse_text
@@ -74,13 +75,15 @@ class SystemeConnector(Connector):
 
     def _fetch_articles(self, boundary: PageBoundary) -> FetchResult:
         articles, size = self.settings.articles, self.settings.batch_size
-        records = self._look_up(articles[(boundary.page_number - 1) * size : boundary.page_number * size])
-        return FetchResult(records, PageMarker(record_count=len(records), total_pages=ceil(len(articles) / size)))
-
-    def _look_up(self, articles: list[str]) -> list[Any]:
-        """One unknown article may empty its batch's answer, so an empty answer is asked for again in halves."""
-        records, middle = self._ask("getdata", articles), len(articles) // 2
-        return records if records or not middle else self._look_up(articles[:middle]) + self._look_up(articles[middle:])
+        batch = articles[(boundary.page_number - 1) * size : boundary.page_number * size]
+        # One unknown article may empty its batch's answer.
+        answers = ask_in_halves(batch, lambda part: self._ask("getdata", part) or None)
+        records = [record for _, answer in answers for record in answer or ()]
+        pages = ceil(len(articles) / size)
+        marker = PageMarker(
+            record_count=len(records), total_pages=pages, is_last=boundary.page_number >= pages, is_stable=True
+        )
+        return FetchResult(records, marker)
 
     def _fetch_page(self, boundary: PageBoundary) -> FetchResult:
         """The token is a link once the API has sent a `Link` header, and a page number until then."""
@@ -95,7 +98,7 @@ class SystemeConnector(Connector):
             token = str(boundary.page_number + 1) if reply.record_count else None
         if reply.next_link:
             token = secrets.conceal(str(self.http.resolve_link(reply.next_link, reply.url)))
-        return FetchResult(reply.records, PageMarker(record_count=reply.record_count, next_token=token))
+        return FetchResult(reply.records, mark_page(reply, next_token=token))
 
     def _ask(self, method: str, articles: list[str]) -> list[Any]:
         records = list(self._request(method, {"commercialRef": ",".join(articles)}).records)

@@ -1,0 +1,139 @@
+"""Whether a sweep has everything, judged by the supplier's own figures. `_RULES` is the whole decision."""
+
+from collections.abc import Callable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from ingestion_assets.sweeps.fetching import FetchedPage
+from ingestion_assets.sweeps.storage.ledger import Sweep
+from ingestion_assets.sweeps.tally import Tally
+from resources.cursors.boundary import PageBoundary
+from resources.cursors.findings import Certainty, Finding
+from resources.cursors.strategies import MAX_EMPTY_FEED_PAGES
+
+_SORT = "Ask for the list sorted by a unique key that never changes."
+
+
+def _fewer_than_the_total(tally: Tally) -> str | None:
+    if tally.records < (tally.records_due or 0):
+        return f"The supplier's total is {tally.records_due} records, but it sent {tally.records}."
+    return None
+
+
+def _total_fell(tally: Tally) -> str | None:
+    return f"{tally.change} A list that shrinks between two pages skips records." if tally.has_total_fallen else None
+
+
+def _repeats_made_up_the_total(tally: Tally) -> str | None:
+    if tally.repeated and tally.records - tally.repeated < (tally.first_total or 0):
+        return (
+            f"The supplier's total is {tally.first_total} records, but {tally.repeated} of the {tally.records} that "
+            f"it sent were repeats, so others were skipped. {_SORT}"
+        )
+    return None
+
+
+def _pages_were_missing(tally: Tally) -> str | None:
+    # Some servers count one page too many, so the last may be empty.
+    filled = tally.filled_pages + (tally.filled_pages == tally.last_filled_page)
+    if not tally.has_sound_total and filled < (tally.pages_due or 0):
+        return f"The supplier's total is {tally.pages_due} pages, but only {tally.filled_pages} had records."
+    return None
+
+
+def _repeats_without_a_total(tally: Tally) -> str | None:
+    if tally.repeated and not tally.has_sound_total and not tally.is_feed:
+        return f"{tally.repeated} records came twice, so the list moved and others may have been skipped. {_SORT}"
+    return None
+
+
+def _feed_never_stood_still(tally: Tally) -> str | None:
+    if tally.is_feed and tally.pages - tally.last_filled_page >= MAX_EMPTY_FEED_PAGES:
+        return f"The revision still moved after {MAX_EMPTY_FEED_PAGES} empty pages. Set cursor.has_more to end it."
+    return None
+
+
+def _total_grew(tally: Tally) -> str | None:
+    return tally.change and f"{tally.change} The list moved, so a record may have been skipped."
+
+
+def _records_moved_between_pages(tally: Tally) -> str | None:
+    if tally.relisted and not tally.is_feed:
+        return f"{tally.relisted} records came again on a later page. If they moved, others were skipped. {_SORT}"
+    return None
+
+
+def _nothing_to_check_by(tally: Tally) -> str | None:
+    if tally.pages == 1 or tally.is_feed or tally.has_sound_total:
+        return None
+    if tally.records_due is None:
+        return "There is no total of records, so one that was skipped between two pages would not show."
+    return f"The supplier's total is {tally.records_due} records, but it sent {tally.records}, so it proves nothing."
+
+
+_RULES: tuple[tuple[Certainty, Callable[[Tally], str | None]], ...] = (
+    (Certainty.SHORT, _total_fell),
+    (Certainty.SHORT, _fewer_than_the_total),
+    (Certainty.SHORT, _repeats_made_up_the_total),
+    (Certainty.SHORT, _pages_were_missing),
+    (Certainty.DOUBTFUL, _repeats_without_a_total),
+    (Certainty.UNPROVEN, _feed_never_stood_still),
+    (Certainty.UNPROVEN, _total_grew),
+    (Certainty.UNPROVEN, _records_moved_between_pages),
+    (Certainty.UNPROVEN, _nothing_to_check_by),
+)
+
+
+def judge_listing(tally: Tally) -> Iterator[Finding]:
+    """What the rules say of a listing that has ended, the worst first. If they say nothing, it is whole."""
+    return (Finding(certainty, text) for certainty, rule in _RULES if (text := rule(tally)))
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    """What a sweep has learnt so far. It is saved with each page."""
+
+    tally: Tally = Tally()
+    """Of the listing under way."""
+    certainty: Certainty = Certainty.WHOLE
+    reason: str | None = None
+    """The first finding of that certainty."""
+    total_change: str | None = None
+
+    @classmethod
+    def load(cls, sweep: Sweep, boundary: PageBoundary) -> "Evidence":
+        if sweep.evidence:
+            return msgspec.convert(sweep.evidence, cls)
+        certainty = Certainty.DOUBTFUL if sweep.total_change else Certainty.WHOLE
+        return cls(Tally.of_saved_pages(boundary), certainty, sweep.total_change, sweep.total_change)
+
+    def add_page(self, page: FetchedPage, repeated: int, relisted: int, *, is_full: bool) -> "Evidence":
+        boundary, marker = page.boundary, page.result.marker
+        findings = list(marker.findings)
+        tally, total_change = self.tally.add_page(boundary, marker, repeated=repeated, relisted=relisted), None
+        if page.ends_listing and not marker.is_stable:
+            if tally.is_feed and not is_full and tally.filled_pages == tally.last_filled_page:
+                tally = replace(tally, records_due=None)  # It may be the size of the catalog, not of the changes.
+            findings += judge_listing(tally)
+            total_change = tally.change or _fewer_than_the_total(tally)
+        evidence = replace(
+            self, tally=Tally() if page.ends_listing else tally, total_change=total_change or self.total_change
+        )
+        worst = max(findings, key=lambda finding: finding.certainty, default=None)
+        if worst is None or worst.certainty <= self.certainty:
+            return evidence
+        reason = f"In {boundary.listing}: {worst.text}" if boundary.listing else worst.text
+        return replace(evidence, certainty=worst.certainty, reason=reason)
+
+    def rewrite(self, make_safe: Callable[[str], str]) -> "Evidence":
+        return replace(self, reason=self.reason and make_safe(self.reason))
+
+    @property
+    def shortfall(self) -> str | None:
+        return self.reason if self.certainty is Certainty.SHORT else None
+
+    @property
+    def caveat(self) -> str | None:
+        if self.certainty is Certainty.DOUBTFUL:
+            return f"{self.reason} Nothing was retired or set to 0."
+        return self.reason if self.certainty is Certainty.UNPROVEN else None

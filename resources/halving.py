@@ -1,0 +1,42 @@
+"""Finds the few items that make a server refuse a whole batch, by asking about halves of it."""
+
+from collections.abc import Callable, Iterator, Sequence, Sized
+from enum import Enum, auto
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+
+
+class Outcome(Enum):
+    ANSWERED = auto()
+    HALVED = auto()
+    """The batch was refused, and its first half is asked about next."""
+    REFUSED_ALONE = auto()
+    """Its one item is the cause, and is passed over."""
+
+    @classmethod
+    def of(cls, batch: Sized, answer: object) -> "Outcome":
+        if answer is not None:
+            return cls.ANSWERED
+        return cls.HALVED if len(batch) > 1 else cls.REFUSED_ALONE
+
+    def choose_next_size(self, size: int) -> int:
+        """Batches grow again once they are answered. The caller caps them."""
+        return {Outcome.ANSWERED: size * 2, Outcome.HALVED: size // 2, Outcome.REFUSED_ALONE: size}[self]
+
+
+def ask_in_halves(
+    items: Sequence[_Item], ask: Callable[[list[_Item]], _Answer | None]
+) -> Iterator[tuple[list[_Item], _Answer | None]]:
+    """Each part with its answer, in order. `ask` returns None for a refusal, and an item refused alone has None."""
+    pending = [list(items)] if items else []
+    while pending:
+        batch = pending.pop()
+        answer = ask(batch)
+        outcome = Outcome.of(batch, answer)
+        if outcome is Outcome.HALVED:
+            middle = outcome.choose_next_size(len(batch))
+            pending += [batch[middle:], batch[:middle]]
+        else:
+            yield batch, answer

@@ -1,0 +1,122 @@
+"""The `cursor` block of a `rest` listing. A key that could have no effect beside the others is refused."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from resources.settings.common import AnyCase, JmesPath, Settings, ignore_case
+
+
+def _check_date_format(text: str) -> str:
+    if text.lower() in ("unix", "unix_ms"):
+        return text.lower()
+    if not any(code in text for code in ("%Y", "%y", "%F")):
+        raise ValueError('is not a date format. Write unix, unix_ms, or a strftime pattern such as "%d.%m.%Y %H:%M"')
+    return text
+
+
+def _check_end_status(status: int) -> int:
+    if not 400 <= status <= 500 or status in (401, 408, 425, 429):
+        raise ValueError("cannot mean the end of a list. Give a status such as 404, 400 or 416")
+    return status
+
+
+class CommonCursorSettings(Settings):
+    send_in: Annotated[Literal["query", "body"], AnyCase] | None = None
+    has_more: JmesPath | None = None
+    end_statuses: Annotated[
+        list[Annotated[int, AfterValidator(_check_end_status)]],
+        BeforeValidator(lambda value: value if isinstance(value, list) else [value], int | list[int]),
+    ] = []
+    total: JmesPath | None = None
+    total_header: str | None = None
+    total_pages: JmesPath | None = None
+    total_pages_header: str | None = None
+
+    @model_validator(mode="after")
+    def _check_one_place_each(self) -> Self:
+        for key in ("total", "total_pages", "next"):
+            if getattr(self, key, None) and getattr(self, f"{key}_header", None):
+                raise ValueError(f"has both `{key}` and `{key}_header`. Keep the one where the supplier puts it")
+        return self
+
+
+class CountingKeys(Settings):
+    offset_param: str | None = None
+    first_page: int = Field(1, ge=0)
+
+    def check_first_page(self, page_param: str | None) -> None:
+        is_harmless = self.first_page == (0 if self.offset_param else 1)
+        if "first_page" in self.model_fields_set and not page_param and not is_harmless:
+            raise ValueError("has `first_page`, but sends no page number. Offsets always count from 0. Remove it")
+
+
+class TokenKeys(Settings):
+    next: JmesPath | None = None
+    next_header: str | None = None
+    same_token: bool = False
+
+    def check_token_param(self, key: str) -> None:
+        if getattr(self, key) and not (self.next or self.next_header):
+            raise ValueError(f"has `{key}` but no `next`. Add `next` or `next_header`: where the reply has the token")
+
+
+class PageOffsetCursorSettings(CommonCursorSettings, CountingKeys):
+    kind: Literal["page_offset"]
+    param: str | None = None
+
+    @model_validator(mode="after")
+    def _check_one_form(self) -> Self:
+        if bool(self.param) == bool(self.offset_param):
+            raise ValueError("needs either `param` (a page number) or `offset_param` (a count of records)")
+        self.check_first_page(self.param)
+        return self
+
+
+class OpaqueCursorSettings(CommonCursorSettings, TokenKeys):
+    kind: Literal["opaque"]
+    param: str | None = None
+
+    @model_validator(mode="after")
+    def _check_token_source(self) -> Self:
+        self.check_token_param("param")
+        return self
+
+
+class IsoDateCursorSettings(CommonCursorSettings, CountingKeys, TokenKeys):
+    kind: Literal["iso_date"]
+    param: str
+    field: JmesPath
+    date_format: Annotated[str, AfterValidator(_check_date_format)] | None = None
+    page_param: str | None = None
+    token_param: str | None = None
+    overlap_seconds: int = Field(300, ge=0, le=366 * 86400)
+    removed: JmesPath | None = None
+
+    @model_validator(mode="after")
+    def _check_one_form(self) -> Self:
+        self.check_token_param("token_param")
+        self.check_first_page(self.page_param)
+        if sum(map(bool, (self.page_param, self.offset_param, self.next or self.next_header or self.same_token))) > 1:
+            raise ValueError("is paged in two ways. Keep one of `page_param`, `offset_param` and `next`")
+        return self
+
+
+class RevisionCursorSettings(CommonCursorSettings):
+    kind: Literal["revision"]
+    param: str
+    revision: JmesPath
+    removed: JmesPath | None = None
+
+    @model_validator(mode="after")
+    def _check_no_pages(self) -> Self:
+        if self.total_pages or self.total_pages_header:
+            raise ValueError("counts pages, which a feed does not have. Use `total` or `has_more`")
+        return self
+
+
+CursorSettings = Annotated[
+    PageOffsetCursorSettings | OpaqueCursorSettings | IsoDateCursorSettings | RevisionCursorSettings,
+    Field(discriminator="kind"),
+    ignore_case("kind"),
+]

@@ -1,0 +1,223 @@
+"""Each way of paging as an API spells it: what is sent for a boundary, and what is read from the reply."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from datetime import timedelta, tzinfo
+from typing import Any
+
+from resources.cursors.boundary import PageBoundary, PageMarker
+from resources.cursors.dates import find_newest, parse_date, spell_as
+from resources.cursors.findings import Certainty, Finding
+from resources.cursors.strategies import (
+    CursorStrategy,
+    IsoDateStrategy,
+    OpaqueStrategy,
+    PageOffsetStrategy,
+    RevisionStrategy,
+    ScrollStrategy,
+)
+from resources.errors import SupplierError
+from resources.formats.expressions import pick
+from resources.formats.json_stream import DECODER, encode
+from resources.sources.rest.cursor_settings import (
+    CountingKeys,
+    CursorSettings,
+    IsoDateCursorSettings,
+    OpaqueCursorSettings,
+    PageOffsetCursorSettings,
+    RevisionCursorSettings,
+    TokenKeys,
+)
+from resources.sources.rest.declared_reply import DeclaredReply
+from resources.sources.values import UNSTORABLE
+
+# A cursor holds text. This prefix marks a token or a revision whose JSON type that text would not tell.
+_TYPED = "json:"
+_WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
+
+
+class Paging(ABC):
+    strategy: CursorStrategy
+    follows_links = False
+    """Whether a boundary's token is the address of its page."""
+
+    @abstractmethod
+    def spell(self, boundary: PageBoundary) -> dict[str, Any]:
+        """The boundary as the API's parameters."""
+
+    @abstractmethod
+    def read(self, reply: DeclaredReply, boundary: PageBoundary, marker: PageMarker) -> PageMarker:
+        """`marker` has what every way of paging reads. This adds its own."""
+
+    @abstractmethod
+    def describe_end(self) -> str:
+        """It reads on from "It ends"."""
+
+    def says_end(self, reply: DeclaredReply) -> bool:
+        """Whether a reply with no list of records says, in so many words, that there is no next page."""
+        return False
+
+
+def build_paging(cursor: CursorSettings, timezone: tzinfo, *, keeps_types: bool) -> Paging:
+    """`keeps_types` is for a cursor that goes into a JSON body, where 7 and "7" differ."""
+    match cursor:
+        case PageOffsetCursorSettings():
+            return _Counted(cursor, cursor.param)
+        case OpaqueCursorSettings():
+            return _Tokens(cursor, cursor.param, keeps_types)
+        case IsoDateCursorSettings() if cursor.page_param or cursor.offset_param:
+            return _SinceDate(cursor, _Counted(cursor, cursor.page_param), timezone)
+        case IsoDateCursorSettings():
+            return _SinceDate(cursor, _Tokens(cursor, cursor.token_param, keeps_types), timezone)
+        case RevisionCursorSettings():
+            return _Revisions(cursor, keeps_types)
+
+
+class _Counted(Paging):
+    def __init__(self, keys: CountingKeys, page_param: str | None) -> None:
+        self._keys = keys
+        self._page_param = page_param
+        self.strategy = PageOffsetStrategy(by_offset=not page_param)
+
+    def spell(self, boundary: PageBoundary) -> dict[str, Any]:
+        if self._page_param:
+            return {self._page_param: boundary.page_number - 1 + self._keys.first_page}
+        return {str(self._keys.offset_param): boundary.offset}
+
+    def read(self, reply: DeclaredReply, boundary: PageBoundary, marker: PageMarker) -> PageMarker:
+        return marker
+
+    def describe_end(self) -> str:
+        return "at an empty page"
+
+
+class _Tokens(Paging):
+    def __init__(self, keys: TokenKeys, param: str | None, keeps_types: bool) -> None:
+        self._place = keys.next or keys.next_header
+        self._is_scroll = keys.same_token
+        self._param = param
+        self._keeps_types = keeps_types and bool(param)
+        self.follows_links = not param
+        self.strategy = ScrollStrategy() if keys.same_token else OpaqueStrategy()
+
+    def spell(self, boundary: PageBoundary) -> dict[str, Any]:
+        if not (self._param and boundary.token):
+            return {}
+        return {self._param: _restore(boundary.token) if self._keeps_types else boundary.token}
+
+    def read(self, reply: DeclaredReply, boundary: PageBoundary, marker: PageMarker) -> PageMarker:
+        value = reply.read("next") if self._place else reply.reply.next_link
+        says_more = marker.is_last is False
+        if value or (says_more and value == 0 and value is not False):
+            is_typed = self._keeps_types and (not isinstance(value, str) or value.startswith(_TYPED))
+            return replace(marker, next_token=_keep_type(value) if is_typed else _as_text(reply, "next", value))
+        if says_more:
+            raise SupplierError(
+                f"`{reply.name('has_more')}` says that there is more, but nothing at `{self._place or 'Link'}` "
+                f"leads to it. Check {reply.where}.cursor.next."
+            )
+        is_sudden_end = boundary.page_number == 1 and marker.record_count and marker.is_last is None
+        finding = self._explain_sudden_end(reply) if is_sudden_end else None
+        return replace(marker, findings=(*marker.findings, finding)) if finding else marker
+
+    def _explain_sudden_end(self, reply: DeclaredReply) -> Finding | None:
+        if self._place and reply.is_present("next") is not False:
+            return None
+        problem = f"`{self._place}` matched nothing" if self._place else "The reply has no Link header"
+        remedy = f"Set {reply.where}.cursor.next, or next_header, to where the supplier names the next page."
+        if pointer := reply.find_pointer_onward():
+            return Finding(Certainty.SHORT, f"{problem}, but its `{pointer}` says that there is more. {remedy}")
+        if self._place:
+            return Finding(Certainty.UNPROVEN, f"{problem}, so the first page was taken for the last. {remedy}")
+        return None
+
+    def says_end(self, reply: DeclaredReply) -> bool:
+        return bool(self._place and reply.is_present("next") and not reply.read("next"))
+
+    def describe_end(self) -> str:
+        end = f"when `{self._place}` gives nothing" if self._place else "when the Link header has no next page"
+        return f"at an empty page, or {end}" if self._is_scroll else end
+
+
+class _SinceDate(Paging):
+    def __init__(self, cursor: IsoDateCursorSettings, inner: Paging, timezone: tzinfo) -> None:
+        self._cursor = cursor
+        self._inner = inner
+        self._timezone = timezone
+        self.follows_links = inner.follows_links
+        overlap = timedelta(seconds=cursor.overlap_seconds)
+        self.strategy = IsoDateStrategy(inner.strategy, overlap=overlap, timezone=timezone)
+
+    def spell(self, boundary: PageBoundary) -> dict[str, Any]:
+        since: str | int | None = boundary.high_watermark
+        if boundary.high_watermark and self._cursor.date_format:
+            since = spell_as(parse_date(boundary.high_watermark, self._timezone), self._cursor.date_format)
+        return self._inner.spell(boundary) | ({} if since is None else {self._cursor.param: since})
+
+    def read(self, reply: DeclaredReply, boundary: PageBoundary, marker: PageMarker) -> PageMarker:
+        dates = (pick(record, self._cursor.field) for record in reply.reply.records)
+        newest = find_newest(dates, self._timezone, self._cursor.date_format)
+        if marker.record_count and not newest:
+            text = (
+                f"No record of a page has a date at `{self._cursor.field}`. Without any, every sweep is full. "
+                f"Check {reply.where}.cursor.field and date_format."
+            )
+            marker = replace(marker, findings=(*marker.findings, Finding(Certainty.WHOLE, text)))
+        return self._inner.read(reply, boundary, replace(marker, newest_date=newest))
+
+    def says_end(self, reply: DeclaredReply) -> bool:
+        return self._inner.says_end(reply)
+
+    def describe_end(self) -> str:
+        return self._inner.describe_end()
+
+
+class _Revisions(Paging):
+    """A revision that looks like a whole number is one, unless it is marked as text."""
+
+    def __init__(self, cursor: RevisionCursorSettings, keeps_types: bool) -> None:
+        self._cursor = cursor
+        self._keeps_types = keeps_types
+        self.strategy = RevisionStrategy()
+
+    def spell(self, boundary: PageBoundary) -> dict[str, Any]:
+        if not boundary.revision:
+            return {}
+        return {self._cursor.param: self._restore(boundary.revision) if self._keeps_types else boundary.revision}
+
+    def read(self, reply: DeclaredReply, boundary: PageBoundary, marker: PageMarker) -> PageMarker:
+        value = reply.read("revision")
+        if value is None or value is False or value == "":
+            if marker.record_count or marker.removed_count:
+                raise reply.refuse("revision")
+            return marker
+        if not self._keeps_types:
+            return replace(marker, revision=_as_text(reply, "revision", value))
+        text = str(value)
+        is_plain = isinstance(value, str | int) and not text.startswith(_TYPED) and self._restore(text) == value
+        return replace(marker, revision=text if is_plain else _keep_type(value))
+
+    def says_end(self, reply: DeclaredReply) -> bool:
+        return reply.read("revision") is not None
+
+    def describe_end(self) -> str:
+        return f"when `{self._cursor.revision}` stands still"
+
+    @staticmethod
+    def _restore(text: str) -> Any:
+        return int(text) if _WHOLE_NUMBER.fullmatch(text) else _restore(text)
+
+
+def _as_text(reply: DeclaredReply, key: str, value: Any) -> str:
+    if isinstance(value, dict | list | bool) or UNSTORABLE.search(str(value)):
+        raise reply.refuse(key)
+    return str(value)
+
+
+def _keep_type(value: Any) -> str:
+    return _TYPED + encode(value).decode()
+
+
+def _restore(text: str) -> Any:
+    return DECODER.decode(text.removeprefix(_TYPED)) if text.startswith(_TYPED) else text
