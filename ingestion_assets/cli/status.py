@@ -52,7 +52,7 @@ def show_status(*, as_json: bool) -> bool:
         _show_backlog(overview)
     elif not overview.partitions:
         stdout.print(f"{config.environment.config_path} declares no sources yet.")
-    for problem in review.open_problems:
+    for problem in review.distinct_problems:
         _show_problem(problem)
     if undelivered := outbox.describe_undelivered():
         stdout.print(undelivered, style="red")

@@ -37,6 +37,11 @@ def name_prices(source: str, credential: str) -> str:
     return f"prices of {source}/{credential}"
 
 
+def name_codes(outcome: str) -> str:
+    """The subject under which the last run that had `failed` or `held` codes is kept, for their checks to link to."""
+    return f"{outcome} codes"
+
+
 def note_failure(
     engine: Engine,
     subject: str,

@@ -1,6 +1,7 @@
 """Red means broken now, and green means well now. A red check says why, since when, and what mends it."""
 
 import json
+import re
 from urllib.parse import parse_qs, urlsplit
 
 import dagster as dg
@@ -17,7 +18,7 @@ CAVEAT = "The list has no total, so a record may have been skipped."
 
 def launch_from_link(dagster, check):
     """Launch the job that a check links to, with the config that the link fills in."""
-    (url,) = [urlsplit(value.value) for name, value in check.metadata.items() if name.startswith("launch ")]
+    (url,) = map(urlsplit, re.findall(r"in the Launchpad]\((.*?)\)", check.description))
     job = build_definitions().resolve_job_def(url.path.split("/")[2])
     return job.execute_in_process(json.loads(parse_qs(url.query)["config"][0]), dagster.instance)
 
@@ -150,9 +151,10 @@ def test_one_failed_run_of_the_registry_alerts_after_five_minutes(project, webho
 
 def test_failed_codes_shows_and_links_to_the_flow_that_has_them(project, webhook, codes, dagster):
     codes.registry.poison = {codes.add(make_codes(5))[0]}
-    codes.check()
+    run_id = dagster.launch("marking_new").run_id
     dagster.watch()
     assert dagster.list_red_checks() == ["marking/new:failed_codes"]
+    assert dagster.get_check("failed_codes", "marking/new").metadata["run"].value == run_id
     assert "/assets/marking/new?view=checks&checkDetail=failed_codes" in webhook.messages[0]["message"]
     assert "Некорректный запрос" in webhook.messages[0]["message"]
 

@@ -26,7 +26,7 @@ from ingestion_assets.runs.defs.helpers import (
     report_plainly,
     wrap_in_job,
 )
-from ingestion_assets.runs.failures import track_failures
+from ingestion_assets.runs.failures import name_codes, note_failure, track_failures
 from ingestion_assets.runs.pauses import CODES, pause_codes, require_unpaused, unpause_codes
 from ingestion_assets.runs.rejections import NO_NEW_TRY, is_rejected
 from resources.database.queries import query
@@ -140,6 +140,9 @@ def _check(context: dg.AssetExecutionContext, engine: Engine, marking: Marking, 
         except PausedError as pause:
             context.log.warning(str(pause))
             return None
+    for outcome, count in {"failed": counts["failed"] + counts["omitted"], "held": counts["held"]}.items():
+        if count:
+            note_failure(engine, name_codes(outcome), "check", f"Codes {outcome}: {count:,}.", context.run.run_id)
     return counts
 
 

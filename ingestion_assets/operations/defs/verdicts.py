@@ -11,7 +11,8 @@ from ingestion_assets.operations.problems.rule import Check
 from ingestion_assets.runs.pauses import CODES
 from ingestion_assets.runs.words import spell_time
 
-_MARKDOWN_PUNCTUATION = re.compile(r"[\\`*_\[\]<>&~|#@]|:(?=//)|(?<=www)\.")
+_MARKDOWN_PUNCTUATION = re.compile(r"[\\`*_\[\]<>&~|#]")
+_ADDRESS_JOINT = re.compile(r"(?=://)|(?<=www)(?=\.)|(?=@)", re.IGNORECASE)
 
 
 class Verdict(NamedTuple):
@@ -29,13 +30,15 @@ def judge(review: Review, asset: str, check: Check) -> Verdict:
     if check.figure:
         metadata[check.figure] = check.combine([problem.figure for problem in faults] or [0])
     if problems:
-        metadata |= _link(problems[0], review.overview.config.operations.ui_url)
+        metadata |= _trace(problems[0])
         metadata["problems"] = dg.MetadataValue.text("; ".join(problem.title for problem in problems))
     if check.table and (rows := [dg.TableRecord(dict(row)) for problem in problems for row in problem.details]):
         metadata[check.table] = dg.MetadataValue.table(rows)
     is_warning = faults and all(problem.severity is Severity.WARNING for problem in faults)
     severity = dg.AssetCheckSeverity.WARN if is_warning else dg.AssetCheckSeverity.ERROR
-    return Verdict(not faults, severity, "\n\n".join(map(_explain, problems)) or check.all_clear, metadata)
+    ui_url = review.overview.config.operations.ui_url
+    description = "\n\n".join(_explain(problem, ui_url) for problem in problems)
+    return Verdict(not faults, severity, description or check.all_clear, metadata)
 
 
 def _name_subject(problem: Problem) -> str:
@@ -48,24 +51,27 @@ def _name_subject(problem: Problem) -> str:
     return problem.subject
 
 
-def _link(problem: Problem, ui_url: str) -> dict[str, dg.MetadataValue[Any]]:
-    links: dict[str, dg.MetadataValue[Any]] = {"since": dg.MetadataValue.text(spell_time(problem.since))}
-    if problem.run_id:
-        links["run"] = dg.MetadataValue.dagster_run(problem.run_id)
-    if problem.job:
-        links[f"launch {problem.job.name}"] = dg.MetadataValue.url(ui_url + problem.job.path)
-    return links
+def _trace(problem: Problem) -> dict[str, dg.MetadataValue[Any]]:
+    run = {"run": dg.MetadataValue.dagster_run(problem.run_id)} if problem.run_id else {}
+    return {"since": dg.MetadataValue.text(spell_time(problem.since)), **run}
 
 
-def _explain(problem: Problem) -> str:
+def _explain(problem: Problem, ui_url: str) -> str:
+    """The UI reads it as Markdown. The job's link is here because a long one in the metadata widens the page."""
     paragraphs = (
         f"{_escape(problem.headline)}. {_escape(problem.cause)} Since {spell_time(problem.since)}.",
-        problem.last_error and f"Last error: {_escape(problem.last_error)}",
+        problem.last_error and f"Last error: {_quote(problem.last_error)}",
         problem.remedy,
+        problem.job and f"[Open {problem.job.name} in the Launchpad]({ui_url}{problem.job.path})",
     )
-    return "\n\n".join(filter(None, paragraphs))
+    return "\n\n".join(str(paragraph) for paragraph in paragraphs if paragraph)
 
 
 def _escape(text: str) -> str:
-    """The UI reads a description as Markdown."""
-    return _MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", text)
+    """No backslash keeps an address from becoming a link, but an invisible word joiner inside it does."""
+    return _ADDRESS_JOINT.sub("\u2060", _MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", text))
+
+
+def _quote(text: str) -> str:
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}"

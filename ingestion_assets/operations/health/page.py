@@ -63,7 +63,7 @@ def render_page(inspection: Inspection, watches: Mapping[Part, PartWatch], ui_ur
         for part, fault in inspection.faults.items()
         if fault and not _is_starting(watches[part], inspection)
     ]
-    stored = review.open_problems if review else []
+    stored = review.distinct_problems if review else []
     problems = outages + [problem for problem in stored if problem.is_fault or problem.alerting is Alerting.DAILY]
     rows = [_make_row(status, review) for status in review.overview.partitions] if review else []
     return _load_template().render(

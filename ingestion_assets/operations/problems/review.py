@@ -29,6 +29,14 @@ class Review:
     def open_problems(self) -> list[Problem]:
         return [problem for problem in self.problems if not problem.ending]
 
+    @property
+    def distinct_problems(self) -> list[Problem]:
+        """The open ones, for a list of them all: without any whose error a graver one of its subject quotes."""
+        first_to_quote: dict[tuple[str, str], Problem] = {}
+        for problem in self.open_problems:
+            first_to_quote.setdefault((problem.subject, problem.last_error or problem.kind), problem)
+        return list(first_to_quote.values())
+
 
 def review_problems(engine: Engine, config: Config) -> Review:
     with engine.begin() as connection:

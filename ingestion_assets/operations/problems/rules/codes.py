@@ -8,6 +8,7 @@ from ingestion_assets.operations.problems.assets import IMPORTED, NEW, REPEAT, i
 from ingestion_assets.operations.problems.model import Job, Problem, Severity
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.operations.problems.rule import Check, rule
+from ingestion_assets.runs.failures import name_codes
 from ingestion_assets.runs.pauses import CODES
 from ingestion_assets.runs.words import spell_count
 
@@ -49,6 +50,7 @@ def find_vanished_codes(overview: Overview) -> Iterator[Problem]:
             "gone, launch the job `approve_vanished_codes` or run `ingest codes approve`.",
             since=datetime.now(UTC),
             assets=[REPEAT],
+            run_id=_find_run(overview, "held"),
             job=Job("approve_vanished_codes"),
             figure=held,
         )
@@ -72,6 +74,7 @@ def find_failed_codes(overview: Overview) -> Iterator[Problem]:
         assets=sorted((flow for flow, errors in by_flow.items() if errors), key=lambda flow: -by_flow[flow]),
         severity=Severity.ERROR if is_bulk else Severity.WARNING,
         last_error=overview.codes.sample_error,
+        run_id=_find_run(overview, "failed"),
         job=Job("retry_failed_codes"),
         figure=backlog.errors,
         gravity=int(is_bulk),
@@ -101,3 +104,8 @@ def find_failed_files(overview: Overview) -> Iterator[Problem]:
         details=[{"file": file, "reason": failure.message} for file, failure in failed[:_FILES_SHOWN]],
         gravity=round(newest.failed_at.timestamp() * 1000),
     )
+
+
+def _find_run(overview: Overview, outcome: str) -> str | None:
+    failure = overview.find_failure([name_codes(outcome)])
+    return failure.run_id if failure else None

@@ -61,7 +61,7 @@ def _describe_sweep(status: PartitionStatus) -> str:
     if status.awaits_catalog:
         return AWAITING_CATALOG
     if sweep := status.unfinished:
-        return f"Its sweep is in the state {status.state}. {sweep.describe_progress()}"
+        return f"The state of its sweep: {status.state}. {sweep.describe_progress()}"
     return "No sweep has started since it was due." if status.latest else "No sweep has ever started."
 
 
