@@ -1708,6 +1708,10 @@ CREATE TABLE ingest.sweep (
     records_before_run bigint DEFAULT 0 NOT NULL,
     shortfall text,
     caveat text,
+    evidence jsonb,
+    missing bigint,
+    active_seconds double precision DEFAULT 0,
+    counts jsonb DEFAULT jsonb_build_object(),
     CONSTRAINT sweep_check CHECK (((finished_at IS NOT NULL) = (state = ANY (ARRAY['complete'::text, 'expired'::text, 'abandoned'::text])))),
     CONSTRAINT sweep_state_check CHECK ((state = ANY (ARRAY['running'::text, 'paused'::text, 'failed'::text, 'interrupted'::text, 'cancelled'::text, 'complete'::text, 'expired'::text, 'abandoned'::text])))
 );
@@ -1788,7 +1792,10 @@ CREATE VIEW ingest.sweeps AS
             ELSE NULL::double precision
         END AS eta_seconds,
     w.shortfall,
-    w.caveat
+    w.caveat,
+    w.missing,
+    w.active_seconds,
+    w.counts
    FROM ((ingest.sweep w
      JOIN ingest.partition s USING (partition_id))
      CROSS JOIN LATERAL ( SELECT
@@ -1862,6 +1869,12 @@ COMMENT ON COLUMN ingest.sweeps.eta_seconds IS 'How long the rest should take at
 COMMENT ON COLUMN ingest.sweeps.shortfall IS 'How the supplier''s own figures show that records were missed; null if they do not. Such a sweep retires nothing.';
 
 COMMENT ON COLUMN ingest.sweeps.caveat IS 'Why a record may have been missed although no figure shows it; null if the listing was seen to be whole.';
+
+COMMENT ON COLUMN ingest.sweeps.missing IS 'Rows that it lacked for the first time, and left as they were; null until it completes.';
+
+COMMENT ON COLUMN ingest.sweeps.active_seconds IS 'The time that runs spent on its saved pages, without the time that it was stopped.';
+
+COMMENT ON COLUMN ingest.sweeps.counts IS 'added, changed and retired, apart for each of product, price and stock.';
 
 CREATE TABLE ingest.token (
     account text NOT NULL,
