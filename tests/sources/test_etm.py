@@ -173,7 +173,7 @@ def test_prices_go_fifty_to_a_call_over_a_list_that_cannot_shift(project, stage)
         project.sweep("commerce", "shop", on_page=stop_at(4))
     project.sql("UPDATE product_row SET is_active = false WHERE sku < :sku", sku=skus[30])
     project.sweep("commerce", "shop")
-    assert project.column("SELECT DISTINCT sku FROM price_history ORDER BY sku") == skus
+    assert project.column("SELECT DISTINCT sku FROM price_row ORDER BY sku") == skus
     assert max(path.count(",") + 1 for path in etm.paths) == 50
 
 
