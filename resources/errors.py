@@ -10,6 +10,7 @@ IngestError
     ├── CursorLoopError
     │   └── CursorSpoiltError
     ├── CursorExpiredError  the sweep starts again
+    ├── FileReplacedError   the sweep starts again
     ├── WaitRequiredError   the sweep pauses rather than fails
     │   └── PausedError
     └── SupplierError
@@ -78,6 +79,10 @@ class CursorExpiredError(SweepError):
         super().__init__(reason)
         self.restart_from = restart_from
         self.restart_now = restart_now
+
+
+class FileReplacedError(SweepError):
+    """The file that a sweep was halfway through is gone. The sweep starts again, on its successor."""
 
 
 class WaitRequiredError(SweepError):

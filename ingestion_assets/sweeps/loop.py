@@ -16,6 +16,7 @@ from ingestion_assets.sweeps.fetching import FetchedPage, Fetcher
 from ingestion_assets.sweeps.past_end import read_repeat_past_end
 from ingestion_assets.sweeps.repeats import check_for_repeats, digest_position
 from ingestion_assets.sweeps.status import AWAITING_CATALOG
+from ingestion_assets.sweeps.storage.files import note_file
 from ingestion_assets.sweeps.storage.ledger import Absences, Ledger, Sweep
 from ingestion_assets.sweeps.storage.page import PageWriter
 from ingestion_assets.sweeps.storage.retirement import settle_absences
@@ -31,6 +32,7 @@ from resources.errors import (
     CursorExpiredError,
     CursorLoopError,
     CursorSpoiltError,
+    FileReplacedError,
     IngestError,
     LockLostError,
     RequestRefusedError,
@@ -78,6 +80,8 @@ def run_sweep(source: Source, partition: Partition, engine: Engine, cursors: Cur
             return run.sweep()
         except Exception as error:
             failure = _explain(error, partition, run.page, connector.credential)
+            if isinstance(error, SweepError):
+                connector.note_failure()
         with suppress(LockLostError, SQLAlchemyError), lock.transaction():
             Ledger(cursors, lock).stop("failed", str(failure))
     raise failure
@@ -114,6 +118,9 @@ class _SweepRun:
                 self._complete()
             except WaitRequiredError as wait:
                 self._stop_to_wait(str(wait), wait.not_before)
+            except FileReplacedError as replaced:  # It cannot recur within the run, so it is not rationed.
+                with self._lock.transaction():
+                    self._start_over(str(replaced))
             except CursorExpiredError as expiry:
                 self._restart(expiry)
             except CursorSpoiltError as error:
@@ -141,6 +148,7 @@ class _SweepRun:
     def _commit(self, page: FetchedPage) -> None:
         """The rows, the history, the quarantine and the next cursor: all of them, or none."""
         boundary, marker = page.boundary, page.result.marker
+        is_full = (self._sweep.is_full or marker.is_snapshot) and not marker.has_only_changes
         with self._lock.transaction() as connection:
             writer = PageWriter(
                 self._lock,
@@ -148,19 +156,20 @@ class _SweepRun:
                 boundary.listing,
                 self._seen,
                 self._connector.get_row_rules(boundary.listing),
-                last_wins=boundary.is_feed or not self._sweep.is_full,
+                last_wins=boundary.is_feed or not is_full,
                 record_count=marker.record_count,
                 max_bad_ratio=self._policy.max_bad_ratio,
                 is_last_page=page.following.done,
             )
             writer.write(page.records, page.result.removed)
             writer.check_bad_ratio()
-            check_for_repeats(connection, self._sweep, page, writer.digests, writer.relisted)
+            if self._connector.may_go_round:
+                check_for_repeats(connection, self._sweep, page, writer.digests, writer.relisted)
             evidence = self._evidence.add_page(page, writer.repeated, writer.relisted, is_full=self._sweep.is_full)
             self._ledger.record_page(
                 Cursor(self._sweep.sweep_id, page.following),
                 position_digest=digest_position(boundary),
-                is_snapshot=marker.is_snapshot,
+                is_full=is_full,
                 records_left=estimate_records_left(page.following),
                 evidence=msgspec.json.encode(evidence.rewrite(self._make_safe)).decode(),
                 total_change=evidence.total_change,
@@ -185,6 +194,9 @@ class _SweepRun:
                 complete_stock = self._connector.list_complete_stock(self._boundary)
                 max_ratio = self._policy.max_retire_ratio
                 absences = settle_absences(self._lock, sweep, evidence.certainty, max_ratio, complete_stock)
+            if file := self._connector.describe_file(self._boundary):
+                note_file(self._lock, sweep.sweep_id, file, self._connector.credential.secrets)
+                self._options.log.info(self._make_safe(file.describe()))
             self._ledger.complete(sweep, watermark, absences, evidence.shortfall, evidence.caveat)
             self._sweep = self._ledger.get(sweep.sweep_id)
         if evidence.certainty >= Certainty.DOUBTFUL or sweep.total_change:

@@ -74,6 +74,8 @@ class PageMarker:
     """Whether the listing ends here. None leaves that to the strategy."""
     is_snapshot: bool = False
     """The supplier sent everything, even if it was asked only for changes."""
+    has_only_changes: bool = False
+    """The supplier sent only changes, even if it was asked for everything. It overrules `is_snapshot`."""
     listings: Sequence[str] = ()
     """Lists that this page has revealed, such as one for each warehouse. They are swept next."""
     extra: Mapping[str, Any] = field(default_factory=dict)

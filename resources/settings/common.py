@@ -165,6 +165,11 @@ class HttpSettings(Settings):
         """The process's, and those of the `.env` beside the config."""
         return self._environment.variables if self._environment else os.environ
 
+    @property
+    def home(self) -> Path:
+        """INGEST_HOME."""
+        return (self._environment or Environment.load()).home
+
     def locate(self, path: str) -> Path:
         """A relative path starts at the config's folder."""
         return (self._environment.config_path.parent if self._environment else Path()) / Path(path).expanduser()

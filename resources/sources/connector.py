@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol
 
 from resources.cursors.boundary import PageBoundary, PageMarker
 from resources.cursors.findings import Certainty, Finding
@@ -36,6 +37,20 @@ class FetchResult:
     """SKUs that the supplier says are gone."""
 
 
+class SweptFile(NamedTuple):
+    name: str
+    digest: str
+    modified_at: datetime | None
+    skipped: dict[str, int] | None
+    """Rows that are no products, by what they are. None if the file was unchanged, and so was not read."""
+
+    def describe(self) -> str:
+        if self.skipped is None:
+            return f"{self.name} has not changed, so it was not read again."
+        counts = ", ".join(f"{kind}: {count:,}" for kind, count in self.skipped.items())
+        return f"Read {self.name}. Rows skipped, by kind: {counts}." if counts else f"Read {self.name}."
+
+
 class Catalog(Protocol):
     """The products that this credential's catalog sweeps have stored."""
 
@@ -48,6 +63,9 @@ class Catalog(Protocol):
     def count_skus(self) -> int: ...
 
     def has_stock(self, warehouse: str) -> bool: ...
+
+    def has_missed_rows(self, kind: Kind) -> bool:
+        """Whether one full sweep has lacked some row, which a second would retire."""
 
     def find_skus(self, attribute: str, keys: Sequence[str]) -> list[str]:
         """The products meant by keys that are SKUs or values of an attribute. A key that fits two means neither."""
@@ -69,6 +87,8 @@ class Connector(ABC):
     dialect = Dialect()
     is_declared = False
     """Whether the config says how it pages and what it reads, so that `ingest doctor` looks at a sample."""
+    may_go_round = True
+    """Whether the supplier does the paging, so that a page which repeats an earlier one means a loop."""
 
     def __init__(self, context: Context) -> None:
         self.source = context.source
@@ -121,6 +141,14 @@ class Connector(ABC):
     def review(self, records: Sequence[Any], listing: str) -> list[str]:
         """Warnings about the config, such as an expression that matches nothing in these records."""
         return []
+
+    def describe_file(self, final: PageBoundary) -> SweptFile | None:
+        """The file that the sweep read, if that is what it did."""
+        return None
+
+    def note_failure(self) -> None:
+        """The run is ending on a page that could not be fetched, read or stored."""
+        return
 
     def get_row_rules(self, listing: str) -> RowRules:
         return RowRules()

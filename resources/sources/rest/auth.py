@@ -1,7 +1,7 @@
 """The kinds of `auth` that a `rest` source can declare."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import quote_plus
 
 import httpx
@@ -9,12 +9,22 @@ import httpx
 from resources.formats.expressions import pick
 from resources.http.auth import Auth, Token, TokenAuth
 from resources.settings.source import Credential
-from resources.sources.rest.settings import HeaderAuthSettings, LoginAuthSettings, OAuth2Settings, RestSettings
+from resources.sources.rest.settings import AuthSettings, HeaderAuthSettings, LoginAuthSettings, OAuth2Settings
 
 SignIn = Callable[..., Any]
 
 
-def build_rest_auth(settings: RestSettings, credential: Credential, sign_in: SignIn) -> Auth | TokenAuth:
+class SignsIn(Protocol):
+    """The settings of a `rest` source, or of a `file` source."""
+
+    @property
+    def auth(self) -> AuthSettings: ...
+
+    @property
+    def headers(self) -> dict[str, str]: ...
+
+
+def build_rest_auth(settings: SignsIn, credential: Credential, sign_in: SignIn) -> Auth | TokenAuth:
     auth = settings.auth
 
     def add_headers(own: Auth) -> Auth:

@@ -1,0 +1,39 @@
+"""Remembers which file a sweep read, and how old it was."""
+
+import json
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import Engine
+
+from resources.cursors.store import PartitionLock
+from resources.database.queries import query
+from resources.redaction import Secrets, printable
+from resources.settings.source import Partition
+from resources.sources.connector import SweptFile
+
+
+class StoredFile(NamedTuple):
+    """The view `files` documents the fields."""
+
+    name: str
+    renewed_at: datetime
+    swept_at: datetime
+
+
+def note_file(lock: PartitionLock, sweep_id: int, file: SweptFile, secrets: Secrets) -> None:
+    values = {
+        "partition_id": lock.partition_id,
+        "name": printable(secrets.conceal(file.name)),
+        "skipped": None if file.skipped is None else json.dumps(file.skipped),
+    }
+    lock.connection.execute(query("files/note"), file._asdict() | values)
+    if file.skipped is None:
+        lock.connection.execute(
+            query("files/keep_quarantine"), {"partition_id": lock.partition_id, "sweep_id": sweep_id}
+        )
+
+
+def read_files(engine: Engine) -> dict[Partition, StoredFile]:
+    with engine.connect() as connection:
+        return {Partition(*row[:3]): StoredFile(*row[3:]) for row in connection.execute(query("files/list"))}
