@@ -17,6 +17,7 @@ from ingestion_assets.offers.defs.assets import (
     build_price_changes_asset,
 )
 from ingestion_assets.operations.defs.assembly import build_operations, watch_assets
+from ingestion_assets.sweeps.defs.arrivals import build_arrival_sensors
 from ingestion_assets.sweeps.defs.assets import build_sweep_asset
 from ingestion_assets.sweeps.defs.jobs import build_repair_jobs
 from ingestion_assets.sweeps.defs.names import Names
@@ -67,5 +68,5 @@ def _build_sweeps(loaded: Config) -> dg.Definitions:
             for source, names in sweeps
             if (cron := source.get_policy(names.kind).cron)
         ],
-        sensors=[build_resume_sensor(loaded, jobs), build_comparison_sensor()],
+        sensors=[build_resume_sensor(loaded, jobs), *build_arrival_sensors(loaded, jobs), build_comparison_sensor()],
     )

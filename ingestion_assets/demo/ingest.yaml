@@ -96,6 +96,24 @@ sources:
       vat_included: true
       fields: {sku: code, price: price, quantity: stock, unit: unit}
 
+  demo_sheet:
+    connector: file
+    description: "Demo: a simulated supplier with no API, whose workbook has a title, headings and a footnote."
+    url: http://SIMULATOR/sheet/price.xlsx
+    max_file_age_days: 1
+    catalog:
+      cron: "55 * * * *"
+      fields: {sku: Артикул, article: Артикул, name: Наименование, brand: Бренд, unit: Ед. изм.}
+    commerce:
+      cron: "*/8 * * * *"
+      currency: RUB
+      vat_included: true
+      fields:
+        sku: Артикул
+        price: Цена с НДС, руб.
+        quantity: {Москва: Москва, Екатеринбург: Екатеринбург}
+        unit: Ед. изм.
+
 marking:
   description: "Demo: a simulator of the Chestny ZNAK registry, with invented codes. A day here lasts two minutes."
   base_url: http://SIMULATOR/registry

@@ -14,6 +14,7 @@ from ingestion_assets.demo.outage import make_breakable, print_alert
 from ingestion_assets.demo.registry import Registry
 from ingestion_assets.demo.rest import build_cable_shop
 from ingestion_assets.demo.russvet import Russvet
+from ingestion_assets.demo.spreadsheet import build_spreadsheet_shop
 from ingestion_assets.demo.systeme import Systeme
 from ingestion_assets.demo.web import Unreliable
 
@@ -28,6 +29,7 @@ def build_suppliers(folder: Path) -> Starlette:
         "dkc": Dkc(Shop("dkc", range(301, 1301))),
         "registry": Registry(),
         "cables": build_cable_shop(cable_shops),
+        "sheet": build_spreadsheet_shop(Shop("sheet", range(1, 401))),
     }
     faulty = [Mount(f"/{name}", Unreliable(app, period=12, latency_seconds=0.05)) for name, app in simulators.items()]
     lamps = make_breakable(build_cable_shop({"demo-key-lamps": Shop("lamps", range(1, 201))}), folder)

@@ -1,18 +1,15 @@
 """Imports the files that other systems leave in a folder, once they are whole."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import psutil
-
 from ingestion_assets.marking.importing.importer import Importer
 from resources.errors import ConfigError
+from resources.files.local import has_settled, identify_state, keep_closed
+from resources.files.transport import is_temporary
 from resources.registry.settings import Marking
-
-_UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload")
 
 
 def list_ready_files(marking: Marking) -> list[Path]:
@@ -20,28 +17,21 @@ def list_ready_files(marking: Marking) -> list[Path]:
     folder = marking.drop_folder
     if folder is None or not folder.is_dir():
         return []
-    settled = []
+    settled, settle_seconds = [], marking.settings.drop_settle_seconds
     for path in sorted(folder.iterdir()):
         with suppress(FileNotFoundError):
-            is_temporary = path.name.startswith((".", "~")) or path.suffix.lower() in _UNFINISHED_SUFFIXES
-            # ctime, because a copy may keep the original's mtime.
-            if (
-                path.is_file()
-                and not is_temporary
-                and time.time() - path.stat().st_ctime >= marking.settings.drop_settle_seconds
-            ):
+            if path.is_file() and not is_temporary(path.name) and has_settled(path, settle_seconds):
                 settled.append(path)
-    being_written = set(_list_files_being_written()) if settled else set()
-    return [path for path in settled if str(path.resolve()) not in being_written]
+    return keep_closed(settled)
 
 
 def import_dropped_files(marking: Marking, importer: Importer) -> Iterator[tuple[Path, str | None]]:
     """Moves each file to `done/`, or to `failed/` with the reason beside it. Yields it with that reason."""
     for path in list_ready_files(marking):
         with suppress(FileNotFoundError):  # Another run has taken it.
-            before = _identify(path)
+            before = identify_state(path.stat())
             problem = _import(path, importer)
-            if _identify(path) == before:  # If it has grown meanwhile, it is read again later.
+            if identify_state(path.stat()) == before:  # If it has grown meanwhile, it is read again later.
                 _move_away(path, problem)
                 yield path, problem
 
@@ -60,11 +50,6 @@ def _import(path: Path, importer: Importer) -> str | None:
     )
 
 
-def _identify(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_ctime_ns
-
-
 def _move_away(path: Path, problem: str | None) -> None:
     target = path.parent / ("failed" if problem else "done") / path.name
     if target.exists():
@@ -76,9 +61,3 @@ def _move_away(path: Path, problem: str | None) -> None:
         raise ConfigError(f"{path} was read, but cannot be moved away. Make marking.drop_folder writable.") from None
     if problem:
         target.with_name(f"{target.name}.error.txt").write_text(f"{problem}\n", encoding="utf-8", errors="replace")
-
-
-def _list_files_being_written() -> Iterator[str]:
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            yield from (file.path for file in process.open_files() if getattr(file, "mode", "r") != "r")

@@ -10,6 +10,7 @@ from ingestion_assets.runs.failures import Failure, FailureKind, TableRow, read_
 from ingestion_assets.runs.lateness import Lateness
 from ingestion_assets.runs.pauses import CODES, Pause, read_pauses
 from ingestion_assets.sweeps.status import PartitionStatus, read_statuses
+from ingestion_assets.sweeps.storage.files import StoredFile, read_files
 from ingestion_assets.sweeps.summary import SweepSummary
 from resources.config.loaded import Config
 from resources.database.queries import query
@@ -50,6 +51,7 @@ class Overview:
     failures: list[Failure]
     quarantine: dict[Partition, QuarantineCauses]
     """For each partition whose last completed sweep quarantined a record."""
+    files: dict[Partition, StoredFile]
 
     @property
     def configured(self) -> list[PartitionStatus]:
@@ -80,7 +82,9 @@ def read_overview(engine: Engine, config: Config) -> Overview:
         for status in partitions
         if status.is_configured and status.completed and status.completed.quarantined
     }
-    return Overview(config, partitions, _read_codes(engine, config), read_failures(engine), quarantine)
+    return Overview(
+        config, partitions, _read_codes(engine, config), read_failures(engine), quarantine, read_files(engine)
+    )
 
 
 def _read_causes(engine: Engine, partition: Partition, sweep: SweepSummary) -> QuarantineCauses:

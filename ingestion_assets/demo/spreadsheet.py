@@ -1,0 +1,42 @@
+"""An invented supplier with no API. It publishes a workbook, laid out for people to read."""
+
+import io
+from itertools import groupby
+from operator import attrgetter
+
+import xlsxwriter
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from ingestion_assets.demo.goods import WAREHOUSES, Good, Shop
+
+_HEADER = ("№", "Артикул", "Наименование", "Бренд", "Ед.\nизм.", "Цена с НДС, руб.", *WAREHOUSES[:2])
+
+
+def build_spreadsheet_shop(shop: Shop) -> Starlette:
+    def price_list(request: Request) -> Response:
+        goods = shop.list_goods()
+        tag = {"ETag": f'"{max(good.changed_at for good in shop.list_all()).timestamp():.0f}"'}
+        if request.headers.get("If-None-Match") == tag["ETag"]:
+            return Response(status_code=304, headers=tag)
+        return Response(_write_workbook(goods), headers=tag)
+
+    return Starlette(routes=[Route("/price.xlsx", price_list)])
+
+
+def _write_workbook(goods: list[Good]) -> bytes:
+    rows: list[tuple[object, ...]] = [("Прайс-лист",), (), _HEADER]
+    for brand, section in groupby(sorted(goods, key=attrgetter("brand")), attrgetter("brand")):
+        rows.append((None, brand))
+        for good in section:
+            price = float(good.price) if good.price else "по запросу"
+            rows.append((len(rows), good.article, good.name, brand, good.unit, price, *good.stock[:2]))
+    rows += [(), (None, None, "Цены действительны при полной предоплате.")]
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
+        sheet = workbook.add_worksheet("Прайс")
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
+    return content.getvalue()

@@ -1,0 +1,69 @@
+"""Files on this machine, and how to tell that one has finished arriving."""
+
+import glob
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import psutil
+
+from resources.errors import SupplierError, SupplierUnavailableError
+from resources.files.transport import CHUNK_BYTES, Stamp, Transport, Version, Write, check_file_size, is_temporary
+
+
+class LocalTransport(Transport):
+    def __init__(self, folder: Path, pattern: str) -> None:
+        """A relative `pattern` starts at `folder`."""
+        self._folder = folder
+        self._pattern = Path(pattern).expanduser()
+
+    def find_newest(self) -> Path | None:
+        if (exact := self._folder / self._pattern).is_file():  # Its name may have brackets.
+            return exact
+        times = {}
+        for match in glob.iglob(str(self._pattern), root_dir=self._folder):  # noqa: PTH207 - it may be absolute.
+            with suppress(FileNotFoundError):
+                if (path := self._folder / match).is_file() and not is_temporary(match):
+                    times[path] = path.stat().st_mtime_ns
+        return max(times, key=lambda path: (times[path], path), default=None)
+
+    def fetch(self, known: Stamp, write: Write) -> Version | None:
+        path = self.find_newest()
+        if path is None:
+            raise SupplierError(f"No file is at {self._folder / self._pattern}. Check `url`, or put the file there.")
+        try:
+            before = path.stat()
+            check_file_size(str(path), before.st_size)
+            with path.open("rb") as file:
+                while chunk := file.read(CHUNK_BYTES):
+                    write(chunk)
+            is_arriving = not keep_closed([path]) or identify_state(path.stat()) != identify_state(before)
+        except OSError as error:
+            raise SupplierError(f"{path} cannot be copied: {error.strerror}. Check its permissions.") from None
+        if is_arriving:
+            raise SupplierUnavailableError(f"{path} is still being written. Sweep it once it has arrived.")
+        return Version(str(path), datetime.fromtimestamp(before.st_mtime, UTC), {})
+
+
+def identify_state(status: os.stat_result) -> tuple[int, int]:
+    """ctime, because a copy may keep the original's mtime."""
+    return status.st_size, status.st_ctime_ns
+
+
+def has_settled(path: Path, seconds: float) -> bool:
+    return time.time() - path.stat().st_ctime >= seconds
+
+
+def keep_closed(paths: list[Path]) -> list[Path]:
+    """Those that no visible process has open for writing."""
+    being_written = set(_list_files_being_written()) if paths else set()
+    return [path for path in paths if str(path.resolve()) not in being_written]
+
+
+def _list_files_being_written() -> Iterator[str]:
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            yield from (file.path for file in process.open_files() if getattr(file, "mode", "r") != "r")

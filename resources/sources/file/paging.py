@@ -1,0 +1,82 @@
+"""Cuts one copy of a file into pages, and remembers in the cursor which copy that is."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from resources.cursors.boundary import CursorKind, PageBoundary, PageMarker
+from resources.cursors.strategies import PageOffsetStrategy
+from resources.files.copies import Copy
+from resources.formats.content import UnreadableFileError
+from resources.formats.unpacking import unpack
+from resources.sources.file.reader import Notes, Reader
+
+PAGE_RECORDS = 1000
+MAX_RECORDS = 20_000_000
+
+
+class FileStrategy(PageOffsetStrategy):
+    """The position is a count of records. The watermark is the digest of the file that was last read whole."""
+
+    kind: CursorKind = "page_offset"
+
+    def initial(self, watermark: str | None = None) -> PageBoundary:
+        return PageBoundary(kind=self.kind, high_watermark=watermark)
+
+    def compute_watermark(self, final: PageBoundary, started_at: datetime) -> str | None:
+        copy = find_copy(final)
+        return copy.digest if copy else None
+
+
+def find_copy(boundary: PageBoundary) -> Copy | None:
+    """None before the first page."""
+    return msgspec.convert(boundary.extra.get("file"), Copy | None)
+
+
+def open_records(
+    name: str, path: Path, reader: Reader, member: str | None, notes: Notes, cleanup: ExitStack
+) -> Iterator[Any]:
+    file = cleanup.enter_context(path.open("rb"))
+    name, content = unpack(name, file, [member] if member else reader.member_patterns, cleanup)
+    return reader.read(name, content, notes)
+
+
+class OpenCopy:
+    """One pass through a copy, from some position to its end."""
+
+    def __init__(self, copy: Copy, path: Path, reader: Reader, member: str | None, position: int) -> None:
+        self.copy = copy
+        self.position = position
+        self.notes = Notes()
+        with ExitStack() as cleanup:
+            self._records = open_records(copy.name, path, reader, member, self.notes, cleanup)
+            # One record is always read ahead, so that the last page is known as such, and the file as whole.
+            self._ahead = list(islice(self._records, position, position + 1))
+            self._cleanup = cleanup.pop_all()
+        if not (self._ahead or self.notes.has_only_changes or self.notes.deleted_skus):
+            self.close()
+            raise UnreadableFileError(f"{copy.name} lists no products, so it is taken for a failed export.")
+
+    def read_page(self) -> tuple[list[Any], PageMarker]:
+        records = [*self._ahead, *islice(self._records, PAGE_RECORDS)]
+        records, self._ahead = records[:PAGE_RECORDS], records[PAGE_RECORDS:]
+        self.position += len(records)
+        if self.position > MAX_RECORDS:
+            raise UnreadableFileError(f"{self.copy.name} is over the limit of {MAX_RECORDS:,} records. Split it.")
+        marker = mark(self.copy, len(records), is_last=not self._ahead, skipped=dict(self.notes.skipped))
+        return records, replace(marker, is_snapshot=True, has_only_changes=self.notes.has_only_changes)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
+def mark(copy: Copy, record_count: int, *, is_last: bool, skipped: dict[str, int] | None) -> PageMarker:
+    """`skipped` is None for a file that was not read."""
+    extra = {"file": msgspec.to_builtins(copy), "skipped": skipped}
+    return PageMarker(record_count=record_count, is_last=is_last, is_stable=True, extra=extra)

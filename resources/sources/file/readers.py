@@ -1,0 +1,148 @@
+"""A reader for each `format`. That of tables has a folder of its own."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
+
+from msgspec.structs import replace
+
+from resources.errors import SupplierError
+from resources.formats import xml
+from resources.formats.content import Content, UnreadableFileError, identify
+from resources.formats.documents import read_document
+from resources.formats.expressions import compile_expression, pick
+from resources.formats.json_stream import JsonStream, ValueTooLargeError
+from resources.formats.text import open_text
+from resources.redaction import shorten
+from resources.settings.common import Kind
+from resources.sources.fields import Field
+from resources.sources.file.feeds import FEEDS
+from resources.sources.file.feeds.prices import parse_currency
+from resources.sources.file.reader import Notes, Reader, Record
+from resources.sources.file.settings import FileSettings
+from resources.sources.file.tables.reader import TableReader
+from resources.sources.mapping import CatalogMapping, CommerceMapping
+from resources.sources.rows import Price, Product, Row
+from resources.sources.values import omit
+
+_EXCHANGE_FILES = {"catalog": "import*.xml", "commerce": "offers*.xml"}
+
+
+def build_reader(settings: FileSettings, kind: Kind) -> Reader:
+    if settings.format == "table":
+        return TableReader(settings, kind)
+    return FeedReader(settings, kind) if settings.format in FEEDS else RecordReader(settings, kind)
+
+
+class FeedReader(Reader):
+    """A named format."""
+
+    def __init__(self, settings: FileSettings, kind: Kind) -> None:
+        self._feed = FEEDS[settings.format]
+        self._kind = kind
+        self._block = getattr(settings, kind)
+        self._encoding = settings.get_options(kind).encoding
+        self._ignored = [compile_expression(path).keys or () for path in getattr(self._block, "ignore", ())]
+        self.row_rules = self._feed.row_rules
+        self.member_patterns = [*[_EXCHANGE_FILES[kind]] * (settings.format == "commerceml"), "*.xml", "*.yml", "*"]
+
+    def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
+        feed = self._feed(file, self._kind, self._encoding)
+        notes.deleted_skus = feed.deleted_skus
+        with _name_file(name):
+            for record in feed:
+                notes.has_only_changes = feed.has_only_changes
+                yield record
+        notes.has_only_changes = feed.has_only_changes
+
+    def read_sku(self, record: Record) -> Any:
+        return self._feed.read_sku(record)
+
+    def parse(self, sku: str, record: Record) -> Iterable[Row]:
+        return map(self._apply_config, self._feed.parse(self._kind, sku, record))
+
+    def _apply_config(self, row: Row) -> Row:
+        if isinstance(row, Product) and self._ignored:
+            return replace(row, attributes=omit(row.attributes, self._ignored))
+        if isinstance(row, Price) and row.currency is None:
+            row = replace(row, currency=parse_currency(self._block.currency))
+        if isinstance(row, Price) and row.vat_included is None:
+            row = replace(row, vat_included=self._block.vat_included)
+        return row
+
+
+class RecordReader(Reader):
+    """Any XML or JSON, by `records` and `fields`."""
+
+    def __init__(self, settings: FileSettings, kind: Kind) -> None:
+        block, twin = getattr(settings, kind), settings.find_twin(kind)
+        self._is_xml = settings.format == "xml"
+        self._records = compile_expression(block.records)
+        self._encoding = settings.get_options(kind).encoding
+        self._mapping: CatalogMapping | CommerceMapping
+        if kind == "catalog":
+            self._mapping = CatalogMapping(block, [*block.ignore, *(twin.list_read_expressions() if twin else ())])
+        else:
+            self._mapping = CommerceMapping(block)
+        self._sku = Field("sku", block.fields.sku, is_for_xml=self._is_xml)
+        self.row_rules = self._mapping.rules
+        self.member_patterns = [f"*.{settings.format}", "*"]
+
+    def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
+        if self._is_xml and self._records.keys:
+            with _name_file(name):
+                yield from xml.read_records(file, self._records.keys, self._encoding)
+        elif self._records.keys is not None and not self._is_xml:
+            yield from self._stream_json(name, file, self._records.keys)
+        else:
+            yield from self._select(name, file)
+
+    def read_sku(self, record: Record) -> Any:
+        return self._sku.read(record)
+
+    def parse(self, sku: str, record: Record) -> Iterable[Row]:
+        return self._mapping.parse(sku, record)
+
+    def review(self, records: Sequence[Any]) -> list[str]:
+        return self._mapping.explain_unmatched(records)
+
+    def _stream_json(self, name: str, file: IO[bytes], keys: Sequence[str]) -> Iterator[Any]:
+        if (content := identify(name, file)) is not Content.JSON:
+            raise UnreadableFileError(f"{name} is no JSON: it is {content.value}. Check `url` and the credentials.")
+        with open_text(name, file, self._encoding) as text:
+            stream = JsonStream(text, keys)
+            try:
+                yield from stream
+            except (ValueTooLargeError, RecursionError):
+                raise UnreadableFileError(
+                    f"{name} has a value over 16 MiB, or nested too deeply. Check `records`."
+                ) from None
+            except ValueError as error:
+                if isinstance(error, UnicodeError):
+                    raise
+                raise UnreadableFileError(f"{name} is malformed or cut off JSON ({error}). Get it again.") from None
+        if not isinstance(stream.envelope, list) and not isinstance(self._records.search(stream.envelope), list):
+            raise self._refuse_path(name, stream.envelope)
+
+    def _select(self, name: str, file: IO[bytes]) -> list[Any]:
+        """An expression that is more than a path needs the whole document, so that must be small."""
+        try:
+            document = read_document(file, file.seek(0, 2), None, "xml" if self._is_xml else "json", self._encoding)
+        except SupplierError as error:
+            raise UnreadableFileError(f"{name} {error}") from None
+        records = pick(document.value, self._records.text)
+        if records is None or not (self._is_xml or isinstance(records, list)):
+            raise self._refuse_path(name, document.value)
+        return xml.as_list(records)
+
+    def _refuse_path(self, name: str, document: Any) -> UnreadableFileError:
+        found = shorten(", ".join(document)) if isinstance(document, dict) else "no keys"
+        return UnreadableFileError(f"{name} has no list at `{self._records.text}`. It has {found}. Correct `records`.")
+
+
+@contextmanager
+def _name_file(name: str) -> Iterator[None]:
+    try:
+        yield
+    except SupplierError as error:
+        raise UnreadableFileError(f"{name}: {error}") from None

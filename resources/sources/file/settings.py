@@ -1,0 +1,245 @@
+"""Settings of the `file` connector."""
+
+import json
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from resources.files.location import Location
+from resources.settings.common import (
+    KINDS,
+    AnyCase,
+    BaseUrl,
+    CatalogSettings,
+    CommerceSettings,
+    JmesPath,
+    Kind,
+    OneOrMany,
+    Settings,
+    SourceSettings,
+    ignore_case,
+)
+from resources.sources.file.tables.settings import STOCK, TableCatalogFields, TableCommerceFields
+from resources.sources.mapping_settings import CatalogMappingSettings, CommerceMappingSettings
+from resources.sources.rest.settings import AuthSettings, PlainAuthSettings
+
+Format = Literal["table", "yml", "commerceml", "bmecat", "google_merchant", "xml", "json"]
+
+_HTTP_ORIGIN = re.compile(r"https?://[^/?#@]+(?=[/?#]|$)", re.IGNORECASE)
+_TABLE_KEYS = ("sheet", "header_row", "delimiter", "quote")
+_SCHEMES_BY_KEY = {
+    "headers": ("http", "https"),
+    "proxy": ("http", "https"),
+    "client_cert": ("https",),
+    "ca_file": ("http", "https", "ftps", "s3"),
+    "key_file": ("sftp",),
+    "endpoint_url": ("s3",),
+    "settle_seconds": ("",),
+}
+
+
+def _parse_location(url: str) -> Location | None:
+    """None while a variable in it is unset, which is reported when the source is used."""
+    return None if "${" in url else Location.parse(url)
+
+
+def _check_url(url: str) -> str:
+    _parse_location(url)
+    return url
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        b"a".decode(name, "ignore")
+    except (LookupError, ValueError):
+        raise ValueError("is not an encoding. Name one like cp1251 or utf-16") from None
+    return name
+
+
+def _spell_character(words: dict[str, str]) -> AfterValidator:
+    def spell(text: str) -> str:
+        if text.lower() not in words and (len(text) != 1 or text in "\r\n"):
+            raise ValueError(f"must be one character, or {next(iter(words))}")
+        return words.get(text.lower(), text)
+
+    return AfterValidator(spell)
+
+
+def _quote_titles(titles: list[str]) -> list[str]:
+    """Everywhere else `ignore` holds expressions, in which a title is a quoted key."""
+    return [json.dumps(title.strip('"')) for title in titles if title.strip('"')]
+
+
+class FileOptions(Settings):
+    """Which file, and how it is opened. A block's own overrule the source's."""
+
+    url: Annotated[str, AfterValidator(_check_url)] | None = Field(None, repr=False)
+    member: str | None = None
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    sheet: OneOrMany | None = Field(None, min_length=1)
+    header_row: int | None = Field(None, ge=0, le=10_000)
+    delimiter: Annotated[str, _spell_character({"tab": "\t", "\\t": "\t"})] | None = None
+    quote: Annotated[str, _spell_character({"none": ""})] | None = None
+    # It changes nothing that is read, so it is left out of what a sweep compares.
+    max_file_age_days: float | None = Field(None, gt=0, le=3650, exclude=True)
+
+
+class FeedCatalogSettings(FileOptions, CatalogSettings):
+    pass
+
+
+class FeedCommerceSettings(FileOptions, CommerceSettings):
+    absent_stock: Annotated[Literal["unknown", "zero"], AnyCase] = "unknown"
+    currency: str | None = None
+    """For the prices that name none. So is `vat_included`."""
+    vat_included: bool | None = None
+
+
+class RecordCatalogSettings(CatalogMappingSettings, FeedCatalogSettings):
+    records: JmesPath
+
+
+class RecordCommerceSettings(CommerceMappingSettings, FeedCommerceSettings):
+    records: JmesPath
+
+
+class XmlCatalogSettings(RecordCatalogSettings):
+    format: ClassVar[str] = "xml"
+
+
+class XmlCommerceSettings(RecordCommerceSettings):
+    format: ClassVar[str] = "xml"
+
+
+class TableCatalogSettings(FeedCatalogSettings):
+    fields: TableCatalogFields
+    ignore: Annotated[OneOrMany, AfterValidator(_quote_titles)] = []
+
+    @model_validator(mode="after")
+    def _check_as_shared(self) -> Self:
+        self.translate()
+        return self
+
+    def translate(self) -> CatalogMappingSettings:
+        return CatalogMappingSettings.model_validate({"fields": self.fields.translate()})
+
+
+class TableCommerceSettings(FeedCommerceSettings):
+    fields: TableCommerceFields
+    decimal_separator: Literal[",", "."] | None = None
+    duplicates: Annotated[Literal["sum"], AnyCase] | None = None
+
+    @model_validator(mode="after")
+    def _check_as_shared(self) -> Self:
+        self.translate()
+        return self
+
+    def translate(self) -> CommerceMappingSettings:
+        block = self.model_dump(include={"vat_included", "decimal_separator", "duplicates"})
+        block["stock_records"] = STOCK if self.fields.has_warehouse_columns else None
+        return CommerceMappingSettings.model_validate(block | {"fields": self.fields.translate()})
+
+
+_BLOCKS: dict[str, dict[str | None, type[Settings]]] = {
+    "table": {"catalog": TableCatalogSettings, "commerce": TableCommerceSettings},
+    "xml": {"catalog": XmlCatalogSettings, "commerce": XmlCommerceSettings},
+    "json": {"catalog": RecordCatalogSettings, "commerce": RecordCommerceSettings},
+}
+_FEED_BLOCKS: dict[str | None, type[Settings]] = {"catalog": FeedCatalogSettings, "commerce": FeedCommerceSettings}
+
+
+def _spell_format(name: Any) -> Any:
+    name = name.lower().replace("-", "_") if isinstance(name, str) else name
+    return "table" if name in ("csv", "tsv", "xlsx", "xls", "ods") else name
+
+
+class _FormatFirst(Settings):
+    """Keys are checked from the last base on, and the format decides what the blocks may hold."""
+
+    format: Annotated[Format, BeforeValidator(_spell_format)] = "table"
+
+
+class FileSettings(FileOptions, SourceSettings, _FormatFirst):
+    base_url: BaseUrl = ""
+    """Where a relative path in `auth` starts. By default, the file's own host."""
+    auth: Annotated[AuthSettings, Field(discriminator="type"), ignore_case("type")] = PlainAuthSettings(type="none")
+    headers: dict[str, str] = {}
+    key_file: str | None = Field(None, exclude=True)
+    endpoint_url: BaseUrl | None = None
+    settle_seconds: float = Field(10, ge=0, le=86400, exclude=True)
+    catalog: TableCatalogSettings | RecordCatalogSettings | FeedCatalogSettings | None = None
+    commerce: TableCommerceSettings | RecordCommerceSettings | FeedCommerceSettings | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, source: Any) -> Any:
+        """A named format has both kinds without their blocks."""
+        if not isinstance(source, dict):
+            return source
+        source = {key: value for key, value in source.items() if value is not None}
+        if source.get("url") and str(_spell_format(source.get("format", "table"))) not in _BLOCKS:
+            source = {kind: {} for kind in KINDS} | source
+        urls = [str(block.get("url")) for block in (source, *map(source.get, KINDS)) if isinstance(block, dict)]
+        origins = [match[0] for url in urls if (match := _HTTP_ORIGIN.match(url))]
+        return {"base_url": origins[0], **source} if origins else source
+
+    @field_validator("catalog", "commerce", mode="wrap")
+    @classmethod
+    def _read_as_format_has_it(cls, block: Any, _: Any, info: ValidationInfo) -> Any:
+        if "format" not in info.data:  # That mistake is reported already.
+            return None
+        return _BLOCKS.get(info.data["format"], _FEED_BLOCKS)[info.field_name].model_validate(block)
+
+    @model_validator(mode="after")
+    def _check_blocks(self) -> Self:
+        kinds = [kind for kind in KINDS if getattr(self, kind)]
+        if not kinds and not self.url:
+            raise ValueError("has no `url`. Add the file's path or address")
+        if not kinds:
+            raise ValueError("has nothing to sweep. Add `catalog` or `commerce` with `fields`, or name its `format`")
+        for kind in kinds:
+            options = self.get_options(kind)
+            if not options.url:
+                raise ValueError(f"has no `url`. Add one to the source, or to `{kind}`")
+            for key in _TABLE_KEYS:
+                if self.format != "table" and getattr(options, key) is not None:
+                    raise ValueError(f"has `{key}`, which only a table has. Remove it")
+        self._check_access([_parse_location(str(self.get_options(kind).url)) for kind in kinds])
+        return self
+
+    def _check_access(self, locations: list[Location | None]) -> None:
+        schemes = {location.scheme for location in locations if location}
+        if None in locations:
+            return
+        for key in self.model_fields_set & _SCHEMES_BY_KEY.keys():
+            if schemes.isdisjoint(_SCHEMES_BY_KEY[key]):
+                used_by = ", ".join(scheme or "a local path" for scheme in _SCHEMES_BY_KEY[key])
+                raise ValueError(f"has `{key}`, which is only for {used_by}. Remove it")
+        if self.auth.type not in ("none", "basic") and schemes.isdisjoint(("http", "https")):
+            raise ValueError("has `auth`, which is only for http, https. Give `login` and `password` in `credentials`")
+
+    def get_options(self, kind: Kind) -> FileOptions:
+        block = getattr(self, kind)
+        values = {
+            key: getattr(block if key in block.model_fields_set else self, key) for key in FileOptions.model_fields
+        }
+        return FileOptions.model_construct(**values)
+
+    def find_location(self, kind: Kind) -> Location | None:
+        return _parse_location(str(self.get_options(kind).url))
+
+    def find_twin(self, kind: Kind) -> Any:
+        """The other kind's block, if it reads the same file."""
+        other: Kind = "commerce" if kind == "catalog" else "catalog"
+        if block := getattr(self, other):
+            mine, its = self.get_options(kind), self.get_options(other)
+            return block if (mine.url, mine.member) == (its.url, its.member) else None
+        return None
+
+    def list_borrowed(self, kind: Kind) -> dict[str, Any]:
+        twin = self.find_twin(kind)
+        if isinstance(twin, TableCatalogSettings | TableCommerceSettings):
+            name = "catalog.fields" if kind == "commerce" else "commerce.fields"
+            return {name: twin.fields.model_dump(exclude_defaults=True)}
+        return {"commerce.fields": twin.list_read_expressions()} if isinstance(twin, RecordCommerceSettings) else {}

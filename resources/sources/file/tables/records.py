@@ -1,0 +1,176 @@
+"""Tells a sheet's products from its headings, repeated headers and footnotes, and makes a record of each."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from resources.formats.tables.cells import Cell, DateText, Row, spell_column
+from resources.sources.file.tables.header import Header
+from resources.sources.file.tables.settings import Column
+from resources.sources.file.tables.titles import is_row_number
+
+ROW = "#row"
+PROBLEM = "#problem"
+"""Why the row cannot be stored, if that shows only beside the other rows."""
+
+_TOTAL = re.compile(
+    r"(?:итого|всего|разом|всього|(?:grand |sub)?total)(?:\W*$|:|\s+(?:по|за|в|на|с|без|for)\s)", re.IGNORECASE
+)
+_PHRASE = re.compile(r".*\s.*|[^\W\d]{4,}:?", re.DOTALL)
+_DIGIT = re.compile(r"\d")
+_DECIMAL_COMMA = re.compile(r"[\d\s.]+,\d\d?")
+_POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    """The columns that the config names. Both kinds' are here, so that they agree on which rows are products."""
+
+    required: Sequence[Column]
+    optional: Sequence[Column]
+    """The other kind's."""
+    sku: Sequence[Column]
+    amounts: Sequence[Column]
+    """Prices and quantities."""
+    has_name: bool
+    knows_decimal_mark: bool
+
+
+class _Layout:
+    """Where the wanted columns are under one header."""
+
+    def __init__(self, header: Header, wanted: Wanted, sample: Sequence[Row]) -> None:
+        def locate(columns: Iterable[Column]) -> dict[str, int]:
+            return {str(column.key): found[0] for column in columns if len(found := header.find(column)) == 1}
+
+        self.header = header
+        places = locate([*wanted.required, *wanted.optional])
+        self.sku = list(locate(wanted.sku).values())
+        self.amounts = list(locate(wanted.amounts).values())
+        self.mapped = [index for index in places.values() if index not in self.sku]
+        unmapped = [index for index, title in enumerate(header.titles) if title and index not in places.values()]
+        self.details = self.mapped + [index for index in unmapped if not is_row_number(header.titles[index])]
+        """A product has something in one of these, and a heading has not."""
+        self.is_bare = not wanted.has_name and set(self.details) <= set(self.amounts)
+        """Nothing describes a product, so one with no price is as bare as a heading."""
+        for index in unmapped:
+            title = header.titles[index]
+            places[f"{title} ({spell_column(index)})" if title in places else title] = index
+        self.keys, self.indexes = list(places), list(places.values())
+        self.width = max(len(header.titles), max(self.indexes) + 1)
+        self.has_decimal_comma = not wanted.knows_decimal_mark and any(
+            isinstance(cell, str) and _DECIMAL_COMMA.fullmatch(cell)
+            for row in sample
+            for index in self.amounts
+            for cell in row[index : index + 1]
+        )
+
+
+class SheetRecords:
+    """Iterates over the records below the header. `skipped` counts the other rows by what they are."""
+
+    def __init__(
+        self,
+        rows: Iterator[Row],
+        header: Header,
+        wanted: Wanted,
+        sample: Sequence[Row],
+        skipped: Counter[str],
+        *,
+        is_csv: bool,
+    ) -> None:
+        self._rows = rows
+        self._wanted = wanted
+        self._sample = sample
+        self._skipped = skipped
+        self._is_csv = is_csv
+        self._layout = _Layout(header, wanted, sample)
+        self._titles = {" ".join(title.casefold().split()) for title in header.titles if title}
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        first_row = self._layout.header.last_row + 1
+        for number, row in enumerate(self._rows, 1):
+            if number < first_row:
+                continue
+            cells = [cell.strip() if isinstance(cell, str) else cell for cell in row]
+            if len(cells) < self._layout.width:
+                cells += [""] * (self._layout.width - len(cells))
+            if kind := self._classify(cells, is_first=number == first_row):
+                self._skipped[kind] += 1
+                continue
+            layout = self._layout
+            record: dict[str, Any] = dict(zip(layout.keys, map(cells.__getitem__, layout.indexes), strict=True))
+            record[ROW] = number
+            if problem := self._find_problem(row, cells):
+                record[PROBLEM] = problem
+            yield record
+
+    def _classify(self, cells: list[Cell], *, is_first: bool) -> str | None:
+        """What the row is, unless it is a product."""
+        layout = self._layout
+        sku: Cell = ""
+        for index in layout.sku:
+            sku = sku if cells[index] == "" else cells[index]
+        if sku == "":
+            return self._classify_keyless(cells)
+        if isinstance(sku, str) and " ".join(sku.casefold().split()) in self._titles and self._take_as_header(cells):
+            return "repeated header"
+        if isinstance(sku, str) and _TOTAL.match(sku):
+            return "total"
+        if is_first and _is_numbering(cells):
+            return "repeated header"
+        for index in layout.details:
+            if cells[index] != "":
+                return None
+        is_product = (layout.is_bare and not _PHRASE.fullmatch(str(sku))) or not layout.details
+        return None if is_product else "heading or note"
+
+    def _classify_keyless(self, cells: list[Cell]) -> str | None:
+        """A row that has a price but no SKU is a product that cannot be stored, and must be seen in quarantine."""
+        filled = [str(cell) for cell in cells if cell != ""]
+        if not filled:
+            return "blank"
+        if self._take_as_header(cells):
+            return "repeated header"
+        if any(map(_TOTAL.match, filled)):
+            return "total"
+        if self._layout.amounts:
+            is_product = len(filled) > 1 and any(_DIGIT.match(str(cells[index])) for index in self._layout.amounts)
+        else:
+            is_product = sum(cells[index] != "" for index in set(self._layout.mapped)) > 1
+        return None if is_product else "heading or note"
+
+    def _take_as_header(self, cells: list[Cell]) -> bool:
+        """Whether the row repeats the header. If its columns have moved, the rows below are read by the new one."""
+        header = Header.of(0, cells)
+        titled = [column for column in self._wanted.required if column.title]
+        if titled and all(len(header.find(column)) == 1 for column in titled):
+            if any(header.find(column) != self._layout.header.find(column) for column in titled):
+                self._layout = _Layout(header, self._wanted, self._sample)
+            return True
+        earlier = self._layout.header.spellings
+        return any(header.spellings[index] & earlier[index] for index in self._layout.sku if index < len(earlier))
+
+    def _find_problem(self, row: Row, cells: list[Cell]) -> str | None:
+        layout = self._layout
+        if not self._is_csv:
+            if any(type(row[index]) is DateText for index in layout.sku if index < len(row)):
+                return "sku is a date. A spreadsheet has made one of it: ask the supplier to format the column as text."
+        elif len(cells) > layout.width and any(cells[layout.width :]) and layout.header.titles:
+            return "The row has more cells than the header, so its columns are shifted. Quotes are missing from a text."
+        if layout.has_decimal_comma:
+            for index in layout.amounts:
+                if isinstance(cell := cells[index], str) and "." in cell and _POINT_OR_THOUSANDS.fullmatch(cell):
+                    return (
+                        "A number is ambiguous: other rows have a decimal comma, so its point may mark thousands. "
+                        'Set commerce.decimal_separator to "," or ".".'
+                    )
+        return None
+
+
+def _is_numbering(cells: list[Cell]) -> bool:
+    """Forms number their columns in a row below the titles."""
+    filled = [str(cell) for cell in cells if cell != ""]
+    return len(filled) > 3 and filled == [str(number) for number in range(1, len(filled) + 1)]
