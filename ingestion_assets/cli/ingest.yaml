@@ -9,6 +9,8 @@ timezone: Europe/Moscow                # for cron, and for suppliers' dates that
 # alerts: ["${ALERT_URL}"]             # Apprise URLs, such as tgram://BOT_TOKEN/CHAT_ID or jsons://HOST/PATH
 
 sources:
+  # For a spreadsheet, a CSV or an XML feed, `ingest add NAME FILE_OR_URL --write` writes the source for you.
+
   # iek:
   #   connector: iek                   # also etm and russvet; dkc and systeme take {token: ...}
   #   credentials:                     # one partition each

@@ -27,7 +27,7 @@ from resources.sources.rows import Price, Product, Stock
 
 _ROWS_SHOWN = 10
 _MAIN_COLUMNS = {"name", "amount", "quantity"}
-_TITLES = {Product: "products", Price: "prices", Stock: "stock"}
+ROW_TITLES = {Product: "products", Price: "prices", Stock: "stock"}
 
 
 def show_preview(name: str, kind: Kind, ref: str | None, *, raw: bool) -> None:
@@ -62,11 +62,11 @@ def _show_sample(partition: Partition, connector: Connector, sample: Sample) -> 
             bad.append(record)
             continue
         for row, _ in record.rows:
-            rows[_TITLES[type(row)]].append(msgspec.structs.asdict(row))
+            rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
 
     stdout.print(f"{partition}: the first page has {sample.record_count:,} records. Nothing was stored.")
     for title, values in rows.items():
-        _show_rows(title, values, connector.credential.secrets)
+        show_rows(title, values, connector.credential.secrets)
     if bad:
         stdout.print(f"{len(bad):,} would be quarantined:", style="yellow")
     for record in bad[:_ROWS_SHOWN]:
@@ -88,7 +88,7 @@ def _save(exchanges: list[dict[str, Any]], path: Path) -> None:
     )
 
 
-def _show_rows(title: str, rows: list[dict[str, Any]], secrets: Secrets) -> None:
+def show_rows(title: str, rows: list[dict[str, Any]], secrets: Secrets) -> None:
     filled = [column for column in rows[0] if any(row[column] not in (None, "", {}) for row in rows)]
     columns = [column for column in filled if column != "attributes"]
     table = Table(box=box.SIMPLE_HEAD, padding=0, title=title, title_justify="left")

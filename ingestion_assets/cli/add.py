@@ -1,0 +1,68 @@
+"""`ingest add`."""
+
+from collections import defaultdict
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+import msgspec
+
+from ingestion_assets.cli.context import stderr, stdout
+from ingestion_assets.cli.preview import ROW_TITLES, show_rows
+from ingestion_assets.drafting.appending import append_source, check_name, load_draft
+from ingestion_assets.drafting.draft import write_yaml
+from ingestion_assets.drafting.files import Download, download, draft_file, read_first_records
+from resources.errors import BadRecordError, ConfigError
+from resources.redaction import Secrets, printable
+from resources.settings.common import Kind
+from resources.settings.environment import Environment
+from resources.sources.file.settings import FileSettings
+from resources.sources.values import parse_identifier
+
+
+def add_source(name: str, url: str, encoding: str | None, *, write: bool) -> bool:
+    """Returns whether the proposed source works as it stands. One that does not is never written."""
+    environment = Environment.load()
+    try:
+        b"a".decode(encoding or "utf-8", "ignore")
+    except LookupError:
+        raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
+    check_name(environment.config_path, name)
+    with download(url, environment) as sample:
+        block = draft_file(name, url, sample, environment, encoding)
+        text = write_yaml(name, block)
+        stdout.print(f"sources:\n{indent(text, '  ')}")
+        if not any(key.name in ("format", "catalog") and not key.is_choice for key in block):
+            stderr.print("The columns could not be told. Paste this into the config, and fill in the choices.")
+            return False
+        source = load_draft(environment, name, text)
+        assert isinstance(source.settings, FileSettings)
+        for kind in source.kinds:
+            _show_first_rows(source.settings, kind, sample, environment.config_path.parent)
+    if write:
+        append_source(environment.config_path, text)
+        stdout.print(f"Added {name} to {environment.config_path}. See to the comments, then run `ingest sweep {name}`.")
+    else:
+        stdout.print("Nothing was written. To append this to the config, add --write.")
+    return True
+
+
+def _show_first_rows(settings: FileSettings, kind: Kind, sample: Download, config_folder: Path) -> None:
+    reader, records = read_first_records(settings, kind, sample, config_folder)
+    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    reasons = []
+    for record in records:
+        try:
+            if not isinstance(record, dict):
+                raise BadRecordError("The record is not a JSON object.")
+            for row in list(reader.parse(parse_identifier(reader.read_sku(record), "sku"), record)):
+                rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
+        except BadRecordError as error:
+            reasons.append(str(error))
+    for title, values in rows.items():
+        show_rows(title, values, Secrets({}))
+    if reasons:
+        stdout.print(
+            f"{len(reasons):,} of the first {len(records):,} would be quarantined. The first: {printable(reasons[0])}",
+            style="yellow",
+        )

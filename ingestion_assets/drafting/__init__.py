@@ -1,0 +1,1 @@
+"""Proposes a source's block from a sample of its data, for `ingest add`."""

@@ -1,0 +1,92 @@
+"""Judges what each column holds, from its title and its first cells."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from resources.sources.file.tables.titles import rank_title
+
+_UNIT = re.compile(r"(шт|штук[аи]?|м|кг|г|л|т|уп|упак|компл|комп|пар|рул|м2|м3|pcs?|ea|kg|m|set)\.?", re.IGNORECASE)
+_CURRENCY = re.compile(r"руб\.?|грн\.?|RU[BR]|USD|EUR|UAH|KZT|BYN|CNY", re.IGNORECASE)
+_AMOUNT = re.compile(r"[$€<>~+-]?\s*\d")
+_DECIMAL_COMMA = re.compile(r"[\d\s.]+,(\d\d?|\d{4,})")
+_DECIMAL_POINT = re.compile(r"[\d\s,]+\.(\d\d?|\d{4,})")
+
+
+class Sample(NamedTuple):
+    """A table's column, or a key of some records."""
+
+    title: str
+    reference: Any
+    """How `fields` names it."""
+    cells: Sequence[str]
+    """One for each row, empty ones too."""
+
+    def measure(self, test: Callable[[str], object]) -> float:
+        """The share of its filled cells that pass."""
+        filled = [cell for cell in self.cells if cell]
+        return sum(bool(test(cell)) for cell in filled) / len(filled) if filled else 0
+
+    @property
+    def usual_length(self) -> float:
+        return sum(map(len, self.cells)) / max(sum(map(bool, self.cells)), 1)
+
+
+class Roles(NamedTuple):
+    sku: list[Sample]
+    sku_remark: str
+    others: dict[str, Sample]
+    """The fields that have one column."""
+    prices: list[Sample]
+    quantities: list[Sample]
+
+    def find_decimal_separator(self) -> str | None:
+        """The one that the numbers show, if they show only one."""
+        cells = [cell for sample in (*self.prices, *self.quantities) for cell in sample.cells]
+        shown = [
+            mark for mark, form in ((",", _DECIMAL_COMMA), (".", _DECIMAL_POINT)) if any(map(form.fullmatch, cells))
+        ]
+        return shown[0] if len(shown) == 1 else None
+
+
+def assign_roles(samples: list[Sample]) -> Roles:
+    """`sku` is empty if nothing can be the key."""
+
+    def find(field: str) -> list[Sample]:
+        ranked = [(rank, s) for s in samples if (rank := rank_title(s.title, field)) is not None and any(s.cells)]
+        return [sample for _, sample in sorted(ranked, key=lambda pair: pair[0])]
+
+    others = {field: found[0] for field in ("name", "brand", "barcode", "unit", "currency") if (found := find(field))}
+    for field, form in (("unit", _UNIT), ("currency", _CURRENCY)):
+        for sample in samples:
+            if sample.measure(form.fullmatch) > 0.8:
+                others.setdefault(field, sample)
+    sku, remark = _choose_key(find("sku"), others, samples)
+    if articles := [sample for sample in find("article") if sample not in sku] or [
+        s for s in find("article") if s in sku
+    ]:
+        others["article"] = articles[0]
+    prices = [sample for sample in find("price") if sample.measure(_AMOUNT.match) > 0.3 and sample not in sku]
+    quantities = [sample for sample in samples if sample in find("quantity") and sample not in prices]
+    return Roles(sku, remark, others, prices, quantities)
+
+
+def _choose_key(candidates: list[Sample], others: dict[str, Sample], samples: list[Sample]) -> tuple[list[Sample], str]:
+    if candidates:
+        most = max(map(_count_keys, candidates))
+        key = next(sample for sample in candidates if _count_keys(sample) >= 0.98 * most)
+        if (brand := others.get("brand")) and (shared := _count_keys(key, brand) - _count_keys(key)):
+            return [brand, key], f"{shared:,} articles occur under more than one brand"
+        return [key], ""
+    if not (name := others.get("name")):
+        return [], ""
+    # One title may stand over two columns: the article, and then the name.
+    for beside in samples[samples.index(name) + 1 :][:1]:
+        if not beside.title and beside.usual_length > 2 * name.usual_length:
+            others["name"] = beside
+            return [name], "this column holds articles, whatever its title says"
+    return [name], "there is no article, so a product that is renamed becomes another"
+
+
+def _count_keys(key: Sample, *more: Sample) -> int:
+    return len({cells for cells in zip(key.cells, *(sample.cells for sample in more), strict=True) if cells[0]})

@@ -1,0 +1,147 @@
+"""Drafts a `file` source from the file itself, and reads its first records as that source would."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, cast
+
+from ingestion_assets.drafting.blocks import start_block
+from ingestion_assets.drafting.draft import Block, Key
+from ingestion_assets.drafting.records import draft_json, draft_xml
+from ingestion_assets.drafting.tables import draft_table
+from resources.errors import ConfigError
+from resources.files.copies import Copies
+from resources.files.location import Location
+from resources.formats.content import Content, identify
+from resources.formats.unpacking import unpack
+from resources.http.auth import Auth
+from resources.http.client import HttpClient
+from resources.http.dialect import Dialect
+from resources.redaction import Secrets
+from resources.settings.common import KINDS, Kind
+from resources.settings.environment import Environment
+from resources.settings.source import Credential, make_identifier
+from resources.sources.file.feeds import detect
+from resources.sources.file.paging import PAGE_RECORDS, open_records
+from resources.sources.file.reader import Notes, Reader
+from resources.sources.file.readers import build_reader
+from resources.sources.file.settings import FileSettings
+from resources.sources.file.tables.reader import MEMBER_PATTERNS
+from resources.sources.file.transports import build_transport
+
+_HEAD_BYTES = 64 * 1024
+_EXCHANGE_FILE = re.compile(r"(import|offers)(?=[^/]*$)")
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    path: Path
+    location: Location
+
+
+class _NoBudget:
+    """One download needs no pacing, and so no database."""
+
+    def reserve(self) -> float:
+        return 0
+
+    def get_cool_down(self) -> None:
+        return None
+
+    def cool_down(self, seconds: float, reason: str) -> None:
+        pass
+
+
+@contextmanager
+def download(url: str, environment: Environment) -> Iterator[Download]:
+    """A relative path starts at the working folder, as on any command line."""
+    try:
+        location = Location.parse(url)
+    except ValueError as error:
+        raise ConfigError(f"FILE_OR_URL {error}.") from None
+    url = str(Path(location.path).expanduser().absolute()) if location.is_local else url
+    block = {"connector": "file", "format": "yml", "url": url, "max_attempts": 2}
+    settings = FileSettings.model_validate(block, context=environment)
+    credential = Credential("default", {}, Secrets({}), "")
+    http = HttpClient(
+        settings, auth=Auth(), dialect=Dialect(), secrets=credential.secrets, budget=_NoBudget(), tokens=cast(Any, None)
+    )
+    with closing(http), TemporaryDirectory() as folder:
+        copies = Copies(Path(folder))
+        copy = copies.refresh(build_transport(settings, credential, url, http), trusts_stamp=False)
+        yield Download(copy.name, copies.locate(copy), location)
+
+
+def draft_file(name: str, url: str, sample: Download, environment: Environment, encoding: str | None) -> Block:
+    source = Block([Key("connector", "file")])
+    url = _add_address(source, name, url, sample.location, environment.config_path.parent)
+    if encoding:
+        source.add("encoding", encoding)
+    with ExitStack() as cleanup:
+        packed = cleanup.enter_context(sample.path.open("rb"))
+        patterns = ("import*.xml", MEMBER_PATTERNS[0], "*.xml|*.yml|*.json", "*.txt", "*")
+        file_name, file = unpack(sample.name, packed, patterns, cleanup)
+        content = identify(file_name, file)
+        feed = detect(file.read(_HEAD_BYTES)) if content is Content.XML else None
+        file.seek(0)
+        if feed:
+            _draft_feed(source, feed, _find_exchange_files(url, environment) if feed == "commerceml" else {})
+        else:
+            draft = {Content.XML: draft_xml, Content.JSON: draft_json}.get(content, draft_table)
+            draft(source, file_name, file, encoding)
+    source.offer("max_file_age_days", 7, "to be told when the supplier stops renewing it")
+    return source
+
+
+def read_first_records(
+    settings: FileSettings, kind: Kind, sample: Download, config_folder: Path
+) -> tuple[Reader, list[Any]]:
+    """From the sample, unless the kind has a file of its own beside it."""
+    options, reader = settings.get_options(kind), build_reader(settings, kind)
+    path = config_folder / str(options.url) if getattr(settings, kind).url else sample.path
+    with ExitStack() as cleanup:
+        records = open_records(sample.name, path, reader, options.member, Notes(), cleanup)
+        return reader, list(islice(records, PAGE_RECORDS))
+
+
+def _add_address(source: Block, name: str, url: str, location: Location, config_folder: Path) -> str:
+    """A password stays out of the config."""
+    if location.is_local:
+        path = Path(os.path.normpath(Path(location.path).expanduser().absolute()))
+        url = f"./{path.relative_to(config_folder)}" if path.is_relative_to(config_folder) else str(path)
+    elif location.login:
+        url = re.sub(r"://[^/]*@", "://", url, count=1)
+    source.add("url", url, 'if it holds a key, write that as "${NAME}" and put it in .env' if "?" in url else "")
+    if location.login:
+        variable = f"{make_identifier(name).upper()}_PASSWORD"
+        account = {"login": location.login} | ({"password": f"${{{variable}}}"} if location.password else {})
+        source.add("credentials", {"main": account}, f"put {variable} in .env" if location.password else "")
+    return url
+
+
+def _draft_feed(source: Block, feed: str, urls: dict[Kind, str]) -> None:
+    source.add("format", feed)
+    if urls:
+        source[:] = [key for key in source if key.name != "url"]
+    for kind in KINDS:
+        block = start_block(kind)
+        if urls:
+            source.add(kind, Block([*block, Key("url", urls[kind])]))
+        else:
+            source.offer(kind, {"cron": block[0].value}, block[0].remark)
+
+
+def _find_exchange_files(url: str, environment: Environment) -> dict[Kind, str]:
+    """1C writes the catalog and the offers side by side."""
+    urls: dict[Kind, str] = {
+        "catalog": _EXCHANGE_FILE.sub("import", url),
+        "commerce": _EXCHANGE_FILE.sub("offers", url),
+    }
+    are_both_here = all((environment.config_path.parent / path).is_file() for path in urls.values())
+    return urls if are_both_here and len(set(urls.values())) == 2 else {}

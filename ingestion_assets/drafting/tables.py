@@ -1,0 +1,88 @@
+"""Drafts the block for a spreadsheet or a CSV."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import IO
+
+from ingestion_assets.drafting.blocks import add_catalog, add_commerce
+from ingestion_assets.drafting.columns import Sample, assign_roles
+from ingestion_assets.drafting.draft import Block, Key
+from resources.errors import ConfigError
+from resources.formats.tables.cells import Row, Sheet, spell, spell_column
+from resources.formats.tables.delimited import TextOptions
+from resources.formats.tables.reader import open_table
+from resources.redaction import shorten
+from resources.sources.file.tables.header import SEARCHED_ROWS, Header, find_header
+from resources.sources.file.tables.settings import Column
+from resources.sources.file.tables.titles import count_usual_titles, rank_title, simplify
+
+_SAMPLE_ROWS = 100_000
+_MAX_COLUMNS = 200
+_SAMPLE_CELLS = 1_000_000
+
+
+def draft_table(source: Block, name: str, file: IO[bytes], encoding: str | None) -> None:
+    sheets = open_table(name, file, TextOptions(encoding), lambda rows: _guess_header(rows) is not None)
+    starts = [(sheet, list(islice(sheet.read_rows(), SEARCHED_ROWS))) for sheet in sheets if not sheet.is_hidden]
+    headed = [(sheet, rows, header) for sheet, rows in starts if (header := _guess_header(rows))]
+    if not headed:
+        return _draft_unknown(source, name, [row for _, rows in starts for row in rows])
+    sheet, start, header = headed[0]
+    roles = assign_roles(_sample_columns(sheet, header))
+    if not roles.sku:
+        return _draft_unknown(source, name, start[header.last_row - 1 :])
+    used = [*roles.sku, *roles.prices[:1], *roles.quantities, *roles.others.values()]
+    columns = [Column(title=sample.reference) for sample in used if isinstance(sample.reference, str)]
+    fitting = [other.name for other, rows in starts if find_header(rows, columns, None)]
+    if len(fitting) > 1:
+        source.add("sheet", sheet.name)
+        source.offer("sheet", fitting, "in place of the line above: all these have the columns")
+    notes = [" ".join(map(spell, row)) for row in start[: header.last_row - 1] + start[header.last_row :][:1]]
+    other_prices = [sample.title for sample in roles.prices[1:] if isinstance(sample.reference, str)]
+    ignore = Key("ignore", other_prices, "or a change of these prices would be a change of the product")
+    add_catalog(source, roles, *[ignore] * bool(other_prices))
+    return add_commerce(source, roles, notes, has_warehouses=True)
+
+
+def _guess_header(rows: Sequence[Row]) -> Header | None:
+    """The first of the rows that have the most usual titles. The row below joins it if it names further prices."""
+    headers = [Header.of(number, row[:_MAX_COLUMNS]) for number, row in enumerate(rows, 1)]
+    best = max(headers, key=lambda header: count_usual_titles(header.titles), default=None)
+    if best is None or count_usual_titles(best.titles) < 2:
+        return None
+    for below in headers[best.last_row :][:1]:
+        new_titles = [lower for upper, lower in zip(best.titles, below.titles, strict=False) if not upper]
+        if any(rank_title(title, "price") is not None for title in new_titles):
+            return Header.of(below.last_row, best.titles, below.titles)
+    return best
+
+
+def _sample_columns(sheet: Sheet, header: Header) -> list[Sample]:
+    """Headings are left out, since they would make a column of articles look like one of names."""
+    width = len(header.titles)
+    rows = islice(sheet.read_rows(), header.last_row, header.last_row + min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
+    spelt = [[spell(cell).strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
+    products = [row for row in spelt if sum(map(bool, row)) > 1]
+    return [
+        Sample(title, _refer(header, index), [row[index] for row in products])
+        for index, title in enumerate(header.titles)
+    ]
+
+
+def _refer(header: Header, index: int) -> str | dict[str, str]:
+    """By its title, unless it has none of its own, or the config would take part of it for a variable."""
+    title = header.titles[index]
+    is_unique = sum(simplify(title) in spellings for spellings in header.spellings) == 1
+    return title if is_unique and title.isprintable() and "${" not in title else {"column": spell_column(index)}
+
+
+def _draft_unknown(source: Block, name: str, rows: Sequence[Row]) -> None:
+    widest = max(rows, key=lambda row: sum(cell != "" for cell in row), default=())
+    if not (cells := [f"{spell_column(i)}: {shorten(spell(cell), 30)}" for i, cell in enumerate(widest) if cell != ""]):
+        raise ConfigError(f"{name} is empty. Check that it is the file that you meant.")
+    catalog, commerce = Block(), Block()
+    catalog.add("fields", {"sku": {"column": "A"}, "name": {"column": "B"}})
+    commerce.add("fields", {"sku": {"column": "A"}, "price": {"column": "C"}})
+    source.offer("header_row", 1, f"or 0 for none. No usual titles were found. A row has {', '.join(cells[:20])}")
+    source.offer("catalog", catalog, "name each column by its title or its letter")
+    source.offer("commerce", commerce, "")

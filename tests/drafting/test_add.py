@@ -1,0 +1,140 @@
+"""`ingest add` proposes a source that sweeps as it stands."""
+
+import json
+
+import pytest
+import yaml
+
+from ingestion_assets.cli.add import add_source
+from resources.errors import ConfigError, IngestError
+from tests.sources.file.test_formats import IMPORT, YML, make_offers
+from tests.support.files import list_prices, make_list, serve_ftp
+from tests.support.supplier import Answer
+from tests.support.tables import make_workbook
+
+
+def add(project, content, name="list.csv", write=True):
+    (project.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    assert add_source("new", name, None, write=write)
+    return yaml.safe_load(project.config_path.read_text())["sources"].get("new")
+
+
+def sweep(project):
+    return [project.sweep(kind, "new").quarantined for kind in project.config.get_source("new").kinds]
+
+
+def test_table_with_a_title_names_its_columns_currency_and_vat(project, capsys):
+    rows = [
+        ["Валюта производителя:", 643],
+        ["Артикул", "Наименование", "Группа цен", "Базовая цена с НДС", "Розн.", "Ед. Изм.", "Остаток"],
+        ["Лампы"],
+        ["007", "Лампа", "A1", 5.5, 7, "шт", 3],
+    ]
+    source = add(project, make_workbook({"Обложка": [["ООО Свет"]], "Лампы": rows, "Щиты": rows}))
+
+    assert source["commerce"] == {
+        "currency": "RUB",
+        "vat_included": True,
+        "fields": {"sku": "Артикул", "price": "Базовая цена с НДС", "quantity": "Остаток", "unit": "Ед. Изм."},
+    }
+    assert (sweep(project), list_prices(project)) == ([0, 0], {"007": "5.5"})
+    assert project.column("SELECT attributes FROM products") == [{"Группа цен": "A1"}]
+    shown = capsys.readouterr().out
+    assert [text in shown for text in ("# sheet: [Лампы, Щиты]", "розн: Розн.", "Лампа", "5.5")] == [True] * 4
+
+
+def test_what_the_file_does_not_say_is_a_commented_choice(project):
+    assert add(project, make_list([1]))["commerce"].keys() == {"fields"}
+    assert "# currency: RUB" in project.config_path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("content", "fields"),
+    [
+        ("Part Number,Description,DDP\nA,Lamp,5\n", {"sku": "Part Number", "name": "Description"}),
+        ("Код;Артикул;Товар;Цена\n1;A;x;5\n2;A;y;5\n", {"sku": "Код", "article": "Артикул"}),
+        ("Producer;Article;Name;1-day\nABB;1;x;5\nSE;1;y;6\n", {"sku": ["Producer", "Article"]}),
+        ("Наименование;Цена;\nЛампа 9 Вт;5;шт\n", {"sku": "Наименование", "unit": {"column": "C"}}),
+        ("Наименование;;Цена\n07;Лампа на 9 Вт;5\n", {"sku": "Наименование", "name": {"column": "B"}}),
+        ("Артикул;Название ${HOME};Цена\nA;x;5\n", {"name": {"column": "B"}}),
+        ('Артикул;"Название: [1], #2";Цена\nA;x;5\n', {"name": "Название: [1], #2"}),
+        (json.dumps({"tags": [{"id": 1}], "data": {"rows": [{"id": 1, "name": "x", "price": 5}]}}), {"name": "name"}),
+        ("<p><c>1</c><c>2</c><l>" + "<i id='1'><name>x</name><price>5</price></i>" * 2 + "</l></p>", {"sku": '"@id"'}),
+    ],
+    ids=range(9),
+)
+def test_key_and_columns_are_judged_by_title_and_content(project, content, fields):
+    assert add(project, content)["catalog"]["fields"].items() >= fields.items()
+    assert sweep(project) == [0, 0]
+
+
+def test_feed_is_known_by_its_content(project):
+    assert add(project, YML, "export.txt") == {"connector": "file", "url": "./export.txt", "format": "yml"}
+    assert (sweep(project), list_prices(project)) == ([0, 0], {"1": "5", "2": "7"})
+
+
+def test_both_files_of_an_exchange_are_found_from_one(project):
+    (project.folder / "offers.xml").write_text(make_offers({"a": 5}))
+    source = add(project, IMPORT, "import.xml")
+    assert (source["catalog"], source["commerce"]) == ({"url": "./import.xml"}, {"url": "./offers.xml"})
+
+
+def test_address_is_fetched_and_a_password_stays_out_of_the_config(project, supplier, capsys):
+    supplier.answer = lambda request: Answer(make_list([1]))
+    assert add_source("web", f"{supplier.url}/list", None, write=True)
+    (project.folder / "list.csv").write_text(make_list([1]))
+    with serve_ftp(project.folder) as (port, _):
+        assert add_source("new", f"ftp://buyer:s3cret-word@127.0.0.1:{port}/list.csv", None, write=True)
+        assert "s3cret-word" not in project.config_path.read_text() + capsys.readouterr().out
+        (project.folder / ".env").write_text("NEW_PASSWORD=s3cret-word")
+        assert (project.sweep(source="web").added, project.sweep(source="new").added) == (1, 1)
+
+
+OLD = "    old: {connector: iek}   # kept\n"
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "",
+        "timezone: UTC  # kept",
+        "sources: {}  # kept\n",
+        "sources:\n  # kept\n\n# Alerts.\ntimezone: UTC\n",
+        f"\ufeffsources:\n{OLD}\n# Alerts.\ntimezone: UTC\n".replace("\n", "\r\n"),
+    ],
+)
+def test_writing_keeps_every_line_of_the_config(project, config):
+    project.config_path.write_bytes(config.encode())
+    add(project, make_list([1]))
+    written = iter(project.config_path.read_bytes().decode().split("\n"))
+    assert all(line in written for line in config.replace(" {}", "").split("\n") if line)
+    assert "new" in project.config.sources
+
+
+def test_missing_config_is_created(project):
+    project.config_path.unlink()
+    add(project, make_list([1]))
+    assert list(project.config.sources) == ["new"]
+
+
+def test_nothing_is_written_unasked_or_when_it_would_not_work(project, capsys):
+    before = project.config_path.read_text()
+    add(project, make_list([1]), write=False)
+    (project.folder / "odd.csv").write_text("Foo;Bar\n1;2\n")
+    assert not add_source("new", "odd.csv", None, write=True)
+    assert "A: Foo, B: Bar" in capsys.readouterr().out
+    for name, url, cause in [
+        ("acme", "list.csv", "already"),
+        ("a b", "list.csv", "cannot name"),
+        ("a", "no.csv", "No file"),
+    ]:
+        with pytest.raises(IngestError, match=cause):
+            add_source(name, url, None, write=True)
+    assert project.config_path.read_text() == before
+
+
+def test_sources_on_one_line_are_left_alone(project):
+    project.config_path.write_text("sources: {old: {connector: iek}}\n")
+    with pytest.raises(ConfigError, match="left as it is"):
+        add(project, make_list([1]))
+    assert list(project.config.sources) == ["old"]
