@@ -1,0 +1,1 @@
+"""Benchmarks of price lists that are files."""
