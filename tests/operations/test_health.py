@@ -46,6 +46,14 @@ def tick(project, ago="0"):
     project.sql("UPDATE monitor SET ticked_at = now() - CAST(:ago AS interval)", ago=ago)
 
 
+def beat(project, ago="0"):
+    project.sql(
+        "INSERT INTO dagster.daemon_heartbeats (daemon_type, timestamp) "
+        "VALUES ('SENSOR', now() AT TIME ZONE 'UTC' - CAST(:ago AS interval))",
+        ago=ago,
+    )
+
+
 def make_stale(project):
     project.declare(catalog={"cron": "0 * * * *"})
     watch(
@@ -90,7 +98,7 @@ def test_readyz_fails_on_the_third_failure_recovers_at_once_and_never_for_a_late
             assert client.get("/healthz").status_code == 200
             assert 'ingest_up{part="database"} 0.0' in client.get("/metrics").text
         assert ask(1) == [200]
-        tick(project, "10 minutes")
+        tick(project, "10 minutes"), beat(project, "10 minutes")
         assert ask(3) == [200, 200, 503]
         assert client.get("/readyz").json()["checks"]["daemon"] == "Its last heartbeat was 10 min ago."
 
@@ -115,7 +123,7 @@ def test_a_daemon_that_is_still_starting_is_not_dead(project, webhook):
 
 def test_with_a_dead_daemon_it_alerts_on_that_and_on_the_data(project, webhook, outwait_start):
     make_stale(project)
-    tick(project, "10 minutes")
+    tick(project, "10 minutes"), beat(project, "10 minutes")
     watchdog = start_watchdog(project)
     look(watchdog, 5)
     tick(project)
@@ -128,12 +136,26 @@ def test_with_a_dead_daemon_it_alerts_on_that_and_on_the_data(project, webhook, 
 
 
 def test_a_live_daemon_with_a_silent_sensor_is_a_broken_location(project, webhook, dagster, outwait_start):
-    project.sql(
-        "INSERT INTO dagster.daemon_heartbeats (daemon_type, timestamp) VALUES ('SENSOR', now() AT TIME ZONE 'UTC')"
-    )
+    beat(project)
     tick(project, "10 minutes")
     look(start_watchdog(project), 4)
     assert webhook.titles == ["Alert: the code location fails to load"]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "title"),
+    [
+        ("  broken: {connector: nonesuch}\n", "Alert: the code location fails to load"),
+        ("", "Alert: the code location fails to load, or the Dagster daemon is dead"),
+    ],
+)
+def test_beside_a_dagster_with_its_own_storage_a_silent_sensor_is_not_called_a_dead_daemon(
+    project, webhook, outwait_start, mistake, title
+):
+    tick(project, "10 minutes")
+    project.config_path.write_text(project.config_path.read_text().replace("sources:\n", f"sources:\n{mistake}"))
+    look(start_watchdog(project), 4)
+    assert webhook.titles == [title]
 
 
 def test_dagsters_heartbeat_is_read_right_on_a_server_that_is_not_in_utc(project):

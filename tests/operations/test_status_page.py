@@ -91,7 +91,7 @@ def test_outside_text_stays_text(project, visit):
 
 
 @pytest.mark.parametrize(
-    ("is_in_grace", "verdict"), [(True, "Waiting for Dagster to start"), (False, "The Dagster daemon is dead")]
+    ("is_in_grace", "verdict"), [(True, "Waiting for Dagster to start"), (False, "Dagster daemon is dead")]
 )
 def test_it_works_while_dagster_is_down_and_says_so(project, visit, monkeypatch, is_in_grace, verdict):
     monkeypatch.setattr(PartWatch, "is_in_grace", lambda self, seconds: is_in_grace and seconds > 0)

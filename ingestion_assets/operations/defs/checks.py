@@ -11,6 +11,7 @@ from ingestion_assets.operations.problems.review import Review, review_problems
 from ingestion_assets.operations.problems.rule import Check
 from ingestion_assets.operations.problems.rules import list_checks
 from resources.config.loaded import Config
+from resources.config.loader import reload_config
 from resources.database.resource import IngestDatabase
 from resources.runtime.private_api import add_check_to_run, read_last_check
 from resources.settings.source import make_identifier
@@ -32,7 +33,7 @@ def _build_asset_checks(config: Config, asset: str, checks: list[Check]) -> dg.A
     def evaluate(
         context: dg.AssetCheckExecutionContext, ingest_database: IngestDatabase
     ) -> Iterator[dg.AssetCheckResult]:
-        review = review_problems(ingest_database.engine, config)
+        review = review_problems(ingest_database.engine, reload_config(config))  # The run may be hours old.
         for check in checks:
             if dg.AssetCheckKey(key, check.name) in context.selected_asset_check_keys:
                 yield dg.AssetCheckResult(check_name=check.name, **judge(review, asset, check)._asdict())
@@ -44,7 +45,7 @@ def build_failure_hook(config: Config) -> dg.HookDefinition:
     @dg.failure_hook(required_resource_keys={"ingest_database"})
     def evaluate_checks(context: dg.HookContext) -> None:
         """A failed run skips its checks, and the UI would show every one of them as failed, with no reason."""
-        review = review_problems(context.resources.ingest_database.engine, config)
+        review = review_problems(context.resources.ingest_database.engine, reload_config(config))
         run = context.instance.get_run_by_id(context.run_id)
         for evaluation, shown in _compare(context.instance, review, config):
             if run and shown.planned_by == run.run_id:

@@ -39,6 +39,8 @@ class Inspection:
     hosts: list[Row[Any]] = field(default_factory=list)
     tick_age_seconds: float = math.inf
     """Since the `watch_freshness` sensor last ticked."""
+    is_dagster_opaque: bool = False
+    """Its heartbeats go to another database, so a silent sensor may mean a dead daemon or a broken location."""
     grace_seconds: dict[Part, float] = field(default_factory=dict)
     """Silence proves nothing until a part has had this long to show life. A fault that is seen directly needs none."""
 
@@ -97,17 +99,25 @@ class Inspector:
         silence = self.operations.settings.health.silence_seconds
         age = min((age for age in (beat, tick.seconds) if age is not None), default=None)
         tick_age = math.inf if tick.seconds is None else tick.seconds
+        is_opaque = beat is None and tick.seconds is not None and not self.is_dagster_down
         faults = {Part.DATABASE: None, Part.DAEMON: self._judge_daemon(age, silence)}
-        # A daemon that has just died leaves a heartbeat that is newer than the last tick, too.
         if tick_age <= silence:
             faults[Part.LOCATION] = None
+        elif is_opaque and self.mistake:  # That explains the silence.
+            del faults[Part.DAEMON]
+        elif is_opaque:
+            faults[Part.DAEMON] = (
+                f"The watch_freshness sensor last ticked {spell_duration(tick_age)} ago. "
+                "Dagster keeps its heartbeats in another database, so which of the two it is cannot be seen from here."
+            )
+        # A daemon that has just died leaves a heartbeat that is newer than the last tick, too.
         elif not faults[Part.DAEMON] and tick_age - (age or 0) > silence:
             faults[Part.LOCATION] = (
                 "The daemon is alive, but the watch_freshness sensor is not ticking: "
                 "the code location failed to load, or the sensor is switched off."
             )
         review = read_last_review(self.engine, self._config) if self._config else None
-        return Inspection(faults, age, review, read_shared_outbox(self.engine), hosts, tick_age)
+        return Inspection(faults, age, review, read_shared_outbox(self.engine), hosts, tick_age, is_opaque)
 
     def _judge_daemon(self, age: float | None, silence: float) -> str | None:
         if self.is_dagster_down:

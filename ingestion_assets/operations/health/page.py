@@ -59,7 +59,7 @@ class PartitionRow:
 def render_page(inspection: Inspection, watches: Mapping[Part, PartWatch], ui_url: str, undelivered: list[str]) -> str:
     review = inspection.review
     outages = [
-        watches[part].describe(fault)
+        watches[part].describe(inspection)
         for part, fault in inspection.faults.items()
         if fault and not _is_starting(watches[part], inspection)
     ]

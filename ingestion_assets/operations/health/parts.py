@@ -5,9 +5,7 @@ from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from ingestion_assets.operations.health.inspection import Part
+from ingestion_assets.operations.health.inspection import Inspection, Part
 from ingestion_assets.operations.problems.model import Ending, Problem
 
 FAILURES_IN_A_ROW = 3
@@ -51,13 +49,17 @@ _WORDS = {
         "/deployment/locations",
     ),
 }
+_EITHER = _WORDS[Part.DAEMON]._replace(
+    trouble="the code location fails to load, or the Dagster daemon is dead",
+    remedy="Look under Deployment in the UI, which shows both.",
+    path=_WORDS[Part.LOCATION].path,
+)
 
 
 class PartWatch:
     def __init__(self, part: Part) -> None:
         self.part = part
         self.state = State.UNKNOWN
-        self._fault: str | None = None
         self._failures = 0
         self._failing_since = datetime.now(UTC)
         self._started_at = time.monotonic()
@@ -68,13 +70,12 @@ class PartWatch:
     def is_in_grace(self, grace_seconds: float) -> bool:
         return time.monotonic() - self._started_at < grace_seconds
 
-    def observe(self, faults: dict[Part, str | None], grace_seconds: float) -> None:
-        self._fault = faults.get(self.part)
-        if self.part not in faults:
+    def observe(self, inspection: Inspection) -> None:
+        if self.part not in inspection.faults:
             self.state, self._failures = State.UNKNOWN, 0
-        elif self._fault is None:
+        elif inspection.faults[self.part] is None:
             self.state, self._failures = State.WELL, 0
-        elif self.is_in_grace(grace_seconds):
+        elif self.is_in_grace(inspection.grace_seconds[self.part]):
             self.state, self._failures = State.STARTING, 0
         else:
             if not self._failures:
@@ -82,19 +83,17 @@ class PartWatch:
             self._failures += 1
             self.state = State.DOWN if self._failures >= FAILURES_IN_A_ROW else State.SUSPECT
 
-    def to_problem(self) -> Problem:
-        """It has ended if the part is well."""
-        problem = self.describe(self._fault or "")
-        return replace(problem, ending=Ending(_WORDS[self.part].recovery)) if self.state is State.WELL else problem
-
-    def describe(self, fault: str) -> Problem:
-        words, since = _WORDS[self.part], self._failing_since if self._failures else datetime.now(UTC)
+    def describe(self, inspection: Inspection) -> Problem:
+        """It has ended if the inspection found the part well."""
+        fault = inspection.faults[self.part]
+        words = _EITHER if self.part is Part.DAEMON and inspection.is_dagster_opaque and fault else _WORDS[self.part]
         return Problem(
             kind=self.part.value,
             subject="",
             title=words.trouble,
-            cause=fault,
+            cause=fault or "",
             remedy=words.remedy,
-            since=since,
+            since=self._failing_since if self._failures else datetime.now(UTC),
             path=words.path,
+            ending=None if fault else Ending(words.recovery),
         )

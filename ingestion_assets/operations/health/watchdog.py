@@ -43,9 +43,9 @@ class Watchdog:
         for part, watch in self.watches.items():
             if any(map(inspection.faults.get, _RESTS_ON[part])):
                 watch.restart_grace()
-            watch.observe(inspection.faults, inspection.grace_seconds[part])
-        decided = [watch.to_problem() for watch in self.watches.values() if watch.state in (State.WELL, State.DOWN)]
-        self.outbox_file.alert(decided, self.inspector.operations)
+            watch.observe(inspection)
+        decided = [watch for watch in self.watches.values() if watch.state in (State.WELL, State.DOWN)]
+        self.outbox_file.alert([watch.describe(inspection) for watch in decided], self.inspector.operations)
         self._stand_in_for_sensor(inspection)
         is_mute = any(box and box.describe_undelivered() for box in (inspection.outbox, self.outbox_file.outbox))
         self._ping(is_well=not is_mute and all(watch.state is State.WELL for watch in self.watches.values()))

@@ -20,7 +20,7 @@ RUN_ERRORS = Check(
 )
 _OUTAGE_RUNS = 2
 _OUTAGE_AFTER = timedelta(minutes=5)
-_NEW_SECRET = "Put the right secret in `.env`, and it is tried within seconds."
+_NEW_SECRET = "Put the right secret in `.env`, and it is tried by itself."
 
 
 @rule("failing", "failed", RUN_ERRORS, "{subject} saves pages again")
