@@ -2,12 +2,16 @@
 
 import json
 import re
+from datetime import UTC, datetime
 from urllib.parse import parse_qs, urlsplit
 
 import dagster as dg
 import pytest
 
 from ingestion_assets import build_definitions
+from ingestion_assets.operations.problems.model import Problem
+from ingestion_assets.operations.problems.rule import Check, rule
+from ingestion_assets.operations.problems.rules import RULES
 from tests.support.codes import make_codes
 from tests.support.supplier import Answer, make_skus
 
@@ -245,3 +249,27 @@ def test_every_description_is_right_when_its_check_is_red(project, codes):
     specs = [spec for checks in build_definitions().asset_checks for spec in checks.check_specs]
     assert len({spec.name for spec in specs}) >= 9
     assert {spec.description.split()[0] for spec in specs} == {"Watches", "Compares"}
+
+
+def test_one_new_rule_is_a_check_an_alert_and_a_stored_problem(project, webhook, dagster, monkeypatch):
+    check = Check("tidiness", lambda config: ["acme/catalog"], guards="Watches for dust.", all_clear="It is tidy.")
+    is_dusty = True
+
+    @rule("dusty", "dusty", check, "{subject} is tidy again")
+    def find_dust(overview):
+        if is_dusty:
+            words = {"title": "acme is dusty", "cause": "Time has passed.", "remedy": "Sweep it."}
+            yield Problem(subject="acme", since=datetime.now(UTC), assets=["acme/catalog"], **words)
+
+    monkeypatch.setitem(RULES, "dusty", find_dust)
+    dagster.watch()
+    assert (dagster.list_red_checks(), project.column("SELECT kind FROM problems")) == (
+        ["acme/catalog:tidiness"],
+        ["dusty"],
+    )
+    is_dusty = False
+    dagster.watch()
+    assert (dagster.list_red_checks(), webhook.titles) == (
+        [],
+        ["Alert: acme is dusty", "Recovered: acme is tidy again"],
+    )

@@ -95,3 +95,10 @@ def test_healthy_progress_blames_nobody_and_counts_in_the_singular(project, supp
     project.sweep(on_page=lambda sweep: lines.append(read_sweep(project.engine, sweep.sweep_id).describe_progress()))
     assert lines[0].startswith("Saved: 1 page, 1 record; ")
     assert not any("not answered" in line for line in lines)
+
+
+def test_a_failure_on_page_one_claims_no_earlier_pages(supplier, dagster):
+    supplier.serve(Answer(status=500))
+    dagster.materialize()
+    assert "page 1" in dagster.get_check("run_errors").description
+    assert "Earlier pages" not in dagster.get_check("run_errors").description

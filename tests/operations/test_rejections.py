@@ -98,3 +98,9 @@ def test_ten_workers_send_a_wrong_password_once(codes, supplier):
     with pytest.raises(IngestError, match="Signing in failed"):
         codes.check()
     assert len(supplier.requests) == 1
+
+
+def test_the_alert_names_the_variable(webhook, dagster, rejected):
+    dagster.watch()
+    assert "ACME_TOKEN" in webhook.messages[0]["message"]
+    assert "${token}" not in webhook.messages[0]["message"]
