@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice, pairwise
 
 from sqlalchemy import Engine
@@ -23,6 +23,7 @@ from resources.registry.settings import Marking
 from resources.settings.cron import list_ticks
 from resources.settings.source import Partition, Source
 from resources.sources.connector import Connector
+from resources.sources.memory import SampleMemory
 
 _STYLES = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
@@ -94,11 +95,12 @@ def _try_source(source: Source, engine: Engine) -> Iterator[tuple[str, str]]:
 def _try_partition(
     source: Source, partition: Partition, engine: Engine, name: str, *, reviews: bool
 ) -> list[tuple[str, str]]:
+    memory = SampleMemory()
     try:
-        with open_connector(source, partition, engine) as connector:
+        with open_connector(source, partition, engine, memory) as connector:
             try:
                 if reviews and connector.is_declared:
-                    return [("ok", f"{name} answers."), *_review(connector, partition)]
+                    return [("ok", f"{name} answers."), *_review(connector, memory, partition)]
                 connector.probe()
             except WaitRequiredError as wait:
                 return [("warn", f"{name} cannot be tried until {wait.not_before.astimezone():%H:%M:%S %Z}. {wait}")]
@@ -109,11 +111,14 @@ def _try_partition(
     return [("ok", f"{name} answers.")]
 
 
-def _review(connector: Connector, partition: Partition) -> Iterator[tuple[str, str]]:
+def _review(connector: Connector, memory: SampleMemory, partition: Partition) -> Iterator[tuple[str, str]]:
     def give_up(wait: WaitRequiredError) -> None:
         raise wait
 
-    for sample in take_samples(connector, give_up):
+    if partition.kind == "commerce" and connector.settings.needs_stored_skus and not connector.catalog.count_skus():
+        yield "warn", f"{partition} cannot be tried until the catalog has been swept."
+        return
+    for sample in take_samples(connector, memory, give_up):
         name = printable(f"{partition.source}/{partition.kind} {sample.listing}")
         yield "ok", printable(f"{name}: the first page has {sample.record_count:,} records. {sample.ending or ''}")
         yield from (("warn", f"{name}: {warning}") for warning in sample.warnings)
@@ -137,7 +142,7 @@ def _list_warnings(source: Source, config: Config, statuses: dict[Partition, Par
                 f"{policy.stale_threshold_seconds:,} s, so it goes stale while healthy. "
                 f"Raise {partition.kind}.stale_threshold_seconds."
             )
-        ticks = islice(list_ticks(policy.cron, datetime.now(UTC)), 100)
+        ticks = islice(list_ticks(policy.cron, datetime.now(source.timezone)), 100)
         interval = min((later - earlier).total_seconds() for earlier, later in pairwise(ticks))
         if seconds > interval:
             yield (

@@ -15,7 +15,6 @@ from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, 
 from ingestion_assets.sweeps.records import BadRecord, read_record
 from ingestion_assets.sweeps.sampling import Sample, take_samples
 from resources.connectors import open_connector
-from resources.cursors.boundary import PageBoundary
 from resources.errors import ConfigError, IngestError, WaitRequiredError
 from resources.explaining import explain_error
 from resources.http.recording import Recording
@@ -23,6 +22,7 @@ from resources.redaction import Secrets, printable, shorten
 from resources.settings.common import Kind
 from resources.settings.source import Partition
 from resources.sources.connector import Connector
+from resources.sources.memory import SampleMemory
 from resources.sources.rows import Price, Product, Stock
 
 _ROWS_SHOWN = 10
@@ -34,12 +34,13 @@ def show_preview(name: str, kind: Kind, ref: str | None, *, raw: bool) -> None:
     config = load_config_to_fetch()
     source = config.get_source(name)
     partition = source.list_partitions(kind, ref)[0]
-    with connect(config.environment) as engine, open_connector(source, partition, engine) as connector:
+    memory = SampleMemory()
+    with connect(config.environment) as engine, open_connector(source, partition, engine, memory) as connector:
         if kind == "commerce" and source.commerce_needs_catalog and not connector.catalog.count_skus():
             raise ConfigError(f"{partition} asks about the catalog's SKUs. Run `ingest sweep {name}` first.")
         connector.http.recording = recording = Recording() if raw else None
         try:
-            for sample in take_samples(connector, _wait):
+            for sample in take_samples(connector, memory, _wait):
                 _show_sample(partition, connector, sample)
         except Exception as error:
             raise IngestError(explain_error(error, connector.credential.secrets)) from None
@@ -64,14 +65,15 @@ def _show_sample(partition: Partition, connector: Connector, sample: Sample) -> 
         for row, _ in record.rows:
             rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
 
-    stdout.print(f"{partition}: the first page has {sample.record_count:,} records. Nothing was stored.")
+    name = printable(f"{partition} {sample.listing}")
+    stdout.print(f"{name}: the first page has {sample.record_count:,} records. Nothing was stored.")
     for title, values in rows.items():
         show_rows(title, values, connector.credential.secrets)
     if bad:
         stdout.print(f"{len(bad):,} would be quarantined:", style="yellow")
     for record in bad[:_ROWS_SHOWN]:
         stdout.print(f"  {record.reason} {shorten(record.payload.decode())}")
-    stdout.print(_describe_next(sample.following))
+    stdout.print(_describe_next(sample))
     if sample.ending:
         stdout.print(printable(sample.ending))
     for warning in sample.warnings:
@@ -103,8 +105,9 @@ def show_rows(title: str, rows: list[dict[str, Any]], secrets: Secrets) -> None:
         stdout.print(f"{column} is empty in every record. Check `fields`.", style="yellow")
 
 
-def _describe_next(following: PageBoundary) -> str:
-    if following.done:
+def _describe_next(sample: Sample) -> str:
+    following = sample.following
+    if following.done or (sample.ending and following.listing != sample.listing):
         return "This is the last page. If there should be more, check `cursor`."
     if following.is_past_end:
         return "The totals say that this is the last page. A sweep asks for the next, to check that."

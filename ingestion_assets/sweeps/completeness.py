@@ -122,8 +122,14 @@ class Evidence(msgspec.Struct, frozen=True):
         worst = max(findings, key=lambda finding: finding.certainty, default=None)
         if worst is None or worst.certainty <= self.certainty:
             return evidence
-        reason = f"In {boundary.listing}: {worst.text}" if boundary.listing else worst.text
+        reason = f"In {name}: {worst.text}" if (name := page.result.title or boundary.listing) else worst.text
         return replace(evidence, certainty=worst.certainty, reason=reason)
+
+    def conclude(self, sweep: Sweep) -> "Evidence":
+        if sweep.skipped_parents and not sweep.records and sweep.is_full:
+            reason = f"No record came, and {sweep.skipped_parents} parents answered 404. Check the path."
+            return replace(self, certainty=Certainty.SHORT, reason=reason)
+        return self
 
     def rewrite(self, make_safe: Callable[[str], str]) -> "Evidence":
         return replace(self, reason=self.reason and make_safe(self.reason))

@@ -51,7 +51,8 @@ class Fetcher:
                 raise
             return self.replace_result(boundary, end)
         following = self._advance(boundary, result)
-        self._look_ahead(following, self._concurrency - 1)
+        if not result.asides:  # Later pages may need them, so none is asked for until they are committed.
+            self._look_ahead(following, self._concurrency - 1)
         return FetchedPage(boundary, result, records.result(), following)
 
     def replace_result(self, boundary: PageBoundary, result: FetchResult) -> FetchedPage:
@@ -92,15 +93,25 @@ class Fetcher:
         """The coming pages, as far as the replies so far and the strategy's predictions tell them."""
         strategy = self._connector.strategy
         boundary: PageBoundary | None = first
+        is_certain = True
         for _ in range(limit):
             if boundary is None or boundary.done:
                 return
             yield boundary
-            request = self._requests.get(boundary.position)
-            if request and request.result.done() and not request.result.exception():
-                boundary = strategy.advance(boundary, request.result.result().marker)
+            result = self._find_result(boundary)
+            if result and result.asides:
+                return
+            following = strategy.advance(boundary, result.marker) if result else None
+            # After a prediction, what the skipped replies add is unknown, and the next listing may depend on that.
+            if following and (is_certain or (following.listing == boundary.listing and not following.done)):
+                boundary = following
             else:
-                boundary = strategy.predict(boundary)
+                boundary, is_certain = strategy.predict(boundary), False
+
+    def _find_result(self, boundary: PageBoundary) -> FetchResult | None:
+        request = self._requests.get(boundary.position)
+        has_succeeded = request and request.result.done() and not request.result.exception()
+        return request.result.result() if request and has_succeeded else None
 
     def _start(self, boundary: PageBoundary) -> None:
         connector = self._connector

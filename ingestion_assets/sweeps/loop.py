@@ -44,6 +44,7 @@ from resources.explaining import explain_error
 from resources.redaction import shorten
 from resources.settings.source import Credential, Partition, Source
 from resources.sources.connector import Connector
+from resources.stored_memory import set_aside
 
 MAX_EXPIRED_CURSORS_A_DAY = 3
 MAX_WARNINGS = 20
@@ -163,18 +164,23 @@ class _SweepRun:
             )
             writer.write(page.records, page.result.removed)
             writer.check_bad_ratio()
+            digests, repeated, relisted = writer.digests, writer.repeated, writer.relisted
+            if page.result.asides:
+                digest, repeated = set_aside(connection, self._sweep.sweep_id, boundary.listing, page.result.asides)
+                digests, relisted = dict.fromkeys(digests, digest), repeated
             if self._connector.may_go_round:
-                check_for_repeats(connection, self._sweep, page, writer.digests, writer.relisted)
-            evidence = self._evidence.add_page(page, writer.repeated, writer.relisted, is_full=self._sweep.is_full)
+                check_for_repeats(connection, self._sweep, page, digests, relisted)
+            evidence = self._evidence.add_page(page, repeated, relisted, is_full=self._sweep.is_full)
             self._ledger.record_page(
                 Cursor(self._sweep.sweep_id, page.following),
                 position_digest=digest_position(boundary),
                 is_full=is_full,
-                records_left=estimate_records_left(page.following),
+                records_left=estimate_records_left(page.following) if page.following.is_last_listing else None,
                 evidence=msgspec.json.encode(evidence.rewrite(self._make_safe)).decode(),
                 total_change=evidence.total_change,
                 counts=self._sweep.spell_counts_with(writer.counts_by_entity),
-                **writer.digests,
+                skipped_parents=page.result.skipped_parents,
+                **digests,
                 **writer.counts,
             )
             self._sweep = self._ledger.get(self._sweep.sweep_id)
@@ -184,7 +190,7 @@ class _SweepRun:
         self._warn(finding.text for finding in marker.findings)
 
     def _complete(self) -> None:
-        sweep, evidence = self._sweep, self._evidence.rewrite(self._make_safe)
+        sweep, evidence = self._sweep, self._evidence.conclude(self._sweep).rewrite(self._make_safe)
         # What was missed will not be listed as a change again, so the next sweep must be a full one.
         may_go_on = evidence.certainty is not Certainty.SHORT
         watermark = self._connector.strategy.compute_watermark(self._boundary, sweep.started_at) if may_go_on else None
@@ -241,6 +247,7 @@ class _SweepRun:
             stale_threshold_seconds=self._threshold,
             reason=reason,
         )
+        self._ledger.forget_details(is_forced=self._options.full)
         cursor = Cursor(sweep_id, boundary or self._connector.strategy.initial(watermark))
         self._cursors.save(self._lock, cursor)
         self._take_up(cursor)

@@ -54,6 +54,10 @@ class PageBoundary:
         return self.listing, self.page_number if self.is_numbered else self.token or self.revision or ""
 
     @property
+    def is_last_listing(self) -> bool:
+        return not self.extra.get("pending")
+
+    @property
     def is_owed(self) -> bool:
         """Whether the supplier's totals say that there are records from here on."""
         return self.page_number <= (self.total_pages or 0) or self.offset < (self.total_records or 0)

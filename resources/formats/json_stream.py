@@ -51,6 +51,14 @@ def encode(value: Any) -> bytes:
     return _ENCODER.encode(value)
 
 
+def encode_loosely(value: Any) -> str:
+    """Text that PostgreSQL takes and `DECODER` reads, even if the value has a lone surrogate."""
+    try:
+        return encode(value).decode()
+    except UnicodeEncodeError:
+        return json.dumps(value, default=str)
+
+
 class ValueTooLargeError(Exception):
     """One value is longer than `MAX_VALUE_CHARACTERS`, or is broken and never ends."""
 

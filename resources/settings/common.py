@@ -207,6 +207,11 @@ class SourceSettings(HttpSettings):
     def _read_empty_as_default(cls, credentials: Any) -> Any:
         return {"default": None} if credentials == {} else credentials
 
+    @property
+    def needs_stored_skus(self) -> bool:
+        """Whether its commerce asks about the SKUs that its catalog has stored."""
+        return self.asks_by_sku
+
     def list_borrowed(self, kind: Kind) -> dict[str, Any]:
         """Settings of the other kind's block that also decide how this kind's records are read."""
         return {}

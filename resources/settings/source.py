@@ -99,7 +99,7 @@ class Source:
     @property
     def commerce_needs_catalog(self) -> bool:
         catalog, commerce = self.settings.catalog, self.settings.commerce
-        return bool(catalog and commerce and (commerce.needs_catalog or self.settings.asks_by_sku))
+        return bool(catalog and commerce and (commerce.needs_catalog or self.settings.needs_stored_skus))
 
     def list_partitions(self, kind: Kind, credential: str | None = None) -> list[Partition]:
         """The kind's partition for one credential, or for each."""

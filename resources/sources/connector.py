@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
@@ -18,6 +18,7 @@ from resources.http.pacing import Budget
 from resources.http.reply import Reply
 from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
+from resources.sources.memory import Aside, Memory
 from resources.sources.rows import Row, RowRules
 from resources.sources.values import omit
 
@@ -35,6 +36,12 @@ class FetchResult:
     marker: PageMarker
     removed: Sequence[str] = ()
     """SKUs that the supplier says are gone."""
+    _: KW_ONLY
+    asides: Sequence[Aside] = ()
+    """Saved with the page, for `Memory` to hand to later pages."""
+    skipped_parents: int = 0
+    title: str | None = None
+    """What messages call the listing, if its name says too little."""
 
 
 class SweptFile(NamedTuple):
@@ -79,6 +86,7 @@ class Context:
     budget: Budget
     tokens: TokenStore
     catalog: Catalog
+    memory: Memory
 
 
 class Connector(ABC):

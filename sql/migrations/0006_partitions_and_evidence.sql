@@ -30,6 +30,7 @@ $$;
 ALTER TABLE ingest.sweep
     ADD shortfall text,
     ADD caveat text,
+    ADD skipped_parents bigint NOT NULL DEFAULT 0,
     -- What the supplier's figures have shown so far. Null once the sweep has ended.
     ADD evidence jsonb,
     -- These three are unknown for the sweeps that are already there, so the defaults come after.
@@ -47,7 +48,7 @@ SELECT w.sweep_id, s.source, s.credential, s.kind, live.state,
        live.records_per_second,
        CASE WHEN live.state = 'running' AND w.expected_records > w.records
             THEN (w.expected_records - w.records) / live.records_per_second END AS eta_seconds,
-       w.shortfall, w.caveat, w.missing, w.active_seconds, w.counts
+       w.shortfall, w.caveat, w.missing, w.active_seconds, w.counts, w.skipped_parents
 FROM ingest.sweep w
 JOIN ingest.partition s USING (partition_id)
 CROSS JOIN LATERAL (
@@ -67,3 +68,4 @@ COMMENT ON COLUMN ingest.sweeps.caveat IS
 COMMENT ON COLUMN ingest.sweeps.missing IS 'Rows that it lacked for the first time, and left as they were; null until it completes.';
 COMMENT ON COLUMN ingest.sweeps.active_seconds IS 'The time that runs spent on its saved pages, without the time that it was stopped.';
 COMMENT ON COLUMN ingest.sweeps.counts IS 'added, changed and retired, apart for each of product, price and stock.';
+COMMENT ON COLUMN ingest.sweeps.skipped_parents IS 'Parents of for_each that answered 404, and were taken for gone.';

@@ -4,7 +4,7 @@ WITH counted AS (
     SET pages = pages + 1, records = records + :records, added = added + :added, changed = changed + :changed,
         retired = retired + :retired, quarantined = quarantined + :quarantined, duplicates = duplicates + :duplicates,
         expected_records = coalesce(records + :records + CAST(:records_left AS bigint), expected_records),
-        is_full = :is_full,
+        skipped_parents = skipped_parents + :skipped_parents, is_full = :is_full,
         total_change = coalesce(:total_change, total_change),
         evidence = CAST(:evidence AS jsonb), counts = CAST(:counts AS jsonb),
         active_seconds = active_seconds + extract(epoch FROM clock_timestamp() - updated_at),

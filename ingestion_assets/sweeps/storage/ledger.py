@@ -41,6 +41,7 @@ class Sweep:
     caveat: str | None
     watermark: str | None
     missing: int | None
+    skipped_parents: int
     evidence: dict[str, Any] | None
     counts: dict[str, dict[str, int]] | None
 
@@ -125,6 +126,10 @@ class Ledger:
             retired=sum(absences.retired.values()),
         )
         self._finish(sweep.sweep_id, "complete", None)
+        self.forget_details(is_forced=False)
+
+    def forget_details(self, *, is_forced: bool) -> None:
+        self._execute("forget_details", is_forced=is_forced)
 
     def give_up(self, sweep_id: int, reason: str, state: str = "abandoned") -> None:
         """Drop the cursor. The rows that the sweep stored stay, and the next sweep is a full one."""

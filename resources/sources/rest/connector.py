@@ -1,18 +1,17 @@
 """Any JSON or XML API, declared in YAML alone."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 from resources.cursors.boundary import PageBoundary
+from resources.cursors.stages import StagedStrategy
 from resources.cursors.strategies import CursorStrategy
-from resources.formats.expressions import compile_expression
+from resources.errors import BadRecordError
 from resources.http.auth import Auth, TokenAuth
 from resources.sources.connector import Connector, Context, FetchRequest, FetchResult
-from resources.sources.mapping import CatalogMapping, CommerceMapping, select
 from resources.sources.rest.auth import build_rest_auth
-from resources.sources.rest.listing import Listing
 from resources.sources.rest.settings import RestSettings
+from resources.sources.rest.step import Step
 from resources.sources.rows import Row, RowRules
 
 
@@ -21,29 +20,25 @@ class RestConnector(Connector):
     is_declared = True
 
     def __init__(self, context: Context) -> None:
-        self._block = block = getattr(context.source.settings, context.kind)
-        self._read_sku = partial(select, compile_expression(block.fields.sku))
-        self._listing = Listing(
-            block,
-            context.kind,
-            context.source.timezone,
-            context.credential.secrets,
-            self._read_sku,
-            is_keyed=block.fields.sku == "key",
-        )
+        self._block = getattr(context.source.settings, context.kind)
+        self._steps = list(self._build_steps(context))
+        self._stages = [stage for step in self._steps for stage in step.stages]
+        self._staged = StagedStrategy(self._stages)
+        self._steps_by_stage = {stage.name: step for step in self._steps for stage in step.stages}
         super().__init__(context)
-        self._mapping = (
-            CatalogMapping(block, self._list_left_out()) if self.kind == "catalog" else CommerceMapping(block)
-        )
 
-    def _list_left_out(self) -> list[str | None]:
-        """A price change is no product change, and neither is the date that it moves."""
-        commerce = self.settings.commerce
-        date = getattr(self._block.cursor, "field", None)
-        return [*self._block.ignore, *(commerce.list_read_expressions() if commerce else ()), date]
+    def _build_steps(self, context: Context) -> Iterable[Step]:
+        if not hasattr(self._block, "steps"):
+            yield Step(self._block, "", context.kind, context, lambda: self.http)
+            return
+        for place, settings in enumerate(self._block.steps):
+            # Quarantine keeps this name. With the path in it, a record is never replayed by another step's mapping.
+            name = f"step {place + 1} ({context.credential.secrets.conceal(settings.path)})"
+            yield Step(settings, name, f"{context.kind}.steps.{place}", context, lambda: self.http)
 
     def build_strategy(self) -> CursorStrategy:
-        return self._listing.strategy
+        is_plain = [stage.name for stage in self._stages] == [""]
+        return self._stages[0].paging if is_plain else self._staged
 
     def build_auth(self) -> Auth | TokenAuth:
         return build_rest_auth(
@@ -51,22 +46,38 @@ class RestConnector(Connector):
         )
 
     def fetch(self, request: FetchRequest) -> FetchResult:
-        return self._listing.fetch(self.http, request.boundary)
+        stage, parent = self._staged.locate(request.boundary.listing)
+        return self._steps_by_stage[stage.name].fetch(stage, parent, request.boundary)
 
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
-        return self._read_sku(record)
+        return self._find_step(listing).read_sku(record)
 
     def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
-        return self._mapping.parse(sku, record)
+        return self._find_step(listing).parse(sku, record)
 
     def get_row_rules(self, listing: str) -> RowRules:
-        return self._mapping.rules
+        try:
+            return self._find_step(listing).rules
+        except BadRecordError:
+            return RowRules()
 
     def list_complete_stock(self, final: PageBoundary) -> list[str] | None:
         return [] if getattr(self._block, "absent_stock", None) == "zero" else None
 
     def describe_paging(self, listing: str) -> str:
-        return self._listing.describe_end()
+        stage, _ = self._staged.locate(listing)
+        return self._steps_by_stage[stage.name].describe_end(stage)
 
     def review(self, records: Sequence[Any], listing: str) -> list[str]:
-        return self._mapping.explain_unmatched(records)
+        warnings = self._find_step(listing).mapping.explain_unmatched(records) if records else []
+        if self.settings.auth.type == "none" and self.credential.values:
+            warnings.append("The credential is never sent, as the source has no `auth`.")
+        return warnings
+
+    def _find_step(self, listing: str) -> Step:
+        if len(self._steps) == 1 and not listing.startswith("step "):
+            return self._steps[0]
+        try:
+            return self._steps_by_stage[self._staged.locate(listing)[0].name]
+        except (KeyError, ValueError):
+            raise BadRecordError("The step that fetched it has left the config.") from None

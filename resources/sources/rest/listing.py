@@ -19,9 +19,9 @@ from resources.redaction import Secrets
 from resources.sources.connector import FetchResult, mark_page
 from resources.sources.rest.declared_reply import DeclaredReply
 from resources.sources.rest.paging import build_paging
-from resources.sources.rest.reading import NO_CONTENT, RecordReader
+from resources.sources.rest.reading import ACCEPTS, NO_CONTENT, RecordReader
 from resources.sources.rest.removals import separate_removals
-from resources.sources.rest.settings import Endpoint
+from resources.sources.rest.step_settings import Endpoint
 
 _CURSOR_EXPRESSIONS = ("next", "revision", "removed", "total", "total_pages", "has_more")
 _STATUSES_PAST_THE_END = (400, 404, 416, 422)
@@ -80,7 +80,7 @@ class Listing:
                 partial(self._read_reply, boundary=boundary),
                 method=endpoint.method.upper(),
                 json=_lay_over(endpoint.body or {}, paging) if endpoint.pages_in_body else endpoint.body,
-                headers={"Accept": "application/xml, text/xml"} if endpoint.format == "xml" else None,
+                headers=ACCEPTS[endpoint.format],
                 answer_statuses=end_statuses,
                 retry=Retry.ONLY_THROTTLING if boundary.is_scroll else Retry.ANY_FAULT,
             )

@@ -5,18 +5,19 @@ from typing import Any
 
 from resources.errors import BadReplyError
 from resources.formats.documents import Document, Keys, Records, read_document
-from resources.formats.expressions import compile_expression
+from resources.formats.expressions import Expression, compile_expression
 from resources.http.dialect import find_complaint, spell_complaint
 from resources.http.reply import Body, Reply
-from resources.sources.rest.settings import Request
+from resources.sources.rest.step_settings import Request
 
 NO_CONTENT = 204
+ACCEPTS = {"json": {}, "xml": {"Accept": "application/xml, text/xml"}}
 
 
 def read_body(request: Request, body: Body, stream_at: Keys | None = None) -> Document:
     """Raises if the block's `error` is met."""
     document = read_document(body.file, body.size, stream_at, request.format, request.encoding)
-    if request.error and (error := _search(request.error, document.value)):
+    if request.error and (error := _search(compile_expression(request.error), document.value)):
         raise BadReplyError(f"reports an error: {spell_complaint(error)}.")
     return document
 
@@ -40,14 +41,14 @@ class RecordReader:
 
     def __init__(self, request: Request, records: str, is_record: Callable[[Any], bool], *, is_keyed: bool) -> None:
         self._request = request
-        self._records = compile_expression(records)
+        self._records = Expression(records, is_for_xml=request.format == "xml")
         self._is_record = is_record
         self._is_keyed = is_keyed
 
     def read(self, body: Body, *, may_stream: bool) -> Reply:
         """If there is nothing where the records should be, the reply has none, and the caller judges that."""
         document = read_body(self._request, body, self._records.keys if may_stream else None)
-        selected = _search(self._records.text, document.value)
+        selected = _search(self._records, document.value)
         is_whole_reply = isinstance(selected, dict) and selected is document.value
         records = document.take_list(selected) or self._take_others(selected, document.value)
         has_data = bool(records and records.count) and not is_whole_reply
@@ -61,6 +62,8 @@ class RecordReader:
             return Records.of([selected])
         if isinstance(selected, dict) and self._is_keyed:
             return Records.of([{"key": key, "value": value} for key, value in selected.items()])
+        if isinstance(selected, str) and self._request.format == "xml" and self._is_record(selected):
+            return Records.of([selected])
         if selected is None and self._request.format == "xml" and self._has_empty_parent(document):
             return Records.of([])
         return None
@@ -77,8 +80,8 @@ class RecordReader:
         return parent is not document and not is_plain_text and not any(isinstance(c, list) for c in children)
 
 
-def _search(expression: str, document: Any) -> Any:
+def _search(expression: Expression, document: Any) -> Any:
     try:
-        return compile_expression(expression).search(document)
+        return expression.search(document)
     except ValueError as error:
         raise BadReplyError(f"cannot be read: {error}.") from None
