@@ -36,6 +36,8 @@ class Etm(Simulator):
             "GET /job/{uuid}": self._get_job,
             "GET /goods/remains": self._remains,
             "GET /goods/{codes}/price": self._prices,
+            "GET /goods/{code:int}": self._card,
+            "GET /goods/{code:int}/remains": self._remains_of_one,
             "GET /info/search/r-manuf/": self._makers,
         }
         open_to_all = {"POST /user/login": self._log_in, "GET /upload/report/{uuid}.json": self._file}
@@ -105,6 +107,23 @@ class Etm(Simulator):
         if not rows or (self.unknown_code_fails_batch and len(rows) < len(codes)):
             return self._fail(404, "Товар не найден")
         return _succeed(rows[0] if self.openapi_spelling and len(codes) == 1 else {"rows": rows})
+
+    async def _card(self, request: Request) -> Response:
+        self.counts["cards"] += 1
+        if not (good := self._find_good(request)):
+            return self._fail(404, "Товар не найден")
+        packing = {"minPack": "1" if good.unit == "шт" else "100", "barcodes": [good.barcode]}
+        if self.openapi_spelling:
+            return _succeed({"rows": [{"gdscode": int(_make_code(good)), "edizm": "", "add_info_card": packing}]})
+        return _succeed({"gdsCode": _make_code(good), "gdsUnitName": good.unit, **packing})
+
+    async def _remains_of_one(self, request: Request) -> Response:
+        good = self._find_good(request)
+        return _succeed({"UnitName": good.unit, "InfoStores": []}) if good else self._fail(404, "Товар не найден")
+
+    def _find_good(self, request: Request) -> Good | None:
+        code = str(request.path_params["code"])
+        return next((good for good in self.shop.list_goods() if _make_code(good) == code), None)
 
     async def _remains(self, request: Request) -> Response:
         store = request.query_params.get("store")

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.simulator import RateLimit
 from resources.errors import RequestRefusedError, SignInError, SweepError
 from resources.http.pacing import Pacer
@@ -221,3 +222,20 @@ def test_warehouse_that_has_had_stock_is_not_passed_over(project, stage):
     project.sql("UPDATE stock_row SET warehouse = '11' WHERE warehouse = '14'")
     with pytest.raises(RequestRefusedError, match="store=11"):
         project.sweep("commerce", "shop")
+
+
+@pytest.mark.parametrize("openapi_spelling", [False, True])
+def test_cards_are_opt_in_and_asked_once(project, stage, openapi_spelling):
+    etm = stage("etm", openapi_spelling=openapi_spelling)
+    etm.shop = etm.simulator.shop = Shop("etm", range(1, 9), lambda: etm.now)
+    project.sweep(source="shop")
+    assert (etm.simulator.counts["cards"], project.column("SELECT DISTINCT unit FROM products")) == (0, [None])
+
+    etm.declare(product_cards=True)
+    sweeps = [project.sweep(source="shop", full=True) for _ in range(2)]
+
+    goods = etm.shop.list_goods()
+    assert (etm.simulator.counts["cards"], sweeps[1].changed) == (len(goods), 0)
+    assert project.sql("SELECT unit, barcode, order_multiple, attributes ? 'detail' FROM products ORDER BY sku") == [
+        (good.unit, good.barcode, 1 if good.unit == "шт" else 100, False) for good in goods
+    ]

@@ -1,6 +1,7 @@
 """ETM's iPRO API: the catalog by an export job, stock by warehouse, prices 50 codes to a call."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import quote
@@ -13,6 +14,7 @@ from resources.http.auth import Auth, Token, TokenAuth
 from resources.http.dialect import Dialect
 from resources.sources.batches import fetch_batch
 from resources.sources.connector import Connector, Context, FetchRequest, FetchResult, mark_page
+from resources.sources.etm.cards import build_cards, read_card
 from resources.sources.etm.export import LISTINGS, EtmExport
 from resources.sources.etm.settings import ETM_WAREHOUSES, EtmSettings
 from resources.sources.rows import Price, Product, Row, RowRules, Stock
@@ -20,6 +22,7 @@ from resources.sources.values import parse_price, parse_quantity, parse_text
 
 SIGN_IN_INTERVAL_SECONDS = 125  # Two minutes, and time for the request to get there.
 _SESSION_SECONDS = 2 * 3600  # ETM's documents say both 2 and 8 hours.
+_CARDS_PER_PAGE = 200  # At a request a second, a page is then saved every few minutes.
 _PRICES = {
     "price": ("personal", False),
     "pricewnds": ("personal_with_vat", True),
@@ -39,7 +42,9 @@ class EtmConnector(Connector):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._export = EtmExport(self.http, self.credential.secrets, self.settings.page_size)
+        self._cards = build_cards(self.http, context.memory) if self.settings.product_cards else None
+        page_size = min(self.settings.page_size, _CARDS_PER_PAGE) if self._cards else self.settings.page_size
+        self._export = EtmExport(self.http, self.credential.secrets, page_size)
 
     def build_strategy(self) -> CursorStrategy:
         commerce = [*(f"stock/{code}" for code in self.settings.warehouses or ETM_WAREHOUSES), "prices"]
@@ -60,7 +65,8 @@ class EtmConnector(Connector):
     def fetch(self, request: FetchRequest) -> FetchResult:
         boundary = request.boundary
         if self.kind == "catalog":
-            return self._export.fetch(boundary)
+            result = self._export.fetch(boundary)
+            return replace(result, records=self._cards.add_to(list(result.records))) if self._cards else result
         if boundary.listing != "prices":
             return self._fetch_stock(boundary)
         return fetch_batch(self.catalog, boundary, self.settings.batch_size, self._ask_prices)
@@ -72,8 +78,10 @@ class EtmConnector(Connector):
         if listing == "prices":
             return _parse_prices(sku, record)
         if listing == "file":
-            fields = {name: parse_text(record.get(name), name) for name in ("name", "brand", "article")}
-            return [Product(sku=sku, attributes=self.collect_attributes(record, "id", *fields), **fields)]
+            fields: dict[str, Any] = {name: parse_text(record.get(name), name) for name in ("name", "brand", "article")}
+            card: dict[str, Any] = read_card(record.get("detail") or {}) if self._cards else {}
+            attributes = self.collect_attributes(record, "id", *fields, *(["detail"] if self._cards else []))
+            return [Product(sku=sku, attributes=attributes, **fields, **card)]
         code = listing.removeprefix("stock/")
         number, words = parse_quantity(_get_any_case(record, "reminfo"), "RemInfo")
         return [

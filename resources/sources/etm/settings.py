@@ -36,3 +36,4 @@ class EtmSettings(SourceSettings):
     warehouses: Keys = []
     batch_size: int = Field(50, ge=1, le=50)
     page_size: int = Field(1000, ge=1, le=10_000)
+    product_cards: bool = False

@@ -11,6 +11,7 @@ from resources.errors import BadRecordError
 from resources.formats.expressions import pick
 from resources.http.auth import Auth
 from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page, parse_total
+from resources.sources.iek.packing import read_packing
 from resources.sources.iek.settings import IekSettings
 from resources.sources.rows import Price, Product, Row, RowRules, Stock
 from resources.sources.values import Reading, parse_identifier, parse_price, parse_quantity, parse_text
@@ -67,15 +68,8 @@ class IekConnector(Connector):
         if listing == "stock":
             return _parse_stock(sku, record)
         name, brand = parse_text(record.get("name"), "name"), parse_text(record.get("TM"), "TM")
-        return [
-            Product(
-                sku=sku,
-                name=name,
-                brand=brand,
-                article=sku,
-                attributes=self.collect_attributes(record, *_NOT_ATTRIBUTES),
-            )
-        ]
+        attributes = self.collect_attributes(record, *_NOT_ATTRIBUTES)
+        return [Product(sku=sku, name=name, brand=brand, article=sku, attributes=attributes, **read_packing(record))]
 
     def get_row_rules(self, listing: str) -> RowRules:
         return RowRules(whole=(Stock,) if listing == "stock" else (Price,))
