@@ -1,7 +1,8 @@
 """`ingest add`."""
 
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from textwrap import indent
 from typing import Any
 
@@ -9,18 +10,26 @@ import msgspec
 
 from ingestion_assets.cli.context import stderr, stdout
 from ingestion_assets.cli.preview import ROW_TITLES, show_rows
+from ingestion_assets.drafting.apis import draft_api
 from ingestion_assets.drafting.appending import append_source, check_name, load_draft
 from ingestion_assets.drafting.draft import write_yaml
-from ingestion_assets.drafting.files import Download, download, draft_file, read_first_records
+from ingestion_assets.drafting.files import download, draft_file, read_first_records
+from ingestion_assets.drafting.headers import draft_headers, expand_headers, parse_headers
 from resources.errors import BadRecordError, ConfigError
+from resources.formats.expressions import pick
 from resources.redaction import Secrets, printable
 from resources.settings.common import Kind
 from resources.settings.environment import Environment
 from resources.sources.file.settings import FileSettings
+from resources.sources.mapping import CatalogMapping, CommerceMapping
+from resources.sources.rows import Row
 from resources.sources.values import parse_identifier
 
+ReadSku = Callable[[dict[str, Any]], Any]
+Parse = Callable[[str, dict[str, Any]], Iterable[Row]]
 
-def add_source(name: str, url: str, encoding: str | None, *, write: bool) -> bool:
+
+def add_source(name: str, url: str, encoding: str | None, *, write: bool, header_lines: Sequence[str] = ()) -> bool:
     """Returns whether the proposed source works as it stands. One that does not is never written."""
     environment = Environment.load()
     try:
@@ -28,17 +37,25 @@ def add_source(name: str, url: str, encoding: str | None, *, write: bool) -> boo
     except LookupError:
         raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
     check_name(environment.config_path, name)
-    with download(url, environment) as sample:
-        block = draft_file(name, url, sample, environment, encoding)
+    headers = parse_headers(header_lines)
+    with download(url, environment, expand_headers(headers, environment.variables)) as sample:
+        api = draft_api(name, url, sample, encoding)
+        block = api.source if api else draft_file(name, url, sample, environment, encoding)
+        if headers:
+            block.insert(2, draft_headers(name, headers))
         text = write_yaml(name, block)
         stdout.print(f"sources:\n{indent(text, '  ')}")
         if not any(key.name in ("format", "catalog") and not key.is_choice for key in block):
             stderr.print("The columns could not be told. Paste this into the config, and fill in the choices.")
             return False
         source = load_draft(environment, name, text)
-        assert isinstance(source.settings, FileSettings)
         for kind in source.kinds:
-            _show_first_rows(source.settings, kind, sample, environment.config_path.parent)
+            if api:
+                _show_first_rows(api.records, *_build_api_readers(getattr(source.settings, kind), kind))
+            else:
+                assert isinstance(source.settings, FileSettings)
+                reader, records = read_first_records(source.settings, kind, sample, environment.config_path.parent)
+                _show_first_rows(records, reader.read_sku, reader.parse)
     if write:
         append_source(environment.config_path, text)
         stdout.print(f"Added {name} to {environment.config_path}. See to the comments, then run `ingest sweep {name}`.")
@@ -47,15 +64,19 @@ def add_source(name: str, url: str, encoding: str | None, *, write: bool) -> boo
     return True
 
 
-def _show_first_rows(settings: FileSettings, kind: Kind, sample: Download, config_folder: Path) -> None:
-    reader, records = read_first_records(settings, kind, sample, config_folder)
+def _build_api_readers(block: Any, kind: Kind) -> tuple[ReadSku, Parse]:
+    mapping = CatalogMapping(block, []) if kind == "catalog" else CommerceMapping(block)
+    return partial(pick, expression=block.fields.sku), mapping.parse
+
+
+def _show_first_rows(records: list[Any], read_sku: ReadSku, parse: Parse) -> None:
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     reasons = []
     for record in records:
         try:
             if not isinstance(record, dict):
                 raise BadRecordError("The record is not a JSON object.")
-            for row in list(reader.parse(parse_identifier(reader.read_sku(record), "sku"), record)):
+            for row in list(parse(parse_identifier(read_sku(record), "sku"), record)):
                 rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
         except BadRecordError as error:
             reasons.append(str(error))

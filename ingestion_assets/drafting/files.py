@@ -22,6 +22,7 @@ from resources.formats.unpacking import unpack
 from resources.http.auth import Auth
 from resources.http.client import HttpClient
 from resources.http.dialect import Dialect
+from resources.http.recording import Recording
 from resources.redaction import Secrets
 from resources.settings.common import KINDS, Kind
 from resources.settings.environment import Environment
@@ -43,6 +44,8 @@ class Download:
     name: str
     path: Path
     location: Location
+    headers: dict[str, str]
+    """Of the reply, if it came by HTTP."""
 
 
 class _NoBudget:
@@ -59,7 +62,7 @@ class _NoBudget:
 
 
 @contextmanager
-def download(url: str, environment: Environment) -> Iterator[Download]:
+def download(url: str, environment: Environment, headers: dict[str, str]) -> Iterator[Download]:
     """A relative path starts at the working folder, as on any command line."""
     try:
         location = Location.parse(url)
@@ -68,14 +71,22 @@ def download(url: str, environment: Environment) -> Iterator[Download]:
     url = str(Path(location.path).expanduser().absolute()) if location.is_local else url
     block = {"connector": "file", "format": "yml", "url": url, "max_attempts": 2}
     settings = FileSettings.model_validate(block, context=environment)
-    credential = Credential("default", {}, Secrets({}), "")
+    secrets = {f"header_{number}": text.split()[-1] for number, text in enumerate(headers.values(), 1)}
+    credential = Credential("default", {}, Secrets(secrets), "")
     http = HttpClient(
-        settings, auth=Auth(), dialect=Dialect(), secrets=credential.secrets, budget=_NoBudget(), tokens=cast(Any, None)
+        settings,
+        auth=Auth(headers),
+        dialect=Dialect(),
+        secrets=credential.secrets,
+        budget=_NoBudget(),
+        tokens=cast(Any, None),
     )
+    http.recording = recording = Recording()
     with closing(http), TemporaryDirectory() as folder:
         copies = Copies(Path(folder))
         copy = copies.refresh(build_transport(settings, credential, url, http), trusts_stamp=False)
-        yield Download(copy.name, copies.locate(copy), location)
+        exchanges = recording.redact(credential.secrets)
+        yield Download(copy.name, copies.locate(copy), location, exchanges[-1]["headers"] if exchanges else {})
 
 
 def draft_file(name: str, url: str, sample: Download, environment: Environment, encoding: str | None) -> Block:

@@ -20,14 +20,17 @@ def init() -> None:
 @app.command()
 def add(
     name: Annotated[str, typer.Argument(help="The new source's name.")],
-    location: Annotated[str, typer.Argument(metavar="FILE_OR_URL", help="A price list, or a pattern in quotes.")],
+    location: Annotated[
+        str, typer.Argument(metavar="FILE_OR_URL", help="A price list, a pattern in quotes, or an API.")
+    ],
     write: Annotated[bool, typer.Option("--write", help="Append the source to the config.")] = False,
     encoding: Annotated[str | None, typer.Option(help="If the text comes out garbled. Such as cp866.")] = None,
+    header: Annotated[list[str] | None, typer.Option(help="Such as 'Authorization: Bearer ${ACME_TOKEN}'.")] = None,
 ) -> None:
-    """Read a price list, propose its source, and show the first rows as parsed."""
+    """Read a price list or an API's first page, propose its source, and show the first rows as parsed."""
     from ingestion_assets.cli.add import add_source
 
-    raise typer.Exit(0 if add_source(name, location, encoding, write=write) else 1)
+    raise typer.Exit(0 if add_source(name, location, encoding, write=write, header_lines=header or ()) else 1)
 
 
 @app.command()
