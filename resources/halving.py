@@ -29,7 +29,10 @@ class Outcome(Enum):
 def ask_in_halves(
     items: Sequence[_Item], ask: Callable[[list[_Item]], _Answer | None]
 ) -> Iterator[tuple[list[_Item], _Answer | None]]:
-    """Each part with its answer, in order. `ask` returns None for a refusal, and an item refused alone has None."""
+    """Each part with its answer, in order. An item that is refused alone has None.
+
+    `ask` returns None for a refusal. It may reorder the batch first, to change how that is halved.
+    """
     pending = [list(items)] if items else []
     while pending:
         batch = pending.pop()

@@ -44,6 +44,7 @@ class SweepSummary:
     missing: int | None = None
     active_seconds: float | None = None
     counts: dict[str, dict[str, int]] | None = None
+    skipped_parents: int = 0
 
     @property
     def counts_by_entity(self) -> dict[str, dict[str, int]]:
@@ -79,6 +80,7 @@ class SweepSummary:
         """What follows the partition's name, once the sweep has ended."""
         outcome = "ended with records missing" if self.shortfall else "is complete"
         resumed = f", resumed from page {self.resumed_from:,}" if self.resumed_from else ""
+        skipped = f"; {spell_count(self.skipped_parents, 'parent')} gone and skipped" if self.skipped_parents else ""
         changes = "{added:,} added, {changed:,} changed, {retired:,} retired"
         by_entity = self.counts_by_entity
         rows = f"{changes.format(**vars(self))},"
@@ -87,7 +89,7 @@ class SweepSummary:
         return (
             f"{outcome} ({'full' if self.is_full else 'changes only'}{resumed}): "
             f"{spell_count(self.pages, 'page')}, {spell_count(self.records, 'record')}; "
-            f"{rows} {self.quarantined:,} quarantined, {spell_count(self.duplicates, 'duplicate')}."
+            f"{rows} {self.quarantined:,} quarantined, {spell_count(self.duplicates, 'duplicate')}{skipped}."
         )
 
     def describe_missing(self) -> str | None:

@@ -9,6 +9,7 @@ from resources.database.budget import HostBudget
 from resources.database.tokens import AccountTokens
 from resources.errors import RequestRefusedError, SignInError, SupplierUnavailableError
 from resources.escapes import unescape_letters
+from resources.halving import ask_in_halves
 from resources.http.auth import Auth, Token, TokenAuth
 from resources.http.dialect import Dialect
 from resources.redaction import Secrets
@@ -65,28 +66,28 @@ class RegistryClient:
 
     def _ask_in_halves(self, digests: Mapping[str, bytes | None]) -> Answers:
         """A batch that the registry refuses is halved until the codes that it refuses stand alone."""
-        codes, size = list(digests), self._settings.batch_size
-        pending = [codes[start : start + size] for start in range(0, len(codes), size)]
-        answers: Answers = {}
-        refusals = 0
-        while pending:
-            part = pending.pop()
+        reasons: list[str] = []  # Of the refusals since the last answer.
+
+        def ask(part: list[str]) -> Answers | None:
+            if len(reasons) >= MAX_REFUSALS_IN_A_ROW:
+                return dict.fromkeys(part, reasons[-1])
             try:
-                answers |= self._ask(digests if len(part) == len(codes) else {code: digests[code] for code in part})
-                refusals = 0
+                found = self._ask(digests if len(part) == len(digests) else {code: digests[code] for code in part})
             except (RequestRefusedError, SupplierUnavailableError) as error:
                 if not self._is_about_the_codes(error):
                     raise
-                refusals += 1
                 body = unescape_letters(getattr(error, "body", ""))
-                reason = f"The registry answered {error.status}: {body or '(no reason)'}"
-                if refusals == MAX_REFUSALS_IN_A_ROW:
-                    return dict.fromkeys(codes, reason) | answers
-                if len(part) == 1:
-                    answers[part[0]] = reason
-                else:
-                    random.shuffle(part)  # Bad codes often come side by side.
-                    pending += [part[: len(part) // 2], part[len(part) // 2 :]]
+                reasons.append(f"The registry answered {error.status}: {body or '(no reason)'}")
+                random.shuffle(part)  # Bad codes often come side by side.
+                return None
+            reasons.clear()
+            return found
+
+        codes, size = list(digests), self._settings.batch_size
+        answers: Answers = {}
+        for start in range(0, len(codes), size):
+            for part, found in ask_in_halves(codes[start : start + size], ask):
+                answers |= dict.fromkeys(part, reasons[-1]) if found is None else found
         return answers
 
     def _is_about_the_codes(self, error: RequestRefusedError | SupplierUnavailableError) -> bool:

@@ -5,6 +5,7 @@ So a check reads a few pages however long the history is, and a change rewrites 
 
 from collections.abc import Sequence
 from itertools import repeat
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection
@@ -36,7 +37,7 @@ def read_codes(connection: Connection, batch_id: int) -> dict[str, Code]:
     codes, code_ids, packed = connection.execute(query("marking/list_batch"), {"batch_id": batch_id}).one()
     if packed is None:
         rows = connection.execute(query("marking/list_last_states"), {"batch_id": batch_id}).all()
-        last = {row[0]: row[1:] for row in rows}
+        last: dict[int, Any] = {row[0]: row[1:] for row in rows}
         members = map(Code, code_ids, map(last.get, code_ids), repeat(None))
     else:
         memo = msgspec.msgpack.decode(packed, type=_Memo)

@@ -21,6 +21,7 @@ def describe_sweep(sweep: SweepSummary) -> dict[str, Any]:
         **{name: dg.MetadataValue.text(note) for name in _NOTES if (note := getattr(sweep, name))},
         **{f"{name}_{action}": count for name, counts in by_entity.items() for action, count in counts.items()},
         **{name: count for name in _COUNTS if (count := getattr(sweep, name)) is not None},
+        **({"skipped_parents": sweep.skipped_parents} if sweep.skipped_parents else {}),
         "resumed_from": sweep.resumed_from or 0,
         "duration_seconds": round(float(seconds), 1),
         "is_full": sweep.is_full,
