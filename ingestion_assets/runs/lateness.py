@@ -43,10 +43,15 @@ def find_due_time(cron: str, timezone: tzinfo, watched_since: datetime, complete
 @cache
 def find_longest_gap(cron: str, timezone: tzinfo) -> timedelta:
     """Between two ticks. The sample starts just before a weekend, a month's end and Europe's change of clocks."""
-    ticks = islice(list_ticks(cron, datetime(2027, 10, 29, 12, tzinfo=timezone)), 1000)
+    start = datetime(2027, 10, 29, 12, tzinfo=timezone)
+    # Every run loads the definitions, and so comes here. The sample ends once the cron can only repeat itself.
+    _, hours, *days = cron.split()
+    span = timedelta(days=5 * 366)
+    if set(days) == {"*"}:
+        span = timedelta(hours=2) if hours == "*" else timedelta(days=366)
     longest = timedelta(0)
-    for earlier, later in pairwise(ticks):
+    for earlier, later in pairwise(islice(list_ticks(cron, start), 1000)):
         longest = max(longest, later - earlier)
-        if later.year > 2032:
+        if later > start + span:
             break
     return longest

@@ -121,7 +121,16 @@ def test_due_times_follow_the_time_zone_and_daylight_saving(cron, zone, complete
     assert find_due_time(cron, ZoneInfo(zone), datetime(2026, 1, 1, tzinfo=UTC), completed) == due
 
 
-@pytest.mark.parametrize(("cron", "hours"), [("0 * * * *", 1), ("0 9 * * 1-5", 72), ("*/5 9-17 * * 1-5", 63 + 5 / 60)])
+@pytest.mark.parametrize(
+    ("cron", "hours"),
+    [
+        ("0 * * * *", 1),
+        ("5,10 * * * *", 55 / 60),
+        ("0 2 * * *", 24),
+        ("0 9 * * 1-5", 72),
+        ("*/5 9-17 * * 1-5", 63 + 5 / 60),
+    ],
+)
 def test_a_scheduled_asset_has_a_policy_that_spans_its_longest_gap(project, cron, hours):
     project.declare(commerce={"cron": cron})
     graph = build_definitions().resolve_asset_graph()
