@@ -20,6 +20,10 @@ _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _ON_REQUEST = re.compile(r"запрос|договор|уточн|звон|request|quot|call|\bpo[ar]\b", re.IGNORECASE)
 _NO_VAT = re.compile(r"без ндс|не облагается|no[ _]vat", re.IGNORECASE)
 _EXACT = Context(prec=99)
+# Nearly every number in a file is one of these, which need none of the care that other spellings do.
+_PLAINLY_SPELT = {
+    separator: re.compile(rf"[0-9]{{1,15}}(?:[{separator or '.,'}][0-9][0-9]?)?") for separator in (None, ".", ",")
+}
 _SPELLINGS = {
     point: re.compile(
         rf"(?P<whole>[+-]?(\d*|[1-9]\d{{0,2}}(?P<gap>[ '{other}])\d{{3}}((?P=gap)\d{{3}})*))([{point}](?P<part>\d*))?"
@@ -73,6 +77,8 @@ def parse_quantity(value: Any, field: str, decimal_separator: str | None = None)
     """Words such as `Много` or `>100` are kept as words."""
     if value is None:
         return Reading()
+    if type(value) is str and _PLAINLY_SPELT[decimal_separator].fullmatch(value):
+        return Reading(Decimal(value.replace(",", ".")))
     if isinstance(value, bool | dict | list):
         raise BadRecordError(f"{field} is neither a number nor text. Map it to a single value.")
     if not isinstance(value, str):

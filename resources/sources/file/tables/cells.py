@@ -15,7 +15,6 @@ _TYPED_PRICE = re.compile(
 )
 _ZERO = re.compile(r"0+(?:[.,]0*)?")
 _KEPT_AS_TEXT = re.compile(r'="(.*)"')
-_NO_VAT = re.compile(r"без ндс|no vat", re.IGNORECASE)
 
 
 def read_identifier(cell: Any) -> Any:
@@ -48,6 +47,4 @@ def read_currency(cell: Any, configured: str | None) -> str | None:
 
 def read_percentage(cell: Any) -> Any:
     """A cell that shows 20% stores 0.2."""
-    if isinstance(cell, str):
-        return 0 if _NO_VAT.fullmatch(cell) else cell.rstrip("% ")
-    return cell * 100 if 0 < cell < 1 else cell
+    return cell * 100 if not isinstance(cell, str) and 0 < cell < 1 else cell

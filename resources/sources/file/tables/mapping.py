@@ -32,11 +32,11 @@ class TableMapping(ABC):
 
     def read_sku(self, record: Record) -> Any:
         try:
+            if len(self._sku) == 1:
+                return read_identifier(record[str(self._sku[0][0])])
             parts = [read_identifier(record[key]) if key else constant for key, constant in self._sku]
         except KeyError as missing:
             raise _refuse_replay(missing) from None
-        if len(parts) == 1:
-            return parts[0]
         has_key = any(part != "" for part, (key, _) in zip(parts, self._sku, strict=True) if key)
         return SKU_SEPARATOR.join(map(spell, parts)) if has_key else None
 

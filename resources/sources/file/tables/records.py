@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,8 +58,8 @@ class _Layout:
         for index in unmapped:
             title = header.titles[index]
             places[f"{title} ({spell_column(index)})" if title in places else title] = index
-        self.keys, self.indexes = list(places), list(places.values())
-        self.width = max(len(header.titles), max(self.indexes) + 1)
+        self.places = list(places.items())
+        self.width = max(len(header.titles), max(places.values()) + 1)
         self.has_decimal_comma = not wanted.knows_decimal_mark and any(
             isinstance(cell, str) and _DECIMAL_COMMA.fullmatch(cell)
             for row in sample
@@ -91,17 +91,18 @@ class SheetRecords:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         first_row = self._layout.header.last_row + 1
+        strip: Callable[[Any], list[Cell]] = _strip_texts if self._is_csv else _strip_cells
         for number, row in enumerate(self._rows, 1):
             if number < first_row:
                 continue
-            cells = [cell.strip() if isinstance(cell, str) else cell for cell in row]
+            cells = strip(row)
             if len(cells) < self._layout.width:
                 cells += [""] * (self._layout.width - len(cells))
             if kind := self._classify(cells, is_first=number == first_row):
                 self._skipped[kind] += 1
                 continue
             layout = self._layout
-            record: dict[str, Any] = dict(zip(layout.keys, map(cells.__getitem__, layout.indexes), strict=True))
+            record: dict[str, Any] = {key: cells[index] for key, index in layout.places}
             record[ROW] = number
             if problem := self._find_problem(row, cells):
                 record[PROBLEM] = problem
@@ -168,6 +169,14 @@ class SheetRecords:
                         'Set commerce.decimal_separator to "," or ".".'
                     )
         return None
+
+
+def _strip_texts(row: Sequence[str]) -> list[Cell]:
+    return [*map(str.strip, row)]
+
+
+def _strip_cells(row: Row) -> list[Cell]:
+    return [cell.strip() if isinstance(cell, str) else cell for cell in row]
 
 
 def _is_numbering(cells: list[Cell]) -> bool:
