@@ -51,7 +51,10 @@ def read_lines(name: str, text: IO[str]) -> Iterator[str]:
                 f"{name}, line {number} is over {MAX_LINE_CHARACTERS:,} characters. Put one record on a line."
             )
         if "\x00" in line:
-            raise UnicodeError
+            raise UnreadableFileError(
+                f"{name}, line {number} has a NUL character, so the file is damaged or is not text. If it is UTF-16 "
+                "with no BOM, name its encoding, utf-16-le, with `encoding` in the config or --encoding."
+            )
         yield line
 
 

@@ -90,7 +90,7 @@ def test_last_line_needs_no_end(end):
         ('<?xml version="1.0"?><a/>', "it is XML"),
         ('{"error": "expired"}', "it is JSON"),
         ("%PDF-1.7", "not read"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0", "Name its encoding"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", "line 3 has a NUL"),
         *((WORKBOOKS[kind][: len(WORKBOOKS[kind]) // 2], "cut off") for kind in ("xlsx", "xls", "ods")),
     ],
     ids=lambda value: str(value)[:20].encode("ascii", "replace").decode(),

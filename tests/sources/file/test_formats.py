@@ -3,9 +3,14 @@
 import json
 
 import pytest
+import yaml
 
+from ingestion_assets.demo.goods import Shop
+from ingestion_assets.demo.spreadsheet import build_spreadsheet_shop
+from ingestion_assets.demo.web import serve
 from ingestion_assets.sweeps.storage.replay import replay_quarantine
 from resources.errors import SweepError
+from resources.packaged import PACKAGED_FILES
 from tests.sources.file.test_versions import make_zip
 from tests.support.files import declare_file, list_prices
 
@@ -119,3 +124,14 @@ def test_quarantined_row_is_replayed_without_its_file(project):
     source = project.config.get_source("acme")
     replay_quarantine(source, source.list_partitions("commerce")[0], project.engine, "test")
     assert list_prices(project) == {"A": "1.234"}
+
+
+def test_demos_workbook_gives_its_shops_goods(project):
+    shop = Shop("sheet", range(1, 201), clock=lambda: 1e9)
+    demo = yaml.safe_load((PACKAGED_FILES / "ingestion_assets/demo/ingest.yaml").read_text())["sources"]["demo_sheet"]
+    with serve(build_spreadsheet_shop(shop)) as url:
+        project.declare_exactly("acme", **demo | {"url": f"{url}/price.xlsx"})
+        sweeps = [project.sweep(kind) for kind in ("catalog", "commerce", "commerce")]
+    goods = shop.list_goods()
+    assert [(sweep.records, sweep.quarantined) for sweep in sweeps] == [(len(goods), 0), (len(goods), 0), (0, 0)]
+    assert dict(project.sql("SELECT sku, amount FROM prices")) == {good.article: good.price for good in goods}

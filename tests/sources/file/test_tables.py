@@ -75,6 +75,12 @@ def test_cells_as_people_type_them(project):
     ]
 
 
+def test_binary_noise_that_was_saved_as_text_is_lost_too(project):
+    declare_file(project, "Артикул;Наименование;Цена\na;x;96.09999999999999\nb;x;1200,0000000000002\nc;x;0.0625\n")
+    project.sweep("commerce")
+    assert list_prices(project) == {"a": "96.1", "b": "1200", "c": "0.0625"}
+
+
 def test_bare_list_keeps_a_product_whose_price_is_empty(project):
     declare_file(project, "Артикул;Цена\nЛампы\nA-1;5\nA-2;\nЦены с НДС\n", catalog=None)
     project.sweep("commerce")

@@ -1,7 +1,7 @@
 """Reads what people type in a price list's cells, as far as other suppliers' records never hold it."""
 
 import re
-from decimal import Decimal
+from decimal import Context, Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +13,8 @@ _TYPED_PRICE = re.compile(
     rf"\s*(?P<after>{_SIGN})?",
     re.IGNORECASE,
 )
+_EXCEL = Context(prec=15)
+_NOISY = re.compile(r"[0-9]{1,12}[.,][0-9]{4,20}")
 _ZERO = re.compile(r"0+(?:[.,]0*)?")
 _KEPT_AS_TEXT = re.compile(r'="(.*)"')
 
@@ -28,6 +30,8 @@ def read_price(cell: Any) -> tuple[Any, str | None]:
     """The amount, and the currency if the cell names one. `2 376-15` is 2376.15, and 0 is no price."""
     if not isinstance(cell, str):
         return cell or None, None
+    if len(cell) > _EXCEL.prec and _NOISY.fullmatch(cell):  # A program wrote a binary float out in full.
+        return _EXCEL.create_decimal(cell.replace(",", ".")).normalize() + 0 or None, None
     sign = None
     if not cell.replace(",", "").replace(".", "").isdigit() and (match := _TYPED_PRICE.fullmatch(cell)):
         sign = match["before"] or match["after"]

@@ -95,6 +95,8 @@ class TableReader(Reader):
         return chosen
 
     def _explain_missing(self, name: str, lacking: list[_Found]) -> UnreadableFileError:
+        if not any(any(row) for found in lacking for row in found.sample) and not self._options.sheet:
+            return UnreadableFileError(f"{name} is empty, so it is taken for a failed export. Get it again.")
         required, header_row = self._wanted.required, self._options.header_row
         causes = [
             f"{_name_sheet('The file', sheet)} {describe_nearest(sample, required, header_row)}."
