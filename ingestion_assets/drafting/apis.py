@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from ingestion_assets.drafting.draft import Block, Key
 from ingestion_assets.drafting.files import Download
@@ -58,7 +58,8 @@ def draft_api(name: str, url: str, sample: Download, encoding: str | None) -> Ap
     draft_records(mapped, sample.name, lists)
     records = pick(document, next(key.value for key in mapped[0].value if key.name == "records"))
 
-    params = dict(parse_qsl(parts.query, keep_blank_values=True))
+    query = parse_qs(parts.query, keep_blank_values=True)
+    params: dict[str, Any] = {param: values if values[1:] else values[0] for param, values in query.items()}
     clues = [_Member(path[-1], spell_path(path), v) for path, v in members if path and not isinstance(v, list)]
     clues += [_Member(header.removeprefix("x-"), header, value, True) for header, value in sample.headers.items()]
     cursor = _draft_cursor(clues, params, len(records))
@@ -105,7 +106,8 @@ def _draft_cursor(clues: list[_Member], params: dict[str, str], count: int) -> K
         return Key("cursor", {"kind": "opaque", **token, **checks}, guessed)
     if named := next((clue for clue in _find(clues, _OFFSET) if not clue.is_header), None):
         return Key("cursor", {"kind": "page_offset", "offset_param": named.name, **checks}, guessed)
-    numbered = {"kind": "page_offset", "param": "page", **checks}
+    first = {"first_page": 0} if any(str(clue.value) == "0" for clue in _find(clues, _PAGE)) else {}
+    numbered = {"kind": "page_offset", "param": "page", **first, **checks}
     if checks or _find(clues, _PAGE):
         return Key("cursor", numbered, guessed)
     return Key("cursor", numbered, "if there are more pages; the reply shows no sign of any", is_choice=True)
@@ -115,8 +117,9 @@ def _draft_checks(clues: list[_Member], count: int) -> dict[str, str]:
     def find_counts(form: re.Pattern[str]) -> list[_Member]:
         return [clue for clue in _find(clues, form) if str(clue.value).isdecimal()]
 
-    # A `count` or a `size` that equals the page's length may be only that.
-    totals = [c for c in find_counts(_TOTAL) if int(c.value) > count or "total" in c.name.lower()]
+    # A `count` or a `size` may be only the page's, so a name with `total` in it comes first.
+    totals = [clue for clue in find_counts(_TOTAL) if "total" in clue.name.lower()]
+    totals = totals or [clue for clue in find_counts(_TOTAL) if int(clue.value) > count]
     checks = max(totals, key=lambda clue: int(clue.value)).declare_as("total") if totals else {}
     if not checks and (pages := find_counts(_TOTAL_PAGES)):
         checks = pages[0].declare_as("total_pages")

@@ -11,6 +11,7 @@ from ingestion_assets.sweeps.tally import Tally
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.findings import Certainty, Finding
 from resources.cursors.strategies import MAX_EMPTY_FEED_PAGES
+from resources.sources.connector import FetchResult
 
 _SORT = "Ask for the list sorted by a unique key that never changes."
 
@@ -99,6 +100,9 @@ class Evidence(msgspec.Struct, frozen=True):
     reason: str | None = None
     """The first finding of that certainty."""
     total_change: str | None = None
+    answered_steps: frozenset[str] = frozenset()
+    """Those with a parent under which a record came."""
+    skipped_by_step: dict[str, int] = {}
 
     @classmethod
     def load(cls, sweep: Sweep, boundary: PageBoundary) -> "Evidence":
@@ -108,6 +112,10 @@ class Evidence(msgspec.Struct, frozen=True):
         return cls(Tally.of_saved_pages(boundary), certainty, sweep.total_change, sweep.total_change)
 
     def add_page(self, page: FetchedPage, repeated: int, relisted: int, *, is_full: bool) -> "Evidence":
+        evidence = self._add_findings(page, repeated, relisted, is_full=is_full)._note_parent(page.result)
+        return evidence._judge_steps() if page.following.done and is_full else evidence
+
+    def _add_findings(self, page: FetchedPage, repeated: int, relisted: int, *, is_full: bool) -> "Evidence":
         boundary, marker = page.boundary, page.result.marker
         findings = list(marker.findings)
         tally, total_change = self.tally.add_page(boundary, marker, repeated=repeated, relisted=relisted), None
@@ -125,10 +133,18 @@ class Evidence(msgspec.Struct, frozen=True):
         reason = f"In {name}: {worst.text}" if (name := page.result.title or boundary.listing) else worst.text
         return replace(evidence, certainty=worst.certainty, reason=reason)
 
-    def conclude(self, sweep: Sweep) -> "Evidence":
-        if sweep.skipped_parents and not sweep.records and sweep.is_full:
-            reason = f"No record came, and {sweep.skipped_parents} parents answered 404. Check the path."
-            return replace(self, certainty=Certainty.SHORT, reason=reason)
+    def _note_parent(self, result: FetchResult) -> "Evidence":
+        if result.step is None:
+            return self
+        skipped = self.skipped_by_step.get(result.step, 0) + result.skipped_parents
+        answered = self.answered_steps | ({result.step} if result.marker.record_count else set())
+        return replace(self, answered_steps=answered, skipped_by_step=self.skipped_by_step | {result.step: skipped})
+
+    def _judge_steps(self) -> "Evidence":
+        for step, skipped in self.skipped_by_step.items():
+            if skipped and step not in self.answered_steps:
+                reason = f"No record came, and {skipped} parents answered 404. Check {step}.path."
+                return replace(self, certainty=Certainty.SHORT, reason=reason)
         return self
 
     def rewrite(self, make_safe: Callable[[str], str]) -> "Evidence":

@@ -123,5 +123,6 @@ class Fetcher:
 def _read_records(connector: Connector, result: Future[FetchResult], listing: str) -> Iterable[GoodRecord | BadRecord]:
     """A short page is read now, while PostgreSQL stores the one before. A long one is read as it is written."""
     sent = result.result().records
-    records = (read_record(connector, record, listing) for record in sent)
+    may_repeat_lots = connector.get_row_rules(listing).adds_up_stock and not result.result().marker.is_stable
+    records = (read_record(connector, record, listing, is_a_lot=may_repeat_lots) for record in sent)
     return list(records) if isinstance(sent, list) and len(sent) <= _MAX_RECORDS_READ_AHEAD else records

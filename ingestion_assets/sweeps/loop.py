@@ -160,7 +160,6 @@ class _SweepRun:
                 last_wins=boundary.is_feed or not is_full,
                 record_count=marker.record_count,
                 max_bad_ratio=self._policy.max_bad_ratio,
-                is_last_page=page.following.done,
             )
             writer.write(page.records, page.result.removed)
             writer.check_bad_ratio()
@@ -171,6 +170,9 @@ class _SweepRun:
             if self._connector.may_go_round:
                 check_for_repeats(connection, self._sweep, page, digests, relisted)
             evidence = self._evidence.add_page(page, repeated, relisted, is_full=self._sweep.is_full)
+            # A sum that may lack a lot is wrong, so the last good one stays.
+            if page.following.done and self._connector.kind == "commerce" and evidence.certainty < Certainty.DOUBTFUL:
+                writer.store_sums()
             self._ledger.record_page(
                 Cursor(self._sweep.sweep_id, page.following),
                 position_digest=digest_position(boundary),
@@ -190,9 +192,9 @@ class _SweepRun:
         self._warn(finding.text for finding in marker.findings)
 
     def _complete(self) -> None:
-        sweep, evidence = self._sweep, self._evidence.conclude(self._sweep).rewrite(self._make_safe)
+        sweep, evidence = self._sweep, self._evidence.rewrite(self._make_safe)
         # What was missed will not be listed as a change again, so the next sweep must be a full one.
-        may_go_on = evidence.certainty is not Certainty.SHORT
+        may_go_on = evidence.certainty < Certainty.DOUBTFUL and not sweep.skipped_parents
         watermark = self._connector.strategy.compute_watermark(self._boundary, sweep.started_at) if may_go_on else None
         with self._lock.transaction():
             absences = Absences()

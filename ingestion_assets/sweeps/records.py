@@ -35,6 +35,8 @@ class GoodRecord(msgspec.Struct, frozen=True):
     sku: str
     rows: list[tuple[Row, bytes]]
     """Each with its JSON."""
+    digest: int | None = None
+    """Of the record as it was sent, where equal rows do not make it the same record."""
 
 
 class BadRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,13 +50,14 @@ class BadRecord(msgspec.Struct, frozen=True, kw_only=True):
     """False if anything in the payload was concealed, cleaned or cut, so that it cannot stand for the record."""
 
 
-def read_record(connector: Connector, record: Any, listing: str) -> GoodRecord | BadRecord:
+def read_record(connector: Connector, record: Any, listing: str, *, is_a_lot: bool = False) -> GoodRecord | BadRecord:
     sku = None
     try:
         if not isinstance(record, dict):
             raise BadRecordError("The record is not a JSON object.")
         sku = parse_identifier(connector.read_sku(record, listing), "sku")
-        return GoodRecord(sku, [(row, encode_row(row)) for row in connector.parse(sku, record, listing)])
+        rows = [(row, encode_row(row)) for row in connector.parse(sku, record, listing)]
+        return GoodRecord(sku, rows, compute_digest(ascii(record).encode()) if is_a_lot else None)
     except BadRecordError as error:
         return _describe_bad_record(record, sku, error, connector.credential.secrets)
 

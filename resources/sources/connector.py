@@ -42,6 +42,8 @@ class FetchResult:
     skipped_parents: int = 0
     title: str | None = None
     """What messages call the listing, if its name says too little."""
+    step: str | None = None
+    """The same for the listings that differ only in their parent."""
 
 
 class SweptFile(NamedTuple):

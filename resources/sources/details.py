@@ -36,7 +36,7 @@ class Details:
         self._gone: set[str] = set()
 
     def add_to(self, records: list[Any]) -> list[Any]:
-        """Each record gets the key `detail`, unless it has none: no request can be made, or that answers 404."""
+        """Each record gets the key `detail`, unless it has none: no request can be made, or it finds nothing."""
         records = records[: self.memory.record_limit]
         requests = [self.plan(record) if isinstance(record, dict) else None for record in records]
         distinct = {request.key: request for request in requests if request and request.key not in self._gone}
@@ -75,6 +75,8 @@ class Details:
         except RequestRefusedError as refusal:
             if refusal.status not in GONE_STATUSES:
                 raise
+            detail = None
+        if detail is None:
             self._gone.add(request.key)
             return {}
         self.memory.save_detail(request.key, request.record_digest, detail, self.max_age_days)

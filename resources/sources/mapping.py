@@ -78,7 +78,10 @@ class CommerceMapping:
             entries = _compile(commerce, "stock_records", commerce.stock_records)
             self._stock_entries = Entries(entries, [fields["quantity"]], [fields["warehouse"]])
             whole.append(Stock)
-        self.rules = RowRules(adds_up_stock=commerce.duplicates == "sum", whole=tuple(whole))
+        only = None if self._prices and "quantity" in fields else (Price if self._prices else Stock,)
+        self.rules = RowRules(adds_up_stock=commerce.duplicates == "sum", whole=tuple(whole), only=only)
+        # An entry's warehouse is its own, unless the whole listing is one warehouse's.
+        self._has_parents_warehouse = str(commerce.fields.warehouse).partition(".")[0] == "each"
 
     def parse(self, sku: str, record: dict[str, Any]) -> Iterator[Row]:
         if self._prices:
@@ -139,7 +142,8 @@ class CommerceMapping:
 
     def _parse_stock(self, sku: str, entry: Any, record: dict[str, Any]) -> Stock:
         quantity = parse_quantity(self._fields["quantity"].read(entry), "quantity", self._separator)
-        warehouse = parse_text(self._read("warehouse", entry, entry), "warehouse")
+        holder = record if self._has_parents_warehouse else entry
+        warehouse = parse_text(self._read("warehouse", holder, holder), "warehouse")
         # Lots in different units must not be added, so each may name its own.
         unit = self._read("unit", entry if self.rules.adds_up_stock else record, record)
         return Stock(

@@ -69,3 +69,7 @@ class RowRules(msgspec.Struct, frozen=True, kw_only=True):
     """Stock rows with one key are lots of one product, so their quantities are added."""
     whole: tuple[type[Row], ...] = ()
     """The kinds of row of which a record holds all that its SKU has, so that it replaces the stored ones."""
+    only: tuple[type[Row], ...] | None = None
+    """The kinds of row that the listing gives, where other listings give the rest."""
+    is_a_share: bool = False
+    """Other listings may have the same rows, and the first listing's stand even in a sweep of changes."""

@@ -36,6 +36,10 @@ APIS = {
     "a page in the URL": ("/goods?page=1&size=2", lambda r: {"result": {"items": by_page(r), "count": 2}}),
     "an offset": ("/goods", lambda r: {"meta": {"size": 5, "offset": 0}, "rows": take(int(r.params.get("offset", 0)))}),
     "only a total": ("/goods", lambda r: {"totalPages": 3, "tags": ["new"], "goods": by_page(r)}),
+    "pages from 0, and a size above the total": (
+        "/goods?cat=1&cat=2",
+        lambda r: {"page": 0, "size": 20, "totalElements": 5, "content": take(int(r.params.get("page", 0)) * 2)},
+    ),
     "one page": ("/goods", lambda r: GOODS),
 }
 

@@ -13,6 +13,7 @@ from ingestion_assets.sweeps.storage.quarantine import Quarantine
 from ingestion_assets.sweeps.storage.seen import Seen
 from ingestion_assets.sweeps.storage.tables import Leaver, Outcome, SentRow, StoredRows, Tables
 from resources.cursors.store import PartitionLock
+from resources.sources.rows import RowRules
 
 
 @dataclass
@@ -32,10 +33,12 @@ class Merged:
 class Merger:
     """Serves one page."""
 
-    def __init__(self, lock: PartitionLock, sweep: Sweep, seen: Seen, counts: Counter[str]) -> None:
+    def __init__(self, lock: PartitionLock, sweep: Sweep, seen: Seen, rules: RowRules, counts: Counter[str]) -> None:
         self._sweep = sweep
         self._seen = seen
-        self._entities = ENTITIES_BY_KIND[lock.partition.kind]
+        self._is_a_share = rules.is_a_share
+        entities = ENTITIES_BY_KIND[lock.partition.kind]
+        self._entities = [entity for entity in entities if rules.only is None or entity.row_type in rules.only]
         self._quarantine = Quarantine(lock)
         self.tables = Tables(lock, sweep.sweep_id, counts)
         self.ids_on_page = BitMap64()
@@ -55,7 +58,7 @@ class Merger:
                 merged.duplicates += 1
             if fingerprint == stored_fingerprint:
                 continue
-            if is_duplicate and not last_wins:
+            if is_duplicate and (not last_wins or (self._is_a_share and self._seen.is_of_another_listing(row_id))):
                 merged.variants.append(fingerprint)
                 continue
             different[row_id] = key

@@ -40,12 +40,8 @@ class PageWriter:
         last_wins: bool,
         record_count: int | None = None,
         max_bad_ratio: float = 1,
-        is_last_page: bool = True,
     ) -> None:
-        """Given the page's `record_count`, `write` gives up as soon as `max_bad_ratio` is certain to be passed.
-
-        The sums of lots are stored with the sweep's last page, so that readers see no partial one.
-        """
+        """Given the page's `record_count`, `write` gives up as soon as `max_bad_ratio` is certain to be passed."""
         seen.enter(listing)
         self.counts = Counter(dict.fromkeys(("records", "added", "changed", "retired", "quarantined", "duplicates"), 0))
         self.repeated = 0
@@ -60,12 +56,11 @@ class PageWriter:
         self._last_wins = last_wins
         self._record_count = record_count
         self._max_bad_ratio = max_bad_ratio
-        self._is_last_page = is_last_page
         # In a full sweep a SKU may have several records, and none is newer than another.
         self._replaced = tuple(ENTITY_BY_ROW_TYPE[row_type] for row_type in rules.whole) if last_wins else ()
         self._adds_within_record = rules.adds_up_stock and STOCK in self._replaced
         self._sets_lots_aside = rules.adds_up_stock and not self._adds_within_record
-        self._merger = Merger(lock, sweep, seen, self.counts)
+        self._merger = Merger(lock, sweep, seen, rules, self.counts)
         self._quarantine = Quarantine(lock)
         self._lots = Lots(lock, sweep.sweep_id)
         self._repetition = Repetition(lock, sweep, seen)
@@ -103,10 +98,14 @@ class PageWriter:
                 self._store(batch)
                 batch = self._start_batch()
         self._store(batch)
-        if self._is_last_page and self._lock.partition.kind == "commerce":
-            self._store_sums()
         if gone:
             self._retire(list(gone))
+
+    def store_sums(self) -> None:
+        """Of the whole sweep's lots. Call it with the last page, so that readers see no partial one."""
+        for sums in self._lots.list_sums():
+            merged = self._merger.merge(STOCK, _add_fingerprints(sums), {key[0] for key in sums}, last_wins=True)
+            self._seen.save(merged.ids, [])
 
     def check_bad_ratio(self, max_bad_ratio: float | None = None) -> None:
         ratio = self._max_bad_ratio if max_bad_ratio is None else max_bad_ratio
@@ -159,7 +158,9 @@ class PageWriter:
         spared_ids = self._merger.spare(batch, last_wins=self._last_wins)
         self._seen.save([row_id for result in merged.values() for row_id in result.ids], spared_ids)
         self.counts["duplicates"] += batch.duplicates + sum(result.duplicates for result in merged.values())
-        if not self._rules.adds_up_stock:
+        if self._rules.adds_up_stock:
+            self.relisted += self._repetition.count_lots(batch)
+        else:
             self._count_repeats(batch, merged)
 
     def _merge(self, entity: Entity, batch: Batch) -> Merged:
@@ -183,11 +184,6 @@ class PageWriter:
         # Many pages may rightly have the same keys, so only the same lots make a page a repeat.
         lots = b"".join(batch.lots)
         self._digest(lots, lots)
-
-    def _store_sums(self) -> None:
-        for sums in self._lots.list_sums():
-            merged = self._merger.merge(STOCK, _add_fingerprints(sums), {key[0] for key in sums}, last_wins=True)
-            self._seen.save(merged.ids, [])
 
     def _retire(self, skus: list[str]) -> None:
         self._quarantine.note_removed(skus)

@@ -36,6 +36,15 @@ class Repetition:
         variants = set(self._execute("find_variants", wanted).scalars()) if wanted else set()
         return sum(fingerprints <= variants for fingerprints in suspects), len(suspects) - bad_records
 
+    def count_lots(self, batch: Batch) -> int:
+        """Those that an earlier page had, in every field. They may be repeats, or equal lots."""
+        digests = [record.digest for record in batch.good if record.digest is not None]
+        if not digests:
+            return 0
+        earlier = set(self._execute("find_variants", set(digests)).scalars())
+        self._execute("save_variants", set(digests))
+        return sum(digest in earlier for digest in digests)
+
     def save_variants(self, batch: Batch, fingerprints: Iterable[int]) -> None:
         variants = {*fingerprints, *map(compute_digest, batch.losers)}
         variants.update(entry.record.digest for entry in batch.bad if entry.record.sku)

@@ -42,7 +42,8 @@ class Enricher:
         if (limit or result.marker.record_count) <= CHUNK_RECORDS:
             records: Any = list(read_all())
         else:
-            if self._details:  # The requests are made now, so that the page's transaction only reads what was kept.
+            if self._details or self._lookups:
+                # The requests are made and the warnings found now. The page's transaction only reads what was kept.
                 for _ in read_all():
                     pass
             records = read_all()
@@ -56,7 +57,7 @@ class Enricher:
             records = self._details.add_to(records)
         for lookup in self._lookups:
             if unmatched := lookup.add_to([record for record in records if isinstance(record, dict)], self._nested_at):
-                text = f"lookups.{lookup.name} has no entry {shorten(min(unmatched), 60)}, so its fields are null."
+                text = f"lookups.{lookup.name} has no entry {shorten(min(unmatched), 60)}."
                 warnings.setdefault(lookup.name, Finding(Certainty.WHOLE, text))
         return records
 
@@ -67,7 +68,8 @@ def plan_detail(
     with suppress(BadRecordError):
         request = fill(settings, {"record": record} | ({"each": record["each"]} if "each" in record else {}))
         digest = compute_digest(encode_loosely(omit(record, [("each",), *ignored])).encode())
-        return DetailRequest(identify(request), digest, partial(_send, http, request))
+        key = f"{http.build_url('')} {identify(request)}"
+        return DetailRequest(key, digest, partial(_send, http, request))
     return None
 
 

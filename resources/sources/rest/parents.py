@@ -38,16 +38,21 @@ class SkuBatches:
 
     strategy: CursorStrategy = OpaqueStrategy()
 
-    def __init__(self, catalog: Catalog, size: int) -> None:
+    def __init__(self, catalog: Catalog, size: int, *, is_joined_by_commas: bool) -> None:
         self._catalog = catalog
         self._size = size
+        self._is_joined_by_commas = is_joined_by_commas
 
     def fetch(self, http: HttpClient, boundary: PageBoundary) -> FetchResult:
         limit = self._size * max(_SKUS_PER_PAGE // self._size, 1)
         skus = self._catalog.list_skus(boundary.token or "", limit)
         if not (skus or boundary.token):
             raise SweepError("The catalog has no active product to ask about. Look at the catalog's last sweep.")
-        batches = [skus[start : start + self._size] for start in range(0, len(skus), self._size)]
+        # Among others, a SKU with a comma of its own would be read as two.
+        alone = {sku for sku in skus if "," in sku} if self._is_joined_by_commas else set()
+        others = [sku for sku in skus if sku not in alone]
+        batches = [others[start : start + self._size] for start in range(0, len(others), self._size)]
+        batches += [[sku] for sku in sorted(alone)]
         token = skus[-1] if len(skus) == limit else None
         return FetchResult(batches, PageMarker(record_count=len(batches), next_token=token, is_stable=True))
 

@@ -1,5 +1,6 @@
 """Finds the records in a declared endpoint's reply, and tells an error from an empty page."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from resources.http.reply import Body, Reply
 from resources.sources.rest.step_settings import Request
 
 NO_CONTENT = 204
+_NO_NEWS = re.compile(r"(?i)[\d\W_TZ]*|ok|success|true|false")
 ACCEPTS = {"json": {}, "xml": {"Accept": "application/xml, text/xml"}}
 
 
@@ -76,8 +78,21 @@ class RecordReader:
                 return False
             parent = parent[key]
         children = parent.values() if isinstance(parent, dict) else [parent]
-        is_plain_text = isinstance(parent, str)
-        return parent is not document and not is_plain_text and not any(isinstance(c, list) for c in children)
+        if parent is document or isinstance(parent, str) or any(isinstance(child, list) for child in children):
+            return False
+        if not self._request.error and _has_words(parent):
+            raise BadReplyError(
+                f"has words, and no records at `{self._records.text}`. If such a reply is an empty list, set `error` "
+                "to what marks a failure."
+            )
+        return True
+
+
+def _has_words(element: Any) -> bool:
+    """Whether a child says more than a number, a date or that all is well. Attributes only describe the list."""
+    if isinstance(element, dict):
+        return any(_has_words(child) for name, child in element.items() if not name.startswith("@"))
+    return element is not None and not _NO_NEWS.fullmatch(str(element))
 
 
 def _search(expression: Expression, document: Any) -> Any:

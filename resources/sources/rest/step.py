@@ -1,24 +1,26 @@
 """One listing of a block, with the lookups and the parents that are read before it."""
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from resources.cursors.boundary import PageBoundary, PageMarker
-from resources.cursors.findings import Certainty, Finding
+import msgspec
+
+from resources.cursors.boundary import PageBoundary
 from resources.cursors.stages import Role, Stage
-from resources.errors import BadRecordError, RequestRefusedError, SupplierError
+from resources.errors import BadRecordError, SupplierError
 from resources.formats.expressions import Expression, pick
 from resources.formats.json_stream import encode_loosely
-from resources.halving import ask_in_halves
 from resources.http.client import HttpClient
 from resources.redaction import shorten
 from resources.sources.connector import Context, FetchResult
-from resources.sources.details import GONE_STATUSES, Details
+from resources.sources.details import Details
 from resources.sources.mapping import CatalogMapping, CommerceMapping, select
 from resources.sources.memory import Aside
+from resources.sources.rest.children import NOTHING, Children
 from resources.sources.rest.enriching import Enricher, plan_detail
 from resources.sources.rest.listing import Listing
 from resources.sources.rest.lookups import Lookup
@@ -26,8 +28,6 @@ from resources.sources.rest.parents import FixedValues, Parents, SkuBatches
 from resources.sources.rest.placeholders import fill, identify
 from resources.sources.rest.step_settings import CatalogStep, CommerceStep, EachSku, EachValue, Endpoint
 from resources.sources.rows import Row, RowRules
-
-_NOTHING = FetchResult((), PageMarker(record_count=0, is_last=True))
 
 
 class Step:
@@ -48,6 +48,7 @@ class Step:
         self.read_sku = partial(select, Expression(settings.fields.sku, is_for_xml=settings.format == "xml"))
         self._listing = self._build_listing(settings, where, self.read_sku, is_keyed=settings.fields.sku == "key")
         self._parents = self._build_parents()
+        self._children = Children(self._listing, get_http, self._fill)
         self._parents_stage = f"{name} for_each".strip()
         self._lookups = {lookup.stage: lookup for lookup in self._build_lookups()}
         self.mapping = self._build_mapping()
@@ -67,7 +68,7 @@ class Step:
         """A record under one parent, such as a warehouse, may hold only that parent's share of its rows."""
         rules = self.mapping.rules
         is_a_share = self._parents and not isinstance(self._parents, SkuBatches)
-        return RowRules(adds_up_stock=rules.adds_up_stock) if is_a_share else rules
+        return msgspec.structs.replace(rules, whole=(), is_a_share=True) if is_a_share else rules
 
     def describe_end(self, stage: Stage) -> str:
         if stage.role is Role.LOOKUP:
@@ -76,7 +77,12 @@ class Step:
 
     def parse(self, sku: str, record: dict[str, Any]) -> Iterable[Row]:
         if self._settings.detail and "detail" not in record:
-            raise BadRecordError("Its detail answered 404, or a placeholder in `detail` selects nothing in it.")
+            raise BadRecordError("Its detail answered 404 or 204, or a placeholder in `detail` selects nothing in it.")
+        # A quarantined record may be older than the config.
+        if "each" not in record and self._parents and not isinstance(self._parents, SkuBatches):
+            raise BadRecordError("It was fetched before the block had `for_each`.")
+        for lookup in self._lookups.values():
+            lookup.check(record)
         return self.mapping.parse(sku, record)
 
     def fetch(self, stage: Stage, parent: int, boundary: PageBoundary) -> FetchResult:
@@ -93,46 +99,11 @@ class Step:
     def _fetch_children(self, number: int, boundary: PageBoundary) -> FetchResult:
         parent = self._context.memory.get_parent(self._parents_stage, number)
         if parent is None:
-            return _NOTHING
+            return NOTHING
         is_batch = isinstance(self._parents, SkuBatches)
-        result = self._ask(parent, boundary)
-        if result is None and is_batch:
-            result = self._ask_in_halves(parent, boundary)
+        result = self._children.fetch(parent, boundary, is_batch=is_batch)
         title = self._context.credential.secrets.conceal(self._fill(parent).path)
-        if result is None:
-            text = "A parent answered 404, so it was taken for gone and skipped."
-            marker = replace(_NOTHING.marker, findings=[Finding(Certainty.UNPROVEN, text)])
-            return FetchResult((), marker, skipped_parents=1, title=title)
-        return replace(self._enricher.enrich(result, None if is_batch else parent), title=title)
-
-    def _ask(self, each: Any, boundary: PageBoundary) -> FetchResult | None:
-        """None if the parent has gone."""
-        try:
-            return self._listing.fetch(self._get_http(), boundary, self._fill(each))
-        except RequestRefusedError as refusal:
-            if refusal.status not in GONE_STATUSES or boundary.is_past_end:
-                raise
-            if boundary.page_number > 1 and self._ask(each, self._listing.strategy.initial()):
-                raise  # The parent is there, so it is this page that is not.
-        return None
-
-    def _ask_in_halves(self, skus: list[str], boundary: PageBoundary) -> FetchResult:
-        """One SKU that the supplier does not know may be why it refused a batch, and must not cost the others."""
-
-        def ask(part: list[str]) -> list[Any] | None:
-            result = None if part == skus else self._ask(part, boundary)
-            if result is None:
-                return None
-            records = list(result.records)
-            following = self._listing.strategy.advance(boundary, result.marker)
-            if records and not (following.done or following.is_past_end):
-                raise SupplierError(
-                    f"A batch of SKUs answered 404, and its halves are paged. Lower {self._where}.for_each.skus."
-                )
-            return records
-
-        records = [record for _, answer in ask_in_halves(skus, ask) for record in answer or ()]
-        return FetchResult(records, PageMarker(record_count=len(records), is_last=True, is_stable=True))
+        return replace(self._enricher.enrich(result, None if is_batch else parent), title=title, step=self._where)
 
     def _fill(self, each: Any) -> Endpoint:
         try:
@@ -154,7 +125,8 @@ class Step:
             case EachValue(values=values):
                 return FixedValues(values)
             case EachSku(skus=size):
-                return SkuBatches(self._context.catalog, size)
+                is_joined = "{each}" in encode_loosely(self._settings.params)
+                return SkuBatches(self._context.catalog, size, is_joined_by_commas=is_joined)
             case Endpoint() as endpoint:
                 is_keyed = any(keys.startswith((".key", ".value")) for keys in self._settings.list_placeholders("each"))
                 return self._build_listing(
@@ -172,12 +144,20 @@ class Step:
             read_key = partial(pick, expression=settings.key)
             where = f"{self._where}.lookups.{name}"
             listing = self._build_listing(settings, where, read_key, is_keyed=settings.key == "key")
-            yield Lookup(name, settings, f"{self.name} lookups.{name}".strip(), listing, self._context.memory)
+            stage = f"{self.name} lookups.{name}".strip()
+            yield Lookup(name, settings, stage, listing, self._context.memory, is_vital=self._is_vital(name))
+
+    def _is_vital(self, lookup: str) -> bool:
+        """Whether it gives a currency, a warehouse or anything else of a price or a level but its unit."""
+        texts = [text for name, text in self._settings.fields if isinstance(text, str) and name != "unit"]
+        return isinstance(self._settings, CommerceStep) and lookup in re.findall(r"\w+", " ".join(texts))
 
     def _build_details(self) -> Details | None:
         settings, context = self._settings.detail, self._context
         if settings is None:
             return None
+        if settings.error is None and settings.format == self._settings.format:
+            settings = settings.model_copy(update={"error": self._settings.error})
         policy = context.source.get_policy(context.kind)
         ignored = [Expression(text).keys or () for text in self._list_ignored()]
         return Details(

@@ -32,7 +32,7 @@ class Pages:
         self.sweep_id = project.cursors.get(partition).sweep_id
         self.seen = None
 
-    def write(self, records, listing="", *, resume=False, last_wins=False, **options):
+    def write(self, records, listing="", *, resume=False, last_wins=False, is_last_page=False, **options):
         with self.lock.transaction():
             if resume or not self.seen:
                 self.seen = Seen.load(self.lock, self.sweep_id, listing)
@@ -40,6 +40,8 @@ class Pages:
             rules = self.connector.get_row_rules("")
             writer = PageWriter(self.lock, sweep, listing, self.seen, rules, last_wins=last_wins, **options)
             writer.write((read_record(self.connector, record, "") for record in records), [])
+            if is_last_page:
+                writer.store_sums()
         writer.note_committed()
         self.project.sql("UPDATE sweep SET pages = pages + 1 WHERE finished_at IS NULL")
         return writer
@@ -123,8 +125,8 @@ def test_readers_see_no_partial_sum(project, supplier, open_pages):
     supplier.serve([lot(7), lot(3), lot(1, "B"), lot(2, "B")])
     project.sweep("commerce")
     pages = open_pages()
-    assert pages.write([lot(7), lot(5, "B"), lot(5, "C")], is_last_page=False).repeated == 0
-    assert pages.write([lot(7), lot("NaN", "B"), lot("NaN", "C")], is_last_page=False).repeated == 0
+    assert pages.write([lot(7), lot(5, "B"), lot(5, "C")]).repeated == 0
+    assert pages.write([lot(7), lot("NaN", "B"), lot("NaN", "C")]).repeated == 0
     assert project.column("SELECT quantity FROM stock ORDER BY sku") == [10, 3]
     pages.write([], resume=True, is_last_page=True)
     assert project.column("SELECT quantity FROM stock ORDER BY sku") == [14, 3]
