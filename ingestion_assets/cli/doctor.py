@@ -13,7 +13,7 @@ from ingestion_assets.operations.alerts.delivery import check_target
 from ingestion_assets.sweeps.sampling import take_samples
 from ingestion_assets.sweeps.status import PartitionStatus, read_statuses
 from resources.config.loaded import Config
-from resources.config.operations import Monitoring
+from resources.config.operations import Operations
 from resources.connectors import open_connector
 from resources.errors import IngestError, WaitRequiredError
 from resources.explaining import explain_error
@@ -49,21 +49,21 @@ def _run_checks() -> Iterator[tuple[str, str]]:
                 yield from _try_source(source, engine)
                 for warning in _list_warnings(source, config, statuses):
                     yield "warn", warning
-            yield from _check_alerts(config.monitoring)
+            yield from _check_alerts(config.operations)
             if config.marking:
                 yield _probe_registry(config.marking, engine)
     except IngestError as error:
         yield "FAIL", str(error)
 
 
-def _check_alerts(monitoring: Monitoring) -> Iterator[tuple[str, str]]:
-    if not monitoring.settings.alerts:
+def _check_alerts(operations: Operations) -> Iterator[tuple[str, str]]:
+    if not operations.settings.alerts:
         yield "warn", "The config has no `alerts`, so nobody is told of trouble. Add an Apprise URL."
-    for number, url in enumerate(monitoring.settings.alerts, 1):
+    for number, url in enumerate(operations.settings.alerts, 1):
         mistake = check_target(url)
         advice = mistake or "It is well formed. `ingest alerts test` sends to it."
         yield "FAIL" if mistake else "ok", f"Alert URL {number}: {advice}"
-    for key, variable in monitoring.unset_variables.items():
+    for key, variable in operations.unset_variables.items():
         if not key.startswith("alerts"):
             yield "FAIL", f"{key} needs the variable {variable}, which is not set."
 

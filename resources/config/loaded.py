@@ -28,10 +28,6 @@ class Config:
     """The files and modules that hold the user's own Dagster definitions."""
 
     @property
-    def monitoring(self) -> Operations:
-        return self.operations
-
-    @property
     def partitions(self) -> list[Partition]:
         sources = self.sources.values()
         return [partition for source in sources for kind in source.kinds for partition in source.list_partitions(kind)]

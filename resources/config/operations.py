@@ -51,6 +51,3 @@ class Operations:
     """Of the status page, if it is known."""
     unset_variables: Mapping[str, str]
     """By the key that needs each, such as `alerts.0`."""
-
-
-Monitoring = Operations

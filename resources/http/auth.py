@@ -77,6 +77,7 @@ class TokenKeeper:
         self._secrets = secrets
         self._lock = threading.Lock()
         self._current: tuple[str, float] = ("", 0)
+        self._refusal: SignInError | None = None
 
     def get(self, rejected: str | None = None) -> str:
         with self._lock:
@@ -91,15 +92,24 @@ class TokenKeeper:
     def is_current(self, value: str) -> bool:
         return value == self._current[0] and time.monotonic() < self._current[1]
 
+    def _sign_in(self) -> Token:
+        try:
+            return self.auth.sign_in()
+        except SignInError as refusal:
+            self._refusal = SignInError(str(refusal), refusal.body)
+            raise
+
     def _obtain(self, rejected: str | None) -> Token:
         while True:
             with self._store.lock():
                 stored = self._store.get()
                 if stored and stored.value != rejected:
                     return stored
+                if self._refusal:  # The other threads must not try the same password in their turn.
+                    raise SignInError(str(self._refusal), self._refusal.body)
                 wait_seconds = self._store.claim_sign_in(self.auth.min_sign_in_interval_seconds)
                 if not wait_seconds:
-                    token = _renew_early(self.auth.sign_in())
+                    token = _renew_early(self._sign_in())
                     self._store.save(token)
                     return token
                 if stored:

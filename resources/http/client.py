@@ -18,6 +18,7 @@ from resources.errors import (
     SupplierError,
     SupplierUnavailableError,
 )
+from resources.escapes import unescape_letters
 from resources.formats.expressions import compile_expression
 from resources.formats.json_stream import encode
 from resources.http.auth import Auth, TokenAuth, TokenKeeper, TokenStore
@@ -293,4 +294,4 @@ class HttpClient:
         return f"{call.method} {self._quote(str(call.url))}"
 
     def _quote(self, text: str) -> str:
-        return shorten(self._secrets.conceal(text), 300)
+        return shorten(unescape_letters(self._secrets.conceal(text)), 300)

@@ -1,7 +1,7 @@
 """Asks the registry about codes. All workers, in all processes, share its token row and its request budget."""
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from sqlalchemy import Engine
 
@@ -10,7 +10,7 @@ from resources.database.tokens import AccountTokens
 from resources.errors import RequestRefusedError, SignInError, SupplierUnavailableError
 from resources.escapes import unescape_letters
 from resources.halving import ask_in_halves
-from resources.http.auth import Auth, Token, TokenAuth
+from resources.http.auth import Auth, TokenAuth
 from resources.http.dialect import Dialect
 from resources.redaction import Secrets
 from resources.registry.answers import Answers, ServerFault, read_answers
@@ -28,7 +28,6 @@ class RegistryClient:
     def __init__(self, marking: Marking, engine: Engine) -> None:
         marking.require_variables()
         self._marking = marking
-        self._refusal: str | None = None
         self._settings = settings = marking.settings
         self.secrets = Secrets(marking.secret_variables)
         self._http = ItemClient(
@@ -116,15 +115,6 @@ class RegistryClient:
         reasons = {code: answer for code, answer in answers.items() if isinstance(answer, str)}
         return answers | {code: type(reason)(self.secrets.conceal(reason)) for code, reason in reasons.items()}
 
-    def _sign_in(self, attempt: Callable[[], Token]) -> Token:
-        """Once it is refused, the other workers do not try the same password in their turn."""
-        if self._refusal is None:
-            try:
-                return attempt()
-            except SignInError as error:
-                self._refusal = str(error)
-        raise SignInError(self._refusal)
-
     def _build_auth(self) -> Auth | TokenAuth:
         def present(token: str) -> Auth:
             return Auth(headers={"Authorization": f"Bearer {token}"})
@@ -138,14 +128,10 @@ class RegistryClient:
                 if auth.login and auth.password:
                     self.secrets.add("password", auth.password)
                     self.secrets.add("basic", Auth.basic(auth.login, auth.password).headers["Authorization"].split()[1])
-                return TokenAuth(
-                    sign_in=lambda: self._sign_in(lambda: ask_gateway(self._http, auth, self._marking)), present=present
-                )
+                return TokenAuth(sign_in=lambda: ask_gateway(self._http, auth, self._marking), present=present)
             case SignerSettings():
                 return TokenAuth(
-                    sign_in=lambda: self._sign_in(
-                        lambda: answer_challenge(self._http, auth, self._marking, self.secrets)
-                    ),
+                    sign_in=lambda: answer_challenge(self._http, auth, self._marking, self.secrets),
                     present=present,
                 )
 
