@@ -4,6 +4,7 @@ PORT ?= 3000
 TESTS ?= -m "not slow and not browser and not install"
 SEED ?= 1
 FAULTS ?= 200
+CASES ?= 10000
 FUZZ_SECONDS ?= 600
 UV := $(if $(shell command -v uv),uv,.tools/bin/uv)
 RUN := $(UV) run --frozen
@@ -11,7 +12,7 @@ RUN := $(UV) run --frozen
 PARALLEL ?= --numprocesses 4 --dist worksteal
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(RUN) pytest $(PARALLEL)
 
-.PHONY: install demo test test-all test-browser test-install test-lowest schema chaos fuzz lint bench
+.PHONY: install demo test test-all test-browser test-install test-lowest schema chaos paging fuzz lint bench
 
 install: $(filter .tools/%,$(UV))
 	$(UV) sync --frozen
@@ -43,6 +44,9 @@ schema: install
 
 chaos: install
 	$(PYTEST) tests/faults/test_chaos.py --faults $(FAULTS) --seed $(SEED) --verbose
+
+paging: install
+	$(PYTEST) tests/faults/test_generated_apis.py --cases $(CASES) --seed $(SEED) -rP
 
 fuzz: install
 	$(PYTEST) tests/faults/test_fuzz.py --fuzz-seconds $(FUZZ_SECONDS) --seed $(SEED) -rP

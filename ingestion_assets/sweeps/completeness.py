@@ -55,6 +55,24 @@ def _feed_never_stood_still(tally: Tally) -> str | None:
     return None
 
 
+def _feed_had_gaps(tally: Tally) -> str | None:
+    if tally.hollow_pages:
+        return "The revision moved on past an empty page, so changes may have been skipped."
+    return None
+
+
+def _feed_stood_still_on_records(tally: Tally) -> str | None:
+    if tally.is_feed and tally.pages == tally.last_filled_page > 1 and not tally.is_end_stated:
+        return "The revision stood still on a page that had records, so there may be more. Set cursor.has_more."
+    return None
+
+
+def _nothing_came(tally: Tally) -> str | None:
+    if not (tally.records or tally.is_feed or tally.is_end_stated) and tally.records_due is None:
+        return "The list was empty, and there is no total of records to confirm that."
+    return None
+
+
 def _total_grew(tally: Tally) -> str | None:
     return tally.change and f"{tally.change} The list moved, so a record may have been skipped."
 
@@ -73,6 +91,12 @@ def _nothing_to_check_by(tally: Tally) -> str | None:
     return f"The supplier's total is {tally.records_due} records, but it sent {tally.records}, so it proves nothing."
 
 
+def _total_was_not_restated(tally: Tally) -> str | None:
+    if tally.uncounted_pages and tally.has_sound_total and not tally.is_feed:
+        return "Not every page stated the total, so a deletion and an insertion on the way would hide each other."
+    return None
+
+
 _RULES: tuple[tuple[Certainty, Callable[[Tally], str | None]], ...] = (
     (Certainty.SHORT, _total_fell),
     (Certainty.SHORT, _fewer_than_the_total),
@@ -80,9 +104,13 @@ _RULES: tuple[tuple[Certainty, Callable[[Tally], str | None]], ...] = (
     (Certainty.SHORT, _pages_were_missing),
     (Certainty.DOUBTFUL, _repeats_without_a_total),
     (Certainty.UNPROVEN, _feed_never_stood_still),
+    (Certainty.UNPROVEN, _feed_had_gaps),
+    (Certainty.UNPROVEN, _feed_stood_still_on_records),
+    (Certainty.UNPROVEN, _nothing_came),
     (Certainty.UNPROVEN, _total_grew),
     (Certainty.UNPROVEN, _records_moved_between_pages),
     (Certainty.UNPROVEN, _nothing_to_check_by),
+    (Certainty.UNPROVEN, _total_was_not_restated),
 )
 
 

@@ -23,6 +23,12 @@ class Tally(msgspec.Struct, frozen=True, omit_defaults=True):
     change: str | None = None
     """How a total last moved."""
     has_total_fallen: bool = False
+    uncounted_pages: int = 0
+    """Pages with records that did not state the whole list's total."""
+    hollow_pages: int = 0
+    """Pages of a feed that moved its revision on, and had no changes."""
+    is_end_stated: bool = False
+    """Whether the last page said that it was the last."""
 
     @classmethod
     def of_saved_pages(cls, boundary: PageBoundary) -> "Tally":
@@ -37,6 +43,7 @@ class Tally(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def add_page(self, boundary: PageBoundary, marker: PageMarker, *, repeated: int, relisted: int) -> "Tally":
         count = marker.record_count + (marker.removed_count if boundary.is_feed else 0)
+        is_moving = marker.revision not in (None, boundary.revision)
         counted = replace(
             self,
             is_feed=boundary.is_feed,
@@ -46,6 +53,8 @@ class Tally(msgspec.Struct, frozen=True, omit_defaults=True):
             records=self.records + count,
             repeated=self.repeated + (0 if boundary.is_feed else repeated),
             relisted=self.relisted + relisted,
+            hollow_pages=self.hollow_pages + (is_moving and not count and not marker.is_last),
+            is_end_stated=bool(marker.is_last),
         )
         if self.pages and boundary.is_feed:  # Only the first total says what is due. Later ones are what remains.
             return counted
@@ -53,14 +62,17 @@ class Tally(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def _note_records_claimed(self, claimed: int | None, on_page: int) -> "Tally":
         due = self.records_due
-        if claimed is None or claimed == due:
-            return self
+        uncounted = replace(self, uncounted_pages=self.uncounted_pages + bool(on_page))
+        if claimed is None:
+            return uncounted
         if due is None:
             return replace(self, first_total=claimed, records_due=claimed)
-        is_what_remains = due - claimed in (self.records, self.records - on_page)
-        is_uncounted = claimed == 0 or (claimed < self.records and claimed <= on_page)  # It is only this page's.
-        if is_what_remains or is_uncounted:
+        if claimed == due:
             return self
+        is_what_remains = due - claimed in (self.records, self.records - on_page)
+        is_only_this_page = claimed == 0 or (claimed < self.records and claimed <= on_page)
+        if is_what_remains or is_only_this_page:
+            return uncounted
         return replace(self._note_change(due, claimed, "records"), records_due=max(due, claimed))
 
     def _note_pages_claimed(self, claimed: int | None) -> "Tally":

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import httpx
+import socksio
 
 from resources.errors import (
     BadReplyError,
@@ -232,7 +233,7 @@ class HttpClient:
                 f"{self._name(call)} cannot be sent. Look for a line break, a stray space or a non-Latin letter "
                 "in the token and the headers."
             )
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, socksio.SOCKSError) as error:  # httpx lets the second through.
             failure = SupplierUnavailableError(
                 f"{self._name(call)} failed: {type(error).__name__} ({self._quote(str(error))}). Check the address, "
                 "the network, timeout_seconds and, for a private authority or a proxy, ca_file and proxy."

@@ -34,7 +34,9 @@ class Routes(httpx.BaseTransport):
     def _build_transport(self, url: httpx.URL) -> httpx.HTTPTransport:
         is_own = url.host == httpx.URL(f"//{self._settings.host}").host
         proxy = (is_own and self._settings.proxy) or self._find_proxy(url)
-        context = self._build_tls_context(is_own=is_own)
+        # Loading the authorities takes longer than most requests. Plain HTTP gets a context that trusts nobody.
+        is_plain = url.scheme == "http"
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else self._build_tls_context(is_own=is_own)
         try:
             return httpx.HTTPTransport(verify=context, proxy=proxy)
         except (ValueError, httpx.InvalidURL):  # Its message would quote the proxy's password.

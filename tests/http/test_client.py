@@ -166,3 +166,11 @@ def test_reply_past_the_limits_is_refused(project, supplier, make_body, message)
     supplier.serve(Answer(make_body()))
     with pytest.raises(SupplierError, match=message):
         project.sweep()
+
+
+def test_403_with_retry_after_is_throttling(project, supplier):
+    answers = iter([Answer(status=403, headers={"Retry-After": "1"}), {"items": [{"art": "A"}]}, {"items": []}])
+    project.declare(max_attempts=2)
+    supplier.answer = lambda request: next(answers)
+    assert project.sweep().records == 1
+    assert supplier.requests[1].at - supplier.requests[0].at >= 1

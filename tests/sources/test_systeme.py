@@ -49,7 +49,14 @@ def test_every_way_gives_the_same_rows(project, stage, variant):
     unknown = [f"UNKNOWN-{number}" for number in range(100)]
     other.declare("other", articles=unknown + project.active_skus() if variant == "articles" else [])
     other.sweep_both("other")
+
+    goods = other.shop.list_goods()
+    stock = {(good.article, count) for good in goods if good.price for count in good.stock[:2]}
+    assert project.column("SELECT count(*) FROM products WHERE source = 'other'") == [len(goods)] != [0]
+    assert set(project.sql("SELECT sku, quantity FROM stock WHERE source = 'other'")) == stock
     assert project.snapshot("other") == project.snapshot("shop")
+    # Only numbered pages need an empty one after the last.
+    assert any("page=4" in path for path in other.paths) == (variant not in ("sends_links", "articles"))
 
 
 @pytest.mark.parametrize("inside_200", [False, True])

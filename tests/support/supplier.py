@@ -17,6 +17,8 @@ class Request:
     headers: dict
     body: bytes
     at: float
+    target: str
+    """The path and the query, as they were sent."""
 
     @property
     def page(self):
@@ -33,12 +35,14 @@ class Answer:
 
 
 class Supplier:
-    def __init__(self):
+    def __init__(self, tls=None):
         self.requests = []
         self.answer = lambda request: Answer(status=404)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.supplier = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
@@ -72,7 +76,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        request = Request(self.command, url.path, dict(parse_qsl(url.query)), self.headers, body, time.monotonic())
+        params = dict(parse_qsl(url.query))
+        request = Request(self.command, url.path, params, self.headers, body, time.monotonic(), self.path)
         self.server.supplier.requests.append(request)
         answer = self.server.supplier.answer(request)
         answer = answer if isinstance(answer, Answer) else Answer(answer)

@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from datetime import timedelta, tzinfo
+from decimal import Decimal
 from typing import Any
 
 from resources.cursors.boundary import PageBoundary, PageMarker
@@ -118,10 +119,10 @@ class _Tokens(Paging):
                 f"leads to it. Check {reply.where}.cursor.next."
             )
         is_sudden_end = boundary.page_number == 1 and marker.record_count and marker.is_last is None
-        finding = self._explain_sudden_end(reply) if is_sudden_end else None
+        finding = self._explain_sudden_end(reply, marker) if is_sudden_end else None
         return replace(marker, findings=(*marker.findings, finding)) if finding else marker
 
-    def _explain_sudden_end(self, reply: DeclaredReply) -> Finding | None:
+    def _explain_sudden_end(self, reply: DeclaredReply, marker: PageMarker) -> Finding | None:
         if self._place and reply.is_present("next") is not False:
             return None
         problem = f"`{self._place}` matched nothing" if self._place else "The reply has no Link header"
@@ -129,7 +130,8 @@ class _Tokens(Paging):
         if pointer := reply.find_pointer_onward():
             return Finding(Certainty.SHORT, f"{problem}, but its `{pointer}` says that there is more. {remedy}")
         if self._place:
-            return Finding(Certainty.UNPROVEN, f"{problem}, so the first page was taken for the last. {remedy}")
+            certainty = Certainty.WHOLE if marker.total_records == marker.record_count else Certainty.UNPROVEN
+            return Finding(certainty, f"{problem}, so the first page was taken for the last. {remedy}")
         return None
 
     def says_end(self, reply: DeclaredReply) -> bool:
@@ -212,7 +214,7 @@ class _Revisions(Paging):
 def _as_text(reply: DeclaredReply, key: str, value: Any) -> str:
     if isinstance(value, dict | list | bool) or UNSTORABLE.search(str(value)):
         raise reply.refuse(key)
-    return str(value)
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)  # `str` would make 0.0000001 into 1E-7.
 
 
 def _keep_type(value: Any) -> str:
