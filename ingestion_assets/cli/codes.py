@@ -25,8 +25,6 @@ def import_files(paths: list[Path], encoding: str | None, column: str | None) ->
         "".encode(encoding or "utf-8")
     except LookupError:
         raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
-    if encoding == "utf-8":  # The flag's default. Text that is UTF-8 is detected as that.
-        encoding = None
     environment, all_read = find_environment(), True
     rules = _load_rules(environment)
     with connect(environment) as engine:

@@ -15,6 +15,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     SecretStr,
     field_validator,
     model_validator,
@@ -92,8 +93,15 @@ def _spell_timezone(name: str) -> str:
     return zones[name.lower()]
 
 
+class _AnyCase(BeforeValidator):
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        """So that an editor takes `POST` as well as `post`."""
+        spelt = handler(schema)
+        return spelt | {"enum": [*spelt["enum"], *map(str.upper, spelt["enum"])]} if "enum" in spelt else spelt
+
+
 TimeZone = Annotated[str, AfterValidator(_spell_timezone)]
-AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+AnyCase = _AnyCase(lambda value: value.lower() if isinstance(value, str) else value)
 BaseUrl = Annotated[str, AfterValidator(lambda text: check_url(text).rstrip("/"))]
 JmesPath = Annotated[str, AfterValidator(lambda text: Expression(text).text)]
 OneOrMany = Annotated[

@@ -13,7 +13,7 @@ app = typer.Typer(help="Import, check and look up marking codes.", no_args_is_he
 @app.command("import")
 def import_codes(
     files: Annotated[list[Path], typer.Argument(help="Text, CSV, .xlsx, .zip or UPD .xml.")],
-    encoding: Annotated[str, typer.Option(help="Of text and CSV files, such as cp1251.")] = "utf-8",
+    encoding: Annotated[str | None, typer.Option(help="Of text and CSV files, such as cp1251.")] = None,
     column: Annotated[str | None, typer.Option(help="The header of the codes' column, if it is unusual.")] = None,
 ) -> None:
     """Add codes, and report how many were added, duplicate and refused."""
