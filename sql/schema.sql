@@ -71,6 +71,15 @@ CREATE TABLE ingest.brand_alias (
     brand text NOT NULL
 );
 
+CREATE TABLE ingest.detail (
+    partition_id integer NOT NULL,
+    request_digest bigint NOT NULL,
+    record_digest bigint NOT NULL,
+    reply text NOT NULL,
+    fetched_at timestamp with time zone NOT NULL,
+    keep_until timestamp with time zone
+);
+
 CREATE TABLE ingest.failure (
     subject text NOT NULL,
     kind text NOT NULL,
@@ -83,6 +92,63 @@ CREATE TABLE ingest.failure (
     seal bytea,
     CONSTRAINT failure_kind_check CHECK ((kind = ANY (ARRAY['error'::text, 'rejection'::text, 'check'::text])))
 );
+
+CREATE TABLE ingest.partition (
+    partition_id integer NOT NULL,
+    source text NOT NULL,
+    kind text NOT NULL,
+    credential text NOT NULL,
+    watched_since timestamp with time zone,
+    confirmed_at timestamp with time zone,
+    complete_stock text[],
+    watched_cron text,
+    owed_since timestamp with time zone,
+    is_schedule_off boolean DEFAULT false NOT NULL,
+    CONSTRAINT partition_kind_check CHECK ((kind = ANY (ARRAY['catalog'::text, 'commerce'::text])))
+);
+
+CREATE TABLE ingest.swept_file (
+    partition_id integer NOT NULL,
+    name text NOT NULL,
+    digest text NOT NULL,
+    renewed_at timestamp with time zone NOT NULL,
+    swept_at timestamp with time zone NOT NULL,
+    skipped jsonb NOT NULL
+);
+
+CREATE VIEW ingest.files AS
+ SELECT s.source,
+    s.credential,
+    s.kind,
+    f.name,
+    f.digest,
+    f.renewed_at,
+    f.swept_at,
+    ( SELECT (COALESCE(sum((jsonb_each_text.value)::bigint), (0)::numeric))::bigint AS "coalesce"
+           FROM jsonb_each_text(f.skipped) jsonb_each_text(key, value)) AS skipped_rows,
+    f.skipped
+   FROM (ingest.swept_file f
+     JOIN ingest.partition s USING (partition_id));
+
+COMMENT ON VIEW ingest.files IS 'One row per partition of a file source: the file that its last completed sweep found.';
+
+COMMENT ON COLUMN ingest.files.source IS 'The source''s name in the config.';
+
+COMMENT ON COLUMN ingest.files.credential IS 'The credential''s name in the config.';
+
+COMMENT ON COLUMN ingest.files.kind IS 'catalog or commerce.';
+
+COMMENT ON COLUMN ingest.files.name IS 'Its path or address, with no login and no query.';
+
+COMMENT ON COLUMN ingest.files.digest IS 'The SHA-256 of its bytes.';
+
+COMMENT ON COLUMN ingest.files.renewed_at IS 'Its modification time or, if the server gives none, when a sweep first found this content.';
+
+COMMENT ON COLUMN ingest.files.swept_at IS 'When that sweep ended.';
+
+COMMENT ON COLUMN ingest.files.skipped_rows IS 'How many rows below a table''s header were no products.';
+
+COMMENT ON COLUMN ingest.files.skipped IS 'Those rows by what they were: blank, heading or note, repeated header, total.';
 
 CREATE TABLE ingest.incremental_sync_cursor (
     source text NOT NULL,
@@ -424,20 +490,6 @@ CREATE TABLE ingest.monitor (
     CONSTRAINT monitor_is_only_row_check CHECK (is_only_row)
 );
 
-CREATE TABLE ingest.partition (
-    partition_id integer NOT NULL,
-    source text NOT NULL,
-    kind text NOT NULL,
-    credential text NOT NULL,
-    watched_since timestamp with time zone,
-    confirmed_at timestamp with time zone,
-    complete_stock text[],
-    watched_cron text,
-    owed_since timestamp with time zone,
-    is_schedule_off boolean DEFAULT false NOT NULL,
-    CONSTRAINT partition_kind_check CHECK ((kind = ANY (ARRAY['catalog'::text, 'commerce'::text])))
-);
-
 CREATE SEQUENCE ingest.row_id
     START WITH 1
     INCREMENT BY 1
@@ -615,20 +667,21 @@ CREATE VIEW ingest.offers AS
  WITH keyed AS MATERIALIZED (
          SELECT s.source,
             s.credential,
-            p.scope_id,
+            p.partition_id,
             p.sku,
             p.name,
             p.brand,
             p.article,
             p.barcode,
             p.unit,
+            p.pack_size,
             ((COALESCE(a.brand, b.brand_key) || ':'::text) || ingest.normalize_key(p.article)) AS article_key,
                 CASE
                     WHEN ((p.barcode ~ '^[0-9]{8,14}$'::text) AND (ltrim(p.barcode, "left"(p.barcode, 1)) <> ''::text)) THEN lpad(p.barcode, 14, '0'::text)
                     ELSE NULL::text
                 END AS gtin
-           FROM (((ingest.product_row p(id, fingerprint, sweep_id, changed_at, last_confirmed_at, scope_id, missed_sweeps, is_held, is_active, sku, name, brand, article, barcode, unit, attributes, pack_size, order_multiple)
-             JOIN ingest.partition s(scope_id, source, kind, credential, watched_since, confirmed_at, complete_stock, watched_cron, owed_since, is_schedule_off) USING (scope_id))
+           FROM (((ingest.product_row p
+             JOIN ingest.partition s USING (partition_id))
              LEFT JOIN ( SELECT product_row.brand,
                     ingest.normalize_key(product_row.brand) AS brand_key
                    FROM ingest.product_row
@@ -638,30 +691,32 @@ CREATE VIEW ingest.offers AS
         ), trusted AS (
          SELECT keyed.source,
             keyed.credential,
-            keyed.scope_id,
+            keyed.partition_id,
             keyed.sku,
             keyed.name,
             keyed.brand,
             keyed.article,
             keyed.barcode,
             keyed.unit,
+            keyed.pack_size,
             keyed.article_key,
             keyed.gtin,
                 CASE
-                    WHEN (count(*) OVER (PARTITION BY keyed.scope_id, keyed.gtin) = 1) THEN keyed.gtin
+                    WHEN (count(*) OVER (PARTITION BY keyed.partition_id, keyed.gtin) = 1) THEN keyed.gtin
                     ELSE NULL::text
                 END AS barcode_key
            FROM keyed
         ), by_barcode AS (
          SELECT trusted.source,
             trusted.credential,
-            trusted.scope_id,
+            trusted.partition_id,
             trusted.sku,
             trusted.name,
             trusted.brand,
             trusted.article,
             trusted.barcode,
             trusted.unit,
+            trusted.pack_size,
             trusted.article_key,
             trusted.gtin,
             trusted.barcode_key,
@@ -673,13 +728,14 @@ CREATE VIEW ingest.offers AS
         ), matched AS (
          SELECT by_barcode.source,
             by_barcode.credential,
-            by_barcode.scope_id,
+            by_barcode.partition_id,
             by_barcode.sku,
             by_barcode.name,
             by_barcode.brand,
             by_barcode.article,
             by_barcode.barcode,
             by_barcode.unit,
+            by_barcode.pack_size,
             by_barcode.article_key,
             by_barcode.gtin,
             by_barcode.barcode_key,
@@ -702,6 +758,10 @@ CREATE VIEW ingest.offers AS
             prices.unit,
             prices.changed_at,
             prices.confirmed_at,
+            prices.min_quantity,
+            prices.vat_rate,
+            prices.pack_size,
+            prices.order_multiple,
                 CASE
                     WHEN (prices.price_type ~ '^(personal|partner)'::text) THEN 1
                     WHEN (prices.price_type ~ '^(recommended|minimum_retail|retail|tariff)'::text) THEN 3
@@ -721,6 +781,10 @@ CREATE VIEW ingest.offers AS
             price.unit,
             price.changed_at,
             price.confirmed_at,
+            price.min_quantity,
+            price.vat_rate,
+            price.pack_size,
+            price.order_multiple,
             price.tier,
             price.best_tier
            FROM ( SELECT ranked.source,
@@ -735,6 +799,10 @@ CREATE VIEW ingest.offers AS
                     ranked.unit,
                     ranked.changed_at,
                     ranked.confirmed_at,
+                    ranked.min_quantity,
+                    ranked.vat_rate,
+                    ranked.pack_size,
+                    ranked.order_multiple,
                     ranked.tier,
                     min(ranked.tier) OVER (PARTITION BY ranked.source, ranked.credential, ranked.sku) AS best_tier
                    FROM ranked) price
@@ -767,6 +835,7 @@ CREATE VIEW ingest.offers AS
             p.vat_included,
             COALESCE(p.unit, m.unit) AS unit,
             p.on_request,
+            COALESCE(p.pack_size, m.pack_size, (1)::numeric) AS pack_size,
             p.confirmed_at AS price_confirmed_at,
                 CASE
                     WHEN ((h.sku IS NULL) AND (complete.source IS NOT NULL)) THEN (0)::numeric
@@ -812,7 +881,7 @@ CREATE VIEW ingest.offers AS
     (EXTRACT(epoch FROM (now() - offer.stock_confirmed_at)))::bigint AS stock_age_seconds
    FROM (offer
      LEFT JOIN units USING (unit))
-  WINDOW comparable AS (PARTITION BY offer.match_key, offer.currency, offer.vat_included, units.unit_key);
+  WINDOW comparable AS (PARTITION BY offer.match_key, offer.currency, offer.vat_included, units.unit_key, offer.pack_size);
 
 COMMENT ON VIEW ingest.offers IS 'One row per active product and VAT basis, matched across suppliers, with its price and stock.';
 
@@ -1708,12 +1777,21 @@ CREATE TABLE ingest.sweep (
     records_before_run bigint DEFAULT 0 NOT NULL,
     shortfall text,
     caveat text,
+    skipped_parents bigint DEFAULT 0 NOT NULL,
     evidence jsonb,
     missing bigint,
     active_seconds double precision DEFAULT 0,
     counts jsonb DEFAULT jsonb_build_object(),
     CONSTRAINT sweep_check CHECK (((finished_at IS NOT NULL) = (state = ANY (ARRAY['complete'::text, 'expired'::text, 'abandoned'::text])))),
     CONSTRAINT sweep_state_check CHECK ((state = ANY (ARRAY['running'::text, 'paused'::text, 'failed'::text, 'interrupted'::text, 'cancelled'::text, 'complete'::text, 'expired'::text, 'abandoned'::text])))
+);
+
+CREATE TABLE ingest.sweep_aside (
+    sweep_id bigint NOT NULL,
+    listing_digest bigint NOT NULL,
+    number bigint NOT NULL,
+    key_digest bigint NOT NULL,
+    entry text NOT NULL
 );
 
 CREATE TABLE ingest.sweep_batch (
@@ -1795,7 +1873,8 @@ CREATE VIEW ingest.sweeps AS
     w.caveat,
     w.missing,
     w.active_seconds,
-    w.counts
+    w.counts,
+    w.skipped_parents
    FROM ((ingest.sweep w
      JOIN ingest.partition s USING (partition_id))
      CROSS JOIN LATERAL ( SELECT
@@ -1876,6 +1955,8 @@ COMMENT ON COLUMN ingest.sweeps.active_seconds IS 'The time that runs spent on i
 
 COMMENT ON COLUMN ingest.sweeps.counts IS 'added, changed and retired, apart for each of product, price and stock.';
 
+COMMENT ON COLUMN ingest.sweeps.skipped_parents IS 'Parents of for_each that answered 404, and were taken for gone.';
+
 CREATE TABLE ingest.token (
     account text NOT NULL,
     source text NOT NULL,
@@ -1889,6 +1970,9 @@ COMMENT ON TABLE ingest.token IS 'Suppliers'' session tokens, in plain text. Gra
 
 ALTER TABLE ONLY ingest.brand_alias
     ADD CONSTRAINT brand_alias_pkey PRIMARY KEY (alias);
+
+ALTER TABLE ONLY ingest.detail
+    ADD CONSTRAINT detail_pkey PRIMARY KEY (partition_id, request_digest);
 
 ALTER TABLE ONLY ingest.failure
     ADD CONSTRAINT failure_pkey PRIMARY KEY (subject, kind);
@@ -1968,6 +2052,9 @@ ALTER TABLE ONLY ingest.stock_row
 ALTER TABLE ONLY ingest.stock_version
     ADD CONSTRAINT stock_version_pkey PRIMARY KEY (id, valid_to);
 
+ALTER TABLE ONLY ingest.sweep_aside
+    ADD CONSTRAINT sweep_aside_pkey PRIMARY KEY (sweep_id, listing_digest, number);
+
 ALTER TABLE ONLY ingest.sweep_page
     ADD CONSTRAINT sweep_page_pkey PRIMARY KEY (sweep_id, page);
 
@@ -1976,6 +2063,9 @@ ALTER TABLE ONLY ingest.sweep
 
 ALTER TABLE ONLY ingest.sweep_variant
     ADD CONSTRAINT sweep_variant_pkey PRIMARY KEY (sweep_id, listing_digest, fingerprint);
+
+ALTER TABLE ONLY ingest.swept_file
+    ADD CONSTRAINT swept_file_pkey PRIMARY KEY (partition_id);
 
 ALTER TABLE ONLY ingest.token
     ADD CONSTRAINT token_pkey PRIMARY KEY (account);
@@ -2012,6 +2102,8 @@ CREATE INDEX retired_products ON ingest.product_row USING btree (partition_id, s
 
 CREATE UNIQUE INDEX stock_key ON ingest.stock_row USING btree (partition_id, sku text_pattern_ops, warehouse text_pattern_ops);
 
+CREATE INDEX sweep_aside_by_key ON ingest.sweep_aside USING btree (key_digest, sweep_id, listing_digest, number);
+
 CREATE INDEX sweep_batch_by_listing ON ingest.sweep_batch USING btree (sweep_id, listing_digest);
 
 CREATE INDEX sweep_by_partition ON ingest.sweep USING btree (partition_id, sweep_id);
@@ -2026,6 +2118,9 @@ CREATE INDEX tally_starts ON ingest.marking_tally USING btree (id) WHERE is_star
 
 CREATE TRIGGER tally AFTER INSERT OR DELETE OR UPDATE ON ingest.marking_batch FOR EACH ROW EXECUTE FUNCTION ingest.tally_marking_batch();
 
+ALTER TABLE ONLY ingest.detail
+    ADD CONSTRAINT detail_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);
+
 ALTER TABLE ONLY ingest.incremental_sync_cursor
     ADD CONSTRAINT incremental_sync_cursor_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.sweep(sweep_id);
 
@@ -2034,6 +2129,9 @@ ALTER TABLE ONLY ingest.marking_memo
 
 ALTER TABLE ONLY ingest.quarantined_record
     ADD CONSTRAINT quarantined_record_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);
+
+ALTER TABLE ONLY ingest.sweep_aside
+    ADD CONSTRAINT sweep_aside_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.incremental_sync_cursor(sweep_id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.sweep_batch
     ADD CONSTRAINT sweep_batch_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.sweep(sweep_id);
@@ -2049,3 +2147,6 @@ ALTER TABLE ONLY ingest.sweep
 
 ALTER TABLE ONLY ingest.sweep_variant
     ADD CONSTRAINT sweep_variant_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.incremental_sync_cursor(sweep_id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY ingest.swept_file
+    ADD CONSTRAINT swept_file_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
