@@ -11,7 +11,7 @@ IngestError
     │   └── CursorSpoiltError
     ├── CursorExpiredError  the sweep starts again
     ├── FileReplacedError   the sweep starts again
-    ├── WaitRequiredError   the sweep pauses rather than fails
+    ├── WaitRequiredError   the sweep waits rather than fails
     │   └── PausedError
     └── SupplierError
         ├── SupplierUnavailableError

@@ -8,9 +8,8 @@ timezone: Europe/Moscow                # for cron, and for suppliers' dates that
 # Who is told when data is late or something is down. `ingest alerts test` sends a sample.
 # alerts: ["${ALERT_URL}"]             # Apprise URLs, such as tgram://BOT_TOKEN/CHAT_ID or jsons://HOST/PATH
 
+# For a spreadsheet, a CSV or an XML feed, `ingest add NAME FILE_OR_URL --write` writes the source for you.
 sources:
-  # For a spreadsheet, a CSV or an XML feed, `ingest add NAME FILE_OR_URL --write` writes the source for you.
-
   # iek:
   #   connector: iek                   # also etm and russvet; dkc and systeme take {token: ...}
   #   credentials:                     # one partition each

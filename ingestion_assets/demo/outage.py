@@ -15,7 +15,7 @@ _FLAG = "lamps-are-down"
 
 
 def demo_break_supplier() -> str:
-    """Demo: takes the supplier demo_lamps down, so that it goes stale and an alert is sent."""
+    """Demo: takes the supplier of demo_lamps down, so that it goes stale and an alert is sent."""
     _find_flag().touch()
     return "demo_lamps now answers 503. Within two minutes it is stale, and the demo's terminal shows the alert."
 

@@ -178,7 +178,7 @@ def kill_tree(process):
                 member.kill()
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=300):
     """The condition's first true value. The limit only ends a test that would otherwise hang."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

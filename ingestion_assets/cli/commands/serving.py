@@ -24,7 +24,7 @@ def run_demo(context: typer.Context, port: Port = 3000, host: Host = "127.0.0.1"
 
 @demo.command("break")
 def break_supplier() -> None:
-    """Take the supplier demo_lamps down, to see an alert."""
+    """Take the supplier of demo_lamps down, to see an alert."""
     from ingestion_assets.demo.outage import demo_break_supplier
 
     print(demo_break_supplier())

@@ -35,8 +35,8 @@ QUARANTINE = Check(
 MASS_PRICE_CHANGE = Check(
     "mass_price_change",
     lambda config: [PRICE_CHANGES] if config.sources else [],
-    guards="Watches for a supplier whose prices jumped or went null all at once in its last completed sweep.",
-    all_clear="No supplier's prices moved all at once.",
+    guards="Watches for a source whose prices jumped or went null all at once in its last completed sweep.",
+    all_clear="No source's prices moved all at once.",
     table="by_price_type",
 )
 QUARANTINE_SETTLE_SECONDS = 36 * 3600
