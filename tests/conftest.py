@@ -1,4 +1,5 @@
 import os
+import signal
 import time
 import uuid
 from contextlib import closing
@@ -22,6 +23,8 @@ from tests.support.webhook import Webhook
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A shell's background job ignores Ctrl-C, and so would the commands to which the tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

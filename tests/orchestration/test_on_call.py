@@ -20,6 +20,12 @@ def is_alive(process):
     return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
 
+def spell_command(process):
+    with suppress(psutil.NoSuchProcess):
+        return " ".join(process.cmdline())
+    return ""
+
+
 def wait_for_ticks(project, count):
     for _ in range(count):
         last = project.column("SELECT ticked_at FROM monitor")
@@ -75,10 +81,8 @@ def test_up_tells_of_a_dead_daemon_and_starts_it_again(project, webhook, victim)
     with run_ui(INGEST, "up") as ui:
         wait_for(lambda: project.sql("SELECT 1 FROM monitor WHERE ticked_at IS NOT NULL"))
         processes = ui.list_processes()
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                if " ".join(process.cmdline()[1:]).startswith(victim):
-                    process.kill()
+        (doomed,) = [process for process in processes if victim in spell_command(process)]
+        doomed.kill()
         wait_for(lambda: len(webhook.titles) == 2)
         assert [p for p in processes if p.pid != ui.process.pid and is_alive(p)] == []
     assert webhook.titles == ["Alert: the Dagster daemon is dead", "Recovered: the Dagster daemon is alive again"]
