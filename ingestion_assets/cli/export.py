@@ -1,17 +1,13 @@
 """`ingest export`. Rows are streamed in chunks, so a view of any length takes the same memory."""
 
-import re
-import tempfile
-from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
-from decimal import Decimal
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-import xlsxwriter
 from psycopg.types.json import set_json_loads
 from sqlalchemy import Connection, column, select, table
 
@@ -20,22 +16,22 @@ from ingestion_assets.offers.aliases import sync_brand_aliases
 from resources.config.loader import load_config
 from resources.database.queries import query
 from resources.errors import ConfigError
+from resources.formats.writing.files import replacing
+from resources.formats.writing.text import write_csv, write_json_lines
+from resources.formats.writing.workbook import Column, Table, write_workbook
 from resources.settings.common import suggest
 
 Types = dict[str, str]
+Chunks = Iterator[Sequence[Sequence[Any]]]
 
 _CHUNK_ROWS = 10_000
-_SHEET_ROWS = 1_048_575
-_CELL_CHARACTERS = 32_767
-_EXACT_DIGITS = 15
-_FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
-_NEEDS_NO_QUOTES = re.compile(r"[\w.-]*")
 _ARROW_TYPES = {
     "numeric": pa.decimal128(38, 18),
     "double precision": pa.float64(),
     "boolean": pa.bool_(),
     "integer": pa.int64(),
     "bigint": pa.int64(),
+    "date": pa.date32(),
     "timestamp with time zone": pa.timestamp("us", "UTC"),
 }
 
@@ -43,7 +39,7 @@ _ARROW_TYPES = {
 def export_view(view: str, file: Path) -> None:
     write = _WRITERS.get(file.suffix.lower())
     if write is None:
-        raise ConfigError(f"{file} has no format that can be written. End it in .csv, .xlsx or .parquet.")
+        raise ConfigError(f"{file} has no format that can be written. End it in .csv, .xlsx, .parquet or .jsonl.")
     view = view.lower().removeprefix("ingest.")
     environment = find_environment()
     with connect(environment) as engine, engine.connect() as connection:
@@ -54,79 +50,45 @@ def export_view(view: str, file: Path) -> None:
         if not types:
             raise ConfigError(f"There is no view `{view}`. {suggest(view, sorted({row[0] for row in columns}))}")
         counts: list[int] = []
-        try:
-            # Written aside, so that a failure leaves the old file whole.
-            with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-                draft = Path(scratch) / file.name
-                write(_read_chunks(connection, view, types, counts.append), types, draft)
-                draft.replace(file)
-        except OSError as error:
-            raise ConfigError(f"{file} cannot be written: {error.strerror}. Check the folder.") from None
+        with replacing(file) as draft:
+            write(_read_chunks(connection, view, types, counts.append), types, draft)
     stdout.print(f"Wrote {sum(counts):,} rows to {file}.")
 
 
-def _read_chunks(
-    connection: Connection, view: str, types: Types, count: Callable[[int], None]
-) -> Iterator[pd.DataFrame]:
+def _read_chunks(connection: Connection, view: str, types: Types, count: Callable[[int], None]) -> Chunks:
     # JSON stays as PostgreSQL wrote it: parsing it would round its numbers.
     set_json_loads(lambda raw: raw if isinstance(raw, str) else raw.decode(), connection.connection.driver_connection)
     statement = select(table(view, *map(column, types), schema="ingest")).execution_options(yield_per=_CHUNK_ROWS)
     for rows in connection.execute(statement).partitions(_CHUNK_ROWS):
         count(len(rows))
-        yield pd.DataFrame(rows, columns=list(types), dtype=object)
+        yield rows
 
 
-def _write_csv(chunks: Iterator[pd.DataFrame], types: Types, path: Path) -> None:
-    """The `csv` module can quote only all cells, nulls too, or those with its own separator."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(types) + "\r\n")
-        for chunk in chunks:
-            file.writelines(",".join(map(_spell_for_csv, row)) + "\r\n" for row in chunk.to_numpy())
+def _write_csv(chunks: Chunks, types: Types, path: Path) -> None:
+    write_csv(path, list(types), chain.from_iterable(chunks))
 
 
-def _spell_for_csv(value: Any) -> str:
-    if isinstance(value, str):
-        text = f"'{value}" if _FORMULA.match(value) else value
-        # A spreadsheet may part cells at a semicolon, a tab or a space too, and so find a formula in mid-text.
-        return text if _NEEDS_NO_QUOTES.fullmatch(text) else '"' + text.replace('"', '""') + '"'
-    if isinstance(value, datetime):
-        return value.astimezone(UTC).isoformat()
-    if isinstance(value, list):
-        return _spell_for_csv(str(value))
-    return "" if value is None else format(value, "f") if isinstance(value, Decimal) else str(value)
+def _write_json_lines(chunks: Chunks, types: Types, path: Path) -> None:
+    holding_json = [name for name, sql_type in types.items() if sql_type in ("json", "jsonb")]
+    write_json_lines(path, list(types), chain.from_iterable(chunks), holding_json)
 
 
-def _write_parquet(chunks: Iterator[pd.DataFrame], types: Types, path: Path) -> None:
+def _write_parquet(chunks: Chunks, types: Types, path: Path) -> None:
     schema = pa.schema({name: _ARROW_TYPES.get(sql_type, pa.string()) for name, sql_type in types.items()})
     with pq.ParquetWriter(path, schema) as writer:
         for chunk in chunks:
-            writer.write_table(pa.Table.from_pandas(chunk, schema, preserve_index=False))
+            frame = pd.DataFrame(chunk, columns=list(types), dtype=object)
+            writer.write_table(pa.Table.from_pandas(frame, schema, preserve_index=False))
 
 
-def _write_xlsx(chunks: Iterator[pd.DataFrame], types: Types, path: Path) -> None:
-    options = {"constant_memory": True, "use_zip64": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
-    with xlsxwriter.Workbook(path, options) as workbook:
-        sheet = workbook.add_worksheet()
-        sheet.write_row(0, 0, list(types), workbook.add_format({"bold": True}))
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(0, len(types) - 1, 20)
-        rows = (row for chunk in chunks for row in chunk.itertuples(index=False))
-        for number, row in enumerate(rows, 1):
-            if number > _SHEET_ROWS:
-                raise ConfigError(f"A sheet holds at most {_SHEET_ROWS:,} rows. Export to .csv or .parquet.")
-            for place, value in enumerate(row):
-                _write_cell(sheet, number, place, value)
+def _write_xlsx(chunks: Chunks, types: Types, path: Path) -> None:
+    write_workbook(path, Table("Sheet1", [Column(name) for name in types], chain.from_iterable(chunks)))
 
 
-def _write_cell(sheet: Any, row: int, place: int, value: Any) -> None:
-    if isinstance(value, Decimal) and len(value.normalize().as_tuple().digits) > _EXACT_DIGITS:
-        value = format(value, "f")  # A spreadsheet would round it.
-    if isinstance(value, str):  # Never a formula, a link or a number, whatever it looks like.
-        sheet.write_string(row, place, value if len(value) <= _CELL_CHARACTERS else f"{value[: _CELL_CHARACTERS - 1]}…")
-    elif isinstance(value, datetime):
-        sheet.write_datetime(row, place, value.astimezone(UTC).replace(tzinfo=None))
-    elif value is not None:
-        sheet.write(row, place, value)
-
-
-_WRITERS = {".csv": _write_csv, ".xlsx": _write_xlsx, ".parquet": _write_parquet}
+_WRITERS = {
+    ".csv": _write_csv,
+    ".xlsx": _write_xlsx,
+    ".parquet": _write_parquet,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+}

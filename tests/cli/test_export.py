@@ -1,4 +1,5 @@
 import csv
+import json
 from decimal import Decimal
 from pathlib import Path
 
@@ -6,9 +7,9 @@ import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
-from ingestion_assets.cli import export
 from ingestion_assets.cli.export import export_view
 from resources.errors import ConfigError
+from resources.formats.writing import workbook
 from tests.support.supplier import Answer
 
 BIG = "12345678901234567.89"
@@ -51,15 +52,29 @@ def test_parquet_has_decimals():
     assert {row["sku"]: row["amount"] for row in rows} == {"00123": Decimal(BIG), "B": Decimal("1.5")}
 
 
+def test_json_lines_are_exact_and_one_to_a_row():
+    rows = {}
+    for view in ("products", "prices", "stock"):
+        export_view(view, Path("out.jsonl"))
+        lines = Path("out.jsonl").read_text(encoding="utf-8").splitlines()
+        rows[view] = {row["sku"]: row for row in (json.loads(line, parse_float=Decimal) for line in lines)}
+    assert [row["name"] for row in rows["products"].values()] == ["=1+1", 'Две\nстроки, "в кавычках"']
+    assert rows["products"]["00123"]["attributes"] == {"weight": Decimal(BIG)}
+    assert rows["products"]["B"]["is_active"] is True
+    assert rows["prices"]["00123"]["amount"] == Decimal(BIG)
+    assert rows["stock"]["B"]["quantity"] is None
+    assert rows["stock"]["B"]["changed_at"].endswith("+00:00")
+
+
 def test_every_view_exports_in_every_format_even_when_empty(project):
     for view in project.column("SELECT viewname FROM pg_views WHERE schemaname = 'ingest'"):
-        for suffix in (".csv", ".xlsx", ".parquet"):
+        for suffix in (".csv", ".xlsx", ".parquet", ".jsonl"):
             export_view(view, Path(f"{view}{suffix}"))
         assert [pq.read_table(f"{view}.parquet").num_rows] == project.column(f"SELECT count(*) FROM {view}")
 
 
 def test_view_too_long_for_a_sheet_leaves_the_old_file(monkeypatch):
-    monkeypatch.setattr(export, "_SHEET_ROWS", 1)
+    monkeypatch.setattr(workbook, "MAX_SHEET_ROWS", 1)
     Path("out.xlsx").write_text("old")
     with pytest.raises(ConfigError, match=r"Export to \.csv"):
         export_view("products", Path("out.xlsx"))
