@@ -1,6 +1,7 @@
 """`ingest export`. Rows are streamed in chunks, so a view of any length takes the same memory."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from psycopg.types.json import set_json_loads
-from sqlalchemy import Connection, column, select, table
+from sqlalchemy import Connection, Select, column, literal_column, select, table
+from sqlalchemy.exc import DataError, InternalError, NotSupportedError, ProgrammingError
 
+from ingestion_assets.cli.as_of import read_moment, recall
 from ingestion_assets.cli.context import connect, find_environment, stdout
 from ingestion_assets.offers.aliases import sync_brand_aliases
+from ingestion_assets.runs.words import spell_count
 from resources.config.loader import load_config
+from resources.database.engine import describe_database_error
 from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.formats.writing.files import replacing
 from resources.formats.writing.text import write_csv, write_json_lines
 from resources.formats.writing.workbook import Column, Table, write_workbook
+from resources.redaction import printable
 from resources.settings.common import suggest
 
 Types = dict[str, str]
@@ -36,30 +42,54 @@ _ARROW_TYPES = {
 }
 
 
-def export_view(view: str, file: Path) -> None:
+def export_view(view: str, file: Path, where: Sequence[str] = (), as_of: str | None = None) -> None:
     write = _WRITERS.get(file.suffix.lower())
     if write is None:
         raise ConfigError(f"{file} has no format that can be written. End it in .csv, .xlsx, .parquet or .jsonl.")
     view = view.lower().removeprefix("ingest.")
     environment = find_environment()
+    needs_config = view == "offers" or as_of is not None
+    config = load_config(environment) if needs_config and environment.config_path.exists() else None
+    moment = None if as_of is None else read_moment(as_of, config)
     with connect(environment) as engine, engine.connect() as connection:
-        if view == "offers" and environment.config_path.exists():
-            sync_brand_aliases(engine, load_config(environment))
-        columns = connection.execute(query("export/list_columns")).all()
-        types = {row.column_name: row.data_type for row in columns if row.table_name == view}
-        if not types:
-            raise ConfigError(f"There is no view `{view}`. {suggest(view, sorted({row[0] for row in columns}))}")
+        if view == "offers" and config:
+            sync_brand_aliases(engine, config)
+        views = _list_views(connection)
+        if view not in views:
+            raise ConfigError(f"There is no view `{view}`. {suggest(view, views)}")
+        types = views[view]
+        rows = recall(connection, view, views, moment) if moment else table(view, *map(column, types), schema="ingest")
+        statement = select(rows).where(*(literal_column(f"({condition}\n)") for condition in where))
         counts: list[int] = []
-        with replacing(file) as draft:
-            write(_read_chunks(connection, view, types, counts.append), types, draft)
-    stdout.print(f"Wrote {sum(counts):,} rows to {file}.")
+        with replacing(file) as draft, _explain_conditions(view, types) if where else nullcontext():
+            write(_read_chunks(connection, statement, counts.append), types, draft)
+    when = f", as of {moment.isoformat(' ', 'seconds')}" if moment else ""
+    stdout.print(f"Wrote {spell_count(sum(counts), 'row')} to {file}{when}.")
 
 
-def _read_chunks(connection: Connection, view: str, types: Types, count: Callable[[int], None]) -> Chunks:
+def _list_views(connection: Connection) -> dict[str, Types]:
+    views: dict[str, Types] = {}
+    for row in connection.execute(query("export/list_columns")):
+        views.setdefault(row.table_name, {})[row.column_name] = row.data_type
+    return views
+
+
+@contextmanager
+def _explain_conditions(view: str, types: Types) -> Iterator[None]:
+    try:
+        yield
+    except (DataError, InternalError, NotSupportedError, ProgrammingError) as error:
+        raise ConfigError(
+            f"--where was refused: {printable(describe_database_error(error))}. Write one SQL condition, with text in "
+            f"single quotes, like --where \"source = 'acme'\". The columns of `{view}` are {', '.join(types)}."
+        ) from None
+
+
+def _read_chunks(connection: Connection, statement: Select[Any], count: Callable[[int], None]) -> Chunks:
     # JSON stays as PostgreSQL wrote it: parsing it would round its numbers.
     set_json_loads(lambda raw: raw if isinstance(raw, str) else raw.decode(), connection.connection.driver_connection)
-    statement = select(table(view, *map(column, types), schema="ingest")).execution_options(yield_per=_CHUNK_ROWS)
-    for rows in connection.execute(statement).partitions(_CHUNK_ROWS):
+    connection.execute(query("export/begin_reading"))
+    for rows in connection.execute(statement.execution_options(yield_per=_CHUNK_ROWS)).partitions(_CHUNK_ROWS):
         count(len(rows))
         yield rows
 

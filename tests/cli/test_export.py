@@ -23,8 +23,8 @@ def _goods(project, supplier):
     project.sweep(), project.sweep("commerce")
 
 
-def read_csv(view):
-    export_view(view, Path("out.csv"))
+def read_csv(view, **options):
+    export_view(view, Path("out.csv"), **options)
     with Path("out.csv").open(encoding="utf-8", newline="") as file:
         return {row["sku"]: row for row in csv.DictReader(file)}
 
@@ -87,3 +87,78 @@ def test_formula_after_another_separator_stays_in_its_cell(project, supplier, na
     project.sweep()
     assert read_csv("products")["B"]["name"] == name
     assert ',"' + name.replace('"', '""') + '",' in Path("out.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("where", "skus"),
+    [
+        (["sku = '00123'"], ["00123"]),
+        (["name LIKE 'Две%' -- the lamps"], ["B"]),
+        (["name <> ':a' AND (attributes->>'weight')::numeric > 1"], ["00123"]),
+        (["sku = 'B' OR sku = '00123'", "sku IN (SELECT sku FROM prices WHERE amount < 2)"], ["B"]),
+        (["false"], []),
+    ],
+)
+def test_where_chooses_rows(where, skus):
+    assert list(read_csv("products", where=where)) == skus
+
+
+@pytest.mark.parametrize(
+    ("where", "cause"),
+    [
+        ("source = acme", 'column "acme" does not exist'),
+        ("sku = 123", "operator does not exist"),
+        ("sku::integer > 0", "invalid input syntax"),
+        ("", "syntax error"),
+        ("true); COMMIT; DELETE FROM ingest.stock_row; SELECT (1", "multiple commands"),
+        ("nextval(pg_get_serial_sequence('ingest.sweep', 'sweep_id')) > 0", "read-only"),
+    ],
+)
+def test_bad_condition_is_explained_and_changes_nothing(project, where, cause):
+    Path("out.xlsx").write_text("old")
+    with pytest.raises(ConfigError, match=f"{cause}.*columns of `products` are source, "):
+        export_view("products", Path("out.xlsx"), [where])
+    assert Path("out.xlsx").read_text() == "old"
+    assert project.column("SELECT count(*) FROM stock") == [2]
+
+
+def test_as_of_gives_what_each_view_showed(project, supplier):
+    views = ("products", "prices", "price_breaks", "stock")
+    then = {view: {sku: row | {"confirmed_at": ""} for sku, row in read_csv(view).items()} for view in views}
+    (moment,) = project.column("SELECT CAST(now() AS text)")
+    supplier.serve([{"art": art, "title": "New", "price": 7, "stock": 7} for art in ("B", "C")])
+    project.sweep(), project.sweep("commerce")
+
+    assert {view: read_csv(view, as_of=moment) for view in views} == then
+    assert list(read_csv("prices", as_of=moment, where=["prices.amount = 1.5"])) == ["B"]
+    assert read_csv("price_history", as_of=moment)["B"]["amount"] == "1.5"
+    assert read_csv("prices", as_of="2999-01-01")["B"]["amount"] == "7"
+    assert read_csv("prices", as_of="2001-01-01") == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("2020-03-01", "2020-03-01 23:59:59+03:00"),
+        ("2020-03-01 09:00", "2020-03-01 09:00:00+03:00"),
+        ("2020-03-01T09:00Z", "2020-03-01 09:00:00+00:00"),
+    ],
+)
+def test_as_of_is_in_the_zone_of_the_config(project, capsys, text, moment):
+    project.configure(timezone="Europe/Moscow")
+    read_csv("prices", as_of=text)
+    assert f"as of {moment}." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("view", "as_of", "message"),
+    [
+        ("prices", "01.03.2020", "is not a time"),
+        ("prices", "2020-03-01", "kept for 30 days"),
+        ("quarantine", "2999-01-01", "has no past"),
+    ],
+)
+def test_past_that_cannot_be_told_is_refused(project, view, as_of, message):
+    project.configure(retention={"history_days": 30})
+    with pytest.raises(ConfigError, match=message):
+        read_csv(view, as_of=as_of)

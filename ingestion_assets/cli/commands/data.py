@@ -12,8 +12,14 @@ app = typer.Typer()
 def export(
     view: Annotated[str, typer.Argument(help="A view in the schema ingest, such as products, prices or stock.")],
     file: Annotated[Path, typer.Argument(help="A .csv, .xlsx, .parquet or .jsonl file. An old one is replaced.")],
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="SQL", help="Only the rows that meet this condition, and any others.")
+    ] = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="TIME", help="As it was at 2026-03-01T09:00, or at the end of 2026-03-01.")
+    ] = None,
 ) -> None:
     """Save a view as a file."""
     from ingestion_assets.cli.export import export_view
 
-    export_view(view, file)
+    export_view(view, file, where or (), as_of)
