@@ -1,5 +1,6 @@
 """Assembles the Dagster definitions. What they do belongs in the packages beside this file."""
 
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
@@ -16,6 +17,7 @@ from ingestion_assets.offers.defs.assets import (
     build_offers_asset,
     build_price_changes_asset,
 )
+from ingestion_assets.offers.refresh import keep_offers_current
 from ingestion_assets.operations.defs.assembly import build_operations, watch_assets
 from ingestion_assets.sweeps.defs.arrivals import build_arrival_sensors
 from ingestion_assets.sweeps.defs.assets import build_sweep_asset
@@ -58,11 +60,12 @@ def _build_marking(loaded: Config, marking: Marking) -> dg.Definitions:
 
 def _build_sweeps(loaded: Config) -> dg.Definitions:
     sweeps = [(source, Names(source.name, kind)) for source in loaded.sources.values() for kind in source.kinds]
+    aftercare = partial(keep_offers_current, config=loaded)
     jobs = [build_sweep_job(names) for _, names in sweeps]
-    assets = [build_sweep_asset(source, names.kind) for source, names in sweeps]
+    assets = [build_sweep_asset(source, names.kind, aftercare) for source, names in sweeps]
     return dg.Definitions(
         assets=watch_assets(loaded, [*assets, build_offers_asset(loaded), build_price_changes_asset(loaded)]),
-        jobs=[*jobs, *build_repair_jobs(loaded)],
+        jobs=[*jobs, *build_repair_jobs(loaded, aftercare)],
         schedules=[
             build_sweep_schedule(loaded, names, cron)
             for source, names in sweeps

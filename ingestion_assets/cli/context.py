@@ -8,6 +8,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import OperationalError
 
 from ingestion_assets.demo.hosting import host_demo
+from ingestion_assets.offers.matching.store import finish_upgrade
 from resources.config.loaded import Config
 from resources.config.loader import load_config
 from resources.database.engine import describe_database_error, open_database
@@ -38,6 +39,8 @@ def load_config_to_fetch() -> Config:
 def connect(environment: Environment, *, prepare: bool = True) -> Iterator[Engine]:
     with open_database(environment, prepare=prepare) as engine:
         try:
+            if prepare:
+                finish_upgrade(engine)
             yield engine
         except OperationalError as error:
             cause = describe_database_error(error)

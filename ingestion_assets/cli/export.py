@@ -15,7 +15,8 @@ from sqlalchemy.exc import DataError, InternalError, NotSupportedError, Programm
 
 from ingestion_assets.cli.as_of import read_moment, recall
 from ingestion_assets.cli.context import connect, find_environment, stdout
-from ingestion_assets.offers.aliases import sync_brand_aliases
+from ingestion_assets.offers.past import OFFER_VIEWS
+from ingestion_assets.offers.refresh import refresh_offers
 from ingestion_assets.runs.words import spell_count
 from resources.config.loader import load_config
 from resources.database.engine import describe_database_error
@@ -48,12 +49,12 @@ def export_view(view: str, file: Path, where: Sequence[str] = (), as_of: str | N
         raise ConfigError(f"{file} has no format that can be written. End it in .csv, .xlsx, .parquet or .jsonl.")
     view = view.lower().removeprefix("ingest.")
     environment = find_environment()
-    needs_config = view == "offers" or as_of is not None
+    needs_config = view in OFFER_VIEWS or as_of is not None
     config = load_config(environment) if needs_config and environment.config_path.exists() else None
     moment = None if as_of is None else read_moment(as_of, config)
     with connect(environment) as engine, engine.connect() as connection:
-        if view == "offers" and config:
-            sync_brand_aliases(engine, config)
+        if view in OFFER_VIEWS and config:
+            refresh_offers(engine, config)
         views = _list_views(connection)
         if view not in views:
             raise ConfigError(f"There is no view `{view}`. {suggest(view, views)}")

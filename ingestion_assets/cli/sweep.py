@@ -10,7 +10,6 @@ from sqlalchemy import Engine
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.cli.foreground import RunFailedError, RunStoppedError, open_instance, run_job
 from ingestion_assets.cli.progress import Headway, show_progress
-from ingestion_assets.offers.aliases import sync_brand_aliases
 from ingestion_assets.runs.pauses import require_unpaused
 from ingestion_assets.runs.words import spell_count
 from ingestion_assets.sweeps.defs.names import Names
@@ -38,7 +37,6 @@ def sweep_in_foreground(name: str, kind: Kind, credential: str | None, *, full: 
     failures = 0
     with connect(config.environment) as engine, open_instance(config.environment) as instance:
         watch_schedules(instance, engine, config)
-        sync_brand_aliases(engine, config)
         for partition in partitions:
             try:
                 _Sweeper(config, partition, engine, instance, full=full).sweep()

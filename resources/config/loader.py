@@ -83,6 +83,10 @@ def load_config(environment: Environment) -> Config:
             sources[name] = _load_source(document, name, block, ZoneInfo(top.timezone), environment)
         except ConfigError as error:
             mistakes.append(str(error))
+    for keys, product in top.offers.list_named_products():
+        if (name := product.partition("/")[0]) not in top.sources:
+            problem = f"names a product of `{name}`, which is no source. {suggest(name, top.sources)}"
+            mistakes.append(describe_mistake(document, ("offers", *keys), problem))
     if mistakes:
         raise ConfigError("\n".join(mistakes))
     marking = None if top.marking is None else _load_marking(document, top.marking, ZoneInfo(top.timezone), environment)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, get_args
@@ -76,6 +77,12 @@ def _check_credential_name(name: str) -> str:
     return name
 
 
+def _check_vat_rate(rate: Decimal) -> Decimal:
+    if rate and not 1 <= rate <= 100:
+        raise ValueError("is not a percentage from 1 to 100, or 0. A rate of 20% is 20, not 0.2")
+    return rate
+
+
 def ignore_case(tag: str) -> BeforeValidator:
     def normalize(block: Any) -> Any:
         if isinstance(block, dict) and isinstance(block.get(tag), str):
@@ -104,6 +111,7 @@ TimeZone = Annotated[str, AfterValidator(_spell_timezone)]
 AnyCase = _AnyCase(lambda value: value.lower() if isinstance(value, str) else value)
 BaseUrl = Annotated[str, AfterValidator(lambda text: check_url(text).rstrip("/"))]
 JmesPath = Annotated[str, AfterValidator(lambda text: Expression(text).text)]
+VatRate = Annotated[Decimal, AfterValidator(_check_vat_rate)]
 OneOrMany = Annotated[
     list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str])
 ]
@@ -202,6 +210,7 @@ class SourceSettings(HttpSettings):
     credentials: dict[Annotated[str, AfterValidator(_check_credential_name)], CredentialSettings] = Field(
         {"default": CredentialSettings()}, min_length=1
     )
+    vat_rate: VatRate | None = None
     # Each kind's block may override these four.
     concurrency: int = Field(2, ge=1, le=64)
     max_bad_ratio: Ratio = 0.1

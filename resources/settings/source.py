@@ -23,7 +23,7 @@ DEFAULT_STALL_SECONDS = 1800
 _OPERATIONAL_KEYS = {
     *SweepSettings.model_fields,
     *("description", "credentials", "auth", "rate_rps", "timeout_seconds", "max_attempts", "needs_catalog"),
-    *("ca_file", "client_cert", "proxy"),
+    *("ca_file", "client_cert", "proxy", "vat_rate"),
 }
 # Any variable may be a secret, and is concealed. But one not named like a secret may also be a filter or an
 # address, and to miss a change in those would join the halves of two different lists.

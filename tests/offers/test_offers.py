@@ -6,23 +6,8 @@ import pytest
 
 from ingestion_assets import build_definitions
 from ingestion_assets.cli.export import export_view
+from tests.support.shops import list_matches, stock_shop
 from tests.support.supplier import make_skus
-
-FIELDS = {"sku": "art", "name": "title", "brand": "brand", "article": "article", "barcode": "ean", "unit": "unit"}
-
-
-def stock_shop(project, name, *records, **commerce):
-    project.declare(name, catalog={"fields": FIELDS}, commerce={"currency": "RUB", "vat_included": True} | commerce)
-    project.supplier.serve(
-        [{"art": f"{name}{n}", "price": 10, "unit": "шт"} | record for n, record in enumerate(records)]
-    )
-    project.sweep("catalog", name), project.sweep("commerce", name)
-
-
-def list_matches(project):
-    return sorted(
-        project.column("SELECT array_agg(sku ORDER BY sku) FROM offers WHERE suppliers > 1 GROUP BY match_key")
-    )
 
 
 def materialize(asset):
@@ -68,22 +53,17 @@ def test_brand_aliases_follow_the_config(project):
     assert list_matches(project) == []
 
 
-def test_cheapest_only_where_currency_unit_and_vat_basis_agree(project):
+def test_offer_without_a_price_stands_in_nobodys_way(project):
     good = {"brand": "A", "article": "1"}
     stock_shop(project, "dear", good | {"price": 12, "stock": 7})
     stock_shop(project, "cheap", good | {"price": 11, "unit": "Штука", "stock": "Много"})
     stock_shop(project, "free", good | {"price": 0})
     stock_shop(project, "asks", good | {"price": "on request"})
-    stock_shop(project, "euros", good | {"price": 1}, currency="EUR")
-    stock_shop(project, "metres", good | {"price": 1, "unit": "м"})
-    stock_shop(project, "net", good | {"price": 1}, vat_included=False)
-    for name in ("vague", "vaguer"):
-        stock_shop(project, name, good | {"price": 1}, vat_included=None)
 
     rows = project.sql("SELECT source, is_cheapest, quantity FROM offers WHERE is_cheapest IS NOT NULL ORDER BY amount")
     assert rows == [("cheap", True, None), ("dear", False, 7)]
     assert project.sql("SELECT DISTINCT suppliers, price_age_seconds >= 0, stock_age_seconds >= 0 FROM offers") == [
-        (9, True, True)
+        (4, True, True)
     ]
 
 

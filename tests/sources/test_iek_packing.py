@@ -1,5 +1,6 @@
 import pytest
 
+from ingestion_assets.offers.refresh import refresh_offers
 from resources.database.queries import SQL_DIRECTORY
 
 PACKINGS = {
@@ -43,14 +44,15 @@ def test_migration_fills_older_rows_so_that_the_next_sweep_changes_nothing(proje
     assert project.sweep(source="iek").changed == 0
 
 
-def test_pack_is_not_compared_with_a_piece(project, supplier):
+def test_pack_is_compared_by_the_piece(project, supplier):
     for source, price, pack in (("piece", 6, None), ("single", 7, 1), ("pack", 50, 10)):
         fields = {"sku": "art", "article": "art", "brand": {"value": "IEK"}, "unit": {"value": "шт"}, "pack_size": "n"}
         project.declare(source, catalog={"fields": fields}, commerce={"currency": "RUB", "vat_included": True})
         supplier.serve([{"art": "A", "price": price, "n": pack}])
         project.sweep("catalog", source), project.sweep("commerce", source)
+    refresh_offers(project.engine, project.config)
     assert project.sql("SELECT source, is_cheapest FROM offers ORDER BY amount") == [
-        ("piece", True),
+        ("piece", False),
         ("single", False),
-        ("pack", None),
+        ("pack", True),
     ]

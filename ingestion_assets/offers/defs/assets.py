@@ -2,8 +2,8 @@
 
 import dagster as dg
 
-from ingestion_assets.offers.aliases import sync_brand_aliases
 from ingestion_assets.offers.jumps import find_mass_jumps, note_mass_jumps
+from ingestion_assets.offers.refresh import refresh_offers
 from ingestion_assets.runs.defs.helpers import TIME_LIMIT, describe_view
 from ingestion_assets.sweeps.defs.names import Names
 from resources.config.loaded import Config
@@ -28,7 +28,7 @@ def build_offers_asset(config: Config) -> dg.AssetsDefinition:
     )
     def offers(ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
         """One row per active product and VAT basis, matched across suppliers, with its price, stock and their ages."""
-        sync_brand_aliases(ingest_database.engine, config)
+        refresh_offers(ingest_database.engine, config)
         with ingest_database.engine.connect() as connection:
             counts = connection.execute(query("offers/summarize")).one()._asdict()
         return dg.MaterializeResult(metadata=counts | describe_view(ingest_database.engine, "offers"))

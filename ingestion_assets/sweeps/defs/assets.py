@@ -1,7 +1,7 @@
 """`<source>/catalog` and `<source>/commerce`, partitioned by credential."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -28,13 +28,16 @@ from resources.errors import LockLostError
 from resources.settings.common import Kind
 from resources.settings.source import Partition, Source, make_identifier
 
+Aftercare = Callable[[Engine], AbstractContextManager[None]]
+"""Wraps work that stores rows, to keep up what is derived from them."""
+
 _DESCRIPTIONS = {
     "catalog": "One row per product that the supplier lists, in `ingest.products` and `ingest.product_history`.",
     "commerce": "One row per price in `ingest.prices` and per warehouse in `ingest.stock`, each with its history.",
 }
 
 
-def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
+def build_sweep_asset(source: Source, kind: Kind, aftercare: Aftercare) -> dg.AssetsDefinition:
     names = Names(source.name, kind)
     sweep_config: Any = _build_config_class(source.get_policy(kind).stale_threshold_seconds)
 
@@ -51,7 +54,8 @@ def build_sweep_asset(source: Source, kind: Kind) -> dg.AssetsDefinition:
         if is_unattended(context.run) and is_rejected(engine, Account.at_supplier(source, partition.credential)):
             context.log.warning(f"The credential was rejected. {NO_NEW_TRY}")
             return
-        sweep = report_plainly(lambda: _sweep(context, source, partition, engine, cursors, config))
+        with aftercare(engine):
+            sweep = report_plainly(lambda: _sweep(context, source, partition, engine, cursors, config))
         if sweep.state == "complete":
             summary = read_sweep(engine, sweep.sweep_id)
             for note in filter(None, (summary.shortfall, summary.caveat, summary.describe_missing())):

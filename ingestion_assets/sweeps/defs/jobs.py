@@ -5,6 +5,7 @@ from pydantic import Field
 
 from ingestion_assets.runs.defs.helpers import PauseConfig, report_plainly, wrap_in_job
 from ingestion_assets.runs.pauses import pause_source, unpause_source
+from ingestion_assets.sweeps.defs.assets import Aftercare
 from ingestion_assets.sweeps.repairing import Repair, choose_partitions, repair_each
 from ingestion_assets.sweeps.repairs import approve_retirements, reset_sweep
 from ingestion_assets.sweeps.storage.replay import replay_quarantine
@@ -25,7 +26,7 @@ class PartitionConfig(SourceConfig):
     credential: str | None = Field(None, description="One credential. Without it, every one.")
 
 
-def build_repair_jobs(loaded: Config) -> list[dg.JobDefinition]:
+def build_repair_jobs(loaded: Config, aftercare: Aftercare) -> list[dg.JobDefinition]:
     @dg.op(name="pause_source", description=pause_source.__doc__)
     def pause(context: dg.OpExecutionContext, config: SourcePauseConfig, ingest_database: IngestDatabase) -> None:
         name = report_plainly(lambda: loaded.get_source(config.source).name)
@@ -37,11 +38,11 @@ def build_repair_jobs(loaded: Config) -> list[dg.JobDefinition]:
         name = report_plainly(lambda: loaded.get_source(config.source).name)
         context.log.info(unpause_source(ingest_database.engine, name))
 
-    repairs = [_build_op(loaded, repair) for repair in (reset_sweep, approve_retirements, replay_quarantine)]
+    repairs = [_build_op(loaded, repair, aftercare) for repair in (reset_sweep, approve_retirements, replay_quarantine)]
     return [wrap_in_job(op) for op in (*repairs, pause, unpause)]
 
 
-def _build_op(loaded: Config, repair: Repair) -> dg.OpDefinition:
+def _build_op(loaded: Config, repair: Repair, aftercare: Aftercare) -> dg.OpDefinition:
     @dg.op(name=repair.__name__, description=repair.__doc__)
     def run_repair(context: dg.OpExecutionContext, config: PartitionConfig, ingest_database: IngestDatabase) -> None:
         def work() -> None:
@@ -49,6 +50,7 @@ def _build_op(loaded: Config, repair: Repair) -> dg.OpDefinition:
             partitions = choose_partitions(repair, source, config.kind, config.credential)
             repair_each(repair, source, partitions, ingest_database.engine, context.run.run_id, context.log.info)
 
-        report_plainly(work)
+        with aftercare(ingest_database.engine):
+            report_plainly(work)
 
     return run_repair

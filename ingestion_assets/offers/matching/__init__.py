@@ -1,0 +1,1 @@
+"""Which products are the same article: the rules, and keeping their result stored."""

@@ -1,0 +1,134 @@
+"""Keeps `product_match` equal to what matching from scratch would give, by redoing only what a change can reach."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, CursorResult, Engine
+
+from ingestion_assets.offers.matching.grouping import Grouping, Match
+from ingestion_assets.offers.matching.listings import Member, Rules, make_listings
+from ingestion_assets.offers.matching.spelling import Brands
+from ingestion_assets.offers.matching.suggesting import find_near_misses
+from resources.database.queries import query
+
+SEEDS_PER_BATCH = 2000
+
+Keys = tuple[str | None, str | None, int | None]
+"""An article key, a barcode key and a match's id. Each leads to the products that have it."""
+
+
+def update_matches(engine: Engine, rules: Rules | None = None) -> None:
+    """Take in the backlog, and new rules if any are given. It is one transaction, so a kill leaves all as it was."""
+    with engine.begin() as connection:
+        connection.execute(query("matching/lock"))
+        stored = read_rules(connection)
+        matcher = Matcher(connection, rules or stored)
+        if connection.scalar(query("matching/has_backlog")):
+            matcher.take_in("ingest.list_unmatched_products(NULL)")
+        if rules and rules != stored:
+            matcher.replace(stored)
+
+
+def finish_upgrade(engine: Engine) -> None:
+    """Match the products that were stored before matches were. A migration cannot, as the rules are not in SQL."""
+    with engine.connect() as connection:
+        is_due = connection.scalar(query("matching/awaits_first_match"))
+    if is_due:
+        update_matches(engine)
+
+
+def read_rules(connection: Connection) -> Rules:
+    return msgspec.convert(connection.scalar(query("matching/get_rules")), Rules)
+
+
+class Matcher:
+    """Works on the tables of one schema: the real ones, or a temporary copy."""
+
+    def __init__(self, connection: Connection, rules: Rules, schema: str = "ingest") -> None:
+        self._connection = connection
+        self._rules = rules
+        self._brands = Brands(rules.brand_aliases)
+        self._schema = schema
+
+    def take_in(self, product_ids: str) -> None:
+        """`product_ids` is SQL for a set of ids."""
+        self._connection.execute(query("matching/take_backlog", schema=self._schema, product_ids=product_ids))
+        self._execute("store_arrivals")
+        self._match_in_batches("list_arrivals_keys")
+
+    def replace(self, earlier: Rules) -> None:
+        """Apply the rules to what the earlier ones matched."""
+        self._execute("save_rules", rules=msgspec.json.encode(self._rules).decode())
+        if earlier.brand_aliases != self._rules.brand_aliases:
+            self._match_in_batches("list_shared_keys")
+        self._match(self._find_named(earlier.same + earlier.different + self._rules.same + self._rules.different))
+
+    def _match_in_batches(self, seeds: str) -> None:
+        # No key links the products that `same` joins, so every batch has them all.
+        named = self._find_named(self._rules.same)
+        statement = query(f"matching/{seeds}", schema=self._schema).execution_options(yield_per=SEEDS_PER_BATCH)
+        with self._connection.execute(statement) as result:
+            for batch in chain(result.tuples().partitions(SEEDS_PER_BATCH), [[]]):
+                self._match([*batch, *named])
+
+    def _find_named(self, rules: list[list[str]]) -> Sequence[Keys]:
+        return self._execute("find_named", names=list(chain(*rules))).tuples().all() if rules else []
+
+    def _match(self, seeds: Iterable[Keys]) -> None:
+        grouping = Grouping(make_listings(self._load_neighbours(seeds), self._brands), self._rules)
+        near_misses: dict[int, dict[str, str]] = defaultdict(dict)
+        for miss in find_near_misses(grouping):
+            near_misses[min(miss.listing.members).id][str(min(miss.other.members).id)] = miss.reason
+        changes = [
+            {"id": member.id, "match_id": match_id, "reason": reason, "near_misses": near_misses.get(member.id)}
+            for match, match_id in self._number(grouping.list_matches(grouping.match_of)).items()
+            for reason in [match.reason]
+            for member in _list_members(match)
+            if (member.match_id, member.reason, member.near_misses) != (match_id, reason, near_misses.get(member.id))
+        ]
+        if changes:
+            self._execute("save_matches", changes=msgspec.json.encode(changes).decode())
+
+    def _load_neighbours(self, seeds: Iterable[Keys]) -> Iterable[Member]:
+        """Every product that the seeds lead to, directly or through others."""
+        members: dict[int, Member] = {}
+        asked: list[set[Any]] = [{None}, {None}, {None}]
+        while any(fresh := [set(keys) - old for keys, old in zip(zip(*seeds, strict=True), asked, strict=False)]):
+            asked = [old | new for old, new in zip(asked, fresh, strict=True)]
+            articles, barcodes, matches = (msgspec.json.encode(keys).decode() for keys in fresh)
+            values = {"articles": articles, "barcodes": barcodes, "matches": matches}
+            rows = self._execute("find_members", known=msgspec.json.encode(list(members)).decode(), **values)
+            found = [Member(*row) for row in rows]
+            members.update((member.id, member) for member in found)
+            seeds = [(member.article_key, member.barcode_key, member.match_id) for member in found]
+        return members.values()
+
+    def _number(self, matches: list[Match]) -> dict[Match, int]:
+        """An id stays with most of the products that had it. Of equals, with those that are unchanged for longest."""
+        holders: dict[tuple[Match, int], list[Member]] = defaultdict(list)
+        for match in matches:
+            for member in _list_members(match):
+                holders[match, member.match_id].append(member)
+
+        def rank(claim: tuple[Match, int]) -> Any:
+            return -len(holders[claim]), min((member.identified_at, member.id) for member in holders[claim])
+
+        ids: dict[Match, int] = {}
+        taken = set()
+        for match, match_id in sorted(holders, key=rank):
+            if match not in ids and match_id not in taken:
+                ids[match] = match_id
+                taken.add(match_id)
+        if others := [match for match in matches if match not in ids]:
+            ids.update(zip(others, self._execute("reserve_ids", count=len(others)).scalars(), strict=True))
+        return ids
+
+    def _execute(self, name: str, **values: Any) -> CursorResult[Any]:
+        return self._connection.execute(query(f"matching/{name}", schema=self._schema), values)
+
+
+def _list_members(match: Match) -> list[Member]:
+    return [member for listing in match.listings for member in listing.members]

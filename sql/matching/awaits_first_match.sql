@@ -1,0 +1,1 @@
+SELECT EXISTS (SELECT FROM ingest.match_backlog WHERE first_id = 0);

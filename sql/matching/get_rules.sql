@@ -1,0 +1,1 @@
+SELECT rules FROM ingest.offer_terms;

@@ -1,0 +1,1 @@
+UPDATE {schema}.offer_terms SET rules = CAST(:rules AS jsonb);
