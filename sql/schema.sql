@@ -5,6 +5,97 @@ SET check_function_bodies = false;
 
 CREATE SCHEMA ingest;
 
+CREATE FUNCTION ingest.list_unmatched_products(at_most bigint) RETURNS SETOF bigint
+    LANGUAGE sql STABLE SECURITY DEFINER ROWS 100 PARALLEL SAFE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET jit TO 'off'
+    AS $$
+    (SELECT DISTINCT unnest(changed_ids) FROM ingest.match_backlog LIMIT at_most)
+    UNION
+    (
+        SELECT id FROM ingest.product_row p
+        WHERE id BETWEEN (SELECT min(first_id) FROM ingest.match_backlog) AND (SELECT max(id) FROM ingest.product_row)
+          AND is_active AND NOT EXISTS (SELECT FROM ingest.product_match m WHERE m.id = p.id OFFSET 0)
+        LIMIT at_most
+    )
+$$;
+
+CREATE FUNCTION ingest.list_unsettled_matches() RETURNS SETOF bigint
+    LANGUAGE sql STABLE SECURITY DEFINER ROWS 100 PARALLEL SAFE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET jit TO 'off'
+    AS $_$
+    WITH RECURSIVE unmatched AS (
+        SELECT ARRAY(SELECT ingest.list_unmatched_products(NULL)) AS ids
+    ),
+    named AS (
+        SELECT p.id
+        FROM ingest.offer_terms, jsonb_array_elements_text(jsonb_path_query_array(rules, '$.same[*][*]')) AS name
+        JOIN ingest.partition c ON c.source = split_part(name, '/', 1)
+        JOIN ingest.product_row p ON (p.partition_id, p.sku) = (c.partition_id, substr(name, length(c.source) + 2))
+    ),
+    origin AS (
+        SELECT article_key, barcode_key FROM ingest.product_match
+        WHERE id = ANY((SELECT ids FROM unmatched) || ARRAY(SELECT id FROM named))
+        UNION ALL
+        SELECT coalesce(ingest.make_article_key(article), '/' || sku), ingest.make_barcode_key(barcode)
+        FROM ingest.product_row
+        WHERE id = ANY(CAST((SELECT ids FROM unmatched) AS bigint[]))
+    ),
+    reached (article_key, barcode_key, match_id) AS (
+        SELECT one.* FROM origin, LATERAL (VALUES (article_key, NULL, NULL::bigint), (NULL, barcode_key, NULL)) AS one
+        UNION
+        SELECT one.*
+        FROM reached,
+             LATERAL (
+                 SELECT article_key, barcode_key, match_id FROM ingest.product_match WHERE article_key = reached.article_key
+                 UNION ALL
+                 SELECT article_key, barcode_key, match_id FROM ingest.product_match WHERE barcode_key = reached.barcode_key
+                 OFFSET 0
+             ) AS m,
+             LATERAL (VALUES (m.article_key, NULL, NULL), (NULL, m.barcode_key, NULL), (NULL, NULL, m.match_id)) AS one
+    )
+    SELECT match_id FROM reached WHERE match_id IS NOT NULL
+$_$;
+
+CREATE FUNCTION ingest.make_article_key(text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $_$
+    SELECT nullif(left(ltrim(
+        CASE WHEN octet_length($1) = length($1) THEN translate(upper($1 COLLATE "C"), E'- ._/,"''\t\n\r', '')
+             ELSE translate(
+                 upper($1 COLLATE "C"),
+                 E'абвгдеёжзийклмнопрстуфхцчшщъыьэюяАВЕЁКМНОРСТХ×- ._/,"''\t\n\r«»\u00A0\u2010\u2011\u2013\u2014\u2212',
+                 'AБBГДEEЖЗИЙKЛMHOПPCTУФXЦЧШЩЪЫЬЭЮЯABEEKMHOPCTXX'
+             ) END, '0'), 200), '')
+$_$;
+
+CREATE FUNCTION ingest.make_barcode_key(text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $_$
+    SELECT CASE WHEN octet_length($1) BETWEEN 8 AND 14 AND ltrim($1, '0123456789') = '' AND ltrim($1, left($1, 1)) <> ''
+                THEN lpad($1, 14, '0') END
+$_$;
+
+CREATE FUNCTION ingest.measure_unit(unit text, pack_size numeric, product_unit text, product_pack_size numeric) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+    AS $$
+DECLARE
+    own jsonb := ingest.read_unit(coalesce(unit, product_unit));
+    usual jsonb := CASE WHEN unit <> product_unit THEN ingest.read_unit(product_unit) ELSE own END;
+    size numeric := coalesce(pack_size, CASE WHEN own IS NOT DISTINCT FROM usual THEN product_pack_size END);
+BEGIN
+    IF own ->> 1 IS NOT NULL THEN
+        RETURN CASE WHEN size IS NULL OR size IN (1, (own -> 1)::numeric) THEN own
+                    WHEN own -> 1 = '1' THEN jsonb_build_array(own -> 0, size) END;
+    END IF;
+    -- A pack holds the product's own unit, or else pieces. A box of packs holds nobody knows what.
+    RETURN CASE WHEN size IS NULL THEN NULL
+                WHEN usual -> 1 = '1' THEN jsonb_build_array(usual -> 0, size)
+                WHEN own IS NOT DISTINCT FROM usual THEN jsonb_build_array('piece', size) END;
+END
+$$;
+
 CREATE FUNCTION ingest.normalize_key(text) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     AS $_$
@@ -21,15 +112,45 @@ $_$;
 CREATE FUNCTION ingest.normalize_unit(text) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     AS $_$
-    SELECT CASE
-        WHEN unit IN ('ШT', 'ШTУKA', 'ШTУK', 'PC', 'PCS', 'PCE', 'PIECE', 'EA') THEN 'piece'
-        WHEN unit IN ('M', 'METP', 'MTR', 'METER', 'METRE') THEN 'metre'
-        WHEN unit IN ('KГ', 'KИЛOГPAMM', 'KG') THEN 'kilogram'
-        WHEN unit IN ('УП', 'УПAK', 'УПAKOBKA', 'PACK') THEN 'pack'
-        ELSE unit
-    END
-    FROM ingest.normalize_key($1) AS unit
+    SELECT nullif(ltrim(translate(
+        lower($1 COLLATE "C"), E'АБВГДЕЁЖЗИЙКЛМНОПРСТУФХЦЧШЩЪЫЬЭЮЯ²³. \u00A0', 'абвгдеёжзийклмнопрстуфхцчшщъыьэюя23'
+    ), '0'), '')
 $_$;
+
+CREATE FUNCTION ingest.note_changed_products() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    -- EXCEPT has no nested-loop plan, so a plan that was made for one row is good for a million.
+    INSERT INTO ingest.match_backlog (changed_ids)
+    SELECT array_agg(id)
+    FROM (
+        SELECT id, brand, article, barcode, is_active FROM old_rows
+        EXCEPT
+        SELECT id, brand, article, barcode, is_active FROM new_rows
+    ) AS changed
+    HAVING count(*) > 0;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION ingest.note_deleted_products() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO ingest.match_backlog (changed_ids) SELECT array_agg(id) FROM old_rows HAVING count(*) > 0;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION ingest.note_new_products() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO ingest.match_backlog (first_id) VALUES (nextval('ingest.row_id'));
+    RETURN NULL;
+END
+$$;
 
 CREATE FUNCTION ingest.partition_locks() RETURNS TABLE(partition_id integer, pid integer, run_id text)
     LANGUAGE sql ROWS 10
@@ -40,6 +161,107 @@ CREATE FUNCTION ingest.partition_locks() RETURNS TABLE(partition_id integer, pid
     WHERE l.locktype = 'advisory' AND l.granted AND l.classid = 1768843109 AND l.objsubid = 2
       AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
 $$;
+
+CREATE FUNCTION ingest.rank_price_type(text) RETURNS integer
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
+    AS $_$
+DECLARE
+    spelling text;
+BEGIN
+    IF $1 = 'base' THEN
+        RETURN 2;
+    ELSIF $1 ^@ 'personal' OR $1 ^@ 'partner' THEN
+        RETURN 1;
+    END IF;
+    spelling := ingest.normalize_unit($1);
+    RETURN CASE
+        WHEN spelling ~ '^(personal|partner|net_customer|персональн|индивидуальн)' THEN 1
+        WHEN spelling ~ '^(minimum_retail|(nrp|rrp|srp|msrp|uvp|rrc|mrc|old)($|[^a-z]|price)|price_?old|стар(ая|ые))|recommended|рекоменд|[рм]рц|миним.*розн' THEN 4
+        WHEN spelling ~ 'retail|tariff|розн|роздр|тариф' THEN 3
+        ELSE 2
+    END;
+END
+$_$;
+
+CREATE FUNCTION ingest.read_availability(text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    AS $_$
+    SELECT CASE
+        WHEN ingest.read_least_quantity($1) > 0 THEN true
+        WHEN ingest.normalize_unit($1) ~ '^(in_?stock|available|limited_availability|yes|true|many|да|есть|(есть)?вналичии|наскладе|много|мало|достаточно|\++)$' THEN true
+        WHEN ingest.normalize_unit($1) ~ '^(out_?of_?stock|unavailable|sold_?out|pre_?order|back_?order|no|false|нет|нетвналичии|нетнаскладе|отсутствует|подзаказ|ожидается)$' THEN false
+    END
+$_$;
+
+CREATE FUNCTION ingest.read_currency(text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
+    AS $_$
+DECLARE
+    spelling text;
+BEGIN
+    IF $1 IN ('RUB', 'EUR', 'USD') THEN
+        RETURN $1;
+    END IF;
+    spelling := ingest.normalize_unit($1);
+    RETURN CASE
+        WHEN spelling IN ('rur', 'руб', 'рубль', 'рубли', 'рублей', 'р', '₽', '643', '810') THEN 'RUB'
+        WHEN spelling IN ('евро', 'euro', '€', '978') THEN 'EUR'
+        WHEN spelling IN ('долл', 'доллар', 'долларсша', 'us$', '$', '840') THEN 'USD'
+        WHEN spelling IN ('юань', 'rmb', '156') THEN 'CNY'
+        WHEN spelling IN ('грн', '₴', '980') THEN 'UAH'
+        WHEN spelling IN ('тг', 'тенге', '₸', '398') THEN 'KZT'
+        WHEN spelling IN ('белруб', '933') THEN 'BYN'
+        ELSE upper(spelling COLLATE "C")
+    END;
+END
+$_$;
+
+CREATE FUNCTION ingest.read_least_quantity(text) RETURNS numeric
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    AS $_$
+    SELECT CASE WHEN found[2] IS NULL OR found[1]::numeric < found[2]::numeric THEN found[1]::numeric END
+    FROM regexp_replace(ingest.normalize_unit(regexp_replace($1, '\.(?=[0-9.])', ',', 'g')), '(шт|штук|pcs|м|m)$', '') AS words,
+         coalesce(
+             regexp_match(words, '^(?:>=?|≥|от|более|больше|свыше|over|morethan)([0-9]{1,15})$'),
+             regexp_match(words, '^([0-9]{1,15})(?:\+|иболее|(?:-|–|,,+)([1-9][0-9]{0,14}))$')
+         ) AS found
+$_$;
+
+CREATE FUNCTION ingest.read_unit(text) RETURNS jsonb
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE
+    AS $_$
+DECLARE
+    spelling text;
+BEGIN
+    IF $1 = 'шт' THEN  -- Most goods are sold so, and this is called for every price.
+        RETURN '["piece", 1]';
+    END IF;
+    spelling := ingest.normalize_unit($1);
+    RETURN CASE
+        WHEN spelling IN ('шт', 'штука', 'штук', 'штуки', 'ед', 'единица', '796', '642', 'pc', 'pcs', 'pce', 'piece', 'pieces',
+                          'ea', 'each', 'c62', 'h87', 'nar', 'nmb', 'st', 'stk', 'stück') THEN '["piece", 1]'
+        WHEN spelling IN ('м', 'метр', 'метры', 'метров', 'пм', 'мп', 'м/п', 'п/м', 'погм', 'мпог', 'погонныйметр', '6', '18',
+                          'm', 'mtr', 'lm', 'meter', 'metre', 'meters', 'metres') THEN '["metre", 1]'
+        WHEN spelling IN ('уп', 'упак', 'упаковка', '778', 'pack', 'package', 'pk', 'pa', 'xpk', 'nmp') THEN '["pack", null]'
+        WHEN spelling IN ('100шт', '100штук', '797', '100pcs', 'cen') THEN '["piece", 100]'
+        WHEN spelling IN ('1000шт', '1000штук', 'тысшт', 'тысячаштук', '798', '1000pcs', 't3') THEN '["piece", 1000]'
+        WHEN spelling IN ('мм', 'миллиметр', '3', 'mm', 'mmt') THEN '["metre", 0.001]'
+        WHEN spelling IN ('см', 'сантиметр', '4', 'cm', 'cmt') THEN '["metre", 0.01]'
+        WHEN spelling IN ('100м', '100m') THEN '["metre", 100]'
+        WHEN spelling IN ('км', 'километр', '1000м', 'тысм', '8', '19', 'km', 'kmt', '1000m', 'kilometer', 'kilometre') THEN '["metre", 1000]'
+        WHEN spelling IN ('г', 'гр', 'грамм', '163', 'g', 'grm', 'gram') THEN '["kilogram", 0.001]'
+        WHEN spelling IN ('кг', 'килограмм', '166', 'kg', 'kgm', 'kilogram') THEN '["kilogram", 1]'
+        WHEN spelling IN ('т', 'тн', 'тонна', '168', 't', 'tne', 'tonne') THEN '["kilogram", 1000]'
+        WHEN spelling IN ('мл', 'миллилитр', '111', 'ml', 'mlt') THEN '["litre", 0.001]'
+        WHEN spelling IN ('л', 'литр', '112', 'l', 'ltr', 'liter', 'litre') THEN '["litre", 1]'
+        WHEN spelling IN ('м2', 'квм', 'квадратныйметр', '55', 'm2', 'mtk', 'sqm') THEN '["square metre", 1]'
+        WHEN spelling IN ('м3', 'кубм', 'кубическийметр', '113', 'm3', 'mtq') THEN '["cubic metre", 1]'
+        WHEN spelling IN ('пар', 'пара', '715', 'pair', 'pr', 'npr') THEN '["pair", 1]'
+        WHEN spelling IN ('компл', 'комп', 'комплект', 'к-т', 'кмп', 'набор', '839', '704', 'set', 'kit') THEN '["set", 1]'
+        WHEN spelling IS NOT NULL THEN jsonb_build_array(spelling, NULL)
+    END;
+END
+$_$;
 
 CREATE FUNCTION ingest.sum_marking_tally() RETURNS TABLE(codes bigint, due_at timestamp with time zone, claimable_at timestamp with time zone, is_leased boolean, has_error boolean, queue text, vanished text, status text)
     LANGUAGE sql STABLE
@@ -65,11 +287,6 @@ BEGIN
     RETURN NULL;
 END
 $$;
-
-CREATE TABLE ingest.brand_alias (
-    alias text NOT NULL,
-    brand text NOT NULL
-);
 
 CREATE TABLE ingest.detail (
     partition_id integer NOT NULL,
@@ -482,12 +699,43 @@ ALTER TABLE ingest.marking_tally ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTIT
     CACHE 1
 );
 
-CREATE TABLE ingest.monitor (
+CREATE TABLE ingest.match_backlog (
+    first_id bigint,
+    changed_ids bigint[],
+    CONSTRAINT match_backlog_check CHECK ((num_nulls(first_id, changed_ids) = 1))
+);
+
+CREATE SEQUENCE ingest.match_id
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+
+CREATE TABLE ingest.offer_terms (
     is_only_row boolean DEFAULT true NOT NULL,
-    ticked_at timestamp with time zone,
-    alerts jsonb DEFAULT jsonb_build_object() NOT NULL,
-    codes_retried_at timestamp with time zone,
-    CONSTRAINT monitor_is_only_row_check CHECK (is_only_row)
+    currency text,
+    exchange_rates jsonb DEFAULT '{}'::jsonb NOT NULL,
+    vat_rate numeric,
+    vat_rates_by_source jsonb DEFAULT '{}'::jsonb NOT NULL,
+    departed_partitions integer[] DEFAULT '{}'::integer[] NOT NULL,
+    rules jsonb NOT NULL,
+    CONSTRAINT offer_terms_is_only_row_check CHECK (is_only_row)
+);
+
+CREATE TABLE ingest.product_match (
+    id bigint NOT NULL,
+    match_id bigint DEFAULT nextval('ingest.match_id'::regclass) NOT NULL,
+    identified_at timestamp with time zone DEFAULT now() NOT NULL,
+    partition_id integer NOT NULL,
+    sku text NOT NULL,
+    brand text,
+    article text,
+    barcode text,
+    article_key text COLLATE pg_catalog."C",
+    barcode_key text COLLATE pg_catalog."C",
+    reason text,
+    near_misses jsonb
 );
 
 CREATE SEQUENCE ingest.row_id
@@ -496,6 +744,94 @@ CREATE SEQUENCE ingest.row_id
     NO MINVALUE
     NO MAXVALUE
     CACHE 1;
+
+CREATE TABLE ingest.product_row (
+    id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
+    fingerprint bigint,
+    sweep_id bigint,
+    changed_at timestamp with time zone DEFAULT now() NOT NULL,
+    last_confirmed_at timestamp with time zone,
+    partition_id integer NOT NULL,
+    missed_sweeps integer DEFAULT 0 NOT NULL,
+    is_held boolean DEFAULT false NOT NULL,
+    is_active boolean DEFAULT true NOT NULL,
+    sku text NOT NULL,
+    name text,
+    brand text,
+    article text,
+    barcode text,
+    unit text,
+    attributes jsonb NOT NULL,
+    pack_size numeric,
+    order_multiple numeric
+);
+
+CREATE VIEW ingest.match_suggestions AS
+ SELECT c.source,
+    m.sku,
+    p.name,
+    m.brand,
+    m.article,
+    m.barcode,
+    m.match_id,
+    other_c.source AS other_source,
+    other.sku AS other_sku,
+    other_p.name AS other_name,
+    other.brand AS other_brand,
+    other.article AS other_article,
+    other.barcode AS other_barcode,
+    other.match_id AS other_match_id,
+    miss.value AS reason
+   FROM ((((((ingest.product_match m
+     CROSS JOIN LATERAL jsonb_each_text(m.near_misses) miss(key, value))
+     JOIN ingest.product_match other ON ((other.id = (miss.key)::bigint)))
+     JOIN ingest.product_row p ON ((p.id = m.id)))
+     JOIN ingest.product_row other_p ON ((other_p.id = other.id)))
+     JOIN ingest.partition c ON ((c.partition_id = m.partition_id)))
+     JOIN ingest.partition other_c ON ((other_c.partition_id = other.partition_id)))
+  WHERE ((m.near_misses IS NOT NULL) AND p.is_active AND other_p.is_active AND (NOT (EXISTS ( SELECT
+           FROM ingest.offer_terms
+          WHERE (offer_terms.departed_partitions && ARRAY[m.partition_id, other.partition_id])))));
+
+COMMENT ON VIEW ingest.match_suggestions IS 'One row per pair of products that nearly match. Settle it with offers.same or offers.different.';
+
+COMMENT ON COLUMN ingest.match_suggestions.source IS 'The source''s name in the config.';
+
+COMMENT ON COLUMN ingest.match_suggestions.sku IS 'The supplier''s own key for the product, as text.';
+
+COMMENT ON COLUMN ingest.match_suggestions.name IS 'The product''s name.';
+
+COMMENT ON COLUMN ingest.match_suggestions.brand IS 'The maker or trade mark.';
+
+COMMENT ON COLUMN ingest.match_suggestions.article IS 'The maker''s article number.';
+
+COMMENT ON COLUMN ingest.match_suggestions.barcode IS 'The barcode, as text.';
+
+COMMENT ON COLUMN ingest.match_suggestions.match_id IS 'The same in every offer of one article, from sweep to sweep; null until the product is matched.';
+
+COMMENT ON COLUMN ingest.match_suggestions.other_source IS 'The other product''s source.';
+
+COMMENT ON COLUMN ingest.match_suggestions.other_sku IS 'The other product''s sku.';
+
+COMMENT ON COLUMN ingest.match_suggestions.other_name IS 'The other product''s name.';
+
+COMMENT ON COLUMN ingest.match_suggestions.other_brand IS 'The other product''s brand.';
+
+COMMENT ON COLUMN ingest.match_suggestions.other_article IS 'The other product''s article.';
+
+COMMENT ON COLUMN ingest.match_suggestions.other_barcode IS 'The other product''s barcode.';
+
+COMMENT ON COLUMN ingest.match_suggestions.other_match_id IS 'The other product''s match_id.';
+
+COMMENT ON COLUMN ingest.match_suggestions.reason IS 'What the two have in common, and why that is not enough.';
+
+CREATE TABLE ingest.monitor (
+    is_only_row boolean DEFAULT true NOT NULL,
+    ticked_at timestamp with time zone,
+    alerts jsonb DEFAULT jsonb_build_object() NOT NULL,
+    codes_retried_at timestamp with time zone,
+    CONSTRAINT monitor_is_only_row_check CHECK (is_only_row)
+);
 
 CREATE TABLE ingest.price_row (
     id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
@@ -522,88 +858,6 @@ CREATE TABLE ingest.price_row (
 )
 WITH (fillfactor='90');
 
-CREATE TABLE ingest.product_row (
-    id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
-    fingerprint bigint,
-    sweep_id bigint,
-    changed_at timestamp with time zone DEFAULT now() NOT NULL,
-    last_confirmed_at timestamp with time zone,
-    partition_id integer NOT NULL,
-    missed_sweeps integer DEFAULT 0 NOT NULL,
-    is_held boolean DEFAULT false NOT NULL,
-    is_active boolean DEFAULT true NOT NULL,
-    sku text NOT NULL,
-    name text,
-    brand text,
-    article text,
-    barcode text,
-    unit text,
-    attributes jsonb NOT NULL,
-    pack_size numeric,
-    order_multiple numeric
-);
-
-CREATE VIEW ingest.prices AS
- SELECT s.source,
-    s.credential,
-    r.sku,
-    r.price_type,
-    r.amount,
-    r.currency,
-    r.on_request,
-    r.amount_text,
-    r.vat_included,
-    r.unit,
-    r.changed_at,
-    COALESCE(r.last_confirmed_at, GREATEST(r.changed_at, s.confirmed_at)) AS confirmed_at,
-    r.min_quantity,
-    r.vat_rate,
-    r.pack_size,
-    r.order_multiple
-   FROM ((ingest.price_row r
-     JOIN ingest.partition s USING (partition_id))
-     LEFT JOIN ingest.partition c ON (((c.source = s.source) AND (c.kind = 'catalog'::text) AND (c.credential = s.credential))))
-  WHERE (r.is_active AND (NOT (EXISTS ( SELECT
-           FROM ingest.product_row p
-          WHERE (((p.partition_id = c.partition_id) AND (p.sku = r.sku)) AND (NOT p.is_active))))) AND (NOT (EXISTS ( SELECT
-           FROM (ingest.price_row tier
-             JOIN ingest.price_row smaller USING (partition_id, sku, price_type))
-          WHERE ((tier.id = r.id) AND (tier.min_quantity IS NOT NULL) AND smaller.is_active AND (COALESCE(smaller.min_quantity, ('-1'::integer)::numeric) < tier.min_quantity))))));
-
-COMMENT ON VIEW ingest.prices IS 'One row per product and price type: the price for the smallest order. Without retired products.';
-
-COMMENT ON COLUMN ingest.prices.source IS 'The source''s name in the config.';
-
-COMMENT ON COLUMN ingest.prices.credential IS 'The name of the account that was swept: the Dagster partition.';
-
-COMMENT ON COLUMN ingest.prices.sku IS 'The supplier''s own key for the product, as text.';
-
-COMMENT ON COLUMN ingest.prices.price_type IS 'Which of the supplier''s prices this is.';
-
-COMMENT ON COLUMN ingest.prices.amount IS 'The exact price; null if the supplier gave no number.';
-
-COMMENT ON COLUMN ingest.prices.currency IS 'The currency; null if unknown.';
-
-COMMENT ON COLUMN ingest.prices.on_request IS 'True if the supplier quotes this price only on request.';
-
-COMMENT ON COLUMN ingest.prices.amount_text IS 'The words that the supplier gave in place of a price.';
-
-COMMENT ON COLUMN ingest.prices.vat_included IS 'Whether the amount includes VAT; null if unknown.';
-
-COMMENT ON COLUMN ingest.prices.unit IS 'The unit of measure, as the supplier spells it.';
-
-COMMENT ON COLUMN ingest.prices.changed_at IS 'When the present values were stored.';
-
-COMMENT ON COLUMN ingest.prices.confirmed_at IS 'The supplier still gave these values at this time or later.';
-
-COMMENT ON COLUMN ingest.prices.min_quantity IS 'The smallest order to which the price applies; null if the supplier names none.';
-
-COMMENT ON COLUMN ingest.prices.vat_rate IS 'The VAT rate, as a percentage; null if unknown.';
-
-COMMENT ON COLUMN ingest.prices.pack_size IS 'How many base units one unit holds; null if unknown.';
-
-COMMENT ON COLUMN ingest.prices.order_multiple IS 'Orders are multiples of this many units; null if unknown.';
-
 CREATE TABLE ingest.stock_row (
     id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
     fingerprint bigint,
@@ -623,271 +877,467 @@ CREATE TABLE ingest.stock_row (
 )
 WITH (fillfactor='80');
 
-CREATE VIEW ingest.stock AS
- SELECT s.source,
-    s.credential,
-    r.sku,
-    NULLIF(r.warehouse, ''::text) AS warehouse,
-    r.quantity,
-    r.unit,
-    r.quantity_text,
-    r.warehouse_name,
-    r.changed_at,
-    COALESCE(r.last_confirmed_at, GREATEST(r.changed_at, s.confirmed_at)) AS confirmed_at
-   FROM ((ingest.stock_row r(id, fingerprint, sweep_id, changed_at, last_confirmed_at, scope_id, missed_sweeps, is_held, is_active, sku, warehouse, quantity, quantity_text, unit, warehouse_name)
-     JOIN ingest.partition s(scope_id, source, kind, credential, watched_since, confirmed_at, complete_stock, watched_cron, owed_since, is_schedule_off) USING (scope_id))
-     LEFT JOIN ingest.partition c ON (((c.source = s.source) AND (c.kind = 'catalog'::text) AND (c.credential = s.credential))))
-  WHERE (r.is_active AND (NOT (EXISTS ( SELECT
-           FROM ingest.product_row p
-          WHERE (((p.partition_id = c.partition_id) AND (p.sku = r.sku)) AND (NOT p.is_active))))));
+CREATE VIEW ingest.unit_prices AS
+ SELECT p.id AS product_id,
+    c.source,
+    c.credential,
+    p.sku,
+    r.price_type,
+    r.min_quantity,
+    r.amount,
+    r.currency,
+    r.vat_included,
+    COALESCE(r.unit, p.unit) AS unit,
+    r.on_request,
+    COALESCE(r.last_confirmed_at, GREATEST(r.changed_at, s.confirmed_at)) AS confirmed_at,
+    COALESCE(r.order_multiple, p.order_multiple) AS order_multiple,
+    rate.base_units,
+    (known.measure ->> 0) AS base_unit,
+        CASE
+            WHEN (num_nulls(rate.vat, rate.exchange) = 0) THEN lowest.price
+            ELSE NULL::numeric
+        END AS unit_price,
+    COALESCE(t.currency, known.currency) AS unit_currency,
+    lowest.price AS least_unit_price,
+        CASE
+            WHEN ((rate.exchange IS NULL) OR (t.currency IS NULL)) THEN known.currency
+            ELSE t.currency
+        END AS least_currency,
+    (rate.vat IS NOT NULL) AS is_vat_counted,
+    known.price_rank,
+        CASE
+            WHEN (COALESCE(r.amount, (0)::numeric) = (0)::numeric) THEN 'it has no price'::text
+            WHEN ((known.measure IS NULL) AND (COALESCE(r.unit, p.unit) IS NULL)) THEN 'its price has no unit'::text
+            WHEN (known.measure IS NULL) THEN format('it is not known how much one "%s" holds (pack_size)'::text, COALESCE(r.unit, p.unit))
+            WHEN (known.currency IS NULL) THEN 'its price has no currency'::text
+            WHEN (known.price_rank = 4) THEN format('"%s" is no purchase price'::text, r.price_type)
+            WHEN ((rate.vat IS NULL) AND (r.vat_included IS NULL)) THEN 'it is not known whether its price includes VAT'::text
+            WHEN (rate.vat IS NULL) THEN 'its price is without VAT, and no vat_rate is given'::text
+            WHEN (rate.exchange IS NULL) THEN format('no exchange rate is given for %s'::text, known.currency)
+            ELSE NULL::text
+        END AS caveat,
+    (NOT (ARRAY[c.partition_id, s.partition_id] && t.departed_partitions)) AS is_configured,
+    ((r.min_quantity IS NULL) OR (NOT (EXISTS ( SELECT
+           FROM ingest.price_row smaller
+          WHERE (((smaller.partition_id = r.partition_id) AND (smaller.sku = r.sku) AND (smaller.price_type = r.price_type)) AND smaller.is_active AND (COALESCE(smaller.min_quantity, ('-1'::integer)::numeric) < r.min_quantity))
+         OFFSET 0)))) AS is_first_break
+   FROM (((((((ingest.product_row p
+     JOIN ingest.partition c USING (partition_id))
+     JOIN ingest.partition s ON (((s.source = c.source) AND (s.kind = 'commerce'::text) AND (s.credential = c.credential))))
+     CROSS JOIN LATERAL ( SELECT price_row.id,
+            price_row.fingerprint,
+            price_row.sweep_id,
+            price_row.changed_at,
+            price_row.last_confirmed_at,
+            price_row.partition_id,
+            price_row.missed_sweeps,
+            price_row.is_held,
+            price_row.is_active,
+            price_row.sku,
+            price_row.price_type,
+            price_row.amount,
+            price_row.amount_text,
+            price_row.currency,
+            price_row.on_request,
+            price_row.vat_included,
+            price_row.unit,
+            price_row.min_quantity,
+            price_row.vat_rate,
+            price_row.pack_size,
+            price_row.order_multiple
+           FROM ingest.price_row
+          WHERE (((price_row.partition_id = s.partition_id) AND (price_row.sku = p.sku)) AND price_row.is_active)
+         OFFSET 0) r)
+     CROSS JOIN ( SELECT offer_terms.is_only_row,
+            offer_terms.currency,
+            offer_terms.exchange_rates,
+            offer_terms.vat_rate,
+            offer_terms.vat_rates_by_source,
+            offer_terms.departed_partitions,
+            offer_terms.rules
+           FROM ingest.offer_terms
+         LIMIT 1) t)
+     CROSS JOIN LATERAL ( SELECT ingest.measure_unit(r.unit, r.pack_size, p.unit, p.pack_size) AS measure,
+            ingest.read_currency(r.currency) AS currency,
+            ingest.rank_price_type(r.price_type) AS price_rank,
+            COALESCE(r.vat_rate, ((t.vat_rates_by_source ->> c.source))::numeric, t.vat_rate) AS vat_rate
+         OFFSET 0) known)
+     CROSS JOIN LATERAL ( SELECT ((known.measure -> 1))::numeric AS base_units,
+                CASE
+                    WHEN (r.vat_included OR (known.vat_rate = (0)::numeric)) THEN (1)::numeric
+                    WHEN (NOT r.vat_included) THEN ((1)::numeric + (known.vat_rate * 0.01))
+                    ELSE NULL::numeric
+                END AS vat,
+                CASE
+                    WHEN (known.currency = COALESCE(t.currency, known.currency)) THEN (1)::numeric
+                    ELSE ((t.exchange_rates ->> known.currency))::numeric
+                END AS exchange) rate)
+     CROSS JOIN LATERAL ( SELECT trim_scale(round((((NULLIF(r.amount, (0)::numeric) * COALESCE(rate.vat, (1)::numeric)) * COALESCE(rate.exchange, (1)::numeric)) / rate.base_units), 12)) AS price) lowest)
+  WHERE p.is_active;
 
-COMMENT ON VIEW ingest.stock IS 'One row per product and warehouse, without retired products.';
+COMMENT ON VIEW ingest.unit_prices IS 'One row per active product, price type and quantity break, with the price of one base unit.';
 
-COMMENT ON COLUMN ingest.stock.source IS 'The source''s name in the config.';
+COMMENT ON COLUMN ingest.unit_prices.product_id IS 'A number for the product, which joins offers to unit_prices.';
 
-COMMENT ON COLUMN ingest.stock.credential IS 'The name of the account that was swept: the Dagster partition.';
+COMMENT ON COLUMN ingest.unit_prices.source IS 'The source''s name in the config.';
 
-COMMENT ON COLUMN ingest.stock.sku IS 'The supplier''s own key for the product, as text.';
+COMMENT ON COLUMN ingest.unit_prices.credential IS 'The name of the account that was swept: the Dagster partition.';
 
-COMMENT ON COLUMN ingest.stock.warehouse IS 'The supplier''s key for the warehouse; null if it names none.';
+COMMENT ON COLUMN ingest.unit_prices.sku IS 'The supplier''s own key for the product, as text.';
 
-COMMENT ON COLUMN ingest.stock.quantity IS 'The exact quantity; null if the supplier gave no number.';
+COMMENT ON COLUMN ingest.unit_prices.price_type IS 'Which of the supplier''s prices this is.';
 
-COMMENT ON COLUMN ingest.stock.unit IS 'The unit of measure, as the supplier spells it.';
+COMMENT ON COLUMN ingest.unit_prices.min_quantity IS 'The smallest order to which the price applies; null if the supplier names none.';
 
-COMMENT ON COLUMN ingest.stock.quantity_text IS 'The words that the supplier gave in place of a quantity.';
+COMMENT ON COLUMN ingest.unit_prices.amount IS 'The exact price; null if the supplier gave no number.';
 
-COMMENT ON COLUMN ingest.stock.warehouse_name IS 'The warehouse''s name, where the supplier gives one.';
+COMMENT ON COLUMN ingest.unit_prices.currency IS 'The currency; null if unknown.';
 
-COMMENT ON COLUMN ingest.stock.changed_at IS 'When the present values were stored.';
+COMMENT ON COLUMN ingest.unit_prices.vat_included IS 'Whether the amount includes VAT; null if unknown.';
 
-COMMENT ON COLUMN ingest.stock.confirmed_at IS 'The supplier still gave these values at this time or later.';
+COMMENT ON COLUMN ingest.unit_prices.unit IS 'The unit of measure, as the supplier spells it.';
+
+COMMENT ON COLUMN ingest.unit_prices.on_request IS 'True if the supplier quotes this price only on request.';
+
+COMMENT ON COLUMN ingest.unit_prices.confirmed_at IS 'The supplier still gave these values at this time or later.';
+
+COMMENT ON COLUMN ingest.unit_prices.order_multiple IS 'Orders are multiples of this many units; null if unknown.';
+
+COMMENT ON COLUMN ingest.unit_prices.base_units IS 'How many of base_unit one priced unit holds; null if unknown.';
+
+COMMENT ON COLUMN ingest.unit_prices.base_unit IS 'What unit_price is for, such as piece, metre or kilogram; null if unknown.';
+
+COMMENT ON COLUMN ingest.unit_prices.unit_price IS 'The price of one base_unit in unit_currency, with VAT; null if a unit or a rate is unknown.';
+
+COMMENT ON COLUMN ingest.unit_prices.unit_currency IS 'offers.currency in the config, or without it the price''s own.';
+
+COMMENT ON COLUMN ingest.unit_prices.least_unit_price IS 'The price of one base_unit in least_currency, as far as the rates are known.';
+
+COMMENT ON COLUMN ingest.unit_prices.least_currency IS 'unit_currency if the exchange rate is known, or else the price''s own.';
+
+COMMENT ON COLUMN ingest.unit_prices.is_vat_counted IS 'Whether least_unit_price is known to include VAT.';
+
+COMMENT ON COLUMN ingest.unit_prices.price_rank IS '1 for the account''s own price, 2 for an ordinary one, 3 for retail or a tariff, 4 for advice or an old price.';
+
+COMMENT ON COLUMN ingest.unit_prices.caveat IS 'Why unit_price is unknown, or is not what a buyer would pay; null if all is well.';
+
+COMMENT ON COLUMN ingest.unit_prices.is_configured IS 'False if the source, the credential or its commerce has left the config.';
+
+COMMENT ON COLUMN ingest.unit_prices.is_first_break IS 'True for the price of the smallest order, which is the one in prices and offers.';
 
 CREATE VIEW ingest.offers AS
- WITH keyed AS MATERIALIZED (
-         SELECT s.source,
-            s.credential,
-            p.partition_id,
-            p.sku,
-            p.name,
-            p.brand,
-            p.article,
-            p.barcode,
-            p.unit,
-            p.pack_size,
-            ((COALESCE(a.brand, b.brand_key) || ':'::text) || ingest.normalize_key(p.article)) AS article_key,
-                CASE
-                    WHEN ((p.barcode ~ '^[0-9]{8,14}$'::text) AND (ltrim(p.barcode, "left"(p.barcode, 1)) <> ''::text)) THEN lpad(p.barcode, 14, '0'::text)
-                    ELSE NULL::text
-                END AS gtin
-           FROM (((ingest.product_row p
-             JOIN ingest.partition s USING (partition_id))
-             LEFT JOIN ( SELECT product_row.brand,
-                    ingest.normalize_key(product_row.brand) AS brand_key
-                   FROM ingest.product_row
-                  GROUP BY product_row.brand) b USING (brand))
-             LEFT JOIN ingest.brand_alias a ON ((a.alias = b.brand_key)))
-          WHERE p.is_active
-        ), trusted AS (
-         SELECT keyed.source,
-            keyed.credential,
-            keyed.partition_id,
-            keyed.sku,
-            keyed.name,
-            keyed.brand,
-            keyed.article,
-            keyed.barcode,
-            keyed.unit,
-            keyed.pack_size,
-            keyed.article_key,
-            keyed.gtin,
-                CASE
-                    WHEN (count(*) OVER (PARTITION BY keyed.partition_id, keyed.gtin) = 1) THEN keyed.gtin
-                    ELSE NULL::text
-                END AS barcode_key
-           FROM keyed
-        ), by_barcode AS (
-         SELECT trusted.source,
-            trusted.credential,
-            trusted.partition_id,
-            trusted.sku,
-            trusted.name,
-            trusted.brand,
-            trusted.article,
-            trusted.barcode,
-            trusted.unit,
-            trusted.pack_size,
-            trusted.article_key,
-            trusted.gtin,
-            trusted.barcode_key,
-                CASE
-                    WHEN (trusted.barcode_key IS NULL) THEN trusted.article_key
-                    ELSE COALESCE(min(trusted.article_key) OVER (PARTITION BY trusted.barcode_key), trusted.barcode_key)
-                END AS linked_key
-           FROM trusted
-        ), matched AS (
-         SELECT by_barcode.source,
-            by_barcode.credential,
-            by_barcode.partition_id,
-            by_barcode.sku,
-            by_barcode.name,
-            by_barcode.brand,
-            by_barcode.article,
-            by_barcode.barcode,
-            by_barcode.unit,
-            by_barcode.pack_size,
-            by_barcode.article_key,
-            by_barcode.gtin,
-            by_barcode.barcode_key,
-            by_barcode.linked_key,
-                CASE
-                    WHEN (by_barcode.article_key IS NULL) THEN COALESCE(by_barcode.linked_key, ((by_barcode.source || '/'::text) || by_barcode.sku))
-                    ELSE min(by_barcode.linked_key) OVER (PARTITION BY by_barcode.article_key)
-                END AS match_key
-           FROM by_barcode
-        ), ranked AS (
-         SELECT prices.source,
-            prices.credential,
-            prices.sku,
-            prices.price_type,
-            prices.amount,
-            prices.currency,
-            prices.on_request,
-            prices.amount_text,
-            prices.vat_included,
-            prices.unit,
-            prices.changed_at,
-            prices.confirmed_at,
-            prices.min_quantity,
-            prices.vat_rate,
-            prices.pack_size,
-            prices.order_multiple,
-                CASE
-                    WHEN (prices.price_type ~ '^(personal|partner)'::text) THEN 1
-                    WHEN (prices.price_type ~ '^(recommended|minimum_retail|retail|tariff)'::text) THEN 3
-                    ELSE 2
-                END AS tier
-           FROM ingest.prices
-        ), payable AS (
-         SELECT DISTINCT ON (price.source, price.credential, price.sku, price.vat_included) price.source,
-            price.credential,
-            price.sku,
-            price.price_type,
-            price.amount,
-            price.currency,
-            price.on_request,
-            price.amount_text,
-            price.vat_included,
-            price.unit,
-            price.changed_at,
-            price.confirmed_at,
-            price.min_quantity,
-            price.vat_rate,
-            price.pack_size,
-            price.order_multiple,
-            price.tier,
-            price.best_tier
-           FROM ( SELECT ranked.source,
+ SELECT COALESCE((m.match_id)::text, ((c.source || '/'::text) || p.sku)) AS match_key,
+    ( SELECT count(DISTINCT source.source) AS count
+           FROM unnest(o.sources) source(source)) AS suppliers,
+    c.source,
+    c.credential,
+    p.sku,
+    p.name,
+    m.brand,
+    m.article,
+    m.barcode,
+    o.price_type,
+    o.amount,
+    o.currency,
+    o.vat_included,
+    COALESCE(o.unit, p.unit) AS unit,
+    o.on_request,
+        CASE
+            WHEN (verdict.obstacle IS NULL) THEN (o.least_unit_price = o.best_price)
+            ELSE NULL::boolean
+        END AS is_cheapest,
+    h.quantity,
+    COALESCE(h.unit, p.unit) AS stock_unit,
+    o.confirmed_at AS price_confirmed_at,
+    h.confirmed_at AS stock_confirmed_at,
+    (EXTRACT(epoch FROM (now() - o.confirmed_at)))::bigint AS price_age_seconds,
+    (EXTRACT(epoch FROM (now() - h.confirmed_at)))::bigint AS stock_age_seconds,
+    m.match_id,
+    m.reason AS match_reason,
+    o.unit_price,
+    o.base_unit,
+    verdict.obstacle AS not_compared,
+    h.in_stock,
+    h.quantity_min,
+    o.unit_currency,
+    o.is_competing,
+    (h.quantity_min * COALESCE(( SELECT ((measure.measure -> 1))::numeric AS "numeric"
+           FROM ingest.measure_unit(h.unit, NULL::numeric, p.unit, p.pack_size) measure(measure)
+          WHERE ((measure.measure ->> 0) = o.base_unit)),
+        CASE
+            WHEN (NOT (ingest.read_unit(COALESCE(h.unit, p.unit, o.unit)) IS DISTINCT FROM ingest.read_unit(o.unit))) THEN o.base_units
+            ELSE NULL::numeric
+        END)) AS base_quantity_min,
+    m.id AS product_id
+   FROM ((((((( SELECT product_match.id,
+            product_match.match_id,
+            NULL::bigint AS unmatched_id,
+            product_match.reason,
+            product_match.brand,
+            product_match.article,
+            product_match.barcode
+           FROM ingest.product_match
+          WHERE (NOT (product_match.id IN ( SELECT unnest(match_backlog.changed_ids) AS unnest
+                   FROM ingest.match_backlog)))
+        UNION ALL
+         SELECT product_row.id,
+            NULL::bigint,
+            product_row.id,
+            NULL::text,
+            product_row.brand,
+            product_row.article,
+            product_row.barcode
+           FROM ingest.product_row
+          WHERE ((EXISTS ( SELECT
+                   FROM ingest.match_backlog)) AND product_row.is_active AND (product_row.id = ANY (ARRAY( SELECT ingest.list_unmatched_products(NULL::bigint) AS list_unmatched_products))))) m
+     JOIN ingest.product_row p USING (id))
+     JOIN ingest.partition c USING (partition_id))
+     JOIN LATERAL ( WITH ranked AS (
+                 SELECT member.id,
+                    u.product_id,
+                    u.source,
+                    u.credential,
+                    u.sku,
+                    u.price_type,
+                    u.min_quantity,
+                    u.amount,
+                    u.currency,
+                    u.vat_included,
+                    u.unit,
+                    u.on_request,
+                    u.confirmed_at,
+                    u.order_multiple,
+                    u.base_units,
+                    u.base_unit,
+                    u.unit_price,
+                    u.unit_currency,
+                    u.least_unit_price,
+                    u.least_currency,
+                    u.is_vat_counted,
+                    u.price_rank,
+                    u.caveat,
+                    u.is_configured,
+                    u.is_first_break,
+                    (GREATEST(u.price_rank, 2) = min(GREATEST(u.price_rank, 2)) OVER preferred) AS is_shown,
+                    (row_number() OVER preferred = 1) AS is_preferred,
+                    (array_position(array_agg(u.vat_included) OVER preferred, u.vat_included) = row_number() OVER preferred) AS leads_basis,
+                    member.source AS member_source,
+                    COALESCE(u.is_configured, (member.partition_id <> ALL (( SELECT offer_terms.departed_partitions
+                           FROM ingest.offer_terms)::integer[]))) AS is_listed
+                   FROM ((( SELECT product_match.id,
+                            product_match.partition_id
+                           FROM ingest.product_match
+                          WHERE (product_match.match_id = m.match_id)
+                        UNION ALL
+                         SELECT product_row.id,
+                            product_row.partition_id
+                           FROM ingest.product_row
+                          WHERE ((product_row.id = m.unmatched_id) AND (m.unmatched_id IS NOT NULL))) listed
+                     CROSS JOIN LATERAL ( SELECT listed.id,
+                            listed.partition_id,
+                            partition.source
+                           FROM ingest.partition
+                          WHERE (partition.partition_id = listed.partition_id)
+                         OFFSET 0) member)
+                     LEFT JOIN LATERAL ( SELECT unit_prices.product_id,
+                            unit_prices.source,
+                            unit_prices.credential,
+                            unit_prices.sku,
+                            unit_prices.price_type,
+                            unit_prices.min_quantity,
+                            unit_prices.amount,
+                            unit_prices.currency,
+                            unit_prices.vat_included,
+                            unit_prices.unit,
+                            unit_prices.on_request,
+                            unit_prices.confirmed_at,
+                            unit_prices.order_multiple,
+                            unit_prices.base_units,
+                            unit_prices.base_unit,
+                            unit_prices.unit_price,
+                            unit_prices.unit_currency,
+                            unit_prices.least_unit_price,
+                            unit_prices.least_currency,
+                            unit_prices.is_vat_counted,
+                            unit_prices.price_rank,
+                            unit_prices.caveat,
+                            unit_prices.is_configured,
+                            unit_prices.is_first_break
+                           FROM ingest.unit_prices
+                          WHERE ((unit_prices.product_id = member.id) AND unit_prices.is_first_break)
+                         OFFSET 0) u ON (true))
+                  WINDOW preferred AS (PARTITION BY member.id ORDER BY GREATEST(u.price_rank, 2), (NULLIF(u.amount, (0)::numeric) IS NULL), u.price_rank, (strpos(u.price_type, '/'::text) > 0), (NOT ((u.price_type ~~ '%\_with\_vat'::text) OR (u.price_type = 'gros_list'::text))), u.least_unit_price, u.amount, u.price_type ROWS UNBOUNDED PRECEDING)
+                ), shown AS (
+                 SELECT ranked.id,
+                    ranked.product_id,
+                    ranked.source,
                     ranked.credential,
                     ranked.sku,
                     ranked.price_type,
+                    ranked.min_quantity,
                     ranked.amount,
                     ranked.currency,
-                    ranked.on_request,
-                    ranked.amount_text,
                     ranked.vat_included,
                     ranked.unit,
-                    ranked.changed_at,
+                    ranked.on_request,
                     ranked.confirmed_at,
-                    ranked.min_quantity,
-                    ranked.vat_rate,
-                    ranked.pack_size,
                     ranked.order_multiple,
-                    ranked.tier,
-                    min(ranked.tier) OVER (PARTITION BY ranked.source, ranked.credential, ranked.sku) AS best_tier
-                   FROM ranked) price
-          WHERE ((price.tier < 3) OR (price.best_tier = 3))
-          ORDER BY price.source, price.credential, price.sku, price.vat_included, (NULLIF(price.amount, (0)::numeric) IS NULL), price.tier, price.amount, price.price_type
-        ), on_hand AS (
-         SELECT stock.source,
-            stock.credential,
-            stock.sku,
-            min(stock.unit) AS unit,
-            min(stock.confirmed_at) AS confirmed_at,
+                    ranked.base_units,
+                    ranked.base_unit,
+                    ranked.unit_price,
+                    ranked.unit_currency,
+                    ranked.least_unit_price,
+                    ranked.least_currency,
+                    ranked.is_vat_counted,
+                    ranked.price_rank,
+                    ranked.caveat,
+                    ranked.is_configured,
+                    ranked.is_first_break,
+                    ranked.is_shown,
+                    ranked.is_preferred,
+                    ranked.leads_basis,
+                    ranked.member_source,
+                    ranked.is_listed,
+                    ((ranked.is_preferred AND ranked.is_configured AND (ranked.amount > (0)::numeric)) IS TRUE) AS is_competing,
+                    ((ranked.least_unit_price IS NOT NULL) AND (ranked.least_currency IS NOT NULL)) AS is_measured
+                   FROM ranked
+                  WHERE (ranked.is_shown AND ranked.leads_basis)
+                ), weighed AS (
+                 SELECT shown.id,
+                    shown.product_id,
+                    shown.source,
+                    shown.credential,
+                    shown.sku,
+                    shown.price_type,
+                    shown.min_quantity,
+                    shown.amount,
+                    shown.currency,
+                    shown.vat_included,
+                    shown.unit,
+                    shown.on_request,
+                    shown.confirmed_at,
+                    shown.order_multiple,
+                    shown.base_units,
+                    shown.base_unit,
+                    shown.unit_price,
+                    shown.unit_currency,
+                    shown.least_unit_price,
+                    shown.least_currency,
+                    shown.is_vat_counted,
+                    shown.price_rank,
+                    shown.caveat,
+                    shown.is_configured,
+                    shown.is_first_break,
+                    shown.is_shown,
+                    shown.is_preferred,
+                    shown.leads_basis,
+                    shown.member_source,
+                    shown.is_listed,
+                    shown.is_competing,
+                    shown.is_measured,
+                    ((shown.price_rank < 4) AND (shown.is_vat_counted OR bool_and(((shown.vat_included IS FALSE) AND (NOT shown.is_vat_counted))) FILTER (WHERE shown.is_competing) OVER ())) AS is_exact,
+                    ((((shown.member_source || '/'::text) || shown.sku) || ': '::text) || shown.caveat) AS named_caveat
+                   FROM shown
+                )
+         SELECT weighed.id,
+            weighed.product_id,
+            weighed.source,
+            weighed.credential,
+            weighed.sku,
+            weighed.price_type,
+            weighed.min_quantity,
+            weighed.amount,
+            weighed.currency,
+            weighed.vat_included,
+            weighed.unit,
+            weighed.on_request,
+            weighed.confirmed_at,
+            weighed.order_multiple,
+            weighed.base_units,
+            weighed.base_unit,
+            weighed.unit_price,
+            weighed.unit_currency,
+            weighed.least_unit_price,
+            weighed.least_currency,
+            weighed.is_vat_counted,
+            weighed.price_rank,
+            weighed.caveat,
+            weighed.is_configured,
+            weighed.is_first_break,
+            weighed.is_shown,
+            weighed.is_preferred,
+            weighed.leads_basis,
+            weighed.member_source,
+            weighed.is_listed,
+            weighed.is_competing,
+            weighed.is_measured,
+            weighed.is_exact,
+            weighed.named_caveat,
+            array_agg(weighed.member_source) FILTER (WHERE weighed.is_listed) OVER () AS sources,
+            count(*) FILTER (WHERE weighed.is_competing) OVER () AS rivals,
+            min(weighed.named_caveat) FILTER (WHERE (weighed.is_competing AND (NOT weighed.is_measured))) OVER () AS unmeasured_rival,
+            array_agg(weighed.base_unit) FILTER (WHERE weighed.is_competing) OVER () AS base_units_named,
+            array_agg(weighed.least_currency) FILTER (WHERE weighed.is_competing) OVER () AS currencies,
+            min(weighed.least_unit_price) FILTER (WHERE (weighed.is_competing AND weighed.is_exact)) OVER () AS best_price,
+            min(weighed.least_unit_price) FILTER (WHERE (weighed.is_competing AND (NOT weighed.is_exact))) OVER () AS least_doubtful_price,
+            first_value(weighed.named_caveat) OVER (ORDER BY (weighed.is_competing AND (NOT weighed.is_exact)) DESC, weighed.least_unit_price, weighed.named_caveat) AS doubtful_rival
+           FROM weighed) o ON ((o.id = m.id)))
+     CROSS JOIN LATERAL ( SELECT
                 CASE
-                    WHEN (NOT (min(stock.unit) IS DISTINCT FROM max(stock.unit))) THEN sum(stock.quantity)
+                    WHEN (NOT o.is_listed) THEN 'Its source or credential has left the config.'::text
+                    WHEN (COALESCE(o.amount, (0)::numeric) = (0)::numeric) THEN 'It has no price.'::text
+                    WHEN (NOT o.is_competing) THEN 'Another price of this product is compared.'::text
+                    WHEN ((m.match_id IS NULL) OR (( SELECT (EXISTS ( SELECT
+                               FROM ingest.match_backlog)) AS "exists") AND (( SELECT (count(*) >= 10000)
+                       FROM ingest.list_unmatched_products((10000)::bigint) list_unmatched_products(list_unmatched_products)) OR (m.match_id IN ( SELECT ingest.list_unsettled_matches() AS list_unsettled_matches))))) THEN 'Products have changed since they were matched. They are matched again when a sweep ends.'::text
+                    WHEN (o.rivals = 1) THEN 'No other offer has a price.'::text
+                    WHEN (o.unmeasured_rival IS NOT NULL) THEN (o.unmeasured_rival || '.'::text)
+                    WHEN (o.base_unit <> ANY (o.base_units_named)) THEN format('The offers are in different units: %s.'::text, ( SELECT string_agg(DISTINCT name.name, ', '::text) AS string_agg
+                       FROM unnest(o.base_units_named) name(name)))
+                    WHEN (o.least_currency <> ANY (o.currencies)) THEN format('No exchange rate is given between the currencies: %s.'::text, ( SELECT string_agg(DISTINCT name.name, ', '::text) AS string_agg
+                       FROM unnest(o.currencies) name(name)))
+                    WHEN (NOT o.is_exact) THEN (o.named_caveat || '.'::text)
+                    WHEN (o.least_doubtful_price < o.best_price) THEN (o.doubtful_rival || '.'::text)
+                    ELSE NULL::text
+                END AS obstacle) verdict)
+     LEFT JOIN ingest.partition s ON (((s.source = c.source) AND (s.kind = 'commerce'::text) AND (s.credential = c.credential))))
+     LEFT JOIN LATERAL ( SELECT min(stock_row.unit) AS unit,
+                CASE
+                    WHEN (count(*) > 0) THEN min(COALESCE(stock_row.last_confirmed_at, GREATEST(stock_row.changed_at, s.confirmed_at)))
+                    WHEN ((s.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN s.confirmed_at
+                    ELSE NULL::timestamp with time zone
+                END AS confirmed_at,
+                CASE
+                    WHEN ((count(*) = 0) AND (s.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN (0)::numeric
+                    WHEN (NOT (min(stock_row.unit) IS DISTINCT FROM max(stock_row.unit))) THEN sum(stock_row.quantity)
                     ELSE NULL::numeric
-                END AS quantity
-           FROM ingest.stock
-          GROUP BY stock.source, stock.credential, stock.sku
-        ), offer AS (
-         SELECT m.match_key,
-            m.source,
-            m.credential,
-            m.sku,
-            m.name,
-            m.brand,
-            m.article,
-            m.barcode,
-            p.price_type,
-            p.amount,
-            p.currency,
-            p.vat_included,
-            COALESCE(p.unit, m.unit) AS unit,
-            p.on_request,
-            COALESCE(p.pack_size, m.pack_size, (1)::numeric) AS pack_size,
-            p.confirmed_at AS price_confirmed_at,
-                CASE
-                    WHEN ((h.sku IS NULL) AND (complete.source IS NOT NULL)) THEN (0)::numeric
-                    ELSE h.quantity
                 END AS quantity,
-            COALESCE(h.unit, m.unit) AS stock_unit,
-            COALESCE(h.confirmed_at, complete.confirmed_at) AS stock_confirmed_at,
-            dense_rank() OVER (PARTITION BY m.match_key ORDER BY m.source) AS source_number
-           FROM (((matched m
-             LEFT JOIN payable p USING (source, credential, sku))
-             LEFT JOIN on_hand h USING (source, credential, sku))
-             LEFT JOIN ingest.partition complete ON ((((complete.source = m.source) AND (complete.credential = m.credential)) AND (complete.complete_stock IS NOT NULL) AND (p.sku IS NOT NULL))))
-        ), units AS MATERIALIZED (
-         SELECT offer_1.unit,
-            ingest.normalize_unit(offer_1.unit) AS unit_key
-           FROM offer offer_1
-          GROUP BY offer_1.unit
-        )
- SELECT offer.match_key,
-    max(offer.source_number) OVER (PARTITION BY offer.match_key) AS suppliers,
-    offer.source,
-    offer.credential,
-    offer.sku,
-    offer.name,
-    offer.brand,
-    offer.article,
-    offer.barcode,
-    offer.price_type,
-    offer.amount,
-    offer.currency,
-    offer.vat_included,
-    offer.unit,
-    offer.on_request,
-        CASE
-            WHEN ((offer.amount > (0)::numeric) AND (num_nulls(offer.currency, offer.vat_included, units.unit_key) = 0) AND (count(NULLIF(offer.amount, (0)::numeric)) OVER comparable > 1)) THEN (offer.amount = min(NULLIF(offer.amount, (0)::numeric)) OVER comparable)
-            ELSE NULL::boolean
-        END AS is_cheapest,
-    offer.quantity,
-    offer.stock_unit,
-    offer.price_confirmed_at,
-    offer.stock_confirmed_at,
-    (EXTRACT(epoch FROM (now() - offer.price_confirmed_at)))::bigint AS price_age_seconds,
-    (EXTRACT(epoch FROM (now() - offer.stock_confirmed_at)))::bigint AS stock_age_seconds
-   FROM (offer
-     LEFT JOIN units USING (unit))
-  WINDOW comparable AS (PARTITION BY offer.match_key, offer.currency, offer.vat_included, units.unit_key, offer.pack_size);
+                CASE
+                    WHEN ((count(*) = 0) AND (s.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN (0)::numeric
+                    WHEN (min(stock_row.unit) IS DISTINCT FROM max(stock_row.unit)) THEN NULL::numeric
+                    WHEN ((sum(reading.least_quantity) > (0)::numeric) OR bool_and((reading.least_quantity IS NOT NULL))) THEN sum(reading.least_quantity)
+                    ELSE NULL::numeric
+                END AS quantity_min,
+                CASE
+                    WHEN ((count(*) = 0) AND (s.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN false
+                    WHEN bool_or(reading.is_available) THEN true
+                    WHEN bool_and((reading.is_available IS FALSE)) THEN false
+                    ELSE NULL::boolean
+                END AS in_stock
+           FROM ingest.stock_row,
+            LATERAL ( SELECT
+                        CASE
+                            WHEN (stock_row.quantity IS NULL) THEN ingest.read_least_quantity(stock_row.quantity_text)
+                            ELSE GREATEST(stock_row.quantity, (0)::numeric)
+                        END AS least_quantity,
+                    COALESCE((stock_row.quantity > (0)::numeric), ingest.read_availability(stock_row.quantity_text)) AS is_available) reading
+          WHERE (((stock_row.partition_id = s.partition_id) AND (stock_row.sku = p.sku)) AND stock_row.is_active)) h ON (true));
 
 COMMENT ON VIEW ingest.offers IS 'One row per active product and VAT basis, matched across suppliers, with its price and stock.';
 
-COMMENT ON COLUMN ingest.offers.match_key IS 'The same in every offer of one maker''s article. It may change as catalogs do.';
+COMMENT ON COLUMN ingest.offers.match_key IS 'match_id as text, or source/sku for a product that is yet to be matched.';
 
-COMMENT ON COLUMN ingest.offers.suppliers IS 'How many sources offer this article.';
+COMMENT ON COLUMN ingest.offers.suppliers IS 'How many of the config''s sources offer this article.';
 
 COMMENT ON COLUMN ingest.offers.source IS 'The source''s name in the config.';
 
@@ -915,7 +1365,7 @@ COMMENT ON COLUMN ingest.offers.unit IS 'The unit of measure, as the supplier sp
 
 COMMENT ON COLUMN ingest.offers.on_request IS 'True if the supplier quotes this price only on request.';
 
-COMMENT ON COLUMN ingest.offers.is_cheapest IS 'Among the offers with the same currency, unit and VAT basis; null if there is no other.';
+COMMENT ON COLUMN ingest.offers.is_cheapest IS 'Whether no offer of the match costs less for a base unit, whatever its stock; null if not_compared gives a reason.';
 
 COMMENT ON COLUMN ingest.offers.quantity IS 'The known quantities of all warehouses, added up; null if none is known or their units differ.';
 
@@ -928,6 +1378,28 @@ COMMENT ON COLUMN ingest.offers.stock_confirmed_at IS 'The supplier still gave t
 COMMENT ON COLUMN ingest.offers.price_age_seconds IS 'The time since price_confirmed_at.';
 
 COMMENT ON COLUMN ingest.offers.stock_age_seconds IS 'The time since stock_confirmed_at.';
+
+COMMENT ON COLUMN ingest.offers.match_id IS 'The same in every offer of one article, from sweep to sweep; null until the product is matched.';
+
+COMMENT ON COLUMN ingest.offers.match_reason IS 'What joins the products of the match; null if this one is alone.';
+
+COMMENT ON COLUMN ingest.offers.unit_price IS 'The price of one base_unit in unit_currency, with VAT; null if a unit or a rate is unknown.';
+
+COMMENT ON COLUMN ingest.offers.base_unit IS 'What unit_price is for, such as piece, metre or kilogram; null if unknown.';
+
+COMMENT ON COLUMN ingest.offers.not_compared IS 'Why is_cheapest is null.';
+
+COMMENT ON COLUMN ingest.offers.in_stock IS 'Whether any warehouse has some, by a number or by words; null if unknown.';
+
+COMMENT ON COLUMN ingest.offers.quantity_min IS 'At least this many of stock_unit are in stock: >100 counts as 100. Null if unknown.';
+
+COMMENT ON COLUMN ingest.offers.unit_currency IS 'offers.currency in the config, or without it the price''s own.';
+
+COMMENT ON COLUMN ingest.offers.is_competing IS 'True for the one price of a product that is compared, if its source is in the config.';
+
+COMMENT ON COLUMN ingest.offers.base_quantity_min IS 'quantity_min in base_unit; null if it cannot be converted.';
+
+COMMENT ON COLUMN ingest.offers.product_id IS 'A number for the product, which joins offers to unit_prices.';
 
 ALTER TABLE ingest.partition ALTER COLUMN partition_id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME ingest.partition_partition_id_seq
@@ -1405,6 +1877,67 @@ COMMENT ON COLUMN ingest.price_changes.on_request IS 'True if the supplier quote
 
 COMMENT ON COLUMN ingest.price_changes.changed_at IS 'When the new price was stored.';
 
+CREATE VIEW ingest.prices AS
+ SELECT s.source,
+    s.credential,
+    r.sku,
+    r.price_type,
+    r.amount,
+    r.currency,
+    r.on_request,
+    r.amount_text,
+    r.vat_included,
+    r.unit,
+    r.changed_at,
+    COALESCE(r.last_confirmed_at, GREATEST(r.changed_at, s.confirmed_at)) AS confirmed_at,
+    r.min_quantity,
+    r.vat_rate,
+    r.pack_size,
+    r.order_multiple
+   FROM ((ingest.price_row r
+     JOIN ingest.partition s USING (partition_id))
+     LEFT JOIN ingest.partition c ON (((c.source = s.source) AND (c.kind = 'catalog'::text) AND (c.credential = s.credential))))
+  WHERE (r.is_active AND (NOT (EXISTS ( SELECT
+           FROM ingest.product_row p
+          WHERE (((p.partition_id = c.partition_id) AND (p.sku = r.sku)) AND (NOT p.is_active))))) AND (NOT (EXISTS ( SELECT
+           FROM (ingest.price_row tier
+             JOIN ingest.price_row smaller USING (partition_id, sku, price_type))
+          WHERE ((tier.id = r.id) AND (tier.min_quantity IS NOT NULL) AND smaller.is_active AND (COALESCE(smaller.min_quantity, ('-1'::integer)::numeric) < tier.min_quantity))))));
+
+COMMENT ON VIEW ingest.prices IS 'One row per product and price type: the price for the smallest order. Without retired products.';
+
+COMMENT ON COLUMN ingest.prices.source IS 'The source''s name in the config.';
+
+COMMENT ON COLUMN ingest.prices.credential IS 'The name of the account that was swept: the Dagster partition.';
+
+COMMENT ON COLUMN ingest.prices.sku IS 'The supplier''s own key for the product, as text.';
+
+COMMENT ON COLUMN ingest.prices.price_type IS 'Which of the supplier''s prices this is.';
+
+COMMENT ON COLUMN ingest.prices.amount IS 'The exact price; null if the supplier gave no number.';
+
+COMMENT ON COLUMN ingest.prices.currency IS 'The currency; null if unknown.';
+
+COMMENT ON COLUMN ingest.prices.on_request IS 'True if the supplier quotes this price only on request.';
+
+COMMENT ON COLUMN ingest.prices.amount_text IS 'The words that the supplier gave in place of a price.';
+
+COMMENT ON COLUMN ingest.prices.vat_included IS 'Whether the amount includes VAT; null if unknown.';
+
+COMMENT ON COLUMN ingest.prices.unit IS 'The unit of measure, as the supplier spells it.';
+
+COMMENT ON COLUMN ingest.prices.changed_at IS 'When the present values were stored.';
+
+COMMENT ON COLUMN ingest.prices.confirmed_at IS 'The supplier still gave these values at this time or later.';
+
+COMMENT ON COLUMN ingest.prices.min_quantity IS 'The smallest order to which the price applies; null if the supplier names none.';
+
+COMMENT ON COLUMN ingest.prices.vat_rate IS 'The VAT rate, as a percentage; null if unknown.';
+
+COMMENT ON COLUMN ingest.prices.pack_size IS 'How many base units one unit holds; null if unknown.';
+
+COMMENT ON COLUMN ingest.prices.order_multiple IS 'Orders are multiples of this many units; null if unknown.';
+
 CREATE TABLE ingest.problem (
     kind text NOT NULL,
     subject text NOT NULL,
@@ -1644,6 +2177,46 @@ CREATE TABLE ingest.schema_migration (
     version integer NOT NULL,
     applied_at timestamp with time zone DEFAULT now() NOT NULL
 );
+
+CREATE VIEW ingest.stock AS
+ SELECT s.source,
+    s.credential,
+    r.sku,
+    NULLIF(r.warehouse, ''::text) AS warehouse,
+    r.quantity,
+    r.unit,
+    r.quantity_text,
+    r.warehouse_name,
+    r.changed_at,
+    COALESCE(r.last_confirmed_at, GREATEST(r.changed_at, s.confirmed_at)) AS confirmed_at
+   FROM ((ingest.stock_row r(id, fingerprint, sweep_id, changed_at, last_confirmed_at, scope_id, missed_sweeps, is_held, is_active, sku, warehouse, quantity, quantity_text, unit, warehouse_name)
+     JOIN ingest.partition s(scope_id, source, kind, credential, watched_since, confirmed_at, complete_stock, watched_cron, owed_since, is_schedule_off) USING (scope_id))
+     LEFT JOIN ingest.partition c ON (((c.source = s.source) AND (c.kind = 'catalog'::text) AND (c.credential = s.credential))))
+  WHERE (r.is_active AND (NOT (EXISTS ( SELECT
+           FROM ingest.product_row p
+          WHERE (((p.partition_id = c.partition_id) AND (p.sku = r.sku)) AND (NOT p.is_active))))));
+
+COMMENT ON VIEW ingest.stock IS 'One row per product and warehouse, without retired products.';
+
+COMMENT ON COLUMN ingest.stock.source IS 'The source''s name in the config.';
+
+COMMENT ON COLUMN ingest.stock.credential IS 'The name of the account that was swept: the Dagster partition.';
+
+COMMENT ON COLUMN ingest.stock.sku IS 'The supplier''s own key for the product, as text.';
+
+COMMENT ON COLUMN ingest.stock.warehouse IS 'The supplier''s key for the warehouse; null if it names none.';
+
+COMMENT ON COLUMN ingest.stock.quantity IS 'The exact quantity; null if the supplier gave no number.';
+
+COMMENT ON COLUMN ingest.stock.unit IS 'The unit of measure, as the supplier spells it.';
+
+COMMENT ON COLUMN ingest.stock.quantity_text IS 'The words that the supplier gave in place of a quantity.';
+
+COMMENT ON COLUMN ingest.stock.warehouse_name IS 'The warehouse''s name, where the supplier gives one.';
+
+COMMENT ON COLUMN ingest.stock.changed_at IS 'When the present values were stored.';
+
+COMMENT ON COLUMN ingest.stock.confirmed_at IS 'The supplier still gave these values at this time or later.';
 
 CREATE TABLE ingest.stock_version (
     id bigint NOT NULL,
@@ -1968,9 +2541,6 @@ CREATE TABLE ingest.token (
 
 COMMENT ON TABLE ingest.token IS 'Suppliers'' session tokens, in plain text. Grant it to nobody.';
 
-ALTER TABLE ONLY ingest.brand_alias
-    ADD CONSTRAINT brand_alias_pkey PRIMARY KEY (alias);
-
 ALTER TABLE ONLY ingest.detail
     ADD CONSTRAINT detail_pkey PRIMARY KEY (partition_id, request_digest);
 
@@ -2013,6 +2583,9 @@ ALTER TABLE ONLY ingest.marking_tally
 ALTER TABLE ONLY ingest.monitor
     ADD CONSTRAINT monitor_pkey PRIMARY KEY (is_only_row);
 
+ALTER TABLE ONLY ingest.offer_terms
+    ADD CONSTRAINT offer_terms_pkey PRIMARY KEY (is_only_row);
+
 ALTER TABLE ONLY ingest.partition
     ADD CONSTRAINT partition_pkey PRIMARY KEY (partition_id);
 
@@ -2030,6 +2603,9 @@ ALTER TABLE ONLY ingest.price_version
 
 ALTER TABLE ONLY ingest.problem
     ADD CONSTRAINT problem_pkey PRIMARY KEY (kind, subject);
+
+ALTER TABLE ONLY ingest.product_match
+    ADD CONSTRAINT product_match_pkey PRIMARY KEY (id);
 
 ALTER TABLE ONLY ingest.product_row
     ADD CONSTRAINT product_row_pkey PRIMARY KEY (id);
@@ -2092,6 +2668,14 @@ CREATE INDEX price_versions_by_end ON ingest.price_version USING btree (valid_to
 
 CREATE UNIQUE INDEX product_key ON ingest.product_row USING btree (partition_id, sku text_pattern_ops);
 
+CREATE INDEX product_match_by_article ON ingest.product_match USING spgist (article) WHERE (article IS NOT NULL);
+
+CREATE INDEX product_match_by_article_key ON ingest.product_match USING btree (article_key) WHERE (article_key IS NOT NULL);
+
+CREATE INDEX product_match_by_barcode_key ON ingest.product_match USING btree (barcode_key) WHERE (barcode_key IS NOT NULL);
+
+CREATE INDEX product_match_by_match ON ingest.product_match USING btree (match_id);
+
 CREATE INDEX quarantined_record_by_sku ON ingest.quarantined_record USING btree (partition_id, sku text_pattern_ops);
 
 CREATE INDEX repeat_batches ON ingest.marking_batch USING btree (due_at, batch_id) WHERE (queue = 'repeat'::text);
@@ -2115,6 +2699,12 @@ CREATE INDEX sweep_page_by_keys ON ingest.sweep_page USING btree (sweep_id, keys
 CREATE INDEX sweep_page_by_position ON ingest.sweep_page USING btree (sweep_id, position_digest);
 
 CREATE INDEX tally_starts ON ingest.marking_tally USING btree (id) WHERE is_start;
+
+CREATE TRIGGER note_changed_products AFTER UPDATE ON ingest.product_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_products();
+
+CREATE TRIGGER note_deleted_products AFTER DELETE ON ingest.product_row REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_deleted_products();
+
+CREATE TRIGGER note_new_products BEFORE INSERT ON ingest.product_row FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_new_products();
 
 CREATE TRIGGER tally AFTER INSERT OR DELETE OR UPDATE ON ingest.marking_batch FOR EACH ROW EXECUTE FUNCTION ingest.tally_marking_batch();
 

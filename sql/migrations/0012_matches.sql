@@ -318,7 +318,13 @@ SELECT p.id AS product_id, c.source, c.credential, p.sku, r.price_type, r.min_qu
 FROM ingest.product_row p
 JOIN ingest.partition c USING (partition_id)
 JOIN ingest.partition s ON (s.source, s.kind, s.credential) = (c.source, 'commerce', c.credential)
-CROSS JOIN LATERAL (SELECT * FROM ingest.price_row WHERE (partition_id, sku) = (s.partition_id, p.sku) AND is_active OFFSET 0) AS r
+CROSS JOIN LATERAL (
+    SELECT partition_id, sku, price_type, min_quantity, amount, currency, vat_included, unit, on_request, vat_rate,
+           pack_size, order_multiple, changed_at, last_confirmed_at
+    FROM ingest.price_row
+    WHERE (partition_id, sku) = (s.partition_id, p.sku) AND is_active
+    OFFSET 0
+) AS r
 CROSS JOIN (SELECT * FROM ingest.offer_terms LIMIT 1) AS t
 CROSS JOIN LATERAL (
     SELECT ingest.measure_unit(r.unit, r.pack_size, p.unit, p.pack_size) AS measure,

@@ -29,9 +29,12 @@ def build_offers_asset(config: Config) -> dg.AssetsDefinition:
     def offers(ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
         """One row per active product and VAT basis, matched across suppliers, with its price, stock and their ages."""
         refresh_offers(ingest_database.engine, config)
+        named = {"names": [name for _, name in config.offers.list_named_products()]}
         with ingest_database.engine.connect() as connection:
-            counts = connection.execute(query("offers/summarize")).one()._asdict()
-        return dg.MaterializeResult(metadata=counts | describe_view(ingest_database.engine, "offers"))
+            metadata = connection.execute(query("offers/summarize")).one()._asdict()
+            if unknown := connection.scalars(query("offers/list_idle_rules"), named).all():
+                metadata["unknown_products_in_rules"] = ", ".join(unknown)
+        return dg.MaterializeResult(metadata=metadata | describe_view(ingest_database.engine, "offers"))
 
     return offers
 

@@ -1,0 +1,38 @@
+"""Offers as they stood at a past time, by today's rates and rules."""
+
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from ingestion_assets.offers.matching.store import Matcher, read_rules
+from resources.database.queries import query
+
+OFFER_VIEWS = ("unit_prices", "offers", "match_suggestions")
+"""Each may read those before it."""
+
+_AS_THEY_ARE = {"no_parameters": True}
+_COLUMNS = {
+    "product": ("sku", "name, brand, article, barcode, unit, pack_size, order_multiple"),
+    "price": (
+        "sku, price_type, min_quantity",
+        "amount, currency, on_request, vat_included, unit, vat_rate, pack_size, order_multiple",
+    ),
+    "stock": ("sku, warehouse", "quantity, quantity_text, unit"),
+}
+
+
+def recall_offers(connection: Connection, at: datetime) -> None:
+    """Make temporary twins of `OFFER_VIEWS`, such as `pg_temp.offers`, which last until the transaction ends.
+
+    They are the real views' own definitions, read over temporary tables that hold the rows of that time.
+    """
+    connection.exec_driver_sql("SET LOCAL search_path = ingest")  # So that the definitions name no schema.
+    definitions = {view: connection.scalar(query("offers/get_definition"), {"view": view}) for view in OFFER_VIEWS}
+    for entity, (keys, values) in _COLUMNS.items():
+        connection.execute(query("offers/recall_rows", entity=entity, keys=keys, values=values), {"at": at})
+    connection.exec_driver_sql(query("offers/prepare_recall").text, execution_options=_AS_THEY_ARE)
+    Matcher(connection, read_rules(connection), "pg_temp").take_in(
+        "(SELECT id FROM pg_temp.product_row UNION SELECT id FROM pg_temp.product_match)"
+    )
+    for view, definition in definitions.items():
+        connection.exec_driver_sql(f"CREATE TEMPORARY VIEW {view} AS {definition}", execution_options=_AS_THEY_ARE)

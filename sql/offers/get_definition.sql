@@ -1,0 +1,1 @@
+SELECT pg_get_viewdef(CAST('ingest.' || :view AS regclass));
