@@ -924,27 +924,20 @@ CREATE VIEW ingest.unit_prices AS
    FROM (((((((ingest.product_row p
      JOIN ingest.partition c USING (partition_id))
      JOIN ingest.partition s ON (((s.source = c.source) AND (s.kind = 'commerce'::text) AND (s.credential = c.credential))))
-     CROSS JOIN LATERAL ( SELECT price_row.id,
-            price_row.fingerprint,
-            price_row.sweep_id,
-            price_row.changed_at,
-            price_row.last_confirmed_at,
-            price_row.partition_id,
-            price_row.missed_sweeps,
-            price_row.is_held,
-            price_row.is_active,
+     CROSS JOIN LATERAL ( SELECT price_row.partition_id,
             price_row.sku,
             price_row.price_type,
+            price_row.min_quantity,
             price_row.amount,
-            price_row.amount_text,
             price_row.currency,
-            price_row.on_request,
             price_row.vat_included,
             price_row.unit,
-            price_row.min_quantity,
+            price_row.on_request,
             price_row.vat_rate,
             price_row.pack_size,
-            price_row.order_multiple
+            price_row.order_multiple,
+            price_row.changed_at,
+            price_row.last_confirmed_at
            FROM ingest.price_row
           WHERE (((price_row.partition_id = s.partition_id) AND (price_row.sku = p.sku)) AND price_row.is_active)
          OFFSET 0) r)
