@@ -78,7 +78,7 @@ def find_free_ports():
 
 
 @pytest.mark.slow
-def test_tutorial_leads_to_a_query_and_an_alert(tmp_path, monkeypatch):
+def test_tutorial_leads_to_a_query_an_alert_and_a_quote(tmp_path, monkeypatch):
     shop_port, ui_port = find_free_ports()
     page = (PACKAGED_FILES / "docs/tutorial.md").read_text()
     # The status page takes any free port if the one after the UI's is in use.

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
 from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children, track_children
-from ingestion_assets.demo.hosting import host_demo
+from ingestion_assets.demo.hosting import ORDER, host_demo
 from ingestion_assets.operations.alerts.delivery import check_target
 from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.server import serve_health
@@ -51,6 +51,7 @@ def serve_demo(host: str, port: int) -> None:
             f"Watch them all on the status page, {os.environ[STATUS_URL_VARIABLE]}.\n"
             f"In another terminal, try `{prefix}ingest status` or `{prefix}ingest db shell`.\n"
             "To see an alert here, run `ingest demo break`. Then `ingest demo mend` brings the recovery.\n"
+            f"Once prices are in, find the cheapest suppliers with `{prefix}ingest quote {shlex.quote(str(ORDER))}`.\n"
             "Ctrl-C stops the UI, and `ingest db stop` the database."
         )
         if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):

@@ -15,6 +15,9 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from resources.settings.environment import Environment
 
+ORDER = Path(__file__).with_name("order.csv")
+"""A buyer's list of the demo's goods."""
+
 _TEMPLATE = Path(__file__).with_name("ingest.yaml")
 
 

@@ -1,11 +1,17 @@
 """Counts and times, as people read them."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 
 def spell_count(count: int, noun: str) -> str:
     """For a noun whose plural ends in a plain s."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spell_some(items: Sequence[str], separator: str = "; ", limit: int = 4) -> str:
+    """The first few, and how many more there are."""
+    return separator.join([*items[:limit], f"{len(items) - limit:,} more"] if len(items) > limit else items)
 
 
 def spell_duration(seconds: float) -> str:

@@ -3,7 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import IO
 
@@ -17,7 +17,10 @@ _SAMPLE_LINES = 200
 
 
 def detect_encoding(sample: bytes) -> str:
-    from charset_normalizer import from_bytes  # Slow to import, and ASCII does not need it.
+    with suppress(UnicodeError):  # Other text is hardly ever valid UTF-8, but a few signs mislead a guess.
+        sample.decode()
+        return "utf_8"
+    from charset_normalizer import from_bytes  # Slow to import, and UTF-8 does not need it.
 
     # Articles and dimensions look like noise to it, so no amount of noise rules an encoding out.
     best = from_bytes(sample, cp_isolation=_USUAL_ENCODINGS, threshold=1).best()

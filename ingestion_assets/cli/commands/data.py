@@ -9,6 +9,18 @@ app = typer.Typer()
 
 
 @app.command()
+def quote(
+    file: Annotated[Path, typer.Argument(help="Articles or barcodes, and perhaps brands and quantities.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a .xlsx, .csv or .jsonl file.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of a text file, if it is misread.")] = None,
+) -> None:
+    """Find the cheapest supplier that has enough, for each line of a spreadsheet, a CSV or a text file."""
+    from ingestion_assets.cli.quote import quote_file
+
+    quote_file(file, out, encoding)
+
+
+@app.command()
 def export(
     view: Annotated[str, typer.Argument(help="A view in the schema ingest, such as products, prices or stock.")],
     file: Annotated[Path, typer.Argument(help="A .csv, .xlsx, .parquet or .jsonl file. An old one is replaced.")],

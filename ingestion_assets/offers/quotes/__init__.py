@@ -1,0 +1,1 @@
+"""Prices a buyer's list: reads it, finds each line's product, and chooses a supplier."""

@@ -1,0 +1,117 @@
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from ingestion_assets.offers.quotes import lists
+from ingestion_assets.offers.quotes.lines import Wish
+from ingestion_assets.offers.quotes.lists import read_list
+from resources.errors import IngestError
+from tests.support.tables import make_ods, make_workbook, make_xls
+
+ROWS = [
+    ["Заявка № 5"],
+    ["Код", "2026"],
+    [],
+    ["№", "Артикул", "Товар", "Бренд", "Остаток", "Кол-во,\nшт."],
+    ["", "", "Розетки", "", "", ""],
+    [1, "004401", "Розетка", "Legrand", 3, 20],
+    [],
+    [2, 774420, "Кабель", "", 0, 2.5],
+    ["№", "Артикул", "Товар", "Бренд", "Остаток", "Кол-во,\nшт."],
+    ["", "", "Итого:", "", "", 22.5],
+]
+WISHES = [Wish("004401", "Legrand", Decimal(20), name="Розетка"), Wish("774420", "", Decimal("2.5"), name="Кабель")]
+
+
+def read(content):
+    Path("list").write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_list(Path("list"))
+
+
+def make_csv(delimiter, encoding):
+    return "\r\n".join(delimiter.join(f'"{cell}"' for cell in row) for row in ROWS).encode(encoding)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(make({"a": [["Cover"]], "b": ROWS}) for make in (make_workbook, make_xls, make_ods)),
+        make_csv(",", "utf-8-sig"),
+        make_csv(";", "cp1251"),
+        make_csv("\t", "utf-16"),
+    ],
+    ids=["xlsx", "xls", "ods", "comma", "semicolon", "tab"],
+)
+def test_list_reads_the_same_however_it_is_saved(content):
+    lines, warnings = read(content)
+    assert [(line.number, *line.wishes, line.fault) for line in lines] == [(6, WISHES[0], ""), (8, WISHES[1], "")]
+    assert warnings == []
+
+
+@pytest.mark.parametrize(
+    ("text", "wish"),
+    [
+        ("A-1", Wish("A-1")),
+        ("A-1;5\nB", Wish("A-1", quantity=5)),
+        ('"A-1","IEK","5"', Wish("A-1", "IEK", 5)),
+        ("Schneider Electric A9F 79 - 5 шт.", Wish("A9F 79", "Schneider Electric", 5, "шт.")),
+        ("\u200bA-1\u00a0x5", Wish("A-1", quantity=5)),
+        ("kps-0,40-2,5-3", Wish("kps-0,40-2,5-3")),
+        ("IEK\tA-1\t0,5 км", Wish("A-1", "IEK", Decimal("0.5"), "км")),
+        ("Артикул Количество\nA-1 5", Wish("A-1", quantity=5)),
+        ("Товар;Кол-во\nA-1;5", Wish("A-1", quantity=5)),
+        ("Article;Quantity (km)\nA-1;5", Wish("A-1", quantity=5, unit="km")),
+        ("EAN-13,Qty\n4600000000015,1 200", Wish(barcode="4600000000015", quantity=1200)),
+        ("Код;Артикул производителя;В упаковке;К заказу\n7;A-1;10;5", Wish("A-1", quantity=5)),
+    ],
+)
+def test_line_can_be_read_as_it_was_meant(text, wish):
+    assert wish in read(text).lines[0].wishes
+
+
+def test_each_part_of_a_list_may_have_its_own_titles():
+    lines, _ = read("article;qty;\nA-1;5;\n\nbrand;article;qty\nIEK;B-2;6")
+    assert [line.wishes for line in lines] == [[Wish("A-1", quantity=5)], [Wish("B-2", "IEK", 6)]]
+
+
+@pytest.mark.parametrize(
+    ("content", "fault"),
+    [
+        *((f"article;qty\nA-1;{bad}", "not a number above 0") for bad in ("0", "-5", "many", "5-10", "1e99", "9" * 40)),
+        ("article;qty\nA-1;1,500", "thousands or decimals"),
+        ("article;qty\nA-1;1.500", "thousands or decimals"),
+        ("article,qty\nA-1,2,5", "more cells than there are titles"),
+        ("article;name;qty\n;Lamp;5", "no article or barcode"),
+        ("barcode;qty\n4,6E+12;5", "a rounded number"),
+        ("1;A-1;Lamp;5", "give the columns titles"),
+        pytest.param(make_workbook({"a": [["article"], [date(2026, 3, 12)]]}), "a date", id="date"),
+    ],
+)
+def test_line_that_cannot_be_read_stays_with_its_cause(content, fault):
+    (line,) = read(content).lines
+    assert fault in line.fault
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("article;how many\nA-1;5", "No column is titled Quantity"),
+        ("article;qty;qty\nA-1;5;6", 'read from B, "qty"'),
+        pytest.param(make_workbook({name: [["sku", "qty"], ["A", 1]] for name in "ab"}), '"b" was not', id="sheets"),
+    ],
+)
+def test_what_is_passed_over_is_told(content, warning):
+    (given,) = read(content).warnings
+    assert warning in given
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("", "no line"), ("article;qty\n", "no line"), ("%PDF-1.4", "is no list"), ("1\n2\n3\n", "over 2 lines")],
+)
+def test_file_that_is_no_list_is_refused(monkeypatch, content, message):
+    monkeypatch.setattr(lists, "MAX_LINES", 2)
+    with pytest.raises(IngestError, match=message):
+        read(content)
