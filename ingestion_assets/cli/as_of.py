@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, column, null, or_, select, table
 
+from ingestion_assets.offers.past import OFFER_VIEWS, recall_offers
 from resources.config.loaded import Config
 from resources.errors import ConfigError
 
@@ -41,10 +42,15 @@ def read_moment(text: str, config: Config | None) -> datetime:
 
 def recall(connection: Connection, view: str, views: Mapping[str, Collection[str]], moment: datetime) -> FromClause:
     """The view's rows at that moment, under its own name and columns. A column that has no history is null."""
+    if view in OFFER_VIEWS:
+        recall_offers(connection, moment)
+        return table(view, *map(column, views[view]), schema="pg_temp")
     with_spans = [name for name, columns in views.items() if "valid_from" in columns]
     name = _HISTORIES.get(view, view)
     if name not in with_spans:
-        raise ConfigError(f"`{view}` has no past. --as-of is for {', '.join([*_HISTORIES, *with_spans])}.")
+        raise ConfigError(
+            f"`{view}` has no past. --as-of is for {', '.join([*_HISTORIES, *OFFER_VIEWS, *with_spans])}."
+        )
     history = table(name, *map(column, views[name]), schema="ingest").c
     values: dict[str, ColumnElement[Any]] = {"changed_at": history.valid_from, **dict(history.items())}
     return (

@@ -10,6 +10,7 @@ import pytest
 from ingestion_assets.cli.export import export_view
 from resources.errors import ConfigError
 from resources.formats.writing import workbook
+from tests.support.shops import stock_shop
 from tests.support.supplier import Answer
 
 BIG = "12345678901234567.89"
@@ -134,6 +135,19 @@ def test_as_of_gives_what_each_view_showed(project, supplier):
     assert read_csv("price_history", as_of=moment)["B"]["amount"] == "1.5"
     assert read_csv("prices", as_of="2999-01-01")["B"]["amount"] == "7"
     assert read_csv("prices", as_of="2001-01-01") == {}
+
+
+def test_offers_as_of_have_the_matches_and_the_cheapest_of_that_time(project):
+    lamp = {"brand": "A", "article": "1"}
+    stock_shop(project, "a", lamp | {"price": 10, "stock": 3}), stock_shop(project, "b", lamp | {"price": 11})
+    (moment,) = project.column("SELECT CAST(now() AS text)")
+    stock_shop(project, "a", lamp | {"price": 12, "stock": 0}), stock_shop(project, "c", lamp | {"price": 1})
+
+    then = read_csv("offers", as_of=moment, where=["is_cheapest"])
+    assert [(sku, row["unit_price"], row["quantity"], row["suppliers"]) for sku, row in then.items()] == [
+        ("a0", "10", "3", "2")
+    ]
+    assert list(read_csv("offers", where=["is_cheapest"])) == ["c0"]
 
 
 @pytest.mark.parametrize(

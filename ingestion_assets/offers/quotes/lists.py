@@ -31,7 +31,7 @@ class BuyerList(NamedTuple):
 def read_list(file: Path, encoding: str | None = None) -> BuyerList:
     sheets = _open(file, TextOptions(encoding))
     titled = [(sheet, header) for sheet in sheets if (header := find_header(sheet.read_rows()))]
-    warnings = []
+    warnings: list[str] = []
     if titled:
         sheet, header = titled[0]
         lines, others = _read_titled(sheet, header), [other for other, _ in titled[1:]]

@@ -54,8 +54,8 @@ def write_workbook(path: Path, *tables: Table) -> None:
 
 def _write_sheet(workbook: Any, table: Table) -> None:
     @cache
-    def find_style(column: Column, value_type: type, is_flagged: bool) -> Any:
-        style = {"num_format": _FORMAT_BY_TYPE.get(value_type, column.number_format), "text_wrap": column.wraps}
+    def find_style(number_format: str, wraps: bool, is_flagged: bool) -> Any:
+        style = {"num_format": number_format, "text_wrap": wraps}
         return workbook.add_format(style | {"valign": "top"} | ({"bg_color": "#FFF2CC"} if is_flagged else {}))
 
     sheet = workbook.add_worksheet(table.name)
@@ -71,7 +71,7 @@ def _write_sheet(workbook: Any, table: Table) -> None:
         for place, (column, value) in enumerate(zip(table.columns, map(_convert, row), strict=True)):
             if value is None and not is_flagged:
                 continue
-            style = find_style(column, type(value), is_flagged)
+            style = find_style(_FORMAT_BY_TYPE.get(type(value), column.number_format), column.wraps, is_flagged)
             if isinstance(value, str):
                 _write_text(sheet, number, place, value, style)
             else:
