@@ -59,7 +59,7 @@ lint: install
 	$(RUN) lint-imports
 
 bench: install
-	missed=0; for part in sweeps files codes; do $(RUN) python -m benchmarks.$$part || missed=1; done; exit $$missed
+	missed=0; for part in sweeps files offers codes; do $(RUN) python -m benchmarks.$$part || missed=1; done; exit $$missed
 
 # Some Pythons come without pip and some without venv, so either will do.
 .tools/bin/uv:

@@ -132,9 +132,9 @@ LANGUAGE sql STABLE PARALLEL SAFE ROWS 100 SECURITY DEFINER SET search_path = pg
     ),
     named AS (
         SELECT p.id
-        FROM ingest.offer_terms, jsonb_array_elements_text(jsonb_path_query_array(rules, '$.same[*][*]')) AS name
-        JOIN ingest.partition c ON c.source = split_part(name, '/', 1)
-        JOIN ingest.product_row p ON (p.partition_id, p.sku) = (c.partition_id, substr(name, length(c.source) + 2))
+        FROM ingest.offer_terms, jsonb_array_elements_text(jsonb_path_query_array(rules, '$.same[*][*]')) AS entry
+        JOIN ingest.partition c ON c.source = split_part(entry, '/', 1)
+        JOIN ingest.product_row p ON (p.partition_id, p.sku) = (c.partition_id, substr(entry, length(c.source) + 2))
     ),
     origin AS (
         SELECT article_key, barcode_key FROM ingest.product_match

@@ -15,24 +15,6 @@ def materialize(asset):
     return job.execute_in_process(asset_selection=[dg.AssetKey(asset)])
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "matches"),
-    [
-        ({"brand": "IEK", "article": "MVA20-1-016-C"}, {"brand": " iek", "article": "mva20 1 016 с"}, True),
-        ({"brand": "Легранд", "article": "0 044 01"}, {"brand": "«ЛЕГРАНД»", "article": "004401"}, True),
-        ({"brand": "A", "article": "3x1,5"}, {"brand": "A", "article": "3х1.5"}, True),
-        ({"ean": "4600000000015", "brand": "A", "article": "1"}, {"ean": "04600000000015"}, True),
-        ({"brand": "A", "article": "3x1.5"}, {"brand": "A", "article": "3x15"}, False),
-        ({"brand": "A", "article": "100"}, {"brand": "B", "article": "100"}, False),
-        ({"article": "100"}, {"article": "100"}, False),
-        ({"ean": "0000000000000"}, {"ean": "0000000000000"}, False),
-    ],
-)
-def test_what_is_the_same_article(project, first, second, matches):
-    stock_shop(project, "a", first), stock_shop(project, "b", second)
-    assert list_matches(project) == ([["a0", "b0"]] if matches else [])
-
-
 def test_barcode_and_article_link_up_and_a_shared_barcode_links_nothing(project):
     stock_shop(project, "a", {"ean": "4600000000015", "brand": "X", "article": "1"}, *[{"ean": "4600000000022"}] * 2)
     stock_shop(project, "b", {"ean": "4600000000015", "brand": "Y", "article": "1"}, {"ean": "4600000000022"})

@@ -1,0 +1,1 @@
+"""Looking up offers, and keeping their matches current."""
