@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 
 from benchmarks.harness import RUNS, Report, Scratch, open_scratch
-from benchmarks.sweeps import beside_dlt, disk, large_replies, memory, rate_limit
+from benchmarks.sweeps import beside_dlt, change_feed, disk, large_replies, memory, rate_limit
 
 _PARTS: dict[str, Callable[[Scratch, Report, argparse.Namespace], None]] = {
     "dlt": lambda scratch, report, sizes: beside_dlt.measure(scratch, report, sizes.records, sizes.runs),
@@ -13,13 +13,14 @@ _PARTS: dict[str, Callable[[Scratch, Report, argparse.Namespace], None]] = {
     "memory": lambda scratch, report, sizes: memory.measure(scratch, report, sizes.records),
     "replies": lambda scratch, report, sizes: large_replies.measure(scratch, report),
     "disk": lambda scratch, report, sizes: disk.measure(scratch, report, sizes.records // 10, sizes.sweeps),
+    "feed": lambda scratch, report, sizes: change_feed.measure(scratch, report, sizes.records // 10, sizes.runs),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweeps", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS), help="the parts to run")
-    parser.add_argument("--records", type=int, default=1_000_000, help="in the catalog; `disk` takes a tenth")
+    parser.add_argument("--records", type=int, default=1_000_000, help="in the catalog; `disk` and `feed` take a tenth")
     parser.add_argument("--runs", type=int, default=RUNS, help="of each timed sweep")
     parser.add_argument("--seconds", type=int, default=30, help="that a rate-limited sweep lasts")
     parser.add_argument("--sweeps", type=int, default=20, help="that `disk` repeats")

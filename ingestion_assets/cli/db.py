@@ -13,7 +13,7 @@ from ingestion_assets.cli.context import connect, find_environment, stderr, stdo
 from resources.database.binaries import find_binaries
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import describe_database_error, find_database_url, parse_url
-from resources.database.reader import READER, admit_reader, drop_reader
+from resources.database.reader import READER, admit_reader, check_schema, drop_reader
 from resources.errors import ConfigError, DatabaseError
 from resources.settings.environment import Environment
 
@@ -40,8 +40,12 @@ def move_password_aside(url: str) -> tuple[str, dict[str, str]]:
     return url, {**os.environ, **({"PGPASSWORD": str(password)} if password else {})}
 
 
-def share_with_reader(port: int | None) -> None:
+def share_with_reader(port: int | None, schemas: list[str]) -> None:
     environment = find_environment()
+    if schemas:  # Before the port is opened.
+        with connect(environment) as engine, engine.connect() as connection:
+            for schema in schemas:
+                check_schema(connection, schema)
     server = EmbeddedServer(environment.home)
     url = parse_url(find_database_url(environment), "psycopg").set(drivername="postgresql")
     if environment.database_url and port:
@@ -52,7 +56,7 @@ def share_with_reader(port: int | None) -> None:
         server.set_reader_port(port)
         url = URL.create("postgresql", host="127.0.0.1", port=port, database=url.database)
     with _manage_roles(environment) as engine:
-        password = admit_reader(engine)
+        password = admit_reader(engine, schemas)
     url = url.set(username=READER, password=password).difference_update_query(["user", "password"])
     print(url.render_as_string(hide_password=False))
     stderr.print("The password is shown only this once, and any earlier one no longer works.", style="dim")
@@ -61,10 +65,13 @@ def share_with_reader(port: int | None) -> None:
 def remove_reader() -> None:
     environment = find_environment()
     with _manage_roles(environment) as engine:
-        drop_reader(engine)
+        schemas = drop_reader(engine)
     if not environment.database_url:
         EmbeddedServer(environment.home).set_reader_port(None)
-    stdout.print(f"{READER} can no longer read this database. It is dropped, unless another on this server uses it.")
+    fate = "It is dropped, unless another on this server uses it."
+    if schemas:
+        fate = f"It stays as the owner of {', '.join(schemas)}. To be rid of it, drop what it owns and run this again."
+    stdout.print(f"{READER} can no longer read this database. {fate}")
 
 
 def stop_server() -> None:
@@ -79,7 +86,8 @@ def _manage_roles(environment: Environment) -> Iterator[Engine]:
             yield engine
         except DBAPIError as error:
             raise DatabaseError(
-                f"{READER} was not changed: {describe_database_error(error)}. Run this as a user who may create roles."
+                f"{READER} was not changed: {describe_database_error(error)}. "
+                "Run this as a user who may create roles and schemas."
             ) from None
 
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from ingestion_assets.cli.commands import codes, data, db, operating, serving, sources
+from ingestion_assets.cli.commands import codes, data, db, operating, serving, sources, stored_sources
 from ingestion_assets.runs.stacks import log_stacks_on_signals
 from resources.errors import IngestError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for group in (sources, serving, operating, data):
     app.add_typer(group.app)
+app.add_typer(stored_sources.app, name="sources")
 app.add_typer(codes.app, name="codes")
 app.add_typer(db.app, name="db")
 

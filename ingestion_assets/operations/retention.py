@@ -18,7 +18,18 @@ def prune_tables(engine: Engine, retention: RetentionSettings) -> dict[str, int]
         tables = ("product_version", "price_version", "stock_version")
         counts["history rows"] = sum(_prune(engine, "history", table, days) for table in tables)
         counts["history rows"] += _prune(engine, "marking_history", "marking_state", days)
+    if changes := _prune_changes(engine, retention.changes_days):
+        counts["changes"] = changes
     return counts
+
+
+def _prune_changes(engine: Engine, days: float) -> int:
+    """They leave the view all at once, so no reader finds a hole in the feed."""
+    with engine.begin() as connection:
+        expired = int(connection.scalar(query("retention/expire_changes"), {"days": days}))
+    _prune(engine, "change_loads", "change_load", days)
+    _prune(engine, "change_entries", "change_entry", days)
+    return expired
 
 
 def _prune(engine: Engine, name: str, table: str, days: float) -> int:

@@ -25,7 +25,8 @@ from resources.settings.source import Source, make_identifier
 from resources.sources.plug_ins import PlugInSettings
 from resources.sources.shipped import SHIPPED, find_settings
 
-_SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
+SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
+BAD_SOURCE_NAME = "cannot name a source. Use up to 63 Latin letters, digits, _, - and ."
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
 # A page size is no secret, and concealing it would garble every number that equals it.
 _SMALL_NUMBER = re.compile(r"[\d.]{1,5}")
@@ -158,9 +159,8 @@ def _share_rates(sources: dict[str, Source]) -> dict[str, Source]:
 
 
 def _check_name(document: Document, name: str, earlier: Mapping[str, Source]) -> None:
-    if not _SOURCE_NAME.fullmatch(name):
-        problem = "cannot name a source. Use up to 63 Latin letters, digits, _, - and ."
-        raise ConfigError(describe_mistake(document, ("sources", name), problem))
+    if not SOURCE_NAME.fullmatch(name):
+        raise ConfigError(describe_mistake(document, ("sources", name), BAD_SOURCE_NAME))
     for other in earlier:
         if make_identifier(other).upper() == make_identifier(name).upper():
             problem = f"differs from `{other}` only in case or punctuation. Rename one"

@@ -30,6 +30,7 @@ class RetentionSettings(Settings):
     quarantine_days: Days = 30
     sweeps_days: Days = 90
     runs_days: Days = 30
+    changes_days: Days = 30
     history_days: Days | None = None
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from resources.cursors.boundary import PageBoundary
 from resources.database.queries import query
-from resources.errors import LockLostError, PartitionBusyError
+from resources.errors import LockLostError, PartitionBusyError, SweepError
 from resources.settings.source import Partition
 
 
@@ -95,6 +95,8 @@ def _acquire(connection: Connection, partition: Partition, partition_id: int) ->
         try:
             with connection.begin():
                 connection.execute(query("cursors/lock"), {"partition_id": partition_id})
+                if connection.scalar(query("cursors/get_partition_id"), vars(partition)) != partition_id:
+                    raise SweepError(f"{partition.source} has just been renamed or removed. Check the config.")
             return
         except DBAPIError as error:
             if not isinstance(error.orig, LockNotAvailable):

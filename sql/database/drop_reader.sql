@@ -6,7 +6,14 @@ BEGIN
         BEGIN
             DROP ROLE ingest_reader;
         EXCEPTION WHEN dependent_objects_still_exist THEN
-            NULL;  -- Another database on this server has let it in.
+            -- What it has built stays, under its name: as ours, its views would read with our rights.
+            -- It may still sign in only if another database on this server has let it in.
+            IF NOT EXISTS (
+                SELECT FROM pg_shdepend JOIN pg_database d ON d.oid = dbid
+                WHERE refobjid = to_regrole('ingest_reader') AND deptype = 'a' AND d.datname <> current_database()
+            ) THEN
+                ALTER ROLE ingest_reader NOLOGIN;
+            END IF;
         END;
     END IF;
 END

@@ -35,3 +35,17 @@ def export(
     from ingestion_assets.cli.export import export_view
 
     export_view(view, file, where or (), as_of)
+
+
+@app.command()
+def changes(
+    consumer: Annotated[str | None, typer.Option(metavar="NAME", help="Go on from where this name stopped.")] = None,
+    after: Annotated[int | None, typer.Option(metavar="N", min=0, help="The last change_id that you have.")] = None,
+    snapshot: Annotated[bool, typer.Option("--snapshot", help="Start afresh: print every row as it is now.")] = False,
+) -> None:
+    """Print the changes to products, prices and stock, in order, as JSON lines."""
+    if (after is None) == (consumer is None and not snapshot):
+        raise typer.BadParameter("Give --consumer NAME, --snapshot or both; or else --after N alone.")
+    from ingestion_assets.cli.changes import print_changes
+
+    print_changes(consumer, after, snapshot=snapshot)

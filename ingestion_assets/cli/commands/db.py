@@ -28,11 +28,16 @@ def shell(context: typer.Context) -> None:
 def reader(
     port: Annotated[int | None, typer.Option(min=1024, max=65535, help="Embedded only: on 127.0.0.1.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Drop the role, and close the port.")] = False,
+    schema: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A schema for it to own, as for dbt.")
+    ] = None,
 ) -> None:
-    """Print the URL of a role that can read the views and nothing else. Each call gives it a new password."""
+    """Print the URL of a role that can read our views and none of our tables. Each call gives it a new password."""
+    if remove and schema:
+        raise typer.BadParameter("--remove leaves every schema as it is. Leave out --schema.")
     from ingestion_assets.cli.db import remove_reader, share_with_reader
 
-    remove_reader() if remove else share_with_reader(port)
+    remove_reader() if remove else share_with_reader(port, schema or [])
 
 
 @app.command()

@@ -68,6 +68,12 @@ def retire_held(lock: PartitionLock) -> int:
     )
 
 
+def retire_all(lock: PartitionLock) -> dict[str, int]:
+    """A person has removed the source. Returns how many rows retired, by entity."""
+    entities = ENTITIES_BY_KIND[lock.partition.kind]
+    return {entity.name: _retire(lock, entity, "true", sweep_id=None) for entity in entities}
+
+
 def _retire(lock: PartitionLock, entity: Entity, condition: str, **values: Any) -> int:
     statement = entity.query("close", condition=condition, closing="is_active = false")
     return int(lock.connection.scalar(statement, {"partition_id": lock.partition_id, **values}))

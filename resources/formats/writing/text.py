@@ -25,11 +25,16 @@ def write_json_lines(
     path: Path, titles: Sequence[str], rows: Iterable[Sequence[Any]], holding_json: Collection[str] = ()
 ) -> None:
     """The columns in `holding_json` have JSON text, which is copied, since parsing it would round its numbers."""
-    keys = [(json.dumps(title), _copy_json if title in holding_json else _spell_for_json) for title in titles]
     with path.open("w", encoding="utf-8", newline="") as file:
-        for row in rows:
-            line = ", ".join(f"{key}: {spell(value)}" for (key, spell), value in zip(keys, row, strict=True))
-            file.write("{" + _UNSAFE_IN_A_LINE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "}\n")
+        file.writelines(spell_json_line(zip(titles, row, strict=True), holding_json) for row in rows)
+
+
+def spell_json_line(fields: Iterable[tuple[str, Any]], holding_json: Collection[str] = ()) -> str:
+    line = ", ".join(
+        f"{_encode(title)}: {_copy_json(value) if title in holding_json else _spell_for_json(value)}"
+        for title, value in fields
+    )
+    return "{" + _UNSAFE_IN_A_LINE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "}\n"
 
 
 def _spell_for_csv(value: Any) -> str:
@@ -43,7 +48,7 @@ def _spell_for_csv(value: Any) -> str:
 
 
 def _spell_for_json(value: Any) -> str:
-    return _spell(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False, default=_spell)
+    return _spell(value) if isinstance(value, Decimal) else _encode(value)
 
 
 def _copy_json(text: str | None) -> str:
@@ -55,3 +60,6 @@ def _spell(value: Any) -> str:
     if isinstance(value, date):
         return (value.astimezone(UTC) if isinstance(value, datetime) else value).isoformat()
     return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, default=_spell).encode

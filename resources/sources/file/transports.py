@@ -22,6 +22,11 @@ def locate_copies(home: Path, source: Source, credential: Credential, url: str) 
     return home / "files" / f"{source.name}-{sha256(identity.encode()).hexdigest()[:16]}"
 
 
+def list_copies(home: Path, name: str) -> list[Path]:
+    """The folders that `locate_copies` has named for a source."""
+    return sorted((home / "files").glob(f"{name}-{'[0-9a-f]' * 16}"))
+
+
 def build_transport(settings: FileSettings, credential: Credential, url: str, http: HttpClient) -> Transport:
     location = Location.parse(url)
     if location.is_local:

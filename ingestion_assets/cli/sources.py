@@ -1,0 +1,62 @@
+"""`ingest sources`. Neither command edits the config, and each works before or after the user does."""
+
+import shutil
+from contextlib import suppress
+
+import typer
+
+from ingestion_assets.cli.context import connect, find_environment, stdout
+from ingestion_assets.operations.sources import count_stored, purge_source, rename_source, retire_source, spell_counts
+from resources.config.loaded import Config
+from resources.config.loader import BAD_SOURCE_NAME, SOURCE_NAME, load_config
+from resources.errors import ConfigError
+from resources.redaction import shorten
+from resources.sources.file.transports import list_copies
+
+
+def rename(old: str, new: str) -> None:
+    if not SOURCE_NAME.fullmatch(new):
+        raise ConfigError(f"`{shorten(new)}` {BAD_SOURCE_NAME}")
+    config = load_config(find_environment())
+    with connect(config.environment) as engine:
+        rename_source(engine, old, new)
+    for folder in list_copies(config.environment.home, old):
+        with suppress(OSError):  # A copy that cannot be found is downloaded again.
+            folder.rename(folder.with_name(new + folder.name.removeprefix(old)))
+    stdout.print(f"Renamed {old} to {new}, with its history and cursors.")
+    _remind(config, old, f"Rename it to {new} there")
+
+
+def retire(name: str) -> None:
+    config = load_config(find_environment())
+    with connect(config.environment) as engine:
+        counts = retire_source(engine, name)
+    stdout.print(f"Retired {spell_counts(counts)} of {name}. Its history stays.")
+    _remind(config, name, "Take it out")
+
+
+def purge(name: str, *, is_confirmed: bool) -> None:
+    config = load_config(find_environment())
+    with connect(config.environment) as engine:
+        stdout.print(f"This deletes {name} for good: {spell_counts(count_stored(engine, name))}.")
+        stdout.print("Its cursors, tokens and downloaded files go too.")
+        if not (is_confirmed or _ask()):
+            raise ConfigError("Nothing was deleted. To go on, answer y, or add --yes.")
+        purge_source(engine, name)
+    for folder in list_copies(config.environment.home, name):
+        shutil.rmtree(folder, ignore_errors=True)
+    stdout.print(f"Deleted {name}.")
+    _remind(config, name, "Take it out")
+
+
+def _ask() -> bool:
+    try:
+        return typer.confirm("Delete it?")
+    except typer.Abort:  # Nobody is there to answer.
+        return False
+
+
+def _remind(config: Config, name: str, advice: str) -> None:
+    if name in config.sources:
+        path = config.environment.config_path
+        stdout.print(f"{path} still has {name}. {advice}, or its next sweep will load it anew.")

@@ -1,0 +1,95 @@
+"""Reads the view `changes`, and keeps each named consumer's place in it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Engine
+
+from resources.database.queries import query
+from resources.errors import ConfigError
+
+MAX_CONSUMER_LENGTH = 100
+_ROWS_AT_A_TIME = 2000
+_COMMON = ("change_id", "entity", "action", "source", "credential", "sku", "changed_at", "is_active")
+_PACKING = ("unit", "pack_size", "order_multiple")
+_AMOUNT = ("amount", "amount_text", "currency", "on_request", "vat_included", "vat_rate", "min_quantity")
+_COLUMNS = {
+    "product": (*_COMMON, "name", "brand", "article", "barcode", *_PACKING),
+    "price": (*_COMMON, "price_type", *_AMOUNT, *_PACKING),
+    "stock": (*_COMMON, "warehouse", "warehouse_name", "quantity", "quantity_text", "unit"),
+}
+_START_AGAIN = "Nothing was printed. Start again with --snapshot, and replace what you hold with its rows."
+
+Change = dict[str, Any]
+"""The columns that its entity has. A product's `attributes` are JSON text."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    """The feed and the three views, as they were at one moment. The view `change_feed` documents the fields."""
+
+    connection: Connection
+    last_change_id: int
+    expired_change_id: int
+    is_whole: bool
+
+    def list_after(self, change_id: int) -> Iterator[Change]:
+        if change_id < self.expired_change_id:
+            raise ConfigError(
+                f"This reader is at change {change_id}, but retention has deleted the changes up to "
+                f"{self.expired_change_id}. {_START_AGAIN} To keep changes for longer, raise retention.changes_days."
+            )
+        if change_id > self.last_change_id:
+            raise ConfigError(
+                f"This reader is at change {change_id}, but the feed ends at {self.last_change_id}. "
+                f"This is another database, or one restored from a backup. {_START_AGAIN}"
+            )
+        return self._read("changes/list", after=change_id)
+
+    def list_present(self) -> Iterator[Change]:
+        """Every row of the three views. Only the last has a `change_id`, so half of them never pass for all."""
+        held = None
+        for change in self._read("changes/list_present"):
+            if held:
+                yield held
+            held = change
+        if held:
+            yield held | {"change_id": self.last_change_id}
+
+    def _read(self, name: str, **values: int) -> Iterator[Change]:
+        statement = query(name).execution_options(yield_per=_ROWS_AT_A_TIME)
+        with self.connection.execute(statement, values) as rows:
+            for row in rows.mappings():
+                change = {column: row[column] for column in _COLUMNS[row["entity"]]}
+                yield change | {"attributes": row["attributes_json"]} if row["entity"] == "product" else change
+
+
+@contextmanager
+def open_feed(engine: Engine) -> Iterator[Feed]:
+    with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
+        connection.execute(query("database/limit_idling"), {"timeout": "0"})  # Whoever takes the output may be slow.
+        yield Feed(connection, *connection.execute(query("changes/get_reach")).one())
+
+
+@dataclass
+class Consumer:
+    last_change_id: int | None
+    """None if it is new."""
+
+
+@contextmanager
+def hold_consumer(engine: Engine, name: str) -> Iterator[Consumer]:
+    """Its position is saved only if the block ends well. Open the feed inside the block."""
+    if not (name.strip() and name.isprintable() and len(name) <= MAX_CONSUMER_LENGTH):
+        raise ConfigError(f"A consumer's name has 1 to {MAX_CONSUMER_LENGTH} printable characters, such as erp.")
+    with engine.begin() as connection:
+        connection.execute(query("changes/add_consumer"), {"name": name})
+    with engine.begin() as connection:
+        row = connection.execute(query("changes/lock_consumer"), {"name": name}).one_or_none()
+        if row is None:
+            raise ConfigError(f"Another command is reading as `{name}`. Wait for it, or give each reader its own name.")
+        consumer = Consumer(row.last_change_id)
+        yield consumer
+        connection.execute(query("changes/move_consumer"), {"name": name, "change_id": consumer.last_change_id})

@@ -1,0 +1,1 @@
+SELECT partition_id, source, kind, credential FROM ingest.partition ORDER BY partition_id;
