@@ -6,11 +6,8 @@ from pathlib import Path
 import dagster as dg
 
 from ingestion_assets.asset_details import add_details
-from ingestion_assets.marking.defs.assets import (
-    build_marking_assets,
-    build_marking_jobs,
-    build_operator_jobs,
-)
+from ingestion_assets.marking.defs.assets import build_marking_assets, build_marking_jobs
+from ingestion_assets.marking.defs.jobs import build_operator_jobs
 from ingestion_assets.marking.defs.sensors import build_marking_sensors
 from ingestion_assets.offers.defs.assets import (
     build_comparison_sensor,
@@ -53,7 +50,7 @@ def build_definitions(config: str | Path | None = None) -> dg.Definitions:
 def _build_marking(loaded: Config, marking: Marking) -> dg.Definitions:
     return dg.Definitions(
         assets=watch_assets(loaded, build_marking_assets(marking)),
-        jobs=[*build_marking_jobs(), *build_operator_jobs()],
+        jobs=[*build_marking_jobs(), *build_operator_jobs(marking)],
         sensors=build_marking_sensors(loaded, marking),
     )
 

@@ -27,7 +27,7 @@ _ADD_STATES = f"""
     SELECT code_id, {DEPTH} - %(age)s, now() - (%(age)s + 1) * interval '100 days',
            (%(0)s::text[])[state], (%(1)s::text[])[state], (%(2)s::text[])[state], (%(3)s::text[])[state],
            (%(4)s::text[])[state], false,
-           '{name_box(0)[:-15]}' || lpad(((code_id - 1) / {BOX_CODES})::text, 15, '0'),
+           '{name_box(0)[:-15]}' || lpad((('x0' || right(cis, 7))::bit(32)::integer / {BOX_CODES})::text, 15, '0'),
            replace('{name_product("######")}', '######', substr(cis, 11, 6)), 'radio'
     FROM (SELECT *, ({_NOISE} %% 3 + 3 * %(age)s) %% 4 + 1 AS state FROM ingest.marking_code OFFSET 0) AS code
 """

@@ -30,7 +30,7 @@ _CREATE = f"""
     ) WITH (autovacuum_enabled = false);
     INSERT INTO wide (checked_at, lifecycle_num, cis, {_STATE})
     SELECT now(), lifecycle_num, cis, {_STATE}
-    FROM ingest.marking_code JOIN ingest.marking_state USING (code_id)
+    FROM ingest.marking_code JOIN ingest.marking_code_history USING (cis)
     ORDER BY code_id;
     ALTER TABLE wide ADD PRIMARY KEY (id);
     CREATE UNIQUE INDEX ON wide (cis) WHERE is_current;
@@ -90,7 +90,7 @@ def _check(connection: psycopg.Connection, registry: RegistryClient, rows: list[
         if state.compared == row[2:]:
             unchanged.append(row[1])
         else:
-            changed.append({"id": row[1], **msgspec.structs.asdict(state)})
+            changed.append({"id": row[1], **msgspec.structs.asdict(state), **msgspec.to_builtins(state.facts.goods)})
     with connection.transaction():
         connection.execute(_CONFIRM, ["{" + ",".join(map(str, unchanged)) + "}"])
         if changed:

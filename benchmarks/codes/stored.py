@@ -11,7 +11,16 @@ from resources.database.engine import open_database
 from resources.registry.settings import CodeRules
 from resources.settings.environment import Environment
 
-TABLES = ("marking_code", "marking_state", "marking_memo", "marking_batch", "marking_tally")
+TABLES = (
+    "marking_code",
+    "marking_state",
+    "marking_fact",
+    "marking_goods",
+    "marking_import_part",
+    "marking_memo",
+    "marking_batch",
+    "marking_tally",
+)
 
 _COUNT_RIGHT = f"""
     SELECT count(*), sum(changes), count(*) FILTER (

@@ -12,10 +12,13 @@ from ingestion_assets.marking.backlog import read_backlog
 from ingestion_assets.marking.checking.queue import Flow, Queue, make_all_due
 from ingestion_assets.marking.defs.assets import get_job_name
 from ingestion_assets.marking.defs.sensors import has_arrivals, list_step_runs
+from ingestion_assets.marking.verifying.dropped import read_failed_deliveries
 from ingestion_assets.runs.pauses import CODES, require_unpaused
 from resources.errors import ConfigError
+from resources.redaction import printable
 
 _FLOWS: tuple[Flow, ...] = ("new", "repeat")
+_DELIVERIES_SHOWN = 5
 _IMPORT_COUNTS = ("added", "duplicate", "refused", "failed_files")
 _COUNTS = ("checked", "changed", "failed", "omitted", "held")
 
@@ -34,6 +37,8 @@ def check_codes(*, force: bool) -> bool:
         with show_progress("codes", lambda: _read_progress(engine, start.new + start.due)):
             checked = _run_flows(instance, Queue(engine, config.marking.settings))
         end = read_backlog(engine)
+        for delivery in read_failed_deliveries(engine)[:_DELIVERIES_SHOWN]:
+            stdout.print(printable(f"The dropped UPD {delivery.name} failed its check: {delivery.verdict}."))
     outcome = "Nothing is due now." if checked else f"{end.new + end.due:,} codes are still due."
     stdout.print(f"{outcome} Of {end.codes:,} codes, {end.errors:,} are in ERROR and {end.held:,} are held.")
     return imported and checked

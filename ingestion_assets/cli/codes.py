@@ -1,16 +1,18 @@
 """`ingest codes import`, `show`, `retry` and `approve`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from rich import box
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
-from sqlalchemy import Engine
+from sqlalchemy import Engine, Row
 
 from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
 from ingestion_assets.marking.importing.canonical import canonicalize
-from ingestion_assets.marking.importing.importer import Importer
+from ingestion_assets.marking.importing.importer import FileOutcome, Importer
+from ingestion_assets.runs.words import spell_count
 from resources.config.loader import load_config
 from resources.database.queries import query
 from resources.errors import BadRecordError, ConfigError
@@ -21,17 +23,14 @@ from resources.settings.environment import Environment
 
 def import_files(paths: list[Path], encoding: str | None, column: str | None) -> bool:
     """Returns whether every file could be read. One that cannot does not stop the others."""
-    try:
-        "".encode(encoding or "utf-8")
-    except LookupError:
-        raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
+    check_encoding(encoding)
     environment, all_read = find_environment(), True
-    rules = _load_rules(environment)
+    rules = load_rules(environment)
     with connect(environment) as engine:
         for path in paths:
             importer = Importer(engine, rules)
             try:
-                _import_with_progress(importer, path, encoding, column)
+                import_with_progress(importer, path, encoding, column)
             except ConfigError as error:
                 stderr.print(f"Error: {printable(str(error))}", style="red")
                 all_read = False
@@ -40,6 +39,9 @@ def import_files(paths: list[Path], encoding: str | None, column: str | None) ->
             stdout.print(
                 printable(f"{path}: {', '.join(f'{count:,} {name}' for name, count in importer.counts.items())}.")
             )
+            if importer.import_ids:
+                resumed = f" Untracked codes that it resumed: {importer.resumed:,}." if importer.resumed else ""
+                stdout.print(f"  It is import {', '.join(map(str, sorted(importer.import_ids)))}.{resumed}")
             for entry in importer.examples:
                 stdout.print(f"  line {entry.line}: {entry.problem}: {shorten(entry.text, 80)}", style="yellow")
             if importer.examples:
@@ -47,11 +49,18 @@ def import_files(paths: list[Path], encoding: str | None, column: str | None) ->
     return all_read
 
 
-def _import_with_progress(importer: Importer, path: Path, encoding: str | None, column: str | None) -> None:
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "".encode(encoding or "utf-8")
+    except LookupError:
+        raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
+
+
+def import_with_progress(importer: Importer, path: Path, encoding: str | None, column: str | None) -> FileOutcome:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), TimeRemainingColumn())
     with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
         task = progress.add_task(printable(path.name), total=path.stat().st_size if path.is_file() else None)
-        importer.import_file(
+        return importer.import_file(
             path, encoding=encoding, column=column, on_progress=lambda read: progress.update(task, completed=read)
         )
 
@@ -59,7 +68,7 @@ def _import_with_progress(importer: Importer, path: Path, encoding: str | None, 
 def show_code(text: str) -> None:
     environment = find_environment()
     try:
-        cis = canonicalize(text, _load_rules(environment))
+        cis = canonicalize(text, load_rules(environment))
     except BadRecordError as error:
         raise ConfigError(
             f"That is {error}. Put the code in single quotes, so that the shell leaves it whole."
@@ -67,13 +76,35 @@ def show_code(text: str) -> None:
     with connect(environment) as engine, engine.connect() as connection:
         code = connection.execute(query("marking/get_code"), {"cis": cis}).one_or_none()
         history = connection.execute(query("marking/list_history"), {"cis": cis}).all()
+        package = (code and code.parent) or connection.scalar(query("marking/find_box"), {"cis": cis})
+        contents = connection.execute(query("marking/list_contents"), {"cis": cis}).all()
     if code is None:
-        raise ConfigError(f"{cis} has not been imported. Letter case matters in a code.")
+        packed = f"The registry lists it in the box {package}." if package else "Letter case matters in a code."
+        raise ConfigError(f"{cis} has not been imported. {packed}")
     checked = f"last checked {code.checked_at.astimezone():%Y-%m-%d %H:%M %Z}" if code.checked_at else "never checked"
     stdout.print(f"{cis}: {code.record_status}, {checked}. {code.error or ''}".strip())
-    if not history:
-        return
-    stdout.print(history[-1].product_name or "")
+    facts = (
+        code.product_name,
+        code.gtin and f"GTIN {code.gtin}",
+        code.product_group and f"group {code.product_group}",
+        code.package_type,
+        code.expires_at and f"expires {code.expires_at.astimezone():%Y-%m-%d}",
+    )
+    for line in (
+        None if code.is_tracked else "It is untracked. Import it again to resume its checks.",
+        ", ".join(filter(None, facts)),
+        package and f"In the box {package}",
+    ):
+        if line:
+            stdout.print(line)
+    if history:
+        _show_history(history)
+    if contents:
+        stdout.print(f"It holds {spell_count(len(contents), 'code')}:")
+        stdout.print("\n".join(f"  {held.cis}  {held.status or ''}".rstrip() for held in contents))
+
+
+def _show_history(history: Sequence[Row[Any]]) -> None:
     table = Table("#", "Since", "Status", "Owner", "Notes", box=box.SIMPLE_HEAD, pad_edge=False)
     for state in history:
         notes = (
@@ -92,6 +123,6 @@ def act_on_queue(action: Callable[[Engine], str]) -> None:
         stdout.print(action(engine))
 
 
-def _load_rules(environment: Environment) -> CodeRules:
+def load_rules(environment: Environment) -> CodeRules:
     marking = load_config(environment).marking if environment.config_path.exists() else None
     return marking.settings if marking else CodeRules()

@@ -118,6 +118,7 @@ def _show_backlog(overview: Overview) -> None:
     )
     notes = (
         ", ".join(f"{count:,} {status}" for status, count in backlog.by_status.items()),
+        backlog.untracked and f"{backlog.untracked:,} are untracked.",
         backlog.oldest_due_at and f"The oldest check fell due {spell_age(backlog.oldest_due_at)}.",
     )
     for note in filter(None, notes):

@@ -65,6 +65,7 @@ def _serve(serving: BaseFileLock, listeners: list[socket.socket], config_path: P
         serving.acquire(poll_interval=0.2)
         listeners = _listen(config_path)
     # Most processes only ever stand by, and need not pay for these imports.
+    from ingestion_assets.demo.delivery import write_demo_upd
     from ingestion_assets.demo.registry import make_code
     from ingestion_assets.demo.suppliers import build_suppliers
     from ingestion_assets.demo.web import build_server
@@ -73,4 +74,5 @@ def _serve(serving: BaseFileLock, listeners: list[socket.socket], config_path: P
     if not drop.exists():
         drop.mkdir()
         (drop / "first-codes.txt").write_text("".join(f"{make_code(number)}\n" for number in range(10_000)))
+        (drop / "delivery.xml").write_bytes(write_demo_upd())
     build_server(build_suppliers(config_path.parent)).run(listeners)

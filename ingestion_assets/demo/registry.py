@@ -15,6 +15,7 @@ from zlib import crc32
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
+from ingestion_assets.demo.delivery import STATES
 from ingestion_assets.demo.simulator import Handler, RateLimit, Simulator
 from ingestion_assets.demo.web import reply
 
@@ -39,6 +40,8 @@ def make_code(number: int) -> str:
 
 def live(code: str) -> Info:
     """Most codes are shipped, sold and returned, a step every half hour, each at a moment of its own."""
+    if code in STATES:
+        return STATES[code]
     seed = crc32(code.encode())
     if seed % 50 < len(_AT_REST):
         return _AT_REST[seed % 50]

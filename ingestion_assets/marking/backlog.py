@@ -18,6 +18,7 @@ class Backlog:
     new_errors: int
     """Of the errors, the codes that have never had an answer."""
     held: int
+    untracked: int
     inbox: int
     oldest_due_at: datetime | None
     """Of the codes that are not in ERROR."""

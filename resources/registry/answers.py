@@ -8,8 +8,9 @@ from typing import Any
 
 import msgspec
 
-from resources.redaction import printable, shorten
-from resources.registry.items import Item, decode_item
+from resources.redaction import shorten
+from resources.registry.goods import Facts, read_facts
+from resources.registry.items import Item, decode_item, read_text
 
 NOT_FOUND = "NOT_FOUND"
 
@@ -25,14 +26,13 @@ class State(msgspec.Struct, frozen=True, gc=False):
     mark_withdraw: bool | None = None
     blocked_by: str | None = None
     owner_name: str | None = None
-    product_name: str | None = None
-    product_group: str | None = None
+    facts: Facts = Facts()
     digest: bytes | None = None
     """Of the item that it was read from."""
 
     @property
     def compared(self) -> Compared:
-        """What counts as a change. The names are only recorded with one. Memos hold this, so a new shape voids them."""
+        """What counts as a change. The rest is only recorded with one. Memos hold this, so a new shape voids them."""
         return (
             self.status,
             self.status_ex,
@@ -86,30 +86,22 @@ def _rank(candidate: tuple[Item, State | str]) -> tuple[Any, ...]:
 
 def _read_item(item: Item, digest: bytes | None) -> State | str:
     info = item.cis_info
-    status = _read_text(info.status)
+    status = read_text(info.status)
     if status is None:
         if str(item.error_code) == "404":
             return State(NOT_FOUND, digest=digest)
         reason = f"The registry gave no status: {shorten(str([item.error_code, item.error_message]))}"
         return ServerFault(reason) if re.fullmatch(r"5\d\d", str(item.error_code)) else reason
-    status_ex = _read_text(info.status_ex)
+    status_ex = read_text(info.status_ex)
     return State(
         status=status,
         status_ex=None if status_ex == "EMPTY" else status_ex,
-        owner_inn=_read_text(info.owner_inn),
-        parent=_read_text(info.parent),
-        withdraw_reason=_read_text(info.withdraw_reason),
+        owner_inn=read_text(info.owner_inn),
+        parent=read_text(info.parent),
+        withdraw_reason=read_text(info.withdraw_reason),
         mark_withdraw=info.mark_withdraw if isinstance(info.mark_withdraw, bool) else None,
-        blocked_by=_read_text(", ".join(sorted(map(str, info.ogvs)))) if isinstance(info.ogvs, list) else None,
-        owner_name=_read_text(info.owner_name),
-        product_name=_read_text(info.product_name),
-        product_group=_read_text(info.product_group),
+        blocked_by=read_text(", ".join(sorted(map(str, info.ogvs)))) if isinstance(info.ogvs, list) else None,
+        owner_name=read_text(info.owner_name),
+        facts=read_facts(info),
         digest=digest,
     )
-
-
-def _read_text(value: Any) -> str | None:
-    if value is None:
-        return None
-    text = str(value).strip()
-    return (text if text.isprintable() else printable(text)) or None

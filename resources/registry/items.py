@@ -15,6 +15,7 @@ from resources.errors import SupplierUnavailableError
 from resources.formats.json_stream import DECODER
 from resources.http.client import HttpClient, _Call
 from resources.http.reply import Reply
+from resources.redaction import printable
 
 _LARGEST_CUT_BYTES = 8 * 1024 * 1024
 
@@ -33,6 +34,10 @@ class Info(msgspec.Struct, rename="camel", gc=False):
     owner_name: Any = None
     product_name: Any = None
     product_group: Any = None
+    gtin: Any = None
+    package_type: Any = None
+    expiration_date: Any = None
+    child: Any = None
 
 
 class Item(msgspec.Struct, rename="camel", gc=False):
@@ -57,6 +62,14 @@ def decode_item(record: Any) -> Item | None:
     with suppress(ValueError):
         return msgspec.convert(record, Item)
     return None
+
+
+def read_text(value: Any) -> str | None:
+    """A field of an item, as one harmless line."""
+    if value is None:
+        return None
+    text = str(value).strip()
+    return (text if text.isprintable() else printable(text)) or None
 
 
 class ItemClient(HttpClient):

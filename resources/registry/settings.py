@@ -1,5 +1,6 @@
 """The `marking` block."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,6 +23,15 @@ from resources.settings.common import (
     ignore_case,
 )
 from resources.settings.scalars import KeyPath, restore_types
+
+WatchRule = Literal["blocked", "owner_changed", "expiring"]
+Status = Annotated[str, AfterValidator(str.upper)]
+
+
+def check_inn(text: str) -> str:
+    if not re.fullmatch("[0-9]{10}|[0-9]{12}", text.strip()):
+        raise ValueError("an INN has 10 or 12 digits")
+    return text.strip()
 
 
 class GivenTokenSettings(Settings):
@@ -71,11 +81,22 @@ class MarkingSettings(HttpSettings, CodeRules):
     pg: str | None = None
     recheck_days: int = Field(1, ge=1, le=3650)
     stale_threshold_seconds: int = Field(86_400, gt=0, lt=2**31)
-    final_statuses: list[Annotated[str, AfterValidator(str.upper)]] = []
+    final_statuses: list[Status] = []
     max_vanish_ratio: Ratio = 0.2
     lease_seconds: float = Field(60, ge=1, le=3600)
     drop_folder: str | None = None
     drop_settle_seconds: float = Field(10, ge=0)
+    own_inns: list[Annotated[str, AfterValidator(check_inn)]] = []
+    alert_on: list[Annotated[WatchRule, AnyCase]] = ["blocked", "owner_changed", "expiring"]
+    alert_statuses: list[Status] = []
+    watched_statuses: list[Status] = ["EMITTED", "APPLIED", "APPLIED_NOT_PAID", "INTRODUCED", "INTRODUCED_RETURNED"]
+    expiry_warning_days: int = Field(30, ge=0, le=3650)
+    untrack_after_days: float | None = Field(None, ge=0, le=36500)
+
+    @property
+    def watch_rules(self) -> list[str]:
+        """Those that are in force."""
+        return [*self.alert_on, *["status_changed"] * bool(self.alert_statuses)] if self.own_inns else []
 
 
 @dataclass(frozen=True)

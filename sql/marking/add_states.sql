@@ -2,7 +2,7 @@
 WITH given AS (
     SELECT * FROM json_to_recordset(CAST(:states AS json)) AS given (
         code_id bigint, old_status text, status text, status_ex text, owner_inn text, parent text,
-        withdraw_reason text, mark_withdraw boolean, blocked_by text, owner_name text, product_name text, product_group text
+        withdraw_reason text, mark_withdraw boolean, blocked_by text, owner_name text, goods_id bigint
     )
 ),
 tallied AS (
@@ -15,11 +15,11 @@ tallied AS (
 )
 INSERT INTO ingest.marking_state (
     code_id, lifecycle_num, status, status_ex, owner_inn, parent, withdraw_reason, mark_withdraw, blocked_by,
-    owner_name, product_name, product_group
+    owner_name, goods_id
 )
 SELECT code_id,
        CASE WHEN old_status IS NULL THEN 1
             ELSE (SELECT max(lifecycle_num) + 1 FROM ingest.marking_state WHERE code_id = given.code_id) END,
        status, status_ex, owner_inn, parent, withdraw_reason, mark_withdraw, blocked_by,
-       owner_name, product_name, product_group
+       owner_name, goods_id
 FROM given;

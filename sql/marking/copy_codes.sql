@@ -1,1 +1,1 @@
-COPY ingest.marking_code (batch_id, cis) FROM STDIN;
+COPY ingest.marking_code (code_id, batch_id, cis) FROM STDIN;

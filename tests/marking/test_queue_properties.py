@@ -1,4 +1,6 @@
-"""Any order of imports, answers, failures, lapsed leases, new days and repacks keeps the queue's promises."""
+"""Any order of imports, answers, failures, lapsed leases, new days, repacks, verifications, untracks and undos
+keeps the queue's promises.
+"""
 
 from dataclasses import replace
 from datetime import timedelta, timezone
@@ -10,6 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from ingestion_assets.marking.backlog import read_backlog
 from ingestion_assets.marking.checking.queue import compact_tally
 from ingestion_assets.marking.checking.saving import save_answers
+from ingestion_assets.marking.letting_go import undo_import, untrack_import
+from ingestion_assets.marking.verifying.verifier import verify_import
 from resources.registry.answers import State
 from tests.support.codes import make_codes
 
@@ -24,23 +28,90 @@ class QueueMachine(RuleBasedStateMachine):
         super().__init__()
         self.codes, self.queue, self.project = codes, codes.queue, codes.project
         self.project.sql(
-            "DELETE FROM marking_batch; DELETE FROM marking_code; DELETE FROM marking_state; DELETE FROM marking_tally"
+            "; ".join(f"DELETE FROM marking_{table}" for table in ("batch", "code", "state", "tally", "import"))
         )
         self.history = {}
         self.answered_at = {}
         self.answered_today = set()
         self.leases = []
         self.lapsed = set()
+        self.imports = {}
+        self.untracked = set()
 
-    @rule(start=st.integers(0, 12), count=st.integers(1, 6))
-    def add(self, start, count):
-        for code in self.codes.add(make_codes(count, start)):
+    @rule(start=st.integers(0, 12), count=st.integers(1, 6), by_inbox=st.booleans())
+    def add(self, start, count, by_inbox):
+        codes = make_codes(count, start)
+        if by_inbox:
+            self.codes.add(codes)
+            (import_id,) = self.project.column("SELECT import_id FROM marking_imports WHERE kind = 'inbox'")
+        else:
+            (import_id,) = self.codes.load("codes.txt", "\n".join(codes)).import_ids
+        self.imports.setdefault(import_id, set()).update(codes)
+        self.untracked -= set(codes)
+        for code in codes:
             self.history.setdefault(code, [])
+
+    def choose_import(self, number):
+        return list(self.imports.items())[number % len(self.imports)]
+
+    def take_from_workers(self, codes):
+        self.lapsed.update(lease for lease in self.leases if codes & lease.codes.keys())
+
+    def note_answer(self, code, status, moment):
+        self.answered_today.add(code)
+        self.answered_at[code] = moment
+        self.history[code] += [status] if self.history[code][-1:] != [status] else []
+
+    @precondition(lambda self: self.imports)
+    @rule(number=st.integers(0, 5))
+    def import_again(self, number):
+        import_id, codes = self.choose_import(number)
+        (again,) = self.codes.load(f"{import_id}.txt", "\n".join(sorted(codes))).import_ids
+        self.imports[again] = set(codes)
+        self.untracked -= codes
+
+    @precondition(lambda self: self.imports)
+    @rule(number=st.integers(0, 5), status=st.sampled_from(["INTRODUCED", "RETIRED"]), is_down=st.booleans())
+    def verify(self, number, status, is_down):
+        import_id, codes = self.choose_import(number)
+        self.codes.registry.outage_status = 503 if is_down and len(codes) <= 4 else None
+        self.codes.registry.describe = lambda code: {"status": status}
+        verification = verify_import(self.project.engine, self.codes.marking, import_id)
+        is_down = bool(self.codes.registry.outage_status)
+        assert {each.cis: each.status for each in verification.verdicts} == dict.fromkeys(
+            codes, None if is_down else status
+        )
+        self.take_from_workers(codes - self.untracked)
+        (now,) = self.project.column("SELECT now()")
+        for code in () if is_down else codes - self.untracked:
+            self.note_answer(code, status, now)
+
+    @precondition(lambda self: self.imports)
+    @rule(number=st.integers(0, 5))
+    def untrack(self, number):
+        import_id, codes = self.choose_import(number)
+        untrack_import(self.project.engine, import_id)
+        self.take_from_workers(codes - self.untracked)
+        self.untracked |= codes
+
+    @precondition(lambda self: self.imports)
+    @rule(number=st.integers(0, 5))
+    def undo(self, number):
+        import_id, _ = self.choose_import(number)
+        gone = self.imports.pop(import_id).difference(*self.imports.values())
+        assert undo_import(self.project.engine, import_id).codes == len(gone)
+        self.take_from_workers(gone)
+        self.untracked -= gone
+        self.answered_today -= gone
+        for code in gone:
+            del self.history[code]
+            self.answered_at.pop(code, None)
 
     @rule(flow=FLOWS)
     def claim(self, flow):
         if lease := self.queue.claim(flow):
             assert not self.answered_today & lease.codes.keys(), "a daily check is doubled"
+            assert not self.untracked & lease.codes.keys(), "an untracked code is checked"
             self.leases.append(lease)
 
     @precondition(lambda self: self.leases)
@@ -52,9 +123,7 @@ class QueueMachine(RuleBasedStateMachine):
         assert ("late" in counts) == (lease in self.lapsed)
         for code, answer in given.items():
             if isinstance(answer, State) and lease not in self.lapsed:
-                self.answered_today.add(code)
-                self.answered_at[code] = lease.claimed_at
-                self.history[code] += [answer.status] if self.history[code][-1:] != [answer.status] else []
+                self.note_answer(code, answer.status, lease.claimed_at)
 
     @precondition(lambda self: self.leases)
     @rule()
@@ -82,7 +151,7 @@ class QueueMachine(RuleBasedStateMachine):
                 while self.queue.has_due(flow):
                     self.claim(flow)
                     self.answer([State("INTRODUCED")] * 4, newest=True)
-            assert self.answered_today == self.history.keys(), "a daily check is skipped"
+            assert self.answered_today | self.untracked == self.history.keys(), "a daily check is skipped"
         self.codes.pass_time()
         self.lapsed.update(self.leases)
         self.answered_today.clear()
@@ -111,9 +180,16 @@ class QueueMachine(RuleBasedStateMachine):
         assert self.project.sql(wrong_size) == []
 
     @invariant()
+    def imports_have_their_codes_and_only_the_chosen_are_untracked(self):
+        members = self.project.sql("SELECT import_id, cis FROM marking_import_codes ORDER BY 1, 2")
+        assert members == sorted((import_id, code) for import_id, codes in self.imports.items() for code in codes)
+        assert set(self.project.column("SELECT cis FROM marking_codes WHERE NOT is_tracked")) == self.untracked
+
+    @invariant()
     def backlog_agrees_with_the_codes(self):
         backlog, statuses = read_backlog(self.project.engine), self.codes.count("status")
         assert (backlog.codes, backlog.processing) == (len(self.history), self.codes.count().get("PROCESSING", 0))
+        assert backlog.untracked == len(self.untracked)
         assert backlog.by_status == {status: count for status, count in statuses.items() if status}
 
 

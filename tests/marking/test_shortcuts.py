@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ingestion_assets.marking.backlog import read_backlog
-from ingestion_assets.marking.importing import importer
+from ingestion_assets.marking.importing import chunks
 from ingestion_assets.marking.importing.importer import Importer
 from ingestion_assets.operations import retention
 from resources.config.operations import RetentionSettings
@@ -49,7 +49,7 @@ def test_reply_that_cannot_be_read_the_quick_way_gives_the_same_history(codes, s
 
 
 def test_importers_of_the_same_codes_add_each_once(project, monkeypatch):
-    monkeypatch.setattr(importer, "CHUNK_ENTRIES", 50)
+    monkeypatch.setattr(chunks, "CHUNK_ENTRIES", 50)
     paths = [project.folder / "up.txt", project.folder / "down.txt"]
     paths[0].write_text("\n".join(make_codes(600) + make_codes(100)))
     paths[1].write_text("\n".join(reversed(make_codes(600, start=200))))

@@ -14,6 +14,15 @@ def make_codes(count, start=0):
     return [make_code(number) for number in range(start, start + count)]
 
 
+def make_box(number):
+    digits = f"046{number:014}"
+    return f"00{digits}{-sum(int(digit) * (1 if place % 2 else 3) for place, digit in enumerate(digits)) % 10}"
+
+
+def pack(contents, package_type="BOX"):
+    return INTRODUCED | {"generalPackageType": package_type, "child": contents}
+
+
 class Codes:
     def __init__(self, project):
         self.project = project
@@ -32,6 +41,11 @@ class Codes:
         self.project.sql("INSERT INTO marking_inbox (code) SELECT unnest(CAST(:codes AS text[]))", codes=codes)
         Importer(self.project.engine, self.marking.settings).import_inbox()
         return codes
+
+    def load(self, name, content):
+        path = self.project.folder / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return Importer(self.project.engine, self.marking.settings).import_file(path)
 
     def check(self):
         return run_flow(self.project.engine, self.marking, "new") + run_flow(

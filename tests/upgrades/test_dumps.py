@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from ingestion_assets.demo.web import serve
+from ingestion_assets.marking.checking.workers import run_flow
 from resources.database.engine import open_database
 from resources.settings.environment import Environment
 from resources.sources.dkc import connector as dkc
-from tests.support.codes import RETIRED, make_codes
+from tests.support.codes import INTRODUCED, RETIRED, make_codes
 from tests.support.stage import SETTINGS, Stage
 
 FOLDER = Path(__file__).parent
@@ -94,6 +95,16 @@ def test_dump_opens_and_its_work_is_finished(request, project, codes, shops, mak
             project.sweep("commerce", f"{connector}_catalog")
             for kind in KINDS:
                 assert project.snapshot(f"{connector}_{kind}") == project.snapshot(f"{connector}_calm")
+
+        history = project.sql("SELECT * FROM marking_code_history ORDER BY cis")
+        assert project.column("SELECT count(*) FROM marking_import_codes GROUP BY import_id") == [30]
+        codes.states = dict.fromkeys(CODES, INTRODUCED | {"expirationDate": "2030-01-01", "productName": "Renamed"})
+        codes.pass_time()
+        run_flow(engine, codes.marking, "repeat")
+        filled = "SELECT product_name, package_type, count(*) FROM marking_codes WHERE expires_at NOTNULL GROUP BY 1, 2"
+        assert project.sql(filled) == [("Renamed", "UNIT", 20)]
+        assert (len(history), project.sql("SELECT * FROM marking_code_history ORDER BY cis")) == (20, history)
+        assert project.sql("TABLE marking_changes") == []
 
         codes.states = dict.fromkeys(CODES, RETIRED)
         codes.pass_time()

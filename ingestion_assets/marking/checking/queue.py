@@ -15,6 +15,7 @@ from resources.database.queries import query
 from resources.registry.settings import MarkingSettings
 
 Flow = Literal["new", "repeat"]
+_CHECKED = "queue IN ('new', 'repeat')"
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,14 +93,14 @@ def compact_tally(engine: Engine) -> None:
 
 def make_all_due(engine: Engine) -> str:
     """Make every code due now, whenever it was last checked. The one exception to once a day."""
-    return f"{_make_available(engine, 'final_status IS NULL'):,} codes are due now."
+    return f"{_make_available(engine, _CHECKED):,} codes are due now."
 
 
 def retry_failed_codes(engine: Engine) -> str:
     """Ask the registry again at once: about failed and held codes, and about those that an outage has held up."""
     failed = _make_available(engine, "error IS NOT NULL AND vanished IS NULL")
     held = _make_available(engine, "vanished = 'held'")
-    waiting = _make_available(engine, "error IS NULL AND queue <> 'final' AND due_at <= now()")
+    waiting = _make_available(engine, f"error IS NULL AND {_CHECKED} AND due_at <= now()")
     with engine.begin() as connection:
         connection.execute(query("marking/note_retry"), {"subject": CODES})
     codes = spell_count(failed + held + waiting, "code")

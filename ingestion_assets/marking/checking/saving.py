@@ -1,15 +1,17 @@
 """Saves the registry's answers for one leased batch, in one transaction."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime, time, timedelta, tzinfo
-from typing import Any
 
 import msgspec
 from sqlalchemy import Engine
 
+from ingestion_assets.marking.checking.describing import Descriptions
 from ingestion_assets.marking.checking.memo import Code, save_memo
 from ingestion_assets.marking.checking.queue import Lease
+from ingestion_assets.marking.checking.watching import save_warnings
 from resources.backoff import compute_backoff
 from resources.database.queries import query
 from resources.registry.answers import NOT_FOUND, SAME, Answers, State
@@ -38,15 +40,48 @@ class _Destination:
     vanished: str | None = None
 
 
+class _NewState(msgspec.Struct, omit_defaults=True, gc=False):
+    """A row for `add_states`."""
+
+    code_id: int
+    status: str
+    status_ex: str | None = None
+    owner_inn: str | None = None
+    parent: str | None = None
+    withdraw_reason: str | None = None
+    mark_withdraw: bool | None = None
+    blocked_by: str | None = None
+    owner_name: str | None = None
+    goods_id: int | None = None
+    old_status: str | None = None
+
+    @classmethod
+    def build(cls, code: Code, state: State) -> "_NewState":
+        goods = state.facts.goods
+        return cls(
+            code.code_id,
+            state.status,
+            state.status_ex,
+            state.owner_inn,
+            state.parent,
+            state.withdraw_reason,
+            state.mark_withdraw,
+            state.blocked_by,
+            state.owner_name,
+            goods.goods_id if goods else None,
+            code.status,
+        )
+
+
 def find_next_due_time(checked_at: datetime, recheck_days: int, timezone: tzinfo) -> datetime:
     return datetime.combine(checked_at.astimezone(timezone).date() + timedelta(days=recheck_days), time.min, timezone)
 
 
-def count_vanished(lease: Lease, answers: Answers) -> Counter[str]:
+def count_vanished(codes: Mapping[str, Code], answers: Answers) -> Counter[str]:
     """Of the answered codes that the registry used to know: how many, and how many it no longer does."""
     known = vanished = 0
     for cis, answer in answers.items():
-        before = lease.codes[cis].compared
+        before = codes[cis].compared
         if before and before[0] != NOT_FOUND and not isinstance(answer, str):
             known += 1
             vanished += answer is not SAME and answer.status == NOT_FOUND
@@ -69,6 +104,9 @@ def save_answers(engine: Engine, marking: Marking, lease: Lease, answers: Answer
             connection.execute(
                 query("marking/add_states"), batch | {"states": msgspec.json.encode(plan.states).decode()}
             )
+        plan.descriptions.save(connection)
+        if marking.settings.own_inns:
+            save_warnings(connection, marking.settings, plan.list_answered())
         for destination, code_ids in plan.moves.items():
             connection.execute(query("marking/split_off"), batch | asdict(destination) | {"code_ids": code_ids})
         size = len(plan.staying)
@@ -88,7 +126,9 @@ class _Plan:
         self._lease = lease
         self._hold = hold
         self.due_at = find_next_due_time(lease.claimed_at, marking.settings.recheck_days, marking.timezone)
-        self.states: list[dict[str, Any]] = []
+        self.states: list[_NewState] = []
+        self.descriptions = Descriptions(marking.settings)
+        self._finished: list[Code] = []
         self.staying: list[Code] = []
         self.moves: dict[_Destination, list[int]] = defaultdict(list)
         self.counts: Counter[str] = Counter()
@@ -99,6 +139,11 @@ class _Plan:
                 self.staying.append(code)
             else:
                 self._place(code, answer)
+
+    def list_answered(self) -> list[tuple[Code, Code]]:
+        """Each as it was and as it is."""
+        before = {code.code_id: code for code in self._lease.codes.values()}
+        return [(before[code.code_id], code) for code in self.staying + self._finished]
 
     def _place(self, code: Code, answer: State | str | None) -> None:
         if answer is None and code.status in self._final_statuses:
@@ -128,10 +173,14 @@ class _Plan:
     def _accept(self, code: Code, state: State) -> None:
         compared = state.compared
         if compared != code.compared:
-            self.states.append({"code_id": code.code_id, "old_status": code.status, **msgspec.structs.asdict(state)})
-            self.counts["changed"] += code.status is not None
+            self.states.append(_NewState.build(code, state))
+            if code.compared:
+                self.counts["changed"] += 1
+        self.descriptions.add(code, state.facts)
+        answered = Code(code.code_id, compared, state.digest, state.facts.digest)
         if state.status in self._final_statuses:
             self.moves[_Destination(state.status, self._lease.claimed_at, self.due_at)].append(code.code_id)
             self.counts["checked"] += 1
+            self._finished.append(answered)
         else:
-            self.staying.append(Code(code.code_id, compared, state.digest))
+            self.staying.append(answered)

@@ -9,11 +9,13 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import closing, suppress
 
-from sqlalchemy import Engine
+from sqlalchemy import Engine, func, select
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from ingestion_assets.marking.checking.queue import Flow, Lease, Queue, compact_tally
 from ingestion_assets.marking.checking.saving import count_vanished, is_bulk_vanishing, save_answers
+from ingestion_assets.marking.checking.watching import close_pass
+from ingestion_assets.marking.letting_go import untrack_long_gone
 from resources.background import run_in_background
 from resources.database.engine import describe_database_error, limit_idle_transactions
 from resources.errors import IngestError, SignInError, SupplierUnavailableError, is_rejection
@@ -42,6 +44,8 @@ def run_flow(
     """
     # A lease lapses in vain while its frozen holder has the batch's row locked.
     limited = limit_idle_transactions(engine, max(marking.settings.lease_seconds, 10))
+    with engine.connect() as connection:
+        started_at = connection.scalar(select(func.now()))
     with closing(RegistryClient(marking, engine)) as registry:
         workers = _Workers(Queue(limited, marking.settings), registry, marking, flow, log)
         workers.run(on_progress)
@@ -49,6 +53,8 @@ def run_flow(
         saved = f"{workers.counts['checked']:,} codes were checked and saved, and the rest stay due."
         failure = SignInError if workers.is_rejected else IngestError
         raise failure(registry.secrets.conceal(f"{workers.failure} {saved}"))
+    if untracked := untrack_long_gone(engine, marking.settings, checked_since=started_at):
+        log.info("Untracked %d codes, by marking.untrack_after_days.", untracked)
     return workers.counts
 
 
@@ -91,6 +97,7 @@ class _Workers:
                 for lease in self._leases.copy():
                     self._queue.release(lease)
                 compact_tally(self._queue.engine)
+                close_pass(self._queue.engine, self._settings)
 
     def _work(self) -> None:
         try:
@@ -117,7 +124,7 @@ class _Workers:
             self._queue.release(lease, OUTAGE_BACKOFF_SECONDS)
             self._note_failure(str(error))
             return
-        vanishing = count_vanished(lease, answers)
+        vanishing = count_vanished(lease.codes, answers)
         with self._lock:
             self._vanishing += vanishing
             hold = any(is_bulk_vanishing(c, self._settings.max_vanish_ratio) for c in (vanishing, self._vanishing))

@@ -1,4 +1,4 @@
-"""`marking/imported`, `marking/new` and `marking/repeat`, their checks, and the operator's jobs."""
+"""`marking/imported`, `marking/new` and `marking/repeat`, and their jobs."""
 
 import time
 from collections import Counter
@@ -10,24 +10,23 @@ import dagster as dg
 from sqlalchemy import Engine
 
 from ingestion_assets.marking.backlog import note_speed, read_backlog
-from ingestion_assets.marking.checking.queue import Flow, approve_vanished_codes, retry_failed_codes
+from ingestion_assets.marking.checking.queue import Flow
 from ingestion_assets.marking.checking.workers import run_flow
-from ingestion_assets.marking.failed_files import dismiss_failed_files, note_dropped_file
+from ingestion_assets.marking.failed_files import note_dropped_file
 from ingestion_assets.marking.importing.drop_folder import import_dropped_files
 from ingestion_assets.marking.importing.importer import Importer
+from ingestion_assets.marking.verifying.dropped import verify_dropped
+from ingestion_assets.marking.verifying.report import describe
 from ingestion_assets.runs.accounts import Account
 from ingestion_assets.runs.defs.helpers import (
     EXECUTOR,
-    PauseConfig,
     ProgressReporter,
-    build_job_for,
     describe_view,
     is_unattended,
     report_plainly,
-    wrap_in_job,
 )
 from ingestion_assets.runs.failures import name_codes, note_failure, track_failures
-from ingestion_assets.runs.pauses import CODES, pause_codes, require_unpaused, unpause_codes
+from ingestion_assets.runs.pauses import CODES, require_unpaused
 from ingestion_assets.runs.rejections import NO_NEW_TRY, is_rejected
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
@@ -36,7 +35,8 @@ from resources.registry.settings import Marking
 
 STEPS = ("imported", "new", "repeat")
 _DESCRIPTIONS = {
-    "imported": "Takes codes from `ingest.marking_inbox` and the drop folder. See also `ingest.marking_refusals`.",
+    "imported": "Takes codes from `ingest.marking_inbox` and the drop folder, and verifies dropped UPDs. "
+    "See also `ingest.marking_refusals`.",
     "new": "Asks the registry about codes that were never checked. One row per code in `ingest.marking_codes`.",
     "repeat": "Asks again about the codes that are due. Each change is a row in `ingest.marking_code_history`.",
 }
@@ -72,9 +72,10 @@ def _build_import_asset(marking: Marking) -> dg.AssetsDefinition:
         with _announce(ingest_database.engine, context.run.run_id):
             importer.import_inbox()
             files = report_plainly(lambda: _import_files(context, ingest_database.engine, marking, importer))
+            deliveries = report_plainly(lambda: _verify_deliveries(context, ingest_database.engine, marking))
         if marking.drop_folder and not marking.drop_folder.is_dir():
             context.log.warning(f"The drop folder {marking.drop_folder} is not on this machine. Create or mount it.")
-        return dg.MaterializeResult(metadata={**importer.counts, **files})
+        return dg.MaterializeResult(metadata={**importer.counts, "resumed": importer.resumed, **files, **deliveries})
 
     return imported
 
@@ -88,6 +89,14 @@ def _import_files(
         counts.update(files=1, failed_files=int(bool(problem)))
         if problem:
             context.log.error(f"{problem} It is now in the folder `failed`.")
+    return counts
+
+
+def _verify_deliveries(context: dg.AssetExecutionContext, engine: Engine, marking: Marking) -> Counter[str]:
+    counts = Counter(deliveries=0, failed_deliveries=0)
+    for verification in verify_dropped(engine, marking, context.run.run_id, is_unattended=is_unattended(context.run)):
+        counts.update(deliveries=1, failed_deliveries=int(bool(verification.faults)))
+        (context.log.warning if verification.faults else context.log.info)("\n".join(describe(verification)))
     return counts
 
 
@@ -151,15 +160,6 @@ def build_marking_jobs() -> list[Any]:
         dg.define_asset_job(get_job_name(step), dg.AssetSelection.assets(get_key(step)), executor_def=EXECUTOR)
         for step in STEPS
     ]
-
-
-def build_operator_jobs() -> list[dg.JobDefinition]:
-    @dg.op(name="pause_codes", description=pause_codes.__doc__)
-    def pause(context: dg.OpExecutionContext, config: PauseConfig, ingest_database: IngestDatabase) -> None:
-        context.log.info(pause_codes(ingest_database.engine, config.name_author(context.run.run_id), config.reason))
-
-    actions = (retry_failed_codes, approve_vanished_codes, dismiss_failed_files, unpause_codes)
-    return [*map(build_job_for, actions), wrap_in_job(pause)]
 
 
 @contextmanager

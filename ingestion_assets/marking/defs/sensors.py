@@ -11,6 +11,7 @@ from ingestion_assets.marking.checking.queue import Flow, Queue
 from ingestion_assets.marking.defs.assets import get_job_name, get_key
 from ingestion_assets.marking.failed_files import forget_removed_files
 from ingestion_assets.marking.importing.drop_folder import list_ready_files
+from ingestion_assets.marking.verifying.dropped import list_due_deliveries
 from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, is_cancelled
 from ingestion_assets.runs.defs.liveness import Sign, list_live_runs
 from ingestion_assets.runs.pauses import CODES, read_pauses
@@ -28,7 +29,8 @@ SILENCE_SECONDS = 45
 
 def has_arrivals(engine: Engine, marking: Marking) -> bool:
     with engine.connect() as connection:
-        return bool(connection.scalar(query("marking/has_inbox")) or list_ready_files(marking))
+        has_inbox = connection.scalar(query("marking/has_inbox"))
+    return bool(has_inbox or list_ready_files(marking) or list_due_deliveries(engine))
 
 
 def build_marking_sensors(config: Config, marking: Marking) -> list[dg.SensorDefinition]:

@@ -1,7 +1,8 @@
 """Queues canonical codes in full batches. Any number of importers may do so at once."""
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
+import msgspec
 import psycopg
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, IntegrityError
@@ -9,34 +10,61 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from resources.database.queries import query
 
 
-def add_codes(connection: Connection, codes: Iterable[str], batch_size: int, *, expect_all_new: bool) -> int:
-    """Returns how many were new. `expect_all_new` saves looking each one up, and wastes the attempt if it is wrong."""
-    # In one order for all importers, so that two with the same codes cannot deadlock.
-    fresh = sorted(dict.fromkeys(codes))
-    if not expect_all_new:
-        fresh = _list_unknown(connection, fresh)
-    while fresh:
+class Found(NamedTuple):
+    code_ids: list[int | None]
+    """For each code in turn."""
+    untracked: list[int]
+
+
+class Added(NamedTuple):
+    code_ids: list[int]
+    """For each code in turn, new or not."""
+    new: int
+    untracked: list[int]
+
+
+def add_codes(connection: Connection, codes: list[str], batch_size: int, *, expect_all_new: bool) -> Added:
+    """Give each code once, and sorted, so that two importers with the same codes cannot deadlock.
+
+    `expect_all_new` saves looking each one up, and wastes the attempt if it is wrong.
+    """
+    found = Found([None] * len(codes), []) if expect_all_new else look_up_codes(connection, codes)
+    new_ids: list[int] = []
+    while fresh := [code for code, code_id in zip(codes, found.code_ids, strict=True) if code_id is None]:
         try:
             with connection.begin_nested():
-                _queue(connection, [fresh[start : start + batch_size] for start in range(0, len(fresh), batch_size)])
+                batches = [fresh[start : start + batch_size] for start in range(0, len(fresh), batch_size)]
+                new_ids = _queue(connection, batches)
             break
         except IntegrityError:
-            tried, fresh = fresh, _list_unknown(connection, fresh)
-            if fresh == tried:
+            tried, found = found, look_up_codes(connection, codes)
+            if found.code_ids == tried.code_ids:
                 raise
-    return len(fresh)
+    if len(new_ids) == len(codes):
+        return Added(new_ids, len(new_ids), [])
+    unused = iter(new_ids)
+    return Added([code_id or next(unused) for code_id in found.code_ids], len(new_ids), found.untracked)
 
 
-def _list_unknown(connection: Connection, codes: list[str]) -> list[str]:
-    return sorted(connection.scalar(query("marking/list_unknown"), {"codes": "\n".join(codes)}).splitlines())
+def look_up_codes(connection: Connection, codes: list[str]) -> Found:
+    code_ids, untracked = connection.execute(query("marking/look_up_codes"), {"codes": "\n".join(codes)}).one()
+    return Found(msgspec.json.decode(code_ids), untracked)
 
 
-def _queue(connection: Connection, batches: list[list[str]]) -> None:
-    batch_ids = connection.scalars(query("marking/reserve_batch_ids"), {"count": len(batches)}).all()
-    # A code's alphabet has nothing that COPY would need escaped.
-    rows = [f"{id_}\t" + f"\n{id_}\t".join(batch) for id_, batch in zip(batch_ids, batches, strict=True)]
+def _queue(connection: Connection, batches: list[list[str]]) -> list[int]:
+    """Returns the codes' ids."""
+    reserved = connection.execute(query("marking/reserve_ids"), {"count": len(batches)}).all()
+    code_ids: list[int] = []
+    rows: list[str] = []
+    for (batch_id, first), batch in zip(reserved, batches, strict=True):
+        code_ids += range(first, first + len(batch))
+        between = f"\t{batch_id}\t"
+        # A code's alphabet has nothing that COPY would need escaped.
+        rows += [f"{code_id}{between}{code}" for code_id, code in enumerate(batch, first)]
     _copy(connection, query("marking/copy_codes").text, "\n".join(rows))
-    connection.execute(query("marking/add_batches"), {"batch_ids": batch_ids, "sizes": list(map(len, batches))})
+    sizes = {"batch_ids": [batch_id for batch_id, _ in reserved], "sizes": list(map(len, batches))}
+    connection.execute(query("marking/add_batches"), sizes)
+    return code_ids
 
 
 def _copy(connection: Connection, statement: str, rows: str) -> None:

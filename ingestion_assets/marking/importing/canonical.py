@@ -9,6 +9,7 @@ from resources.registry.settings import CodeRules
 
 GS = "\x1d"
 ROUNDED = "destroyed by a spreadsheet, which took it for a number: format the column as text"
+QUANTITY_LINE = "a quantity line (02, a GTIN, 37, a count), not a marking code"
 
 _CHARACTER = r"""[A-Za-z0-9!"%&'()*+,\-./:;<=>?_]"""
 _ALPHABET = re.compile(f"{_CHARACTER}*")
@@ -44,7 +45,7 @@ def canonicalize(text: str, rules: CodeRules) -> str:
         _check_digit(match[1], "GTIN")
         return f"01{match[1]}21{_check_serial(_cut_serial(match[2], rules), rules)}"
     if (match := _QUANTITY_LINE.fullmatch(code)) and _has_check_digit(match[1]):
-        raise BadRecordError("a quantity line (02, a GTIN, 37, a count), not a marking code")
+        raise BadRecordError(QUANTITY_LINE)
     if code.isascii() and code.isdigit():
         if len(code) in (8, 12, 13, 14):
             raise BadRecordError("a product barcode, not a marking code")
@@ -59,6 +60,13 @@ def canonicalize(text: str, rules: CodeRules) -> str:
     if rules.free_form_aggregates and 18 <= len(code) <= 74 and _undo_damage(code) == code:
         return _check_alphabet(code)
     raise BadRecordError("not a marking code, a tobacco pack or an SSCC")
+
+
+def canonicalize_if_known(text: str, rules: CodeRules) -> str | None:
+    try:
+        return canonicalize(text, rules)
+    except BadRecordError:
+        return None
 
 
 def _mimics_pack(code: str) -> bool:

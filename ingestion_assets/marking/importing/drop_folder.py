@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ingestion_assets.marking.importing.importer import Importer
+from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.files.local import has_settled, identify_state, keep_closed
 from resources.files.transport import is_temporary
@@ -37,11 +38,15 @@ def import_dropped_files(marking: Marking, importer: Importer) -> Iterator[tuple
 
 
 def _import(path: Path, importer: Importer) -> str | None:
-    """The problem, if the file is unreadable or has only refused lines."""
+    """The problem, if the file is unreadable or has only refused lines. A UPD is left due to be verified."""
     try:
         outcome = importer.import_file(path)
     except ConfigError as error:
         return str(error)
+    with importer.engine.begin() as connection:  # Before the file is moved, so that a kill loses no verification.
+        connection.execute(
+            query("deliveries/note_dropped"), {"import_ids": outcome.import_ids if outcome.accepted else []}
+        )
     if outcome.accepted or not (first := outcome.first_refused):
         return None
     return (

@@ -1,17 +1,16 @@
 """Streams the entries of a code list: text, CSV, JSON, a workbook, a UPD invoice, or a ZIP of those."""
 
 import csv
-import shutil
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
-from tempfile import TemporaryFile
 from typing import IO
 
+from ingestion_assets.marking.importing.entries import Entry
 from ingestion_assets.marking.importing.invoices import read_invoice
 from ingestion_assets.marking.importing.json_lists import read_json_list
-from ingestion_assets.marking.importing.tables import Entry, TableReader
+from ingestion_assets.marking.importing.tables import TableReader
 from resources.errors import ConfigError
 from resources.formats.archives import GIB, check_size, explain_damage, list_members
 from resources.formats.content import Content, UnreadableFileError, identify
@@ -33,11 +32,6 @@ class FileReader:
 
     def read(self, name: str, file: IO[bytes], size: int) -> Iterator[Entry]:
         """Raises `ConfigError` for what is wrong with the file as a whole."""
-        if not file.seekable():  # A pipe.
-            with TemporaryFile() as copy:
-                shutil.copyfileobj(file, copy)
-                yield from self.read(name, copy, copy.tell())
-            return
         try:
             with explain_damage(name):
                 is_archive = identify(name, file) is Content.ZIP
@@ -82,6 +76,13 @@ class FileReader:
         for sheet in open_workbook(name, file, content, self.encoding):
             rows = ([_spell_cell(cell) for cell in row] for row in sheet.read_rows())
             yield from self.table.read_rows(f"{name}/{sheet.name}", rows)
+
+
+def check_file_size(name: str, size: int) -> None:
+    try:
+        check_size(name, size, MAX_BYTES)
+    except UnreadableFileError as error:
+        raise ConfigError(str(error)) from None
 
 
 def _spell_cell(cell: Cell) -> str:

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import IO, Any
 
-from ingestion_assets.marking.importing.tables import SAMPLE_ROWS, Entry, TableReader
+from ingestion_assets.marking.importing.entries import Entry
+from ingestion_assets.marking.importing.tables import SAMPLE_ROWS, TableReader
 from resources.errors import ConfigError
 
 MAX_JSON_CHARACTERS = 100_000_000

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
+from ingestion_assets.marking.importing.entries import Entry
 from resources.errors import ConfigError
 
 SAMPLE_ROWS = 200
@@ -25,13 +26,6 @@ _HEADERS = (
     "км",
     "markingcode",
 )
-
-
-class Entry(NamedTuple):
-    file: str
-    line: int
-    text: str
-    problem: str | None = None
 
 
 class _Layout(NamedTuple):

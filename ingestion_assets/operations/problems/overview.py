@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import Engine
 
 from ingestion_assets.marking.backlog import Backlog, read_backlog
+from ingestion_assets.marking.checking.watching import DigestRow, read_digest
+from ingestion_assets.marking.verifying.dropped import FailedDelivery, read_failed_deliveries
 from ingestion_assets.runs.failures import Failure, FailureKind, TableRow, read_failures
 from ingestion_assets.runs.lateness import Lateness
 from ingestion_assets.runs.pauses import CODES, Pause, read_pauses
@@ -26,6 +28,8 @@ class CodesStatus:
     sample_error: str | None
     codes_per_second: float
     """Of the runs that are checking codes now."""
+    failed_deliveries: list[FailedDelivery]
+    digest: list[DigestRow]
 
     @property
     def eta_seconds(self) -> float | None:
@@ -107,4 +111,7 @@ def _read_codes(engine: Engine, config: Config) -> CodesStatus:
         speed = connection.scalar(query("marking/get_speed"))
         if backlog.errors:
             sample_error = connection.scalar(query("marking/get_sample_error"))
-    return CodesStatus(backlog, read_pauses(engine).get(CODES), lateness, sample_error, speed)
+    pause = read_pauses(engine).get(CODES)
+    return CodesStatus(
+        backlog, pause, lateness, sample_error, speed, read_failed_deliveries(engine), read_digest(engine)
+    )

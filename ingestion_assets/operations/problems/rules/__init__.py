@@ -1,12 +1,12 @@
 """Every kind of problem. To add one, write a function with `@rule` in the module for its subject."""
 
 from ingestion_assets.operations.problems.rule import Check, Rule
-from ingestion_assets.operations.problems.rules import access, codes, files, freshness, records
+from ingestion_assets.operations.problems.rules import access, codes, files, freshness, goods, records
 from resources.config.loaded import Config
 
 RULES = {
     value.kind: value
-    for module in (freshness, files, access, records, codes)
+    for module in (freshness, files, access, records, codes, goods)
     for value in vars(module).values()
     if isinstance(value, Rule)
 }

@@ -1,0 +1,1 @@
+DELETE FROM ingest.marking_verdict WHERE import_id = :import_id;

@@ -1,0 +1,1 @@
+SELECT import_id FROM ingest.marking_import WHERE digest = :digest;

@@ -1,0 +1,1 @@
+SELECT import_id, name FROM ingest.marking_import ORDER BY import_id DESC LIMIT 5;

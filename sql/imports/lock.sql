@@ -1,0 +1,2 @@
+-- See share_lock.
+SELECT pg_advisory_xact_lock(hashtextextended('ingest: imports', 0));

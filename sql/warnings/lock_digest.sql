@@ -1,0 +1,1 @@
+LOCK TABLE ingest.marking_digest IN EXCLUSIVE MODE;
