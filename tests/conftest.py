@@ -13,6 +13,7 @@ from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from ingestion_assets.demo.web import serve
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
+from resources.interpreter import collect_garbage_seldom
 from resources.runtime.storage import IngestStorage
 from resources.settings.environment import Environment
 from tests.support.codes import Codes
@@ -21,6 +22,7 @@ from tests.support.project import Project
 from tests.support.supplier import Supplier
 from tests.support.webhook import Webhook
 
+collect_garbage_seldom()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the commands to which the tests send it.

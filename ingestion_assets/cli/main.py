@@ -9,6 +9,7 @@ import typer
 from ingestion_assets.cli.commands import codes, data, db, operating, serving, sources, stored_sources
 from ingestion_assets.runs.stacks import log_stacks_on_signals
 from resources.errors import IngestError
+from resources.interpreter import collect_garbage_seldom
 
 app = typer.Typer(
     help="Keeps PostgreSQL true to suppliers and the marking registry, as INGEST_CONFIG or ./ingest.yaml declares.",
@@ -24,6 +25,7 @@ app.add_typer(db.app, name="db")
 
 
 def main() -> None:
+    collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
