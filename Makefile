@@ -9,7 +9,7 @@ FUZZ_SECONDS ?= 600
 UV := $(if $(shell command -v uv),uv,.tools/bin/uv)
 RUN := $(UV) run --frozen
 # The tests start hundreds of Pythons, and mostly wait for them.
-PARALLEL ?= --numprocesses 4 --dist worksteal
+PARALLEL ?= --numprocesses 3 --dist worksteal
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(RUN) pytest $(PARALLEL)
 
 .PHONY: install demo test test-all test-browser test-install test-lowest schema chaos paging fuzz lint bench

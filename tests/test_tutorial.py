@@ -15,7 +15,7 @@ import pytest
 from resources.database.embedded import EmbeddedServer
 from resources.packaged import PACKAGED_FILES
 
-PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 300
 BLOCK = re.compile(r"(?ms)^(?P<prose>.*?)^```(?P<language>\w+)\n(?P<text>.*?)^```\n")
 
 

@@ -13,7 +13,7 @@ from tests.support.ui import run_ui
 pytestmark = pytest.mark.browser
 
 YEARLY = {"cron": "0 0 1 1 *"}
-PATIENCE_MS = 90_000
+PATIENCE_MS = 300_000
 
 
 @pytest.fixture

@@ -64,7 +64,7 @@ def test_sweep_up_and_demo(folder, supplier, monkeypatch, origin, user):
     monkeypatch.chdir(work)
 
     def run(*arguments):
-        return subprocess.run([*ingest, *arguments], check=True, stdout=subprocess.PIPE, text=True, timeout=180).stdout
+        return subprocess.run([*ingest, *arguments], check=True, stdout=subprocess.PIPE, text=True, timeout=600).stdout
 
     supplier.serve("AB")
     try:

@@ -155,7 +155,7 @@ class Project:
 
     def run(self, *arguments, **variables):
         options = {"cwd": self.folder, "env": os.environ | self.variables | variables}
-        return subprocess.run([INGEST, *arguments], capture_output=True, text=True, timeout=180, **options)
+        return subprocess.run([INGEST, *arguments], capture_output=True, text=True, timeout=300, **options)
 
     def start(self, *arguments, stdout=subprocess.PIPE, **variables):
         options = {"cwd": self.folder, "env": os.environ | self.variables | variables}

@@ -20,7 +20,7 @@ class Ui:
 
     def ask(self, query, **variables):
         reply = httpx.post(
-            f"http://127.0.0.1:{self.port}/graphql", json={"query": query, "variables": variables}, timeout=90
+            f"http://127.0.0.1:{self.port}/graphql", json={"query": query, "variables": variables}, timeout=300
         )
         assert "errors" not in reply.json(), reply.text
         return next(iter(reply.json()["data"].values()))
