@@ -5,6 +5,279 @@ SET check_function_bodies = false;
 
 CREATE SCHEMA ingest;
 
+CREATE TYPE ingest.change_values AS (
+	price_type text,
+	warehouse text,
+	is_active boolean,
+	name text,
+	brand text,
+	article text,
+	barcode text,
+	attributes jsonb,
+	amount numeric,
+	amount_text text,
+	currency text,
+	on_request boolean,
+	vat_included boolean,
+	vat_rate numeric,
+	min_quantity numeric,
+	quantity numeric,
+	quantity_text text,
+	warehouse_name text,
+	unit text,
+	pack_size numeric,
+	order_multiple numeric
+);
+
+CREATE UNLOGGED TABLE ingest.change_work (
+    transaction_id xid8 DEFAULT pg_current_xact_id() NOT NULL,
+    entity text NOT NULL,
+    partition_id integer NOT NULL,
+    new_ids int8multirange DEFAULT '{}'::int8multirange NOT NULL
+);
+
+CREATE FUNCTION ingest.copy_first_values(work ingest.change_work) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO ingest.change_entry
+    SELECT d.id + l.shift, l.changed_at, d.partition_id, d.entity, 'added', l.source, l.credential, d.sku, d.old_values
+    FROM ingest.change_draft d
+    CROSS JOIN LATERAL (
+        SELECT * FROM ingest.change_load
+        WHERE (partition_id, entity) = (d.partition_id, d.entity) AND upper(row_ids) > d.id
+        ORDER BY upper(row_ids) LIMIT 1
+    ) AS l
+    WHERE (d.transaction_id, d.entity, d.partition_id) = (work.transaction_id, work.entity, work.partition_id)
+      AND d.id <@ l.row_ids
+    ON CONFLICT DO NOTHING;
+END
+$$;
+
+CREATE SEQUENCE ingest.row_id
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+
+CREATE TABLE ingest.price_row (
+    id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
+    fingerprint bigint,
+    sweep_id bigint,
+    changed_at timestamp with time zone DEFAULT now() NOT NULL,
+    last_confirmed_at timestamp with time zone,
+    partition_id integer NOT NULL,
+    missed_sweeps integer DEFAULT 0 NOT NULL,
+    is_held boolean DEFAULT false NOT NULL,
+    is_active boolean DEFAULT true NOT NULL,
+    sku text NOT NULL,
+    price_type text NOT NULL,
+    amount numeric,
+    amount_text text,
+    currency text,
+    on_request boolean NOT NULL,
+    vat_included boolean,
+    unit text,
+    min_quantity numeric,
+    vat_rate numeric,
+    pack_size numeric,
+    order_multiple numeric
+)
+WITH (fillfactor='90');
+
+CREATE FUNCTION ingest.describe_price(r ingest.price_row) RETURNS ingest.change_values
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $$
+    SELECT ROW(
+        r.price_type, NULL, r.is_active, NULL, NULL, NULL, NULL, NULL,
+        r.amount, r.amount_text, r.currency, r.on_request, r.vat_included, r.vat_rate, r.min_quantity,
+        NULL, NULL, NULL, r.unit, r.pack_size, r.order_multiple
+    )::ingest.change_values
+$$;
+
+CREATE TABLE ingest.product_row (
+    id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
+    fingerprint bigint,
+    sweep_id bigint,
+    changed_at timestamp with time zone DEFAULT now() NOT NULL,
+    last_confirmed_at timestamp with time zone,
+    partition_id integer NOT NULL,
+    missed_sweeps integer DEFAULT 0 NOT NULL,
+    is_held boolean DEFAULT false NOT NULL,
+    is_active boolean DEFAULT true NOT NULL,
+    sku text NOT NULL,
+    name text,
+    brand text,
+    article text,
+    barcode text,
+    unit text,
+    attributes jsonb NOT NULL,
+    pack_size numeric,
+    order_multiple numeric
+);
+
+CREATE FUNCTION ingest.describe_product(r ingest.product_row) RETURNS ingest.change_values
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $$
+    SELECT ROW(
+        NULL, NULL, r.is_active, r.name, r.brand, r.article, r.barcode, r.attributes,
+        NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, r.unit, r.pack_size, r.order_multiple
+    )::ingest.change_values
+$$;
+
+CREATE FUNCTION ingest.describe_removal(was ingest.change_values) RETURNS ingest.change_values
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $$
+    SELECT ROW(
+        was.price_type, was.warehouse, NULL, NULL, NULL, NULL, NULL, NULL,
+        NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+    )::ingest.change_values
+$$;
+
+CREATE TABLE ingest.stock_row (
+    id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
+    fingerprint bigint,
+    sweep_id bigint,
+    changed_at timestamp with time zone DEFAULT now() NOT NULL,
+    last_confirmed_at timestamp with time zone,
+    partition_id integer NOT NULL,
+    missed_sweeps integer DEFAULT 0 NOT NULL,
+    is_held boolean DEFAULT false NOT NULL,
+    is_active boolean DEFAULT true NOT NULL,
+    sku text NOT NULL,
+    warehouse text NOT NULL,
+    quantity numeric,
+    quantity_text text,
+    unit text,
+    warehouse_name text
+)
+WITH (fillfactor='80');
+
+CREATE FUNCTION ingest.describe_stock(r ingest.stock_row) RETURNS ingest.change_values
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $$
+    SELECT ROW(
+        NULL, nullif(r.warehouse, ''), r.is_active, NULL, NULL, NULL, NULL, NULL,
+        NULL, NULL, NULL, NULL, NULL, NULL, NULL, r.quantity, r.quantity_text, r.warehouse_name, r.unit, NULL, NULL
+    )::ingest.change_values
+$$;
+
+CREATE TABLE ingest.partition (
+    partition_id integer NOT NULL,
+    source text NOT NULL,
+    kind text NOT NULL,
+    credential text NOT NULL,
+    watched_since timestamp with time zone,
+    confirmed_at timestamp with time zone,
+    complete_stock text[],
+    watched_cron text,
+    owed_since timestamp with time zone,
+    is_schedule_off boolean DEFAULT false NOT NULL,
+    CONSTRAINT partition_kind_check CHECK ((kind = ANY (ARRAY['catalog'::text, 'commerce'::text])))
+);
+
+CREATE FUNCTION ingest.draft_dependants(catalog ingest.partition) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    WITH drafted AS (
+        INSERT INTO ingest.change_draft (entity, partition_id, id, sku, part, old_values)
+        SELECT dependant.entity, commerce.partition_id, r.id, r.sku, r.part, r.row_values
+        FROM ingest.change_draft d
+        JOIN ingest.partition commerce
+            ON (commerce.source, commerce.kind, commerce.credential) = (catalog.source, 'commerce', catalog.credential)
+        CROSS JOIN (VALUES ('price'), ('stock')) AS dependant (entity)
+        CROSS JOIN LATERAL (
+            SELECT * FROM ingest.list_rows(dependant.entity) WHERE (partition_id, sku) = (commerce.partition_id, d.sku) OFFSET 0
+        ) AS r
+        WHERE (d.transaction_id, d.entity, d.partition_id) = (pg_current_xact_id(), 'product', catalog.partition_id)
+          AND coalesce((d.old_values).is_active, true) <> (SELECT is_active FROM ingest.product_row WHERE id = d.id)
+          AND r.is_active
+        ON CONFLICT DO NOTHING
+        RETURNING entity, partition_id
+    )
+    INSERT INTO ingest.change_work (entity, partition_id) SELECT DISTINCT * FROM drafted ON CONFLICT DO NOTHING;
+END
+$$;
+
+CREATE FUNCTION ingest.draft_older_tiers(work ingest.change_work) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO ingest.change_draft (entity, partition_id, id, sku, part, old_values)
+    SELECT 'price', work.partition_id, older.id, older.sku, older.part, older.row_values
+    FROM (SELECT DISTINCT sku, part FROM ingest.list_new_rows(work)) AS added
+    CROSS JOIN LATERAL (
+        SELECT * FROM ingest.list_rows('price')
+        WHERE (partition_id, sku, part) = (work.partition_id, added.sku, added.part) OFFSET 0
+    ) AS older
+    WHERE older.is_active AND NOT older.id <@ work.new_ids
+    ON CONFLICT DO NOTHING;
+END
+$$;
+
+CREATE FUNCTION ingest.find_shown_ids(work ingest.change_work, catalog_id integer) RETURNS int8multirange
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    RETURN work.new_ids - (
+        SELECT coalesce(range_agg(int8range(r.id, r.id + 1)), '{}')
+        FROM ingest.list_new_rows(work) AS r
+        WHERE r.min_quantity IS NOT NULL AND EXISTS (
+                SELECT FROM ingest.price_row
+                WHERE (partition_id, sku, price_type) = (work.partition_id, r.sku, r.part)
+                  AND is_active AND coalesce(min_quantity, -1) < r.min_quantity OFFSET 0
+            )
+           OR EXISTS (
+                SELECT FROM ingest.product_row WHERE (partition_id, sku) = (catalog_id, r.sku) AND NOT is_active OFFSET 0
+            )
+           OR EXISTS (
+                SELECT FROM ingest.change_draft
+                WHERE (transaction_id, entity, partition_id, sku, part)
+                    = (work.transaction_id, work.entity, work.partition_id, r.sku, r.part) OFFSET 0
+            )
+    );
+END
+$$;
+
+CREATE FUNCTION ingest.list_new_rows(work ingest.change_work) RETURNS TABLE(id bigint, sku text, part text, min_quantity numeric)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT r.id, r.sku, r.part, r.min_quantity
+    FROM unnest(work.new_ids) AS span
+    CROSS JOIN LATERAL (
+        SELECT * FROM ingest.list_rows(work.entity) WHERE id >= lower(span) AND id < upper(span) OFFSET 0
+    ) AS r
+    WHERE r.partition_id = work.partition_id
+$$;
+
+CREATE FUNCTION ingest.list_rows(entity text) RETURNS TABLE(id bigint, partition_id integer, sku text, part text, is_active boolean, min_quantity numeric, row_values ingest.change_values)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT id, partition_id, sku, '', is_active, NULL::numeric, ingest.describe_product(r)
+    FROM ingest.product_row r WHERE entity = 'product'
+    UNION ALL
+    SELECT id, partition_id, sku, price_type, is_active, min_quantity, ingest.describe_price(r)
+    FROM ingest.price_row r WHERE entity = 'price'
+    UNION ALL
+    SELECT id, partition_id, sku, warehouse, is_active, NULL, ingest.describe_stock(r)
+    FROM ingest.stock_row r WHERE entity = 'stock'
+$$;
+
+CREATE FUNCTION ingest.list_shown() RETURNS TABLE(entity text, kind text, source text, credential text, sku text, row_values ingest.change_values)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT entity, kind, source, credential, sku, jsonb_populate_record(NULL::ingest.change_values, '{"is_active": true}' || fields)
+    FROM (
+        SELECT 'product', 'catalog', source, credential, sku, to_jsonb(v) FROM ingest.products v
+        UNION ALL
+        SELECT 'price', 'commerce', source, credential, sku, to_jsonb(v) FROM ingest.prices v
+        UNION ALL
+        SELECT 'stock', 'commerce', source, credential, sku, to_jsonb(v) FROM ingest.stock v
+    ) AS shown (entity, kind, source, credential, sku, fields)
+$$;
+
 CREATE FUNCTION ingest.list_unmatched_products(at_most bigint) RETURNS SETOF bigint
     LANGUAGE sql STABLE SECURITY DEFINER ROWS 100 PARALLEL SAFE
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -30,9 +303,9 @@ CREATE FUNCTION ingest.list_unsettled_matches() RETURNS SETOF bigint
     ),
     named AS (
         SELECT p.id
-        FROM ingest.offer_terms, jsonb_array_elements_text(jsonb_path_query_array(rules, '$.same[*][*]')) AS name
-        JOIN ingest.partition c ON c.source = split_part(name, '/', 1)
-        JOIN ingest.product_row p ON (p.partition_id, p.sku) = (c.partition_id, substr(name, length(c.source) + 2))
+        FROM ingest.offer_terms, jsonb_array_elements_text(jsonb_path_query_array(rules, '$.same[*][*]')) AS entry
+        JOIN ingest.partition c ON c.source = split_part(entry, '/', 1)
+        JOIN ingest.product_row p ON (p.partition_id, p.sku) = (c.partition_id, substr(entry, length(c.source) + 2))
     ),
     origin AS (
         SELECT article_key, barcode_key FROM ingest.product_match
@@ -117,6 +390,17 @@ CREATE FUNCTION ingest.normalize_unit(text) RETURNS text
     ), '0'), '')
 $_$;
 
+CREATE FUNCTION ingest.note_added_rows() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO ingest.change_work AS work (entity, partition_id, new_ids)
+    SELECT TG_ARGV[0], partition_id, multirange(int8range(min(id), max(id), '[]')) FROM new_rows GROUP BY partition_id
+    ON CONFLICT (transaction_id, entity, partition_id) DO UPDATE SET new_ids = work.new_ids + excluded.new_ids;
+    RETURN NULL;
+END
+$$;
+
 CREATE FUNCTION ingest.note_changed_products() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -133,6 +417,29 @@ BEGIN
     RETURN NULL;
 END
 $$;
+
+CREATE FUNCTION ingest.note_changed_rows() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $_$
+BEGIN
+    IF EXISTS (TABLE new_rows) THEN
+        EXECUTE format($sql$
+            WITH drafted AS (
+                INSERT INTO ingest.change_draft (entity, partition_id, id, sku, part, old_values)
+                SELECT %1$L, was.partition_id, was.id, was.sku, %2$s, ingest.describe_%1$s(was)
+                FROM old_rows was JOIN new_rows stored USING (id)
+                WHERE ingest.describe_%1$s(was) IS DISTINCT FROM ingest.describe_%1$s(stored)
+                ON CONFLICT DO NOTHING
+                RETURNING partition_id
+            )
+            INSERT INTO ingest.change_work (entity, partition_id)
+            SELECT DISTINCT %1$L, partition_id FROM drafted
+            ON CONFLICT DO NOTHING
+        $sql$, TG_ARGV[0], TG_ARGV[1]);
+    END IF;
+    RETURN NULL;
+END
+$_$;
 
 CREATE FUNCTION ingest.note_deleted_products() RETURNS trigger
     LANGUAGE plpgsql
@@ -160,6 +467,131 @@ CREATE FUNCTION ingest.partition_locks() RETURNS TABLE(partition_id integer, pid
     JOIN pg_stat_activity a USING (pid)
     WHERE l.locktype = 'advisory' AND l.granted AND l.classid = 1768843109 AND l.objsubid = 2
       AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+$$;
+
+CREATE FUNCTION ingest.publish_changes() RETURNS trigger
+    LANGUAGE plpgsql
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET enable_seqscan TO 'off'
+    SET enable_bitmapscan TO 'off'
+    SET jit TO 'off'
+    AS $$
+DECLARE
+    work ingest.change_work;
+    last_id bigint;
+BEGIN
+    IF NOT EXISTS (SELECT FROM ingest.change_work WHERE transaction_id = NEW.transaction_id) THEN
+        RETURN NULL;
+    END IF;
+    SELECT last_change_id INTO STRICT last_id FROM ingest.change_head FOR UPDATE;
+    -- Products come first, as they may make work for the other two.
+    LOOP
+        SELECT * INTO work FROM ingest.change_work WHERE transaction_id = NEW.transaction_id
+        ORDER BY entity <> 'product', entity, partition_id LIMIT 1;
+        EXIT WHEN NOT FOUND;
+        last_id := ingest.publish_work(work, last_id);
+        DELETE FROM ingest.change_work
+        WHERE (transaction_id, entity, partition_id) = (work.transaction_id, work.entity, work.partition_id);
+    END LOOP;
+    DELETE FROM ingest.change_draft WHERE transaction_id = NEW.transaction_id;
+    UPDATE ingest.change_head SET last_change_id = last_id;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION ingest.publish_drafts(work ingest.change_work, owner ingest.partition, catalog_id integer, last_id bigint) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    published bigint;
+BEGIN
+    WITH compared AS MATERIALIZED (
+        SELECT key.sku, key.part,
+               CASE WHEN product.was_active IS NOT FALSE THEN shown.old_values END AS was,
+               CASE WHEN product.is_active IS NOT FALSE THEN shown.new_values END AS stored
+        FROM (
+            SELECT DISTINCT sku, part FROM ingest.change_draft
+            WHERE (transaction_id, entity, partition_id) = (work.transaction_id, work.entity, work.partition_id)
+        ) AS key
+        LEFT JOIN LATERAL (
+            SELECT p.is_active, CASE WHEN d.id IS NULL THEN p.is_active ELSE (d.old_values).is_active END AS was_active
+            FROM ingest.product_row p
+            LEFT JOIN ingest.change_draft d
+                ON (d.transaction_id, d.entity, d.partition_id, d.sku) = (work.transaction_id, 'product', catalog_id, key.sku)
+            WHERE (p.partition_id, p.sku) = (catalog_id, key.sku) OFFSET 0
+        ) AS product ON true
+        CROSS JOIN LATERAL (
+            -- Of several quantity breaks, `prices` shows the smallest. `products` shows retired rows too.
+            SELECT (array_agg(old_values) FILTER (WHERE (old_values).is_active OR work.entity = 'product'))[1] AS old_values,
+                   (array_agg(row_values) FILTER (WHERE is_active OR work.entity = 'product'))[1] AS new_values
+            FROM (
+                SELECT r.is_active, r.row_values, CASE WHEN NOT r.id <@ work.new_ids THEN coalesce((
+                    SELECT old_values FROM ingest.change_draft
+                    WHERE (transaction_id, entity, partition_id, sku, part, id)
+                        = (work.transaction_id, work.entity, work.partition_id, key.sku, key.part, r.id)
+                ), r.row_values) END AS old_values
+                FROM ingest.list_rows(work.entity) AS r
+                WHERE (r.partition_id, r.sku, r.part) = (work.partition_id, key.sku, key.part)
+                ORDER BY r.min_quantity NULLS FIRST OFFSET 0
+            ) AS tier
+        ) AS shown
+    )
+    INSERT INTO ingest.change_entry
+    SELECT last_id + row_number() OVER (ORDER BY sku COLLATE "C", part COLLATE "C"), now(), work.partition_id, work.entity,
+           CASE WHEN (stored).is_active IS NOT TRUE THEN 'removed' WHEN (was).is_active THEN 'changed' ELSE 'added' END,
+           owner.source, owner.credential, sku, coalesce(stored, ingest.describe_removal(was))
+    FROM compared
+    WHERE was IS DISTINCT FROM stored;
+    GET DIAGNOSTICS published = ROW_COUNT;
+    RETURN last_id + published;
+END
+$$;
+
+CREATE FUNCTION ingest.publish_work(work ingest.change_work, last_id bigint) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    owner ingest.partition := (SELECT p FROM ingest.partition p WHERE partition_id = work.partition_id);
+    catalog_id integer := (
+        SELECT partition_id FROM ingest.partition
+        WHERE (source, kind, credential) = (owner.source, 'catalog', owner.credential) AND work.entity <> 'product'
+    );
+    has_tiers boolean := work.entity = 'price'
+        AND EXISTS (SELECT FROM ingest.price_row WHERE partition_id = work.partition_id AND min_quantity IS NOT NULL);
+    has_drafts boolean;
+    shown_ids int8multirange := work.new_ids;
+BEGIN
+    IF has_tiers AND NOT isempty(work.new_ids) THEN
+        PERFORM ingest.draft_older_tiers(work);
+    END IF;
+    has_drafts := EXISTS (
+        SELECT FROM ingest.change_draft
+        WHERE (transaction_id, entity, partition_id) = (work.transaction_id, work.entity, work.partition_id)
+    );
+    IF has_drafts THEN
+        UPDATE ingest.change_draft SET old_values = NULL
+        WHERE (transaction_id, entity, partition_id) = (work.transaction_id, work.entity, work.partition_id)
+          AND id <@ work.new_ids;
+        IF work.entity = 'product' THEN
+            PERFORM ingest.draft_dependants(owner);
+        END IF;
+        PERFORM ingest.copy_first_values(work);
+        last_id := ingest.publish_drafts(work, owner, catalog_id, last_id);
+    END IF;
+    IF isempty(work.new_ids) THEN
+        RETURN last_id;
+    END IF;
+    -- A plain first load is none of these, so its rows are not even read.
+    IF has_drafts OR has_tiers OR EXISTS (SELECT FROM ingest.product_row WHERE partition_id = catalog_id AND NOT is_active) THEN
+        shown_ids := ingest.find_shown_ids(work, catalog_id);
+    END IF;
+    IF isempty(shown_ids) THEN
+        RETURN last_id;
+    END IF;
+    INSERT INTO ingest.change_load
+    VALUES (last_id + 1 - lower(shown_ids), now(), work.partition_id, work.entity, owner.source, owner.credential, shown_ids);
+    RETURN last_id + upper(shown_ids) - lower(shown_ids);
+END
 $$;
 
 CREATE FUNCTION ingest.rank_price_type(text) RETURNS integer
@@ -288,6 +720,218 @@ BEGIN
 END
 $$;
 
+CREATE TABLE ingest.change_consumer (
+    name text NOT NULL,
+    last_change_id bigint
+);
+
+CREATE UNLOGGED TABLE ingest.change_draft (
+    transaction_id xid8 DEFAULT pg_current_xact_id() NOT NULL,
+    id bigint NOT NULL,
+    partition_id integer NOT NULL,
+    entity text NOT NULL,
+    sku text NOT NULL,
+    part text NOT NULL,
+    old_values ingest.change_values
+);
+
+CREATE TABLE ingest.change_entry (
+    change_id bigint NOT NULL,
+    changed_at timestamp with time zone DEFAULT now() NOT NULL,
+    partition_id integer NOT NULL,
+    entity text NOT NULL,
+    action text NOT NULL,
+    source text NOT NULL,
+    credential text NOT NULL,
+    sku text NOT NULL,
+    new_values ingest.change_values NOT NULL
+);
+
+CREATE TABLE ingest.change_head (
+    is_only_row boolean DEFAULT true NOT NULL,
+    last_change_id bigint DEFAULT 0 NOT NULL,
+    expired_change_id bigint DEFAULT 0 NOT NULL,
+    has_older_rows boolean NOT NULL,
+    CONSTRAINT change_head_is_only_row_check CHECK (is_only_row)
+);
+
+CREATE VIEW ingest.change_feed AS
+ SELECT last_change_id,
+    expired_change_id,
+    ((expired_change_id = 0) AND (NOT has_older_rows)) AS is_whole
+   FROM ingest.change_head;
+
+COMMENT ON VIEW ingest.change_feed IS 'One row: how far the view changes reaches.';
+
+COMMENT ON COLUMN ingest.change_feed.last_change_id IS 'products, prices and stock show every change up to this one.';
+
+COMMENT ON COLUMN ingest.change_feed.expired_change_id IS 'Retention has deleted every change up to this one; 0 if none.';
+
+COMMENT ON COLUMN ingest.change_feed.is_whole IS 'Whether replaying changes from 0 rebuilds products, prices and stock.';
+
+CREATE TABLE ingest.change_load (
+    shift bigint NOT NULL,
+    changed_at timestamp with time zone DEFAULT now() NOT NULL,
+    partition_id integer NOT NULL,
+    entity text NOT NULL,
+    source text NOT NULL,
+    credential text NOT NULL,
+    row_ids int8multirange NOT NULL
+);
+
+CREATE VIEW ingest.changes AS
+ SELECT change_id,
+    entity,
+    action,
+    source,
+    credential,
+    sku,
+    changed_at,
+    (new_values).price_type AS price_type,
+    (new_values).warehouse AS warehouse,
+    (new_values).is_active AS is_active,
+    (new_values).name AS name,
+    (new_values).brand AS brand,
+    (new_values).article AS article,
+    (new_values).barcode AS barcode,
+    (new_values).attributes AS attributes,
+    (new_values).amount AS amount,
+    (new_values).amount_text AS amount_text,
+    (new_values).currency AS currency,
+    (new_values).on_request AS on_request,
+    (new_values).vat_included AS vat_included,
+    (new_values).vat_rate AS vat_rate,
+    (new_values).min_quantity AS min_quantity,
+    (new_values).quantity AS quantity,
+    (new_values).quantity_text AS quantity_text,
+    (new_values).warehouse_name AS warehouse_name,
+    (new_values).unit AS unit,
+    (new_values).pack_size AS pack_size,
+    (new_values).order_multiple AS order_multiple
+   FROM ( SELECT change_entry.change_id,
+            change_entry.entity,
+            change_entry.action,
+            change_entry.source,
+            change_entry.credential,
+            change_entry.sku,
+            change_entry.changed_at,
+            change_entry.new_values
+           FROM ingest.change_entry
+        UNION ALL
+        ( SELECT l.change_id,
+            l.entity,
+            'added'::text,
+            l.source,
+            l.credential,
+            r.sku,
+            l.changed_at,
+            r.new_values
+           FROM (( SELECT (id.id + change_load.shift) AS change_id,
+                    id.id,
+                    change_load.partition_id,
+                    change_load.entity,
+                    change_load.source,
+                    change_load.credential,
+                    change_load.changed_at
+                   FROM ingest.change_load,
+                    LATERAL unnest(change_load.row_ids) span(span),
+                    LATERAL generate_series(lower(span.span), (upper(span.span) - 1)) id(id)
+                  ORDER BY (id.id + change_load.shift)) l
+             CROSS JOIN LATERAL ( SELECT r_1.partition_id,
+                    r_1.sku,
+                    ingest.describe_product(r_1.*) AS describe_product
+                   FROM ingest.product_row r_1
+                  WHERE ((l.entity = 'product'::text) AND (r_1.id = l.id))
+                UNION ALL
+                 SELECT r_1.partition_id,
+                    r_1.sku,
+                    ingest.describe_price(r_1.*) AS describe_price
+                   FROM ingest.price_row r_1
+                  WHERE ((l.entity = 'price'::text) AND (r_1.id = l.id))
+                UNION ALL
+                 SELECT r_1.partition_id,
+                    r_1.sku,
+                    ingest.describe_stock(r_1.*) AS describe_stock
+                   FROM ingest.stock_row r_1
+                  WHERE ((l.entity = 'stock'::text) AND (r_1.id = l.id))
+         OFFSET 0) r(partition_id, sku, new_values))
+          WHERE ((r.partition_id = l.partition_id) AND (NOT (EXISTS ( SELECT
+                   FROM ingest.change_entry
+                  WHERE (change_entry.change_id = l.change_id)
+                 OFFSET 0))))
+          ORDER BY l.change_id)
+        UNION ALL
+         SELECT change_head.expired_change_id,
+            NULL::text,
+            'expired'::text,
+            NULL::text,
+            NULL::text,
+            NULL::text,
+            NULL::timestamp with time zone,
+            NULL::ingest.change_values
+           FROM ingest.change_head
+          WHERE (change_head.expired_change_id > 0)) change
+  WHERE ((change_id > ( SELECT change_head.expired_change_id
+           FROM ingest.change_head)) OR (action = 'expired'::text));
+
+COMMENT ON VIEW ingest.changes IS 'One row per change to products, prices or stock. Read it with WHERE change_id > N ORDER BY change_id.';
+
+COMMENT ON COLUMN ingest.changes.change_id IS 'It rises in the order of commits, and may skip numbers.';
+
+COMMENT ON COLUMN ingest.changes.entity IS 'product, price or stock: which view changed.';
+
+COMMENT ON COLUMN ingest.changes.action IS 'added, changed or removed. One row with expired stands for all the changes that retention has deleted.';
+
+COMMENT ON COLUMN ingest.changes.source IS 'The name that the source had at the time.';
+
+COMMENT ON COLUMN ingest.changes.credential IS 'The name of the account that was swept: the Dagster partition.';
+
+COMMENT ON COLUMN ingest.changes.sku IS 'The supplier''s own key for the product, as text.';
+
+COMMENT ON COLUMN ingest.changes.changed_at IS 'When the transaction that stored it began. Do not read the feed by it.';
+
+COMMENT ON COLUMN ingest.changes.price_type IS 'Which of the supplier''s prices this is.';
+
+COMMENT ON COLUMN ingest.changes.warehouse IS 'The supplier''s key for the warehouse; null if it names none.';
+
+COMMENT ON COLUMN ingest.changes.is_active IS 'False for a product that retired, which products still shows; null if the row has left its view; otherwise true.';
+
+COMMENT ON COLUMN ingest.changes.name IS 'The product''s name.';
+
+COMMENT ON COLUMN ingest.changes.brand IS 'The maker or trade mark.';
+
+COMMENT ON COLUMN ingest.changes.article IS 'The maker''s article number.';
+
+COMMENT ON COLUMN ingest.changes.barcode IS 'The barcode, as text.';
+
+COMMENT ON COLUMN ingest.changes.attributes IS 'The fields of the record that are neither mapped nor ignored.';
+
+COMMENT ON COLUMN ingest.changes.amount IS 'The exact price; null if the supplier gave no number.';
+
+COMMENT ON COLUMN ingest.changes.amount_text IS 'The words that the supplier gave in place of a price.';
+
+COMMENT ON COLUMN ingest.changes.currency IS 'The currency; null if unknown.';
+
+COMMENT ON COLUMN ingest.changes.on_request IS 'True if the supplier quotes this price only on request.';
+
+COMMENT ON COLUMN ingest.changes.vat_included IS 'Whether the amount includes VAT; null if unknown.';
+
+COMMENT ON COLUMN ingest.changes.vat_rate IS 'The VAT rate, as a percentage; null if unknown.';
+
+COMMENT ON COLUMN ingest.changes.min_quantity IS 'The smallest order to which the price applies; null if the supplier names none.';
+
+COMMENT ON COLUMN ingest.changes.quantity IS 'The exact quantity; null if the supplier gave no number.';
+
+COMMENT ON COLUMN ingest.changes.quantity_text IS 'The words that the supplier gave in place of a quantity.';
+
+COMMENT ON COLUMN ingest.changes.warehouse_name IS 'The warehouse''s name, where the supplier gives one.';
+
+COMMENT ON COLUMN ingest.changes.unit IS 'The unit of measure, as the supplier spells it.';
+
+COMMENT ON COLUMN ingest.changes.pack_size IS 'How many base units one unit holds; null if unknown.';
+
+COMMENT ON COLUMN ingest.changes.order_multiple IS 'Orders are multiples of this many units; null if unknown.';
+
 CREATE TABLE ingest.detail (
     partition_id integer NOT NULL,
     request_digest bigint NOT NULL,
@@ -308,20 +952,6 @@ CREATE TABLE ingest.failure (
     details json DEFAULT json_build_array() NOT NULL,
     seal bytea,
     CONSTRAINT failure_kind_check CHECK ((kind = ANY (ARRAY['error'::text, 'rejection'::text, 'check'::text])))
-);
-
-CREATE TABLE ingest.partition (
-    partition_id integer NOT NULL,
-    source text NOT NULL,
-    kind text NOT NULL,
-    credential text NOT NULL,
-    watched_since timestamp with time zone,
-    confirmed_at timestamp with time zone,
-    complete_stock text[],
-    watched_cron text,
-    owed_since timestamp with time zone,
-    is_schedule_off boolean DEFAULT false NOT NULL,
-    CONSTRAINT partition_kind_check CHECK ((kind = ANY (ARRAY['catalog'::text, 'commerce'::text])))
 );
 
 CREATE TABLE ingest.swept_file (
@@ -389,11 +1019,11 @@ CREATE TABLE ingest.marking_batch (
     attempts integer DEFAULT 0 NOT NULL,
     error text,
     vanished text,
+    CONSTRAINT known_queue CHECK ((queue = ANY (ARRAY['new'::text, 'repeat'::text, 'final'::text, 'untracked'::text]))),
     CONSTRAINT marking_batch_check CHECK (((final_status IS NOT NULL) = (queue = 'final'::text))),
-    CONSTRAINT marking_batch_check1 CHECK (((checked_at IS NULL) = (queue = 'new'::text))),
-    CONSTRAINT marking_batch_queue_check CHECK ((queue = ANY (ARRAY['new'::text, 'repeat'::text, 'final'::text]))),
     CONSTRAINT marking_batch_size_check CHECK ((size > 0)),
-    CONSTRAINT marking_batch_vanished_check CHECK ((vanished = ANY (ARRAY['held'::text, 'approved'::text])))
+    CONSTRAINT marking_batch_vanished_check CHECK ((vanished = ANY (ARRAY['held'::text, 'approved'::text]))),
+    CONSTRAINT only_new_is_unchecked CHECK ((((checked_at IS NULL) = (queue = 'new'::text)) OR (queue = 'untracked'::text)))
 )
 WITH (fillfactor='50', autovacuum_vacuum_scale_factor='0.05');
 
@@ -412,6 +1042,14 @@ CREATE TABLE ingest.marking_code (
     cis text NOT NULL COLLATE pg_catalog."C"
 );
 
+CREATE TABLE ingest.marking_goods (
+    goods_id bigint NOT NULL,
+    gtin text,
+    product_name text,
+    product_group text,
+    package_type text
+);
+
 CREATE TABLE ingest.marking_state (
     code_id bigint NOT NULL,
     valid_from timestamp with time zone DEFAULT now() NOT NULL,
@@ -425,7 +1063,8 @@ CREATE TABLE ingest.marking_state (
     blocked_by text,
     owner_name text,
     product_name text,
-    product_group text
+    product_group text,
+    goods_id bigint
 );
 
 CREATE VIEW ingest.marking_changes AS
@@ -437,10 +1076,11 @@ CREATE VIEW ingest.marking_changes AS
     new.valid_from AS changed_at,
     new.status_ex,
     new.withdraw_reason,
-    new.product_name
-   FROM ((ingest.marking_state new
+    COALESCE(g.product_name, new.product_name) AS product_name
+   FROM (((ingest.marking_state new
      JOIN ingest.marking_state old ON (((old.code_id = new.code_id) AND (old.lifecycle_num = (new.lifecycle_num - 1)))))
      JOIN ingest.marking_code c ON ((c.code_id = new.code_id)))
+     LEFT JOIN ingest.marking_goods g ON ((g.goods_id = new.goods_id)))
   WHERE (new.lifecycle_num > 1);
 
 COMMENT ON VIEW ingest.marking_changes IS 'One row per change of a code''s state after its first.';
@@ -466,7 +1106,7 @@ COMMENT ON COLUMN ingest.marking_changes.product_name IS 'The product''s name wh
 ALTER TABLE ingest.marking_code ALTER COLUMN code_id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME ingest.marking_code_code_id_seq
     START WITH 1
-    INCREMENT BY 1
+    INCREMENT BY 1000
     NO MINVALUE
     NO MAXVALUE
     CACHE 1000
@@ -486,11 +1126,12 @@ CREATE VIEW ingest.marking_code_history AS
     s.mark_withdraw,
     s.blocked_by,
     s.owner_name,
-    s.product_name,
-    s.product_group
-   FROM ((ingest.marking_state s
+    COALESCE(g.product_name, s.product_name) AS product_name,
+    COALESCE(g.product_group, s.product_group) AS product_group
+   FROM (((ingest.marking_state s
      JOIN ingest.marking_code c USING (code_id))
-     LEFT JOIN ingest.marking_state later ON (((later.code_id = s.code_id) AND (later.lifecycle_num = (s.lifecycle_num + 1)))));
+     LEFT JOIN ingest.marking_state later ON (((later.code_id = s.code_id) AND (later.lifecycle_num = (s.lifecycle_num + 1)))))
+     LEFT JOIN ingest.marking_goods g ON ((g.goods_id = s.goods_id)));
 
 COMMENT ON VIEW ingest.marking_code_history IS 'One row per state that the registry has given for a code.';
 
@@ -524,12 +1165,19 @@ COMMENT ON COLUMN ingest.marking_code_history.product_name IS 'The product''s na
 
 COMMENT ON COLUMN ingest.marking_code_history.product_group IS 'The product group, such as lp or milk.';
 
+CREATE TABLE ingest.marking_fact (
+    code_id bigint NOT NULL,
+    goods_id bigint,
+    expires_at timestamp with time zone,
+    contents text[] COLLATE pg_catalog."C"
+);
+
 CREATE VIEW ingest.marking_codes AS
  SELECT c.cis,
         CASE
             WHEN ((b.lease_id IS NOT NULL) AND (b.available_at > now())) THEN 'PROCESSING'::text
             WHEN (b.error IS NOT NULL) THEN 'ERROR'::text
-            WHEN (b.queue = 'new'::text) THEN 'NEW'::text
+            WHEN (b.checked_at IS NULL) THEN 'NEW'::text
             ELSE 'PROCESSED'::text
         END AS record_status,
     s.status,
@@ -542,10 +1190,18 @@ CREATE VIEW ingest.marking_codes AS
     s.mark_withdraw,
     s.blocked_by,
     s.owner_name,
-    s.product_name,
-    s.product_group,
-    b.error
-   FROM ((ingest.marking_code c
+    COALESCE(g.product_name, s.product_name) AS product_name,
+    COALESCE(g.product_group, s.product_group) AS product_group,
+    b.error,
+    COALESCE(g.gtin,
+        CASE
+            WHEN (c.cis ~~ '01______________21_%'::text) THEN substr(c.cis, 3, 14)
+            ELSE NULL::text
+        END) AS gtin,
+    g.package_type,
+    f.expires_at,
+    (b.queue <> 'untracked'::text) AS is_tracked
+   FROM ((((ingest.marking_code c
      JOIN ingest.marking_batch b USING (batch_id))
      LEFT JOIN LATERAL ( SELECT DISTINCT ON (marking_state.code_id) marking_state.code_id,
             marking_state.valid_from,
@@ -559,11 +1215,18 @@ CREATE VIEW ingest.marking_codes AS
             marking_state.blocked_by,
             marking_state.owner_name,
             marking_state.product_name,
-            marking_state.product_group
+            marking_state.product_group,
+            marking_state.goods_id
            FROM ingest.marking_state
           WHERE (marking_state.code_id = c.code_id)
           ORDER BY marking_state.code_id, marking_state.lifecycle_num DESC
-         LIMIT 1) s ON ((s.code_id = c.code_id)));
+         LIMIT 1) s ON ((s.code_id = c.code_id)))
+     LEFT JOIN ingest.marking_fact f ON ((f.code_id = c.code_id)))
+     LEFT JOIN ingest.marking_goods g ON ((g.goods_id =
+        CASE
+            WHEN (f.code_id IS NULL) THEN s.goods_id
+            ELSE f.goods_id
+        END)));
 
 COMMENT ON VIEW ingest.marking_codes IS 'One row per marking code, with its current state.';
 
@@ -591,11 +1254,43 @@ COMMENT ON COLUMN ingest.marking_codes.blocked_by IS 'The authorities that block
 
 COMMENT ON COLUMN ingest.marking_codes.owner_name IS 'The owner''s name when the state began.';
 
-COMMENT ON COLUMN ingest.marking_codes.product_name IS 'The product''s name when the state began.';
+COMMENT ON COLUMN ingest.marking_codes.product_name IS 'The product''s name, as the registry last gave it.';
 
 COMMENT ON COLUMN ingest.marking_codes.product_group IS 'The product group, such as lp or milk.';
 
 COMMENT ON COLUMN ingest.marking_codes.error IS 'Why the last check failed.';
+
+COMMENT ON COLUMN ingest.marking_codes.gtin IS 'The product''s 14-digit barcode; null for a box that has none.';
+
+COMMENT ON COLUMN ingest.marking_codes.package_type IS 'UNIT, GROUP, BUNDLE, SET, BOX or ATK; null until the registry says.';
+
+COMMENT ON COLUMN ingest.marking_codes.expires_at IS 'When the goods expire; null if the registry gives no date.';
+
+COMMENT ON COLUMN ingest.marking_codes.is_tracked IS 'False once it is untracked: its state stays as it was at checked_at.';
+
+CREATE VIEW ingest.marking_contents AS
+ SELECT box.cis AS parent,
+    held.cis
+   FROM ((ingest.marking_fact fact
+     JOIN ingest.marking_code box USING (code_id))
+     CROSS JOIN LATERAL unnest(fact.contents) held(cis))
+  WHERE (fact.contents IS NOT NULL);
+
+COMMENT ON VIEW ingest.marking_contents IS 'One row per code that the registry lists directly inside a package.';
+
+COMMENT ON COLUMN ingest.marking_contents.parent IS 'The package''s code.';
+
+COMMENT ON COLUMN ingest.marking_contents.cis IS 'A code inside it, which need not have been imported.';
+
+CREATE TABLE ingest.marking_digest (
+    rule text NOT NULL,
+    gtin text,
+    product_name text,
+    codes bigint NOT NULL,
+    new_codes bigint NOT NULL,
+    first_raised_at timestamp with time zone NOT NULL,
+    digested_at timestamp with time zone NOT NULL
+);
 
 CREATE VIEW ingest.marking_errors AS
  SELECT c.cis,
@@ -619,13 +1314,139 @@ COMMENT ON COLUMN ingest.marking_errors.retry_at IS 'When it is asked about agai
 
 COMMENT ON COLUMN ingest.marking_errors.checked_at IS 'The registry gave this state at this time or later.';
 
+CREATE TABLE ingest.marking_import (
+    import_id bigint NOT NULL,
+    digest bytea NOT NULL,
+    kind text NOT NULL,
+    name text NOT NULL,
+    imported_at timestamp with time zone DEFAULT now() NOT NULL,
+    document_number text,
+    document_date date,
+    seller_inn text,
+    seller_name text,
+    buyer_inn text,
+    buyer_name text,
+    verified_at timestamp with time zone,
+    verdict text,
+    failures integer,
+    unchecked integer,
+    dropped_at timestamp with time zone,
+    verify_at timestamp with time zone,
+    verdict_changed_at timestamp with time zone,
+    run_id text,
+    CONSTRAINT marking_import_kind_check CHECK ((kind = ANY (ARRAY['file'::text, 'upd'::text, 'inbox'::text, 'upgrade'::text])))
+);
+
+CREATE TABLE ingest.marking_import_part (
+    import_id bigint NOT NULL,
+    digest bigint NOT NULL,
+    first_code_id bigint NOT NULL,
+    last_code_id bigint NOT NULL,
+    is_listed boolean NOT NULL,
+    code_ids bigint[] NOT NULL,
+    lines integer[] NOT NULL
+);
+ALTER TABLE ONLY ingest.marking_import_part ALTER COLUMN code_ids SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.marking_import_part ALTER COLUMN lines SET STORAGE EXTERNAL;
+
+CREATE TABLE ingest.marking_invoice_line (
+    import_id bigint NOT NULL,
+    line integer NOT NULL,
+    product_name text,
+    quantity numeric,
+    unit_code text,
+    marked_quantity numeric,
+    codes jsonb NOT NULL
+);
+
+CREATE VIEW ingest.marking_import_codes AS
+ SELECT member.import_id,
+    member.cis,
+    member.line,
+    invoice_line.product_name,
+    member.is_listed
+   FROM (( SELECT part.import_id,
+            code.cis,
+            bool_or(part.is_listed) AS is_listed,
+            COALESCE(min(listed.line) FILTER (WHERE part.is_listed), min(listed.line)) AS line
+           FROM ((ingest.marking_import_part part
+             CROSS JOIN LATERAL UNNEST(part.code_ids, part.lines) listed(code_id, line))
+             JOIN ingest.marking_code code USING (code_id))
+          GROUP BY part.import_id, code.cis) member
+     LEFT JOIN ingest.marking_invoice_line invoice_line USING (import_id, line));
+
+COMMENT ON VIEW ingest.marking_import_codes IS 'One row per code of an import, whether or not it was new then.';
+
+COMMENT ON COLUMN ingest.marking_import_codes.import_id IS 'The import, in marking_imports.';
+
+COMMENT ON COLUMN ingest.marking_import_codes.cis IS 'The identification code in canonical form.';
+
+COMMENT ON COLUMN ingest.marking_import_codes.line IS 'The first line of the UPD''s table, or of the file, that has it; null if there is no file.';
+
+COMMENT ON COLUMN ingest.marking_import_codes.product_name IS 'The product''s name on that line of a UPD.';
+
+COMMENT ON COLUMN ingest.marking_import_codes.is_listed IS 'False if only its box is listed, and a verification found it inside.';
+
+ALTER TABLE ingest.marking_import ALTER COLUMN import_id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME ingest.marking_import_import_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE VIEW ingest.marking_imports AS
+ SELECT import_id,
+    name,
+    kind,
+    imported_at,
+    document_number,
+    document_date,
+    seller_inn,
+    seller_name,
+    buyer_inn,
+    buyer_name,
+    verified_at,
+    verdict
+   FROM ingest.marking_import;
+
+COMMENT ON VIEW ingest.marking_imports IS 'One row per imported file or UPD, and per reference given to the inbox.';
+
+COMMENT ON COLUMN ingest.marking_imports.import_id IS 'Its number, as `ingest codes untrack` and `undo` take it.';
+
+COMMENT ON COLUMN ingest.marking_imports.name IS 'The file''s name, or the reference.';
+
+COMMENT ON COLUMN ingest.marking_imports.kind IS 'file, upd, inbox, or upgrade for the codes from before imports were remembered.';
+
+COMMENT ON COLUMN ingest.marking_imports.imported_at IS 'When it was first imported.';
+
+COMMENT ON COLUMN ingest.marking_imports.document_number IS 'The UPD''s number.';
+
+COMMENT ON COLUMN ingest.marking_imports.document_date IS 'The UPD''s date.';
+
+COMMENT ON COLUMN ingest.marking_imports.seller_inn IS 'The taxpayer number of the UPD''s seller.';
+
+COMMENT ON COLUMN ingest.marking_imports.seller_name IS 'The name of the UPD''s seller.';
+
+COMMENT ON COLUMN ingest.marking_imports.buyer_inn IS 'The taxpayer number of the UPD''s buyer.';
+
+COMMENT ON COLUMN ingest.marking_imports.buyer_name IS 'The name of the UPD''s buyer.';
+
+COMMENT ON COLUMN ingest.marking_imports.verified_at IS 'When it was last verified; null if it never was.';
+
+COMMENT ON COLUMN ingest.marking_imports.verdict IS 'ok, or what that verification found wrong.';
+
 CREATE TABLE ingest.marking_inbox (
     id bigint NOT NULL,
     code text,
-    arrived_at timestamp with time zone DEFAULT now() NOT NULL
+    arrived_at timestamp with time zone DEFAULT now() NOT NULL,
+    reference text
 );
 
 COMMENT ON TABLE ingest.marking_inbox IS 'Insert codes here, in any spelling. Each row is deleted once it is imported or refused.';
+
+COMMENT ON COLUMN ingest.marking_inbox.reference IS 'Your name for the delivery or the order. The codes with one reference are one import.';
 
 ALTER TABLE ingest.marking_inbox ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME ingest.marking_inbox_id_seq
@@ -648,7 +1469,9 @@ CREATE TABLE ingest.marking_refusal (
     line bigint NOT NULL,
     text text NOT NULL,
     reason text NOT NULL,
-    refused_at timestamp with time zone DEFAULT now() NOT NULL
+    refused_at timestamp with time zone DEFAULT now() NOT NULL,
+    import_ids bigint[] DEFAULT '{}'::bigint[] NOT NULL,
+    invoice_line integer
 );
 
 CREATE VIEW ingest.marking_refusals AS
@@ -670,6 +1493,11 @@ COMMENT ON COLUMN ingest.marking_refusals.text IS 'What was there.';
 COMMENT ON COLUMN ingest.marking_refusals.reason IS 'Why it is not a code.';
 
 COMMENT ON COLUMN ingest.marking_refusals.refused_at IS 'When it was first refused.';
+
+CREATE TABLE ingest.marking_resumption (
+    code_id bigint NOT NULL,
+    resumed_at timestamp with time zone DEFAULT now() NOT NULL
+);
 
 CREATE UNLOGGED TABLE ingest.marking_speed (
     run_id text NOT NULL,
@@ -698,6 +1526,85 @@ ALTER TABLE ingest.marking_tally ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTIT
     NO MAXVALUE
     CACHE 1
 );
+
+CREATE TABLE ingest.marking_verdict (
+    import_id bigint NOT NULL,
+    "position" integer NOT NULL,
+    line integer,
+    cis text COLLATE pg_catalog."C",
+    verdict text NOT NULL,
+    product_name text,
+    box text,
+    status text,
+    owner_inn text,
+    expires_at timestamp with time zone
+);
+
+CREATE VIEW ingest.marking_verdicts AS
+ SELECT import_id,
+    cis,
+    verdict,
+    line,
+    product_name,
+    box,
+    status,
+    owner_inn,
+    expires_at
+   FROM ingest.marking_verdict;
+
+COMMENT ON VIEW ingest.marking_verdicts IS 'One row per code in the last verification of an import.';
+
+COMMENT ON COLUMN ingest.marking_verdicts.import_id IS 'The import, in marking_imports.';
+
+COMMENT ON COLUMN ingest.marking_verdicts.cis IS 'The code, or the text that is no code; null for a verdict on a whole line.';
+
+COMMENT ON COLUMN ingest.marking_verdicts.verdict IS 'ok, or the reasons why not.';
+
+COMMENT ON COLUMN ingest.marking_verdicts.line IS 'The line of the UPD''s table, or of the file.';
+
+COMMENT ON COLUMN ingest.marking_verdicts.product_name IS 'As the UPD names it, or else as the registry does.';
+
+COMMENT ON COLUMN ingest.marking_verdicts.box IS 'The package of this delivery that holds it.';
+
+COMMENT ON COLUMN ingest.marking_verdicts.status IS 'The registry''s status then; null if it gave no answer.';
+
+COMMENT ON COLUMN ingest.marking_verdicts.owner_inn IS 'The owner''s taxpayer number then.';
+
+COMMENT ON COLUMN ingest.marking_verdicts.expires_at IS 'When the goods expire.';
+
+CREATE TABLE ingest.marking_warning (
+    code_id bigint NOT NULL,
+    raised_at timestamp with time zone DEFAULT now() NOT NULL,
+    digested_at timestamp with time zone,
+    rule text NOT NULL,
+    detail text,
+    gtin text,
+    product_name text
+);
+
+CREATE VIEW ingest.marking_warnings AS
+ SELECT code.cis,
+    marking_warning.rule,
+    marking_warning.detail,
+    marking_warning.gtin,
+    marking_warning.product_name,
+    marking_warning.raised_at
+   FROM (ingest.marking_warning
+     JOIN ingest.marking_code code USING (code_id));
+
+COMMENT ON VIEW ingest.marking_warnings IS 'One row per code of marking.own_inns and watch rule that it has met.';
+
+COMMENT ON COLUMN ingest.marking_warnings.cis IS 'The identification code in canonical form.';
+
+COMMENT ON COLUMN ingest.marking_warnings.rule IS 'blocked or expiring, while that lasts; owner_changed or status_changed, for 30 days.';
+
+COMMENT ON COLUMN ingest.marking_warnings.detail IS 'Who blocks it, its date of expiry in UTC, its new owner, or its new status.';
+
+COMMENT ON COLUMN ingest.marking_warnings.gtin IS 'The product''s 14-digit barcode.';
+
+COMMENT ON COLUMN ingest.marking_warnings.product_name IS 'The product''s name when the warning was raised.';
+
+COMMENT ON COLUMN ingest.marking_warnings.raised_at IS 'When a check found it.';
 
 CREATE TABLE ingest.match_backlog (
     first_id bigint,
@@ -736,34 +1643,6 @@ CREATE TABLE ingest.product_match (
     barcode_key text COLLATE pg_catalog."C",
     reason text,
     near_misses jsonb
-);
-
-CREATE SEQUENCE ingest.row_id
-    START WITH 1
-    INCREMENT BY 1
-    NO MINVALUE
-    NO MAXVALUE
-    CACHE 1;
-
-CREATE TABLE ingest.product_row (
-    id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
-    fingerprint bigint,
-    sweep_id bigint,
-    changed_at timestamp with time zone DEFAULT now() NOT NULL,
-    last_confirmed_at timestamp with time zone,
-    partition_id integer NOT NULL,
-    missed_sweeps integer DEFAULT 0 NOT NULL,
-    is_held boolean DEFAULT false NOT NULL,
-    is_active boolean DEFAULT true NOT NULL,
-    sku text NOT NULL,
-    name text,
-    brand text,
-    article text,
-    barcode text,
-    unit text,
-    attributes jsonb NOT NULL,
-    pack_size numeric,
-    order_multiple numeric
 );
 
 CREATE VIEW ingest.match_suggestions AS
@@ -832,50 +1711,6 @@ CREATE TABLE ingest.monitor (
     codes_retried_at timestamp with time zone,
     CONSTRAINT monitor_is_only_row_check CHECK (is_only_row)
 );
-
-CREATE TABLE ingest.price_row (
-    id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
-    fingerprint bigint,
-    sweep_id bigint,
-    changed_at timestamp with time zone DEFAULT now() NOT NULL,
-    last_confirmed_at timestamp with time zone,
-    partition_id integer NOT NULL,
-    missed_sweeps integer DEFAULT 0 NOT NULL,
-    is_held boolean DEFAULT false NOT NULL,
-    is_active boolean DEFAULT true NOT NULL,
-    sku text NOT NULL,
-    price_type text NOT NULL,
-    amount numeric,
-    amount_text text,
-    currency text,
-    on_request boolean NOT NULL,
-    vat_included boolean,
-    unit text,
-    min_quantity numeric,
-    vat_rate numeric,
-    pack_size numeric,
-    order_multiple numeric
-)
-WITH (fillfactor='90');
-
-CREATE TABLE ingest.stock_row (
-    id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
-    fingerprint bigint,
-    sweep_id bigint,
-    changed_at timestamp with time zone DEFAULT now() NOT NULL,
-    last_confirmed_at timestamp with time zone,
-    partition_id integer NOT NULL,
-    missed_sweeps integer DEFAULT 0 NOT NULL,
-    is_held boolean DEFAULT false NOT NULL,
-    is_active boolean DEFAULT true NOT NULL,
-    sku text NOT NULL,
-    warehouse text NOT NULL,
-    quantity numeric,
-    quantity_text text,
-    unit text,
-    warehouse_name text
-)
-WITH (fillfactor='80');
 
 CREATE VIEW ingest.unit_prices AS
  SELECT p.id AS product_id,
@@ -2534,6 +3369,18 @@ CREATE TABLE ingest.token (
 
 COMMENT ON TABLE ingest.token IS 'Suppliers'' session tokens, in plain text. Grant it to nobody.';
 
+ALTER TABLE ONLY ingest.change_consumer
+    ADD CONSTRAINT change_consumer_pkey PRIMARY KEY (name);
+
+ALTER TABLE ONLY ingest.change_entry
+    ADD CONSTRAINT change_entry_pkey PRIMARY KEY (change_id);
+
+ALTER TABLE ONLY ingest.change_head
+    ADD CONSTRAINT change_head_pkey PRIMARY KEY (is_only_row);
+
+ALTER TABLE ONLY ingest.change_work
+    ADD CONSTRAINT change_work_pkey PRIMARY KEY (transaction_id, entity, partition_id);
+
 ALTER TABLE ONLY ingest.detail
     ADD CONSTRAINT detail_pkey PRIMARY KEY (partition_id, request_digest);
 
@@ -2555,14 +3402,35 @@ ALTER TABLE ONLY ingest.marking_code
 ALTER TABLE ONLY ingest.marking_code
     ADD CONSTRAINT marking_code_pkey PRIMARY KEY (code_id);
 
+ALTER TABLE ONLY ingest.marking_fact
+    ADD CONSTRAINT marking_fact_pkey PRIMARY KEY (code_id);
+
+ALTER TABLE ONLY ingest.marking_goods
+    ADD CONSTRAINT marking_goods_pkey PRIMARY KEY (goods_id);
+
+ALTER TABLE ONLY ingest.marking_import
+    ADD CONSTRAINT marking_import_digest_key UNIQUE (digest);
+
+ALTER TABLE ONLY ingest.marking_import_part
+    ADD CONSTRAINT marking_import_part_pkey PRIMARY KEY (import_id, is_listed, digest);
+
+ALTER TABLE ONLY ingest.marking_import
+    ADD CONSTRAINT marking_import_pkey PRIMARY KEY (import_id);
+
 ALTER TABLE ONLY ingest.marking_inbox
     ADD CONSTRAINT marking_inbox_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY ingest.marking_invoice_line
+    ADD CONSTRAINT marking_invoice_line_pkey PRIMARY KEY (import_id, line);
 
 ALTER TABLE ONLY ingest.marking_memo
     ADD CONSTRAINT marking_memo_pkey PRIMARY KEY (batch_id);
 
 ALTER TABLE ONLY ingest.marking_refusal
     ADD CONSTRAINT marking_refusal_pkey PRIMARY KEY (digest);
+
+ALTER TABLE ONLY ingest.marking_resumption
+    ADD CONSTRAINT marking_resumption_pkey PRIMARY KEY (code_id);
 
 ALTER TABLE ONLY ingest.marking_speed
     ADD CONSTRAINT marking_speed_pkey PRIMARY KEY (run_id);
@@ -2572,6 +3440,12 @@ ALTER TABLE ONLY ingest.marking_state
 
 ALTER TABLE ONLY ingest.marking_tally
     ADD CONSTRAINT marking_tally_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY ingest.marking_verdict
+    ADD CONSTRAINT marking_verdict_pkey PRIMARY KEY (import_id, "position");
+
+ALTER TABLE ONLY ingest.marking_warning
+    ADD CONSTRAINT marking_warning_pkey PRIMARY KEY (code_id, rule);
 
 ALTER TABLE ONLY ingest.monitor
     ADD CONSTRAINT monitor_pkey PRIMARY KEY (is_only_row);
@@ -2639,9 +3513,15 @@ ALTER TABLE ONLY ingest.swept_file
 ALTER TABLE ONLY ingest.token
     ADD CONSTRAINT token_pkey PRIMARY KEY (account);
 
+CREATE UNIQUE INDEX change_draft_key ON ingest.change_draft USING btree (transaction_id, entity, partition_id, sku text_pattern_ops, part text_pattern_ops, id);
+
+CREATE INDEX change_load_by_row ON ingest.change_load USING btree (partition_id, entity, upper(row_ids));
+
 CREATE INDEX changes_by_time ON ingest.marking_state USING btree (valid_from) WHERE (lifecycle_num > 1);
 
 CREATE INDEX codes_by_batch ON ingest.marking_code USING btree (batch_id);
+
+CREATE INDEX dropped_imports ON ingest.marking_import USING btree (verify_at) WHERE (dropped_at IS NOT NULL);
 
 CREATE INDEX held_prices ON ingest.price_row USING btree (partition_id) WHERE is_held;
 
@@ -2657,6 +3537,8 @@ CREATE UNIQUE INDEX price_key ON ingest.price_row USING btree (partition_id, sku
 
 CREATE INDEX price_tiers ON ingest.price_row USING btree (id) WHERE (min_quantity IS NOT NULL);
 
+CREATE INDEX price_tiers_by_partition ON ingest.price_row USING btree (partition_id) WHERE (min_quantity IS NOT NULL);
+
 CREATE INDEX price_versions_by_end ON ingest.price_version USING btree (valid_to);
 
 CREATE UNIQUE INDEX product_key ON ingest.product_row USING btree (partition_id, sku text_pattern_ops);
@@ -2670,6 +3552,8 @@ CREATE INDEX product_match_by_barcode_key ON ingest.product_match USING btree (b
 CREATE INDEX product_match_by_match ON ingest.product_match USING btree (match_id);
 
 CREATE INDEX quarantined_record_by_sku ON ingest.quarantined_record USING btree (partition_id, sku text_pattern_ops);
+
+CREATE INDEX refusals_by_import ON ingest.marking_refusal USING gin (import_ids);
 
 CREATE INDEX repeat_batches ON ingest.marking_batch USING btree (due_at, batch_id) WHERE (queue = 'repeat'::text);
 
@@ -2693,11 +3577,25 @@ CREATE INDEX sweep_page_by_position ON ingest.sweep_page USING btree (sweep_id, 
 
 CREATE INDEX tally_starts ON ingest.marking_tally USING btree (id) WHERE is_start;
 
+CREATE TRIGGER note_added_rows AFTER INSERT ON ingest.price_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_added_rows('price');
+
+CREATE TRIGGER note_added_rows AFTER INSERT ON ingest.product_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_added_rows('product');
+
+CREATE TRIGGER note_added_rows AFTER INSERT ON ingest.stock_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_added_rows('stock');
+
 CREATE TRIGGER note_changed_products AFTER UPDATE ON ingest.product_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_products();
+
+CREATE TRIGGER note_changed_rows AFTER UPDATE ON ingest.price_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_rows('price', 'was.price_type');
+
+CREATE TRIGGER note_changed_rows AFTER UPDATE ON ingest.product_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_rows('product', '''''');
+
+CREATE TRIGGER note_changed_rows AFTER UPDATE ON ingest.stock_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_rows('stock', 'was.warehouse');
 
 CREATE TRIGGER note_deleted_products AFTER DELETE ON ingest.product_row REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_deleted_products();
 
 CREATE TRIGGER note_new_products BEFORE INSERT ON ingest.product_row FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_new_products();
+
+CREATE CONSTRAINT TRIGGER publish_changes AFTER INSERT ON ingest.change_work DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION ingest.publish_changes();
 
 CREATE TRIGGER tally AFTER INSERT OR DELETE OR UPDATE ON ingest.marking_batch FOR EACH ROW EXECUTE FUNCTION ingest.tally_marking_batch();
 
@@ -2707,8 +3605,17 @@ ALTER TABLE ONLY ingest.detail
 ALTER TABLE ONLY ingest.incremental_sync_cursor
     ADD CONSTRAINT incremental_sync_cursor_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.sweep(sweep_id);
 
+ALTER TABLE ONLY ingest.marking_import_part
+    ADD CONSTRAINT marking_import_part_import_id_fkey FOREIGN KEY (import_id) REFERENCES ingest.marking_import(import_id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY ingest.marking_invoice_line
+    ADD CONSTRAINT marking_invoice_line_import_id_fkey FOREIGN KEY (import_id) REFERENCES ingest.marking_import(import_id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY ingest.marking_memo
     ADD CONSTRAINT marking_memo_batch_id_fkey FOREIGN KEY (batch_id) REFERENCES ingest.marking_batch(batch_id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY ingest.marking_verdict
+    ADD CONSTRAINT marking_verdict_import_id_fkey FOREIGN KEY (import_id) REFERENCES ingest.marking_import(import_id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.quarantined_record
     ADD CONSTRAINT quarantined_record_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);

@@ -30,7 +30,8 @@ _ADD_PARTITIONS = """
 # many of its own. So half of the articles of `bench` have one supplier, a quarter two and a quarter three.
 _ADD_RIVALS = """
     INSERT INTO ingest.product_row (partition_id, sku, name, brand, article, barcode, unit, attributes)
-    SELECT rival.partition_id, copy.source || copy.mark || p.sku, name, brand, copy.article, copy.barcode, unit, attributes
+    SELECT rival.partition_id, copy.source || copy.mark || p.sku,
+           name, brand, copy.article, copy.barcode, unit, attributes
     FROM ingest.product_row p
     CROSS JOIN LATERAL (
         VALUES ('near', '-', 2, 0, article, NULL),

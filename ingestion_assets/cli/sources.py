@@ -6,6 +6,7 @@ from contextlib import suppress
 import typer
 
 from ingestion_assets.cli.context import connect, find_environment, stdout
+from ingestion_assets.offers.refresh import refresh_offers
 from ingestion_assets.operations.sources import count_stored, purge_source, rename_source, retire_source, spell_counts
 from resources.config.loaded import Config
 from resources.config.loader import BAD_SOURCE_NAME, SOURCE_NAME, load_config
@@ -20,6 +21,7 @@ def rename(old: str, new: str) -> None:
     config = load_config(find_environment())
     with connect(config.environment) as engine:
         rename_source(engine, old, new)
+        refresh_offers(engine, config)
     for folder in list_copies(config.environment.home, old):
         with suppress(OSError):  # A copy that cannot be found is downloaded again.
             folder.rename(folder.with_name(new + folder.name.removeprefix(old)))
@@ -31,6 +33,7 @@ def retire(name: str) -> None:
     config = load_config(find_environment())
     with connect(config.environment) as engine:
         counts = retire_source(engine, name)
+        refresh_offers(engine, config)
     stdout.print(f"Retired {spell_counts(counts)} of {name}. Its history stays.")
     _remind(config, name, "Take it out")
 
@@ -43,6 +46,7 @@ def purge(name: str, *, is_confirmed: bool) -> None:
         if not (is_confirmed or _ask()):
             raise ConfigError("Nothing was deleted. To go on, answer y, or add --yes.")
         purge_source(engine, name)
+        refresh_offers(engine, config)
     for folder in list_copies(config.environment.home, name):
         shutil.rmtree(folder, ignore_errors=True)
     stdout.print(f"Deleted {name}.")

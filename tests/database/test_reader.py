@@ -10,6 +10,8 @@ from sqlalchemy import create_engine
 
 from resources.database.migrations import migrate
 from resources.database.queries import SQL_DIRECTORY
+from resources.database.reader import check_schema
+from resources.errors import ConfigError
 from tests.support.ui import find_free_port
 
 
@@ -65,3 +67,32 @@ def test_reader_is_dropped_with_the_last_database_that_let_it_in(embedded):
     assert embedded.run("db", "reader", "--remove").returncode == 0
     embedded.server.start("ingest")
     assert embedded.column("SELECT to_regrole('ingest_reader')") == [None]
+
+
+def test_reader_builds_models_in_its_own_schema_and_they_outlast_its_access(embedded, supplier):
+    supplier.serve(["007"])
+    embedded.sweep()
+    url = embedded.run("db", "reader", "--port", str(find_free_port()), "--schema", "analytics").stdout.strip()
+
+    with psycopg.connect(url, autocommit=True) as reader:
+        reader.execute("CREATE VIEW analytics.on_sale AS SELECT sku FROM ingest.offers")
+        reader.execute("CREATE TABLE analytics.feed AS SELECT sku FROM ingest.changes")
+        reader.execute("CREATE VIEW analytics.leak AS TABLE ingest.token")
+        for statement in ("TABLE analytics.leak", "CREATE TABLE ingest.mine ()", "DELETE FROM ingest.product_row"):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                reader.execute(statement)
+
+    assert "It stays as the owner of analytics" in embedded.run("db", "reader", "--remove").stdout
+    embedded.server.start("ingest")
+    assert embedded.column("TABLE analytics.feed") == ["007"]
+    assert embedded.column("SELECT rolcanlogin FROM pg_roles WHERE rolname = 'ingest_reader'") == [False]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("ingest", "is kept for"), ("public", "is kept for"), ("theirs", "belongs to"), ('a"; --', "small Latin letters")],
+)
+def test_schema_that_is_not_free_is_not_given_to_the_reader(project, name, cause):
+    project.sql("CREATE SCHEMA theirs")
+    with project.engine.connect() as connection, pytest.raises(ConfigError, match=cause):
+        check_schema(connection, name)

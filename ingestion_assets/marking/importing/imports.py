@@ -45,7 +45,8 @@ def get_import(connection: Connection, import_id: int) -> Import:
 
 
 def find_import(connection: Connection, origin: Origin) -> int | None:
-    return connection.execute(query("imports/find"), {"digest": origin.digest}).scalar()
+    import_id: int | None = connection.execute(query("imports/find"), {"digest": origin.digest}).scalar()
+    return import_id
 
 
 def store_chunks(connection: Connection, chunks: list[Chunk], batch_size: int, *, expect_all_new: bool) -> Stored:

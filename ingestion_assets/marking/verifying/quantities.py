@@ -38,7 +38,7 @@ def compare_quantities(delivery: Delivery) -> Comparison:
             comparison.not_compared += [line.line for line in lines]
             continue
         total, units = sum(filter(None, expected), Decimal(0)), _count_units(delivery, everything)
-        if total != units and total not in _count_in_packs(delivery, lines, named, everything):
+        if total != units and total not in set(_count_in_packs(delivery, lines, named, everything)):
             _blame(comparison, delivery, lines, named, total, units)
     for box, missing in _count_missing(delivery):
         comparison.of_boxes[box].append(f"short box: it lacks {spell_count(missing, 'code')} that the UPD puts in it")

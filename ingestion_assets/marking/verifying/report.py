@@ -26,7 +26,9 @@ def describe(verification: Verification) -> Iterator[str]:
     )
     yield printable(f"Verified {subject}{''.join(part for part in parts if part)}.")
     for fault in faults[:_FAULTS_SHOWN]:
-        place = ", ".join(filter(None, (fault.line and f"line {fault.line}", fault.cis and shorten(fault.cis, 80))))
+        place = ", ".join(
+            filter(None, (f"line {fault.line}" if fault.line else None, fault.cis and shorten(fault.cis, 80)))
+        )
         yield "  " + printable(f"{place}: {fault.verdict}" if place else fault.verdict)
     if len(faults) > _FAULTS_SHOWN:
         yield f"  … and {len(faults) - _FAULTS_SHOWN:,} more. The view marking_verdicts has them all."

@@ -1,0 +1,113 @@
+"""`ingest changes`, and readers that fall behind."""
+
+import json
+import os
+import sys
+from decimal import Decimal
+
+import pytest
+
+from ingestion_assets.cli.changes import print_changes
+from ingestion_assets.offers.changes import hold_consumer
+from ingestion_assets.operations.retention import prune_tables
+from resources.config.operations import RetentionSettings
+from resources.errors import ConfigError
+from tests.support.mirror import Mirror
+
+
+@pytest.fixture
+def pull(capfd):
+    def pull(consumer=None, after=None, snapshot=False):
+        capfd.readouterr()
+        print_changes(consumer, after, snapshot=snapshot)
+        return [json.loads(line, parse_float=Decimal) for line in capfd.readouterr().out.splitlines()]
+
+    return pull
+
+
+def list_skus(changes):
+    return [change["sku"] for change in changes]
+
+
+def sweep(project, *skus):
+    project.supplier.serve(list(skus))
+    project.sweep()
+
+
+def expire_all(project):
+    for table in ("change_load", "change_entry"):
+        project.sql(f"UPDATE {table} SET changed_at = changed_at - interval '31 days'")
+    return prune_tables(project.engine, RetentionSettings())["changes"]
+
+
+def test_each_consumer_gets_every_change_once(project, pull):
+    sweep(project, "A", "B")
+    first = pull("erp")
+    sweep(project, "A", "B", "C")
+
+    assert (list_skus(first), list_skus(pull("erp")), pull("erp")) == (["A", "B"], ["C"], [])
+    assert list_skus(pull("shop")) == ["A", "B", "C"]
+    assert list_skus(pull(after=first[0]["change_id"])) == ["B", "C"]
+
+
+def test_command_prints_a_line_for_each_change_with_every_digit(project):
+    project.supplier.serve([{"art": "007\u2028\x1b[2J", "price": "12345678901234567.891"}])
+    project.sweep("commerce")
+
+    printed = project.run("changes", "--consumer", "erp").stdout
+
+    price, _stock = (json.loads(line, parse_float=Decimal) for line in printed.splitlines())
+    assert "\x1b" not in printed
+    assert (price["entity"], price["action"], price["source"]) == ("price", "added", "acme")
+    assert (price["sku"], price["amount"]) == ("007\u2028\x1b[2J", Decimal("12345678901234567.891"))
+
+
+def test_position_stays_if_the_output_cannot_be_written(project, pull, monkeypatch):
+    sweep(project, "A")
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        with pytest.raises(ConfigError, match="No position has moved"):
+            print_changes("erp", None, snapshot=False)
+
+    assert list_skus(pull("erp")) == ["A"]
+
+
+def test_second_command_under_one_name_is_refused(project, pull):
+    with hold_consumer(project.engine, "erp"), pytest.raises(ConfigError, match="Another command is reading as `erp`"):
+        pull("erp")
+
+
+def test_reader_that_fell_behind_retention_is_told_so_and_can_start_again(project, pull):
+    sweep(project, "A")
+    pull("behind")
+    sweep(project, "A", "B")
+    position = pull("punctual")[-1]["change_id"]
+    assert expire_all(project) == 2
+    sweep(project, "A", "B", "C")
+
+    for reader in ({"consumer": "behind"}, {"after": 0}):
+        with pytest.raises(ConfigError, match="retention has deleted"):
+            pull(**reader)
+    read = "SELECT action FROM changes WHERE change_id > :after ORDER BY change_id"
+    assert (project.column(read, after=0), project.column(read, after=position)) == (["expired", "added"], ["added"])
+    assert list_skus(pull("punctual")) == ["C"]
+    assert sorted(list_skus(pull("behind", snapshot=True))) == sorted(list_skus(pull("new"))) == ["A", "B", "C"]
+    assert pull("behind") == pull("new") == []
+
+
+def test_feed_goes_on_from_the_views_after_its_start_has_expired(project):
+    sweep(project, "A", "B")
+    expire_all(project)
+    mirror = Mirror(project)
+    mirror.start_from_views()
+
+    sweep(project, {"art": "A", "title": "Renamed"}, "B")
+
+    assert [(change["action"], change["name"]) for change in mirror.catch_up()] == [("changed", "Renamed")]
+
+
+def test_position_from_another_database_is_refused(project, pull):
+    with pytest.raises(ConfigError, match="the feed ends at 0"):
+        pull(after=5)
