@@ -8,6 +8,8 @@ from urllib.parse import quote
 _PLACEHOLDER = re.compile(r"\$\{(\w+)(\|url)?\}")
 _SHORTEST_DISTINCTIVE = 6
 _BACKSLASH = r"(?i:\\(?:u005c)*|%(?:25)*5c|&(?:amp;)*#(?:0*92|x0*5c);)"
+# An atomic group and not `++`, which Python before 3.11.5 gets wrong after a group.
+_BACKSLASHES = f"(?>{_BACKSLASH}+)"
 _NOT_AFTER_BACKSLASH = r"(?i:(?<!\\)(?<!%5c)(?<!%255c)(?<!u005c)(?<!#92;)(?<!#x5c;))"
 _ENTITY_NAMES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 _SHORT_ESCAPES = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
@@ -69,7 +71,7 @@ def _match_any_spelling(secret: str) -> str:
     pattern = ""
     for backslashes, character in re.findall(r"(?s)(\\*)([^\\]|\Z)", secret):
         # A match starts at the first of a run, or a long run would be read again from each of its backslashes.
-        run = f"{_BACKSLASH}++" if pattern else f"{_NOT_AFTER_BACKSLASH}{_BACKSLASH}++"
+        run = _BACKSLASHES if pattern else _NOT_AFTER_BACKSLASH + _BACKSLASHES
         if character:
             pattern += _match_character(character, run, is_after_backslash=bool(backslashes))
         elif backslashes:
@@ -95,8 +97,8 @@ def _match_character(character: str, backslashes: str, *, is_after_backslash: bo
     in_utf16 = character.encode("utf-16-be", errors="surrogatepass").hex(" ", 2).split()
     escapes = [
         f"u0026(?:amp;)*{entity}",
-        f"{_BACKSLASH}++".join(f"u{unit}" for unit in in_utf16),
-        f"{_BACKSLASH}++".join(f"x{byte:02x}" for byte in encoded),
+        _BACKSLASHES.join(f"u{unit}" for unit in in_utf16),
+        _BACKSLASHES.join(f"x{byte:02x}" for byte in encoded),
         f"x{code:02x}|u{code:08x}",
         *([_SHORT_ESCAPES[character]] if character in _SHORT_ESCAPES else []),
     ]

@@ -95,7 +95,7 @@ def _list_json_paths(head: str) -> Iterator[Keys]:
     """The paths of the lists that are inside no other list, from a start that may end anywhere."""
     keys: list[str] = []
     last_text, lists_open = '""', 0
-    for token in re.findall(r'"(?:[^"\\]|\\.)*+"|[\[\]{}]', head):
+    for token in re.findall(r'"(?>(?:[^"\\]|\\.)*)"|[\[\]{}]', head):
         if token == "[" and not lists_open:
             yield tuple(json.loads(key, strict=False) for key in [*keys, last_text][1:])
         if token in "[]":

@@ -22,7 +22,7 @@ _MAX_NAMES_SHOWN = 10
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]{1,40})["']""")
 _DECLARATION = re.compile(r"\ufeff?\s*(<\?xml\s[^>]*\?>)?")
-_WEB_PAGE = re.compile(r"\s*(<!--.*?-->\s*)*+<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL)
+_WEB_PAGE = re.compile(r"\s*(?>(<!--.*?-->\s*)*)<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL)
 # Unless a document stands alone, expat silently drops the entities that its unread DTD might have declared.
 _STANDALONE = '<?xml version="1.0" standalone="yes"?>'
 _CUT_OFF = {

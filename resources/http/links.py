@@ -10,7 +10,7 @@ Params = Mapping[str, str | int | Sequence[str]]
 
 # RFC 8288, section 3. httpx and requests cut a target at its first semicolon, and httplink refuses a bare parameter.
 _PARAMETER = r'\s*;\s*([^\s=;,]*)\s*(?:=\s*("(?:[^"\\]|\\.)*"|[^;,]*))?'
-_LINK = re.compile(rf"<(?P<target>[^>]*)>(?P<parameters>(?:{_PARAMETER})*+)")
+_LINK = re.compile(rf"<(?P<target>[^>]*)>(?P<parameters>(?>(?:{_PARAMETER})*))")
 
 
 def find_next_link(header: str) -> str | None:
