@@ -9,6 +9,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from ingestion_assets.cli.main import app
+from ingestion_assets.offers.refresh import refresh_offers
 from ingestion_assets.operations.problems.review import review_problems
 from resources.config.schema import write_schema
 from resources.errors import ConfigError
@@ -30,7 +31,7 @@ def test_every_config_loads(project):
 
 
 def fill_every_view(project, codes):
-    """Five suppliers of one article for over a week, a record in quarantine, and a code that has just retired."""
+    """Five suppliers of one article for over a week, a near miss, a quarantined record, and a retired code."""
     (code,) = codes.add(make_codes(1))
     for state in (INTRODUCED, RETIRED):
         codes.states[code] = state
@@ -38,13 +39,17 @@ def fill_every_view(project, codes):
         codes.pass_time()
     fields = {"sku": "art", "name": "title", "brand": "brand", "article": "article", "unit": "unit"}
     lamp = {"art": "1", "title": "Lamp", "brand": "Acme", "article": "L-1", "unit": "шт", "stock": 3}
+    lookalikes = [lamp | {"art": "3", "article": article} for article in ("1-25", "12-5")]
     for price in (10, 12):
         for number in range(5):
             project.declare(f"shop{number}", {"fields": fields}, {"currency": "RUB", "vat_included": True})
-            project.supplier.serve([lamp | {"price": price + number}, {"art": "2", "price": "NaN"}])
+            project.supplier.serve(
+                [lamp | {"price": price + number}, {"art": "2", "price": "NaN"}, *lookalikes[number:][:1]]
+            )
             project.sweep("catalog", f"shop{number}"), project.sweep("commerce", f"shop{number}")
         if price == 10:
             project.sql("UPDATE price_row SET changed_at = changed_at - interval '8 days'")
+    refresh_offers(project.engine, project.config)
     review_problems(project.engine, project.config)
 
 

@@ -32,7 +32,8 @@ def main() -> None:
         with open_database(environment) as engine:
             upkeep = Upkeep(market, supplier, engine, load_config(environment))
             upkeep.load(report)
-            lookups.measure(market, report)
+            unstored_seconds = lookups.measure(market, report)
+            lookups.measure_quote(market, report, unstored_seconds)
             if arguments.whole_view:
                 lookups.measure_whole_view(market, report)
             upkeep.measure(report)

@@ -1,14 +1,16 @@
-"""One article's offers, as a user's own session asks for them."""
+"""One article's offers, as a user's own session asks for them, and a buyer's list."""
 
+import csv
 import statistics
 import time
 
-from benchmarks.harness import Report, require
+from benchmarks.harness import RUNS, Report, require, summarize
 from benchmarks.offers.market import Market
 from benchmarks.offers.unstored import create_unstored_view
 from benchmarks.sweeps.catalog import make_record
 
 _LOOKUPS = 20
+_LINES = 200
 
 
 def measure(market: Market, report: Report) -> float:
@@ -22,6 +24,23 @@ def measure(market: Market, report: Report) -> float:
     report.note("One article's offers", f"{seconds * 1000:,.1f} ms, against {unstored_seconds:,.1f} s unstored")
     report.at_most("Its share of the unstored view's time", 100 * seconds / unstored_seconds, 1, "%")
     return unstored_seconds
+
+
+def measure_quote(market: Market, report: Report, unstored_seconds: float) -> None:
+    """The whole command, with its start-up."""
+    order, quote = market.database.folder / "order.csv", market.database.folder / "quote.csv"
+    records = [make_record(market.swept // _LINES // 4 * 4 * n, day=0) for n in range(_LINES)]
+    with order.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(
+            [("brand", "article", "quantity"), *((r["brand"], r["article"], 2) for r in records)]
+        )
+    samples = [market.database.ingest("quote", order, "--out", quote).seconds for _ in range(RUNS)]
+    with quote.open(encoding="utf-8", newline="") as file:
+        require("Lines quoted", [row["status"] for row in csv.DictReader(file)], ["ok"] * _LINES)
+    report.note(f"A quote of {_LINES} lines", summarize(samples))
+    report.at_most(
+        "Its share of the unstored view's time", 100 * statistics.median(samples) / unstored_seconds, 10, "%"
+    )
 
 
 def measure_whole_view(market: Market, report: Report) -> None:

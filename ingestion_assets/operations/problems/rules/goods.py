@@ -16,7 +16,7 @@ from resources.redaction import printable, shorten
 DELIVERIES = Check(
     "deliveries",
     lambda config: if_marking(config, IMPORTED),
-    guards="Verifies each UPD in the drop folder, as `ingest codes verify` does.",
+    guards="Watches the verdicts on dropped UPDs, each of which is verified as by `ingest codes verify`.",
     all_clear="No dropped UPD with a bad verdict is waiting to be seen to.",
     figure="deliveries",
     table="verdicts",
