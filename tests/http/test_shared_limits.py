@@ -88,10 +88,8 @@ def test_commerce_takes_turns_with_a_catalog_that_has_many_threads(project, supp
     finished = threading.Event()
 
     def answer(request):
-        return {
-            "items": make_records([f"P{request.page}"]),
-            "n": 5 if request.path == "/offers" or finished.is_set() else 5000,
-        }
+        pages = 5 if request.path == "/offers" or finished.is_set() else 5000
+        return {"items": make_records([f"P{request.page}"] * (request.page <= pages)), "n": pages}
 
     supplier.answer = answer
     with ThreadPoolExecutor(1) as pool:
