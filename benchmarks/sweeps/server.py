@@ -32,7 +32,8 @@ class Handler(BaseHTTPRequestHandler):
             body = json.dumps(self.server.arrivals).encode()
         else:
             self.server.arrivals.append(time.monotonic())
-            body = (self.server.folder / f"{int(parse_qs(url.query)['page'][0])}.json").read_bytes()
+            page = self.server.folder / f"{int(parse_qs(url.query)['page'][0])}.json"
+            body = page.read_bytes() if page.exists() else b'{"items": []}'  # A sweep looks past the stated end.
             time.sleep(self.server.delay_seconds)
         self.send_response(200)
         self.send_header("Content-Type", "application/json; charset=utf-8")
