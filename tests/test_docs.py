@@ -53,6 +53,7 @@ def fill_every_view(project, codes):
     review_problems(project.engine, project.config)
 
 
+@pytest.mark.slow
 def test_every_query_finds_rows(project, codes):
     fill_every_view(project, codes)
     examples = [*re.findall(r'(?s)db shell -c "(.*?)"', PAGES[0].read_text()), *list_examples("sql")]
@@ -112,6 +113,7 @@ def test_schema_accepts_every_config_and_refuses_mistakes():
         assert not validator.is_valid(yaml.safe_load(mistake))
 
 
+@pytest.mark.slow
 def test_every_command_and_flag_exists():
     text = "\n".join(page.read_text() for page in PAGES)
     mentions = re.findall(r"(?m)(?:^|`|\$\()ingest ([a-z][^`#\n)]*)", text)

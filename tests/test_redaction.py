@@ -40,6 +40,7 @@ def test_echoed_password_is_concealed(project, supplier, depth):
     assert "QQ" not in str(raised.value) + project.dump()
 
 
+@pytest.mark.slow
 @given(
     st.text("ab\"'\\/<& %\nж😀", min_size=1, max_size=8),
     st.lists(st.sampled_from([in_json, in_php_json, in_python]), max_size=5),

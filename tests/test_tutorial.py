@@ -15,6 +15,8 @@ import pytest
 from resources.database.embedded import EmbeddedServer
 from resources.packaged import PACKAGED_FILES
 
+pytestmark = pytest.mark.slow
+
 PATIENCE_SECONDS = 300
 BLOCK = re.compile(r"(?ms)^(?P<prose>.*?)^```(?P<language>\w+)\n(?P<text>.*?)^```\n")
 
@@ -77,7 +79,6 @@ def find_free_ports():
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(2)]
 
 
-@pytest.mark.slow
 def test_tutorial_leads_to_a_query_an_alert_and_a_quote(tmp_path, monkeypatch):
     shop_port, ui_port = find_free_ports()
     page = (PACKAGED_FILES / "docs/tutorial.md").read_text()

@@ -25,6 +25,7 @@ def run(*arguments):
     return subprocess.run([INGEST, *arguments], capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_init_writes_a_config_whose_examples_load_and_never_overwrites():
     assert run("init").returncode == 0
     assert load_config(Environment.load()).sources == {}
@@ -36,6 +37,7 @@ def test_init_writes_a_config_whose_examples_load_and_never_overwrites():
     assert Path("ingest.yaml").read_text() == uncommented
 
 
+@pytest.mark.slow
 def test_db_commands_start_reach_and_stop_the_embedded_server():
     assert run("db", "url").stdout.startswith("postgresql://")
     assert run("db", "shell", "-Atc", "SELECT count(*) FROM products").stdout == "0\n"
@@ -43,6 +45,7 @@ def test_db_commands_start_reach_and_stop_the_embedded_server():
     assert "not running" in run("db", "stop").stdout
 
 
+@pytest.mark.slow
 def test_preview_shows_the_first_page_as_text_and_stores_nothing(project, supplier):
     supplier.serve([{"art": "007", "title": "[red]Я\x1b[2J", "colour": 1}, {"title": "orphan"}], "B")
     output = project.run("preview", "acme").stdout
@@ -52,6 +55,7 @@ def test_preview_shows_the_first_page_as_text_and_stores_nothing(project, suppli
     assert project.sql("SELECT 1 FROM sweeps UNION SELECT 1 FROM products UNION SELECT 1 FROM quarantine") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
@@ -68,11 +72,13 @@ def test_bad_argument_gets_a_remedy_and_no_traceback(project, arguments, expecte
     assert expected in result.stderr
 
 
+@pytest.mark.slow
 def test_up_refuses_a_port_in_use(project):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Choose another --port" in project.run("up", "--port", str(taken.getsockname()[1])).stderr
 
 
+@pytest.mark.slow
 def test_sweep_goes_on_past_a_failing_credential(project, supplier):
     project.declare(credentials={"a": {"token": "${NOT_SET}"}, "b": {}})
     supplier.serve("AB")
@@ -82,6 +88,7 @@ def test_sweep_goes_on_past_a_failing_credential(project, supplier):
     assert "acme/catalog/b is complete" in result.stdout
 
 
+@pytest.mark.slow
 def test_sweep_waits_through_a_pause_and_exits_0_despite_a_failed_check(project, supplier):
     supplier.serve(["A", {}], Answer(status=429, headers={"Retry-After": "3600"}))
     with project.start("sweep", "acme") as sweep:
@@ -93,6 +100,7 @@ def test_sweep_waits_through_a_pause_and_exits_0_despite_a_failed_check(project,
     assert project.active_skus() == ["A", "B"]
 
 
+@pytest.mark.slow
 def test_sweep_names_and_follows_the_run_that_holds_it(project, supplier):
     supplier.serve("A", "B")
     followers = []
@@ -108,6 +116,7 @@ def test_sweep_names_and_follows_the_run_that_holds_it(project, supplier):
     assert supplier.requested_pages == [1, 2, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, "CANCELED"), (signal.SIGTERM, "FAILURE")])
 def test_signal_stops_a_sweep_whose_request_hangs(project, supplier, number, status):
     never = threading.Event()
@@ -122,6 +131,7 @@ def test_signal_stops_a_sweep_whose_request_hangs(project, supplier, number, sta
     assert project.cursor().page_number == 2
 
 
+@pytest.mark.slow
 def test_status_exits_1_only_while_a_scheduled_partition_is_stale(project, supplier):
     project.declare(catalog={"cron": "0 * * * *"})
     watch(
@@ -146,6 +156,7 @@ def test_due_time_follows_the_time_zone():
     assert due_at == datetime(2026, 3, 29, 4, tzinfo=UTC)
 
 
+@pytest.mark.slow
 def test_status_says_what_needs_a_person_and_reset_and_approve_settle_it(project, supplier):
     for pages in ([make_skus(50)], []):
         supplier.serve(*pages)

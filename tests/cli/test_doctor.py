@@ -1,4 +1,8 @@
+import pytest
+
 from tests.support.supplier import Answer
+
+pytestmark = pytest.mark.slow
 
 
 def test_each_credential_gets_one_call_and_each_fault_a_remedy(project, supplier):

@@ -67,6 +67,7 @@ def test_json_lines_are_exact_and_one_to_a_row():
     assert rows["stock"]["B"]["changed_at"].endswith("+00:00")
 
 
+@pytest.mark.slow
 def test_every_view_exports_in_every_format_even_when_empty(project):
     for view in project.column("SELECT viewname FROM pg_views WHERE schemaname = 'ingest'"):
         for suffix in (".csv", ".xlsx", ".parquet", ".jsonl"):
@@ -123,6 +124,7 @@ def test_bad_condition_is_explained_and_changes_nothing(project, where, cause):
     assert project.column("SELECT count(*) FROM stock") == [2]
 
 
+@pytest.mark.slow
 def test_as_of_gives_what_each_view_showed(project, supplier):
     views = ("products", "prices", "price_breaks", "stock")
     then = {view: {sku: row | {"confirmed_at": ""} for sku, row in read_csv(view).items()} for view in views}
@@ -137,6 +139,7 @@ def test_as_of_gives_what_each_view_showed(project, supplier):
     assert read_csv("prices", as_of="2001-01-01") == {}
 
 
+@pytest.mark.slow
 def test_offers_as_of_have_the_matches_and_the_cheapest_of_that_time(project):
     lamp = {"brand": "A", "article": "1"}
     stock_shop(project, "a", lamp | {"price": 10, "stock": 3}), stock_shop(project, "b", lamp | {"price": 11})

@@ -12,6 +12,7 @@ from tests.support.project import Project
 from tests.support.supplier import Answer
 
 
+@pytest.mark.slow
 def test_backup_of_the_embedded_server_resumes_on_another(embedded, supplier, make_database):
     supplier.serve("AB", Answer(status=500))
     with pytest.raises(SweepError):
@@ -35,6 +36,7 @@ def test_backup_of_the_embedded_server_resumes_on_another(embedded, supplier, ma
         assert restored.active_skus() == ["A", "B", "C"]
 
 
+@pytest.mark.slow
 def test_backup_with_dagsters_runs_restores_into_a_new_embedded_server(project, supplier, dagster):
     supplier.serve("A")
     run_id = dagster.materialize().run_id

@@ -26,12 +26,14 @@ def ask(url, statement):
         return result.fetchone()[0] if result.description else None
 
 
+@pytest.mark.slow
 def test_simultaneous_first_uses_share_one_server(home):
     with ThreadPoolExecutor(3) as pool:
         urls = set(pool.map(lambda _: EmbeddedServer(home).start("ingest"), range(3)))
     assert [ask(url, "SELECT current_database()") for url in urls] == ["ingest"]
 
 
+@pytest.mark.slow
 def test_it_survives_a_crash_a_stop_and_the_loss_of_its_socket(home):
     server = EmbeddedServer(home)
     url = server.start("ingest")
@@ -49,6 +51,7 @@ def test_it_survives_a_crash_a_stop_and_the_loss_of_its_socket(home):
     assert (server.stop(), server.stop()) == (True, False)
 
 
+@pytest.mark.slow
 def test_only_its_owner_can_reach_it(home):
     server = EmbeddedServer(home)
     url = server.start("ingest")
@@ -61,6 +64,7 @@ def test_only_its_owner_can_reach_it(home):
         assert "Peer authentication failed" in refused.stderr
 
 
+@pytest.mark.slow
 def test_it_runs_on_a_machine_with_no_postgresql_and_says_once_whose_build_it_uses(home, monkeypatch, caplog):
     monkeypatch.setattr(binaries, "list_installed", list)
     server = EmbeddedServer(home)

@@ -15,6 +15,7 @@ from resources.errors import ConfigError
 from tests.support.ui import find_free_port
 
 
+@pytest.mark.slow
 def test_reader_sees_every_view_and_no_table_on_a_port_that_was_asked_for(embedded, supplier, tmp_path):
     supplier.serve(["007"])
     embedded.sweep()
@@ -43,6 +44,7 @@ def test_reader_sees_every_view_and_no_table_on_a_port_that_was_asked_for(embedd
             psycopg.connect(url, **change)
 
 
+@pytest.mark.slow
 def test_port_that_is_taken_or_closed_does_not_stop_the_owner(embedded):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
@@ -58,6 +60,7 @@ def test_port_that_is_taken_or_closed_does_not_stop_the_owner(embedded):
     assert embedded.sql("SELECT current_setting('listen_addresses'), to_regrole('ingest_reader')") == [("", None)]
 
 
+@pytest.mark.slow
 def test_reader_is_dropped_with_the_last_database_that_let_it_in(embedded):
     assert embedded.run("db", "reader", "--port", str(find_free_port())).returncode == 0
     other = {"INGEST_DATABASE_URL": embedded.server.start("other")}
@@ -69,6 +72,7 @@ def test_reader_is_dropped_with_the_last_database_that_let_it_in(embedded):
     assert embedded.column("SELECT to_regrole('ingest_reader')") == [None]
 
 
+@pytest.mark.slow
 def test_reader_builds_models_in_its_own_schema_and_they_outlast_its_access(embedded, supplier):
     supplier.serve(["007"])
     embedded.sweep()

@@ -40,6 +40,7 @@ def compare_or_save(name, text, request):
     assert (SQL_DIRECTORY / name).read_text(encoding="utf-8").splitlines() == text.splitlines(), BEHIND
 
 
+@pytest.mark.slow
 def test_schema_sql_is_what_the_migrations_make(monkeypatch, request):
     """Each version of PostgreSQL spells a view in its own way, so the pinned one writes the text on every machine."""
     monkeypatch.setattr(binaries, "list_installed", list)
@@ -48,6 +49,7 @@ def test_schema_sql_is_what_the_migrations_make(monkeypatch, request):
         compare_or_save("schema.sql", HEADER + dump(EmbeddedServer(environment.home).start("ingest")), request)
 
 
+@pytest.mark.slow
 def test_schema_sql_builds_the_same_schema_on_this_machines_postgresql(project, make_database):
     def build_and_dump(script):
         """Reading a view back drops some of its brackets, so both sides go through this."""

@@ -32,6 +32,7 @@ def load(project, monkeypatch):
     return load
 
 
+@pytest.mark.slow
 def test_their_asset_gets_our_database_and_the_rows_of_our_sweep(project, supplier, load):
     supplier.serve("AB")
     definitions = load(DEFS_YAML)

@@ -21,6 +21,7 @@ def declare(project, name, files):
     project.configure(definitions=name)
 
 
+@pytest.mark.slow
 def test_the_manuals_asset_is_downstream_of_the_sweep_and_reads_its_rows(project, supplier):
     declare(project, ["reports.py"], {"reports.py": REPORTS})
     supplier.serve("ABC")

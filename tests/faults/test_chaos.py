@@ -8,6 +8,8 @@ from ingestion_assets.demo.web import serve
 from tests.faults.jobs import Checks, Sweeps
 from tests.faults.saboteur import IN_PROCESSES, IN_REPLIES, UNDER_THE_DAEMON, Saboteur
 
+pytestmark = pytest.mark.slow
+
 JOBS = ["etm", "codes", "iek", "russvet", "codes", "dkc", "systeme", "rest"]
 WITH_TOKENS = ("etm", "dkc", "codes")
 FAULTS_PER_ROUND = 4

@@ -16,6 +16,8 @@ from resources.errors import BadRecordError, ConfigError
 from resources.registry.settings import CodeRules
 from tests.marking.test_import import BOX, CODES, FILES
 
+pytestmark = pytest.mark.slow
+
 SPELLINGS = [
     *CODES,
     BOX,

@@ -15,6 +15,8 @@ from ingestion_assets.sweeps.loop import RunOptions, run_sweep
 from resources.errors import IngestError
 from tests.faults.generated_api import LOSSES, Design, GeneratedApi
 
+pytestmark = pytest.mark.slow
+
 SWEEPS_PER_CASE = 3
 RUNS_PER_SWEEP = 7
 CASES_PER_TEST = 100

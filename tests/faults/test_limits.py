@@ -12,6 +12,8 @@ from tests.support.codes import make_codes
 from tests.support.project import INGEST, Project
 from tests.support.supplier import Answer, make_skus
 
+pytestmark = pytest.mark.slow
+
 MEMORY_CAP = 600 * 1024**2
 
 

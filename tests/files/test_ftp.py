@@ -67,6 +67,7 @@ def test_refusal_is_explained_and_not_retried(project, folder, path, password, e
     assert commands.count("PASS") == 1
 
 
+@pytest.mark.slow
 def test_sweep_killed_in_mid_file_resumes_in_its_copy(project, folder):
     (folder / "list.csv").write_text(make_list(range(40_000)))
     with serve_ftp(folder) as (port, commands):

@@ -98,6 +98,7 @@ class Bucket(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.mark.slow
 def test_s3(project, monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     with ThreadingHTTPServer(("127.0.0.1", 0), Bucket) as server:

@@ -123,6 +123,7 @@ def test_an_unreadable_document_is_refused_with_its_cause(content, message):
         read(content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("opening", [b"<stock><row>", b"<stock><!--"])
 def test_an_endless_element_is_refused_without_reading_it_all(opening):
     file = BytesIO(opening + b"a" * 2 * MAX_RECORD_BYTES)

@@ -57,6 +57,7 @@ def test_passing_fault_is_retried(project, supplier, fault):
     assert project.sweep().records == 1
 
 
+@pytest.mark.slow
 def test_retries_are_bounded(project, supplier):
     project.declare(max_attempts=3)
     supplier.serve(Answer("down", 500))
@@ -80,6 +81,7 @@ def test_redirect_on_the_same_origin_is_followed(project, supplier):
     assert project.sweep().records == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("header", ["2", "0.5", "date"])
 def test_short_retry_after_is_obeyed(project, supplier, header):
     seconds = float(header) if header != "date" else 1.5
@@ -113,6 +115,7 @@ def test_long_retry_after_is_saved_and_ends_the_run(project, supplier):
     assert project.sweep().records == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("failure", [429, 403, 404, "timeout"])
 def test_failed_request_is_never_stored_as_data(project, supplier, failure):
     project.declare(commerce={"absent_stock": "zero"})

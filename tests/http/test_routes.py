@@ -43,6 +43,7 @@ def start(authority):
         yield start
 
 
+@pytest.mark.slow
 def test_private_authority_is_trusted_only_when_named(project, start):
     supplier, _ = start()
     project.declare(base_url=supplier.url)

@@ -23,6 +23,7 @@ PLACES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", PLACES)
 def test_planted_secret_is_found_nowhere(project, supplier, monkeypatch, place):
     monkeypatch.setenv("KEY", SECRET)
@@ -62,6 +63,7 @@ def test_secret_is_in_no_log_and_no_chained_exception(project, supplier, caplog,
     assert MARK not in "".join(traceback.format_exception(raised.value)) + caplog.text + project.dump()
 
 
+@pytest.mark.slow
 @given(
     st.text(min_size=6, max_size=20),
     st.sampled_from([str, quote, quote_plus, html.escape, lambda text: json.dumps(text)[1:-1]]),

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
 
+import pytest
+
 from ingestion_assets.demo.etm import Etm
 from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.simulator import RateLimit
@@ -35,6 +37,7 @@ with open_database(config.environment) as engine:
 """
 
 
+@pytest.mark.slow
 def test_three_processes_stay_within_the_limit_and_sign_in_once(project):
     etm = Etm(Shop("etm", range(1, 501)), limit=RateLimit(20, 4), job_seconds=0)
     credentials = {"main": {"login": etm.login, "password": etm.secret}}
@@ -83,6 +86,7 @@ def test_one_429_pauses_every_source_on_the_host(project, supplier):
     assert len(supplier.requests) == 1
 
 
+@pytest.mark.slow
 def test_commerce_takes_turns_with_a_catalog_that_has_many_threads(project, supplier):
     project.declare(rate_rps=20, catalog=NUMBERED | {"concurrency": 32}, commerce=NUMBERED)
     finished = threading.Event()
@@ -102,6 +106,7 @@ def test_commerce_takes_turns_with_a_catalog_that_has_many_threads(project, supp
     assert turns[-1] - turns[0] < 32, "fewer than one round of the catalog's threads"
 
 
+@pytest.mark.slow
 def test_token_that_expires_during_a_wait_is_renewed_once_for_ten_workers(project, supplier):
     """Each new token revokes the last, so a second sign-in would fail someone's request."""
     project.declare(

@@ -28,6 +28,7 @@ class Trickle(io.StringIO):
         return super().read(self.step)
 
 
+@pytest.mark.slow
 @given(st.lists(JSON, max_size=5), JSON, JSON, st.integers(1, 9), st.sampled_from([None, 1]))
 def test_stream_reads_what_the_decoder_reads(records, before, after, step, indent):
     text = json.dumps({"before": before, "data": {"rows": records, "after": after}}, indent=indent)
@@ -52,6 +53,7 @@ def stream_records(count, ending):
     yield ending
 
 
+@pytest.mark.slow
 def test_large_reply_is_stored_without_being_held_in_memory(project, supplier):
     project.declare(catalog={"cursor": {"kind": "opaque", "next": "next"}})
     supplier.serve(Answer(stream_records(20_000, b'], "next": "?page=2"}')), "A")

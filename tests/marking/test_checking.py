@@ -50,6 +50,7 @@ def test_replies_as_the_manual_describes_them(project, codes, supplier):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("switch", ["mix_is_404", "doubles_items", "numeric_error_code"])
 def test_history_follows_each_change_and_nothing_else(project, codes, switch):
     setattr(codes.registry, switch, True)
@@ -81,6 +82,7 @@ def test_history_follows_each_change_and_nothing_else(project, codes, switch):
     assert read_backlog(project.engine).by_status == {"INTRODUCED": 2}
 
 
+@pytest.mark.slow
 def test_once_a_day_and_an_unchanged_answer_writes_nothing_per_code(project, codes):
     codes.add(make_codes(50))
     versions = "SELECT CAST(xmin AS text) FROM marking_code UNION ALL SELECT CAST(xmin AS text) FROM marking_state"
@@ -107,6 +109,7 @@ def test_day_ends_in_the_configured_zone(zone, checked_at, days, due_at):
     )
 
 
+@pytest.mark.slow
 def test_final_status_is_not_rechecked_while_it_is_listed(codes):
     early, late, other = codes.add(make_codes(3))
     codes.states[early] = RETIRED
@@ -122,6 +125,7 @@ def test_final_status_is_not_rechecked_while_it_is_listed(codes):
     assert codes.check()["checked"] == 2
 
 
+@pytest.mark.slow
 def test_codes_that_trickled_in_are_rechecked_together(codes):
     codes.configure(batch_size=5, workers=1)
     for code in make_codes(10):
@@ -143,6 +147,7 @@ def test_late_worker_changes_nothing(project, codes):
     assert codes.list_history(code) == ["RETIRED"]
 
 
+@pytest.mark.slow
 def test_slow_call_keeps_its_lease_and_no_transaction_open(project, codes):
     codes.configure(lease_seconds=2, workers=1)
     codes.add(make_codes(1))
@@ -160,6 +165,7 @@ def test_slow_call_keeps_its_lease_and_no_transaction_open(project, codes):
     assert (codes.check(), open_transactions) == ({"checked": 1}, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("plain_errors", [False, True])
 def test_poison_code_is_isolated_and_retried(project, codes, caplog, plain_errors):
     poison = codes.add(make_codes(1000))[617]
@@ -178,11 +184,13 @@ def test_poison_code_is_isolated_and_retried(project, codes, caplog, plain_error
     assert codes.count() == {"PROCESSED": 1000}
 
 
+@pytest.mark.slow
 def test_code_that_crashes_the_registry_is_isolated_too(codes):
     codes.registry.poison, codes.registry.poison_status = {codes.add(make_codes(100))[17]}, 500
     assert codes.check() == {"checked": 99, "failed": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", [Answer(status=400), Answer(status=500), Answer([])])
 def test_registry_that_answers_about_nothing_is_an_outage(project, codes, supplier, answer):
     codes.configure(base_url=supplier.url)
@@ -194,6 +202,7 @@ def test_registry_that_answers_about_nothing_is_an_outage(project, codes, suppli
     assert len(supplier.requests) <= 41
 
 
+@pytest.mark.slow
 def test_omitted_code_is_not_checked_and_keeps_its_time(project, codes):
     omitted, _ = codes.add(make_codes(2))
     codes.check()
@@ -205,6 +214,7 @@ def test_omitted_code_is_not_checked_and_keeps_its_time(project, codes):
     assert codes.list_history(omitted) == ["INTRODUCED"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [503, 404, 403, 429])
 def test_outage_uses_up_no_attempts(project, codes, status):
     codes.configure(batch_size=2, workers=2)
@@ -219,6 +229,7 @@ def test_outage_uses_up_no_attempts(project, codes, status):
     assert codes.check()["checked"] == 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "held"), [(10, 0), (20, 0), (21, 21), (100, 100)])
 def test_codes_that_vanish_in_bulk_are_held_until_approved(project, codes, count, held):
     known = codes.add(make_codes(100))
@@ -233,6 +244,7 @@ def test_codes_that_vanish_in_bulk_are_held_until_approved(project, codes, count
     assert (read_backlog(project.engine).held, codes.count("status")["NOT_FOUND"]) == (0, count)
 
 
+@pytest.mark.slow
 def test_approved_codes_that_then_fail_are_counted_as_failed(project, codes):
     known = codes.add(make_codes(50))
     codes.check()
@@ -245,6 +257,7 @@ def test_approved_codes_that_then_fail_are_counted_as_failed(project, codes):
     assert read_backlog(project.engine).errors == 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("signer", "token_kind", "no_date"), [("pipes", "uuid", False), ("files", "jwt", False), ("pipes", "uuid", True)]
 )
@@ -295,6 +308,7 @@ def test_gateways_verb_fields_and_zone_are_configurable(project, codes, supplier
     assert project.column("SELECT round(extract(epoch FROM expires_at - now()) / 3600) FROM token") == [2]
 
 
+@pytest.mark.slow
 def test_revoked_token_is_renewed_once_for_all_workers(codes):
     codes.registry.revokes_older_tokens = True
     codes.configure(batch_size=1)

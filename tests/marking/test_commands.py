@@ -4,10 +4,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import openpyxl
+import pytest
 
 from ingestion_assets.demo.simulator import RateLimit
 from tests.support.codes import INTRODUCED, RETIRED, make_codes
 from tests.support.project import wait_for
+
+pytestmark = pytest.mark.slow
 
 
 def test_import_check_show_status_and_export(project, codes):

@@ -188,6 +188,7 @@ def test_verification_takes_codes_from_a_worker_whose_older_answer_is_dropped(pr
     assert codes.list_history(UNITS[0]) == ["RETIRED"]
 
 
+@pytest.mark.slow
 def test_code_in_a_final_status_is_asked_about(codes):
     codes.configure(final_statuses=["RETIRED"])
     codes.states = dict.fromkeys(UNITS[:3], RETIRED)

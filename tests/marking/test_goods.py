@@ -30,6 +30,7 @@ def check_next_day(codes, states):
     codes.check()
 
 
+@pytest.mark.slow
 def test_facts_follow_the_registry_and_add_no_history(project, codes):
     codes.add([A, B, BOX])
     check_next_day(codes, {A: MILK, B: MILK, BOX: pack([A, C])})
@@ -79,6 +80,7 @@ def list_warnings(project):
     return project.sql("SELECT cis, rule FROM marking_warnings ORDER BY 1, 2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "before", "after", "rules"),
     [
@@ -108,6 +110,7 @@ def test_watch_rules(project, codes, settings, before, after, rules):
     assert list_warnings(project) == [(A, rule) for rule in rules]
 
 
+@pytest.mark.slow
 def test_pass_with_news_sends_one_digest_by_product(project, codes):
     codes.configure(own_inns=OURS, batch_size=5)
     (import_id,) = codes.load("codes.txt", "\n".join(many := make_codes(40))).import_ids

@@ -17,6 +17,8 @@ from ingestion_assets.marking.verifying.verifier import verify_import
 from resources.errors import ConfigError
 from tests.support.codes import INTRODUCED, RETIRED, make_box, make_codes, pack
 
+pytestmark = pytest.mark.slow
+
 A, B, C, D = make_codes(4)
 MEMBERS = "SELECT name, cis, line FROM marking_import_codes JOIN marking_imports USING (import_id) ORDER BY 1, 2"
 
@@ -133,7 +135,6 @@ def test_all_of_it_is_safe_while_workers_run(project, codes):
     ]
 
 
-@pytest.mark.slow
 def test_jobs_verify_untrack_and_undo(project, codes):
     from ingestion_assets import build_definitions
 

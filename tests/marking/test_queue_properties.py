@@ -5,6 +5,7 @@ keeps the queue's promises.
 from dataclasses import replace
 from datetime import timedelta, timezone
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
@@ -16,6 +17,8 @@ from ingestion_assets.marking.letting_go import undo_import, untrack_import
 from ingestion_assets.marking.verifying.verifier import verify_import
 from resources.registry.answers import State
 from tests.support.codes import make_codes
+
+pytestmark = pytest.mark.slow
 
 FLOWS = st.sampled_from(["new", "repeat"])
 ANSWERS = st.sampled_from(

@@ -1,10 +1,13 @@
 import time
 
+import pytest
 from dagster import DagsterRunStatus
 
 from tests.support.codes import RETIRED, make_codes
 from tests.support.project import INGEST, wait_for
 from tests.support.ui import run_ui
+
+pytestmark = pytest.mark.slow
 
 SENSORS = ("import_arriving_codes", "check_new_codes", "recheck_due_codes")
 

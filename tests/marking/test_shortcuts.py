@@ -23,6 +23,7 @@ def pass_days(codes, code, *states):
         codes.pass_time()
 
 
+@pytest.mark.slow
 def test_lost_memo_is_made_anew_from_the_history(project, codes):
     code, other = codes.add(make_codes(2))
     pass_days(codes, code, INTRODUCED, RETIRED)
@@ -32,6 +33,7 @@ def test_lost_memo_is_made_anew_from_the_history(project, codes):
     assert codes.list_history(other) == ["INTRODUCED"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flaw", ["NaN", "BOM", "lone surrogate", "size"])
 def test_reply_that_cannot_be_read_the_quick_way_gives_the_same_history(codes, supplier, monkeypatch, flaw):
     codes.configure(base_url=supplier.url, auth={"type": "token", "token": "given-token"})
@@ -60,6 +62,7 @@ def test_importers_of_the_same_codes_add_each_once(project, monkeypatch):
     assert project.column("SELECT count(*) FROM marking_codes") == [read_backlog(project.engine).new] == [800]
 
 
+@pytest.mark.slow
 def test_pruning_keeps_the_state_that_held_at_the_limit_and_one_current(project, codes, monkeypatch):
     monkeypatch.setattr(retention, "PAGES_PER_BATCH", 1)
     code, *_ = codes.add(make_codes(200))

@@ -67,6 +67,7 @@ def test_replay_rebuilds_the_views_after_every_commit(project, seed):
     assert project.sql("SELECT FROM change_draft UNION ALL SELECT FROM change_work") == []
 
 
+@pytest.mark.slow
 def test_replay_rebuilds_the_views_while_writers_commit_at_once(project):
     def write(partition):
         chance = random.Random(str(partition))

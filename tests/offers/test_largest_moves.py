@@ -1,7 +1,10 @@
 import dagster as dg
+import pytest
 
 from ingestion_assets import build_definitions
 from tests.support.supplier import make_skus
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_fall_to_zero_a_withdrawal_and_a_new_currency_are_shown_as_what_they_are(project, supplier):

@@ -1,7 +1,10 @@
+import pytest
 from sqlalchemy import text
 
 from ingestion_assets.offers.past import recall_offers
 from tests.support.shops import stock_shop
+
+pytestmark = pytest.mark.slow
 
 READ = "SELECT sku, article, amount, unit_price, is_cheapest, suppliers, quantity, match_reason FROM {} ORDER BY sku"
 

@@ -116,6 +116,7 @@ def test_stored_matches_equal_matching_from_scratch(project, supplier, monkeypat
             assert read_stored(project) == match_from_scratch(project, config)
 
 
+@pytest.mark.slow
 def test_only_the_matches_that_a_waiting_product_may_join_lose_their_cheapest(project):
     for name, price in (("a", 10), ("b", 11)):
         stock_shop(project, name, GOOD | {"price": price}, {"brand": "A", "article": "2", "price": price})

@@ -32,6 +32,7 @@ def make_stale(project):
     project.age("1 day")
 
 
+@pytest.mark.slow
 def test_one_alert_with_the_last_error_and_one_recovery(project, supplier, webhook, dagster):
     make_stale(project)
     supplier.serve("A", Answer("<a href=x>@channel</a> [pay](http://evil.example)", 500))
@@ -62,6 +63,7 @@ def test_the_daily_reminder_is_optional(project, webhook, advance_clock, remind,
     assert webhook.titles == [STALE] + ["Reminder: acme/catalog/default is stale"] * reminders
 
 
+@pytest.mark.slow
 def test_a_failed_delivery_is_kept_and_retried_in_order_and_holds_up_no_other(
     project, supplier, webhook, advance_clock
 ):
@@ -108,6 +110,7 @@ def test_messages_for_a_url_that_was_removed_are_dropped(project, webhook):
     assert not read_shared_outbox(project.engine).letters
 
 
+@pytest.mark.slow
 def test_the_sensor_follows_the_config_without_a_reload(project, webhook, dagster):
     project.configure(alerts=[])
     make_stale(project)
@@ -127,6 +130,7 @@ def test_a_new_cron_claims_no_recovery(project, webhook):
     assert webhook.titles == [STALE]
 
 
+@pytest.mark.slow
 def test_one_failed_code_does_not_hide_a_mass_failure(project, webhook, codes):
     added = codes.add(make_codes(50))
     for failing in (added[:1], added):
@@ -138,6 +142,7 @@ def test_one_failed_code_does_not_hide_a_mass_failure(project, webhook, codes):
     assert webhook.titles == [title, f"{title} in bulk"]
 
 
+@pytest.mark.slow
 def test_a_url_that_is_set_later_gets_the_open_incident(project, webhook, monkeypatch):
     project.configure(alerts=[])
     make_stale(project)
@@ -158,6 +163,7 @@ def test_a_pause_closes_the_incident_without_claiming_a_recovery(project, webhoo
     assert webhook.titles == [STALE, "Closed: acme/catalog/default is stale"]
 
 
+@pytest.mark.slow
 def test_a_rejected_credential_is_one_incident_across_kinds_and_other_errors(project, supplier, webhook, dagster):
     project.declare(auth={"type": "bearer"}, credentials={"main": {"token": "very-secret-token"}})
     for job, status in (("catalog", 401), ("catalog", 500), ("commerce", 403)):
@@ -174,6 +180,7 @@ def test_a_rejected_credential_is_one_incident_across_kinds_and_other_errors(pro
     assert webhook.titles[1:] == ["Recovered: the credential of acme/main is accepted again"]
 
 
+@pytest.mark.slow
 def test_held_retirements_and_quarantine_alert_once_each(project, supplier, webhook, advance_clock):
     for page in (make_skus(30), ["P0000", {}], ["P0000", {}], make_skus(30)):
         supplier.serve(page)
@@ -189,6 +196,7 @@ def test_held_retirements_and_quarantine_alert_once_each(project, supplier, webh
     ]
 
 
+@pytest.mark.slow
 def test_a_mass_price_change_alerts_and_recovers(project, supplier, webhook, dagster):
     job = build_definitions().resolve_implicit_global_asset_job_def()
     for price in (10, 1000, 1000):
@@ -202,6 +210,7 @@ def test_a_mass_price_change_alerts_and_recovers(project, supplier, webhook, dag
     ]
 
 
+@pytest.mark.slow
 def test_vanishing_codes_and_a_rejected_token_alert(project, webhook, codes, dagster):
     added = codes.add(make_codes(50))
     codes.check()
@@ -218,6 +227,7 @@ def test_vanishing_codes_and_a_rejected_token_alert(project, webhook, codes, dag
     ]
 
 
+@pytest.mark.slow
 def test_alerts_test_reports_each_url_and_shows_none(project, webhook):
     with closing(Webhook()) as broken:
         broken.is_down = True

@@ -15,6 +15,8 @@ from ingestion_assets.operations.problems.rules import RULES
 from tests.support.codes import make_codes
 from tests.support.supplier import Answer, make_skus
 
+pytestmark = pytest.mark.slow
+
 HOURLY = {"cron": "0 * * * *"}
 SHORTFALL = "The supplier's total is 6, but 4 records arrived."
 CAVEAT = "The list has no total, so a record may have been skipped."

@@ -7,6 +7,8 @@ from ingestion_assets.runs.defs import helpers
 from ingestion_assets.sweeps.status import read_sweep
 from tests.support.supplier import Answer, make_skus
 
+pytestmark = pytest.mark.slow
+
 
 def read_metadata(result):
     return {k: v.value for k, v in result.get_asset_materialization_events()[0].materialization.metadata.items()}

@@ -20,6 +20,7 @@ def list_stale(project):
     return read_overview(project.engine, project.config).list_stale()
 
 
+@pytest.mark.slow
 def test_each_partition_is_judged_by_its_own_threshold_and_named_by_the_check(project, supplier, dagster):
     project.declare(credentials={"a": {}, "b": {}}, catalog=HOURLY, commerce=HOURLY)
     project.declare("manual")
@@ -44,6 +45,7 @@ def test_each_partition_is_judged_by_its_own_threshold_and_named_by_the_check(pr
     assert dagster.watch() == {}
 
 
+@pytest.mark.slow
 def test_a_failed_run_does_not_hide_a_failed_check(project, supplier, dagster):
     project.declare(catalog=HOURLY)
     dagster.watch()
@@ -54,6 +56,7 @@ def test_a_failed_run_does_not_hide_a_failed_check(project, supplier, dagster):
     assert not dagster.get_check("freshness").passed
 
 
+@pytest.mark.slow
 def test_a_manual_run_does_not_change_the_threshold(project, supplier, dagster):
     project.declare(catalog=HOURLY)
     dagster.watch()
@@ -63,6 +66,7 @@ def test_a_manual_run_does_not_change_the_threshold(project, supplier, dagster):
     assert list_stale(project) == ["acme/catalog/default"]
 
 
+@pytest.mark.slow
 def test_a_new_cron_is_not_late_for_its_own_earlier_times(project, supplier, dagster):
     project.declare(catalog={"cron": "0 0 29 2 *"})
     dagster.watch()
@@ -73,6 +77,7 @@ def test_a_new_cron_is_not_late_for_its_own_earlier_times(project, supplier, dag
     assert not list_stale(project)
 
 
+@pytest.mark.slow
 def test_stale_data_stays_stale_through_a_pause_a_new_cron_and_a_stopped_schedule(project, supplier, dagster):
     project.declare(catalog=HOURLY)
     dagster.watch()
@@ -93,6 +98,7 @@ def test_stale_data_stays_stale_through_a_pause_a_new_cron_and_a_stopped_schedul
     assert not list_stale(project)
 
 
+@pytest.mark.slow
 def test_commerce_is_not_late_while_its_first_catalog_is_within_its_threshold(project, supplier, dagster):
     project.declare(catalog=HOURLY, commerce=HOURLY | {"needs_catalog": True})
     dagster.watch()
@@ -160,6 +166,7 @@ def test_a_supplier_at_its_real_size_and_rate_fits_its_default_threshold(
     assert 1.5 * seconds < source.get_policy(kind).stale_threshold_seconds
 
 
+@pytest.mark.slow
 def test_codes_are_stale_by_their_own_threshold_even_if_paused(project, codes, dagster):
     codes.configure(stale_threshold_seconds=7200)
     codes.add(make_codes(3))

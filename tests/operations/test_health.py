@@ -78,6 +78,7 @@ def outwait_start(monkeypatch):
     monkeypatch.setattr(PartWatch, "is_in_grace", lambda self, seconds: False)
 
 
+@pytest.mark.slow
 def test_readyz_fails_on_the_third_failure_recovers_at_once_and_never_for_a_late_supplier(project, outage):
     project.configure(health={"interval_seconds": 3600})
     make_stale(project)
@@ -190,6 +191,7 @@ def test_the_heartbeat_is_pinged_only_while_all_is_well(project, supplier):
     assert [(request.path, request.params) for request in supplier.requests] == [("/ping", {"key": "1"})] * 2
 
 
+@pytest.mark.slow
 @needs_prometheus
 def test_prometheus_scrapes_ingest_health_and_the_shipped_rules_fire(project, supplier, codes, tmp_path):
     project.configure(marking=yaml.safe_load(project.config_path.read_text())["marking"])

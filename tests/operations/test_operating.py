@@ -14,6 +14,8 @@ from tests.support.codes import RETIRED, make_codes
 from tests.support.project import wait_for
 from tests.support.supplier import Answer, make_records
 
+pytestmark = pytest.mark.slow
+
 PARTITION = "acme/catalog/default"
 
 

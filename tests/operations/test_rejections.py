@@ -10,6 +10,8 @@ from resources.errors import IngestError
 from tests.support.codes import make_codes
 from tests.support.supplier import Answer
 
+pytestmark = pytest.mark.slow
+
 HOURLY = {"cron": "0 * * * *"}
 SCHEDULED = {"dagster/schedule_name": "acme_commerce_schedule"}
 

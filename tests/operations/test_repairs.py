@@ -1,9 +1,12 @@
 """The repair jobs that `test_checks.py` does not launch, each from its problem to its effect."""
 
 import dagster as dg
+import pytest
 
 from tests.support.codes import make_codes
 from tests.support.supplier import Answer
+
+pytestmark = pytest.mark.slow
 
 
 def test_reset_sweep_starts_it_again(project, supplier, dagster):

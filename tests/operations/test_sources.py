@@ -11,6 +11,8 @@ from resources.settings.source import Partition
 from tests.support.mirror import Mirror, summarize
 from tests.support.shops import list_cheapest, list_matches, refresh, stock_shop
 
+pytestmark = pytest.mark.slow
+
 LAMP = {"brand": "Acme", "article": "L-1", "stock": 5}
 
 

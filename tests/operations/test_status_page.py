@@ -66,6 +66,7 @@ def test_problems_come_first_and_link_into_dagster(project, supplier, visit):
     assert project.sql("SELECT kind, subject FROM problems") == [("stale", "zeta/catalog/default")]
 
 
+@pytest.mark.slow
 def test_a_running_sweep_has_its_progress_and_eta(project, supplier, visit):
     project.declare(catalog={"cursor": {"kind": "page_offset", "param": "page", "total": "total"}})
     supplier.serve(make_skus(2), make_skus(2, 2), total=4)

@@ -1,4 +1,5 @@
 import dagster as dg
+import pytest
 
 import ingestion_assets
 from ingestion_assets import build_definitions
@@ -42,6 +43,7 @@ def test_every_public_name_imports():
     assert [getattr(ingestion_assets, name).__name__ for name in ingestion_assets.__all__] == ingestion_assets.__all__
 
 
+@pytest.mark.slow
 def test_only_a_completed_sweep_is_a_materialization(project, supplier, dagster):
     supplier.serve("AB", Answer(status=500))
     failed = dagster.materialize()
@@ -60,6 +62,7 @@ def test_only_a_completed_sweep_is_a_materialization(project, supplier, dagster)
     }
 
 
+@pytest.mark.slow
 def test_failed_check_is_not_hidden_by_another_partition(project, supplier, dagster):
     project.declare(credentials={"north": {}, "south": {}})
     supplier.serve(["A", {"title": "no SKU"}])
@@ -74,6 +77,7 @@ def test_failed_check_is_not_hidden_by_another_partition(project, supplier, dags
     assert read_checks(dagster.materialize(partition="north"))["quarantine"].passed
 
 
+@pytest.mark.slow
 def test_empty_catalog_fails_a_check_until_it_is_approved(project, supplier, dagster):
     supplier.serve(make_skus(100))
     project.sweep()
@@ -88,6 +92,7 @@ def test_empty_catalog_fails_a_check_until_it_is_approved(project, supplier, dag
     assert read_checks(dagster.materialize())["held_retirements"].passed
 
 
+@pytest.mark.slow
 def test_missing_secret_fails_only_its_own_source(project, supplier, dagster):
     project.declare("locked", credentials={"default": {"token": "${NOT_SET}"}})
     supplier.serve("A")
@@ -95,6 +100,7 @@ def test_missing_secret_fails_only_its_own_source(project, supplier, dagster):
     assert dagster.materialize().success
 
 
+@pytest.mark.slow
 def test_second_run_fails_and_names_the_first(project, dagster):
     with project.cursors.lock(Partition("acme", "catalog", "default"), "the-first-run"):
         assert "held by run the-first-run" in read_failure(dagster.materialize())

@@ -22,6 +22,7 @@ def interrupt(project, run):
         project.sweep(holder=run.run_id, on_page=die)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "settings", "expected"),
     [("catalog", {}, 14400), ("commerce", {}, 900), ("commerce", {"stale_threshold_seconds": 60}, 60)],
@@ -40,6 +41,7 @@ def test_run_config_carries_the_threshold_and_the_sweep_records_it(
     assert project.column("SELECT stale_threshold_seconds FROM sweeps") == [expected + 1]
 
 
+@pytest.mark.slow
 def test_tick_skips_only_the_credentials_that_are_busy(project, supplier, dagster):
     project.declare(catalog=NIGHTLY, credentials={name: {} for name in ("held", "queued", "manual", "waiting", "free")})
     dagster.add_run(DagsterRunStatus.NOT_STARTED, partition="queued")
@@ -58,6 +60,7 @@ def test_sensor_starts_only_a_scheduled_partition_that_never_ran(project, suppli
     assert dagster.sense() == ["acme/catalog/new"]
 
 
+@pytest.mark.slow
 def test_run_that_a_crash_left_started_is_failed_and_its_sweep_resumed(project, dagster):
     run = dagster.add_run(DagsterRunStatus.STARTED)
     interrupt(project, run)
@@ -65,6 +68,7 @@ def test_run_that_a_crash_left_started_is_failed_and_its_sweep_resumed(project, 
     assert dagster.instance.get_run_by_id(run.run_id).is_failure
 
 
+@pytest.mark.slow
 def test_run_that_died_before_it_took_the_lock_blocks_only_for_a_while(project, dagster, advance_clock):
     project.declare(catalog=NIGHTLY)
     dagster.add_run(DagsterRunStatus.STARTED)
@@ -81,6 +85,7 @@ def test_silent_run_that_holds_its_lock_is_left_alone(project, dagster, advance_
     assert not dagster.instance.get_run_by_id(run.run_id).is_finished
 
 
+@pytest.mark.slow
 def test_terminated_run_stays_stopped_until_the_next_tick(project, dagster, advance_clock):
     project.declare(catalog=NIGHTLY)
     interrupt(project, dagster.add_run(DagsterRunStatus.CANCELED))
@@ -91,6 +96,7 @@ def test_terminated_run_stays_stopped_until_the_next_tick(project, dagster, adva
     assert len(dagster.tick()) == 1
 
 
+@pytest.mark.slow
 def test_paused_sweep_resumes_when_its_time_comes(project, supplier, dagster):
     supplier.serve(Answer(status=503, headers={"Retry-After": "3600"}))
     dagster.materialize()
@@ -99,6 +105,7 @@ def test_paused_sweep_resumes_when_its_time_comes(project, supplier, dagster):
     assert dagster.sense() == [PARTITION]
 
 
+@pytest.mark.slow
 def test_failures_without_progress_back_off_further_each_time(project, supplier, dagster, advance_clock):
     supplier.serve(Answer(status=500))
     dagster.materialize()
@@ -112,6 +119,7 @@ def test_failures_without_progress_back_off_further_each_time(project, supplier,
     assert dagster.sense() == [PARTITION]
 
 
+@pytest.mark.slow
 def test_polling_pause_is_no_reason_to_back_off(project, supplier, dagster):
     supplier.serve(Answer(status=503, headers={"Retry-After": "3600"}))
     for _ in range(3):

@@ -6,12 +6,15 @@ import sys
 import threading
 
 import psutil
+import pytest
 
 from resources.packaged import PACKAGED_FILES
 from tests.support.codes import make_codes
 from tests.support.project import INGEST, wait_for
 from tests.support.supplier import make_records
 from tests.support.ui import run_ui
+
+pytestmark = pytest.mark.slow
 
 YEARLY = {"cron": "0 0 1 1 *"}
 

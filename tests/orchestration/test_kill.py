@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.project import wait_for
 
+pytestmark = pytest.mark.slow
+
 PAGES = 7
 CONCURRENCY = 2
 CURSORS = {

@@ -12,6 +12,8 @@ from tests.support.project import INGEST, wait_for
 from tests.support.supplier import make_records
 from tests.support.ui import find_free_port, run_ui
 
+pytestmark = pytest.mark.slow
+
 YEARLY = {"cron": "0 0 1 1 *"}
 TROUBLED = ("endless", "hangs", "never_ran")
 

@@ -19,6 +19,8 @@ from tests.support.project import kill_tree, wait_for
 from tests.support.supplier import make_records
 from tests.support.ui import find_free_port
 
+pytestmark = pytest.mark.slow
+
 RATE = 4
 PASSWORD = "br0ker-secret"
 
@@ -59,7 +61,6 @@ def passes_the_compose_health_check():
     return subprocess.run(["sh", "-c", command], env=os.environ | {"PATH": path}).returncode == 0
 
 
-@pytest.mark.slow
 def test_two_workers_share_the_budget_and_the_token_and_one_may_be_killed(project, supplier, codes, broker, capfd):
     codes.configure(batch_size=1)
     auth = {"type": "gateway", "url": f"{codes.url}/getToken", "login": "demo-login", "password": "demo-secret"}

@@ -40,6 +40,7 @@ def test_the_values_keep_the_limits_and_the_retention_of_dagster_yaml():
     assert (daemon["runRetries"]["enabled"], daemon["runMonitoring"]["enabled"]) == ("run_retries" in ours, True)
 
 
+@pytest.mark.slow
 def test_the_values_limit_tags_that_our_runs_really_have(project, dagster):
     project.declare(catalog={"cron": "@daily"})
     (request,) = dagster.tick()
@@ -51,6 +52,7 @@ def test_the_values_limit_tags_that_our_runs_really_have(project, dagster):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", [VALUES["postgresql"]["postgresqlScheme"], None])
 def test_a_sweep_runs_on_dagsters_own_storage_as_the_chart_sets_it_up(project, supplier, scheme):
     """Without a scheme, as in the values of 0.1.0, the chart gives a plain `postgresql://` URL."""

@@ -10,6 +10,8 @@ from ingestion_assets import build_definitions
 from tests.support.project import wait_for
 from tests.support.ui import run_ui
 
+pytestmark = pytest.mark.slow
+
 WORKSPACE = """
 load_from:
   - python_file: theirs.py
@@ -21,7 +23,6 @@ telemetry: {enabled: false}
 """
 
 
-@pytest.mark.slow
 def test_as_a_code_location_beside_theirs_on_their_own_postgresql(project, supplier, make_database, monkeypatch):
     supplier.serve("AB")
     project.declare(catalog={"cron": "0 0 1 1 *"})

@@ -6,12 +6,15 @@ import inspect
 import json
 from pathlib import Path
 
+import pytest
 import typer
 
 import ingestion_assets
 from ingestion_assets.cli.main import app
 from resources.config.schema import write_schema
 from resources.database.queries import SQL_DIRECTORY, query
+
+pytestmark = pytest.mark.slow
 
 PINNED = Path(__file__).with_name("public_api.txt")
 

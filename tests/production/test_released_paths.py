@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import dagster as dg
+import pytest
 import yaml
 
 from resources.runtime.celery_launcher import IngestLauncher
@@ -28,12 +29,14 @@ def test_dagster_yaml(project, supplier):
     assert project.column("SELECT partition FROM dagster.dynamic_partitions") == ["here"]
 
 
+@pytest.mark.slow
 def test_workspace_yaml(project):
     module = yaml.safe_load(WORKSPACE_YAML)["load_from"][0]["python_module"]["module_name"]
     listed = subprocess.check_output([sys.executable, "-m", "dagster", "asset", "list", "-m", module], text=True)
     assert {"acme/catalog", "acme/commerce"} <= set(listed.split())
 
 
+@pytest.mark.slow
 def test_compose_health_check(project, supplier):
     """`report` loads the application as `status` does, but asks no broker."""
     broker = supplier.url.replace("http://", "redis://")

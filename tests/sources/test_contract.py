@@ -25,6 +25,7 @@ def sweep_a_page_at_a_time(project, kind, source):
     raise AssertionError("the sweep does not end")
 
 
+@pytest.mark.slow
 def test_sweep_interrupted_at_every_page_equals_an_undisturbed_one(project, stage, connector, monkeypatch):
     shop = stage(connector)
     shop.declare("interrupted")
@@ -40,6 +41,7 @@ def test_sweep_interrupted_at_every_page_equals_an_undisturbed_one(project, stag
     assert project.column("SELECT count(*) FROM stock WHERE source = 'shop' AND quantity > 0")[0] > 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [403, 404, 429, 500])
 def test_failed_call_never_becomes_a_zero_or_an_absence(project, stage, connector, status):
     shop = stage(connector)
@@ -62,6 +64,7 @@ def test_failed_call_never_becomes_a_zero_or_an_absence(project, stage, connecto
     assert project.column("SELECT max(resumes) FROM sweeps")[0] > 0
 
 
+@pytest.mark.slow
 def test_planted_secret_is_found_nowhere(project, stage, connector, caplog, capsys):
     caplog.set_level(logging.DEBUG)
     shop = stage(connector, **({"sends_links": True} if connector == "systeme" else {}))

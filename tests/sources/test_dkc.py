@@ -44,6 +44,7 @@ def serve(project, supplier, delta, updated, removed=()):
     supplier.answer = lambda request: replies[request.path]
 
 
+@pytest.mark.slow
 def test_replies_as_integrators_describe_them(project, supplier):
     serve(project, supplier, False, [TRAY, {"id": 900003, "code": 35003, "price": 1, "no_price": True}])
     project.sweep("catalog", "dkc"), project.sweep("commerce", "dkc")
@@ -76,6 +77,7 @@ def test_whole_catalog_without_its_array_is_a_failure(project, supplier):
         project.sweep("catalog", "dkc")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variants", [{}, {"removes_by_article": True, "empty_map": []}])
 def test_deltas_follow_the_catalog_and_a_full_reload_comes_round(project, stage, monkeypatch, variants):
     shop = stage("dkc", **variants)
@@ -100,6 +102,7 @@ def test_reply_that_is_no_delta_counts_as_a_full_sweep(project, stage):
     assert [project.sweep(source="shop").is_full for _ in range(2)] == [True, True]
 
 
+@pytest.mark.slow
 def test_prices_are_read_in_full_unless_the_user_trusts_deltas(project, stage):
     shop = stage("dkc")
     assert [project.sweep("commerce", "shop").is_full for _ in range(2)] == [True, True]

@@ -70,6 +70,7 @@ def test_replies_as_the_manual_describes_them(project, supplier):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", ["errors_inside_200", "openapi_spelling", "file_has_bom"])
 def test_every_reported_spelling_gives_the_same_rows(project, stage, variant):
     stage("etm").sweep_both()
@@ -79,6 +80,7 @@ def test_every_reported_spelling_gives_the_same_rows(project, stage, variant):
     assert project.snapshot("other") == project.snapshot("shop")
 
 
+@pytest.mark.slow
 def test_job_and_session_survive_a_kill(project, stage):
     etm = stage("etm", job_seconds=3600)
     with project.start("sweep", "shop") as run:
@@ -142,6 +144,7 @@ def test_failed_job_gives_its_reason_and_the_next_run_makes_another(project, sta
     assert etm.simulator.counts["jobs"] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inside_200", [False, True])
 def test_lost_session_waits_out_the_login_limit(project, stage, inside_200):
     etm = stage("etm", errors_inside_200=inside_200)
@@ -178,6 +181,7 @@ def test_prices_go_fifty_to_a_call_over_a_list_that_cannot_shift(project, stage)
     assert max(path.count(",") + 1 for path in etm.paths) == 50
 
 
+@pytest.mark.slow
 def test_one_unknown_code_does_not_cost_its_batch(project, stage):
     stage("etm", unknown_code_fails_batch=True)
     project.sweep(source="shop")
@@ -193,6 +197,7 @@ def test_warehouse_that_the_user_named_may_not_be_refused(project, stage):
         etm.sweep_both()
 
 
+@pytest.mark.slow
 def test_commerce_waits_for_the_catalog_and_never_completes_over_an_empty_one(project, stage):
     etm = stage("etm")
     sweep = project.sweep("commerce", "shop")
@@ -205,6 +210,7 @@ def test_commerce_waits_for_the_catalog_and_never_completes_over_an_empty_one(pr
         project.sweep("commerce", "shop")
 
 
+@pytest.mark.slow
 def test_command_sweeps_the_catalog_that_commerce_waits_for(project, stage):
     stage("etm")
     result = project.run("sweep", "shop", "--kind", "commerce")
@@ -215,6 +221,7 @@ def test_command_sweeps_the_catalog_that_commerce_waits_for(project, stage):
     ]
 
 
+@pytest.mark.slow
 def test_warehouse_that_has_had_stock_is_not_passed_over(project, stage):
     etm = stage("etm")
     etm.declare(warehouses=[])
@@ -224,6 +231,7 @@ def test_warehouse_that_has_had_stock_is_not_passed_over(project, stage):
         project.sweep("commerce", "shop")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("openapi_spelling", [False, True])
 def test_cards_are_opt_in_and_asked_once(project, stage, openapi_spelling):
     etm = stage("etm", openapi_spelling=openapi_spelling)

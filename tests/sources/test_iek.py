@@ -74,6 +74,7 @@ def test_replies_as_integrators_describe_them(project, supplier, products):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bare_arrays", [False, True])
 def test_sweep_of_the_simulator_equals_its_goods(project, bare_arrays):
     now = 1_800_000_000

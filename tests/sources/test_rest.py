@@ -57,6 +57,7 @@ def test_oauth2(project, supplier, send_as):
     assert project.column("SELECT expires_at - attempted_at BETWEEN '58 min' AND '59 min' FROM token") == [True]
 
 
+@pytest.mark.slow
 def test_token_at_another_path_is_neither_quoted_nor_recorded(project, supplier):
     project.declare(auth={"type": "login", "path": "/auth"}, credentials=ACCOUNT)
     serve_behind_a_sign_in(supplier, {"jwt": "s3cret-token"})

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.supplier import Answer
 
+pytestmark = pytest.mark.slow
+
 GOODS = {"A": ("lamps", 1), "B": ("lamps", 2), "C": ("lamps", 1), "D": ("cables", 2), "E": ("cables", 9)}
 PAGES = {"kind": "page_offset", "param": "page"}
 NAMES = "SELECT sku, name FROM products WHERE source = 'calm' ORDER BY sku"

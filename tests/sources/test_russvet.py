@@ -63,6 +63,7 @@ def test_replies_as_the_manual_describes_them(project, supplier):
     ]
 
 
+@pytest.mark.slow
 def test_prices_are_matched_by_code_and_absent_stock_is_zero(project, stage):
     russvet = stage("russvet", sends_base_price=True)
     russvet.sweep_both()
@@ -95,6 +96,7 @@ def test_unknown_warehouse_in_the_config_is_named(project, stage):
         project.sweep(source="shop")
 
 
+@pytest.mark.slow
 def test_warehouse_that_is_no_longer_read_closes_and_is_not_zeroed(project, stage):
     russvet = stage("russvet")
     russvet.sweep_both()

@@ -42,6 +42,7 @@ def test_guessed_page_parameter_that_is_ignored_fails(project, supplier):
         project.sweep("catalog", "se")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", ["sends_links", "numeric_stock", "one_article_per_stock_call", "articles"])
 def test_every_way_gives_the_same_rows(project, stage, variant):
     stage("systeme").sweep_both()

@@ -183,6 +183,7 @@ def test_active_seconds_leave_out_the_time_between_runs(project, supplier):
     assert 0 < active <= float(whole) - 5 * 3600
 
 
+@pytest.mark.slow
 def test_flood_of_empty_records_is_refused_before_any_is_read(project, supplier, monkeypatch):
     monkeypatch.setattr(documents, "MAX_RECORDS", 100_000)
     flood = gzip.compress(b'{"items":[' + b"{}," * 34_000_000 + b"{}]}", 1)

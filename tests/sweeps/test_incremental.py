@@ -133,6 +133,7 @@ def test_feed_that_includes_the_revision_asked_for_ends(project, supplier):
     assert project.sweep().watermark == "7"
 
 
+@pytest.mark.slow
 def test_feed_that_ignores_the_revision_fails(project, supplier):
     project.declare(catalog=BY_REVISION)
     supplier.answer = lambda request: {"items": make_records("A"), "rev": len(supplier.requests)}

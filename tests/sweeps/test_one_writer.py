@@ -15,6 +15,7 @@ def cut_off_the_holder(project):
     wait_for(lambda: not project.sql("SELECT pid FROM partition_locks()"))
 
 
+@pytest.mark.slow
 def test_second_run_names_the_holder_and_other_partitions_go_on(project, supplier):
     supplier.serve([{"art": "A"}])
     with project.cursors.lock(PARTITION, "run-one"):

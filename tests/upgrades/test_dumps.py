@@ -13,6 +13,8 @@ from resources.sources.dkc import connector as dkc
 from tests.support.codes import INTRODUCED, RETIRED, make_codes
 from tests.support.stage import SETTINGS, Stage
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parent
 KINDS = ("catalog", "commerce")
 CODES = make_codes(30)

@@ -2,12 +2,15 @@
 
 import shutil
 
+import pytest
 from sqlalchemy import create_engine
 
 from resources.database.engine import find_database_url, open_database, parse_url
 from resources.database.migrations import migrate
 from resources.database.queries import SQL_DIRECTORY
 from resources.settings.environment import Environment
+
+pytestmark = pytest.mark.slow
 
 LIST_VIEWS = "SELECT viewname FROM pg_views WHERE schemaname = :schema ORDER BY 1"
 

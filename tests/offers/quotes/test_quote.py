@@ -26,6 +26,7 @@ def quote(text, columns):
         return [tuple(row[column] for column in columns.split()) for row in csv.DictReader(file)]
 
 
+@pytest.mark.slow
 def test_cheapest_supplier_that_has_enough_wins(project):
     stocks = {"out": 0, "few": 5, "over": ">100", "plenty": "Много", "silent": None, "twice": 30}
     open_shop(project, "low", *({"article": key, "price": 900, "quantity": stock} for key, stock in stocks.items()))

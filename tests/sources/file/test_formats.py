@@ -38,6 +38,7 @@ def make_offers(prices, only_changes="false"):
     )
 
 
+@pytest.mark.slow
 def test_named_format_has_both_kinds_without_their_blocks(project):
     declare_file(project, YML, format="YML", **FEED)
     project.sweep(), project.sweep("commerce")
@@ -58,12 +59,14 @@ def test_malformed_feed_is_refused_with_its_file_and_line(project):
         project.sweep()
 
 
+@pytest.mark.slow
 def test_each_kind_finds_its_own_member_of_an_exchange(project):
     declare_file(project, make_zip(import_xml=IMPORT, offers_xml=make_offers({"a": 5})), format="commerceml", **FEED)
     project.sweep(), project.sweep("commerce")
     assert (project.active_skus(), list_prices(project)) == (["a"], {"a": "5"})
 
 
+@pytest.mark.slow
 def test_file_of_changes_deletes_nothing_even_in_a_full_sweep(project):
     declare_file(project, make_offers({"a": 5, "b": 6}), format="commerceml", **FEED)
     project.sweep("commerce")
@@ -126,6 +129,7 @@ def test_quarantined_row_is_replayed_without_its_file(project):
     assert list_prices(project) == {"A": "1.234"}
 
 
+@pytest.mark.slow
 def test_demos_workbook_gives_its_shops_goods(project):
     shop = Shop("sheet", range(1, 201), clock=lambda: 1e9)
     demo = yaml.safe_load((PACKAGED_FILES / "ingestion_assets/demo/ingest.yaml").read_text())["sources"]["demo_sheet"]

@@ -44,6 +44,7 @@ def test_layout_does_not_change_the_result(project, layout):
     assert project.column("SELECT sku FROM prices WHERE on_request") == ["b-1"]
 
 
+@pytest.mark.slow
 def test_same_list_in_another_format_changes_nothing(project):
     rows = [[*HEADER, "Вес"], ["007", "Лампа", 25.9, 2], [15, "Щит", 100, 0.5]]
     declare_file(project, make_workbook({"a": rows}))

@@ -190,6 +190,7 @@ def test_file_that_is_open_for_writing_is_not_swept(project):
             project.sweep()
 
 
+@pytest.mark.slow
 def test_http_is_signed_and_asks_only_whether_the_file_has_changed(project, supplier):
     def answer(request):
         is_same = request.headers.get("If-None-Match") == '"v1"'
@@ -223,6 +224,7 @@ def test_download_that_is_not_whole_stores_nothing(project, supplier, answer, ca
     assert project.active_skus() == []
 
 
+@pytest.mark.slow
 def test_old_copies_are_deleted(project):
     for price in range(1, 7):
         declare_file(project, make_list([1], price))

@@ -11,6 +11,8 @@ from resources.errors import SweepError
 from tests.support.files import declare_file, make_list
 from tests.support.supplier import Answer
 
+pytestmark = pytest.mark.slow
+
 
 class Arrivals:
     def __init__(self, dagster):

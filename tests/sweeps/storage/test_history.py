@@ -86,6 +86,7 @@ def test_tier_in_a_record_of_its_own_is_spared_and_retired_like_any_row(project,
         assert list_breaks(project) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_history_as_of_any_moment_is_what_the_views_showed(project, supplier, seed):
     choose = random.Random(seed)

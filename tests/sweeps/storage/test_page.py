@@ -178,6 +178,7 @@ def test_repeats_are_counted_within_a_listing(project, open_pages, resume, last_
     assert counts == [expected for _, _, expected in steps]
 
 
+@pytest.mark.slow
 def test_repeat_is_noticed_though_it_is_spelt_unlike_the_stored_row(project, supplier, open_pages):
     project.declare(commerce={"fields": STOCK})
     supplier.serve([lot("1.10")])

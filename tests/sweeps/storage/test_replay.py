@@ -28,6 +28,7 @@ def give(feed, records, how):
             feed.sweep([record])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["one page", "one sweep", "several sweeps"])
 @pytest.mark.parametrize(
     ("prices", "expected"),
