@@ -38,7 +38,7 @@ def _sweep(scratch: Scratch, edition: Edition, rate: int, concurrency: int) -> l
         pages = range(edition.records // _PAGE_SIZE)
         require("Pages, in the order saved", [page for (page,) in database.execute(_PAGES_AS_SAVED)], list(pages))
         arrivals = supplier.list_arrivals()
-        require("Requests", len(arrivals), len(pages))
+        require("Requests, with the one past the end", len(arrivals), len(pages) + 1)
         return arrivals
 
 

@@ -4,6 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from typing import IO
 
@@ -48,7 +49,7 @@ def open_text(name: str, file: IO[bytes], encoding: str | None) -> Iterator[io.T
 
 
 def read_lines(name: str, text: IO[str]) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
+    for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS), ""), 1):
         if len(line) == MAX_LINE_CHARACTERS:
             raise UnreadableFileError(
                 f"{name}, line {number} is over {MAX_LINE_CHARACTERS:,} characters. Put one record on a line."

@@ -7,7 +7,7 @@ import psycopg
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from resources.database.queries import query
+from resources.database.queries import query, spell_array
 
 
 class Found(NamedTuple):
@@ -57,10 +57,10 @@ def _queue(connection: Connection, batches: list[list[str]]) -> list[int]:
     code_ids: list[int] = []
     rows: list[str] = []
     for (batch_id, first), batch in zip(reserved, batches, strict=True):
-        code_ids += range(first, first + len(batch))
-        between = f"\t{batch_id}\t"
+        code_ids += (own_ids := list(range(first, first + len(batch))))
+        spelt_ids = spell_array(own_ids).strip("{}").split(",")
         # A code's alphabet has nothing that COPY would need escaped.
-        rows += [f"{code_id}{between}{code}" for code_id, code in enumerate(batch, first)]
+        rows += map(f"\t{batch_id}\t".join, zip(spelt_ids, batch, strict=True))
     _copy(connection, query("marking/copy_codes").text, "\n".join(rows))
     sizes = {"batch_ids": [batch_id for batch_id, _ in reserved], "sizes": list(map(len, batches))}
     connection.execute(query("marking/add_batches"), sizes)
