@@ -53,6 +53,11 @@ def test_tick_skips_only_the_credentials_that_are_busy(project, supplier, dagste
         assert [request.partition_key for request in dagster.tick()] == ["free"]
 
 
+def test_tick_starts_every_credential_that_is_free(project, dagster):
+    project.declare(catalog=NIGHTLY, credentials={"moscow": {}, "ural": {}})
+    assert [request.partition_key for request in dagster.tick()] == ["moscow", "ural"]
+
+
 def test_sensor_starts_only_a_scheduled_partition_that_never_ran(project, supplier, dagster):
     project.declare(catalog=NIGHTLY, credentials={"old": {}, "new": {}})
     supplier.serve("A")

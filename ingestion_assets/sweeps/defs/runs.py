@@ -28,9 +28,10 @@ def build_tags(partition: Partition) -> dict[str, str]:
     return {LIMIT_TAG: str(partition), KIND_TAG: partition.kind}
 
 
-def request_run(config: Config, partition: Partition) -> dg.RunRequest:
-    """It has no run key: a key is used up even by a run that fails."""
+def request_run(config: Config, partition: Partition, run_key: str | None = None) -> dg.RunRequest:
+    """A sensor must give no `run_key`: its keys are used up for ever, even by a run that fails."""
     return dg.RunRequest(
+        run_key=run_key,
         job_name=Names.of(partition).job,
         partition_key=partition.credential,
         run_config=build_run_config(config, partition),

@@ -47,7 +47,10 @@ def build_sweep_schedule(config: Config, names: Names, cron: str) -> dg.Schedule
             )
             for partition in source.list_partitions(names.kind)
         }
-        yield from (request_run(config, partition) for partition, obstacle in obstacles.items() if not obstacle)
+        for partition, obstacle in obstacles.items():
+            if not obstacle:
+                # Dagster refuses a tick with several runs unless each has a key, which counts within that tick alone.
+                yield request_run(config, partition, run_key=str(partition))
         if all(obstacles.values()):
             yield dg.SkipReason(" ".join(f"{partition}: {obstacle}" for partition, obstacle in obstacles.items()))
 
