@@ -22,6 +22,7 @@ from resources.errors import ConfigError, DatabaseError, IngestError
 from resources.settings.environment import Environment
 
 _RESTART_SECONDS = 15
+_FIRST_DEMO_SOURCE = "demo_lamps"
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -42,6 +43,7 @@ def serve_config(host: str, port: int, health_port: int | None) -> None:
 
 def serve_demo(host: str, port: int) -> None:
     environment = Environment.load()
+    is_new = not environment.for_demo().config_path.exists()
     demo = host_demo(environment)
     prefix = "" if environment.is_unconfigured else f"INGEST_CONFIG={shlex.quote(str(demo.config_path))} "
 
@@ -57,7 +59,7 @@ def serve_demo(host: str, port: int) -> None:
         if sys.stdout.isatty() and (sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):
             webbrowser.open(os.environ[STATUS_URL_VARIABLE])
 
-    _serve(demo, host, port, None, announce)
+    _serve(demo, host, port, None, announce, first_source=_FIRST_DEMO_SOURCE if is_new else None)
 
 
 def serve_health_alone(host: str, port: int) -> None:
@@ -68,8 +70,14 @@ def serve_health_alone(host: str, port: int) -> None:
 
 
 def _serve(
-    environment: Environment, host: str, port: int, health_port: int | None, announce: Callable[[str], None]
+    environment: Environment,
+    host: str,
+    port: int,
+    health_port: int | None,
+    announce: Callable[[str], None],
+    first_source: str | None = None,
 ) -> None:
+    """`first_source` is swept while Dagster starts, so that the UI opens on some data."""
     _listen(host, port, "--port").close()
     os.environ[UI_URL_VARIABLE] = _spell_url(host, port)
     stop = catch_signals()
@@ -78,6 +86,8 @@ def _serve(
             os.environ[STATUS_URL_VARIABLE] = _spell_url(host, listener.getsockname()[1])
             with connect(environment), serve_health(environment, listener) as inspector:
                 _announce_health(host, listener)
+                if first_source:
+                    start_module(environment, "ingestion_assets.cli", "sweep", first_source)
                 _supervise(environment, host, port, inspector, stop, announce)
     finally:
         stop_children()

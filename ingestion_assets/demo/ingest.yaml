@@ -7,6 +7,8 @@ alerts:
   - json://SIMULATOR/alerts
 
 offers:
+  currency: RUB
+  vat_rate: 22
   brand_aliases:
     Вольтера: [Voltera]
     ЭлектроЛад: [Elektrolad]
