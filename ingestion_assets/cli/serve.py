@@ -15,6 +15,7 @@ from ingestion_assets.demo.hosting import ORDER, host_demo
 from ingestion_assets.operations.alerts.delivery import check_target
 from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.server import serve_health
+from resources.background import run_in_background
 from resources.config.loader import load_config
 from resources.config.operations import STATUS_URL_VARIABLE, UI_URL_VARIABLE
 from resources.database.engine import find_database_url
@@ -87,7 +88,8 @@ def _serve(
             with connect(environment), serve_health(environment, listener) as inspector:
                 _announce_health(host, listener)
                 if first_source:
-                    start_module(environment, "ingestion_assets.cli", "sweep", first_source)
+                    sweep = start_module(environment, "ingestion_assets.cli", "sweep", first_source)
+                    run_in_background(sweep.wait)  # Or it would stay as a zombie.
                 _supervise(environment, host, port, inspector, stop, announce)
     finally:
         stop_children()
