@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 from enum import Enum
-from hashlib import sha256
 from typing import Any
 
 import msgspec
+from xxhash import xxh3_64_digest
 
 from resources.redaction import shorten
 from resources.registry.goods import Facts, read_facts
@@ -65,7 +65,7 @@ def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None]) ->
     same: Answers = {}
     best: dict[str, tuple[Item, State | str]] = {}
     for record in records:
-        digest = sha256(record).digest()[:8] if type(record) is msgspec.Raw else None
+        digest = xxh3_64_digest(record) if type(record) is msgspec.Raw else None
         if digest in known:
             same[known[digest]] = SAME
         elif (item := decode_item(record)) and (code := item.cis_info.requested_cis) in digests:

@@ -53,15 +53,20 @@ _ITEM_DECODER = msgspec.json.Decoder(Item)
 def decode_item(record: Any) -> Item | None:
     """Takes a record of an `ItemClient`'s reply. None if it names no code."""
     if isinstance(record, msgspec.Raw):
-        with suppress(ValueError):
-            return _ITEM_DECODER.decode(record)
         try:
-            record = DECODER.decode(bytes(record).decode())
-        except UnicodeDecodeError:
-            raise SupplierUnavailableError("The registry's reply is not UTF-8. Check marking.base_url.") from None
+            return _ITEM_DECODER.decode(record)
+        except ValueError:
+            record = _decode_leniently(record)
     with suppress(ValueError):
         return msgspec.convert(record, Item)
     return None
+
+
+def _decode_leniently(record: msgspec.Raw) -> Any:
+    try:
+        return DECODER.decode(bytes(record).decode())
+    except UnicodeDecodeError:
+        raise SupplierUnavailableError("The registry's reply is not UTF-8. Check marking.base_url.") from None
 
 
 def read_text(value: Any) -> str | None:
