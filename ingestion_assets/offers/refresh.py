@@ -8,7 +8,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from ingestion_assets.offers.matching.listings import Rules
-from ingestion_assets.offers.matching.store import update_matches
+from ingestion_assets.offers.matching.store import match_meanwhile, update_matches
 from resources.config.loaded import Config
 from resources.config.loader import reload_config
 from resources.database.queries import query
@@ -25,7 +25,8 @@ def keep_offers_current(engine: Engine, config: Config) -> Iterator[None]:
     """Around work that stores products or prices. What it stored before it failed is matched too."""
     save_terms(engine, config)
     try:
-        yield
+        with match_meanwhile(engine):
+            yield
     except Exception:
         with suppress(SQLAlchemyError):
             refresh_offers(engine, reload_config(config))

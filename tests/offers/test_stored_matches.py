@@ -15,8 +15,10 @@ from ingestion_assets.offers.matching.grouping import Grouping
 from ingestion_assets.offers.matching.listings import Member, Rules, make_listings
 from ingestion_assets.offers.matching.spelling import Brands
 from ingestion_assets.offers.matching.suggesting import find_near_misses
+from ingestion_assets.offers.refresh import keep_offers_current
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
-from tests.support.shops import list_cheapest, list_matches, open_shop, refresh, stock_shop
+from tests.support.project import wait_for
+from tests.support.shops import CATALOG_FIELDS, list_cheapest, list_matches, open_shop, refresh, stock_shop
 from tests.support.supplier import Answer
 
 GOOD = {"brand": "A", "article": "1"}
@@ -162,3 +164,20 @@ def test_sweeps_run_matches_what_it_stored_even_if_it_fails(project, supplier, s
     assets = [dg.AssetKey(["b", "catalog"])]
     result = job.execute_in_process(asset_selection=assets, partition_key="default", raise_on_error=False)
     assert (result.success, list_matches(project)) == (second_page == [], [["a0", "b0"]])
+
+
+def test_long_load_is_matched_while_it_runs(project, supplier, monkeypatch):
+    monkeypatch.setattr(store, "PRODUCTS_WORTH_MATCHING_MEANWHILE", 2)
+    monkeypatch.setattr(store, "_SECONDS_BETWEEN_LOOKS", 0.01)
+    project.declare(catalog={"fields": CATALOG_FIELDS})
+    pages = [["A1", "B1"], ["C1", "A2"], ["B2"]]
+    supplier.serve(*([{"art": sku, "brand": "IEK", "article": sku[0]} for sku in page] for page in pages))
+
+    def wait_for_matches(sweep):
+        if sweep.pages == 2:
+            wait_for(lambda: project.column("SELECT count(*) FROM product_match") == [4])
+
+    with keep_offers_current(project.engine, project.config):
+        project.sweep(on_page=wait_for_matches)
+    matches = project.column("SELECT array_agg(sku ORDER BY sku) FROM product_match GROUP BY match_id ORDER BY 1")
+    assert matches == [["A1", "A2"], ["B1", "B2"], ["C1"]]

@@ -1,20 +1,28 @@
 """Keeps `product_match` equal to what matching from scratch would give, by redoing only what a change can reach."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, CursorResult, Engine
+from sqlalchemy.exc import SQLAlchemyError
 
 from ingestion_assets.offers.matching.grouping import Grouping, Match
 from ingestion_assets.offers.matching.listings import Member, Rules, make_listings
 from ingestion_assets.offers.matching.spelling import Brands
 from ingestion_assets.offers.matching.suggesting import find_near_misses
+from resources.background import run_in_background
+from resources.database.engine import limit_idle_transactions
 from resources.database.queries import query
 
 SEEDS_PER_BATCH = 2000
+PRODUCTS_WORTH_MATCHING_MEANWHILE = 10_000
+_SECONDS_BETWEEN_LOOKS = 1
+_SECONDS_TO_WAIT_FOR_A_FROZEN_RUN = 60
 
 Keys = tuple[str | None, str | None, int | None]
 """An article key, a barcode key and a match's id. Each leads to the products that have it."""
@@ -30,6 +38,26 @@ def update_matches(engine: Engine, rules: Rules | None = None) -> None:
             matcher.take_in("ingest.list_unmatched_products(NULL)")
         if rules and rules != stored:
             matcher.replace(stored)
+
+
+@contextmanager
+def match_meanwhile(engine: Engine) -> Iterator[None]:
+    """Takes a long load's products in while it runs, so that little is left to match at its end."""
+    stop = threading.Event()
+
+    def match() -> None:
+        with suppress(SQLAlchemyError):  # The backlog stays, for whoever matches next.
+            while not stop.wait(_SECONDS_BETWEEN_LOOKS):
+                with engine.connect() as connection:
+                    waiting = connection.scalar(query("matching/count_backlog"))
+                if waiting >= PRODUCTS_WORTH_MATCHING_MEANWHILE:
+                    update_matches(limit_idle_transactions(engine, _SECONDS_TO_WAIT_FOR_A_FROZEN_RUN))
+
+    run_in_background(match)
+    try:
+        yield
+    finally:
+        stop.set()
 
 
 def finish_upgrade(engine: Engine) -> None:
