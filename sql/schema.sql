@@ -1007,6 +1007,22 @@ CREATE TABLE ingest.incremental_sync_cursor (
 
 COMMENT ON TABLE ingest.incremental_sync_cursor IS 'One row per unfinished sweep: the first page not yet saved.';
 
+CREATE TABLE ingest.known_records (
+    partition_id integer NOT NULL,
+    number bigint NOT NULL,
+    entries bytea NOT NULL
+);
+ALTER TABLE ONLY ingest.known_records ALTER COLUMN entries SET STORAGE EXTERNAL;
+
+ALTER TABLE ingest.known_records ALTER COLUMN number ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME ingest.known_records_number_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
 CREATE TABLE ingest.marking_batch (
     batch_id bigint NOT NULL,
     queue text NOT NULL,
@@ -3202,6 +3218,7 @@ CREATE TABLE ingest.sweep_batch (
     listing_digest bigint
 )
 WITH (toast_tuple_target='8160');
+ALTER TABLE ONLY ingest.sweep_batch ALTER COLUMN seen_ids SET STORAGE EXTERNAL;
 
 CREATE TABLE ingest.sweep_lots (
     sweep_id bigint NOT NULL,
@@ -3392,6 +3409,9 @@ ALTER TABLE ONLY ingest.incremental_sync_cursor
 
 ALTER TABLE ONLY ingest.incremental_sync_cursor
     ADD CONSTRAINT incremental_sync_cursor_sweep_id_key UNIQUE (sweep_id);
+
+ALTER TABLE ONLY ingest.known_records
+    ADD CONSTRAINT known_records_pkey PRIMARY KEY (partition_id, number);
 
 ALTER TABLE ONLY ingest.marking_batch
     ADD CONSTRAINT marking_batch_pkey PRIMARY KEY (batch_id);
@@ -3604,6 +3624,9 @@ ALTER TABLE ONLY ingest.detail
 
 ALTER TABLE ONLY ingest.incremental_sync_cursor
     ADD CONSTRAINT incremental_sync_cursor_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.sweep(sweep_id);
+
+ALTER TABLE ONLY ingest.known_records
+    ADD CONSTRAINT known_records_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.marking_import_part
     ADD CONSTRAINT marking_import_part_import_id_fkey FOREIGN KEY (import_id) REFERENCES ingest.marking_import(import_id) ON DELETE CASCADE;

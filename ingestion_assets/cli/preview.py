@@ -62,7 +62,7 @@ def _show_sample(partition: Partition, connector: Connector, sample: Sample) -> 
         if isinstance(record, BadRecord):
             bad.append(record)
             continue
-        for row, _ in record.rows:
+        for row in (sent.row for sent in record.rows):
             rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
 
     name = printable(f"{partition} {sample.listing}")

@@ -1,25 +1,24 @@
 """Fetches and reads pages ahead of the writer, and hands them over in order."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
+from ingestion_assets.sweeps.chunks import MAX_RECORDS, Chunk, Chunker
 from ingestion_assets.sweeps.past_end import read_failure_past_end
-from ingestion_assets.sweeps.records import BadRecord, GoodRecord, read_record
 from resources.background import run_in_background
 from resources.cursors.boundary import PageBoundary
 from resources.sources.connector import Connector, FetchRequest, FetchResult
 
 _PATIENCE_SECONDS = 1
-_MAX_RECORDS_READ_AHEAD = 1000
 
 
 class FetchedPage(NamedTuple):
     boundary: PageBoundary
     result: FetchResult
-    records: Iterable[GoodRecord | BadRecord]
+    chunks: Iterable[Chunk]
     following: PageBoundary
 
     @property
@@ -29,23 +28,31 @@ class FetchedPage(NamedTuple):
 
 class _Request(NamedTuple):
     result: Future[FetchResult]
-    records: Future[Iterable[GoodRecord | BadRecord]]
+    chunks: Future[Iterable[Chunk]]
 
 
 class Fetcher:
     """Commit each page before taking the next: then at most `concurrency` are requested and not committed."""
 
-    def __init__(self, connector: Connector, concurrency: int, on_wait: Callable[[float], None]) -> None:
+    def __init__(
+        self,
+        connector: Connector,
+        concurrency: int,
+        read_ahead: Callable[[Chunk], None],
+        on_wait: Callable[[float], None],
+    ) -> None:
         """`on_wait` is called every second, with how long the page has been awaited."""
         self._connector = connector
         self._concurrency = concurrency
+        self._chunker = Chunker(connector)
+        self._read_ahead = read_ahead
         self._on_wait = on_wait
         self._requests: dict[tuple[str, str | int], _Request] = {}
 
     def take(self, boundary: PageBoundary) -> FetchedPage:
         request = self._await(boundary)
         try:
-            result, records = request.result.result(), request.records
+            result = request.result.result()
         except Exception as error:
             if not (boundary.is_past_end and (end := read_failure_past_end(boundary, error))):
                 raise
@@ -53,7 +60,7 @@ class Fetcher:
         following = self._advance(boundary, result)
         if not result.asides:  # Later pages may need them, so none is asked for until they are committed.
             self._look_ahead(following, self._concurrency - 1)
-        return FetchedPage(boundary, result, records.result(), following)
+        return FetchedPage(boundary, result, request.chunks.result(), following)
 
     def replace_result(self, boundary: PageBoundary, result: FetchResult) -> FetchedPage:
         """The page, as if the supplier had answered with this result, which has no records."""
@@ -116,13 +123,16 @@ class Fetcher:
     def _start(self, boundary: PageBoundary) -> None:
         connector = self._connector
         result = run_in_background(partial(connector.fetch, FetchRequest(connector.credential, boundary)))
-        records = run_in_background(partial(_read_records, connector, result, boundary.listing))
-        self._requests[boundary.position] = _Request(result, records)
+        chunks = run_in_background(partial(self._cut, result, boundary.listing))
+        self._requests[boundary.position] = _Request(result, chunks)
 
-
-def _read_records(connector: Connector, result: Future[FetchResult], listing: str) -> Iterable[GoodRecord | BadRecord]:
-    """A short page is read now, while PostgreSQL stores the one before. A long one is read as it is written."""
-    sent = result.result().records
-    may_repeat_lots = connector.get_row_rules(listing).adds_up_stock and not result.result().marker.is_stable
-    records = (read_record(connector, record, listing, is_a_lot=may_repeat_lots) for record in sent)
-    return list(records) if isinstance(sent, list) and len(sent) <= _MAX_RECORDS_READ_AHEAD else records
+    def _cut(self, awaited: Future[FetchResult], listing: str) -> Iterable[Chunk]:
+        """A short page is read now, while PostgreSQL stores the one before. A long one is read as it is written."""
+        result = awaited.result()
+        chunks = self._chunker.cut(result.records, listing, is_stable=result.marker.is_stable)
+        if not (isinstance(result.records, Sized) and len(result.records) <= MAX_RECORDS):
+            return chunks
+        read = list(chunks)
+        for chunk in read:
+            self._read_ahead(chunk)
+        return read

@@ -1,50 +1,41 @@
 """The one page loop, for every source and both kinds of sweep."""
 
-import gc
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
-import msgspec
 from sqlalchemy import Engine
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import SQLAlchemyError
 
-from ingestion_assets.sweeps.completeness import Evidence
+from ingestion_assets.sweeps.committing import Committer
 from ingestion_assets.sweeps.fetching import FetchedPage, Fetcher
+from ingestion_assets.sweeps.messages import explain_failure, make_safe
 from ingestion_assets.sweeps.past_end import read_repeat_past_end
-from ingestion_assets.sweeps.repeats import check_for_repeats, digest_position
 from ingestion_assets.sweeps.status import AWAITING_CATALOG
 from ingestion_assets.sweeps.storage.files import note_file
 from ingestion_assets.sweeps.storage.ledger import Absences, Ledger, Sweep
-from ingestion_assets.sweeps.storage.page import PageWriter
 from ingestion_assets.sweeps.storage.retirement import settle_absences
-from ingestion_assets.sweeps.storage.seen import Seen
-from ingestion_assets.sweeps.tally import estimate_records_left
 from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.expiry import Age, explain_expiry
 from resources.cursors.findings import Certainty
 from resources.cursors.store import Cursor, CursorStore, PartitionLock
-from resources.database.engine import describe_database_error
 from resources.errors import (
     CursorExpiredError,
     CursorLoopError,
     CursorSpoiltError,
     FileReplacedError,
-    IngestError,
     LockLostError,
     RequestRefusedError,
     SweepError,
     WaitRequiredError,
-    is_rejection,
 )
-from resources.explaining import explain_error
-from resources.redaction import shorten
-from resources.settings.source import Credential, Partition, Source
+from resources.interpreter import tune_for_pages
+from resources.settings.source import Partition, Source
 from resources.sources.connector import Connector
-from resources.stored_memory import set_aside
 
 MAX_EXPIRED_CURSORS_A_DAY = 3
 MAX_WARNINGS = 20
@@ -71,8 +62,8 @@ def run_sweep(source: Source, partition: Partition, engine: Engine, cursors: Cur
 
     Any failure is recorded and raised as an `IngestError` with no secret in it and nothing chained to it.
     """
-    gc.freeze()  # Or the pages' records would set off a walk through all of Dagster's objects every second.
     with (
+        tune_for_pages(),
         open_connector(source, partition, engine) as connector,
         cursors.lock(partition, options.holder) as lock,
     ):
@@ -80,7 +71,7 @@ def run_sweep(source: Source, partition: Partition, engine: Engine, cursors: Cur
         try:
             return run.sweep()
         except Exception as error:
-            failure = _explain(error, partition, run.page, connector.credential)
+            failure = explain_failure(error, partition, run.page, connector.credential)
             if isinstance(error, SweepError):
                 connector.note_failure()
         with suppress(LockLostError, SQLAlchemyError), lock.transaction():
@@ -93,8 +84,7 @@ class _SweepRun:
 
     _sweep: Sweep
     _boundary: PageBoundary
-    _evidence: Evidence
-    _seen: Seen
+    _committer: Committer
     _cursor_age: Age
 
     def __init__(self, connector: Connector, cursors: CursorStore, lock: PartitionLock, options: RunOptions) -> None:
@@ -106,6 +96,7 @@ class _SweepRun:
         self._policy = connector.source.get_policy(connector.kind)
         self._settings = connector.source.fingerprint_settings(connector.kind)
         self._threshold = options.stale_threshold_seconds or self._policy.stale_threshold_seconds
+        self._make_safe = partial(make_safe, connector.credential)
         self._warnings: set[str] = set()
         self.page = 1
 
@@ -135,7 +126,8 @@ class _SweepRun:
         return self._sweep
 
     def _sweep_pages(self) -> None:
-        fetcher = Fetcher(self._connector, self._policy.concurrency, self._note_wait)
+        read_ahead = self._committer.knowledge.shortcut.read_ahead
+        fetcher = Fetcher(self._connector, self._policy.concurrency, read_ahead, self._note_wait)
         while not self._boundary.done:
             page = fetcher.take(self._boundary)
             try:
@@ -147,52 +139,13 @@ class _SweepRun:
             self._options.on_page(self._sweep)
 
     def _commit(self, page: FetchedPage) -> None:
-        """The rows, the history, the quarantine and the next cursor: all of them, or none."""
-        boundary, marker = page.boundary, page.result.marker
-        is_full = (self._sweep.is_full or marker.is_snapshot) and not marker.has_only_changes
-        with self._lock.transaction() as connection:
-            writer = PageWriter(
-                self._lock,
-                self._sweep,
-                boundary.listing,
-                self._seen,
-                self._connector.get_row_rules(boundary.listing),
-                last_wins=boundary.is_feed or not is_full,
-                record_count=marker.record_count,
-                max_bad_ratio=self._policy.max_bad_ratio,
-            )
-            writer.write(page.records, page.result.removed)
-            writer.check_bad_ratio()
-            digests, repeated, relisted = writer.digests, writer.repeated, writer.relisted
-            if page.result.asides:
-                digest, repeated = set_aside(connection, self._sweep.sweep_id, boundary.listing, page.result.asides)
-                digests, relisted = dict.fromkeys(digests, digest), repeated
-            if self._connector.may_go_round:
-                check_for_repeats(connection, self._sweep, page, digests, relisted)
-            evidence = self._evidence.add_page(page, repeated, relisted, is_full=self._sweep.is_full)
-            # A sum that may lack a lot is wrong, so the last good one stays.
-            if page.following.done and self._connector.kind == "commerce" and evidence.certainty < Certainty.DOUBTFUL:
-                writer.store_sums()
-            self._ledger.record_page(
-                Cursor(self._sweep.sweep_id, page.following),
-                position_digest=digest_position(boundary),
-                is_full=is_full,
-                records_left=estimate_records_left(page.following) if page.following.is_last_listing else None,
-                evidence=msgspec.json.encode(evidence.rewrite(self._make_safe)).decode(),
-                total_change=evidence.total_change,
-                counts=self._sweep.spell_counts_with(writer.counts_by_entity),
-                skipped_parents=page.result.skipped_parents,
-                **digests,
-                **writer.counts,
-            )
-            self._sweep = self._ledger.get(self._sweep.sweep_id)
-        writer.note_committed()
-        self._boundary, self._evidence, self._cursor_age = page.following, evidence, Age.THIS_RUN
+        self._sweep = self._committer.commit(self._sweep, page)
+        self._boundary, self._cursor_age = page.following, Age.THIS_RUN
         self.page += 1
-        self._warn(finding.text for finding in marker.findings)
+        self._warn(finding.text for finding in page.result.marker.findings)
 
     def _complete(self) -> None:
-        sweep, evidence = self._sweep, self._evidence.rewrite(self._make_safe)
+        sweep, evidence = self._sweep, self._committer.evidence.rewrite(self._make_safe)
         # What was missed will not be listed as a change again, so the next sweep must be a full one.
         may_go_on = evidence.certainty < Certainty.DOUBTFUL and not sweep.skipped_parents
         watermark = self._connector.strategy.compute_watermark(self._boundary, sweep.started_at) if may_go_on else None
@@ -200,8 +153,8 @@ class _SweepRun:
             absences = Absences()
             if sweep.is_full:
                 complete_stock = self._connector.list_complete_stock(self._boundary)
-                max_ratio = self._policy.max_retire_ratio
-                absences = settle_absences(self._lock, sweep, evidence.certainty, max_ratio, complete_stock)
+                seen, max_ratio = self._committer.knowledge.seen, self._policy.max_retire_ratio
+                absences = settle_absences(self._lock, sweep, seen, evidence.certainty, max_ratio, complete_stock)
             if file := self._connector.describe_file(self._boundary):
                 note_file(self._lock, sweep.sweep_id, file, self._connector.credential.secrets)
                 self._options.log.info(self._make_safe(file.describe()))
@@ -275,8 +228,7 @@ class _SweepRun:
     def _take_up(self, cursor: Cursor) -> None:
         boundary = self._boundary = cursor.boundary
         sweep = self._sweep = self._ledger.get(cursor.sweep_id)
-        self._seen = Seen.load(self._lock, cursor.sweep_id, boundary.listing)
-        self._evidence = Evidence.load(sweep, boundary)
+        self._committer = Committer(self._connector, self._lock, self._ledger, sweep, boundary)
         self._cursor_age = Age.of(boundary, sweep.pages)
         self.page = sweep.pages + 1
 
@@ -297,21 +249,3 @@ class _SweepRun:
             if text not in self._warnings and len(self._warnings) < MAX_WARNINGS:
                 self._warnings.add(text)
                 self._options.log.warning(text)
-
-    def _make_safe(self, text: str) -> str:
-        return shorten(self._connector.credential.secrets.conceal(text), 1000)
-
-
-def _explain(error: Exception, partition: Partition, page: int, credential: Credential) -> IngestError:
-    if isinstance(error, DBAPIError):
-        error = SweepError(f"PostgreSQL could not save it: {describe_database_error(error)}.")
-    sentences = [f"{partition}, page {page}:", explain_error(error, credential.secrets)]
-    if is_rejection(error) and credential.variables:
-        sentences.append(f"The credential is in {' and '.join(credential.variables)}.")
-    if page > 1:
-        sentences.append("Earlier pages are saved, and the next run resumes here.")
-    # The error is reused for its type. Its traceback is dropped, as the frames hold secrets.
-    failure = error if isinstance(error, IngestError) else SweepError()
-    failure.args = (" ".join(sentences),)
-    failure.__cause__ = failure.__context__ = failure.__traceback__ = None
-    return failure

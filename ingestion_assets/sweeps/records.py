@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from ingestion_assets.sweeps.storage.entities import ENTITY_BY_ROW_TYPE, SentRow
 from resources.digests import compute_digest
 from resources.errors import BadRecordError
 from resources.redaction import Secrets, printable
@@ -31,10 +32,9 @@ _UNUSED_ENDINGS = {
 }
 
 
-class GoodRecord(msgspec.Struct, frozen=True):
+class GoodRecord(msgspec.Struct, frozen=True, gc=False):
     sku: str
-    rows: list[tuple[Row, bytes]]
-    """Each with its JSON."""
+    rows: list[SentRow]
     digest: int | None = None
     """Of the record as it was sent, where equal rows do not make it the same record."""
 
@@ -56,10 +56,15 @@ def read_record(connector: Connector, record: Any, listing: str, *, is_a_lot: bo
         if not isinstance(record, dict):
             raise BadRecordError("The record is not a JSON object.")
         sku = parse_identifier(connector.read_sku(record, listing), "sku")
-        rows = [(row, encode_row(row)) for row in connector.parse(sku, record, listing)]
+        rows = list(map(prepare_row, connector.parse(sku, record, listing)))
         return GoodRecord(sku, rows, compute_digest(ascii(record).encode()) if is_a_lot else None)
     except BadRecordError as error:
         return _describe_bad_record(record, sku, error, connector.credential.secrets)
+
+
+def prepare_row(row: Row) -> SentRow:
+    entity, encoded = ENTITY_BY_ROW_TYPE[type(row)], encode_row(row)
+    return SentRow(row, entity, entity.get_key(row), compute_digest(encoded), encoded)
 
 
 def encode_row(row: Row) -> bytes:

@@ -1,9 +1,12 @@
 """Notices paging that goes round. It reads the saved pages, so it works across restarts."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyroaring import BitMap
 from sqlalchemy import Connection
 
 from ingestion_assets.sweeps.fetching import FetchedPage
-from ingestion_assets.sweeps.storage.ledger import Sweep
 from resources.cursors.boundary import PageBoundary
 from resources.database.queries import query
 from resources.digests import compute_digest
@@ -17,17 +20,42 @@ def digest_position(boundary: PageBoundary) -> int:
     return compute_digest(repr(boundary.position).encode())
 
 
-def check_for_repeats(
-    connection: Connection, sweep: Sweep, page: FetchedPage, digests: dict[str, int | None], relisted: int
-) -> None:
-    """Call before the page is recorded. `relisted` is how many of its records an earlier page had."""
-    boundary, following, number = page.boundary, page.following, sweep.pages + 1
-    values = {
-        "sweep_id": sweep.sweep_id,
-        "feed_from": number - MAX_SAME_FEED_PAGES_IN_A_ROW,
-        "next_position": digest_position(following),
-    }
-    earlier = connection.execute(query("sweeps/find_repeats"), values | digests).one()
+class _Repeats(NamedTuple):
+    """Earlier pages that a page repeats or points back to, by their numbers."""
+
+    points_to: int | None = None
+    same_content: int | None = None
+    recently_same: int = 0
+    """How many."""
+    same_keys: Sequence[int] = ()
+
+
+class EarlierPages:
+    """Keeps half of each digest in memory, which rules out nearly every page without a query."""
+
+    def __init__(self, connection: Connection, sweep_id: int) -> None:
+        self._connection = connection
+        self._sweep_id = sweep_id
+        self._halves = BitMap(connection.scalar(query("sweeps/list_page_digests"), {"sweep_id": sweep_id}) or ())
+
+    def check(self, page: FetchedPage, number: int, digests: dict[str, int | None], relisted: int) -> None:
+        """Call before the page is recorded. `relisted` is how many of its records an earlier page had."""
+        next_position, keys = digest_position(page.following), digests["keys_digest"]
+        earlier = _Repeats()
+        if _halve(next_position, keys) & self._halves:
+            feed_from = number - MAX_SAME_FEED_PAGES_IN_A_ROW
+            values = {"sweep_id": self._sweep_id, "feed_from": feed_from, "next_position": next_position}
+            earlier = _Repeats(*self._connection.execute(query("sweeps/find_repeats"), values | digests).one())
+        _check(page, number, earlier, relisted)
+        self._halves |= _halve(digest_position(page.boundary), keys)
+
+
+def _halve(*digests: int | None) -> BitMap:
+    return BitMap([digest & 0xFFFFFFFF for digest in digests if digest is not None])
+
+
+def _check(page: FetchedPage, number: int, earlier: _Repeats, relisted: int) -> None:
+    boundary, following = page.boundary, page.following
     if not following.done:
         _check_next_position(page, earlier.points_to)
     if boundary.is_feed:

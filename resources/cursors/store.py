@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 from psycopg.errors import LockNotAvailable
@@ -32,20 +33,27 @@ class PartitionLock:
     partition_id: int
     holder: str
     connection: Connection
+    direct_session: object = None
+    """The driver's connection that took the lock, if no pooler is between. It has the lock for as long as it lives."""
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         """Commits only if the lock is held throughout."""
         try:
             with self.connection.begin():
-                # SQLAlchemy replaces a dropped connection with one that has no lock.
-                if not self.connection.scalar(query("cursors/holds_lock"), {"partition_id": self.partition_id}):
+                if not self._is_held():
                     raise LockLostError(str(self.partition))
                 yield self.connection
         except DBAPIError as error:
             if error.connection_invalidated:
                 raise LockLostError(str(self.partition)) from None
             raise
+
+    def _is_held(self) -> bool:
+        """SQLAlchemy replaces a dropped connection with one that has no lock, and a pooler may do so unseen."""
+        if self.connection.connection.driver_connection is self.direct_session:
+            return True
+        return bool(self.connection.scalar(query("cursors/holds_lock"), {"partition_id": self.partition_id}))
 
 
 class CursorStore:
@@ -73,9 +81,11 @@ class CursorStore:
             try:
                 with connection.begin():
                     partition_id = register_partition(connection, partition)
-                    connection.execute(query("cursors/prepare_session"), {"holder": holder})
+                    server_pid = connection.scalar(query("cursors/prepare_session"), {"holder": holder})
                 _acquire(connection, partition, partition_id)
-                yield PartitionLock(partition, partition_id, holder, connection)
+                session: Any = connection.connection.driver_connection
+                is_direct = session.info.backend_pid == server_pid  # A pooler makes that number up.
+                yield PartitionLock(partition, partition_id, holder, connection, session if is_direct else None)
             finally:
                 # Closing frees it too, but only a moment later, when the server notices.
                 with suppress(DBAPIError):

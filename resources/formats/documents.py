@@ -11,6 +11,7 @@ from typing import IO, Any, Literal
 
 from resources.errors import BadReplyError, SupplierError
 from resources.formats import xml
+from resources.formats.json_cutting import cut_document
 from resources.formats.json_stream import MAX_VALUE_CHARACTERS, JsonStream, ValueTooLargeError, decode
 
 MAX_RECORDS = 2_000_000
@@ -37,7 +38,7 @@ class Records:
 @dataclass(frozen=True)
 class Document:
     value: Any
-    """If the records are streamed, their list is empty here."""
+    """If the records are streamed or cut out, their list is empty here."""
     streamed: Records | None = None
 
     def take_list(self, selected: Any) -> Records | None:
@@ -48,13 +49,22 @@ class Document:
 
 
 def read_document(
-    file: IO[bytes], size: int, stream_at: Keys | None, format: Format = "json", encoding: str | None = None
+    file: IO[bytes],
+    size: int,
+    stream_at: Keys | None,
+    format: Format = "json",
+    encoding: str | None = None,
+    *,
+    may_cut: bool = False,
 ) -> Document:
-    """Reads it all, so one that is cut off fails before any of it is used. A long list at `stream_at` stays on disk."""
+    """Reads it all, so one that is cut off fails before any of it is used. A long list at `stream_at` stays on disk.
+
+    With `may_cut`, a short one stays undecoded, as `CutRecords`.
+    """
     try:
         if format == "xml":
             return _read_xml(file, size, stream_at, encoding)
-        return _read_json(file, size, stream_at, encoding)
+        return _read_json(file, size, stream_at, encoding, may_cut)
     except ValueTooLargeError:
         raise SupplierError(
             "has a value over 16 MiB, the limit for what is read in one piece. Ask for smaller pages, "
@@ -70,10 +80,14 @@ def read_document(
         raise BadReplyError(f"is not the JSON expected ({error}).") from None
 
 
-def _read_json(file: IO[bytes], size: int, stream_at: Keys | None, encoding: str | None) -> Document:
+def _read_json(file: IO[bytes], size: int, stream_at: Keys | None, encoding: str | None, may_cut: bool) -> Document:
     if size <= STREAM_ABOVE_BYTES or stream_at is None:
         content = _read_whole(file, size)
-        return Document(decode(content.decode(encoding).encode() if encoding else content))
+        content = content.decode(encoding).encode() if encoding else content
+        if may_cut and stream_at is not None and (parts := cut_document(content, stream_at)):
+            envelope, cut = parts
+            return Document(envelope, Records(cut, len(cut)))
+        return Document(decode(content))
 
     def open_stream() -> JsonStream:
         text: Any = codecs.getreader(encoding or "utf-8-sig")(_rewind(file))

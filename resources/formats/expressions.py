@@ -69,7 +69,12 @@ class Expression:
 
     def list_starts(self) -> list[str]:
         """Plain paths that hold all it reads: `offers` for `min(offers[].price)`."""
-        return [".".join(json.dumps(key, ensure_ascii=False) for key in keys) for keys in _find_starts(self._tree)]
+        starts = filter(None, _find_starts(self._tree))
+        return [".".join(json.dumps(key, ensure_ascii=False) for key in keys) for keys in starts]
+
+    def may_read(self, keys: tuple[str, ...]) -> bool:
+        """Whether the value at this plain path can affect what it selects."""
+        return any(keys[: len(start)] == start[: len(keys)] for start in _find_starts(self._tree))
 
 
 compile_expression = cache(Expression)
@@ -116,8 +121,9 @@ def _walk(node: Any) -> Iterator[Any]:
 
 
 def _find_starts(node: Any) -> Iterator[tuple[str, ...]]:
-    if keys := _find_plain_keys(node):
-        yield keys
+    """An empty path stands for the whole value."""
+    if (keys := _find_plain_keys(node)) is not None or node["type"] == "identity":
+        yield keys or ()
     elif node["type"] in _PATH_NODES:
         yield from _find_starts(node["children"][0])
     elif node["type"] != "expref":

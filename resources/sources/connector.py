@@ -99,6 +99,8 @@ class Connector(ABC):
     """Whether the config says how it pages and what it reads, so that `ingest doctor` looks at a sample."""
     may_go_round = True
     """Whether the supplier does the paging, so that a page which repeats an earlier one means a loop."""
+    unread_paths: Sequence[tuple[str, ...]] = ()
+    """Places in a record that `parse` takes nothing from, so that a change there is none to the record."""
 
     def __init__(self, context: Context) -> None:
         self.source = context.source

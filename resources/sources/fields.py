@@ -1,10 +1,11 @@
 """Reads what one key under `fields` selects, and the lists that `stock_records` and `price_records` select."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
 from resources.errors import BadRecordError
+from resources.formats.documents import Keys
 from resources.formats.expressions import Expression
 from resources.sources.mapping_settings import Constant
 
@@ -45,6 +46,11 @@ class Field:
                 if self.read(record) not in (None, [], {}):
                     return []
         return [f"{prefix}{self.name}: `{self.expression.text}` matches nothing in the sample. Check its spelling."]
+
+
+def select_unread(paths: Iterable[Keys], fields: Collection[Field]) -> list[Keys]:
+    expressions = [field.expression for field in fields if field.expression]
+    return [path for path in paths if not any(expression.may_read(path) for expression in expressions)]
 
 
 class Entries:

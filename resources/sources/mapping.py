@@ -1,11 +1,14 @@
 """Makes rows from records by the `fields` in the config."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
+from resources.formats.documents import Keys
 from resources.formats.expressions import Expression
 from resources.settings.common import Settings
-from resources.sources.fields import Entries, Field, select
+from resources.sources.fields import Entries, Field, select, select_unread
 from resources.sources.mapping_settings import CatalogMappingSettings, CommerceMappingSettings, Constant
 from resources.sources.rows import Price, Product, Row, RowRules, Stock
 from resources.sources.values import (
@@ -44,6 +47,7 @@ class CatalogMapping:
         ]
         mapped = [setting for _, setting in catalog.fields if isinstance(setting, str)]
         self._left_out = [keys for text in [*mapped, *left_out] if text and (keys := Expression(text).keys)]
+        self.unread_paths = select_unread(self._left_out, self._fields.values())
 
     def parse(self, sku: str, record: dict[str, Any]) -> list[Row]:
         values: dict[str, Any] = {"sku": sku, "attributes": omit(record, self._left_out)}
@@ -58,7 +62,8 @@ class CatalogMapping:
 
 
 class CommerceMapping:
-    def __init__(self, commerce: CommerceMappingSettings) -> None:
+    def __init__(self, commerce: CommerceMappingSettings, ignored: Iterable[str] = ()) -> None:
+        """`ignored` are the catalog's, which tell what changes all the time."""
         self._settings = commerce
         self._separator = commerce.decimal_separator
         self._fields = fields = _compile_fields(commerce, commerce.fields)
@@ -82,14 +87,19 @@ class CommerceMapping:
         self.rules = RowRules(adds_up_stock=commerce.duplicates == "sum", whole=tuple(whole), only=only)
         # An entry's warehouse is its own, unless the whole listing is one warehouse's.
         self._has_parents_warehouse = str(commerce.fields.warehouse).partition(".")[0] == "each"
+        lists = [entries.field for entries in (self._price_entries, self._stock_entries) if entries]
+        paths: list[Keys] = [keys for text in ignored if (keys := Expression(text).keys)]
+        self.unread_paths = select_unread(paths, [*fields.values(), *self._prices.values(), *lists])
 
-    def parse(self, sku: str, record: dict[str, Any]) -> Iterator[Row]:
+    def parse(self, sku: str, record: dict[str, Any]) -> list[Row]:
+        rows: list[Row] = []
         if self._prices:
             for entry in self._price_entries.read(record) if self._price_entries else [record]:
-                yield from self._parse_prices(sku, entry, record)
+                rows += self._parse_prices(sku, entry, record)
         if "quantity" in self._fields:
             for entry in self._stock_entries.read(record) if self._stock_entries else [record]:
-                yield self._parse_stock(sku, entry, record)
+                rows.append(self._parse_stock(sku, entry, record))
+        return rows
 
     def explain_unmatched(self, records: Iterable[Any]) -> list[str]:
         """A sentence for each expression that matches nothing in a sample of records, and each key that is idle."""
@@ -114,13 +124,13 @@ class CommerceMapping:
         idle = [] if self._prices else [key for key, value in keys.items() if value is not None]
         return [f"`{key}` has no effect, as `fields` has no `price`." for key in idle]
 
-    def _parse_prices(self, sku: str, entry: Any, record: dict[str, Any]) -> Iterator[Price]:
-        unit = parse_text(self._read("unit", entry, record), "unit")
-        currency = parse_text(self._read("currency", entry, record), "currency") or self._settings.currency
-        numbers = {
-            name: parse(self._read(name, entry, record), name, self._separator)
-            for name, parse in self._number_parsers.items()
-        }
+    def _parse_prices(self, sku: str, entry: Any, record: dict[str, Any]) -> list[Price]:
+        unit = self._read_text("unit", entry, record)
+        currency = self._read_text("currency", entry, record) or self._settings.currency
+        numbers = {}
+        for name, parse in self._number_parsers.items():
+            numbers[name] = parse(self._read(name, entry, record), name, self._separator)
+        rows = []
         for price_type, field in self._prices.items():
             price = parse_price(field.read(entry), "price", self._separator)
             amount = price.number
@@ -128,7 +138,7 @@ class CommerceMapping:
                 amount = divide_price(amount, self._read("price_per", entry, record), self._separator)
             if "price_type" in self._fields:
                 price_type = parse_identifier(self._read("price_type", entry, record), "price_type")
-            yield Price(
+            row = Price(
                 sku=sku,
                 price_type=price_type,
                 amount=amount,
@@ -137,22 +147,25 @@ class CommerceMapping:
                 on_request=price.is_on_request,
                 vat_included=self._settings.vat_included,
                 unit=unit,
-                **numbers,
             )
+            rows.append(replace(row, **numbers) if numbers else row)
+        return rows
 
     def _parse_stock(self, sku: str, entry: Any, record: dict[str, Any]) -> Stock:
         quantity = parse_quantity(self._fields["quantity"].read(entry), "quantity", self._separator)
         holder = record if self._has_parents_warehouse else entry
-        warehouse = parse_text(self._read("warehouse", holder, holder), "warehouse")
-        # Lots in different units must not be added, so each may name its own.
-        unit = self._read("unit", entry if self.rules.adds_up_stock else record, record)
+        warehouse = self._read_text("warehouse", holder, holder)
         return Stock(
             sku=sku,
             warehouse=parse_identifier(warehouse, "warehouse") if warehouse or self._stock_entries else "",
             quantity=quantity.number,
             quantity_text=quantity.words,
-            unit=parse_text(unit, "unit"),
+            # Lots in different units must not be added, so each may name its own.
+            unit=self._read_text("unit", entry if self.rules.adds_up_stock else record, record),
         )
+
+    def _read_text(self, name: str, entry: Any, record: Any) -> str | None:
+        return parse_text(self._read(name, entry, record), name) if name in self._fields else None
 
     def _read(self, name: str, entry: Any, record: Any) -> Any:
         """From the entry, or else from its record, which may say it once for all its entries."""

@@ -7,14 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from decimal import Decimal
 
-import msgspec
 import pytest
 from sqlalchemy import text
 
+from ingestion_assets.sweeps.records import prepare_row
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, PRODUCT
 from ingestion_assets.sweeps.storage.ledger import Ledger
-from ingestion_assets.sweeps.storage.tables import Leaver, Tables
-from resources.digests import compute_digest
+from ingestion_assets.sweeps.storage.tables import Leaver, Tables, find_rows
 from resources.settings.source import Partition
 from resources.sources.rows import Price, Product, Stock
 from tests.support.mirror import Mirror, summarize
@@ -38,8 +37,8 @@ def write_something(lock, chance):
     sweep_id = lock.connection.scalar(text("SELECT txid_current()"))  # Each transaction is a sweep of its own.
     tables = Tables(lock, sweep_id, Counter())
     rows = [make_row(entity, chance) for _ in range(chance.randint(1, 4))]
-    sent = {entity.get_key(row): (compute_digest(encoded := msgspec.json.encode(row)), encoded) for row in rows}
-    stored = {key: found[0] for key, found in tables.find(entity, {row.sku for row in rows}).items()}
+    sent = {row.key: row for row in map(prepare_row, rows)}
+    stored = {key: found[0] for key, found in find_rows(lock, entity, {row.sku for row in rows}).items()}
     if chance.random() < 0.3:
         tables.close(entity, [Leaver(key, row_id) for key, row_id in stored.items() if chance.random() < 0.6])
     else:
@@ -93,10 +92,11 @@ def test_page_that_began_first_and_commits_last_is_not_missed(project, supplier,
     is_written, may_commit, record_page = threading.Event(), threading.Event(), Ledger.record_page
 
     def record_and_wait(*arguments, **page):
-        record_page(*arguments, **page)
+        sweep = record_page(*arguments, **page)
         if not is_written.is_set():
             is_written.set()
             assert may_commit.wait(60)
+        return sweep
 
     monkeypatch.setattr(Ledger, "record_page", record_and_wait)
     mirror = Mirror(project)

@@ -49,8 +49,8 @@ def test_reconnecting_does_not_bring_the_lock_back(project):
     with project.cursors.lock(PARTITION, "old") as lock:
         cut_off_the_holder(project)
         for _ in range(2):
-            with pytest.raises(LockLostError), lock.transaction():
-                pass
+            with pytest.raises(LockLostError), lock.transaction() as connection:
+                connection.exec_driver_sql("SELECT 1")
 
 
 def test_cursor_is_saved_and_deleted_with_the_transaction(project, supplier):

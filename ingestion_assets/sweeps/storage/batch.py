@@ -1,13 +1,10 @@
-"""A page's records, gathered until there are enough to be worth a write. It does no I/O."""
+"""The records of one chunk that had to be read, gathered for one write. It does no I/O."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ingestion_assets.sweeps.records import BadRecord, GoodRecord
-from ingestion_assets.sweeps.storage.entities import ENTITY_BY_ROW_TYPE, Entity, Key
-
-_MAX_RECORDS = 1000
-_MAX_BYTES = 4 * 1024 * 1024
+from ingestion_assets.sweeps.storage.entities import Entity, Key, SentRow
 
 
 @dataclass
@@ -25,69 +22,57 @@ class Batch:
         self._last_wins = last_wins
         self._replaced = replaced
         self._set_aside = set_aside
-        self._size = 0
-        self._count = 0
         self._latest_by_sku: dict[str, GoodRecord] = {}
         self._bad_by_sku: dict[str | None, list[Quarantined]] = defaultdict(list)
         self.good: list[GoodRecord] = []
         self.bad: list[Quarantined] = []
-        self.rows: dict[Entity, dict[Key, bytes]] = defaultdict(dict)
+        self.rows: dict[Entity, dict[Key, SentRow]] = defaultdict(dict)
+        self.places: dict[Entity, dict[Key, int]] = defaultdict(dict)
+        """In the chunk, of the first record to have each of `rows`, and in the same order."""
+        self.contested: list[int] = []
+        """The places of records that had a key twice, or shared one."""
         self.lots: list[bytes] = []
         self.duplicates = 0
-        self.losers: list[bytes] = []
-        """Rows that gave way to a different one."""
+        self.losers: list[int] = []
+        """The fingerprints of rows that gave way to a different one."""
 
-    @property
-    def is_full(self) -> bool:
-        return self._count >= _MAX_RECORDS or self._size > _MAX_BYTES
-
-    def add_good(self, record: GoodRecord) -> None:
-        self._count += 1
+    def add_good(self, record: GoodRecord, place: int) -> None:
         self.good.append(record)
         if self._replaced:
             self._drop_earlier_rows(record)
         if record.sku in self._bad_by_sku:
             for earlier in self._bad_by_sku[record.sku]:
                 earlier.outdated |= name_given(record, self._replaced)
-        for row, encoded in record.rows:
-            self._size += len(encoded)
-            entity = ENTITY_BY_ROW_TYPE[type(row)]
-            if entity is self._set_aside:
-                self.lots.append(encoded)
-                continue
-            key, rows = entity.get_key(row), self.rows[entity]
-            if key in rows:
-                self._choose_between(rows, key, encoded)
+        for row in record.rows:
+            if row.entity is self._set_aside:
+                self.lots.append(row.encoded)
+            elif self.rows[row.entity].setdefault(row.key, row) is row:
+                self.places[row.entity][row.key] = place
             else:
-                rows[key] = encoded
+                self._choose_between(self.rows[row.entity], row)
+                self.contested += [self.places[row.entity][row.key], place]
 
     def add_bad(self, record: BadRecord, place_in_sweep: int) -> None:
-        self._count += 1
-        self._size += len(record.payload)
         self.bad.append(Quarantined(record, place_in_sweep if self._last_wins else -place_in_sweep))
         self._bad_by_sku[record.sku].append(self.bad[-1])
 
-    def _choose_between(self, rows: dict[Key, bytes], key: Key, later: bytes) -> None:
+    def _choose_between(self, rows: dict[Key, SentRow], later: SentRow) -> None:
         self.duplicates += 1
-        earlier = rows[key]
-        if later != earlier:
-            rows[key], loser = (later, earlier) if self._last_wins else (earlier, later)
-            self.losers.append(loser)
+        earlier = rows[later.key]
+        if later.encoded != earlier.encoded:
+            rows[later.key], loser = (later, earlier) if self._last_wins else (earlier, later)
+            self.losers.append(loser.fingerprint)
 
     def _drop_earlier_rows(self, record: GoodRecord) -> None:
         earlier = self._latest_by_sku.get(record.sku)
         self._latest_by_sku[record.sku] = record
-        for row, encoded in earlier.rows if earlier else ():
-            entity = ENTITY_BY_ROW_TYPE[type(row)]
-            if entity in self._replaced and self.rows[entity].pop(entity.get_key(row), None) is not None:
+        for row in earlier.rows if earlier else ():
+            if row.entity in self._replaced and self.rows[row.entity].pop(row.key, None) is not None:
+                del self.places[row.entity][row.key]
                 self.duplicates += 1
-                self.losers.append(encoded)
+                self.losers.append(row.fingerprint)
 
 
 def name_given(record: GoodRecord, replaced: tuple[Entity, ...]) -> set[str]:
     """What the record gives anew, so that an older record of its SKU has no say in it."""
-    names = {entity.name for entity in replaced}
-    for row, _ in record.rows:
-        entity = ENTITY_BY_ROW_TYPE[type(row)]
-        names.add(entity.name_row(entity.get_key(row)))
-    return names
+    return {entity.name for entity in replaced} | {row.entity.name_row(row.key) for row in record.rows}

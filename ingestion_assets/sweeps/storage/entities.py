@@ -41,6 +41,18 @@ class Entity:
         )
 
 
+class SentRow(msgspec.Struct, frozen=True, gc=False):
+    """A row, with all that storing it takes. That is worked out while PostgreSQL is busy with the page before."""
+
+    row: Row
+    entity: Entity
+    key: Key
+    fingerprint: int
+    """The digest of `encoded`."""
+    encoded: bytes
+    """As JSON."""
+
+
 def _get_price_key(row: Price) -> Key:
     return str(row.sku), str(row.price_type), None if row.min_quantity is None else Decimal(str(row.min_quantity))
 

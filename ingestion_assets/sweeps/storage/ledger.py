@@ -3,10 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+from resources.cursors.boundary import PageBoundary
 from resources.cursors.store import Cursor, CursorStore, PartitionLock
 from resources.database.queries import query
 
@@ -98,9 +99,11 @@ class Ledger:
     def resume(self, sweep_id: int, stale_threshold_seconds: int) -> None:
         self._execute("resume", sweep_id=sweep_id, stale_threshold_seconds=stale_threshold_seconds)
 
-    def record_page(self, following: Cursor, **page: Any) -> None:
-        self._execute("record_page", sweep_id=following.sweep_id, **page)
-        self._cursors.save(self._lock, following)
+    def record_page(self, sweep: Sweep, following: PageBoundary, **page: Any) -> Sweep:
+        """Returns the sweep with that page."""
+        changed = self._execute("record_page", sweep_id=sweep.sweep_id, **page).mappings().one()
+        self._cursors.save(self._lock, Cursor(sweep.sweep_id, following))
+        return replace(sweep, **changed)
 
     def note_wait(self, waiting_for: str | None) -> None:
         self._execute("note_wait", waiting_for=waiting_for)

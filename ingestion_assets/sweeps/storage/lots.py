@@ -7,12 +7,12 @@ from functools import reduce
 
 import msgspec
 
-from ingestion_assets.sweeps.records import GoodRecord, encode_row
-from ingestion_assets.sweeps.storage.entities import STOCK, Key
+from ingestion_assets.sweeps.records import GoodRecord, prepare_row
+from ingestion_assets.sweeps.storage.entities import Key, SentRow
 from ingestion_assets.sweeps.storage.tables import join_json
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
-from resources.sources.rows import Row, Stock
+from resources.sources.rows import Stock
 
 _SUMS_AT_A_TIME = 1000
 _EXACT = Context(prec=99)
@@ -31,26 +31,26 @@ class Lots:
         values = {"lots": join_json(lots), "spared_skus": list(spared_skus)}
         self._connection.execute(query("lots/set_aside"), self._sweep | values)
 
-    def list_sums(self) -> Iterator[dict[Key, bytes]]:
+    def list_sums(self) -> Iterator[dict[Key, SentRow]]:
         if not self._connection.scalar(query("lots/has_any"), self._sweep):
             return
         statement = query("lots/list").execution_options(yield_per=_SUMS_AT_A_TIME)
         for groups in self._connection.scalars(statement, self._sweep).partitions(_SUMS_AT_A_TIME):
             sums = (add_up([_DECODER.decode(lot) for lot in lots]) for lots in groups)
-            yield {STOCK.get_key(stock): encode_row(stock) for stock in sums}
+            yield {row.key: row for row in map(prepare_row, sums)}
 
 
 def add_up_within(record: GoodRecord) -> GoodRecord:
     """For a record that holds all its SKU's lots."""
-    others: list[tuple[Row, bytes]] = []
+    others: list[SentRow] = []
     lots_by_key: dict[Key, list[Stock]] = defaultdict(list)
-    for row, encoded in record.rows:
-        if isinstance(row, Stock):
-            lots_by_key[STOCK.get_key(row)].append(row)
+    for sent in record.rows:
+        if isinstance(sent.row, Stock):
+            lots_by_key[sent.key].append(sent.row)
         else:
-            others.append((row, encoded))
+            others.append(sent)
     sums = map(add_up, lots_by_key.values())
-    return GoodRecord(record.sku, [*others, *((stock, encode_row(stock)) for stock in sums)])
+    return GoodRecord(record.sku, [*others, *map(prepare_row, sums)])
 
 
 def add_up(lots: Sequence[Stock]) -> Stock:

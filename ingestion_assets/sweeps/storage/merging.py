@@ -1,17 +1,17 @@
 """Decides what a batch does to the stored rows: which it adds, changes, leaves, spares and closes."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from pyroaring import BitMap64
 
 from ingestion_assets.sweeps.storage.batch import Batch
-from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, Entity, Key
+from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, Entity, Key, SentRow
+from ingestion_assets.sweeps.storage.knowledge import Knowledge
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from ingestion_assets.sweeps.storage.quarantine import Quarantine
-from ingestion_assets.sweeps.storage.seen import Seen
-from ingestion_assets.sweeps.storage.tables import Leaver, Outcome, SentRow, StoredRows, Tables
+from ingestion_assets.sweeps.storage.tables import Leaver, Outcome, StoredRows, Tables
 from resources.cursors.store import PartitionLock
 from resources.sources.rows import RowRules
 
@@ -23,7 +23,9 @@ class Merged:
     stored: StoredRows
     """The rows of the batch's SKUs, as they were before."""
     ids: list[int] = field(default_factory=list)
-    duplicates: int = 0
+    fingerprints: list[int] = field(default_factory=list)
+    """These and `ids` are of the batch's rows, in their order."""
+    duplicate_keys: list[Key] = field(default_factory=list)
     new_keys: list[Key] = field(default_factory=list)
     """Of rows that were absent or closed."""
     variants: list[int] = field(default_factory=list)
@@ -33,9 +35,12 @@ class Merged:
 class Merger:
     """Serves one page."""
 
-    def __init__(self, lock: PartitionLock, sweep: Sweep, seen: Seen, rules: RowRules, counts: Counter[str]) -> None:
+    def __init__(
+        self, lock: PartitionLock, sweep: Sweep, knowledge: Knowledge, rules: RowRules, counts: Counter[str]
+    ) -> None:
         self._sweep = sweep
-        self._seen = seen
+        self._seen = knowledge.seen
+        self._finder = knowledge.finder
         self._is_a_share = rules.is_a_share
         entities = ENTITIES_BY_KIND[lock.partition.kind]
         self._entities = [entity for entity in entities if rules.only is None or entity.row_type in rules.only]
@@ -43,19 +48,18 @@ class Merger:
         self.tables = Tables(lock, sweep.sweep_id, counts)
         self.ids_on_page = BitMap64()
 
-    def merge(self, entity: Entity, rows: dict[Key, SentRow], skus: Iterable[str], *, last_wins: bool) -> Merged:
-        merged = Merged(self.tables.find(entity, skus))
+    def merge(self, entity: Entity, rows: dict[Key, SentRow], skus: Collection[str], *, last_wins: bool) -> Merged:
+        merged = Merged(self._finder.find(entity, skus), fingerprints=[row.fingerprint for row in rows.values()])
         stored, on_page, on_earlier_pages = merged.stored, self.ids_on_page, self._seen.ids
         different: dict[int, Key] = {}
-        for key, (fingerprint, _) in rows.items():
+        for key, fingerprint in zip(rows, merged.fingerprints, strict=True):
             if key not in stored:
                 merged.new_keys.append(key)
                 continue
             row_id, stored_fingerprint = stored[key]
-            merged.ids.append(row_id)
             is_duplicate = row_id in on_page or row_id in on_earlier_pages
             if is_duplicate:
-                merged.duplicates += 1
+                merged.duplicate_keys.append(key)
             if fingerprint == stored_fingerprint:
                 continue
             if is_duplicate and (not last_wins or (self._is_a_share and self._seen.is_of_another_listing(row_id))):
@@ -65,10 +69,12 @@ class Merger:
             if stored_fingerprint is not None and row_id in self._seen.ids_in_listing:
                 merged.variants.append(stored_fingerprint)
 
-        merged.ids += self.tables.insert(entity, [rows[key] for key in merged.new_keys])
+        new_ids = iter(self.tables.insert(entity, [rows[key] for key in merged.new_keys]))
+        merged.ids = [stored[key][0] if key in stored else next(new_ids) for key in rows] if stored else list(new_ids)
+        self._finder.note_added(entity, [key[0] for key in merged.new_keys])
         outcomes = self.tables.update(entity, {row_id: rows[key] for row_id, key in different.items()})
         merged.new_keys += [different[row_id] for row_id in outcomes[Outcome.RETURNED]]
-        merged.variants += [rows[different[row_id]][0] for row_id in outcomes[Outcome.RESPELT]]
+        merged.variants += [rows[different[row_id]].fingerprint for row_id in outcomes[Outcome.RESPELT]]
         on_page.update(merged.ids)
         return merged
 
@@ -78,7 +84,7 @@ class Merger:
         spared: list[int] = []
         for entity in self._entities if latest else ():
             doubted = []
-            for key, (row_id, _) in self.tables.find(entity, latest).items():
+            for key, (row_id, _) in self._finder.find(entity, latest).items():
                 if last_wins:
                     is_confirmed = not latest[key[0]].outdated.isdisjoint((entity.name, entity.name_row(key)))
                 else:
@@ -89,12 +95,12 @@ class Merger:
             spared += doubted
         return spared
 
-    def close_replaced(self, entity: Entity, rows: dict[Key, bytes], merged: Merged) -> None:
+    def close_replaced(self, entity: Entity, rows: dict[Key, SentRow], merged: Merged) -> None:
         """In a feed, a whole record is its SKU's latest word, but for what another listing has given."""
         leavers = _list_leavers(rows, merged)
         self.tables.close(entity, [row for row in leavers if not self._seen.is_of_another_listing(row.row_id)])
 
-    def close_left_tiers(self, rows: dict[Key, bytes], merged: Merged, *, is_whole: bool) -> None:
+    def close_left_tiers(self, rows: dict[Key, SentRow], merged: Merged, *, is_whole: bool) -> None:
         """A full sweep need not wait to miss a tier twice, while `prices` may be showing it.
 
         A tier has gone if a whole record has its type without it, or if a new tier of its type has come. Should a
@@ -112,5 +118,5 @@ class Merger:
         return row_id in self.ids_on_page or row_id in self._seen.ids
 
 
-def _list_leavers(rows: dict[Key, bytes], merged: Merged) -> list[Leaver]:
+def _list_leavers(rows: dict[Key, SentRow], merged: Merged) -> list[Leaver]:
     return [Leaver(key, merged.stored[key][0]) for key in merged.stored.keys() - rows.keys()]

@@ -9,13 +9,12 @@ from typing import Any
 
 from ingestion_assets.sweeps.records import GoodRecord
 from ingestion_assets.sweeps.storage.batch import Batch
-from ingestion_assets.sweeps.storage.entities import ENTITY_BY_ROW_TYPE, Entity
+from ingestion_assets.sweeps.storage.entities import Entity
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from ingestion_assets.sweeps.storage.seen import Seen
 from ingestion_assets.sweeps.storage.tables import StoredRows, spell_array
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
-from resources.digests import compute_digest
 
 
 class Repetition:
@@ -46,7 +45,7 @@ class Repetition:
         return sum(digest in earlier for digest in digests)
 
     def save_variants(self, batch: Batch, fingerprints: Iterable[int]) -> None:
-        variants = {*fingerprints, *map(compute_digest, batch.losers)}
+        variants = {*fingerprints, *batch.losers}
         variants.update(entry.record.digest for entry in batch.bad if entry.record.sku)
         if variants:
             self._execute("save_variants", variants)
@@ -54,13 +53,12 @@ class Repetition:
     def _list_unexplained(self, record: GoodRecord, stored: Mapping[Entity, StoredRows]) -> set[int] | None:
         """The fingerprints of its rows that are not the stored ones. None if any row is new to the listing."""
         unexplained = set()
-        for row, encoded in record.rows:
-            entity = ENTITY_BY_ROW_TYPE[type(row)]
-            row_id, stored_fingerprint = stored[entity].get(entity.get_key(row), (None, None))
+        for row in record.rows:
+            row_id, stored_fingerprint = stored[row.entity].get(row.key, (None, None))
             if row_id is None or row_id not in self._ids_in_listing:
                 return None
-            if (fingerprint := compute_digest(encoded)) != stored_fingerprint:
-                unexplained.add(fingerprint)
+            if row.fingerprint != stored_fingerprint:
+                unexplained.add(row.fingerprint)
         return unexplained if record.rows else None
 
     def _execute(self, name: str, fingerprints: set[int]) -> Any:

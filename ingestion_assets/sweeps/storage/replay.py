@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 from sqlalchemy import Engine, Row
 
 from ingestion_assets.sweeps.records import BadRecord, GoodRecord, read_record
-from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, STOCK, Entity, Key
+from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, STOCK, Entity, Key, SentRow
 from ingestion_assets.sweeps.storage.lots import add_up_within
 from ingestion_assets.sweeps.storage.quarantine import Quarantine
-from ingestion_assets.sweeps.storage.tables import Leaver, SentRow, Tables
+from ingestion_assets.sweeps.storage.tables import Leaver, Tables, find_rows
 from resources.connectors import open_connector
 from resources.cursors.store import CursorStore, PartitionLock
 from resources.database.queries import query
-from resources.digests import compute_digest
 from resources.errors import SweepError
 from resources.formats.json_stream import DECODER
 from resources.settings.source import Partition, Source
@@ -101,14 +100,12 @@ class _Replay:
         current = [each for each in mended if entity.name not in each.outdated]
         rows: dict[Key, SentRow] = {}
         for each in current:
-            for row, encoded in each.record.rows:
-                if isinstance(row, entity.row_type):
-                    key = entity.get_key(row)
-                    if entity.name_row(key) not in each.outdated:
-                        rows.setdefault(key, (compute_digest(encoded), encoded))
+            for row in each.record.rows:
+                if row.entity is entity and entity.name_row(row.key) not in each.outdated:
+                    rows.setdefault(row.key, row)
 
         skus = list({each.record.sku for each in current})
-        stored = self._tables.find(entity, skus)
+        stored = find_rows(self._lock, entity, skus)
         statement = query("quarantine/list_settled", entity=entity.name)
         settled = set(self._lock.connection.scalars(statement, {"partition_id": self._lock.partition_id, "skus": skus}))
         in_doubt = {key: row_id for key, (row_id, _) in stored.items() if row_id not in settled}

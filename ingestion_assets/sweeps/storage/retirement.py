@@ -5,6 +5,7 @@ from typing import Any
 
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, STOCK, Entity
 from ingestion_assets.sweeps.storage.ledger import Absences, Sweep
+from ingestion_assets.sweeps.storage.seen import Seen
 from resources.cursors.findings import Certainty
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
@@ -26,6 +27,7 @@ def retire_skus(lock: PartitionLock, sweep: Sweep, entity: Entity, skus: list[st
 def settle_absences(
     lock: PartitionLock,
     sweep: Sweep,
+    seen: Seen,
     certainty: Certainty,
     max_retire_ratio: float,
     complete_stock: Sequence[str] | None,
@@ -37,11 +39,16 @@ def settle_absences(
     is_proven = certainty is Certainty.WHOLE or (counts_misses and sweep.confirmed_at)
     warehouses = complete_stock if is_proven else None
     lock.connection.execute(query("sweeps/note_complete_stock"), partition | {"warehouses": warehouses})
+    values = {
+        "sweep_id": sweep.sweep_id,
+        "seen_ids": seen.spell_ranges(),
+        "confirmed_at": sweep.confirmed_at,
+        "misses": int(counts_misses),
+    }
     absences = Absences()
     for entity in ENTITIES_BY_KIND[lock.partition.kind]:
         # Stock that is already zero is expected to be absent from a complete list.
         is_expected = f"NOT (quantity IS NOT DISTINCT FROM 0 AND {_IS_IN_COMPLETE_LIST})" if entity is STOCK else "true"
-        values = {"sweep_id": sweep.sweep_id, "confirmed_at": sweep.confirmed_at, "misses": int(counts_misses)}
         rows = lock.connection.execute(entity.query("mark_missing", condition=is_expected), partition | values).one()
         if not (rows.missing and counts_misses):
             continue

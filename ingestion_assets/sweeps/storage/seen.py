@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from pyroaring import BitMap64
 
 from ingestion_assets.sweeps.storage.tables import spell_array
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
 from resources.digests import compute_digest
+
+_IDS_AT_A_TIME = 100_000
 
 
 class Seen:
@@ -45,6 +48,16 @@ class Seen:
     def add(self, ids: BitMap64) -> None:
         self.ids |= ids
         self.ids_in_listing |= ids
+
+    def spell_ranges(self) -> str:
+        """`ids` as a PostgreSQL multirange. Rows are added in runs, so it is short."""
+        parts = []
+        for start in range(0, len(self.ids), _IDS_AT_A_TIME):
+            ids = np.array(self.ids[start : start + _IDS_AT_A_TIME].to_array())
+            gaps = np.flatnonzero(np.diff(ids) > 1)
+            firsts, lasts = ids[np.append(0, gaps + 1)], ids[np.append(gaps, -1)]
+            parts.append(",".join(map("[{},{}]".format, firsts.tolist(), lasts.tolist())))
+        return f"{{{','.join(parts)}}}"
 
     def _read(self, name: str) -> BitMap64:
         ids = BitMap64()

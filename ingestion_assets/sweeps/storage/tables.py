@@ -1,22 +1,19 @@
 """Finds, writes and closes one partition's rows, with their history. What to write is the caller's decision."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 import msgspec
 
-from ingestion_assets.sweeps.storage.entities import STOCK, Entity, Key
+from ingestion_assets.sweeps.storage.entities import STOCK, Entity, Key, SentRow
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
 
 StoredRows = dict[Key, tuple[int, int | None]]
 """Each row's id and fingerprint."""
-
-SentRow = tuple[int, bytes]
-"""A fingerprint, and the JSON of which it is the digest."""
 
 _BY_ID = "id = ANY(CAST(:ids AS bigint[]))"
 
@@ -56,16 +53,12 @@ class Tables:
         self._counts.update(rows)
         self.counts_by_entity[entity.name].update(rows)
 
-    def find(self, entity: Entity, skus: Iterable[str]) -> StoredRows:
-        """All rows of these SKUs, closed ones included."""
-        found = self._execute(entity, "find", skus=spell_json(list(skus))).all()
-        return {row[2:]: row[:2] for row in found}
-
     def insert(self, entity: Entity, rows: Sequence[SentRow]) -> list[int]:
+        """Returns their ids, in the same order."""
         if not rows:
             return []
         self.count(entity, added=len(rows))
-        return list(self._execute(entity, "insert", **_pack(rows)).scalars())
+        return sorted(msgspec.json.decode(self._execute(entity, "insert", **_pack(rows)).scalar_one()))
 
     def update(self, entity: Entity, rows_by_id: Mapping[int, SentRow]) -> dict[Outcome, list[int]]:
         ids: dict[Outcome, list[int]] = defaultdict(list)
@@ -119,6 +112,15 @@ class Tables:
         return self._connection.execute(entity.query(name), self._identity | values)
 
 
+def find_rows(lock: PartitionLock, entity: Entity, skus: Collection[str]) -> StoredRows:
+    """All rows of these SKUs, closed ones included."""
+    if not skus:
+        return {}
+    values = {"partition_id": lock.partition_id, "skus": spell_json(list(skus))}
+    found: Any = lock.connection.execute(entity.query("find"), values).all()
+    return {row[2:]: row[:2] for row in found}
+
+
 def spell_array(numbers: Sequence[int]) -> str:
     """Many times faster than the driver's adapter, which looks at each element's type."""
     return "{" + spell_json(numbers)[1:-1] + "}"
@@ -132,6 +134,6 @@ def join_json(items: Iterable[bytes]) -> str:
     return "[" + b",".join(items).decode() + "]"
 
 
-def _pack(rows: Iterable[SentRow]) -> dict[str, str]:
-    fingerprints, encoded = zip(*rows, strict=True)
+def _pack(rows: Collection[SentRow]) -> dict[str, str]:
+    fingerprints, encoded = [row.fingerprint for row in rows], [row.encoded for row in rows]
     return {"fingerprints": spell_array(fingerprints), "rows": join_json(encoded)}

@@ -29,6 +29,7 @@ class FileConnector(Connector):
         super().__init__(context)
         self._options = self.settings.get_options(self.kind)
         self._reader = build_reader(self.settings, self.kind)
+        self.unread_paths = self._reader.unread_paths
         url, home = str(self._options.url), self.settings.home
         self._transport = build_transport(self.settings, self.credential, url, self.http)
         self._copies = Copies(locate_copies(home, self.source, self.credential, url))

@@ -28,6 +28,8 @@ class Reader(ABC):
     member_patterns: Sequence[str]
     """Which member of a ZIP is meant, from the likeliest."""
     row_rules: RowRules
+    unread_paths: Sequence[tuple[str, ...]] = ()
+    """As a connector's."""
 
     @abstractmethod
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:

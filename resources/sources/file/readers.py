@@ -86,6 +86,7 @@ class RecordReader(Reader):
             self._mapping = CommerceMapping(block)
         self._sku = Field("sku", block.fields.sku, is_for_xml=self._is_xml)
         self.row_rules = self._mapping.rules
+        self.unread_paths = self._mapping.unread_paths
         self.member_patterns = [f"*.{settings.format}", "*"]
 
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:

@@ -25,6 +25,7 @@ class RestConnector(Connector):
         self._stages = [stage for step in self._steps for stage in step.stages]
         self._staged = StagedStrategy(self._stages)
         self._steps_by_stage = {stage.name: step for step in self._steps for stage in step.stages}
+        self.unread_paths = sorted(set.intersection(*(step.unread_paths for step in self._steps)))
         super().__init__(context)
 
     def _build_steps(self, context: Context) -> Iterable[Step]:

@@ -18,7 +18,7 @@ ACCEPTS = {"json": {}, "xml": {"Accept": "application/xml, text/xml"}}
 
 def read_body(request: Request, body: Body, stream_at: Keys | None = None) -> Document:
     """Raises if the block's `error` is met."""
-    document = read_document(body.file, body.size, stream_at, request.format, request.encoding)
+    document = read_document(body.file, body.size, stream_at, request.format, request.encoding, may_cut=True)
     if request.error and (error := _search(compile_expression(request.error), document.value)):
         raise BadReplyError(f"reports an error: {spell_complaint(error)}.")
     return document

@@ -12,6 +12,7 @@ import msgspec
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.stages import Role, Stage
 from resources.errors import BadRecordError, SupplierError
+from resources.formats.documents import Keys
 from resources.formats.expressions import Expression, pick
 from resources.formats.json_stream import encode_loosely
 from resources.http.client import HttpClient
@@ -69,6 +70,12 @@ class Step:
         rules = self.mapping.rules
         is_a_share = self._parents and not isinstance(self._parents, SkuBatches)
         return msgspec.structs.replace(rules, whole=(), is_a_share=True) if is_a_share else rules
+
+    @property
+    def unread_paths(self) -> set[Keys]:
+        """`parse` looks at what was added to a record, even where no field does."""
+        added = {"each", "detail", *self._settings.lookups}
+        return {path for path in self.mapping.unread_paths if path[0] not in added}
 
     def describe_end(self, stage: Stage) -> str:
         if stage.role is Role.LOOKUP:
@@ -174,7 +181,8 @@ class Step:
     def _build_mapping(self) -> CatalogMapping | CommerceMapping:
         settings = self._settings
         if isinstance(settings, CommerceStep):
-            return CommerceMapping(settings)
+            catalog = self._context.source.settings.catalog
+            return CommerceMapping(settings, catalog.ignore if catalog else ())
         # A price change is no product change, and neither is the date that it moves, nor a change to the parent.
         of_commerce = self._context.source.settings.list_borrowed("catalog").get("commerce.fields", [])
         added = [*(["each"] if settings.for_each else []), *map(encode_loosely, settings.lookups)]

@@ -5,10 +5,10 @@ from decimal import Decimal
 
 import pytest
 
-from ingestion_assets.sweeps.records import read_record
+from ingestion_assets.sweeps.chunks import Chunker
+from ingestion_assets.sweeps.storage.knowledge import Knowledge
 from ingestion_assets.sweeps.storage.ledger import Ledger
 from ingestion_assets.sweeps.storage.page import PageWriter
-from ingestion_assets.sweeps.storage.seen import Seen
 from resources.connectors import open_connector
 from resources.errors import SweepError
 from tests.support.changes import ChangeFeed
@@ -30,16 +30,16 @@ class Pages:
         self.connector = stack.enter_context(open_connector(source, partition, project.engine))
         self.lock = stack.enter_context(project.cursors.lock(partition, "test"))
         self.sweep_id = project.cursors.get(partition).sweep_id
-        self.seen = None
+        self.knowledge = None
 
     def write(self, records, listing="", *, resume=False, last_wins=False, is_last_page=False, **options):
         with self.lock.transaction():
-            if resume or not self.seen:
-                self.seen = Seen.load(self.lock, self.sweep_id, listing)
+            if resume or not self.knowledge:
+                self.knowledge = Knowledge.load(self.lock, self.sweep_id, listing)
             sweep = Ledger(self.project.cursors, self.lock).get(self.sweep_id)
             rules = self.connector.get_row_rules("")
-            writer = PageWriter(self.lock, sweep, listing, self.seen, rules, last_wins=last_wins, **options)
-            writer.write((read_record(self.connector, record, "") for record in records), [])
+            writer = PageWriter(self.lock, sweep, listing, self.knowledge, rules, last_wins=last_wins, **options)
+            writer.write(Chunker(self.connector).cut(records, "", is_stable=True), [])
             if is_last_page:
                 writer.store_sums()
         writer.note_committed()
@@ -191,7 +191,7 @@ def test_flood_of_bad_records_is_refused_as_soon_as_that_is_certain(open_pages):
     records = iter([{}] * 10_000)
     with pytest.raises(SweepError, match="At least 1001 of 10000 records are bad"):
         open_pages().write(records, record_count=10_000, max_bad_ratio=0.1)
-    assert len(list(records)) == 8999
+    assert len(list(records)) == 8000  # It stops with the chunk that has the 1,001st.
 
 
 def test_bad_records_at_the_start_of_a_good_page_are_no_flood(open_pages):

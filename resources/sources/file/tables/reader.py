@@ -14,7 +14,7 @@ from resources.sources.file.reader import Notes, Reader, Record
 from resources.sources.file.settings import FileSettings
 from resources.sources.file.tables.header import SEARCHED_ROWS, Header, check_columns, describe_nearest, find_header
 from resources.sources.file.tables.mapping import TableCatalogMapping, TableCommerceMapping, TableMapping
-from resources.sources.file.tables.records import SheetRecords, Wanted
+from resources.sources.file.tables.records import ROW, SheetRecords, Wanted
 from resources.sources.file.tables.titles import simplify
 from resources.sources.rows import Row
 
@@ -31,6 +31,7 @@ class _Found(NamedTuple):
 
 class TableReader(Reader):
     member_patterns = MEMBER_PATTERNS
+    unread_paths = ((ROW,),)
 
     def __init__(self, settings: FileSettings, kind: Kind) -> None:
         block, twin = getattr(settings, kind), settings.find_twin(kind)

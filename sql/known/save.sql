@@ -1,0 +1,1 @@
+INSERT INTO ingest.known_records (partition_id, entries) VALUES (:partition_id, :entries);

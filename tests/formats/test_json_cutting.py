@@ -1,0 +1,28 @@
+import pytest
+
+from resources.formats.json_cutting import cut_document
+from resources.formats.json_stream import decode
+
+
+def test_pieces_are_the_bytes_that_were_sent_and_the_rest_is_decoded():
+    content = '{"data": {"total": 1.10, "items": [{"a": "],{",  "b": 1.50}, 7, {"я": []}]}, "items": [1]}'.encode()
+    envelope, records = cut_document(content, ["data", "items"])
+    assert [bytes(piece).decode() for piece in records.pieces] == ['{"a": "],{",  "b": 1.50}', "7", '{"я": []}']
+    assert repr(list(records)) == repr(decode(content)["data"]["items"])
+    assert repr(envelope) == "{'data': {'total': Decimal('1.10'), 'items': []}, 'items': [1]}"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'{"items": [1, 2',
+        b'{"items": [NaN]}',
+        b'{"items": ["\xff"]}',
+        b'{"items": {}}',
+        b'{"items": null}',
+        b"{}",
+        b"[]",
+    ],
+)
+def test_anything_else_is_left_to_the_ordinary_reader(content):
+    assert cut_document(content, ["items"]) is None

@@ -1,0 +1,278 @@
+"""A record that is known by its digest is not read, and the result is the same as if it had been."""
+
+import copy
+import random
+from collections import Counter
+
+import pytest
+from sqlalchemy import event
+
+from ingestion_assets.sweeps import chunks
+from ingestion_assets.sweeps.known import digests, storage
+from ingestion_assets.sweeps.repairs import approve_retirements, reset_sweep
+from ingestion_assets.sweeps.storage.replay import replay_quarantine
+from resources.errors import SweepError
+from tests.support.files import declare_file, make_list
+from tests.support.project import CATALOG, COMMERCE
+from tests.support.supplier import Answer, make_skus
+
+STEPS = 16
+CURSOR = {
+    "kind": "iso_date",
+    "param": "since",
+    "field": "on",
+    "page_param": "page",
+    "total": "total",
+    "removed": "gone",
+}
+PAGES = {"kind": "page_offset", "param": "page", "total": "total"}
+TIERS = {"sku": "art", "price": "p", "min_quantity": "from"}
+NESTED = TIERS | {"warehouse": "key", "quantity": "value"}
+# Each kind's mappings. The first two differ in what they make of one record.
+SHAPES = {
+    "products": ("catalog", [{"ignore": ["noise"]}, {"ignore": ["noise", "p"]}, {"fields": {"sku": "art"}}]),
+    "flat": (
+        "commerce",
+        [
+            {"fields": {"sku": "art", "price": "p", "warehouse": "at", "quantity": "n"}, "absent_stock": "zero"},
+            {"fields": {"sku": "art", "price": "n", "warehouse": "at", "quantity": "p"}},
+            {"fields": {"sku": "art", "warehouse": "at", "quantity": "n"}, "duplicates": "sum", "cursor": PAGES},
+            {"fields": TIERS},
+        ],
+    ),
+    "nested": (
+        "commerce",
+        [
+            {"fields": NESTED, "price_records": "tiers", "stock_records": "stock"},
+            {"fields": NESTED, "price_records": "tiers", "stock_records": "stock", "currency": "USD"},
+            {"fields": TIERS, "price_records": "tiers"},
+        ],
+    ),
+}
+CHOICES = {
+    "title": ["Lamp", "Лампа", {"not": "text"}],
+    "noise": [1, 2, 3],
+    "p": [5, "5.0", 7, "7 USD"],
+    "n": [0, 3, 4],
+    "at": ["msk", "spb"],
+    "from": [None, 10],
+    "stock": [{"msk": 1}, {"msk": 1, "spb": 2}, {"msk": 3}, [], {"msk": [0]}],
+    "tiers": [
+        [{"p": 9}],
+        [{"p": 9}, {"from": 10, "p": 8}],
+        [{"p": 9}, {"from": 10, "p": 8}, {"from": 100, "p": 7}],
+        [{"from": 10, "p": 8}],
+        [{"p": 9}, {"p": 6}],
+    ],
+}
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The SKUs of the records that were mapped, by source."""
+    skus, read_record = Counter(), chunks.read_record
+
+    def read(connector, record, **options):
+        result = read_record(connector, record, **options)
+        skus[connector.source.name, result.sku] += 1
+        return result
+
+    monkeypatch.setattr(chunks, "read_record", read)
+    return skus
+
+
+class Twins:
+    """Two sources on one supplier. `slow` is made to forget what it knows before each run."""
+
+    def __init__(self, project, shape, seed):
+        self.project = project
+        self.random = random.Random(f"{shape} {seed}")
+        self.kind, self.mappings = SHAPES[shape]
+        first = {key: values[0] for key, values in CHOICES.items()}
+        self.lists = [[first | {"art": sku, "on": "2020-01-02", "tiers": CHOICES["tiers"][1]} for sku in make_skus(14)]]
+        self.declare(self.mappings[0])
+
+    def declare(self, mapping):
+        block = (CATALOG if self.kind == "catalog" else COMMERCE) | {"cursor": CURSOR, "max_bad_ratio": 1} | mapping
+        for name in ("fast", "slow"):
+            self.project.declare_exactly(
+                name, connector="rest", base_url=self.project.supplier.url, **{self.kind: block}
+            )
+
+    def change_list(self):
+        choose = self.random.choice
+        records = copy.deepcopy(choose(self.lists[-3:]))  # An earlier one makes A to B to A, and brings rows back.
+        for _ in range(choose([0, 1, 3, 5])):
+            place, key = self.random.randrange(len(records)), choose(list(CHOICES))
+            changed = records[place] | {key: choose(CHOICES[key]), "tiers": choose(CHOICES["tiers"][:3])}
+            match choose(["change", "change", "drop", "repeat", "vary"]):
+                case "change":
+                    records[place] = changed
+                case "drop" if len(records) > 5:
+                    del records[place]
+                case action:
+                    near = choose([place, place + 1, self.random.randrange(len(records))])
+                    records.insert(near, records[place] if action == "repeat" else changed)
+        self.lists.append(records)
+
+    def serve(self):
+        records, size = self.lists[-1], self.random.choice([4, 7, 50])
+        pages = [records[start : start + size] for start in range(0, len(records), size)]
+        if self.random.random() < 0.1:
+            pages.insert(1, pages[0])
+        if self.random.random() < 0.2:
+            place, gone = self.random.randrange(len(pages)), [self.random.choice(records)["art"]]
+            pages[place] = Answer({"items": pages[place], "total": len(records), "gone": gone})
+        self.project.supplier.serve(*pages, total=len(records))
+
+    def step(self):
+        chance = self.random.random()
+        if chance < 0.15:
+            self.declare(self.random.choice(self.mappings))
+        elif chance < 0.3:
+            repair = self.random.choice([replay_quarantine, approve_retirements, reset_sweep])
+            self.compare(lambda name: self.repair(name, repair))
+        self.change_list()
+        self.serve()
+        pages_until_kill = self.random.choice([1, 2, 3]) if self.random.random() < 0.2 else None
+        is_full = self.random.random() < 0.85
+        self.compare(lambda name: self.sweep(name, pages_until_kill, is_full))
+
+    def repair(self, name, repair):
+        source = self.project.config.get_source(name)
+        return repair(source, source.list_partitions(self.kind)[0], self.project.engine, "test").replace(name, "")
+
+    def sweep(self, name, pages_until_kill, is_full):
+        """A kill comes when all of a page has been written, but not committed."""
+        pages = []
+
+        def kill(connection, cursor, statement, *_):
+            if "INSERT INTO ingest.sweep_page" in statement:
+                pages.append(statement)
+                if len(pages) == pages_until_kill:
+                    raise SweepError("Killed.")
+
+        event.listen(self.project.engine, "after_cursor_execute", kill)
+        try:
+            return self.project.sweep(self.kind, name, full=is_full).state
+        finally:
+            event.remove(self.project.engine, "after_cursor_execute", kill)
+
+    def compare(self, work):
+        self.project.sql(
+            "DELETE FROM known_records k USING partition s WHERE s.partition_id = k.partition_id AND source = 'slow'"
+        )
+        outcomes = []
+        for name in ("fast", "slow"):
+            try:
+                outcome = work(name)
+            except SweepError as error:
+                outcome = str(error).replace(name, "")
+            outcomes.append({"outcome": outcome, **self.project.snapshot(name), **self.list_inner_state(name)})
+        fast, slow = outcomes
+        for part in slow:
+            assert fast[part] == slow[part], part
+
+    def list_inner_state(self, name):
+        row = "sku, fingerprint, missed_sweeps, is_held, is_active, last_confirmed_at IS NULL"
+        columns = {
+            "product_row": row,
+            "price_row": f"{row}, min_quantity, amount, (SELECT count(*) FROM price_version v WHERE v.id = t.id)",
+            "stock_row": f"{row}, warehouse",
+            "quarantined_record": "digest, precedence, outdated, is_replayable",
+            "sweep": "state, pages, records, added, changed, retired, quarantined, duplicates, missing, counts, "
+            "shortfall, caveat, evidence",
+        }
+        statement = "SELECT CAST(ROW({}) AS text) FROM {} t JOIN partition USING (partition_id) WHERE source = :name"
+        return {
+            table: sorted(self.project.column(statement.format(c, table), name=name)) for table, c in columns.items()
+        }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", SHAPES)
+def test_known_records_store_the_same_data_history_and_counts(project, reads, monkeypatch, request, shape):
+    monkeypatch.setattr(storage, "MIN_WASTE_TO_REWRITE", 500)
+    monkeypatch.setattr(storage, "ENTRIES_IN_A_PIECE", 7)
+    monkeypatch.setattr(chunks, "MAX_RECORDS", 10)
+    twins = Twins(project, shape, request.config.getoption("--seed"))
+    for _ in range(request.config.getoption("--cases") or STEPS):
+        twins.step()
+    counts = Counter(name for name, _ in reads.elements())
+    assert counts["fast"] < counts["slow"]
+
+
+def test_only_the_changed_record_is_read(project, supplier, reads):
+    supplier.serve(["A", "B"], ["C"])
+    project.sweep()
+    reads.clear()
+    supplier.serve(["C"], [{"art": "B", "title": "New"}, "A"])
+    sweep = project.sweep()
+    assert reads == {("acme", "B"): 1}
+    assert (sweep.records, sweep.changed, sweep.missing) == (3, 1, 0)
+
+
+def test_row_of_a_table_is_known_wherever_it_moves(project, reads):
+    for numbers in ([1, 2, 3], [0, 3, 1, 2]):
+        reads.clear()
+        declare_file(project, make_list(numbers))
+        project.sweep("commerce")
+    assert reads == {("acme", "P0000"): 1}
+
+
+def test_record_is_read_if_it_lacks_a_tier_that_is_stored(project, supplier):
+    project.declare(commerce={"fields": TIERS, "price_records": "tiers"})
+    short, long = ({"art": "A", "tiers": tiers} for tiers in CHOICES["tiers"][:2])
+    for page in ([short], [long, long], [short]):  # A repeated record is not learnt, so the short one stays known.
+        supplier.serve(page)
+        project.sweep("commerce")
+    assert project.column("SELECT amount FROM price_breaks") == [9]
+
+
+def test_new_code_reads_every_record_once_and_adds_no_history(project, supplier, reads, monkeypatch):
+    supplier.serve(["A", "B"])
+    project.sweep()
+    before = project.sql("SELECT xmin, * FROM product_row")
+    monkeypatch.setattr(digests, "_digest_code", lambda: 1)
+    reads.clear()
+    assert [project.sweep().changed for _ in range(2)] == [0, 0]
+    assert reads == {("acme", "A"): 1, ("acme", "B"): 1}
+    assert project.sql("SELECT xmin, * FROM product_row") == before
+
+
+def test_commerce_mapping_decides_what_the_catalog_keeps(project, supplier):
+    supplier.serve([{"art": "A", "price": 1, "cost": 2}])
+    for field, kept in (("price", "cost"), ("cost", "price")):
+        project.declare(commerce={"fields": {"sku": "art", "price": field}})
+        project.sweep()
+        assert list(*project.column("SELECT attributes FROM products")) == [kept]
+
+
+@pytest.mark.parametrize("kind", ["catalog", "commerce"])
+def test_record_is_known_when_only_ignored_values_have_changed(project, supplier, reads, kind):
+    project.declare(catalog={"ignore": ["views", "meta.seen"]})
+    for views, name in ((1, "Old"), (2, "New")):
+        reads.clear()
+        ignored = {"views": views, "meta": {"seen": views, "colour": "red"}}
+        supplier.serve([{"art": "A", **ignored}, {"art": "B", **ignored, "title": name}])
+        project.sweep(kind)
+    assert reads == {("acme", "B"): 1}
+
+
+@pytest.mark.parametrize(
+    "expression", ["meta.seen", "to_string(meta)", "none || meta.seen", "to_string(@)", "*.seen | [0]", "@.meta.seen"]
+)
+def test_ignored_value_that_a_field_reads_is_stored_when_it_changes(project, supplier, expression):
+    project.declare(catalog={"ignore": ["meta.seen"], "fields": {"sku": "art", "name": expression}})
+    for seen in ("Monday", "Tuesday"):
+        supplier.serve([{"art": "A", "meta": {"seen": seen}}])
+        project.sweep()
+        assert seen in project.column("SELECT name FROM products")[0]
+
+
+def test_entries_do_not_pile_up(project, supplier, monkeypatch):
+    monkeypatch.setattr(storage, "MIN_WASTE_TO_REWRITE", 0)
+    for edition in range(6):
+        supplier.serve([{"art": sku, "title": f"Edition {edition}"} for sku in make_skus(300)])
+        project.sweep()
+    assert project.column("SELECT sum(length(entries)) / 24 FROM known_records") == [600]
