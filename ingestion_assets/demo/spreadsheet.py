@@ -21,12 +21,12 @@ def build_spreadsheet_shop(shop: Shop) -> Starlette:
         tag = {"ETag": f'"{max(good.changed_at for good in shop.list_all()).timestamp():.0f}"'}
         if request.headers.get("If-None-Match") == tag["ETag"]:
             return Response(status_code=304, headers=tag)
-        return Response(_write_workbook(goods), headers=tag)
+        return Response(write_workbook(goods), headers=tag)
 
     return Starlette(routes=[Route("/price.xlsx", price_list)])
 
 
-def _write_workbook(goods: list[Good]) -> bytes:
+def write_workbook(goods: list[Good]) -> bytes:
     rows: list[tuple[object, ...]] = [("Прайс-лист",), (), _HEADER]
     for brand, section in groupby(sorted(goods, key=attrgetter("brand")), attrgetter("brand")):
         rows.append((None, brand))

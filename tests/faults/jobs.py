@@ -6,6 +6,7 @@ from random import Random
 
 from ingestion_assets.demo.simulator import RateLimit
 from ingestion_assets.marking.checking.workers import run_flow
+from tests.faults.shops import FILE, NESTED, build_file_shop, build_nested_shop
 from tests.support.codes import INTRODUCED, RETIRED, Codes, make_codes
 from tests.support.stage import Stage
 
@@ -19,9 +20,12 @@ def _die(_):
 
 
 class Sweeps:
-    def __init__(self, project, connector):
+    strikes_within_seconds = 0.08
+    """Of a request. A fault must be able to land anywhere from the reply to the commit."""
+
+    def __init__(self, project, connector, goods=300):
         self.project = project
-        self.app = Stage(project, connector, {"login_limit": RateLimit(1, 0)} if connector == "etm" else {}, goods=300)
+        self.app = Stage(project, connector, {"login_limit": RateLimit(1, 0)} if connector == "etm" else {}, goods)
         self.steps = ["catalog", "commerce"]
 
     def connect(self, url):
@@ -52,7 +56,31 @@ class Sweeps:
         return self.project.snapshot("shop")
 
 
+class NestedSweeps(Sweeps):
+    def __init__(self, project):
+        super().__init__(project, "rest", goods=40)
+        self.app.simulator = build_nested_shop(self.app.shop)
+
+    def connect(self, url):
+        self.project.sources.clear()
+        self.project.declare_exactly("shop", base_url=url, **NESTED, **HTTP)
+
+
+class FileSweeps(Sweeps):
+    strikes_within_seconds = 0.7
+
+    def __init__(self, project):
+        super().__init__(project, "rest", goods=2500)
+        self.app.simulator = build_file_shop(self.app.shop)
+
+    def connect(self, url):
+        self.project.sources.clear()
+        self.project.declare_exactly("shop", url=f"{url}/price.xlsx", **FILE, **HTTP)
+
+
 class Checks:
+    strikes_within_seconds = Sweeps.strikes_within_seconds
+
     def __init__(self, project):
         self.project = project
         self.codes = Codes(project)
@@ -93,3 +121,8 @@ class Checks:
                 "SELECT cis, lifecycle_num, status, is_current FROM marking_code_history ORDER BY 1, 2"
             ),
         }
+
+
+def make_job(name, project):
+    others = {"codes": Checks, "nested": NestedSweeps, "file": FileSweeps}
+    return others[name](project) if name in others else Sweeps(project, name)

@@ -84,7 +84,9 @@ class Saboteur:
             self.struck.append(fault)
             return await self._spoil(fault, scope, receive, send)
         if fault:
-            self._strike = run_in_background(partial(self._hit, fault, self.random.uniform(0, 0.08)))
+            self._strike = run_in_background(
+                partial(self._hit, fault, self.random.uniform(0, self.job.strikes_within_seconds))
+            )
         return await self.job.app(scope, receive, send)
 
     def _choose(self):
@@ -112,7 +114,7 @@ class Saboteur:
         return await Response(kept, messages[0]["status"], length, "application/json")(scope, receive, send)
 
     def _hit(self, fault, delay):
-        time.sleep(delay)  # So that it lands anywhere from the reply to the commit.
+        time.sleep(delay)
         if self.process.poll() is None:
             getattr(self, fault)()
             self.struck.append(fault)

@@ -5,18 +5,20 @@ from random import Random
 import pytest
 
 from ingestion_assets.demo.web import serve
-from tests.faults.jobs import Checks, Sweeps
+from tests.faults.jobs import make_job
 from tests.faults.saboteur import IN_PROCESSES, IN_REPLIES, UNDER_THE_DAEMON, Saboteur
 
 pytestmark = pytest.mark.slow
 
-JOBS = ["etm", "codes", "iek", "russvet", "codes", "dkc", "systeme", "rest"]
+JOBS = ["etm", "codes", "iek", "russvet", "codes", "dkc", "systeme", "rest", "nested", "file"]
 WITH_TOKENS = ("etm", "dkc", "codes")
 FAULTS_PER_ROUND = 4
 SLICE = [
     ("etm", ["revoke_tokens", "truncated", "restart_postgres", "429"]),
     ("codes", ["cut", "freeze_run", "kill_run", "503"]),
     ("rest", ["slow", "cut_database_connections", "500"]),
+    ("nested", ["kill_run", "truncated"]),
+    ("file", ["cut", "kill_run"]),
 ]
 
 
@@ -43,7 +45,7 @@ def pytest_generate_tests(metafunc):
 
 
 def test_data_equals_an_undisturbed_run_and_nothing_is_stuck(project, embedded, seed, name, faults):
-    calm, victim = (Checks(each) if name == "codes" else Sweeps(each, name) for each in (project, embedded))
+    calm, victim = (make_job(name, each) for each in (project, embedded))
     saboteur = Saboteur(victim, Random(seed))
     first_hit_day = saboteur.random.randrange(2)  # The first load, or a day with changes.
     with serve(calm.app) as calm_url, serve(saboteur) as victim_url:
