@@ -6,6 +6,7 @@ SEED ?= 1
 FAULTS ?= 200
 CASES ?= 10000
 FUZZ_SECONDS ?= 600
+SIZE ?= full
 UV := $(if $(shell command -v uv),uv,.tools/bin/uv)
 RUN := $(UV) run --frozen
 # The tests start hundreds of Pythons, and mostly wait for them.
@@ -58,8 +59,13 @@ lint: install
 	$(RUN) mypy
 	$(RUN) lint-imports
 
+BENCH_full := sweeps files offers codes
+BENCH_short := "sweeps --records 100000 --runs 1 --seconds 5 --sweeps 3" "files --rows 30000 --runs 1" \
+	"offers --products 40000" "codes --codes 100000"
+
 bench: install
-	missed=0; for part in sweeps files offers codes; do $(RUN) python -m benchmarks.$$part || missed=1; done; exit $$missed
+	$(if $(BENCH_$(SIZE)),,$(error SIZE must be full or short))
+	missed=0; for part in $(BENCH_$(SIZE)); do $(RUN) python -m benchmarks.$$part || missed=1; done; exit $$missed
 
 # Some Pythons come without pip and some without venv, so either will do.
 .tools/bin/uv:

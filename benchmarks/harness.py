@@ -18,6 +18,8 @@ from psycopg import sql
 from resources.database.embedded import EmbeddedServer
 
 RUNS = 3
+BASELINE = "5537a70"
+"""Release 0.1.0."""
 REPOSITORY = Path(__file__).parent.parent
 INGEST = Path(sys.executable).with_name("ingest")
 
@@ -43,10 +45,18 @@ class Database:
             cursor = connection.execute(statement, values)
             return cursor.fetchall() if cursor.description else []
 
-    def ingest(self, *arguments: str | Path) -> Usage:
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"INGEST_HOME": str(self.folder), "INGEST_DATABASE_URL": self.url}
+
+    def ingest(self, *arguments: str | Path, command: Path = INGEST) -> Usage:
         """Run the whole command against this database, with the `ingest.yaml` in `folder`."""
-        variables = {"INGEST_HOME": str(self.folder), "INGEST_DATABASE_URL": self.url}
-        return run_process([INGEST, *arguments], self.folder, variables)
+        return run_process([command, *arguments], self.folder, self.variables)
+
+    def settle(self) -> None:
+        """What a night between sweeps would do. Neither side then pays for what the run before it left behind."""
+        self.execute("VACUUM ANALYZE")
+        self.execute("CHECKPOINT")
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,17 @@ class Scratch:
             drop = sql.SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(sql.Identifier(name))
             with psycopg.connect(self.server.start("postgres"), autocommit=True) as connection:
                 connection.execute(drop)
+
+    def install(self, revision: str) -> Path:
+        """Returns the `ingest` command of that commit, with the libraries that it had locked. This needs uv."""
+        code = self.folder / f"code-{revision}"
+        if not code.exists():
+            code.mkdir()
+            archive = subprocess.run(["git", "archive", revision], cwd=REPOSITORY, stdout=subprocess.PIPE, check=True)
+            subprocess.run(["tar", "-x", "-C", code], input=archive.stdout, check=True)
+            options = ["--quiet", "--frozen", "--no-dev", "--no-editable", "--compile-bytecode"]
+            subprocess.run([os.getenv("UV", "uv"), "sync", "--python", sys.executable, *options], cwd=code, check=True)
+        return code / ".venv" / "bin" / "ingest"
 
 
 @contextmanager
@@ -114,6 +135,17 @@ class Report:
 
     def note(self, work: str, figure: str) -> None:
         print(f"        {work}: {figure}", flush=True)
+
+    def compare(self, work: str, usages: Mapping[str, Sequence[Usage]], target: float | None = None) -> None:
+        """Of two sides, the first is ours. `target` is how many times as fast as the other it must be."""
+        seconds = {side: [usage.seconds for usage in samples] for side, samples in usages.items()}
+        for side, samples in usages.items():
+            peak = max(usage.peak_megabytes for usage in samples)
+            self.note(f"{work}, {side}", f"{summarize(seconds[side])}, {peak:.0f} MB")
+        ours, other = seconds
+        if target:
+            ratio = statistics.median(seconds[other]) / statistics.median(seconds[ours])
+            self.at_least(f"{work}, beside {other}", ratio, target, "x")
 
     def at_least(self, work: str, value: float, target: float, unit: str) -> None:
         self._judge(work, f"{value:,.2f}{unit}, target at least {target:g}{unit}", value >= target)

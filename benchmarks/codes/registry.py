@@ -38,10 +38,11 @@ class Registry:
     url: str
     is_limited: bool
 
-    def configure(self, day: int) -> Marking:
+    def configure(self, day: int, **settings: float) -> Marking:
         """The product's defaults, less its rate limit if the registry has none."""
         rate = {} if self.is_limited else {"rate_rps": 100_000}
-        given = {"base_url": f"{self.url}/{day}", "auth": {"type": "token", "token": "benchmark-token"}, **rate}
+        given = {"base_url": f"{self.url}/{day}", "auth": {"type": "token", "token": "benchmark-token"}}
+        given |= rate | settings
         return Marking(MarkingSettings.model_validate(given), ZoneInfo("Europe/Moscow"), Path("ingest.yaml"), {}, {})
 
     def take_requests(self) -> list[Request]:

@@ -4,11 +4,30 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from benchmarks.harness import RUNS, Report, Scratch, open_scratch
-from benchmarks.sweeps import beside_dlt, change_feed, disk, large_replies, memory, rate_limit
+from benchmarks.harness import BASELINE, RUNS, Report, Scratch, open_scratch
+from benchmarks.sweeps import (
+    beside_dlt,
+    change_feed,
+    commerce,
+    connectors,
+    disk,
+    ignored_field,
+    large_replies,
+    memory,
+    one_page,
+    rate_limit,
+)
 
 _PARTS: dict[str, Callable[[Scratch, Report, argparse.Namespace], None]] = {
     "dlt": lambda scratch, report, sizes: beside_dlt.measure(scratch, report, sizes.records, sizes.runs),
+    "ignored": lambda scratch, report, sizes: ignored_field.measure(
+        scratch, report, sizes.records, sizes.runs, sizes.baseline
+    ),
+    "commerce": lambda scratch, report, sizes: commerce.measure(scratch, report, sizes.records * 3 // 10, sizes.runs),
+    "page": lambda scratch, report, sizes: one_page.measure(scratch, report, sizes.runs),
+    "connectors": lambda scratch, report, sizes: connectors.measure(
+        scratch, report, sizes.records // 20, sizes.runs, sizes.baseline
+    ),
     "rate": lambda scratch, report, sizes: rate_limit.measure(scratch, report, sizes.seconds, sizes.runs),
     "memory": lambda scratch, report, sizes: memory.measure(scratch, report, sizes.records),
     "replies": lambda scratch, report, sizes: large_replies.measure(scratch, report),
@@ -20,7 +39,8 @@ _PARTS: dict[str, Callable[[Scratch, Report, argparse.Namespace], None]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweeps", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS), help="the parts to run")
-    parser.add_argument("--records", type=int, default=1_000_000, help="in the catalog; `disk` and `feed` take a tenth")
+    parser.add_argument("--records", type=int, default=1_000_000, help="in the catalog; some parts take a share of it")
+    parser.add_argument("--baseline", default=BASELINE, help="the commit for `ignored` and `connectors` to run beside")
     parser.add_argument("--runs", type=int, default=RUNS, help="of each timed sweep")
     parser.add_argument("--seconds", type=int, default=30, help="that a rate-limited sweep lasts")
     parser.add_argument("--sweeps", type=int, default=20, help="that `disk` repeats")

@@ -30,12 +30,14 @@ sources:
       records: items
       cursor: {{kind: page_offset, param: page, total_pages: pages}}
       fields: {{sku: sku, name: name, brand: brand, article: article, barcode: barcode, unit: unit}}
+      ignore: [views]
     commerce:
       path: /products
       records: items
       cursor: {{kind: page_offset, param: page, total_pages: pages}}
-      fields: {{sku: sku, price: price, quantity: stock}}
+      {commerce}
 """
+_FLAT_COMMERCE = "fields: {sku: sku, price: price, quantity: stock}"
 _OUR_PRODUCTS = """
     SELECT *, attributes ->> 'category' AS category, attributes ->> 'country' AS country,
            attributes ->> 'weight' AS weight, attributes ->> 'pack' AS pack, attributes ->> 'is_stocked' AS is_stocked
@@ -71,14 +73,19 @@ class Edition:
     checksum: int
 
     @classmethod
-    def write(cls, parent: Path, records: int, day: int, page_size: int = PAGE_SIZE) -> "Edition":
-        folder = parent / f"{records}-by-{page_size}-on-day-{day}"
+    def write(
+        cls, parent: Path, records: int, day: int, page_size: int = PAGE_SIZE, views: int | None = None
+    ) -> "Edition":
+        """`views` is a field that every record has, and that the config ignores."""
+        folder = parent / f"{records}-by-{page_size}-on-day-{day}-with-{views}-views"
         folder.mkdir(exist_ok=True)
         pages, checksum = ceil(records / page_size), 0
         for page in range(pages):
             numbers = range(page * page_size, min((page + 1) * page_size, records))
             items = [make_record(number, day) for number in numbers]
             checksum += sum(map(_hash_record, items))
+            if views is not None:
+                items = [item | {"views": views} for item in items]
             (folder / f"{page + 1}.json").write_bytes(msgspec.json.encode({"pages": pages, "items": items}))
         return cls(folder, records, day, checksum)
 
@@ -109,14 +116,19 @@ class Supplier:
         """When each request came, in seconds."""
         return sorted(httpx.get(f"{self.url}/arrivals").json())
 
-    def publish(self, edition: Edition) -> None:
+    def publish(self, pages: Path) -> None:
         self.link.unlink(missing_ok=True)
-        self.link.symlink_to(edition.folder)
+        self.link.symlink_to(pages)
 
 
 @contextmanager
 def run_supplier(
-    folder: Path, *, delay_seconds: float = 0, rate_rps: float = 10_000, concurrency: int = 2
+    folder: Path,
+    *,
+    delay_seconds: float = 0,
+    rate_rps: float = 10_000,
+    concurrency: int = 2,
+    commerce: str = _FLAT_COMMERCE,
 ) -> Iterator[Supplier]:
     """Also writes the `ingest.yaml` that names it as the source `bench`."""
     link = folder / "published"
@@ -125,7 +137,8 @@ def run_supplier(
         try:
             assert server.stdout
             url = server.stdout.readline().strip()
-            (folder / "ingest.yaml").write_text(_CONFIG.format(url=url, rate_rps=rate_rps, concurrency=concurrency))
+            config = _CONFIG.format(url=url, rate_rps=rate_rps, concurrency=concurrency, commerce=commerce)
+            (folder / "ingest.yaml").write_text(config)
             yield Supplier(url, link)
         finally:
             server.terminate()

@@ -51,7 +51,7 @@ def measure(scratch: Scratch, report: Report, records: int, runs: int) -> None:
 
 
 def _sweep(environment: Environment, engine: Engine, supplier: Supplier, edition: Edition) -> float:
-    supplier.publish(edition)
+    supplier.publish(edition.folder)
     source = load_config(environment).get_source("bench")
     session, used = [], []
 

@@ -22,7 +22,7 @@ def measure(scratch: Scratch, report: Report, records: int, sweeps: int) -> None
     with run_supplier(scratch.folder) as supplier, scratch.create_database("disk") as database:
         for day in range(sweeps + 1):
             edition = Edition.write(scratch.folder, records, day)
-            supplier.publish(edition)
+            supplier.publish(edition.folder)
             database.ingest("sweep", "bench")
             shutil.rmtree(edition.folder)
             _sweep_offers(database, supplier, records, day)
@@ -45,7 +45,7 @@ def _make_offer(number: int, day: int) -> dict[str, Any]:
 def _sweep_offers(database: Database, supplier: Supplier, records: int, day: int) -> None:
     folder = database.folder / "offers"
     totals = _write_offers(folder, records, day)
-    supplier.publish(Edition(folder, records, day, checksum=0))
+    supplier.publish(folder)
     database.ingest("sweep", "bench", "--kind", "commerce")
     stored = "SELECT (SELECT sum(amount) FROM ingest.prices), (SELECT sum(quantity) FROM ingest.stock)"
     require("The sums of prices and of stock", database.execute(stored), [totals])

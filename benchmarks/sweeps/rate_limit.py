@@ -32,7 +32,7 @@ def _sweep(scratch: Scratch, edition: Edition, rate: int, concurrency: int) -> l
         run_supplier(scratch.folder, delay_seconds=_DELAY_SECONDS, rate_rps=rate, concurrency=concurrency) as supplier,
         scratch.create_database("paced") as database,
     ):
-        supplier.publish(edition)
+        supplier.publish(edition.folder)
         database.ingest("sweep", "bench")
         edition.check(database)
         pages = range(edition.records // _PAGE_SIZE)
