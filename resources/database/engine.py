@@ -1,5 +1,6 @@
 """Opens the product's database, starting and migrating it as needed."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -50,9 +51,13 @@ def open_database(environment: Environment, *, prepare: bool = True) -> Iterator
         url.update_query_dict({"connect_timeout": "10", **url.query}),
         pool_pre_ping=True,
         hide_parameters=True,
+        pool_logging_name="ingest",
         # A plan prepared while a table was empty would go on scanning it after the first load has filled it.
         connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
     )
+    # The pool would log a traceback for each thing that it fails to close on a cut connection. The cut itself is
+    # raised by the next statement, and explained there.
+    logging.getLogger("sqlalchemy.pool.impl.QueuePool.ingest").setLevel(logging.CRITICAL)
     event.listen(engine, "connect", _configure_session)
     try:
         if prepare:

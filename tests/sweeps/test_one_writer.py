@@ -53,6 +53,17 @@ def test_reconnecting_does_not_bring_the_lock_back(project):
                 connection.exec_driver_sql("SELECT 1")
 
 
+def test_connection_that_is_cut_while_rows_are_streamed_logs_no_traceback(project, caplog):
+    def stream(connection):
+        rows = connection.exec_driver_sql("SELECT generate_series(1, 9)", execution_options={"yield_per": 2})
+        cut_off_the_holder(project)
+        rows.close()
+
+    with project.cursors.lock(PARTITION, "old") as lock, pytest.raises(LockLostError), lock.transaction() as connection:
+        stream(connection)
+    assert caplog.text == ""
+
+
 def test_cursor_is_saved_and_deleted_with_the_transaction(project, supplier):
     supplier.serve(Answer(status=500))
     with pytest.raises(SweepError):
