@@ -10,6 +10,7 @@ from ingestion_assets.cli.foreground import RunFailedError, open_instance, run_j
 from ingestion_assets.cli.progress import Headway, show_progress
 from ingestion_assets.marking.backlog import read_backlog
 from ingestion_assets.marking.checking.queue import Flow, Queue, make_all_due
+from ingestion_assets.marking.checking.workers import OUTAGE_BACKOFF_SECONDS
 from ingestion_assets.marking.defs.assets import get_job_name
 from ingestion_assets.marking.defs.sensors import has_arrivals, list_step_runs
 from ingestion_assets.marking.verifying.dropped import read_failed_deliveries
@@ -24,7 +25,7 @@ _COUNTS = ("checked", "changed", "failed", "omitted", "held")
 
 
 def check_codes(*, force: bool) -> bool:
-    """Works beside any other run, and ends when nothing is due now or leased. Returns whether no step failed."""
+    """Works beside any other run, until nothing is due, leased or held up. Returns whether no step failed."""
     config = load_config_to_fetch()
     if config.marking is None:
         raise ConfigError(f"{config.environment.config_path} has no `marking` block. Add one with its `auth`.")
@@ -39,7 +40,9 @@ def check_codes(*, force: bool) -> bool:
         end = read_backlog(engine)
         for delivery in read_failed_deliveries(engine)[:_DELIVERIES_SHOWN]:
             stdout.print(printable(f"The dropped UPD {delivery.name} failed its check: {delivery.verdict}."))
-    outcome = "Nothing is due now." if checked else f"{end.new + end.due:,} codes are still due."
+    left = end.new + end.due
+    still_due = "1 code is still due." if left == 1 else f"{left:,} codes are still due."
+    outcome = "Nothing is due now." if checked and not left else still_due
     stdout.print(f"{outcome} Of {end.codes:,} codes, {end.errors:,} are in ERROR and {end.held:,} are held.")
     return imported and checked
 
@@ -49,17 +52,24 @@ def _run_flows(instance: dg.DagsterInstance, queue: Queue) -> bool:
     flows, told = list(_FLOWS), False
     while True:
         require_unpaused(queue.engine, CODES)
-        leased = read_backlog(queue.engine).processing  # Read first: a lease may lapse at any moment.
+        # Read these first: a lease may lapse, or a wait end, at any moment.
+        leased, held_up = read_backlog(queue.engine).processing, queue.count_held_up(OUTAGE_BACKOFF_SECONDS)
         if flow := next(filter(queue.has_due, flows), None):
             if not _run(instance, queue.engine, flow, _COUNTS):
                 flows.remove(flow)
-        elif not leased or len(flows) < len(_FLOWS):
+        elif not (leased or held_up) or len(flows) < len(_FLOWS):
             return len(flows) == len(_FLOWS)
         else:
             if not told:
-                stderr.print(f"Another run has {leased:,} codes. Waiting for it, or for its leases to lapse.")
+                stderr.print(_explain_wait(leased, held_up))
             told = True
             time.sleep(0.5)
+
+
+def _explain_wait(leased: int, held_up: int) -> str:
+    if leased:
+        return f"Another run has {leased:,} codes. Waiting for it, or for its leases to lapse."
+    return f"A request for {held_up:,} codes has just failed. Waiting a few seconds to ask again."
 
 
 def _run(instance: dg.DagsterInstance, engine: Engine, step: str, counts: tuple[str, ...]) -> bool:

@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 
 from ingestion_assets.demo.simulator import RateLimit
+from ingestion_assets.marking.checking.queue import Queue
 from tests.support.codes import INTRODUCED, RETIRED, make_codes
 from tests.support.project import wait_for
 
@@ -77,6 +78,16 @@ def test_two_processes_ask_once_with_one_sign_in_and_a_kill_loses_nothing(projec
         (1, "INTRODUCED", True, 99_000),
         (2, "RETIRED", True, 1000),
     ]
+
+
+def test_check_waits_for_codes_whose_request_has_just_failed_and_counts_those_that_wait_longer(project, codes):
+    queue = Queue(project.engine, codes.marking.settings)
+    for start, count, seconds in ((0, 1, 3600), (1, 2, 8)):
+        codes.add(make_codes(count, start=start))
+        queue.release(queue.claim("new"), seconds)
+    result = project.run("codes", "check")
+    assert "New: 2 checked" in result.stdout
+    assert "1 code is still due." in result.stdout
 
 
 def test_failing_new_does_not_starve_repeat(project, codes):

@@ -40,6 +40,10 @@ class Queue:
             values = {"queue": flow, "final_statuses": self._settings.final_statuses}
             return bool(connection.scalar(query("marking/has_due"), values))
 
+    def count_held_up(self, at_most_seconds: float) -> int:
+        with self.engine.connect() as connection:
+            return int(connection.scalar(query("marking/count_held_up"), {"seconds": at_most_seconds}))
+
     def claim(self, flow: Flow) -> Lease | None:
         with self.engine.begin() as connection:
             for start in self._find_starts(connection, flow):
