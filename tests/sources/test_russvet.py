@@ -116,3 +116,15 @@ def test_404_that_lasts_restarts_the_sweep(project, stage):
     with pytest.raises(CursorExpiredError, match="404"):
         project.sweep(source="shop")
     assert project.cursor(source="shop", credential="main").listing == "warehouses"
+
+
+def test_passing_fault_on_the_page_after_the_total_is_retried(project, stage):
+    shop = stage("russvet")
+
+    def fail_once(number):
+        return 500 if "page=2" in shop.paths[-1] and shop.paths.count(shop.paths[-1]) == 1 else None
+
+    shop.fail = fail_once
+    sweep = project.sweep("catalog", "shop")
+    assert any("page=2" in path for path in shop.paths)
+    assert (sweep.state, sweep.shortfall, sweep.caveat) == ("complete", None, None)

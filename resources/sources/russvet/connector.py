@@ -115,11 +115,14 @@ class RussvetConnector(Connector):
         return FetchResult((item | name if isinstance(item, dict) else item for item in reply.records), marker)
 
     def _request_page(self, boundary: PageBoundary, params: Params, records: str) -> Reply:
-        # Past the end a 404 is likely, and no passing fault.
-        page = {"page": boundary.page_number}
-        return self.http.request(
-            boundary.listing, {**page, **params}, records=records, may_retry=not boundary.is_past_end
-        )
+        params = {"page": boundary.page_number, **params}
+        if boundary.is_past_end:
+            try:
+                return self.http.request(boundary.listing, params, records=records, may_retry=False)
+            except SupplierUnavailableError as error:
+                if error.status == 404:  # Past the end that is likely, and no passing fault.
+                    raise
+        return self.http.request(boundary.listing, params, records=records)
 
     def _ask_prices(self, skus: list[str]) -> list[Any]:
         return list(self.http.request("massprice", method="POST", json={"items": skus}, records="@").records)
