@@ -246,17 +246,22 @@ def test_no_more_than_concurrency_pages_are_uncommitted(project, supplier, concu
 def test_page_that_fails_while_it_is_read_ahead_leaves_the_one_before_saved(project, supplier, monkeypatch):
     parse, is_reached = RestConnector.parse, threading.Event()
 
-    def fail_on_b(connector, sku, record, listing):
-        if sku == "B":
+    def fail_on_c(connector, sku, record, listing):
+        if sku == "C":
             is_reached.set()
             raise KeyError("title")
         return parse(connector, sku, record, listing)
 
-    monkeypatch.setattr(RestConnector, "parse", fail_on_b)
-    supplier.serve(["A"], ["B"])
-    with pytest.raises(SweepError, match=r"(?s)page 2: .*KeyError"):
-        project.sweep(on_page=lambda sweep: is_reached.wait(30) or pytest.fail("Page 2 was not read ahead."))
-    assert (project.active_skus(), project.cursor().page_number) == (["A"], 2)
+    def await_page_3(sweep):
+        assert sweep.pages < 2 or is_reached.wait(30), "Page 3 was not read ahead."
+
+    monkeypatch.setattr(RestConnector, "parse", fail_on_c)
+    # Nothing is read ahead until the first page has loaded the digests. Page 3 is asked for only after that.
+    project.declare(concurrency=2)
+    supplier.serve(["A"], ["B"], ["C"])
+    with pytest.raises(SweepError, match=r"(?s)page 3: .*KeyError"):
+        project.sweep(on_page=await_page_3)
+    assert (project.active_skus(), project.cursor().page_number) == (["A", "B"], 3)
 
 
 def test_credential_is_percent_escaped_in_the_cursor_key(project, supplier):
