@@ -1,5 +1,6 @@
 """The two jobs, each as a world that moves on a day at a time, with a command that catches up with it."""
 
+import shutil
 import time
 from contextlib import suppress
 from random import Random
@@ -76,6 +77,11 @@ class FileSweeps(Sweeps):
     def connect(self, url):
         self.project.sources.clear()
         self.project.declare_exactly("shop", url=f"{url}/price.xlsx", **FILE, **HTTP)
+
+    def leave_for_the_daemon(self, kind):
+        """Without the copy, or the daemon's run would make no request for a fault to strike at."""
+        super().leave_for_the_daemon(kind)
+        shutil.rmtree(self.project.config.environment.home / "files")
 
 
 class Checks:

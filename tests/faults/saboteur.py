@@ -68,7 +68,9 @@ class Saboteur:
         ]
 
     def _is_idle(self):
-        return not self.list_leftovers()
+        """A run that is killed between its sweep's end and its own holds the partition for two minutes."""
+        running = "SELECT 1 FROM dagster.runs WHERE status = 'STARTED' AND pipeline_name ~ '_sweep$'"
+        return not (self.list_leftovers() or self.project.sql(running))
 
     def _has_ended(self, process):
         """Meanwhile it skips the long waits that a supplier or an outage has asked for."""

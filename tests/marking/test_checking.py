@@ -149,12 +149,12 @@ def test_late_worker_changes_nothing(project, codes):
 
 @pytest.mark.slow
 def test_slow_call_keeps_its_lease_and_no_transaction_open(project, codes):
-    codes.configure(lease_seconds=2, workers=1)
+    codes.configure(lease_seconds=5, workers=1)
     codes.add(make_codes(1))
     open_transactions = []
 
     def answer_slowly(code):
-        time.sleep(3)
+        time.sleep(6)
         old = (
             "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND xact_start < now() - interval '2 s'"
         )

@@ -9,6 +9,7 @@ from ingestion_assets.operations.problems.rules.records import QUARANTINE_SETTLE
 from ingestion_assets.runs.pauses import pause_source
 from ingestion_assets.sweeps.status import watch
 from tests.support.codes import make_codes
+from tests.support.project import make_hourly_block
 from tests.support.supplier import Answer, make_skus
 from tests.support.webhook import Webhook
 
@@ -23,8 +24,8 @@ def alert(project):
     review_and_alert(project.engine, project.config)
 
 
-def make_stale(project):
-    project.declare(catalog=HOURLY)
+def make_stale(project, catalog=HOURLY):
+    project.declare(catalog=catalog)
     watch(
         project.engine,
         {partition: project.config.get_policy(partition).cron for partition in project.config.partitions},
@@ -34,7 +35,7 @@ def make_stale(project):
 
 @pytest.mark.slow
 def test_one_alert_with_the_last_error_and_one_recovery(project, supplier, webhook, dagster):
-    make_stale(project)
+    make_stale(project, make_hourly_block())
     supplier.serve("A", Answer("<a href=x>@channel</a> [pay](http://evil.example)", 500))
     for _ in range(2):
         dagster.materialize()

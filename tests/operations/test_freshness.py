@@ -11,6 +11,7 @@ from ingestion_assets.runs.lateness import find_due_time
 from ingestion_assets.runs.pauses import pause_codes, pause_source, unpause_codes, unpause_source
 from ingestion_assets.sweeps.status import watch
 from tests.support.codes import make_codes
+from tests.support.project import make_hourly_block
 from tests.support.supplier import Answer
 
 HOURLY = {"cron": "0 * * * *"}
@@ -22,7 +23,7 @@ def list_stale(project):
 
 @pytest.mark.slow
 def test_each_partition_is_judged_by_its_own_threshold_and_named_by_the_check(project, supplier, dagster):
-    project.declare(credentials={"a": {}, "b": {}}, catalog=HOURLY, commerce=HOURLY)
+    project.declare(credentials={"a": {}, "b": {}}, catalog=make_hourly_block(), commerce=make_hourly_block())
     project.declare("manual")
     assert {key: check.passed for key, check in dagster.watch().items()} == {
         "acme/catalog": True,

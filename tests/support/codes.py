@@ -1,5 +1,7 @@
 """A project with a registry simulator whose answers the test decides."""
 
+from datetime import UTC, datetime
+
 from ingestion_assets.demo.registry import Registry, make_code
 from ingestion_assets.demo.simulator import RateLimit
 from ingestion_assets.marking.checking.queue import Queue
@@ -8,6 +10,9 @@ from ingestion_assets.marking.importing.importer import Importer
 
 INTRODUCED = {"status": "INTRODUCED", "ownerInn": "0000000001"}
 RETIRED = {"status": "RETIRED", "ownerInn": "0000000001"}
+
+ZONE_AT_NOON = f"Etc/GMT{datetime.now(UTC).hour - 12:+}"
+"""Every code falls due at local midnight, which must not come within a test."""
 
 
 def make_codes(count, start=0):
@@ -33,7 +38,7 @@ class Codes:
         auth = {"type": "gateway", "url": f"{self.url}/getToken", "login": "demo-login", "password": "demo-secret"}
         defaults = {"base_url": self.url, "auth": auth, "rate_rps": 10_000, "max_attempts": 1}
         self.project.sources.clear()
-        self.project.save(timezone="Europe/Moscow", marking=defaults | settings)
+        self.project.save(timezone=ZONE_AT_NOON, marking=defaults | settings)
         self.marking = self.project.config.marking
         self.queue = Queue(self.project.engine, self.marking.settings)
 

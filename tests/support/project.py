@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
@@ -87,7 +89,8 @@ class Project:
     def sweep(self, kind="catalog", source="acme", credential=None, **options):
         loaded = self.config.get_source(source)
         partition = loaded.list_partitions(kind, credential)[0]
-        return run_sweep(loaded, partition, self.engine, self.cursors, RunOptions(**{"holder": "test", **options}))
+        with _let_requests_land():
+            return run_sweep(loaded, partition, self.engine, self.cursors, RunOptions(**{"holder": "test", **options}))
 
     def cursor(self, kind="catalog", source="acme", credential="default"):
         cursor = self.cursors.get(Partition(source, kind, credential))
@@ -185,3 +188,21 @@ def wait_for(condition, seconds=300):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
     return value
+
+
+def make_hourly_block():
+    """Its next tick is half an hour away, so none falls within the test."""
+    return {"cron": f"{(datetime.now(UTC).minute + 30) % 60} * * * *"}
+
+
+@contextmanager
+def _let_requests_land():
+    """A sweep does not wait for the pages that it asked for in vain, so they could be counted as the next sweep's."""
+    earlier = set(threading.enumerate())
+    try:
+        yield
+    finally:
+        deadline = time.monotonic() + 1  # Some tests leave a request hanging.
+        for thread in set(threading.enumerate()) - earlier:
+            if thread.name.endswith("(run)") and thread.is_alive():
+                thread.join(max(0, deadline - time.monotonic()))
