@@ -28,7 +28,11 @@ _ACCOUNT = {"main": {"login": "demo-login", "password": "demo-secret"}}
 _KEY = {"main": {"token": "demo-secret"}}
 _NO_LIMIT = RateLimit(1, 0)
 _SIMULATORS: dict[str, tuple[Any, dict[str, Any], dict[str, Any]]] = {
-    "etm": (Etm, {"limit": _NO_LIMIT, "job_seconds": 0}, {"credentials": _ACCOUNT, "warehouses": [14, 12, 16]}),
+    "etm": (
+        Etm,
+        {"limit": _NO_LIMIT, "login_limit": _NO_LIMIT, "job_seconds": 0},
+        {"credentials": _ACCOUNT, "warehouses": [14, 12, 16]},
+    ),
     "iek": (Iek, {}, {"credentials": _ACCOUNT}),
     "systeme": (Systeme, {}, {"credentials": _KEY}),
     "russvet": (Russvet, {"limit": _NO_LIMIT}, {"credentials": _ACCOUNT}),

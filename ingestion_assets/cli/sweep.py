@@ -125,7 +125,7 @@ def _report(status: PartitionStatus, sweep: SweepSummary) -> None:
         sweep.shortfall and f"The complete_listing check failed. {sweep.shortfall}",
         sweep.caveat,
         sweep.restart_reason and f"It restarted from page 1: {sweep.restart_reason}",
-        sweep.total_change,
+        sweep.total_change != sweep.shortfall and sweep.total_change,
         not status.held and sweep.describe_missing(),
         sweep.quarantined and "The quarantine check failed. See the view ingest.quarantine.",
         status.held and f"A check failed: {spell_count(status.held, 'missing row')} held until `ingest approve`.",

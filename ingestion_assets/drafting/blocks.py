@@ -30,6 +30,8 @@ def add_catalog(source: Block, roles: Roles, *shared: Key) -> None:
             fields.add(field, roles.others[field].reference)
         elif field == "brand":
             fields.offer(field, {"value": "BRAND"}, "if all are of one brand; offers are matched by brand and article")
+        elif field == "article" and roles.sku[-1] is not roles.others.get("name"):
+            fields.offer(field, roles.sku[-1].reference, "if this is the maker's article; offers are matched by it")
     source.add("catalog", Block([*start_block("catalog"), *shared, Key("fields", fields)]))
 
 

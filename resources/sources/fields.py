@@ -45,7 +45,8 @@ class Field:
             with suppress(BadRecordError):
                 if self.read(record) not in (None, [], {}):
                     return []
-        return [f"{prefix}{self.name}: `{self.expression.text}` matches nothing in the sample. Check its spelling."]
+        remedy = "Check its spelling, unless the supplier leaves it empty."
+        return [f"{prefix}{self.name}: `{self.expression.text}` matches nothing in the sample. {remedy}"]
 
 
 def select_unread(paths: Iterable[Keys], fields: Collection[Field]) -> list[Keys]:

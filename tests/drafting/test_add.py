@@ -1,6 +1,7 @@
 """`ingest add` proposes a source that sweeps as it stands."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -46,6 +47,16 @@ def test_table_with_a_title_names_its_columns_currency_and_vat(project, capsys):
 def test_what_the_file_does_not_say_is_a_commented_choice(project):
     assert add(project, make_list([1]))["commerce"].keys() == {"fields"}
     assert "# currency: RUB" in project.config_path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("header", "choices"),
+    [("Код;Товар", ["Код"]), ("Артикул;Товар", []), ("Наименование;Цвет", [])],
+    ids=["code", "article", "name"],
+)
+def test_key_that_may_be_the_article_is_offered_as_one(project, header, choices):
+    add(project, f"{header};Цена\nA1;x;5\n")
+    assert re.findall(r"# article: (\w+)", project.config_path.read_text()) == choices
 
 
 @pytest.mark.parametrize(

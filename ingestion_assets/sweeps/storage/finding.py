@@ -46,21 +46,25 @@ class Finder:
 
 
 class _SkuFilter:
-    """A set of a fixed size, which takes some SKUs for members that are none: 3% once it has a million."""
+    """A set of a fixed size, which takes some SKUs for members that are none: 0.04% once it has a million.
 
-    _BITS = 2**25
+    It is a Bloom filter. A SKU's hash chooses one word, and six bits to set in it.
+    """
+
+    _WORDS = 2**19
+    _SHIFTS = np.arange(28, 64, 6, dtype=np.uint64)
 
     def __init__(self) -> None:
-        self._bytes = np.zeros(self._BITS // 8, np.uint8)
+        self._words = np.zeros(self._WORDS, np.uint64)
 
     def add(self, skus: Collection[str]) -> None:
         places, bits = self._locate(skus)
-        np.bitwise_or.at(self._bytes, places, bits)
+        np.bitwise_or.at(self._words, places, bits)
 
     def keep_likely(self, skus: Collection[str]) -> list[str]:
         places, bits = self._locate(skus)
-        return list(compress(skus, (self._bytes[places] & bits).tolist()))
+        return list(compress(skus, (self._words[places] & bits == bits).tolist()))
 
-    def _locate(self, skus: Collection[str]) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-        places, shifts = np.divmod(np.fromiter(map(hash, skus), np.int64, len(skus)) % self._BITS, 8)
-        return places, (1 << shifts).astype(np.uint8)
+    def _locate(self, skus: Collection[str]) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+        hashes = np.fromiter(map(hash, skus), np.int64, len(skus)).view(np.uint64)
+        return hashes % self._WORDS, np.bitwise_or.reduce(1 << (hashes >> self._SHIFTS[:, None] & 63))
