@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from benchmarks.harness import Database
-from benchmarks.sweeps.catalog import PAGE_SIZE, Edition, make_record
+from benchmarks.sweeps.catalog import PAGE_SIZE, make_record
 
 CHANGES_EVERY = 100
 
@@ -84,7 +84,7 @@ class Market:
         for statement in (_ADD_PARTITIONS, _ADD_RIVALS, _ADD_PRICES, _ADD_STOCK, "VACUUM ANALYZE"):
             self.database.execute(statement)
 
-    def write_catalog(self, folder: Path, change: Change | None = None) -> Edition:
+    def write_catalog(self, folder: Path, change: Change | None = None) -> Path:
         """The catalog of `bench`. `change` is applied to one record in a hundred, of every size of match."""
         folder.mkdir(exist_ok=True)
         pages = ceil(self.swept / PAGE_SIZE)
@@ -95,4 +95,4 @@ class Market:
                 if change and number // 4 % CHANGES_EVERY == 0:
                     items[place] |= change(items[place], number)
             (folder / f"{page + 1}.json").write_bytes(msgspec.json.encode({"pages": pages, "items": items}))
-        return Edition(folder, self.swept, day=0, checksum=0)
+        return folder

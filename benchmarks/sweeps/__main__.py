@@ -26,7 +26,7 @@ _PARTS: dict[str, Callable[[Scratch, Report, argparse.Namespace], None]] = {
     "commerce": lambda scratch, report, sizes: commerce.measure(scratch, report, sizes.records * 3 // 10, sizes.runs),
     "page": lambda scratch, report, sizes: one_page.measure(scratch, report, sizes.runs),
     "connectors": lambda scratch, report, sizes: connectors.measure(
-        scratch, report, sizes.records // 50, sizes.runs, sizes.baseline
+        scratch, report, sizes.records, sizes.runs, sizes.baseline
     ),
     "rate": lambda scratch, report, sizes: rate_limit.measure(scratch, report, sizes.seconds, sizes.runs),
     "memory": lambda scratch, report, sizes: memory.measure(scratch, report, sizes.records),

@@ -45,9 +45,10 @@ _FILE = {
 _LAST_SWEEP = "SELECT is_full, records > 0, added + changed + retired FROM ingest.sweeps ORDER BY sweep_id DESC LIMIT 1"
 
 
-def measure(scratch: Scratch, report: Report, goods: int, runs: int, baseline: str) -> None:
+def measure(scratch: Scratch, report: Report, records: int, runs: int, baseline: str) -> None:
     earlier = scratch.install(baseline)
     for connector in (*_SIMULATORS, "file"):
+        goods = records // (5 if connector == "file" else 50)
         sides = {"now": INGEST}
         if connector != "file" or baseline != BASELINE:  # That release reads no files.
             sides[f"at {baseline}"] = earlier

@@ -63,7 +63,7 @@ def test_a_shortfall_is_never_a_bare_complete(project, supplier, dagster):
 
     result = project.run("sweep", "acme")
     assert (result.returncode, "is complete" in result.stdout) == (0, False)
-    assert metadata["shortfall"] in " ".join(result.stdout.split())
+    assert " ".join(result.stdout.split()).count(metadata["shortfall"]) == 1
 
 
 def test_prices_and_stock_are_counted_apart(project, supplier, dagster):
