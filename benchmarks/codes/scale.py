@@ -1,6 +1,7 @@
 """The queue's queries at three sizes of history, after daily passes with a transaction open through them all."""
 
 import os
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -24,6 +25,8 @@ from resources.registry.client import RegistryClient
 from resources.registry.settings import MarkingSettings
 
 CODES = 10_000_000
+FEWEST_CODES = 200_000
+"""The smallest size is a hundredth of this, and must have two batches to claim."""
 PASSES = 3
 CALLS = 50
 
@@ -41,6 +44,8 @@ class Size:
 
 
 def run(scratch: Scratch, report: Report, codes: int) -> None:
+    if codes < FEWEST_CODES:
+        sys.exit(f"`scale` needs --codes of at least {FEWEST_CODES:,}.")
     with ExitStack() as stack:
         sizes = []
         for count in (codes // 100, codes // 10, codes):
