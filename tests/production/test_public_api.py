@@ -73,7 +73,10 @@ def list_definitions():
 
 def test_public_api_is_as_pinned(project):
     project.declare(catalog={"cron": "@daily"}, commerce={"cron": "@hourly"})
-    project.configure(marking={"auth": {"type": "token", "token": "unused"}})
+    blocks = {"catalog": {"fields": {"sku": "Article"}}, "commerce": {"fields": {"sku": "Article", "price": "Price"}}}
+    project.declare_exactly("lists", connector="file", url="list.csv", max_file_age_days=7, **blocks)
+    marking = {"auth": {"type": "token", "token": "unused"}, "own_inns": ["7700000000"], "drop_folder": "drop"}
+    project.configure(marking=marking)
     schema = json.loads(write_schema())
     with project.engine.connect() as connection:
         columns = connection.execute(query("export/list_columns")).all()

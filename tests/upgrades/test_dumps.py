@@ -11,11 +11,13 @@ from resources.database.engine import open_database
 from resources.settings.environment import Environment
 from resources.sources.dkc import connector as dkc
 from tests.support.codes import INTRODUCED, RETIRED, make_codes
-from tests.support.stage import SETTINGS, Stage
+from tests.support.stage import Stage
 
 pytestmark = pytest.mark.slow
 
 FOLDER = Path(__file__).parent
+CONNECTORS = ("etm", "iek", "systeme", "russvet", "dkc", "rest")
+"""Those that every dump has."""
 KINDS = ("catalog", "commerce")
 CODES = make_codes(30)
 
@@ -23,7 +25,7 @@ CODES = make_codes(30)
 @pytest.fixture
 def shops(project, codes, monkeypatch):
     codes.configure(batch_size=10, lease_seconds=1)
-    shops = {connector: Stage(project, connector, {}, goods=70) for connector in SETTINGS}
+    shops = {connector: Stage(project, connector, {}, goods=70) for connector in CONNECTORS}
     monkeypatch.setattr(dkc, "read_clock", lambda: shops["dkc"].now)
     with ExitStack() as stack:
         for connector, shop in shops.items():
