@@ -4,7 +4,8 @@ httpx puts whole URLs in its log and its errors, so neither gets past this modul
 """
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -249,7 +250,7 @@ class HttpClient:
             url = add_params(url, {name: value for name, value in auth.params.items() if url.params.get(name) != value})
             signed = headers.copy()
             signed.update(auth.headers)
-            with self._client.stream(call.method, url, headers=signed, content=content, data=call.form) as response:
+            with self._open(call, url, signed, content) as response:
                 if response.is_success or response.status_code in call.answer_statuses:
                     return self._read(call, response)
                 start = next(response.iter_bytes(_QUOTED_BYTES), b"").decode(errors="replace")
@@ -259,6 +260,18 @@ class HttpClient:
             url, auth = self._redirect(call, url, auth, response.headers["Location"])
             self.pacer.wait_for_turn()
         raise SupplierError(f"{self._name(call)} was redirected more than {MAX_REDIRECTS} times. Check the path.")
+
+    @contextmanager
+    def _open(
+        self, call: _Call, url: httpx.URL, headers: httpx.Headers, content: bytes | None
+    ) -> Iterator[httpx.Response]:
+        with self._client.stream(call.method, url, headers=headers, content=content, data=call.form) as response:
+            try:
+                yield response
+            finally:
+                response.close()
+                # httpx's stream points back at the response, which would then wait for a sweep's rare collections.
+                response.stream = httpx.ByteStream(b"")
 
     def _redirect(self, call: _Call, url: httpx.URL, auth: Auth, location: str) -> tuple[httpx.URL, Auth]:
         is_upgrade = url.scheme == "http" and location.lower().startswith("https:")  # Asking as before would loop.

@@ -1,7 +1,9 @@
+import gc
 import io
 import json
 import tracemalloc
 
+import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -65,6 +67,20 @@ def test_large_reply_is_stored_without_being_held_in_memory(project, supplier):
         tracemalloc.stop()
     assert sweep.added == 20_001
     assert peak < 20_000_000, "half of the reply's size"
+
+
+def test_replies_are_freed_without_the_garbage_collector(project, supplier):
+    def count_replies():
+        return sum(type(item) is httpx.Response for item in gc.get_objects())
+
+    supplier.serve(*([sku] for sku in "ABCDE"))
+    gc.disable()
+    try:
+        before = count_replies()
+        assert project.sweep().added == 5
+        assert count_replies() == before
+    finally:
+        gc.enable()
 
 
 def test_large_reply_that_is_cut_short_stores_nothing(project, supplier):
