@@ -2,10 +2,9 @@
 
 import codecs
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import IO
 
 from resources.formats.content import UnreadableFileError
@@ -15,6 +14,7 @@ MAX_LINE_CHARACTERS = 100_000
 _USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1251", "cp1252"]
 _SAMPLE_BYTES = 1024 * 1024
 _SAMPLE_LINES = 200
+_BLOCK_CHARACTERS = 32 * 1024
 
 
 def detect_encoding(sample: bytes) -> str:
@@ -49,8 +49,22 @@ def open_text(name: str, file: IO[bytes], encoding: str | None) -> Iterator[io.T
 
 
 def read_lines(name: str, text: IO[str]) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS), ""), 1):
-        if len(line) == MAX_LINE_CHARACTERS:
+    return chain.from_iterable(_read_blocks(name, text))
+
+
+def _read_blocks(name: str, text: IO[str]) -> Iterator[Iterable[str]]:
+    """Whole lines, many at a time. Only a block with a bad line is gone through line by line."""
+    first_number = 1
+    while block := text.read(_BLOCK_CHARACTERS) + text.readline(MAX_LINE_CHARACTERS):
+        lines = io.StringIO(block, newline="").readlines()
+        has_bad_line = "\x00" in block or max(map(len, lines)) >= MAX_LINE_CHARACTERS
+        yield _refuse_bad_line(name, lines, first_number) if has_bad_line else lines
+        first_number += len(lines)
+
+
+def _refuse_bad_line(name: str, lines: list[str], first_number: int) -> Iterator[str]:
+    for number, line in enumerate(lines, first_number):
+        if len(line) >= MAX_LINE_CHARACTERS:
             raise UnreadableFileError(
                 f"{name}, line {number} is over {MAX_LINE_CHARACTERS:,} characters. Put one record on a line."
             )

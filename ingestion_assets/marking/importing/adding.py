@@ -30,7 +30,7 @@ def add_codes(connection: Connection, codes: list[str], batch_size: int, *, expe
     """
     found = Found([None] * len(codes), []) if expect_all_new else look_up_codes(connection, codes)
     new_ids: list[int] = []
-    while fresh := [code for code, code_id in zip(codes, found.code_ids, strict=True) if code_id is None]:
+    while fresh := _list_fresh(codes, found):
         try:
             with connection.begin_nested():
                 batches = [fresh[start : start + batch_size] for start in range(0, len(fresh), batch_size)]
@@ -51,6 +51,12 @@ def look_up_codes(connection: Connection, codes: list[str]) -> Found:
     return Found(msgspec.json.decode(code_ids), untracked)
 
 
+def _list_fresh(codes: list[str], found: Found) -> list[str]:
+    if not any(found.code_ids):
+        return codes
+    return [code for code, code_id in zip(codes, found.code_ids, strict=True) if code_id is None]
+
+
 def _queue(connection: Connection, batches: list[list[str]]) -> list[int]:
     """Returns the codes' ids."""
     reserved = connection.execute(query("marking/reserve_ids"), {"count": len(batches)}).all()
@@ -60,8 +66,10 @@ def _queue(connection: Connection, batches: list[list[str]]) -> list[int]:
         code_ids += (own_ids := list(range(first, first + len(batch))))
         spelt_ids = spell_array(own_ids).strip("{}").split(",")
         # A code's alphabet has nothing that COPY would need escaped.
-        rows += map(f"\t{batch_id}\t".join, zip(spelt_ids, batch, strict=True))
-    _copy(connection, query("marking/copy_codes").text, "\n".join(rows))
+        parts = ["its id", f"\t{batch_id}\t", "the code", "\n"] * len(batch)
+        parts[0::4], parts[2::4] = spelt_ids, batch
+        rows.append("".join(parts))
+    _copy(connection, query("marking/copy_codes").text, "".join(rows))
     sizes = {"batch_ids": [batch_id for batch_id, _ in reserved], "sizes": list(map(len, batches))}
     connection.execute(query("marking/add_batches"), sizes)
     return code_ids

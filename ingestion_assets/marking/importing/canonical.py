@@ -15,7 +15,9 @@ _CHARACTER = r"""[A-Za-z0-9!"%&'()*+,\-./:;<=>?_]"""
 _ALPHABET = re.compile(f"{_CHARACTER}*")
 _WITH_AIS = re.compile(r"01([0-9]{14})21(.*)", re.DOTALL)
 # A code with nothing to undo. Its serial does not hold the start of a spelt GS or of an XML entity.
-_PLAIN = re.compile(rf"01([0-9]{{14}})21(?!.*(?:_[xX]|<[gG]|&[#a-z]))({_CHARACTER}+)")
+_HARMLESS = r"""[A-Za-z0-9!"%'()*+,\-./:;=>?]*+"""
+_PLAIN = re.compile(rf"01[0-9]{{14}}21{_HARMLESS}(?:(?:_(?![xX])|<(?![gG])|&(?![#a-z])){_HARMLESS})*")
+_GTIN, _BEFORE_SERIAL = slice(2, 16), 18
 _BRACKETED = re.compile(
     r"\(01\)([0-9]{14})\(21\)(.*?)((?:\x1d?\((?:91\).{4}|92\).{44}(?:.{44})?|93\).{4}|(?:8005|3103)\)[0-9]{6}))*)"
 )
@@ -38,7 +40,7 @@ _FROM_RUSSIAN_LAYOUT = str.maketrans(
 
 def canonicalize(text: str, rules: CodeRules) -> str:
     """Raises `BadRecordError` with the reason. Letter case is never changed."""
-    if (match := _PLAIN.fullmatch(text)) and len(match[2]) in rules.serial_lengths and _has_check_digit(match[1]):
+    if _PLAIN.fullmatch(text) and len(text) - _BEFORE_SERIAL in rules.serial_lengths and _has_check_digit(text[_GTIN]):
         return text
     code = _undo_damage(text)
     if match := _WITH_AIS.fullmatch(code):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -145,8 +145,6 @@ def _require_lines(path: Path, entries: Iterator[Entry]) -> Iterator[Entry]:
     for entry in entries:
         remarks.append(entry)
         if entry.text:
-            yield from remarks
-            yield from entries
-            return
+            return chain(remarks, entries)
     cause = remarks[0].problem if remarks else "it is empty, or has nothing below its header"
     raise ConfigError(f"{path} holds no codes: {cause}. Check that it is the file that you meant.")

@@ -1,0 +1,33 @@
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from resources.formats import text as text_module
+from resources.formats.content import UnreadableFileError
+from resources.formats.text import MAX_LINE_CHARACTERS, open_text, read_lines
+
+
+def read(content):
+    with open_text("a.txt", io.BytesIO(content.encode()), "utf-8") as text:
+        yield from read_lines("a.txt", text)
+
+
+@given(st.text("aя\r\n\x1d\u2028", max_size=30), st.integers(1, 5))
+def test_lines_are_the_same_wherever_a_block_ends(content, block):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_module, "_BLOCK_CHARACTERS", block)
+        assert list(read(content)) == [line.decode() for line in content.encode().splitlines(keepends=True)]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [("a\x00b", "has a NUL"), ("a" * MAX_LINE_CHARACTERS, "is over"), ("a" * 5 * MAX_LINE_CHARACTERS, "is over")],
+    ids=["nul", "long", "very long"],
+)
+def test_bad_line_far_down_is_named_after_the_lines_before_it(bad, cause):
+    lines = []
+    with pytest.raises(UnreadableFileError, match=f"line 20001 {cause}"):
+        lines.extend(read("good\r\n" * 20_000 + bad + "\r\nmore\r\n"))
+    assert len(lines) == 20_000
