@@ -9,7 +9,7 @@ import yaml
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.codes import make_codes
-from tests.support.project import INGEST, wait_for
+from tests.support.project import INGEST, YEARLY_CRON, wait_for
 from tests.support.supplier import Answer, make_records, make_skus
 from tests.support.ui import find_free_port, run_ui
 
@@ -64,7 +64,7 @@ def test_from_alert_to_recovery(project, supplier, codes, webhook):
     codes.configure(drop_folder="drop", drop_settle_seconds=0)
     project.configure(marking=yaml.safe_load(project.config_path.read_text())["marking"], ui_url=None)
     project.declare("cables", catalog={"path": "/cables"})
-    project.declare("lamps", catalog={"cron": "0 0 1 1 *", "path": "/lamps"})
+    project.declare("lamps", catalog={"cron": YEARLY_CRON, "path": "/lamps"})
     listed = {"/cables": make_skus(100), "/lamps": None}
     supplier.answer = lambda request: (
         Answer({"error": HOSTILE}, 503)

@@ -6,13 +6,13 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.project import INGEST, wait_for
+from tests.support.project import INGEST, YEARLY_CRON, wait_for
 from tests.support.supplier import Answer, make_records
 from tests.support.ui import run_ui
 
 pytestmark = pytest.mark.browser
 
-YEARLY = {"cron": "0 0 1 1 *"}
+YEARLY = {"cron": YEARLY_CRON}
 PATIENCE_MS = 300_000
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import make_url
 
 from resources.packaged import PACKAGED_FILES
 from tests.support.manual import read_examples
-from tests.support.project import wait_for
+from tests.support.project import YEARLY_CRON, wait_for
 from tests.support.ui import run_ui
 
 pytestmark = [pytest.mark.slow, pytest.mark.install]
@@ -80,7 +80,7 @@ def _activate(environment, project, monkeypatch):
 
 def test_in_a_project_made_by_create_dagster(project, supplier, environment, monkeypatch):
     supplier.serve("AB")
-    project.declare(catalog={"cron": "0 0 1 1 *"})
+    project.declare(catalog={"cron": YEARLY_CRON})
     project.configure(owners="team:data")
     run("create-dagster", "project", "shop", "--no-uv-sync")
     run(UV, "pip", "install", "--python", environment, "--no-deps", "--editable", "shop")

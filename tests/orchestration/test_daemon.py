@@ -10,13 +10,13 @@ import pytest
 
 from resources.packaged import PACKAGED_FILES
 from tests.support.codes import make_codes
-from tests.support.project import INGEST, wait_for
+from tests.support.project import INGEST, YEARLY_CRON, wait_for
 from tests.support.supplier import make_records
 from tests.support.ui import run_ui
 
 pytestmark = pytest.mark.slow
 
-YEARLY = {"cron": "0 0 1 1 *"}
+YEARLY = {"cron": YEARLY_CRON}
 
 
 def serve_with_a_gate(supplier):

@@ -8,13 +8,13 @@ import httpx
 import psutil
 import pytest
 
-from tests.support.project import INGEST, wait_for
+from tests.support.project import INGEST, YEARLY_CRON, wait_for
 from tests.support.supplier import make_records
 from tests.support.ui import find_free_port, run_ui
 
 pytestmark = pytest.mark.slow
 
-YEARLY = {"cron": "0 0 1 1 *"}
+YEARLY = {"cron": YEARLY_CRON}
 TROUBLED = ("endless", "hangs", "never_ran")
 
 

@@ -15,7 +15,7 @@ import yaml
 from ingestion_assets.demo.simulator import RateLimit
 from resources.packaged import PACKAGED_FILES
 from tests.support.codes import make_codes
-from tests.support.project import kill_tree, wait_for
+from tests.support.project import YEARLY_CRON, kill_tree, wait_for
 from tests.support.supplier import make_records
 from tests.support.ui import find_free_port
 
@@ -74,7 +74,7 @@ def test_two_workers_share_the_budget_and_the_token_and_one_may_be_killed(projec
         if codes.count().get("NEW", 0) < 20:
             added.extend(codes.add(make_codes(10, len(added))))
 
-    project.declare(catalog={"cron": "0 0 1 1 *"})
+    project.declare(catalog={"cron": YEARLY_CRON})
     gate = threading.Event()
 
     def answer(request):

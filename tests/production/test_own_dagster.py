@@ -7,7 +7,7 @@ import dagster as dg
 import pytest
 
 from ingestion_assets import build_definitions
-from tests.support.project import wait_for
+from tests.support.project import YEARLY_CRON, wait_for
 from tests.support.ui import run_ui
 
 pytestmark = pytest.mark.slow
@@ -25,7 +25,7 @@ telemetry: {enabled: false}
 
 def test_as_a_code_location_beside_theirs_on_their_own_postgresql(project, supplier, make_database, monkeypatch):
     supplier.serve("AB")
-    project.declare(catalog={"cron": "0 0 1 1 *"})
+    project.declare(catalog={"cron": YEARLY_CRON})
     (project.folder / "theirs.py").write_text("import dagster\n@dagster.asset\ndef report(): ...")
     (project.folder / "workspace.yaml").write_text(WORKSPACE)
     (project.folder / "dagster.yaml").write_text(INSTANCE)

@@ -23,6 +23,9 @@ from resources.settings.source import Partition
 
 INGEST = str(Path(sys.executable).with_name("ingest"))
 
+YEARLY_CRON = f"0 0 1 {(datetime.now(UTC).month + 5) % 12 + 1} *"
+"""Half a year from now, so that on any day its last tick is long past and its next is far off."""
+
 CATALOG = {
     "path": "/products",
     "records": "items",
