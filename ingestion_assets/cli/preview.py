@@ -102,7 +102,7 @@ def show_rows(title: str, rows: list[dict[str, Any]], secrets: Secrets) -> None:
     if keys := sorted({key for row in rows for key in row.get("attributes", ())}):
         stdout.print(f"Kept in attributes: {shorten(secrets.conceal(', '.join(keys)), 500)}")
     for column in sorted(_MAIN_COLUMNS & rows[0].keys() - set(filled)):
-        stdout.print(f"{column} is empty in every record. Check `fields`.", style="yellow")
+        stdout.print(f"{column} is empty in every record. If the supplier sends it, check `fields`.", style="yellow")
 
 
 def _describe_next(sample: Sample) -> str:

@@ -1,6 +1,7 @@
 """Judges what each column holds, from its title and its first cells."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -75,8 +76,8 @@ def _choose_key(candidates: list[Sample], others: dict[str, Sample], samples: li
     if candidates:
         most = max(map(_count_keys, candidates))
         key = next(sample for sample in candidates if _count_keys(sample) >= 0.98 * most)
-        if (brand := others.get("brand")) and (shared := _count_keys(key, brand) - _count_keys(key)):
-            return [brand, key], f"{shared:,} articles occur under more than one brand"
+        if (brand := others.get("brand")) and (shared := _count_shared_keys(key, brand)):
+            return [brand, key], f"articles that occur under more than one brand: {shared:,}"
         return [key], ""
     if not (name := others.get("name")):
         return [], ""
@@ -88,5 +89,10 @@ def _choose_key(candidates: list[Sample], others: dict[str, Sample], samples: li
     return [name], "there is no article, so a product that is renamed becomes another"
 
 
-def _count_keys(key: Sample, *more: Sample) -> int:
-    return len({cells for cells in zip(key.cells, *(sample.cells for sample in more), strict=True) if cells[0]})
+def _count_keys(key: Sample) -> int:
+    return len(set(filter(None, key.cells)))
+
+
+def _count_shared_keys(key: Sample, brand: Sample) -> int:
+    brands_by_key = Counter(cell for cell, _ in set(zip(key.cells, brand.cells, strict=True)) if cell)
+    return sum(brands > 1 for brands in brands_by_key.values())

@@ -36,6 +36,7 @@ from resources.sources.file.tables.reader import MEMBER_PATTERNS
 from resources.sources.file.transports import build_transport
 
 _HEAD_BYTES = 64 * 1024
+_VARIANTS_REMARK = "if prices have SKUs like product#variant and this file has none, give the offers' file here too"
 _EXCHANGE_FILE = re.compile(r"(import|offers)(?=[^/]*$)")
 
 
@@ -143,7 +144,7 @@ def _draft_feed(source: Block, feed: str, urls: dict[Kind, str]) -> None:
     for kind in KINDS:
         block = start_block(kind)
         if urls:
-            source.add(kind, Block([*block, Key("url", urls[kind])]))
+            source.add(kind, Block([*block, Key("url", urls[kind], _VARIANTS_REMARK if kind == "catalog" else "")]))
         else:
             source.offer(kind, {"cron": block[0].value}, block[0].remark)
 

@@ -88,6 +88,12 @@ def test_both_files_of_an_exchange_are_found_from_one(project):
     (project.folder / "offers.xml").write_text(make_offers({"a": 5}))
     source = add(project, IMPORT, "import.xml")
     assert (source["catalog"], source["commerce"]) == ({"url": "./import.xml"}, {"url": "./offers.xml"})
+    assert "product#variant" in project.config_path.read_text()
+
+
+def test_article_under_three_brands_counts_once(project):
+    add(project, "Артикул;Бренд;Наименование\nA1;Икс;Лампа\nA1;Игрек;Щит\nA1;Зет;Лоток\nB2;Икс;Кабель\n", "list.csv")
+    assert "under more than one brand: 1\n" in project.config_path.read_text()
 
 
 def test_address_is_fetched_and_a_password_stays_out_of_the_config(project, supplier, capsys):
