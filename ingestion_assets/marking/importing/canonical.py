@@ -11,12 +11,11 @@ GS = "\x1d"
 ROUNDED = "destroyed by a spreadsheet, which took it for a number: format the column as text"
 QUANTITY_LINE = "a quantity line (02, a GTIN, 37, a count), not a marking code"
 
-_CHARACTER = r"""[A-Za-z0-9!"%&'()*+,\-./:;<=>?_]"""
-_ALPHABET = re.compile(f"{_CHARACTER}*")
+_HARMLESS = r"""A-Za-z0-9!"%'()*+,\-./:;=>?"""
+_ALPHABET = re.compile(f"[{_HARMLESS}_<&]*")
 _WITH_AIS = re.compile(r"01([0-9]{14})21(.*)", re.DOTALL)
 # A code with nothing to undo. Its serial does not hold the start of a spelt GS or of an XML entity.
-_HARMLESS = r"""[A-Za-z0-9!"%'()*+,\-./:;=>?]*+"""
-_PLAIN = re.compile(rf"01[0-9]{{14}}21{_HARMLESS}(?:(?:_(?![xX])|<(?![gG])|&(?![#a-z])){_HARMLESS})*")
+_PLAIN = re.compile(rf"01[0-9]{{14}}21[{_HARMLESS}]*+(?:(?:_(?![xX])|<(?![gG])|&(?![#a-z]))[{_HARMLESS}]*+)*")
 _GTIN, _BEFORE_SERIAL = slice(2, 16), 18
 _BRACKETED = re.compile(
     r"\(01\)([0-9]{14})\(21\)(.*?)((?:\x1d?\((?:91\).{4}|92\).{44}(?:.{44})?|93\).{4}|(?:8005|3103)\)[0-9]{6}))*)"
