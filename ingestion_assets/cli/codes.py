@@ -88,7 +88,7 @@ def show_code(text: str) -> None:
         code.gtin and f"GTIN {code.gtin}",
         code.product_group and f"group {code.product_group}",
         code.package_type,
-        code.expires_at and f"expires {code.expires_at.astimezone():%Y-%m-%d}",
+        code.expires_at and f"expires {code.expires_at.astimezone():%Y-%m-%d %H:%M %Z}",
     )
     for line in (
         None if code.is_tracked else "It is untracked. Import it again to resume its checks.",

@@ -2,8 +2,10 @@
 
 import io
 import zipfile
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import openpyxl
 import pytest
@@ -96,6 +98,7 @@ def test_verification_asks_again_on_the_same_day_and_takes_an_owner(codes):
     ],
 )
 def test_verdict_of_one_code(codes, said, verdict):
+    codes.marking = replace(codes.marking, timezone=ZoneInfo("Europe/Moscow"))  # It decides the day of an expiry.
     codes.states[UNITS[0]] = INTRODUCED | said
     assert [each.verdict for each in verify(codes, write_upd([Row("Лампа", 1, UNITS[:1])])).verdicts] == [verdict]
 

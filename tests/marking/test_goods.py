@@ -50,6 +50,7 @@ def test_facts_follow_the_registry_and_add_no_history(project, codes):
     assert project.sql("TABLE marking_changes") == []
     shown = {code: CliRunner().invoke(app, ["codes", "show", code]).stdout for code in (A, BOX)}
     assert f"In the box {BOX}" in shown[A]
+    assert f"expires {datetime(2030, 1, 2, 3, tzinfo=UTC).astimezone():%Y-%m-%d %H:%M %Z}" in shown[A]
     assert f"It holds 2 codes:\n  {A}  INTRODUCED\n  {B}" in shown[BOX]
 
     check_next_day(codes, {A: MILK, BOX: pack([])})
