@@ -1,7 +1,7 @@
 """`ingest add`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from textwrap import indent
 from typing import Any
@@ -21,12 +21,12 @@ from resources.redaction import Secrets, printable
 from resources.settings.common import Kind
 from resources.settings.environment import Environment
 from resources.sources.file.settings import FileSettings
+from resources.sources.lines import Lines, parse_one
 from resources.sources.mapping import CatalogMapping, CommerceMapping
-from resources.sources.rows import Row
 from resources.sources.values import parse_identifier
 
 ReadSku = Callable[[dict[str, Any]], Any]
-Parse = Callable[[str, dict[str, Any]], Iterable[Row]]
+Parse = Callable[[Lines], None]
 
 
 def add_source(name: str, url: str, encoding: str | None, *, write: bool, header_lines: Sequence[str] = ()) -> bool:
@@ -55,7 +55,7 @@ def add_source(name: str, url: str, encoding: str | None, *, write: bool, header
             else:
                 assert isinstance(source.settings, FileSettings)
                 reader, records = read_first_records(source.settings, kind, sample, environment.config_path.parent)
-                _show_first_rows(records, reader.read_sku, reader.parse)
+                _show_first_rows(records, reader.read_sku, reader.parse_lines)
     if write:
         append_source(environment.config_path, text)
         stdout.print(f"Added {name} to {environment.config_path}. See to the comments, then run `ingest sweep {name}`.")
@@ -66,7 +66,7 @@ def add_source(name: str, url: str, encoding: str | None, *, write: bool, header
 
 def _build_api_readers(block: Any, kind: Kind) -> tuple[ReadSku, Parse]:
     mapping = CatalogMapping(block, []) if kind == "catalog" else CommerceMapping(block)
-    return partial(pick, expression=block.fields.sku), mapping.parse
+    return partial(pick, expression=block.fields.sku), mapping.parse_lines
 
 
 def _show_first_rows(records: list[Any], read_sku: ReadSku, parse: Parse) -> None:
@@ -76,7 +76,7 @@ def _show_first_rows(records: list[Any], read_sku: ReadSku, parse: Parse) -> Non
         try:
             if not isinstance(record, dict):
                 raise BadRecordError("The record is not a JSON object.")
-            for row in list(parse(parse_identifier(read_sku(record), "sku"), record)):
+            for row in parse_one(parse, parse_identifier(read_sku(record), "sku"), record):
                 rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
         except BadRecordError as error:
             reasons.append(str(error))

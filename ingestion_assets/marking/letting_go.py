@@ -15,7 +15,8 @@ from ingestion_assets.marking.importing.adding import look_up_codes
 from ingestion_assets.marking.importing.chunks import read_chunks
 from ingestion_assets.marking.importing.imports import Import, find_import, get_import
 from ingestion_assets.runs.words import spell_count
-from resources.database.queries import query, spell_array
+from resources.database.arrays import spell_array
+from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.registry.settings import CodeRules, MarkingSettings
 

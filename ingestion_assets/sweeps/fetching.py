@@ -129,8 +129,8 @@ class Fetcher:
     def _cut(self, awaited: Future[FetchResult], listing: str) -> Iterable[Chunk]:
         """A short page is read now, while PostgreSQL stores the one before. A long one is read as it is written."""
         result = awaited.result()
-        chunks = self._chunker.cut(result.records, listing, is_stable=result.marker.is_stable)
-        if not (isinstance(result.records, Sized) and len(result.records) <= MAX_RECORDS):
+        chunks = self._chunker.cut(result.records, listing, is_stable=result.marker.is_stable, is_light=result.is_light)
+        if not (result.is_light or (isinstance(result.records, Sized) and len(result.records) <= MAX_RECORDS)):
             return chunks
         read = list(chunks)
         for chunk in read:

@@ -1,9 +1,7 @@
 """Named queries: `query("cursors/get")` is `sql/cursors/get.sql`."""
 
-from collections.abc import Sequence
 from functools import cache
 
-import msgspec
 from sqlalchemy import TextClause, text
 
 from resources.packaged import PACKAGED_FILES
@@ -17,8 +15,3 @@ def query(name: str, **identifiers: str) -> TextClause:
     if name.rpartition("/")[0] in ("", "migrations"):
         raise ValueError(f"sql/{name}.sql is not a named query.")
     return text((SQL_DIRECTORY / f"{name}.sql").read_text(encoding="utf-8").format(**identifiers))
-
-
-def spell_array(numbers: Sequence[int | None]) -> str:
-    """As a PostgreSQL array, many times faster than the driver spells a list. The query must cast it."""
-    return f"{{{msgspec.json.encode(numbers)[1:-1].decode()}}}"

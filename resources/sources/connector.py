@@ -18,6 +18,7 @@ from resources.http.pacing import Budget
 from resources.http.reply import Reply
 from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
+from resources.sources.lines import Lines, parse_one
 from resources.sources.memory import Aside, Memory
 from resources.sources.rows import Row, RowRules
 from resources.sources.values import omit
@@ -44,6 +45,8 @@ class FetchResult:
     """What messages call the listing, if its name says too little."""
     step: str | None = None
     """The same for the listings that differ only in their parent."""
+    is_light: bool = False
+    """The records are known to take little memory, however many they are, so they are read and stored together."""
 
 
 class SweptFile(NamedTuple):
@@ -171,6 +174,17 @@ class Connector(ABC):
 
     def close(self) -> None:
         self.http.close()
+
+
+class MappedConnector(Connector):
+    """One whose `fields` are in the config. It parses many records at once."""
+
+    @abstractmethod
+    def parse_lines(self, lines: Lines, listing: str) -> None:
+        """Gives each record its rows, or its error."""
+
+    def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
+        return parse_one(lambda lines: self.parse_lines(lines, listing), sku, record)
 
 
 def parse_total(value: Any, name: str) -> int | None:

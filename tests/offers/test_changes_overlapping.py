@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 from sqlalchemy import text
 
-from ingestion_assets.sweeps.records import prepare_row
+from ingestion_assets.sweeps.encoding import prepare_rows
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, PRODUCT
 from ingestion_assets.sweeps.storage.ledger import Ledger
 from ingestion_assets.sweeps.storage.tables import Leaver, Tables, find_rows
@@ -37,7 +37,7 @@ def write_something(lock, chance):
     sweep_id = lock.connection.scalar(text("SELECT txid_current()"))  # Each transaction is a sweep of its own.
     tables = Tables(lock, sweep_id, Counter())
     rows = [make_row(entity, chance) for _ in range(chance.randint(1, 4))]
-    sent = {row.key: row for row in map(prepare_row, rows)}
+    sent = {row.key: row for row in prepare_rows(rows)}
     stored = {key: found[0] for key, found in find_rows(lock, entity, {row.sku for row in rows}).items()}
     if chance.random() < 0.3:
         tables.close(entity, [Leaver(key, row_id) for key, row_id in stored.items() if chance.random() < 0.6])

@@ -3,6 +3,7 @@ from decimal import Decimal
 import pytest
 
 from resources.errors import BadRecordError, ConfigError
+from resources.sources.lines import parse_one
 from resources.sources.mapping import CatalogMapping, CommerceMapping
 from resources.sources.mapping_settings import CatalogMappingSettings, CommerceMappingSettings
 from tests.support.changes import CURSOR
@@ -10,6 +11,10 @@ from tests.support.changes import CURSOR
 
 def build(fields, **block):
     return CommerceMapping(CommerceMappingSettings.model_validate({"fields": {"sku": "art"} | fields, **block}))
+
+
+def parse(mapping, record):
+    return parse_one(mapping.parse_lines, "A", record)
 
 
 def test_every_field_reaches_the_views_and_none_the_attributes(project, supplier):
@@ -57,15 +62,15 @@ def test_functions_on_decimals_are_stored_exactly(project, supplier):
     ],
 )
 def test_entries_are_a_list_a_lone_one_or_keyed(label, amount, selected, expected):
-    stock = build({"warehouse": label, "quantity": amount}, stock_records="x").parse("A", {"x": selected})
-    prices = build({"price_type": label, "price": amount}, price_records="x").parse("A", {"x": selected})
+    stock = parse(build({"warehouse": label, "quantity": amount}, stock_records="x"), {"x": selected})
+    prices = parse(build({"price_type": label, "price": amount}, price_records="x"), {"x": selected})
     assert {row.warehouse: row.quantity for row in stock} == expected
     assert {row.price_type: row.amount for row in prices} == expected
 
 
 def test_price_named_value_is_not_a_constant():
-    (named,) = build({"price": {"value": "cost"}}).parse("A", {"cost": 3})
-    (constant,) = build({"price": {"value": "1.250"}}, decimal_separator=",").parse("A", {})
+    (named,) = parse(build({"price": {"value": "cost"}}), {"cost": 3})
+    (constant,) = parse(build({"price": {"value": "1.250"}}, decimal_separator=","), {})
     assert [(row.price_type, row.amount) for row in (named, constant)] == [("value", 3), ("base", Decimal("1.25"))]
 
 
@@ -78,7 +83,7 @@ def test_price_named_value_is_not_a_constant():
     ],
 )
 def test_price_per_divides_exactly(price, per, expected):
-    (row,) = build({"price": "p", "price_per": "per"}).parse("A", {"p": price, "per": per})
+    (row,) = parse(build({"price": "p", "price_per": "per"}), {"p": price, "per": per})
     assert row.amount == Decimal(expected)
 
 
@@ -87,7 +92,7 @@ def test_price_per_divides_exactly(price, per, expected):
     [("pack_size", 0, None), ("pack_size", "—", None), ("vat_rate", "Без НДС", 0), ("vat_rate", "20 %", 20)],
 )
 def test_spellings_of_a_detail(field, value, expected):
-    (row,) = build({"price": "p", field: "x"}).parse("A", {"p": 1, "x": value})
+    (row,) = parse(build({"price": "p", field: "x"}), {"p": 1, "x": value})
     assert getattr(row, field) == expected
 
 
@@ -97,7 +102,7 @@ def test_spellings_of_a_detail(field, value, expected):
 )
 def test_detail_that_cannot_be_read_is_refused(field, value):
     with pytest.raises(BadRecordError, match=field):
-        list(build({"price": "p", field: "x"}).parse("A", {"p": 1, "x": value}))
+        list(parse(build({"price": "p", field: "x"}), {"p": 1, "x": value}))
 
 
 @pytest.mark.parametrize(

@@ -70,14 +70,14 @@ CHOICES = {
 @pytest.fixture
 def reads(monkeypatch):
     """The SKUs of the records that were mapped, by source."""
-    skus, read_record = Counter(), chunks.read_record
+    skus, read_records = Counter(), chunks.read_records
 
-    def read(connector, record, **options):
-        result = read_record(connector, record, **options)
-        skus[connector.source.name, result.sku] += 1
-        return result
+    def read(connector, records, **options):
+        results = read_records(connector, records, **options)
+        skus.update((connector.source.name, result.sku) for result in results)
+        return results
 
-    monkeypatch.setattr(chunks, "read_record", read)
+    monkeypatch.setattr(chunks, "read_records", read)
     return skus
 
 

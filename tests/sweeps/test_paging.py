@@ -244,18 +244,18 @@ def test_no_more_than_concurrency_pages_are_uncommitted(project, supplier, concu
 
 
 def test_page_that_fails_while_it_is_read_ahead_leaves_the_one_before_saved(project, supplier, monkeypatch):
-    parse, is_reached = RestConnector.parse, threading.Event()
+    parse_lines, is_reached = RestConnector.parse_lines, threading.Event()
 
-    def fail_on_c(connector, sku, record, listing):
-        if sku == "C":
+    def fail_on_c(connector, lines, listing):
+        if "C" in lines.skus:
             is_reached.set()
             raise KeyError("title")
-        return parse(connector, sku, record, listing)
+        parse_lines(connector, lines, listing)
 
     def await_page_3(sweep):
         assert sweep.pages < 2 or is_reached.wait(30), "Page 3 was not read ahead."
 
-    monkeypatch.setattr(RestConnector, "parse", fail_on_c)
+    monkeypatch.setattr(RestConnector, "parse_lines", fail_on_c)
     # Nothing is read ahead until the first page has loaded the digests. Page 3 is asked for only after that.
     project.declare(concurrency=2)
     supplier.serve(["A"], ["B"], ["C"])

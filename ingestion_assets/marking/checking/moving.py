@@ -7,7 +7,8 @@ from sqlalchemy import Connection
 
 from ingestion_assets.marking.checking.memo import read_codes
 from ingestion_assets.marking.checking.queue import Lease
-from resources.database.queries import query, spell_array
+from resources.database.arrays import spell_array
+from resources.database.queries import query
 
 _TRACKED = ["new", "repeat", "final"]
 _UNTRACKED = ["untracked"]

@@ -7,7 +7,8 @@ import msgspec
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.marking.checking.memo import Code
-from resources.database.queries import query, spell_array
+from resources.database.arrays import spell_array
+from resources.database.queries import query
 from resources.registry.settings import MarkingSettings
 
 

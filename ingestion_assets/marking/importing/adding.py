@@ -7,7 +7,8 @@ import psycopg
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from resources.database.queries import query, spell_array
+from resources.database.arrays import spell_array
+from resources.database.queries import query
 
 
 class Found(NamedTuple):

@@ -12,7 +12,8 @@ from ingestion_assets.marking.checking.moving import resume_codes
 from ingestion_assets.marking.importing.adding import add_codes
 from ingestion_assets.marking.importing.chunks import Chunk, Origin
 from ingestion_assets.marking.importing.entries import Entry, Header
-from resources.database.queries import query, spell_array
+from resources.database.arrays import spell_array
+from resources.database.queries import query
 from resources.digests import compute_digest
 from resources.errors import ConfigError
 from resources.redaction import shorten

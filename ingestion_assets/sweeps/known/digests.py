@@ -1,7 +1,7 @@
 """Digests of records as they were sent. Two are equal only if the same mapping would make the same rows of them."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 import resources
-from ingestion_assets.sweeps import records
+from ingestion_assets.sweeps import encoding, records
 from resources.digests import compute_digest
 from resources.formats.json_cutting import CutRecords, decode_pieces
 from resources.settings.common import KINDS
@@ -68,6 +68,6 @@ def _digest_mapping(connector: Connector) -> int:
 @cache
 def _digest_code() -> int:
     """Of the code itself, so that no release can forget to say that it maps records differently."""
-    files: Iterable[Path] = [*sorted(Path(resources.__file__).parent.rglob("*.py")), Path(records.__file__)]
+    files = [*sorted(Path(resources.__file__).parent.rglob("*.py")), Path(records.__file__), Path(encoding.__file__)]
     versions = f"{sys.version} {jmespath.__version__} {msgspec.__version__}"
     return compute_digest(b"".join([versions.encode(), *(file.read_bytes() for file in files)]))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -14,6 +15,12 @@ from resources.sources.rows import Price, Product, Row, Stock
 
 Key = tuple[Any, ...]
 """A SKU, and then what tells its rows apart: a warehouse, or a price type and a minimum quantity."""
+
+_TYPES_BESIDES_TEXT = {
+    "attributes": "jsonb",
+    **dict.fromkeys(("on_request", "vat_included"), "boolean"),
+    **dict.fromkeys(("amount", "quantity", "min_quantity", "vat_rate", "pack_size", "order_multiple"), "numeric"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +35,7 @@ class Entity:
         parts = [part.normalize() if isinstance(part, Decimal) else part for part in key[1:]]
         return msgspec.json.encode([self.name, *parts]).decode()
 
+    @cache  # noqa: B019 (there are three entities, and they live as long as the process)
     def query(self, name: str, **fragments: str) -> TextClause:
         values = [field for field in self.row_type.__struct_fields__ if field not in self.keys]
         return query(
@@ -37,6 +45,7 @@ class Entity:
             values=", ".join(values),
             new_values=", ".join(f"new.{column}" for column in values),
             old_values=", ".join(f"old.{column}" for column in values),
+            unnested=", ".join(map(_unnest, [*self.keys, *values])),
             **fragments,
         )
 
@@ -51,6 +60,10 @@ class SentRow(msgspec.Struct, frozen=True, gc=False):
     """The digest of `encoded`."""
     encoded: bytes
     """As JSON."""
+
+
+def _unnest(column: str) -> str:
+    return f"unnest(CAST(:{column} AS {_TYPES_BESIDES_TEXT.get(column, 'text')}[]))"
 
 
 def _get_price_key(row: Price) -> Key:

@@ -7,7 +7,8 @@ from functools import reduce
 
 import msgspec
 
-from ingestion_assets.sweeps.records import GoodRecord, prepare_row
+from ingestion_assets.sweeps.encoding import prepare_rows
+from ingestion_assets.sweeps.records import GoodRecord
 from ingestion_assets.sweeps.storage.entities import Key, SentRow
 from ingestion_assets.sweeps.storage.tables import join_json
 from resources.cursors.store import PartitionLock
@@ -37,7 +38,7 @@ class Lots:
         statement = query("lots/list").execution_options(yield_per=_SUMS_AT_A_TIME)
         for groups in self._connection.scalars(statement, self._sweep).partitions(_SUMS_AT_A_TIME):
             sums = (add_up([_DECODER.decode(lot) for lot in lots]) for lots in groups)
-            yield {row.key: row for row in map(prepare_row, sums)}
+            yield {row.key: row for row in prepare_rows(sums)}
 
 
 def add_up_within(record: GoodRecord) -> GoodRecord:
@@ -50,7 +51,7 @@ def add_up_within(record: GoodRecord) -> GoodRecord:
         else:
             others.append(sent)
     sums = map(add_up, lots_by_key.values())
-    return GoodRecord(record.sku, [*others, *map(prepare_row, sums)])
+    return GoodRecord(record.sku, [*others, *prepare_rows(sums)])
 
 
 def add_up(lots: Sequence[Stock]) -> Stock:

@@ -12,8 +12,9 @@ from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import Entity
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from ingestion_assets.sweeps.storage.seen import Seen
-from ingestion_assets.sweeps.storage.tables import StoredRows, spell_array
+from ingestion_assets.sweeps.storage.tables import StoredRows
 from resources.cursors.store import PartitionLock
+from resources.database.arrays import spell_array
 from resources.database.queries import query
 
 

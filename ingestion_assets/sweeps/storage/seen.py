@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from pyroaring import BitMap64
 
-from ingestion_assets.sweeps.storage.tables import spell_array
 from resources.cursors.store import PartitionLock
+from resources.database.arrays import spell_array
 from resources.database.queries import query
 from resources.digests import compute_digest
 

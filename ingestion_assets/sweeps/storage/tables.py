@@ -10,6 +10,7 @@ import msgspec
 
 from ingestion_assets.sweeps.storage.entities import STOCK, Entity, Key, SentRow
 from resources.cursors.store import PartitionLock
+from resources.database.arrays import spell_array, spell_column
 from resources.database.queries import query
 
 StoredRows = dict[Key, tuple[int, int | None]]
@@ -58,12 +59,14 @@ class Tables:
         if not rows:
             return []
         self.count(entity, added=len(rows))
-        return sorted(msgspec.json.decode(self._execute(entity, "insert", **_pack(rows)).scalar_one()))
+        return sorted(msgspec.json.decode(self._execute(entity, "insert", **_pack_columns(entity, rows)).scalar_one()))
 
     def update(self, entity: Entity, rows_by_id: Mapping[int, SentRow]) -> dict[Outcome, list[int]]:
         ids: dict[Outcome, list[int]] = defaultdict(list)
         if rows_by_id:
-            result = self._execute(entity, "update", ids=spell_array(list(rows_by_id)), **_pack(rows_by_id.values()))
+            result = self._execute(
+                entity, "update", ids=spell_array(list(rows_by_id)), **_pack_rows(rows_by_id.values())
+            )
             ids.update((Outcome(row.outcome), row.ids) for row in result)
         self.count(entity, changed=len(ids[Outcome.CHANGED]) + len(ids[Outcome.RETURNED]))
         self.count(entity, changed=-self.undo_flips(entity, ids[Outcome.CHANGED_AGAIN]))
@@ -108,7 +111,7 @@ class Tables:
         statement = entity.query("close", condition=condition, closing=closing)
         return int(self._connection.scalar(statement, self._identity | {"ids": spell_array(ids)}))
 
-    def _execute(self, entity: Entity, name: str, **values: Any) -> Any:
+    def _execute(self, entity: Entity, name: str, /, **values: Any) -> Any:
         return self._connection.execute(entity.query(name), self._identity | values)
 
 
@@ -121,11 +124,6 @@ def find_rows(lock: PartitionLock, entity: Entity, skus: Collection[str]) -> Sto
     return {row[2:]: row[:2] for row in found}
 
 
-def spell_array(numbers: Sequence[int]) -> str:
-    """Many times faster than the driver's adapter, which looks at each element's type."""
-    return "{" + spell_json(numbers)[1:-1] + "}"
-
-
 def spell_json(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
@@ -134,6 +132,15 @@ def join_json(items: Iterable[bytes]) -> str:
     return "[" + b",".join(items).decode() + "]"
 
 
-def _pack(rows: Collection[SentRow]) -> dict[str, str]:
+def _pack_columns(entity: Entity, rows: Sequence[SentRow]) -> dict[str, str]:
+    """A column of nulls is sent empty."""
+    columns = zip(*map(msgspec.structs.astuple, [sent.row for sent in rows]), strict=True)
+    return {"fingerprints": spell_array([sent.fingerprint for sent in rows])} | {
+        name: spell_column(() if values[0] is None and values.count(None) == len(values) else values)
+        for name, values in zip(entity.row_type.__struct_fields__, columns, strict=True)
+    }
+
+
+def _pack_rows(rows: Collection[SentRow]) -> dict[str, str]:
     fingerprints, encoded = [row.fingerprint for row in rows], [row.encoded for row in rows]
     return {"fingerprints": spell_array(fingerprints), "rows": join_json(encoded)}

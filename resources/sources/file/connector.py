@@ -1,7 +1,7 @@
 """Sweeps a file: downloads it once, and reads that copy a page at a time."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -11,16 +11,17 @@ from resources.errors import FileReplacedError
 from resources.files.copies import Copies, Copy
 from resources.http.auth import Auth, TokenAuth
 from resources.http.retries import Retry, call_with_retries
-from resources.sources.connector import Connector, Context, FetchRequest, FetchResult, SweptFile
+from resources.sources.connector import Context, FetchRequest, FetchResult, MappedConnector, SweptFile
 from resources.sources.file.paging import FileStrategy, OpenCopy, find_copy, mark
 from resources.sources.file.readers import build_reader
 from resources.sources.file.settings import FileSettings
 from resources.sources.file.transports import build_transport, locate_copies
+from resources.sources.lines import Lines
 from resources.sources.rest.auth import build_rest_auth
-from resources.sources.rows import Row, RowRules
+from resources.sources.rows import RowRules
 
 
-class FileConnector(Connector):
+class FileConnector(MappedConnector):
     settings: FileSettings
     is_declared = True
     may_go_round = False
@@ -55,14 +56,13 @@ class FileConnector(Connector):
                     return FetchResult([], mark(copy, 0, is_last=True, skipped=None))
                 path = self._copies.locate(copy)
                 self._open = OpenCopy(copy, path, self._reader, self._options.member, boundary.offset)
-            records, marker = self._open.read_page()
-            return FetchResult(records, marker, self._open.notes.deleted_skus if marker.is_last else ())
+            return self._open.read_page()
 
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
         return self._reader.read_sku(record)
 
-    def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
-        return self._reader.parse(sku, record)
+    def parse_lines(self, lines: Lines, listing: str) -> None:
+        self._reader.parse_lines(lines)
 
     def get_row_rules(self, listing: str) -> RowRules:
         return self._reader.row_rules

@@ -15,9 +15,12 @@ from resources.cursors.strategies import PageOffsetStrategy
 from resources.files.copies import Copy
 from resources.formats.content import UnreadableFileError
 from resources.formats.unpacking import unpack
+from resources.sources.connector import FetchResult
 from resources.sources.file.reader import Notes, Reader
 
 PAGE_RECORDS = 1000
+LIGHT_PAGE_RECORDS = 5000
+"""Short rows take so little time each that a page's statements and its commit would be a fifth of the sweep."""
 MAX_RECORDS = 20_000_000
 
 
@@ -54,6 +57,7 @@ class OpenCopy:
         self.copy = copy
         self.position = position
         self.notes = Notes()
+        self._reader = reader
         with ExitStack() as cleanup:
             self._records = open_records(copy.name, path, reader, member, self.notes, cleanup)
             # One record is always read ahead, so that the last page is known as such, and the file as whole.
@@ -63,14 +67,18 @@ class OpenCopy:
             self.close()
             raise UnreadableFileError(f"{copy.name} lists no products, so it is taken for a failed export.")
 
-    def read_page(self) -> tuple[list[Any], PageMarker]:
-        records = [*self._ahead, *islice(self._records, PAGE_RECORDS)]
-        records, self._ahead = records[:PAGE_RECORDS], records[PAGE_RECORDS:]
+    def read_page(self) -> FetchResult:
+        records, size = [*self._ahead, *islice(self._records, PAGE_RECORDS)], PAGE_RECORDS
+        if is_light := self._reader.are_light(records):
+            size = LIGHT_PAGE_RECORDS
+            records += islice(self._records, size - PAGE_RECORDS)
+        records, self._ahead = records[:size], records[size:]
         self.position += len(records)
         if self.position > MAX_RECORDS:
             raise UnreadableFileError(f"{self.copy.name} is over the limit of {MAX_RECORDS:,} records. Split it.")
         marker = mark(self.copy, len(records), is_last=not self._ahead, skipped=dict(self.notes.skipped))
-        return records, replace(marker, is_snapshot=True, has_only_changes=self.notes.has_only_changes)
+        marker = replace(marker, is_snapshot=True, has_only_changes=self.notes.has_only_changes)
+        return FetchResult(records, marker, self.notes.deleted_skus if marker.is_last else (), is_light=is_light)
 
     def close(self) -> None:
         self._cleanup.close()

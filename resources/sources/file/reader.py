@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any
 
-from resources.sources.rows import Row, RowRules
+from resources.sources.lines import Lines
+from resources.sources.rows import RowRules
 
 Record = dict[str, Any]
 
@@ -39,8 +40,12 @@ class Reader(ABC):
     def read_sku(self, record: Record) -> Any: ...
 
     @abstractmethod
-    def parse(self, sku: str, record: Record) -> Iterable[Row]:
-        """It needs nothing but the record, so one in quarantine can be replayed without its file."""
+    def parse_lines(self, lines: Lines) -> None:
+        """It needs nothing but the records, so one in quarantine can be replayed without its file."""
+
+    def are_light(self, records: Sequence[Any]) -> bool:
+        """Whether several times as many of these would still take little memory."""
+        return False
 
     def review(self, records: Sequence[Any]) -> list[str]:
         """Warnings about the config, given these first records."""

@@ -1,6 +1,6 @@
 """A reader for each `format`. That of tables has a folder of its own."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -21,6 +21,7 @@ from resources.sources.file.feeds.prices import parse_currency
 from resources.sources.file.reader import Notes, Reader, Record
 from resources.sources.file.settings import FileSettings
 from resources.sources.file.tables.reader import TableReader
+from resources.sources.lines import Lines
 from resources.sources.mapping import CatalogMapping, CommerceMapping
 from resources.sources.rows import Price, Product, Row
 from resources.sources.values import omit
@@ -58,8 +59,8 @@ class FeedReader(Reader):
     def read_sku(self, record: Record) -> Any:
         return self._feed.read_sku(record)
 
-    def parse(self, sku: str, record: Record) -> Iterable[Row]:
-        return map(self._apply_config, self._feed.parse(self._kind, sku, record))
+    def parse_lines(self, lines: Lines) -> None:
+        lines.parse_each(lambda sku, record: map(self._apply_config, self._feed.parse(self._kind, sku, record)))
 
     def _apply_config(self, row: Row) -> Row:
         if isinstance(row, Product) and self._ignored:
@@ -101,8 +102,8 @@ class RecordReader(Reader):
     def read_sku(self, record: Record) -> Any:
         return self._sku.read(record)
 
-    def parse(self, sku: str, record: Record) -> Iterable[Row]:
-        return self._mapping.parse(sku, record)
+    def parse_lines(self, lines: Lines) -> None:
+        self._mapping.parse_lines(lines)
 
     def review(self, records: Sequence[Any]) -> list[str]:
         return self._mapping.explain_unmatched(records)

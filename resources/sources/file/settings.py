@@ -20,7 +20,7 @@ from resources.settings.common import (
     SourceSettings,
     ignore_case,
 )
-from resources.sources.file.tables.settings import STOCK, TableCatalogFields, TableCommerceFields
+from resources.sources.file.tables.settings import ANY_EXPRESSION, TableCatalogFields, TableCommerceFields
 from resources.sources.mapping_settings import CatalogMappingSettings, CommerceMappingSettings
 from resources.sources.rest.settings import AuthSettings, PlainAuthSettings
 
@@ -137,7 +137,7 @@ class TableCommerceSettings(FeedCommerceSettings):
 
     def translate(self) -> CommerceMappingSettings:
         block = self.model_dump(include={"vat_included", "decimal_separator", "duplicates"})
-        block["stock_records"] = STOCK if self.fields.has_warehouse_columns else None
+        block["stock_records"] = ANY_EXPRESSION if self.fields.has_warehouse_columns else None
         return CommerceMappingSettings.model_validate(block | {"fields": self.fields.translate()})
 
 

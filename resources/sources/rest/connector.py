@@ -8,14 +8,15 @@ from resources.cursors.stages import StagedStrategy
 from resources.cursors.strategies import CursorStrategy
 from resources.errors import BadRecordError
 from resources.http.auth import Auth, TokenAuth
-from resources.sources.connector import Connector, Context, FetchRequest, FetchResult
+from resources.sources.connector import Context, FetchRequest, FetchResult, MappedConnector
+from resources.sources.lines import Lines
 from resources.sources.rest.auth import build_rest_auth
 from resources.sources.rest.settings import RestSettings
 from resources.sources.rest.step import Step
-from resources.sources.rows import Row, RowRules
+from resources.sources.rows import RowRules
 
 
-class RestConnector(Connector):
+class RestConnector(MappedConnector):
     settings: RestSettings
     is_declared = True
 
@@ -53,8 +54,8 @@ class RestConnector(Connector):
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
         return self._find_step(listing).read_sku(record)
 
-    def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
-        return self._find_step(listing).parse(sku, record)
+    def parse_lines(self, lines: Lines, listing: str) -> None:
+        self._find_step(listing).parse_lines(lines)
 
     def get_row_rules(self, listing: str) -> RowRules:
         try:

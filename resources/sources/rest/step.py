@@ -19,6 +19,7 @@ from resources.http.client import HttpClient
 from resources.redaction import shorten
 from resources.sources.connector import Context, FetchResult
 from resources.sources.details import Details
+from resources.sources.lines import Lines
 from resources.sources.mapping import CatalogMapping, CommerceMapping, select
 from resources.sources.memory import Aside
 from resources.sources.rest.children import NOTHING, Children
@@ -28,7 +29,7 @@ from resources.sources.rest.lookups import Lookup
 from resources.sources.rest.parents import FixedValues, Parents, SkuBatches
 from resources.sources.rest.placeholders import fill, identify
 from resources.sources.rest.step_settings import CatalogStep, CommerceStep, EachSku, EachValue, Endpoint
-from resources.sources.rows import Row, RowRules
+from resources.sources.rows import RowRules
 
 
 class Step:
@@ -73,7 +74,7 @@ class Step:
 
     @property
     def unread_paths(self) -> set[Keys]:
-        """`parse` looks at what was added to a record, even where no field does."""
+        """`parse_lines` looks at what was added to a record, even where no field does."""
         added = {"each", "detail", *self._settings.lookups}
         return {path for path in self.mapping.unread_paths if path[0] not in added}
 
@@ -82,7 +83,12 @@ class Step:
             return self._lookups[stage.name].listing.describe_end()
         return (self._parents if self._parents and stage.role is Role.PARENTS else self._listing).describe_end()
 
-    def parse(self, sku: str, record: dict[str, Any]) -> Iterable[Row]:
+    def parse_lines(self, lines: Lines) -> None:
+        if self._settings.detail or self._parents or self._lookups:
+            lines.apply(self._check_additions, lines.records)
+        self.mapping.parse_lines(lines)
+
+    def _check_additions(self, record: dict[str, Any]) -> None:
         if self._settings.detail and "detail" not in record:
             raise BadRecordError("Its detail answered 404 or 204, or a placeholder in `detail` selects nothing in it.")
         # A quarantined record may be older than the config.
@@ -90,7 +96,6 @@ class Step:
             raise BadRecordError("It was fetched before the block had `for_each`.")
         for lookup in self._lookups.values():
             lookup.check(record)
-        return self.mapping.parse(sku, record)
 
     def fetch(self, stage: Stage, parent: int, boundary: PageBoundary) -> FetchResult:
         http = self._get_http()

@@ -128,6 +128,16 @@ def test_joined_key_price_types_warehouses_and_terms(project):
     ]
 
 
+def test_constants_are_no_attributes_and_have_a_decimal_point(project):
+    catalog = {"fields": {"sku": "Артикул", "brand": {"value": "EKF"}, "pack_size": {"value": 2.5}}}
+    fields = {"sku": "Артикул", "quantity": {"key": "Остаток", "virtual": {"value": 1.5}}}
+    commerce = {"fields": fields, "decimal_separator": ","}
+    declare_file(project, "Артикул;Остаток;Цвет\nA;0,5;белый\n", catalog=catalog, commerce=commerce)
+    project.sweep(), project.sweep("commerce")
+    assert project.sql("SELECT brand, pack_size, attributes FROM products") == [("EKF", 2.5, {"Цвет": "белый"})]
+    assert project.sql("SELECT warehouse, quantity FROM stock ORDER BY 1") == [("key", 0.5), ("virtual", 1.5)]
+
+
 def test_other_columns_are_attributes_unless_ignored(project):
     content = "№ п/п;Артикул;Наименование;Цена;Срок;Дата выгрузки\n1;A;Лампа;5;7 дней;сегодня\n"
     declare_file(project, content, catalog={"fields": {"sku": "Артикул"}, "ignore": ["дата выгрузки"]})

@@ -1,111 +1,129 @@
-"""Hands a table's cells to the mapping that every source shares, each under the name of its field."""
+"""Hands a table's cells to the mapping that every source shares, a column at a time."""
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
-
-from msgspec.structs import replace
 
 from resources.errors import BadRecordError
 from resources.formats.tables.cells import spell
+from resources.sources.columns import add_prices, add_products, add_stock
 from resources.sources.file.reader import Record
 from resources.sources.file.settings import TableCatalogSettings, TableCommerceSettings
 from resources.sources.file.tables.cells import read_currency, read_identifier, read_percentage, read_price
 from resources.sources.file.tables.records import PROBLEM, ROW
-from resources.sources.file.tables.settings import STOCK, TableFields
+from resources.sources.file.tables.settings import Column, TableFields
 from resources.sources.file.tables.titles import is_row_number, simplify
-from resources.sources.mapping import CatalogMapping, CommerceMapping
-from resources.sources.rows import Price, Row
+from resources.sources.lines import Lines
+from resources.sources.mapping import describe_rows
+from resources.sources.mapping_settings import Constant
+from resources.sources.rows import RowRules
 
 SKU_SEPARATOR = "|"
 
+_CELL_READERS: dict[str, Callable[[Any], Any]] = {
+    "article": read_identifier,
+    "barcode": read_identifier,
+    "vat_rate": read_percentage,
+}
+
 
 class TableMapping(ABC):
-    def __init__(self, fields: TableFields, shared: CatalogMapping | CommerceMapping) -> None:
-        columns = fields.name_columns()
-        self._mapping = shared
-        self.row_rules = shared.rules
+    row_rules = RowRules()
+
+    def __init__(self, fields: TableFields) -> None:
         self._sku = [(column.key, column.value or "") for column in fields.sku]
-        self._keys = [(name, column.key) for name, column in columns.items() if column.key]
-        self._constants = {name: column.value for name, column in columns.items() if not column.key}
+        self._lone_columns = fields.select_lone_columns()
 
     def read_sku(self, record: Record) -> Any:
-        try:
-            if len(self._sku) == 1:
-                return read_identifier(record[str(self._sku[0][0])])
-            parts = [read_identifier(record[key]) if key else constant for key, constant in self._sku]
-        except KeyError as missing:
-            raise _refuse_replay(missing) from None
+        if len(self._sku) == 1:
+            return read_identifier(_get_cell(record, str(self._sku[0][0])))
+        parts = [read_identifier(_get_cell(record, key)) if key else constant for key, constant in self._sku]
         has_key = any(part != "" for part, (key, _) in zip(parts, self._sku, strict=True) if key)
         return SKU_SEPARATOR.join(map(spell, parts)) if has_key else None
 
     @abstractmethod
-    def parse(self, sku: str, record: Record) -> Iterable[Row]: ...
+    def parse_lines(self, lines: Lines) -> None: ...
 
-    def _take(self, record: Record) -> dict[str, Any]:
-        if PROBLEM in record:
-            raise BadRecordError(record[PROBLEM])
-        values: dict[str, Any] = self._constants.copy()
-        try:
-            for name, key in self._keys:
-                values[name] = record[key]
-        except KeyError as missing:
-            raise _refuse_replay(missing) from None
-        return values
+    def _read_lone_columns(self, lines: Lines) -> dict[str, list[Any]]:
+        lines.apply(_refuse_problem, lines.records)
+        return {field: _read_column(lines, field, column) for field, column in self._lone_columns.items()}
 
 
 class TableCatalogMapping(TableMapping):
     """A titled column that neither kind maps is kept in `attributes`, unless it only numbers the rows."""
 
     def __init__(self, catalog: TableCatalogSettings, commerce: TableCommerceSettings | None) -> None:
-        super().__init__(catalog.fields, CatalogMapping(catalog.translate(), []))
-        self._identifiers = catalog.fields.name_columns().keys() & {"_article", "_barcode"}
+        super().__init__(catalog.fields)
         mapped = [*catalog.fields.list_columns(), *(commerce.fields.list_columns() if commerce else ())]
-        self._left_out = {ROW, *(simplify(str(column.key)) for column in mapped)}
-        self._left_out |= {simplify(json.loads(title)) for title in catalog.ignore}
-        self._is_attribute: dict[str, bool] = {}
+        left_out = {ROW, *(simplify(str(column.key)) for column in mapped)}
+        left_out |= {simplify(json.loads(title)) for title in catalog.ignore}
+        self._is_attribute = lru_cache(None)(lambda title: simplify(title) not in left_out and not is_row_number(title))
 
-    def parse(self, sku: str, record: Record) -> Iterable[Row]:
-        values = self._take(record)
-        for name in self._identifiers:
-            values[name] = read_identifier(values[name])
-        for title, cell in record.items():
-            if title not in self._is_attribute:
-                self._is_attribute[title] = simplify(title) not in self._left_out and not is_row_number(title)
-            if cell != "" and self._is_attribute[title]:
-                values[title] = cell if isinstance(cell, str) else spell(cell)  # As it would be in a CSV.
-        return self._mapping.parse(sku, values)
+    def parse_lines(self, lines: Lines) -> None:
+        add_products(lines, self._read_lone_columns(lines), list(map(self._collect_attributes, lines.records)))
+
+    def _collect_attributes(self, record: Record) -> dict[str, str]:
+        """Each is text, as it would be in a CSV."""
+        return {
+            title: cell if isinstance(cell, str) else spell(cell)
+            for title in filter(self._is_attribute, record)
+            if (cell := record[title]) != ""
+        }
 
 
 class TableCommerceMapping(TableMapping):
     def __init__(self, commerce: TableCommerceSettings) -> None:
-        super().__init__(commerce.fields, CommerceMapping(commerce.translate()))
-        self._prices = commerce.fields.name_prices()
-        self._warehouses = commerce.fields.name_warehouses() if commerce.fields.has_warehouse_columns else {}
+        super().__init__(commerce.fields)
+        self._fields = commerce.fields
+        self._shared = commerce.translate()
         self._currency = read_currency(commerce.currency, None)
+        self.row_rules = describe_rows(self._shared)
 
-    def parse(self, sku: str, record: Record) -> Iterable[Row]:
-        values = self._take(record)
-        currency = values["_currency"] = read_currency(values.get("_currency"), self._currency)
-        signs = {}
-        for name, price_type in self._prices.items():
-            values[name], sign = read_price(values[name])
-            if sign:
-                signs[price_type] = read_currency(sign, currency)
-        if self._warehouses:
-            values[STOCK] = {warehouse: values[name] for name, warehouse in self._warehouses.items()}
-        if "_vat_rate" in values:
-            values["_vat_rate"] = read_percentage(values["_vat_rate"])
-        if len(signs) == len(self._prices) == 1:  # Its type may come from a column.
-            values["_currency"] = signs.popitem()[1]
-        rows = self._mapping.parse(sku, values)
-        return [_set_currency(row, signs) for row in rows] if signs else rows
+    def parse_lines(self, lines: Lines) -> None:
+        columns = self._read_lone_columns(lines)
+        currencies = [self._currency] * len(lines)
+        if "currency" in columns:
+            currencies = [read_currency(cell, self._currency) for cell in columns["currency"]]
+        for price_type, column in self._fields.price.items():
+            add_prices(lines, columns | _read_prices(lines, column, currencies), self._shared, price_type)
+        for warehouse, column in self._fields.quantity.items():
+            stock = {"quantity": _read_column(lines, "quantity", column)}
+            if self._fields.has_warehouse_columns:
+                stock["warehouse"] = [warehouse] * len(lines)
+            add_stock(lines, columns | stock, self._shared)
 
 
-def _set_currency(row: Row, signs: dict[str, str | None]) -> Row:
-    return replace(row, currency=signs.get(row.price_type, row.currency)) if isinstance(row, Price) else row
+def _read_prices(lines: Lines, column: Column, currencies: list[str | None]) -> dict[str, list[Any]]:
+    """A currency that is typed in a price's own cell overrules the row's."""
+    cells = _read_column(lines, "price", column)
+    if not column.key:
+        return {"price": cells, "currency": currencies}
+    typed = list(map(read_price, cells))
+    return {
+        "price": [amount for amount, _ in typed],
+        "currency": [
+            read_currency(sign, currency) if sign else currency
+            for (_, sign), currency in zip(typed, currencies, strict=True)
+        ],
+    }
 
 
-def _refuse_replay(missing: KeyError) -> BadRecordError:
-    return BadRecordError(f"The row was kept without `{missing.args[0]}`. The next sweep reads it with that.")
+def _read_column(lines: Lines, field: str, column: Column) -> list[Any]:
+    if not column.key:
+        return [Constant(value=str(column.value)).read_as(field)] * len(lines)
+    cells = lines.apply(_get_cell, lines.records, column.key, failed="")
+    return list(map(_CELL_READERS[field], cells)) if field in _CELL_READERS else cells
+
+
+def _get_cell(record: Record, key: str) -> Any:
+    try:
+        return record[key]
+    except KeyError:
+        raise BadRecordError(f"The row was kept without `{key}`. The next sweep reads it with that.") from None
+
+
+def _refuse_problem(record: Record) -> None:
+    if PROBLEM in record:
+        raise BadRecordError(record[PROBLEM])

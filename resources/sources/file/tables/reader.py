@@ -1,6 +1,6 @@
 """Reads the sheets that have the configured columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
@@ -16,11 +16,13 @@ from resources.sources.file.tables.header import SEARCHED_ROWS, Header, check_co
 from resources.sources.file.tables.mapping import TableCatalogMapping, TableCommerceMapping, TableMapping
 from resources.sources.file.tables.records import ROW, SheetRecords, Wanted
 from resources.sources.file.tables.titles import simplify
-from resources.sources.rows import Row
+from resources.sources.lines import Lines
 
 MEMBER_PATTERNS = ("*.xlsx|*.xls|*.ods|*.csv|*.tsv", "*.txt", "*")
 
 _MAX_SHEETS_SHOWN = 10
+_LIGHT_RECORD_CHARACTERS = 500
+_WEIGH_EVERY = 20
 
 
 class _Found(NamedTuple):
@@ -62,8 +64,12 @@ class TableReader(Reader):
     def read_sku(self, record: Record) -> Any:
         return self._mapping.read_sku(record)
 
-    def parse(self, sku: str, record: Record) -> Iterable[Row]:
-        return self._mapping.parse(sku, record)
+    def parse_lines(self, lines: Lines) -> None:
+        self._mapping.parse_lines(lines)
+
+    def are_light(self, records: Sequence[Any]) -> bool:
+        sample = records[::_WEIGH_EVERY]
+        return len(repr(sample)) < _LIGHT_RECORD_CHARACTERS * len(sample)
 
     def _find_header(self, rows: Sequence[Cells]) -> Header | None:
         """With the other kind's columns too if it can be, so that both kinds take the same rows for the header."""

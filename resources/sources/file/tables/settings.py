@@ -1,6 +1,6 @@
 """The `fields` of a table: each is a column's title, a column's letter or a constant.
 
-They are translated to those of the mapping that every source shares. That reads each cell under its field's name.
+They are translated to those of the mapping that every source shares, which checks that they fit together.
 """
 
 import re
@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from resources.settings.common import Settings
 
-STOCK = "stock"
-"""Where the shared mapping finds the warehouses' quantities, if each has a column."""
+ANY_EXPRESSION = "@"
+"""Stands for a column in a translation. Nothing is selected by it."""
 
 
 def _check_letters(letters: str) -> str:
@@ -37,8 +37,8 @@ class Column(Settings):
         """Where a record holds its cell. None for a constant."""
         return f"column {self.column}" if self.column else self.title
 
-    def translate(self, name: str) -> str | dict[str, str | None]:
-        return name if self.key else {"value": self.value}
+    def translate(self) -> str | dict[str, str | None]:
+        return ANY_EXPRESSION if self.key else {"value": self.value}
 
 
 def _read_title(value: Any) -> Any:
@@ -69,13 +69,13 @@ class TableFields(Settings):
             raise ValueError("has a constant `sku`, so all rows would be one product. Name a column")
         return self
 
-    def name_columns(self) -> dict[str, Column]:
-        """By the name under which the shared mapping reads each. A title cannot be mistaken for one."""
-        return {f"_{field}": column for field, column in self if isinstance(column, Column)}
+    def select_lone_columns(self) -> dict[str, Column]:
+        """By their fields. `sku`, `price` and `quantity` may have several, and are left out."""
+        return {field: column for field, column in self if isinstance(column, Column)}
 
     def translate(self) -> dict[str, Any]:
-        lone = {field: column.translate(f"_{field}") for field, column in self if isinstance(column, Column)}
-        return {"sku": "_sku", **lone}
+        lone = {field: column.translate() for field, column in self.select_lone_columns().items()}
+        return {"sku": ANY_EXPRESSION, **lone}
 
     def list_columns(self) -> Iterator[Column]:
         """Without the constants."""
@@ -113,23 +113,11 @@ class TableCommerceFields(TableFields):
     def has_warehouse_columns(self) -> bool:
         return any(self.quantity)
 
-    def name_prices(self) -> dict[str, str]:
-        return {f"_price_{number}": price_type for number, price_type in enumerate(self.price)}
-
-    def name_warehouses(self) -> dict[str, str]:
-        return {f"_quantity_{number}": warehouse for number, warehouse in enumerate(self.quantity)}
-
-    def name_columns(self) -> dict[str, Column]:
-        prices = {name: self.price[price_type] for name, price_type in self.name_prices().items()}
-        quantities = {name: self.quantity[warehouse] for name, warehouse in self.name_warehouses().items()}
-        return super().name_columns() | prices | quantities
-
     def translate(self) -> dict[str, Any]:
-        fields = super().translate() | {"currency": "_currency"}
-        fields["price"] = {kind: self.price[kind].translate(name) for name, kind in self.name_prices().items()}
+        fields = super().translate() | {"price": {kind: column.translate() for kind, column in self.price.items()}}
         if self.has_warehouse_columns:
-            return fields | {"quantity": "value", "warehouse": "key"}
-        return fields | {"quantity": self.quantity[""].translate("_quantity_0") if self.quantity else None}
+            return fields | {"quantity": ANY_EXPRESSION, "warehouse": ANY_EXPRESSION}
+        return fields | {"quantity": self.quantity[""].translate() if self.quantity else None}
 
     def list_amounts(self) -> list[Column]:
         return [column for column in (*self.price.values(), *self.quantity.values()) if column.key]

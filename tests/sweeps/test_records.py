@@ -1,0 +1,44 @@
+"""Records are read many at a time, and each comes out as it would alone."""
+
+from decimal import Decimal
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from ingestion_assets.sweeps.encoding import prepare_rows
+from ingestion_assets.sweeps.records import read_record, read_records
+from resources.connectors import open_connector
+from resources.errors import BadRecordError
+from resources.sources.rows import Price, Stock
+
+VALUES = st.sampled_from([None, "", "5", "1,5", "1,234", "-1", "шт", "a\x00", "по запросу", 7, True, {"a": 1}])
+ENTRIES = st.lists(st.fixed_dictionaries({}, optional=dict.fromkeys(["n", "at", "unit"], VALUES)), max_size=3)
+RECORDS = VALUES | st.fixed_dictionaries(
+    {"art": st.sampled_from(["A", "B", "C", None])}, optional={"unit": VALUES, "list": ENTRIES | VALUES}
+)
+
+
+@pytest.fixture(params=["catalog", "commerce"])
+def connector(request, project):
+    fields = {"sku": "art", "price": "n", "price_type": "at", "quantity": "n", "warehouse": "at", "unit": "unit"}
+    project.declare(
+        catalog={"fields": {"sku": "art", "unit": "unit", "pack_size": "list[0].n"}},
+        commerce={"fields": fields, "price_records": "list", "stock_records": "list"},
+    )
+    source = project.config.get_source("acme")
+    with open_connector(source, source.list_partitions(request.param)[0], project.engine) as connector:
+        yield connector
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(records=st.lists(RECORDS, max_size=8))
+def test_record_is_read_the_same_whatever_its_neighbours(connector, records):
+    assert read_records(connector, records, "") == [read_record(connector, record, "") for record in records]
+
+
+@pytest.mark.parametrize("number", ["NaN", "sNaN", "Infinity", "-Infinity"])
+def test_row_with_a_number_that_is_none_is_refused(number):
+    with pytest.raises(BadRecordError, match=f"amount is {number}, which is not a number"):
+        prepare_rows([Stock(sku="A"), Price(sku="A", amount=Decimal(number))])
+    assert prepare_rows([Price(sku=number, amount=Decimal(1))])[0].key == (number, "base", None)
