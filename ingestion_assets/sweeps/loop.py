@@ -129,14 +129,18 @@ class _SweepRun:
         read_ahead = self._committer.knowledge.shortcut.read_ahead
         fetcher = Fetcher(self._connector, self._policy.concurrency, read_ahead, self._note_wait)
         while not self._boundary.done:
-            page = fetcher.take(self._boundary)
-            try:
-                self._commit(page)
-            except CursorLoopError:
-                if not page.boundary.is_past_end:
-                    raise
-                self._commit(fetcher.replace_result(page.boundary, read_repeat_past_end(page.boundary)))
+            self._sweep_page(fetcher)
             self._options.on_page(self._sweep)
+
+    def _sweep_page(self, fetcher: Fetcher) -> None:
+        """The page is freed on return, before the reading of a further one begins."""
+        page = fetcher.take(self._boundary)
+        try:
+            self._commit(page)
+        except CursorLoopError:
+            if not page.boundary.is_past_end:
+                raise
+            self._commit(fetcher.replace_result(page.boundary, read_repeat_past_end(page.boundary)))
 
     def _commit(self, page: FetchedPage) -> None:
         self._sweep = self._committer.commit(self._sweep, page)

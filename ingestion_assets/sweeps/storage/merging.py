@@ -51,6 +51,12 @@ class Merger:
     def merge(self, entity: Entity, rows: dict[Key, SentRow], skus: Collection[str], *, last_wins: bool) -> Merged:
         merged = Merged(self._finder.find(entity, skus), fingerprints=[row.fingerprint for row in rows.values()])
         stored, on_page, on_earlier_pages = merged.stored, self.ids_on_page, self._seen.ids
+        if not stored:  # As in a first load.
+            merged.new_keys, merged.ids = list(rows), self.tables.insert(entity, list(rows.values()))
+            self._finder.note_added(entity, skus)
+            on_page.update(merged.ids)
+            return merged
+
         different: dict[int, Key] = {}
         for key, fingerprint in zip(rows, merged.fingerprints, strict=True):
             if key not in stored:
@@ -70,7 +76,7 @@ class Merger:
                 merged.variants.append(stored_fingerprint)
 
         new_ids = iter(self.tables.insert(entity, [rows[key] for key in merged.new_keys]))
-        merged.ids = [stored[key][0] if key in stored else next(new_ids) for key in rows] if stored else list(new_ids)
+        merged.ids = [stored[key][0] if key in stored else next(new_ids) for key in rows]
         self._finder.note_added(entity, [key[0] for key in merged.new_keys])
         outcomes = self.tables.update(entity, {row_id: rows[key] for row_id, key in different.items()})
         merged.new_keys += [different[row_id] for row_id in outcomes[Outcome.RETURNED]]
