@@ -10,6 +10,7 @@ from ingestion_assets.sweeps.chunks import MAX_RECORDS, Chunk, Chunker
 from ingestion_assets.sweeps.past_end import read_failure_past_end
 from resources.background import run_in_background
 from resources.cursors.boundary import PageBoundary
+from resources.interpreter import give_way
 from resources.sources.connector import Connector, FetchRequest, FetchResult
 
 _PATIENCE_SECONDS = 1
@@ -132,7 +133,8 @@ class Fetcher:
         chunks = self._chunker.cut(result.records, listing, is_stable=result.marker.is_stable, is_light=result.is_light)
         if not (result.is_light or (isinstance(result.records, Sized) and len(result.records) <= MAX_RECORDS)):
             return chunks
-        read = list(chunks)
-        for chunk in read:
-            self._read_ahead(chunk)
+        with give_way():
+            read = list(chunks)
+            for chunk in read:
+                self._read_ahead(chunk)
         return read

@@ -11,6 +11,7 @@ from resources.errors import FileReplacedError
 from resources.files.copies import Copies, Copy
 from resources.http.auth import Auth, TokenAuth
 from resources.http.retries import Retry, call_with_retries
+from resources.interpreter import give_way
 from resources.sources.connector import Context, FetchRequest, FetchResult, MappedConnector, SweptFile
 from resources.sources.file.paging import FileStrategy, OpenCopy, find_copy, mark
 from resources.sources.file.readers import build_reader
@@ -56,7 +57,8 @@ class FileConnector(MappedConnector):
                     return FetchResult([], mark(copy, 0, is_last=True, skipped=None))
                 path = self._copies.locate(copy)
                 self._open = OpenCopy(copy, path, self._reader, self._options.member, boundary.offset)
-            return self._open.read_page()
+            with give_way():
+                return self._open.read_page()
 
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
         return self._reader.read_sku(record)
