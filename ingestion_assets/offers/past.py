@@ -31,8 +31,6 @@ def recall_offers(connection: Connection, at: datetime) -> None:
     for entity, (keys, values) in _COLUMNS.items():
         connection.execute(query("offers/recall_rows", entity=entity, keys=keys, values=values), {"at": at})
     connection.exec_driver_sql(query("offers/prepare_recall").text, execution_options=_AS_THEY_ARE)
-    Matcher(connection, read_rules(connection), "pg_temp").take_in(
-        "(SELECT id FROM pg_temp.product_row UNION SELECT id FROM pg_temp.product_match)"
-    )
+    Matcher(connection, read_rules(connection), "pg_temp").take_in()
     for view, definition in definitions.items():
         connection.exec_driver_sql(f"CREATE TEMPORARY VIEW {view} AS {definition}", execution_options=_AS_THEY_ARE)

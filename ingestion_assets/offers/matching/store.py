@@ -35,7 +35,7 @@ def update_matches(engine: Engine, rules: Rules | None = None) -> None:
         stored = read_rules(connection)
         matcher = Matcher(connection, rules or stored)
         if connection.scalar(query("matching/has_backlog")):
-            matcher.take_in("ingest.list_unmatched_products(NULL)")
+            matcher.take_in()
         if rules and rules != stored:
             matcher.replace(stored)
 
@@ -81,9 +81,9 @@ class Matcher:
         self._brands = Brands(rules.brand_aliases)
         self._schema = schema
 
-    def take_in(self, product_ids: str) -> None:
-        """`product_ids` is SQL for a set of ids."""
-        self._connection.execute(query("matching/take_backlog", schema=self._schema, product_ids=product_ids))
+    def take_in(self) -> None:
+        """The schema's backlog."""
+        self._execute("take_backlog")
         self._execute("store_arrivals")
         self._match_in_batches("list_arrivals_keys")
 
