@@ -15,7 +15,7 @@ dagster-user-deployments:
   enabled: true
   deployments:
     - name: supplier-ingestion
-      image: {repository: registry.example/supplier-ingestion, tag: "0.2.0", pullPolicy: IfNotPresent}
+      image: {repository: registry.example/supplier-ingestion, tag: "0.2.1", pullPolicy: IfNotPresent}
       dagsterApiGrpcArgs: [--module-name, ingestion_assets.code_location]
       port: 3030
       includeConfigInLaunchedRuns: {enabled: true}
@@ -64,7 +64,7 @@ extraManifests:
           volumes: *volumes
           containers:
             - name: health
-              image: registry.example/supplier-ingestion:0.2.0
+              image: registry.example/supplier-ingestion:0.2.1
               command: [ingest, health, --host, 0.0.0.0, --port, "3001"]
               volumeMounts: *mounts
               securityContext: *security

@@ -44,8 +44,9 @@ def tune_for_pages() -> Iterator[None]:
 def give_way() -> Iterator[None]:
     """For reading a page ahead. This thread then runs while the others wait, and seldom interrupts them.
 
-    Otherwise it would take half of the writer's time in Python, during which PostgreSQL is idle. A thread asks for
-    Python's global lock when a timer runs out, and Linux lets one thread's timers run late. Elsewhere this does nothing.
+    Otherwise the writer's Python would take twice as long, and PostgreSQL is idle meanwhile. A thread demands
+    Python's global lock when a timer runs out, and Linux can let one thread's timers run late. On other systems this
+    does nothing.
     """
     _set_timer_slack(_PATIENT_NANOSECONDS)
     try:

@@ -12,6 +12,7 @@ from typing import Any, cast
 
 from ingestion_assets.drafting.blocks import start_block
 from ingestion_assets.drafting.draft import Block, Key
+from ingestion_assets.drafting.exchanges import find_exchange_files
 from ingestion_assets.drafting.records import draft_json, draft_xml
 from ingestion_assets.drafting.tables import draft_table
 from resources.errors import ConfigError
@@ -37,7 +38,7 @@ from resources.sources.file.transports import build_transport
 
 _HEAD_BYTES = 64 * 1024
 _VARIANTS_REMARK = "if prices have SKUs like product#variant and this file has none, give the offers' file here too"
-_EXCHANGE_FILE = re.compile(r"(import|offers)(?=[^/]*$)")
+_OWN_CATALOG_REMARK = "only the offers' file has the variants, product#variant, that the prices are for"
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,10 @@ def draft_file(name: str, url: str, sample: Download, environment: Environment, 
         content = identify(file_name, file)
         feed = detect(file.read(_HEAD_BYTES)) if content is Content.XML else None
         file.seek(0)
-        if feed:
-            _draft_feed(source, feed, _find_exchange_files(url, environment) if feed == "commerceml" else {})
+        if feed == "commerceml":
+            _draft_feed(source, feed, find_exchange_files(url, environment.config_path.parent, encoding))
+        elif feed:
+            _draft_feed(source, feed, {})
         else:
             draft = {Content.XML: draft_xml, Content.JSON: draft_json}.get(content, draft_table)
             draft(source, file_name, file, encoding)
@@ -144,16 +147,7 @@ def _draft_feed(source: Block, feed: str, urls: dict[Kind, str]) -> None:
     for kind in KINDS:
         block = start_block(kind)
         if urls:
-            source.add(kind, Block([*block, Key("url", urls[kind], _VARIANTS_REMARK if kind == "catalog" else "")]))
+            remark = _OWN_CATALOG_REMARK if urls["catalog"] == urls["commerce"] else _VARIANTS_REMARK
+            source.add(kind, Block([*block, Key("url", urls[kind], remark if kind == "catalog" else "")]))
         else:
             source.offer(kind, {"cron": block[0].value}, block[0].remark)
-
-
-def _find_exchange_files(url: str, environment: Environment) -> dict[Kind, str]:
-    """1C writes the catalog and the offers side by side."""
-    urls: dict[Kind, str] = {
-        "catalog": _EXCHANGE_FILE.sub("import", url),
-        "commerce": _EXCHANGE_FILE.sub("offers", url),
-    }
-    are_both_here = all((environment.config_path.parent / path).is_file() for path in urls.values())
-    return urls if are_both_here and len(set(urls.values())) == 2 else {}

@@ -10,7 +10,7 @@ from ingestion_assets.sweeps.known.digests import Digester, Numbers
 from ingestion_assets.sweeps.known.index import Sightings
 from ingestion_assets.sweeps.records import BadRecord, GoodRecord, read_records
 from resources.formats.json_cutting import CutRecords, decode_pieces
-from resources.sources.connector import Connector
+from resources.sources.connector import Connector, LightRecords
 
 MAX_RECORDS = 1000
 _MAX_BYTES = 2 * 1024 * 1024
@@ -54,10 +54,8 @@ class Chunker:
         self._connector = connector
         self._digester = Digester(connector)
 
-    def cut(
-        self, records: Iterable[Any], listing: str, *, is_stable: bool = False, is_light: bool = False
-    ) -> Iterator[Chunk]:
-        """In a list that is not stable, a lot may come twice. A light one is cut by its bytes alone."""
+    def cut(self, records: Iterable[Any], listing: str, *, is_stable: bool = False) -> Iterator[Chunk]:
+        """In a list that is not stable, a lot may come twice."""
         may_repeat_lots = self._connector.get_row_rules(listing).adds_up_stock and not is_stable
         read_all = partial(read_records, self._connector, listing=listing, are_lots=may_repeat_lots)
         if isinstance(records, CutRecords) and self._digester.may_digest_as_sent(records):
@@ -65,13 +63,12 @@ class Chunker:
                 pieces = records.pieces[start : start + MAX_RECORDS]
                 yield Chunk(pieces, self._digester.digest(pieces, listing), lambda some: read_all(decode_pieces(some)))
         else:
-            for sent, spellings in _gather(records, self._digester.spell, None if is_light else MAX_RECORDS):
+            for sent, spellings in _gather(records, self._digester.spell):
                 yield Chunk(sent, self._digester.digest(spellings, listing), read_all)
 
 
-def _gather(
-    records: Iterable[Any], spell: Callable[[Any], bytes], max_records: int | None
-) -> Iterator[tuple[list[Any], list[bytes]]]:
+def _gather(records: Iterable[Any], spell: Callable[[Any], bytes]) -> Iterator[tuple[list[Any], list[bytes]]]:
+    max_records = len(records) if isinstance(records, LightRecords) else MAX_RECORDS
     sent, spellings, size = [], [], 0
     for record in records:
         sent.append(record)

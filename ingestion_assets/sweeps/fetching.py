@@ -11,7 +11,7 @@ from ingestion_assets.sweeps.past_end import read_failure_past_end
 from resources.background import run_in_background
 from resources.cursors.boundary import PageBoundary
 from resources.interpreter import give_way
-from resources.sources.connector import Connector, FetchRequest, FetchResult
+from resources.sources.connector import Connector, FetchRequest, FetchResult, LightRecords
 
 _PATIENCE_SECONDS = 1
 
@@ -130,8 +130,9 @@ class Fetcher:
     def _cut(self, awaited: Future[FetchResult], listing: str) -> Iterable[Chunk]:
         """A short page is read now, while PostgreSQL stores the one before. A long one is read as it is written."""
         result = awaited.result()
-        chunks = self._chunker.cut(result.records, listing, is_stable=result.marker.is_stable, is_light=result.is_light)
-        if not (result.is_light or (isinstance(result.records, Sized) and len(result.records) <= MAX_RECORDS)):
+        records = result.records
+        chunks = self._chunker.cut(records, listing, is_stable=result.marker.is_stable)
+        if not (isinstance(records, LightRecords) or (isinstance(records, Sized) and len(records) <= MAX_RECORDS)):
             return chunks
         with give_way():
             read = list(chunks)

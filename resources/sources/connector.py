@@ -45,8 +45,10 @@ class FetchResult:
     """What messages call the listing, if its name says too little."""
     step: str | None = None
     """The same for the listings that differ only in their parent."""
-    is_light: bool = False
-    """The records are known to take little memory, however many they are, so they are read and stored together."""
+
+
+class LightRecords(list[Any]):
+    """Records that are known to take little memory, however many they are, so they are read and stored together."""
 
 
 class SweptFile(NamedTuple):

@@ -91,6 +91,15 @@ def test_both_files_of_an_exchange_are_found_from_one(project):
     assert "product#variant" in project.config_path.read_text()
 
 
+@pytest.mark.parametrize(("product", "catalog"), [("a", "./offers.xml"), ("a#38", "./import.xml")])
+def test_catalog_is_the_file_that_has_the_variants(project, product, catalog):
+    (project.folder / "import.xml").write_text(IMPORT.replace(">a<", f">{product}<"))
+    offers = make_offers({"a#38": 5}).replace("<Цены>", "<Наименование>Лампа (38)</Наименование><Цены>")
+    assert add(project, offers, "offers.xml")["catalog"] == {"url": catalog}
+    assert sweep(project) == [0, 0]
+    assert project.sql("SELECT sku, amount FROM products JOIN prices USING (sku)") == [("a#38", 5)]
+
+
 def test_article_under_three_brands_counts_once(project):
     add(project, "Артикул;Бренд;Наименование\nA1;Икс;Лампа\nA1;Игрек;Щит\nA1;Зет;Лоток\nB2;Икс;Кабель\n", "list.csv")
     assert "under more than one brand: 1\n" in project.config_path.read_text()

@@ -15,7 +15,7 @@ from resources.cursors.strategies import PageOffsetStrategy
 from resources.files.copies import Copy
 from resources.formats.content import UnreadableFileError
 from resources.formats.unpacking import unpack
-from resources.sources.connector import FetchResult
+from resources.sources.connector import FetchResult, LightRecords
 from resources.sources.file.reader import Notes, Reader
 
 PAGE_RECORDS = 1000
@@ -78,7 +78,8 @@ class OpenCopy:
             raise UnreadableFileError(f"{self.copy.name} is over the limit of {MAX_RECORDS:,} records. Split it.")
         marker = mark(self.copy, len(records), is_last=not self._ahead, skipped=dict(self.notes.skipped))
         marker = replace(marker, is_snapshot=True, has_only_changes=self.notes.has_only_changes)
-        return FetchResult(records, marker, self.notes.deleted_skus if marker.is_last else (), is_light=is_light)
+        removed = self.notes.deleted_skus if marker.is_last else ()
+        return FetchResult(LightRecords(records) if is_light else records, marker, removed)
 
     def close(self) -> None:
         self._cleanup.close()
