@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
 from itertools import accumulate, chain, pairwise, repeat
 from typing import Any
 
@@ -14,6 +16,7 @@ from resources.errors import BadRecordError
 from resources.redaction import Secrets, printable
 from resources.sources.connector import Connector, MappedConnector
 from resources.sources.lines import Lines
+from resources.sources.rows import Product, Row
 from resources.sources.values import BadValueError, parse_identifier
 
 _QUOTED = re.compile(r"""(?<!\w)("[^"]*"|'[^']*')""")
@@ -46,33 +49,41 @@ def read_records(
 ) -> list[GoodRecord | BadRecord]:
     results: dict[int, GoodRecord | BadRecord] = {}
     skus: dict[int, str] = {}
-    secrets = connector.credential.secrets
     for place, record in enumerate(records):
         try:
             if not isinstance(record, dict):
                 raise BadRecordError("The record is not a JSON object.")
             skus[place] = parse_identifier(connector.read_sku(record, listing), "sku")
         except BadRecordError as error:
-            results[place] = _describe_bad_record(record, None, error, secrets)
+            results[place] = _describe_bad_record(record, None, error, connector.credential.secrets)
     if skus:
-        lines = _parse(connector, Lines.of(list(skus.values()), [records[place] for place in skus]), listing)
-        rows = _prepare(lines)
-        digests = [compute_digest(ascii(record).encode()) for record in lines.records] if are_lots else repeat(None)
-        keyed: list[GoodRecord | BadRecord] = list(map(GoodRecord, lines.skus, rows, digests))
-        for line, cause in lines.errors.items():
-            keyed[line] = _describe_bad_record(lines.records[line], lines.skus[line], cause, secrets)
-        results.update(zip(skus, keyed, strict=True))
+        keyed = Lines.of(list(skus.values()), [records[place] for place in skus])
+        results.update(zip(skus, _read_keyed(connector, keyed, listing, are_lots), strict=True))
     return [results[place] for place in range(len(records))]
 
 
-def _parse(connector: Connector, lines: Lines, listing: str) -> Lines:
+def _read_keyed(connector: Connector, lines: Lines, listing: str, are_lots: bool) -> list[GoodRecord | BadRecord]:
     if isinstance(connector, MappedConnector):
         connector.parse_lines(lines, listing)
     else:
-        lines.parse_each(lambda sku, record: connector.parse(sku, record, listing))
-    for line in lines.errors:
-        lines.rows[line].clear()
-    return lines
+        lines.parse_each(lambda sku, record: map(_detach, connector.parse(sku, record, listing)))
+    for place in lines.errors:
+        lines.rows[place].clear()
+    digests = [compute_digest(ascii(record).encode()) for record in lines.records] if are_lots else repeat(None)
+    results: list[GoodRecord | BadRecord] = list(map(GoodRecord, lines.skus, _prepare(lines), digests))
+    secrets = connector.credential.secrets
+    for place, error in lines.errors.items():
+        results[place] = _describe_bad_record(lines.records[place], lines.skus[place], error, secrets)
+    return results
+
+
+def _detach(row: Row) -> Row:
+    """Rows are encoded only once all are parsed, and by then a plug-in may have used its dict again."""
+    if isinstance(row, Product):
+        with suppress(RecursionError):  # It is refused as too deep.
+            copy = msgspec.to_builtins(row.attributes, builtin_types=[Decimal], order="deterministic")
+            return msgspec.structs.replace(row, attributes=copy)
+    return row
 
 
 def _prepare(lines: Lines) -> list[list[SentRow]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-_ENCODER = msgspec.json.Encoder(decimal_format="number")
+_ENCODER = msgspec.json.Encoder(decimal_format="number", order="deterministic")
 _SCALARS = {str, Decimal, int, float, bool, NoneType}
 _BACKSLASH = "\\"
 _CONTAINER_STARTS = ("[", "{")
@@ -20,12 +20,17 @@ def spell_array(numbers: Sequence[int | None]) -> str:
     return f"{{{_ENCODER.encode(numbers)[1:-1].decode()}}}"
 
 
-def spell_column(values: Sequence[Any]) -> str:
+def spell_values(values: Sequence[Any]) -> str:
     """Any values that JSON can hold, an element for each. A list or an object becomes its JSON."""
     if not set(map(type, values)) <= _SCALARS:
         values = list(map(_flatten, values))
     elements = _ENCODER.encode(values)[1:-1].decode()
     return f"{{{_ESCAPE.sub(_unescape, elements) if _BACKSLASH in elements else elements}}}"
+
+
+def spell_documents(values: Sequence[Any]) -> str:
+    """For `jsonb[]`: every element is its value's JSON."""
+    return spell_values([None if value is None else _ENCODER.encode(value).decode() for value in values])
 
 
 def _flatten(value: Any) -> Any:

@@ -48,7 +48,7 @@ class FetchResult:
 
 
 class LightRecords(list[Any]):
-    """Records that are known to take little memory, however many they are, so they are read and stored together."""
+    """Records that the connector has found to take little memory, so they are read and stored together."""
 
 
 class SweptFile(NamedTuple):

@@ -1,16 +1,18 @@
 -- A table's constant, such as `brand: {value: EKF}`, could also be stored in `attributes`, as `_brand`. The supplier
 -- never sent that, so it is taken out of the products, their history and the feed, and this counts as no change.
 
--- Those of file sources that name no format. A sweep keeps a digest of each setting that is not at its default.
+-- Those last swept from a file of no named format. A sweep keeps a digest of each setting that is not at its default.
 CREATE TEMPORARY TABLE table_partition ON COMMIT DROP AS
-SELECT DISTINCT partition_id FROM ingest.sweep
+SELECT partition_id
+FROM (SELECT DISTINCT ON (partition_id) partition_id, settings FROM ingest.sweep ORDER BY partition_id, sweep_id DESC) AS latest
 WHERE settings ->> 'connector' = encode(sha256('"file"'), 'hex') AND settings -> 'format' IS NULL;
 
--- A column that is really titled `_brand` was kept only if the field `brand` was not mapped, and never if it was empty.
+-- A column that is really titled `_brand` was kept only if the field `brand` was not mapped, and so is null.
+-- A constant leaves its field null only if it is empty, 0 or a dash.
 CREATE FUNCTION pg_temp.list_constants(attributes jsonb, VARIADIC fields text[]) RETURNS text[] LANGUAGE sql IMMUTABLE AS $$
     SELECT array_agg(key)
     FROM unnest(ARRAY['_name', '_brand', '_article', '_barcode', '_unit', '_pack_size', '_order_multiple'], fields) AS each (key, field)
-    WHERE btrim(attributes ->> key) = '' OR attributes -> key IS NOT NULL AND field IS NOT NULL
+    WHERE attributes ->> key ~ '^[\s0.,–—-]*$' OR attributes -> key IS NOT NULL AND field IS NOT NULL
 $$;
 
 CREATE TEMPORARY TABLE marked_product ON COMMIT DROP AS

@@ -6,14 +6,15 @@ from decimal import Decimal
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from resources.database.arrays import spell_column
+from resources.database.arrays import spell_documents, spell_values
 
 TEXTS = st.text(st.sampled_from('\\"nu0{}[], \t\n\r\b\f\x01\x1f\x7fЯ😀\u2028%:'), max_size=8)
 shares_the_database = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def read_back(project, values, sql_type):
-    return project.column(f"SELECT unnest(CAST(:values AS {sql_type}[]))", values=spell_column(values))
+    spell = spell_documents if sql_type == "jsonb" else spell_values
+    return project.column(f"SELECT unnest(CAST(:values AS {sql_type}[]))", values=spell(values))
 
 
 @shares_the_database
@@ -24,8 +25,8 @@ def test_any_text_stays_as_it_is(project, values):
 
 
 @shares_the_database
-@given(values=st.lists(st.dictionaries(TEXTS, TEXTS | st.lists(TEXTS, max_size=2), max_size=3), max_size=3))
-def test_any_object_stays_as_it_is(project, values):
+@given(values=st.lists(TEXTS | st.dictionaries(TEXTS, TEXTS | st.lists(TEXTS, max_size=2), max_size=3), max_size=3))
+def test_any_document_stays_as_it_is(project, values):
     assert read_back(project, values, "jsonb") == values
 
 

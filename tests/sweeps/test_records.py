@@ -42,3 +42,34 @@ def test_row_with_a_number_that_is_none_is_refused(number):
     with pytest.raises(BadRecordError, match=f"amount is {number}, which is not a number"):
         prepare_rows([Stock(sku="A"), Price(sku="A", amount=Decimal(number))])
     assert prepare_rows([Price(sku=number, amount=Decimal(1))])[0].key == (number, "base", None)
+
+
+PLUG_IN = """
+from datetime import date
+from decimal import Decimal
+
+from ingestion_assets import Connector, FetchResult, PageMarker, Product
+
+
+class Acme(Connector):
+    shared = {"tags": {"b", "a"}, "since": date(2020, 1, 2), "kg": Decimal("1.50"), "size": {}}
+
+    def fetch(self, request):
+        return FetchResult([{"code": "A"}, {"code": "B"}], PageMarker(record_count=2, is_last=True))
+
+    def read_sku(self, record, listing):
+        return record["code"]
+
+    def parse(self, sku, record, listing):
+        self.shared["size"]["of"] = sku
+        yield Product(sku=sku, barcode=["1", "2"], attributes=self.shared)
+"""
+
+
+def test_plug_ins_row_is_stored_as_it_was_yielded(project, supplier):
+    (project.folder / "acme.py").write_text(PLUG_IN)
+    project.declare_exactly("acme", connector="acme.py:Acme", base_url=supplier.url)
+    project.sweep()
+    assert project.sql("SELECT barcode, attributes FROM products ORDER BY sku") == [
+        ('["1","2"]', {"tags": ["a", "b"], "since": "2020-01-02", "kg": 1.5, "size": {"of": sku}}) for sku in "AB"
+    ]

@@ -7,7 +7,7 @@ from resources.database.queries import SQL_DIRECTORY
 from tests.support.files import declare_file
 
 MIGRATION = SQL_DIRECTORY / "migrations" / "0016_constants_in_attributes.sql"
-CATALOG = {"fields": {"sku": "Артикул", "name": "Наименование", "brand": {"value": "EKF"}, "pack_size": {"value": 5}}}
+CATALOG = {"fields": {"sku": "Артикул", "name": "Наименование", "brand": {"value": "EKF"}, "pack_size": {"value": 0}}}
 LIST = "Артикул;Наименование;_unit\nA;{};шт\nB;Лампа;\n"
 SHOWN = {
     "products": "SELECT sku, name, changed_at, attributes FROM products WHERE source = 'acme' ORDER BY 1",
@@ -17,10 +17,13 @@ SHOWN = {
 
 
 def test_constants_leave_the_attributes_and_that_is_no_change(project, supplier, monkeypatch):
+    project.declare_exactly("api", connector="file", url="other.csv", catalog={"fields": {"sku": "Артикул"}})
+    (project.folder / "other.csv").write_text("Артикул\nA\n", encoding="utf-8")
+    project.sweep("catalog", "api")
     project.declare("api", catalog={"fields": {"sku": "art", "brand": "maker"}})
     supplier.serve([{"art": "A", "maker": "EKF", "_brand": "EKF"}])
     project.sweep("catalog", "api")
-    prepare_rows, constants = records.prepare_rows, {"_brand": "EKF", "_pack_size": "5"}
+    prepare_rows, constants = records.prepare_rows, {"_brand": "EKF", "_pack_size": "0"}
     with monkeypatch.context() as older_release:
         older_release.setattr(
             records,

@@ -10,7 +10,7 @@ import msgspec
 
 from ingestion_assets.sweeps.storage.entities import STOCK, Entity, Key, SentRow
 from resources.cursors.store import PartitionLock
-from resources.database.arrays import spell_array, spell_column
+from resources.database.arrays import spell_array, spell_documents, spell_values
 from resources.database.queries import query
 
 StoredRows = dict[Key, tuple[int, int | None]]
@@ -133,12 +133,13 @@ def join_json(items: Iterable[bytes]) -> str:
 
 
 def _pack_columns(entity: Entity, rows: Sequence[SentRow]) -> dict[str, str]:
-    """A column of nulls is sent empty."""
+    arrays = {"fingerprints": spell_array([sent.fingerprint for sent in rows])}
     columns = zip(*map(msgspec.structs.astuple, [sent.row for sent in rows]), strict=True)
-    return {"fingerprints": spell_array([sent.fingerprint for sent in rows])} | {
-        name: spell_column(() if values[0] is None and values.count(None) == len(values) else values)
-        for name, values in zip(entity.row_type.__struct_fields__, columns, strict=True)
-    }
+    for name, values in zip(entity.row_type.__struct_fields__, columns, strict=True):
+        is_all_null = values[0] is None and values.count(None) == len(values)
+        spell = spell_documents if name == "attributes" else spell_values
+        arrays[name] = spell(() if is_all_null else values)
+    return arrays
 
 
 def _pack_rows(rows: Collection[SentRow]) -> dict[str, str]:

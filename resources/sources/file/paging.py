@@ -20,7 +20,8 @@ from resources.sources.file.reader import Notes, Reader
 
 PAGE_RECORDS = 1000
 LIGHT_PAGE_RECORDS = 5000
-"""Short rows take so little time each that a page's statements and its commit would be a fifth of the sweep."""
+"""Short rows take so little time each that, at 1000 to a page, its statements and commit are a fifth of a sweep."""
+LIGHT_PAGE_BYTES = 20_000_000
 MAX_RECORDS = 20_000_000
 
 
@@ -68,21 +69,29 @@ class OpenCopy:
             raise UnreadableFileError(f"{copy.name} lists no products, so it is taken for a failed export.")
 
     def read_page(self) -> FetchResult:
-        records, size = [*self._ahead, *islice(self._records, PAGE_RECORDS)], PAGE_RECORDS
-        if is_light := self._reader.are_light(records):
-            size = LIGHT_PAGE_RECORDS
-            records += islice(self._records, size - PAGE_RECORDS)
-        records, self._ahead = records[:size], records[size:]
+        records = self._take_records()
         self.position += len(records)
         if self.position > MAX_RECORDS:
             raise UnreadableFileError(f"{self.copy.name} is over the limit of {MAX_RECORDS:,} records. Split it.")
         marker = mark(self.copy, len(records), is_last=not self._ahead, skipped=dict(self.notes.skipped))
         marker = replace(marker, is_snapshot=True, has_only_changes=self.notes.has_only_changes)
-        removed = self.notes.deleted_skus if marker.is_last else ()
-        return FetchResult(LightRecords(records) if is_light else records, marker, removed)
+        return FetchResult(records, marker, self.notes.deleted_skus if marker.is_last else ())
 
     def close(self) -> None:
         self._cleanup.close()
+
+    def _take_records(self) -> list[Any]:
+        """`PAGE_RECORDS` at a time, for as long as another such part should leave the page light."""
+        records: list[Any] = []
+        size = 0.0
+        while self._ahead and len(records) < LIGHT_PAGE_RECORDS:
+            part = [*self._ahead, *islice(self._records, PAGE_RECORDS)]
+            part, self._ahead = part[:PAGE_RECORDS], part[PAGE_RECORDS:]
+            records += part
+            size += (part_size := self._reader.estimate_bytes(part))
+            if size + part_size > LIGHT_PAGE_BYTES:
+                break
+        return LightRecords(records) if len(records) > PAGE_RECORDS else records
 
 
 def mark(copy: Copy, record_count: int, *, is_last: bool, skipped: dict[str, int] | None) -> PageMarker:

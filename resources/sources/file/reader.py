@@ -1,5 +1,6 @@
 """What the connector needs of a format."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -43,9 +44,9 @@ class Reader(ABC):
     def parse_lines(self, lines: Lines) -> None:
         """It needs nothing but the records, so one in quarantine can be replayed without its file."""
 
-    def are_light(self, records: Sequence[Any]) -> bool:
-        """Whether several times as many of these would still take little memory."""
-        return False
+    def estimate_bytes(self, records: Sequence[Any]) -> float:
+        """The memory that these take, with their rows, while they are stored. Infinite if the format cannot tell."""
+        return math.inf
 
     def review(self, records: Sequence[Any]) -> list[str]:
         """Warnings about the config, given these first records."""

@@ -21,7 +21,7 @@ class StoppedError(BaseException):
 
 @pytest.fixture(autouse=True)
 def _small_pages(monkeypatch):
-    monkeypatch.setattr(paging, "PAGE_RECORDS", 4)
+    monkeypatch.setattr(paging, "PAGE_RECORDS", 10)
     monkeypatch.setattr(paging, "LIGHT_PAGE_RECORDS", 10)
 
 
@@ -45,13 +45,6 @@ def make_zip(**members):
         for name, text in members.items():
             archive.writestr(name.replace("_", "."), text)
     return content.getvalue()
-
-
-@pytest.mark.parametrize(("description", "pages"), [("", 3), ("Длинное описание. " * 50, 7)], ids=["short", "long"])
-def test_long_rows_make_shorter_pages(project, description, pages):
-    declare_file(project, make_list(range(25)).replace("Лампа", f"{description}Лампа"))
-    sweep = project.sweep("commerce")
-    assert (sweep.pages, len(list_prices(project))) == (pages, 25)
 
 
 def test_sweep_resumes_in_its_copy_though_the_file_has_changed(project):

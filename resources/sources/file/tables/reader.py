@@ -21,8 +21,9 @@ from resources.sources.lines import Lines
 MEMBER_PATTERNS = ("*.xlsx|*.xls|*.ods|*.csv|*.tsv", "*.txt", "*")
 
 _MAX_SHEETS_SHOWN = 10
-_LIGHT_RECORD_CHARACTERS = 500
-_WEIGH_EVERY = 20
+_MEASURE_EVERY = 20
+_BYTES_FOR_A_CHARACTER = 6
+_BYTES_FOR_A_ROW = 1000
 
 
 class _Found(NamedTuple):
@@ -51,6 +52,7 @@ class TableReader(Reader):
             TableCatalogMapping(catalog, commerce) if kind == "catalog" else TableCommerceMapping(commerce)
         )
         self.row_rules = self._mapping.row_rules
+        self._rows_in_a_record = 1 if kind == "catalog" else len(block.fields.price) + len(block.fields.quantity)
 
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
         text = TextOptions(self._options.encoding, self._options.delimiter, self._options.quote)
@@ -67,9 +69,9 @@ class TableReader(Reader):
     def parse_lines(self, lines: Lines) -> None:
         self._mapping.parse_lines(lines)
 
-    def are_light(self, records: Sequence[Any]) -> bool:
-        sample = records[::_WEIGH_EVERY]
-        return len(repr(sample)) < _LIGHT_RECORD_CHARACTERS * len(sample)
+    def estimate_bytes(self, records: Sequence[Any]) -> float:
+        characters = len(repr(records[::_MEASURE_EVERY])) * _MEASURE_EVERY
+        return characters * _BYTES_FOR_A_CHARACTER + len(records) * self._rows_in_a_record * _BYTES_FOR_A_ROW
 
     def _find_header(self, rows: Sequence[Cells]) -> Header | None:
         """With the other kind's columns too if it can be, so that both kinds take the same rows for the header."""
