@@ -4,17 +4,7 @@ import re
 
 from ingestion_assets.drafting.columns import Roles, Sample
 from ingestion_assets.drafting.draft import Block, Key
-
-_CURRENCY_WORDS = {
-    "RUB": r"руб|₽|\bRU[BR]\b|валюта.*\b643\b",
-    "UAH": r"грн|₴|\bUAH\b|валюта.*\b980\b",
-    "KZT": r"тенге|₸|\bKZT\b",
-    "BYN": r"\bBYN\b",
-    "USD": r"\$|\bUSD\b|валюта.*\b840\b",
-    "EUR": r"€|\bевро\b|\bEUR\b|валюта.*\b978\b",
-}
-_WITH_VAT = re.compile(r"\b(с|з|вкл\w*\.?|включая)\s*(уч[её]том\s+)?(ндс|пдв)|\b(incl\w*\.?|with) vat", re.IGNORECASE)
-_WITHOUT_VAT = re.compile(r"\bбез\s+(уч[её]та\s+)?(ндс|пдв)|\b(excl?\w*\.?|without) vat", re.IGNORECASE)
+from ingestion_assets.drafting.terms import add_price_terms
 
 
 def start_block(kind: str) -> Block:
@@ -46,7 +36,7 @@ def add_commerce(source: Block, roles: Roles, notes: list[str], *shared: Key, ha
         fields.add("price", roles.prices[0].reference)
         if len(roles.prices) > 1:
             fields.offer("price", _name_each(roles.prices), "in place of the line above, to keep every type of price")
-        _add_price_terms(block, fields, roles, notes)
+        add_price_terms(block, fields, roles, notes)
     if len(roles.quantities) > 1 and has_warehouses:
         fields.add("quantity", _name_each(roles.quantities), "a warehouse for each column; leave out any total")
     elif roles.quantities:
@@ -71,24 +61,3 @@ def _name_each(samples: list[Sample]) -> dict[str, object]:
         else f"{name}_{number}": s.reference
         for number, (name, s) in enumerate(zip(names, samples, strict=True), 1)
     }
-
-
-def _add_price_terms(block: Block, fields: Block, roles: Roles, notes: list[str]) -> None:
-    """The price's own title is heard first, and the notes only if they agree."""
-    texts = (roles.prices[0].title, "\n".join(notes))
-    currencies = [
-        [code for code, words in _CURRENCY_WORDS.items() if re.search(words, text, re.IGNORECASE)] for text in texts
-    ]
-    if "currency" in roles.others:
-        fields.add("currency", roles.others["currency"].reference)
-    elif len(named := currencies[0] or currencies[1]) == 1:
-        block.add("currency", named[0])
-    else:
-        block.offer("currency", "RUB", "the file does not say")
-    bases = [
-        [basis for basis, form in ((True, _WITH_VAT), (False, _WITHOUT_VAT)) if form.search(text)] for text in texts
-    ]
-    if len(stated := bases[0] or bases[1]) == 1:
-        block.add("vat_included", stated[0])
-    else:
-        block.offer("vat_included", True, "or false; the file does not say")

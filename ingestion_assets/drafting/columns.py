@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from resources.sources.file.tables.titles import rank_title
+from resources.sources.file.tables.titles import rank_title, simplify
 
 _UNIT = re.compile(r"(шт|штук[аи]?|м|кг|г|л|т|уп|упак|компл|комп|пар|рул|м2|м3|pcs?|ea|kg|m|set)\.?", re.IGNORECASE)
 _CURRENCY = re.compile(r"руб\.?|грн\.?|RU[BR]|USD|EUR|UAH|KZT|BYN|CNY", re.IGNORECASE)
 _AMOUNT = re.compile(r"[$€<>~+-]?\s*\d")
+_TOTAL = re.compile(r"\b(всего|итого|общ(ий|ее)|суммарн\w+|разом|всього|total)\b", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[\d\s.]+,(\d\d?|\d{4,})")
 _DECIMAL_POINT = re.compile(r"[\d\s,]+\.(\d\d?|\d{4,})")
 
@@ -40,6 +41,8 @@ class Roles(NamedTuple):
     """The fields that have one column."""
     prices: list[Sample]
     quantities: list[Sample]
+    overlapping: list[Sample]
+    """Quantities that would count some stock a second time, such as the total of the warehouses."""
 
     def find_decimal_separator(self) -> str | None:
         """The one that the numbers show, if they show only one."""
@@ -63,13 +66,20 @@ def assign_roles(samples: list[Sample]) -> Roles:
             if sample.measure(form.fullmatch) > 0.8:
                 others.setdefault(field, sample)
     sku, remark = _choose_key(find("sku"), others, samples)
-    if articles := [sample for sample in find("article") if sample not in sku] or [
-        s for s in find("article") if s in sku
-    ]:
-        others["article"] = articles[0]
+    twins = [s for s in samples if sku and s not in sku and simplify(s.title) == simplify(sku[-1].title)]
+    if twins:
+        remark = "this title repeats; of tables that stand side by side, each needs a source of its own"
+    articles = [sample for sample in find("article") if sample not in twins]
+    if articles:
+        others["article"] = next((sample for sample in articles if sample not in sku), articles[0])
     prices = [sample for sample in find("price") if sample.measure(_AMOUNT.match) > 0.3 and sample not in sku]
     quantities = [sample for sample in samples if sample in find("quantity") and sample not in prices]
-    return Roles(sku, remark, others, prices, quantities)
+    # Beside one other column, a total may be the only one that has all the stock.
+    totals = [sample for sample in quantities if _TOTAL.search(sample.title)]
+    warehouses = [sample for sample in quantities if sample not in totals]
+    if totals and len(warehouses) < 2:
+        warehouses, totals = totals[:1], [*warehouses, *totals[1:]]
+    return Roles(sku, remark, others, prices, warehouses, totals)
 
 
 def _choose_key(candidates: list[Sample], others: dict[str, Sample], samples: list[Sample]) -> tuple[list[Sample], str]:

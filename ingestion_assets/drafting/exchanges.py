@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from resources.errors import SupplierError
 from resources.settings.common import Kind
@@ -13,17 +14,22 @@ from resources.sources.file.paging import PAGE_RECORDS
 _EXCHANGE_FILE = re.compile(r"(import|offers)(?=[^/]*$)")
 
 
-def find_exchange_files(url: str, config_folder: Path, encoding: str | None) -> dict[Kind, str]:
-    """Empty if the other file is not there. Offers are their own catalog where only they have the variants."""
+class Exchange(NamedTuple):
+    urls: dict[Kind, str]
+    catalog_remark: str = ""
+
+
+def find_exchange(url: str, config_folder: Path, encoding: str | None) -> Exchange | None:
+    """None if the other file is not there. If only the offers have the variants, the file given is the catalog."""
     products, offers = _EXCHANGE_FILE.sub("import", url), _EXCHANGE_FILE.sub("offers", url)
     if products == offers or not all((config_folder / path).is_file() for path in (products, offers)):
-        return {}
-    is_own_catalog = (
-        url == offers
-        and _describes_variants(config_folder / offers, encoding)
-        and not _describes_variants(config_folder / products, encoding)
-    )
-    return {"catalog": offers if is_own_catalog else products, "commerce": offers}
+        return None
+    in_products, in_offers = (_describes_variants(config_folder / path, encoding) for path in (products, offers))
+    if in_products or not in_offers:
+        return Exchange({"catalog": products, "commerce": offers})
+    remedy = "" if url == offers else ". Give that file here too, or those prices will have no product"
+    remark = f"only the offers' file has the variants, product#variant, that the prices are for{remedy}"
+    return Exchange({"catalog": url, "commerce": offers}, remark)
 
 
 def _describes_variants(path: Path, encoding: str | None) -> bool:

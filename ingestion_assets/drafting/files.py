@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from ingestion_assets.drafting.blocks import start_block
 from ingestion_assets.drafting.draft import Block, Key
-from ingestion_assets.drafting.exchanges import find_exchange_files
+from ingestion_assets.drafting.exchanges import Exchange, find_exchange
 from ingestion_assets.drafting.records import draft_json, draft_xml
 from ingestion_assets.drafting.tables import draft_table
 from resources.errors import ConfigError
@@ -37,8 +37,6 @@ from resources.sources.file.tables.reader import MEMBER_PATTERNS
 from resources.sources.file.transports import build_transport
 
 _HEAD_BYTES = 64 * 1024
-_VARIANTS_REMARK = "if prices have SKUs like product#variant and this file has none, give the offers' file here too"
-_OWN_CATALOG_REMARK = "only the offers' file has the variants, product#variant, that the prices are for"
 
 
 @dataclass(frozen=True)
@@ -104,9 +102,9 @@ def draft_file(name: str, url: str, sample: Download, environment: Environment, 
         feed = detect(file.read(_HEAD_BYTES)) if content is Content.XML else None
         file.seek(0)
         if feed == "commerceml":
-            _draft_feed(source, feed, find_exchange_files(url, environment.config_path.parent, encoding))
+            _draft_feed(source, feed, find_exchange(url, environment.config_path.parent, encoding))
         elif feed:
-            _draft_feed(source, feed, {})
+            _draft_feed(source, feed, None)
         else:
             draft = {Content.XML: draft_xml, Content.JSON: draft_json}.get(content, draft_table)
             draft(source, file_name, file, encoding)
@@ -140,14 +138,14 @@ def _add_address(source: Block, name: str, url: str, location: Location, config_
     return url
 
 
-def _draft_feed(source: Block, feed: str, urls: dict[Kind, str]) -> None:
+def _draft_feed(source: Block, feed: str, exchange: Exchange | None) -> None:
     source.add("format", feed)
-    if urls:
+    if exchange:
         source[:] = [key for key in source if key.name != "url"]
     for kind in KINDS:
         block = start_block(kind)
-        if urls:
-            remark = _OWN_CATALOG_REMARK if urls["catalog"] == urls["commerce"] else _VARIANTS_REMARK
-            source.add(kind, Block([*block, Key("url", urls[kind], remark if kind == "catalog" else "")]))
+        if exchange:
+            block.add("url", exchange.urls[kind], exchange.catalog_remark if kind == "catalog" else "")
+            source.add(kind, block)
         else:
             source.offer(kind, {"cron": block[0].value}, block[0].remark)

@@ -28,7 +28,8 @@ def draft_table(source: Block, name: str, file: IO[bytes], encoding: str | None)
     if not headed:
         return _draft_unknown(source, name, [row for _, rows in starts for row in rows])
     sheet, start, header = headed[0]
-    roles = assign_roles(_sample_columns(sheet, header))
+    samples = _sample_columns(sheet, header)
+    roles = assign_roles(samples)
     if not roles.sku:
         return _draft_unknown(source, name, start[header.last_row - 1 :])
     used = [*roles.sku, *roles.prices[:1], *roles.quantities, *roles.others.values()]
@@ -37,10 +38,13 @@ def draft_table(source: Block, name: str, file: IO[bytes], encoding: str | None)
     if len(fitting) > 1:
         source.add("sheet", sheet.name)
         source.offer("sheet", fitting, "in place of the line above: all these have the columns")
-    notes = [" ".join(map(spell, row)) for row in start[: header.last_row - 1] + start[header.last_row :][:1]]
-    other_prices = [sample.title for sample in roles.prices[1:] if isinstance(sample.reference, str)]
-    ignore = Key("ignore", other_prices, "or a change of these prices would be a change of the product")
-    add_catalog(source, roles, *[ignore] * bool(other_prices))
+    notes = [" ".join(map(spell, row)) for row in start[: header.last_row - 1]]
+    if roles.prices:  # The cell below its title may go on with it. The rest of that row may be a product's.
+        index = samples.index(roles.prices[0])
+        notes += [spell(cell) for row in start[header.last_row :][:1] for cell in row[index : index + 1]]
+    unmapped = [sample.title for sample in (*roles.prices[1:], *roles.overlapping) if isinstance(sample.reference, str)]
+    ignore = Key("ignore", unmapped, "or a change of these amounts would be a change of the product")
+    add_catalog(source, roles, *[ignore] * bool(unmapped))
     return add_commerce(source, roles, notes, has_warehouses=True)
 
 

@@ -13,6 +13,8 @@ from tests.support.files import list_prices, make_list, serve_ftp
 from tests.support.supplier import Answer
 from tests.support.tables import make_workbook
 
+VARIANT = make_offers({"a#38": 5}).replace("<Цены>", "<Наименование>Лампа (38)</Наименование><Цены>")
+
 
 def add(project, content, name="list.csv", write=True):
     (project.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -47,6 +49,49 @@ def test_table_with_a_title_names_its_columns_currency_and_vat(project, capsys):
 def test_what_the_file_does_not_say_is_a_commented_choice(project):
     assert add(project, make_list([1]))["commerce"].keys() == {"fields"}
     assert "# currency: RUB" in project.config_path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("above", "title", "name", "currency"),
+    [
+        ("", "Цена", "Труба ПВХ", None),
+        ("", "Цена", "Розетка, евро", None),
+        ("ООО Трубопласт, Евро-Рубильник", "Цена", "Щит", None),
+        ("Цены в USD", "Цена", "Рубильник за 5 руб", "USD"),
+        ("Цены в рублях", "Цена", "Щит", "RUB"),
+        ("Цены в евро", "Цена", "Щит", "EUR"),
+        ("Цены в долларах, оплата в рублях", "Цена", "Щит", None),
+        ("Цены в у.е., оплата в рублях", "Цена", "Щит", None),
+        ("Цены в бел. руб.", "Цена", "Щит", None),
+        ("Курс USD", "Цена,руб.", "Щит", "RUB"),
+    ],
+)
+def test_currency_is_taken_only_from_a_plain_statement(project, above, title, name, currency):
+    source = add(project, f"{above}\nАртикул;Наименование;{title}\nA1;{name};10\nA2;Лампа;20\n")
+    assert source["commerce"].get("currency") == currency
+
+
+@pytest.mark.parametrize(
+    ("title", "unit", "price"),
+    [("Цена за 1000 шт", "шт", "0.1"), ("Цена/100 м", "м", "1"), ("Цена за 1000 шт", "тыс. шт", "100")],
+)
+def test_price_for_a_lot_is_divided(project, title, unit, price):
+    add(project, f"Артикул;Ед. изм.;{title}\nA;{unit};100\n")
+    assert (sweep(project), list_prices(project)) == ([0, 0], {"A": price})
+
+
+@pytest.mark.parametrize("titles", ["Остаток Москва;Остаток СПб;Остаток всего", "Остаток Москва;Вес;Общий остаток"])
+def test_total_of_the_warehouses_is_not_counted_with_them(project, titles):
+    add(project, f"Артикул;Наименование;{titles}\nA;Лампа;1;2;3\n")
+    sweep(project)
+    assert project.column("SELECT sum(quantity) FROM stock") == [3]
+    assert project.column("SELECT attributes - 'Вес' FROM products") == [{}]
+
+
+def test_table_beside_another_does_not_give_it_articles(project):
+    source = add(project, "Артикул;Наименование;Цена;;Артикул;Наименование;Цена\nA;Лампа;5;;B;Щит;7\n")
+    assert source["catalog"]["fields"]["article"] == source["catalog"]["fields"]["sku"] == {"column": "A"}
+    assert "side by side" in project.config_path.read_text()
 
 
 @pytest.mark.parametrize(
@@ -88,14 +133,19 @@ def test_both_files_of_an_exchange_are_found_from_one(project):
     (project.folder / "offers.xml").write_text(make_offers({"a": 5}))
     source = add(project, IMPORT, "import.xml")
     assert (source["catalog"], source["commerce"]) == ({"url": "./import.xml"}, {"url": "./offers.xml"})
-    assert "product#variant" in project.config_path.read_text()
+    assert "product#variant" not in project.config_path.read_text()
+
+
+def test_catalog_that_lacks_the_variants_is_remarked_on(project):
+    (project.folder / "offers.xml").write_text(VARIANT)
+    assert add(project, IMPORT, "import.xml")["catalog"] == {"url": "./import.xml"}
+    assert "those prices will have no product" in project.config_path.read_text()
 
 
 @pytest.mark.parametrize(("product", "catalog"), [("a", "./offers.xml"), ("a#38", "./import.xml")])
 def test_catalog_is_the_file_that_has_the_variants(project, product, catalog):
     (project.folder / "import.xml").write_text(IMPORT.replace(">a<", f">{product}<"))
-    offers = make_offers({"a#38": 5}).replace("<Цены>", "<Наименование>Лампа (38)</Наименование><Цены>")
-    assert add(project, offers, "offers.xml")["catalog"] == {"url": catalog}
+    assert add(project, VARIANT, "offers.xml")["catalog"] == {"url": catalog}
     assert sweep(project) == [0, 0]
     assert project.sql("SELECT sku, amount FROM products JOIN prices USING (sku)") == [("a#38", 5)]
 

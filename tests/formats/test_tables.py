@@ -70,6 +70,23 @@ def test_encoding_is_judged_by_the_lines_that_show_it():
     assert read("a;Muffen-Überschieber\n".encode("cp1252")) == [["a", "Muffen-Überschieber"]]
 
 
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ('"c";"Кран 1/2"";"20";"2"', 'Кран 1/2"'),
+        ('"c";"Щит "Мини" белый";"20";"2"', 'Щит "Мини" белый'),
+        ('c;"Щит "Мини"";20;2', 'Щит "Мини"'),
+        ('c;"Рога" кран;20;2', '"Рога" кран'),
+        ('c;Кран 1/2" "Рога";20;2', 'Кран 1/2" "Рога"'),
+        ('c;"Щит ""Мини""; белый";20;2', 'Щит "Мини"; белый'),
+        ('c;"Щит ""Мини""";20;"2"', 'Щит "Мини"'),
+    ],
+)
+@pytest.mark.parametrize("end", ["", "\r\n"])
+def test_quotes_in_a_text_stay_whether_or_not_they_are_doubled(line, name, end):
+    assert read(f"a;x;1;1\nb;y;2;2\n{line}{end}")[2:] == [["c", name, "20", "2"]]
+
+
 def test_quotes_can_be_declared_text():
     assert read('a;"Луч;1\nb;труба 1/2";2\n', quote="") == [["a", '"Луч', "1"], ["b", 'труба 1/2"', "2"]]
 

@@ -8,6 +8,7 @@ from typing import IO, NamedTuple
 
 from resources.formats.content import UnreadableFileError
 from resources.formats.tables.cells import Row, Sheet
+from resources.formats.tables.quotes import Quotes
 from resources.formats.text import open_text, read_lines
 
 DELIMITERS = ";\t|,"
@@ -73,6 +74,7 @@ def _find_usual_width(rows: list[list[str]]) -> tuple[int, int]:
 def _read_rows(name: str, file: IO[bytes], encoding: str | None, dialect: CsvDialect, width: int) -> Iterator[Row]:
     last_line = "\n"
     number = short_rows = 0
+    quotes = Quotes(dialect.delimiter, dialect.quote) if dialect.quote else None
 
     def remember(lines: Iterator[str]) -> Iterator[str]:
         nonlocal last_line
@@ -88,11 +90,13 @@ def _read_rows(name: str, file: IO[bytes], encoding: str | None, dialect: CsvDia
                 start, number = number + 1, rows.line_num  # type: ignore[attr-defined]
                 if number > start and _swallows_rows(row, dialect, width):
                     raise _refuse_quote(name, start)
-                if len(row) < width or width == 1:
-                    if row == [_END]:
-                        return
+                if row == [_END]:
+                    return
+                if quotes and number == start and dialect.quote in last_line:
+                    row = quotes.mend(last_line, width) or row
+                if len(row) < width:
                     # A title, a heading or a footnote is short too, but it is a phrase alone on its line.
-                    is_short = len(row) < width and len(row) > 0 and (len(row) > 1 or " " not in row[0].strip())
+                    is_short = len(row) > 0 and (len(row) > 1 or " " not in row[0].strip())
                     if is_short and not last_line.endswith(("\n", "\r", "\x1a")) and short_rows < number / 10:
                         raise UnreadableFileError(
                             f"{name} is cut off in line {number}, which has {len(row)} of {width} cells and no end. "

@@ -85,12 +85,16 @@ class OpenCopy:
         records: list[Any] = []
         size = 0.0
         while self._ahead and len(records) < LIGHT_PAGE_RECORDS:
-            part = [*self._ahead, *islice(self._records, PAGE_RECORDS)]
+            part = [*self._ahead, *islice(self._records, PAGE_RECORDS + 1 - len(self._ahead))]
             part, self._ahead = part[:PAGE_RECORDS], part[PAGE_RECORDS:]
             records += part
             size += (part_size := self._reader.estimate_bytes(part))
             if size + part_size > LIGHT_PAGE_BYTES:
                 break
+        # On a short last page of their own, a few bad records would be too large a share.
+        self._ahead += islice(self._records, PAGE_RECORDS // 2 - 1)
+        if len(self._ahead) < PAGE_RECORDS // 2:
+            records, self._ahead = records + self._ahead, []
         return LightRecords(records) if len(records) > PAGE_RECORDS else records
 
 

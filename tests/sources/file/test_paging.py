@@ -25,11 +25,12 @@ def list_page_sizes(project):
     [
         (["Лампа"] * 6500, 1, [5000, 1500]),
         (["Лампа"] * 5000, 1, [5000]),
+        (["Лампа"] * 5012, 1, [5012]),
         ([LONG] * 2500, 1, [1000, 1000, 500]),
         (["Лампа"] * 1000 + [LONG] * 2500, 1, [2000, 1000, 500]),
         (["Лампа"] * 2500, 30, [1000, 1000, 500]),
     ],
-    ids=["short", "one full page", "long", "long further down", "many rows each"],
+    ids=["short", "one full page", "a short rest", "long", "long further down", "many rows each"],
 )
 def test_page_sizes(project, names, warehouses, sizes):
     content = "Артикул;Наименование;Остаток\n" + "".join(f"P{sku};{name};5\n" for sku, name in enumerate(names))

@@ -23,7 +23,13 @@ LAYOUTS = {
     "second header row": [HEADER, ["", "", "(без учета НДС)"], *PRODUCTS],
     "header of two rows": [["Артикул", "Наименование", "Розница"], ["", "", "Цена"], *PRODUCTS],
     "numbered columns": [["№", *HEADER], [1, 2, 3, 4], *([n, *row] for n, row in enumerate(PRODUCTS)), [9, "Прочее"]],
-    "totals": [HEADER, *PRODUCTS, ["Итого:", "", 2402.05], ["", "Всего по складу", 2402.05]],
+    "totals": [
+        HEADER,
+        *PRODUCTS,
+        ["Итого:", "", 2402.05],
+        ["", "Всего по складу", 2402.05],
+        ["Всего позиций: 3", "", 9],
+    ],
 }
 
 
@@ -80,6 +86,20 @@ def test_binary_noise_that_was_saved_as_text_is_lost_too(project):
     declare_file(project, "Артикул;Наименование;Цена\na;x;96.09999999999999\nb;x;1200,0000000000002\nc;x;0.0625\n")
     project.sweep("commerce")
     assert list_prices(project) == {"a": "96.1", "b": "1200", "c": "0.0625"}
+
+
+def test_empty_cells_at_the_end_of_a_row_may_be_left_out(project):
+    declare_file(project, "Артикул;Наименование;Цена;Остаток\nA;Лампа;5;1\nB;47;7\nC;Лоток\n")
+    project.sweep("commerce")
+    assert list_prices(project) == {"A": "5", "B": "7", "C": None}
+
+
+def test_what_a_spreadsheet_has_spoilt_is_unknown(project):
+    catalog = {"fields": {"sku": "Артикул", "barcode": "EAN"}}
+    declare_file(project, "Артикул;EAN;Цена\nA;4,60123E+12;#DIV/0!\nB;4601234567893;150,-\n", catalog=catalog)
+    sweep_both(project)
+    assert project.column("SELECT barcode FROM products ORDER BY sku") == [None, "4601234567893"]
+    assert list_prices(project) == {"A": None, "B": "150"}
 
 
 def test_bare_list_keeps_a_product_whose_price_is_empty(project):
@@ -172,11 +192,14 @@ def test_first_visible_sheet_is_read_unless_others_are_named(project):
     [
         ("Артикул;Наименование;Цена\nA;Лампа;5\n;Щит;7\n", "sku is missing"),
         ("Артикул;Наименование;Цена\nA;Лампа;5\nB;Щит 2;3;7\n", "more cells than the header"),
+        ("Артикул;Наименование;Цена;Остаток\nA;Лампа;5;1\nB;50;7\n", "fewer cells than the header"),
+        ("Артикул;Наименование;Цена;Остаток\nA;Лампа;5;\nB;Щит;7\n", "fewer cells than the header"),
+        ("Артикул;Наименование;Цена\nA;Лампа;5\n4,60123E+12;Щит;7\n", "has lost its digits"),
         ("Артикул;Наименование;Цена\nA;Лампа;5,00\nB;Щит;1.234\n", "ambiguous"),
         ("Артикул;Наименование;Цена\nA;Лампа;5\nB;Щит;1,234\n", "ambiguous"),
         (make_workbook({"a": [HEADER, ["A", "Лампа", 5], [date(2026, 12, 3), "Щит", 7]]}), "sku is a date"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_doubtful_row_is_quarantined_with_its_number(project, content, reason):
     declare_file(project, content)

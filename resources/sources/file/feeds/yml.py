@@ -112,8 +112,13 @@ def _build_name(record: Record) -> str | None:
     """Type, vendor and model, without the parts that the model repeats."""
     model = find_text(record, "model", "title") or ""
     parts = [find_text(record, "typePrefix"), find_text(record, "vendor", "artist")]
-    said = f" {model.casefold()} "
-    return " ".join([*(part for part in parts if part and f" {part.casefold()} " not in said), model]).strip() or None
+    unsaid = [part for part in parts if part and _spell_words(part) not in _spell_words(model)]
+    return " ".join([*unsaid, model]).strip() or None
+
+
+def _spell_words(text: str) -> str:
+    """With one plain space around each."""
+    return f" {' '.join(text.casefold().split())} "
 
 
 def _parse_prices(sku: str, record: Record, unit: str | None) -> list[Price]:

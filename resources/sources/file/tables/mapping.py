@@ -11,7 +11,14 @@ from resources.formats.tables.cells import spell
 from resources.sources.columns import add_prices, add_products, add_stock
 from resources.sources.file.reader import Record
 from resources.sources.file.settings import TableCatalogSettings, TableCommerceSettings
-from resources.sources.file.tables.cells import read_currency, read_identifier, read_percentage, read_price
+from resources.sources.file.tables.cells import (
+    has_lost_digits,
+    read_code,
+    read_currency,
+    read_identifier,
+    read_percentage,
+    read_price,
+)
 from resources.sources.file.tables.records import PROBLEM, ROW
 from resources.sources.file.tables.settings import Column, TableFields
 from resources.sources.file.tables.titles import is_row_number, simplify
@@ -23,8 +30,8 @@ from resources.sources.rows import RowRules
 SKU_SEPARATOR = "|"
 
 _CELL_READERS: dict[str, Callable[[Any], Any]] = {
-    "article": read_identifier,
-    "barcode": read_identifier,
+    "article": read_code,
+    "barcode": read_code,
     "vat_rate": read_percentage,
 }
 
@@ -38,8 +45,8 @@ class TableMapping(ABC):
 
     def read_sku(self, record: Record) -> Any:
         if len(self._sku) == 1:
-            return read_identifier(_get_cell(record, str(self._sku[0][0])))
-        parts = [read_identifier(_get_cell(record, key)) if key else constant for key, constant in self._sku]
+            return _read_key(record, str(self._sku[0][0]))
+        parts = [_read_key(record, key) if key else constant for key, constant in self._sku]
         has_key = any(part != "" for part, (key, _) in zip(parts, self._sku, strict=True) if key)
         return SKU_SEPARATOR.join(map(spell, parts)) if has_key else None
 
@@ -115,6 +122,14 @@ def _read_column(lines: Lines, field: str, column: Column) -> list[Any]:
         return [Constant(value=str(column.value)).read_as(field)] * len(lines)
     cells = lines.apply(_get_cell, lines.records, column.key, failed="")
     return list(map(_CELL_READERS[field], cells)) if field in _CELL_READERS else cells
+
+
+def _read_key(record: Record, key: str) -> Any:
+    if has_lost_digits(cell := _get_cell(record, key)):
+        raise BadRecordError(
+            f'sku "{cell}" has lost its digits in a spreadsheet. Ask the supplier to format the column as text.'
+        )
+    return read_identifier(cell)
 
 
 def _get_cell(record: Record, key: str) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 from resources.formats.tables.cells import Cell, DateText, Row, spell_column
 from resources.sources.file.tables.header import Header
 from resources.sources.file.tables.settings import Column
+from resources.sources.file.tables.short_rows import ShortRows
 from resources.sources.file.tables.titles import is_row_number
 
 ROW = "#row"
@@ -16,7 +17,7 @@ PROBLEM = "#problem"
 """Why the row cannot be stored, if that shows only beside the other rows."""
 
 _TOTAL = re.compile(
-    r"(?:итого|всего|разом|всього|(?:grand |sub)?total)(?:\W*$|:|\s+(?:по|за|в|на|с|без|for)\s)", re.IGNORECASE
+    r"(?:итого|всего|разом|всього)(?:\W*$|[:,\s])|(?:grand |sub)?total(?:\W*$|:|\s+for\s)", re.IGNORECASE
 )
 _PHRASE = re.compile(r".*\s.*|[^\W\d]{4,}:?", re.DOTALL)
 _DIGIT = re.compile(r"\d")
@@ -60,6 +61,8 @@ class _Layout:
             places[f"{title} ({spell_column(index)})" if title in places else title] = index
         self.places = list(places.items())
         self.width = max(len(header.titles), max(places.values()) + 1)
+        words = set(self.details).difference(self.amounts)
+        self.short_rows = ShortRows(sample[header.last_row :], max(places.values()) + 1, words)
         self.has_decimal_comma = not wanted.knows_decimal_mark and any(
             isinstance(cell, str) and _DECIMAL_COMMA.fullmatch(cell)
             for row in sample
@@ -161,6 +164,8 @@ class SheetRecords:
                 return "sku is a date. A spreadsheet has made one of it: ask the supplier to format the column as text."
         elif len(cells) > layout.width and any(cells[layout.width :]) and layout.header.titles:
             return "The row has more cells than the header, so its columns are shifted. Quotes are missing from a text."
+        elif len(row) < layout.width and layout.header.titles and layout.short_rows.has_lost_a_cell(row):
+            return "The row has fewer cells than the header, and its columns may be shifted. A delimiter is missing."
         if layout.has_decimal_comma:
             for index in layout.amounts:
                 if isinstance(cell := cells[index], str) and "." in cell and _POINT_OR_THOUSANDS.fullmatch(cell):

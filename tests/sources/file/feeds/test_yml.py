@@ -43,7 +43,9 @@ def test_a_product_has_its_category_and_neither_price_nor_stock():
     assert (parsed.feed.stated_date, parsed.feed.has_only_changes) == (date(2026, 3, 1), False)
 
 
-@pytest.mark.parametrize(("model", "name"), [("A60", "Лампа Луч A60"), ("ЛУЧ A60", "Лампа ЛУЧ A60")])
+@pytest.mark.parametrize(
+    ("model", "name"), [("A60", "Лампа Луч A60"), ("ЛУЧ A60", "Лампа ЛУЧ A60"), ("Луч\xa0A60", "Лампа Луч\xa0A60")]
+)
 def test_a_name_is_built_from_its_parts_without_repeating_them(model, name):
     parsed = parse("catalog", f"<typePrefix>Лампа</typePrefix><vendor>Луч</vendor><model>{model}</model>")
 
