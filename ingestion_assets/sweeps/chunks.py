@@ -13,7 +13,7 @@ from resources.formats.json_cutting import CutRecords, decode_pieces
 from resources.sources.connector import Connector, LightRecords
 
 MAX_RECORDS = 1000
-_MAX_BYTES = 2 * 1024 * 1024
+_MAX_BYTES = 1536 * 1024
 _BYTES_IF_UNKNOWN = _MAX_BYTES // 100
 
 Records = dict[int, GoodRecord | BadRecord]
