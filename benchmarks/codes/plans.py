@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import psycopg
 from sqlalchemy import Connection, Engine, event
 
-from resources.database.queries import SQL_DIRECTORY, query
+from resources.database.queries import query, read_queries
 
 
 class Plan(NamedTuple):
@@ -25,8 +25,7 @@ class Plan(NamedTuple):
 @contextmanager
 def record_plans(engine: Engine) -> Iterator[list[Plan]]:
     """Each named query is first run under EXPLAIN, and that is rolled back."""
-    paths = [*SQL_DIRECTORY.glob("marking/*.sql"), SQL_DIRECTORY / "marking/describe_backlog.sql"]
-    names = {query(f"{path.parent.name}/{path.stem}").text: path.stem for path in paths if "{" not in path.read_text()}
+    names = {text: name for name, text in read_queries("marking").items()}
     names[query("marking/claim", queue="repeat").text] = "claim"
     plans = []
 

@@ -1,5 +1,6 @@
-"""Named queries: `query("cursors/get")` is `sql/cursors/get.sql`."""
+"""Named queries: `query("cursors/get")` is the statement under `-- name: get` in `sql/queries/cursors.sql`."""
 
+import re
 from functools import cache
 
 from sqlalchemy import TextClause, text
@@ -11,7 +12,13 @@ SQL_DIRECTORY = PACKAGED_FILES / "sql"
 
 @cache
 def query(name: str, **identifiers: str) -> TextClause:
-    """`identifiers` fill the file's `{placeholders}`. They come from our code; values go in as parameters."""
-    if name.rpartition("/")[0] in ("", "migrations"):
-        raise ValueError(f"sql/{name}.sql is not a named query.")
-    return text((SQL_DIRECTORY / f"{name}.sql").read_text(encoding="utf-8").format(**identifiers))
+    """`identifiers` fill the statement's `{placeholders}`. They come from our code; values go in as parameters."""
+    subject, _, statement = name.partition("/")
+    return text(read_queries(subject)[statement].format(**identifiers))
+
+
+@cache
+def read_queries(subject: str) -> dict[str, str]:
+    script = (SQL_DIRECTORY / "queries" / f"{subject}.sql").read_text(encoding="utf-8")
+    _, *parts = re.split(r"(?m)^-- name: (\w+)\n", script)
+    return dict(zip(parts[::2], parts[1::2], strict=True))

@@ -74,5 +74,5 @@ def test_views_json_has_every_column_of_every_view(project, request):
 
 @pytest.mark.parametrize("name", ["schema", "migrations/0001_sweeps"])
 def test_neither_the_schema_nor_a_migration_can_be_run_as_a_query(name):
-    with pytest.raises(ValueError, match="not a named query"):
+    with pytest.raises(FileNotFoundError):
         query(name)

@@ -15,7 +15,7 @@ _VAT: dict[bool | None, Vat] = {True: "included", False: "excluded", None: "unkn
 
 
 class Price(NamedTuple):
-    """A row of `sql/quotes/list_prices.sql`."""
+    """A row of the query `quotes/list_prices`."""
 
     match_id: int
     product_id: int

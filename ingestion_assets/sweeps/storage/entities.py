@@ -1,4 +1,4 @@
-"""The three tables that sweeps fill. They share the queries in `sql/rows/`."""
+"""The three tables that sweeps fill. They share the queries in `sql/queries/rows.sql`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,1 +1,0 @@
-SELECT CAST(alerts AS text) FROM ingest.monitor;

@@ -1,1 +1,0 @@
-SELECT sweep_id, boundary FROM ingest.incremental_sync_cursor WHERE source = :source AND scope = :scope;

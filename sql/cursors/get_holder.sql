@@ -1,1 +1,0 @@
-SELECT run_id FROM ingest.partition_locks() WHERE partition_id = :partition_id;

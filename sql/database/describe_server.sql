@@ -1,1 +1,0 @@
-SELECT current_setting('server_version_num')::integer / 10000, current_setting('server_encoding');

@@ -1,1 +1,0 @@
-SELECT to_regclass('ingest.schema_migration') IS NOT NULL;

@@ -1,1 +1,0 @@
-SELECT set_config('idle_in_transaction_session_timeout', :timeout, true);

@@ -1,1 +1,0 @@
-INSERT INTO ingest.schema_migration (version) VALUES (:version);

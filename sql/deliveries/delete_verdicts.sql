@@ -1,1 +1,0 @@
-DELETE FROM ingest.marking_verdict WHERE import_id = :import_id;

@@ -1,1 +1,0 @@
-SELECT source, kind, credential, name, renewed_at, swept_at FROM ingest.files;

@@ -1,1 +1,0 @@
-UPDATE ingest.monitor SET ticked_at = now();

@@ -1,1 +1,0 @@
-SELECT count(*) FROM ingest.marking_state WHERE code_id = ANY(CAST(:code_ids AS bigint[]));

@@ -1,1 +1,0 @@
-SELECT import_id FROM ingest.marking_import WHERE digest = :digest;

@@ -1,1 +1,0 @@
-SELECT import_id, name FROM ingest.marking_import ORDER BY import_id DESC LIMIT 5;

@@ -1,1 +1,0 @@
-SELECT entries FROM ingest.known_records WHERE partition_id = :partition_id ORDER BY number DESC;

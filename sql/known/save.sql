@@ -1,1 +1,0 @@
-INSERT INTO ingest.known_records (partition_id, entries) VALUES (:partition_id, :entries);

@@ -1,1 +1,0 @@
-COPY ingest.marking_code (code_id, batch_id, cis) FROM STDIN;

@@ -1,1 +1,0 @@
-SELECT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = :run_id);

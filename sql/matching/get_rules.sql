@@ -1,1 +1,0 @@
-SELECT rules FROM ingest.offer_terms;

@@ -1,1 +1,0 @@
-SELECT EXISTS (SELECT FROM ingest.match_backlog);

@@ -1,1 +1,0 @@
-UPDATE {schema}.offer_terms SET rules = CAST(:rules AS jsonb);

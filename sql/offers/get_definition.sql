@@ -1,1 +1,0 @@
-SELECT pg_get_viewdef(CAST('ingest.' || :view AS regclass));

@@ -1,0 +1,70 @@
+-- name: cancel_sweep
+-- Note that a person stopped the sweep, unless another run has taken it up since. Its cursor stays.
+UPDATE ingest.sweep
+SET state = 'cancelled', message = :message, updated_at = now()
+WHERE sweep_id = :sweep_id AND run_id = :run_id AND finished_at IS NULL;
+
+-- name: end_stalled
+-- End the session that holds a sweep which has saved nothing for too long. Its run can then commit no more.
+-- The row is not locked first: the stalled transaction may hold it.
+SELECT pg_terminate_backend(l.pid, 5000)
+FROM ingest.sweep w
+JOIN ingest.partition_locks() l USING (partition_id, run_id)
+WHERE w.sweep_id = :sweep_id AND w.state = 'running' AND w.updated_at < now() - make_interval(secs => :seconds);
+
+-- name: fail_stalled
+UPDATE ingest.sweep SET state = 'failed', message = :message, updated_at = now()
+WHERE sweep_id = :sweep_id AND run_id = :run_id AND state = 'running';
+
+-- name: get_sweep
+SELECT to_jsonb(sweeps) FROM ingest.sweeps WHERE sweep_id = :sweep_id;
+
+-- name: get_unfinished_sweep
+SELECT to_jsonb(sweeps) FROM ingest.sweeps
+WHERE (source, kind, credential) = (:source, :kind, :credential) AND finished_at IS NULL;
+
+-- name: list_partitions
+-- Every partition that the database knows, with its latest sweep and its latest completed one.
+SELECT s.source, s.kind, s.credential, l.run_id AS holder,
+       s.watched_cron, s.watched_since, s.owed_since, s.is_schedule_off,
+       (SELECT started_at FROM ingest.sweep WHERE partition_id = s.partition_id ORDER BY sweep_id LIMIT 1) AS first_started_at,
+       (
+           SELECT finished_at FROM ingest.sweep WHERE partition_id = s.partition_id AND state = 'complete' ORDER BY sweep_id LIMIT 1
+       ) AS first_completed_at,
+       to_jsonb(latest) AS latest, to_jsonb(completed) AS completed,
+       (SELECT count(*) FROM ingest.product_row WHERE partition_id = s.partition_id AND is_held)
+       + (SELECT count(*) FROM ingest.price_row WHERE partition_id = s.partition_id AND is_held)
+       + (SELECT count(*) FROM ingest.stock_row WHERE partition_id = s.partition_id AND is_held) AS held
+FROM ingest.partition s
+LEFT JOIN ingest.partition_locks() l USING (partition_id)
+LEFT JOIN ingest.sweeps latest
+    ON latest.sweep_id = (SELECT max(sweep_id) FROM ingest.sweep WHERE partition_id = s.partition_id)
+LEFT JOIN ingest.sweeps completed
+    ON completed.sweep_id = (SELECT max(sweep_id) FROM ingest.sweep WHERE partition_id = s.partition_id AND state = 'complete')
+ORDER BY s.source, s.kind, s.credential;
+
+-- name: list_quarantine_reasons
+-- The commonest causes among the records of a sweep, each with an example. A later sweep takes over those that it meets.
+SELECT cause, count(*) AS records, min(sku) AS example_sku,
+       (array_agg(reason ORDER BY sku))[1] AS reason,
+       count(*) OVER () AS all_causes, CAST(sum(count(*)) OVER () AS bigint) AS all_records
+FROM ingest.quarantine
+WHERE (source, kind, credential) = (:source, :kind, :credential) AND sweep_id >= :sweep_id
+GROUP BY 1
+ORDER BY records DESC, 1
+LIMIT 5;
+
+-- name: list_watches
+SELECT source, kind, credential, watched_cron, watched_since, owed_since,
+       (
+           SELECT finished_at FROM ingest.sweep
+           WHERE partition_id = s.partition_id AND state = 'complete' ORDER BY sweep_id DESC LIMIT 1
+       ) AS completed_at
+FROM ingest.partition s;
+
+-- name: watch
+-- Start or stop judging a partition's freshness, as its schedule goes on or off. A null cron is off.
+UPDATE ingest.partition
+SET watched_cron = CAST(:cron AS text), watched_since = CASE WHEN CAST(:cron AS text) IS NOT NULL THEN now() END,
+    owed_since = :owed_since, is_schedule_off = CAST(:cron AS text) IS NULL
+WHERE partition_id = :partition_id AND watched_cron IS DISTINCT FROM CAST(:cron AS text);

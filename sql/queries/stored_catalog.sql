@@ -1,0 +1,44 @@
+-- name: count_skus
+SELECT count(*) FROM ingest.products WHERE (source, credential) = (:source, :credential) AND is_active;
+
+-- name: find_skus
+-- The SKUs meant by keys that may be SKUs or values of an attribute. A key that fits two products means neither.
+SELECT min(sku)
+FROM ingest.products
+CROSS JOIN LATERAL (VALUES (sku), (attributes ->> CAST(:attribute AS text))) AS known (key)
+WHERE (source, credential) = (:source, :credential) AND key = ANY(:keys)
+GROUP BY key
+HAVING count(DISTINCT sku) = 1;
+
+-- name: has_complete_catalog
+SELECT EXISTS (
+    SELECT FROM ingest.partition
+    WHERE (source, kind, credential) = (:source, 'catalog', :credential) AND confirmed_at IS NOT NULL
+);
+
+-- name: has_missed_rows
+-- Whether one more full sweep would retire something. Stock that a complete list has set to 0 waits for nothing.
+SELECT EXISTS (
+    SELECT FROM ingest.partition s
+    WHERE (s.source, s.credential, s.kind) = (:source, :credential, :kind) AND (
+        EXISTS (SELECT FROM ingest.product_row WHERE partition_id = s.partition_id AND is_active AND missed_sweeps = 1)
+        OR EXISTS (SELECT FROM ingest.price_row WHERE partition_id = s.partition_id AND is_active AND missed_sweeps = 1)
+        OR EXISTS (
+            SELECT FROM ingest.stock_row
+            WHERE partition_id = s.partition_id AND is_active AND missed_sweeps = 1
+              AND (quantity IS DISTINCT FROM 0 OR s.complete_stock IS NULL)
+        )
+    )
+);
+
+-- name: has_stock
+SELECT EXISTS (SELECT FROM ingest.stock WHERE (source, credential, warehouse) = (:source, :credential, :warehouse));
+
+-- name: list_skus
+-- In the order of their bytes, which is the index's.
+SELECT sku
+FROM ingest.product_row
+WHERE partition_id = (SELECT partition_id FROM ingest.partition WHERE (source, kind, credential) = (:source, 'catalog', :credential))
+  AND is_active AND sku ~>~ :after
+ORDER BY sku USING ~<~
+LIMIT :limit;

@@ -1,1 +1,0 @@
-SELECT subject, changed_at AS since, paused_by, reason FROM ingest.pause WHERE is_paused;

@@ -1,1 +1,0 @@
-LOCK TABLE ingest.marking_digest IN EXCLUSIVE MODE;
