@@ -43,6 +43,9 @@ class BadRecordError(IngestError):
 class SweepError(IngestError):
     """A sweep cannot go on for now."""
 
+    is_in_file = False
+    """Whether the fault lies in a file that arrived whole, so that no retry will help."""
+
 
 class PartitionBusyError(SweepError):
     """Another run is the partition's writer."""

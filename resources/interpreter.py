@@ -3,16 +3,12 @@
 import atexit
 import gc
 import sys
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 _ALLOCATIONS_IN_A_FEW_PAGES = 200_000
 _SWITCH_SECONDS = 0.0002
-_PATIENT_NANOSECONDS = 20_000_000
-_USUAL_SLACK = 0
 
 
 def collect_garbage_seldom() -> None:
@@ -38,23 +34,3 @@ def tune_for_pages() -> Iterator[None]:
     finally:
         sys.setswitchinterval(usual_seconds)
         gc.set_threshold(*usual_threshold)
-
-
-@contextmanager
-def give_way() -> Iterator[None]:
-    """For reading a page ahead. This thread then runs while the others wait, and seldom interrupts them.
-
-    Otherwise the writer's Python would take twice as long, and PostgreSQL is idle meanwhile. A thread demands
-    Python's global lock when a timer runs out, and Linux can let one thread's timers run late. On other systems this
-    does nothing.
-    """
-    _set_timer_slack(_PATIENT_NANOSECONDS)
-    try:
-        yield
-    finally:
-        _set_timer_slack(_USUAL_SLACK)
-
-
-def _set_timer_slack(nanoseconds: int) -> None:
-    with suppress(OSError):
-        Path(f"/proc/{threading.get_native_id()}/timerslack_ns").write_text(str(nanoseconds))

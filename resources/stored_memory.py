@@ -9,7 +9,7 @@ from resources.database.queries import query
 from resources.digests import compute_digest
 from resources.formats.json_stream import DECODER, encode_loosely
 from resources.settings.source import Partition
-from resources.sources.memory import Aside
+from resources.sources.memory import Aside, SampleMemory
 
 
 class StoredMemory:
@@ -44,6 +44,22 @@ class StoredMemory:
         with self._engine.connect() as connection:
             result = connection.execute(query(f"memory/{name}"), self._cursor | values)
             return list(result) if result.returns_rows else []
+
+
+class DryRunMemory(SampleMemory):
+    """A dry run commits no page, so its asides stay in the process. Details are replies, and are kept as ever."""
+
+    record_limit = None
+
+    def __init__(self, engine: Engine, partition: Partition) -> None:
+        super().__init__()
+        self._stored = StoredMemory(engine, partition)
+
+    def find_details(self, wanted: Mapping[str, int], max_age_days: float | None) -> dict[str, Any]:
+        return self._stored.find_details(wanted, max_age_days)
+
+    def save_detail(self, request: str, record_digest: int, detail: Any, max_age_days: float | None) -> None:
+        self._stored.save_detail(request, record_digest, detail, max_age_days)
 
 
 def set_aside(connection: Connection, sweep_id: int, listing: str, asides: Sequence[Aside]) -> tuple[int, int]:

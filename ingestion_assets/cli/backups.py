@@ -39,7 +39,8 @@ def restore_backup(file: Path) -> None:
             )
         connection.execute(query("database/create_schemas"))
     _run("pg_restore", environment, "--single-transaction", *_OPTIONS, str(file.absolute()))
-    with connect(environment):
+    with connect(environment) as engine, engine.begin() as connection:
+        connection.execute(query("changes/note_restore"))
         stdout.print(f"Restored {file}. `ingest up` resumes what was under way.")
 
 

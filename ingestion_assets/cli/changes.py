@@ -1,10 +1,14 @@
 """`ingest changes`."""
 
 import os
+import shlex
 import stat
+import subprocess
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from ingestion_assets.cli.context import connect, find_environment, stderr
 from ingestion_assets.offers.changes import Change, Consumer, Feed, hold_consumer, open_feed
@@ -12,14 +16,45 @@ from resources.errors import ConfigError
 from resources.formats.writing.text import spell_json_line
 
 
-def print_changes(name: str | None, after: int | None, *, snapshot: bool) -> None:
+def print_changes(
+    name: str | None, after: int | None, *, snapshot: bool, source: str | None = None, command: str | None = None
+) -> None:
+    """A consumer's position moves only once the lines are safe: on a disk, or with a command that has succeeded."""
     with (
         connect(find_environment()) as engine,
-        nullcontext(Consumer(after)) if name is None else hold_consumer(engine, name) as consumer,
-        open_feed(engine) as feed,
+        nullcontext(Consumer(after, source)) if name is None else hold_consumer(engine, name) as consumer,
+        nullcontext(sys.stdout) if command is None else TemporaryFile() as output,
     ):
-        _write(_choose(feed, consumer.last_change_id, snapshot=snapshot))
-        consumer.last_change_id = feed.last_change_id
+        if consumer.last_change_id is not None and consumer.source != source:
+            reads = f"only --source {consumer.source}" if consumer.source else "every source"
+            raise ConfigError(f"`{name}` reads {reads}, and has one position. Give this reader a name of its own.")
+        consumer.source = source
+        with open_feed(engine, source) as feed:
+            is_on_disk = _write(_choose(feed, consumer.last_change_id, snapshot=snapshot), output)
+        if command is not None:
+            _run(command, output)
+        if is_on_disk:
+            consumer.last_change_id = feed.last_change_id
+        elif name and consumer.last_change_id != feed.last_change_id:
+            stderr.print(
+                "The output is no file, so the position has not moved. Once these changes are stored, run: "
+                f"ingest changes --consumer {shlex.quote(name)} --ack {feed.last_change_id}"
+            )
+
+
+def acknowledge(name: str, change_id: int) -> None:
+    with connect(find_environment()) as engine, hold_consumer(engine, name) as consumer, open_feed(engine) as feed:
+        if change_id > feed.last_change_id:
+            raise ConfigError(
+                f"The feed ends at {feed.last_change_id}. Give the change_id of the last line you stored."
+            )
+        if change_id < (consumer.last_change_id or 0):
+            raise ConfigError(
+                f"`{name}` is already at {consumer.last_change_id}. To read again, use --after or --snapshot."
+            )
+        feed.check_position(change_id)
+        consumer.last_change_id = change_id
+    stderr.print(f"`{name}` is at change {change_id}.")
 
 
 def _choose(feed: Feed, after: int | None, *, snapshot: bool) -> Iterable[Change]:
@@ -33,14 +68,24 @@ def _choose(feed: Feed, after: int | None, *, snapshot: bool) -> Iterable[Change
     return changes
 
 
-def _write(changes: Iterable[Change]) -> None:
-    """Returns only once all are out of this process and, if they go to a file, on its disk."""
+def _run(command: str, lines: IO[Any]) -> None:
+    """The command is the user's own. The changes reach it only as its input, which is whole before it starts."""
+    lines.seek(0)
+    if status := subprocess.run(command, shell=True, stdin=lines).returncode:
+        raise ConfigError(
+            f"The command exited with {status}. The position has not moved, so it gets these changes again."
+        )
+
+
+def _write(changes: Iterable[Change], file: IO[Any]) -> bool:
+    """Returns whether they are on a disk. Either way, all are out of this process."""
     try:
-        with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
+        with open(file.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
             output.writelines(spell_json_line(change.items(), {"attributes"}) for change in changes)
             output.flush()
-            if stat.S_ISREG(os.fstat(output.fileno()).st_mode):
+            if is_file := stat.S_ISREG(os.fstat(output.fileno()).st_mode):
                 os.fsync(output.fileno())
+            return is_file
     except OSError as error:
         raise ConfigError(
             f"The output could not be written: {error.strerror or error}. Discard it. "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import typer
 from rich.console import Console
 from sqlalchemy import Engine
 from sqlalchemy.exc import OperationalError
@@ -18,6 +19,13 @@ from resources.settings.environment import Environment
 # Without markup, a supplier's text cannot restyle the terminal. `printable` deals with its control characters.
 stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+def ask(question: str) -> bool:
+    try:
+        return typer.confirm(question)
+    except typer.Abort:  # Nobody is there to answer.
+        return False
 
 
 def find_environment() -> Environment:

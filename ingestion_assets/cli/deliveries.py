@@ -3,10 +3,8 @@
 import sys
 from pathlib import Path
 
-import typer
-
 from ingestion_assets.cli.codes import check_encoding, import_with_progress, load_rules
-from ingestion_assets.cli.context import connect, find_environment, load_config_to_fetch, stderr, stdout
+from ingestion_assets.cli.context import ask, connect, find_environment, load_config_to_fetch, stderr, stdout
 from ingestion_assets.marking.importing.importer import Importer
 from ingestion_assets.marking.letting_go import plan_undo, undo_import, untrack_file, untrack_import
 from ingestion_assets.marking.verifying.report import describe, write_report
@@ -75,9 +73,5 @@ def undo(import_id: int, *, is_confirmed: bool) -> None:
 
 
 def _confirm() -> None:
-    try:
-        is_confirmed = typer.confirm("History that is removed cannot be brought back. Go on?")
-    except typer.Abort:
-        is_confirmed = False
-    if not is_confirmed:
+    if not ask("History that is removed cannot be brought back. Go on?"):
         raise ConfigError("Nothing was removed." + " To go on unasked, add --yes." * (not sys.stdin.isatty()))

@@ -4,6 +4,7 @@ import json
 import time
 from collections import defaultdict
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from rich import box
 from rich.table import Table
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
-from ingestion_assets.sweeps.records import BadRecord, read_record
+from ingestion_assets.sweeps.records import read_records
 from ingestion_assets.sweeps.sampling import Sample, take_samples
 from resources.connectors import open_connector
 from resources.errors import ConfigError, IngestError, WaitRequiredError
@@ -56,14 +57,10 @@ def _wait(wait: WaitRequiredError) -> None:
 
 def _show_sample(partition: Partition, connector: Connector, sample: Sample) -> None:
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    bad: list[BadRecord] = []
-    for raw in sample.records:
-        record = read_record(connector, raw, sample.listing)
-        if isinstance(record, BadRecord):
-            bad.append(record)
-            continue
-        for row in (sent.row for sent in record.rows):
-            rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
+    reading = read_records(connector, sample.records, sample.listing)
+    bad = list(reading.bad.values())
+    for row in chain.from_iterable(reading.rows):
+        rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
 
     name = printable(f"{partition} {sample.listing}")
     stdout.print(f"{name}: the first page has {sample.record_count:,} records. Nothing was stored.")

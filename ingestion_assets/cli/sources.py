@@ -3,9 +3,7 @@
 import shutil
 from contextlib import suppress
 
-import typer
-
-from ingestion_assets.cli.context import connect, find_environment, stdout
+from ingestion_assets.cli.context import ask, connect, find_environment, stdout
 from ingestion_assets.offers.refresh import refresh_offers
 from ingestion_assets.operations.sources import count_stored, purge_source, rename_source, retire_source, spell_counts
 from resources.config.loaded import Config
@@ -43,7 +41,7 @@ def purge(name: str, *, is_confirmed: bool) -> None:
     with connect(config.environment) as engine:
         stdout.print(f"This deletes {name} for good: {spell_counts(count_stored(engine, name))}.")
         stdout.print("Its cursors, tokens and downloaded files go too.")
-        if not (is_confirmed or _ask()):
+        if not (is_confirmed or ask("Delete it?")):
             raise ConfigError("Nothing was deleted. To go on, answer y, or add --yes.")
         purge_source(engine, name)
         refresh_offers(engine, config)
@@ -51,13 +49,6 @@ def purge(name: str, *, is_confirmed: bool) -> None:
         shutil.rmtree(folder, ignore_errors=True)
     stdout.print(f"Deleted {name}.")
     _remind(config, name, "Take it out")
-
-
-def _ask() -> bool:
-    try:
-        return typer.confirm("Delete it?")
-    except typer.Abort:  # Nobody is there to answer.
-        return False
 
 
 def _remind(config: Config, name: str, advice: str) -> None:

@@ -22,7 +22,7 @@ from resources.redaction import printable
 _STATE_STYLES = {
     "complete": "green",
     "running": "cyan",
-    **dict.fromkeys(("failed", "records missing"), "red"),
+    **dict.fromkeys(("failed", "records missing", "held"), "red"),
     **dict.fromkeys(("interrupted", "paused", "waiting"), "yellow"),
 }
 _SEVERITY_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTICE: "bold"}

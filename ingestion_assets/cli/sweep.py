@@ -1,10 +1,12 @@
 """`ingest sweep`: a Dagster run in this process, or a wait for the run that already holds the sweep."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import dagster as dg
+from rich.text import Text
 from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
@@ -20,30 +22,77 @@ from ingestion_assets.sweeps.defs.runs import (
     note_cancelled,
     watch_schedules,
 )
+from ingestion_assets.sweeps.loop import RunOptions, rehearse_sweep
+from ingestion_assets.sweeps.repairs import choose_partitions
 from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, read_statuses
 from ingestion_assets.sweeps.summary import SweepSummary
 from resources.config.loaded import Config
+from resources.errors import ConfigError, SweepError
 from resources.redaction import printable
-from resources.settings.common import Kind
 from resources.settings.source import Partition
 
 _POLL_SECONDS = 0.5
 
 
-def sweep_in_foreground(name: str, kind: Kind, credential: str | None, *, full: bool) -> bool:
-    """Returns whether every sweep completed. One credential's failure does not stop the others."""
+def sweep_in_foreground(
+    name: str | None, kind: str | None, credential: str | None, *, full: bool, dry_run: bool = False
+) -> bool:
+    """No name is every source, and no kind is both. Returns whether every sweep completed; one failure stops no other."""
     config = load_config_to_fetch()
-    partitions = config.get_source(name).list_partitions(kind, credential)
-    failures = 0
-    with connect(config.environment) as engine, open_instance(config.environment) as instance:
-        watch_schedules(instance, engine, config)
+    partitions, failures = _choose(config, name, kind, credential), 0
+    with connect(config.environment) as engine, ExitStack() as stack:
+        instance = None if dry_run else stack.enter_context(open_instance(config.environment))
+        if instance:
+            watch_schedules(instance, engine, config)
         for partition in partitions:
             try:
-                _Sweeper(config, partition, engine, instance, full=full).sweep()
-            except RunFailedError as error:
+                if instance:
+                    _Sweeper(config, partition, engine, instance, full=full).sweep()
+                else:
+                    _rehearse(config, partition, engine, full=full)
+            except (RunFailedError, SweepError) as error:
                 stderr.print(f"Error: {error}", style="red")
                 failures += 1
     return not failures
+
+
+def _choose(config: Config, name: str | None, kind: str | None, credential: str | None) -> list[Partition]:
+    """One for each sweep: a file's two kinds are swept together."""
+    if name:
+        partitions = choose_partitions(config.get_source(name), kind, credential)
+    else:
+        partitions = [p for p in config.partitions if kind in (None, p.kind) and credential in (None, p.credential)]
+    if not partitions:
+        raise ConfigError(f"{config.environment.config_path} has nothing of that sort to sweep.")
+    return [p for p in partitions if p == next(twin for twin in config.list_twins(p) if twin in partitions)]
+
+
+def _rehearse(config: Config, partition: Partition, engine: Engine, *, full: bool) -> None:
+    require_unpaused(engine, partition.source)
+    with stderr.status("") as status:
+        options = RunOptions(
+            "ingest sweep --dry-run",
+            full,
+            on_page=lambda sweep: status.update(Text(f"{partition}: {sweep.records:,} records")),
+        )
+        rehearsals = rehearse_sweep(config.sources[partition.source], partition, engine, options)
+    for swept, sweep, outcome in rehearsals:
+        records = f"{spell_count(sweep.records, 'record')}, {sweep.quarantined:,} of them bad"
+        stdout.print(
+            f"{swept}, dry run: {records}. It would make {'these changes:' if outcome.effects else 'no change.'}"
+        )
+        for effect in outcome.effects:
+            stdout.print(f"  {effect.describe()}.")
+        notes = (
+            sweep.message,
+            sweep.shortfall or sweep.caveat,
+            not sweep.held and sweep.missing and f"{sweep.missing:,} would be missed for the first time, and stay.",
+            sweep.held and f"{spell_count(sweep.held, 'change')} would be held for approval.",
+            *(finding.describe() for finding in outcome.findings),
+        )
+        for note in filter(None, notes):
+            stdout.print(printable(f"  {note}"), style="yellow")
+    stdout.print("Nothing was changed.")
 
 
 class _Sweeper:
@@ -76,10 +125,27 @@ class _Sweeper:
                     self._wait(status.latest)
                 else:
                     self._materialize()
-        _report(status, done)
+        statuses = read_statuses(self._engine, self._config)
+        for twin in self._config.list_twins(self._partition):
+            _report(statuses[twin], done if twin == self._partition else statuses[twin].completed or done)
+        if any(statuses[twin].hold for twin in self._config.list_twins(self._partition)):
+            holds = [
+                status.hold for p, status in statuses.items() if status.hold and p.source == self._partition.source
+            ]
+            which = f"{self._partition.source} --hold {max(hold.number for hold in holds)}"
+            stdout.print(
+                "The old values stay, and the view ingest.held_changes lists the new ones. "
+                f"`ingest approve {which}` publishes them, and `ingest reject {which}` drops them.",
+                style="yellow",
+            )
 
     def _read_status(self) -> PartitionStatus:
         return read_statuses(self._engine, self._config)[self._partition]
+
+    def _note_cancelled(self) -> None:
+        statuses = read_statuses(self._engine, self._config)
+        for twin in self._config.list_twins(self._partition):
+            note_cancelled(self._engine, statuses[twin])
 
     def _follow(self, holder: str) -> None:
         stderr.print(f"{self._partition} is held by run {holder}. Following it.")
@@ -93,18 +159,19 @@ class _Sweeper:
             while (status := self._read_status()).is_waiting and not status.is_paused:
                 time.sleep(_POLL_SECONDS)
         except KeyboardInterrupt:
-            note_cancelled(self._engine, self._read_status())
+            self._note_cancelled()
             raise
 
     def _materialize(self) -> None:
-        find_busy_partitions(self._instance, read_statuses(self._engine, self._config))  # Fails a killed predecessor.
+        statuses = read_statuses(self._engine, self._config)
+        find_busy_partitions(self._instance, self._config, statuses)  # It fails a killed predecessor.
         run_config = build_run_config(self._config, self._partition, full=self._full)
         options = {"partition_key": self._partition.credential, "tags": build_tags(self._partition)}
         try:
             run_job(self._instance, Names.of(self._partition).job, run_config, **options)
         except RunStoppedError as stop:
             if stop.by_hand:
-                note_cancelled(self._engine, self._read_status())
+                self._note_cancelled()
             raise
         except RunFailedError as error:
             if not error.holder:  # Else another run got there first, and is followed.
@@ -128,7 +195,7 @@ def _report(status: PartitionStatus, sweep: SweepSummary) -> None:
         sweep.total_change != sweep.shortfall and sweep.total_change,
         not status.held and sweep.describe_missing(),
         sweep.quarantined and "The quarantine check failed. See the view ingest.quarantine.",
-        status.held and f"A check failed: {spell_count(status.held, 'missing row')} held until `ingest approve`.",
+        *(f"Held: {finding.describe()}" for finding in (status.hold.findings if status.hold else ())),
     )
     for note in filter(None, notes):
         stdout.print(printable(str(note)), style="yellow")

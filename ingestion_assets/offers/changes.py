@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Engine
 
 from resources.database.queries import query
 from resources.errors import ConfigError
+from resources.redaction import shorten
 
 MAX_CONSUMER_LENGTH = 100
 _ROWS_AT_A_TIME = 2000
@@ -34,8 +35,10 @@ class Feed:
     last_change_id: int
     expired_change_id: int
     is_whole: bool
+    source: str | None
+    """Only its changes are listed. None is every source."""
 
-    def list_after(self, change_id: int) -> Iterator[Change]:
+    def check_position(self, change_id: int) -> None:
         if change_id < self.expired_change_id:
             raise ConfigError(
                 f"This reader is at change {change_id}, but retention has deleted the changes up to "
@@ -46,6 +49,14 @@ class Feed:
                 f"This reader is at change {change_id}, but the feed ends at {self.last_change_id}. "
                 f"This is another database, or one restored from a backup. {_START_AGAIN}"
             )
+        if self.connection.scalar(query("changes/is_lost"), {"change_id": change_id}):
+            raise ConfigError(
+                f"This reader is at change {change_id}, which this database never made or has lost: it was "
+                f"restored from an earlier backup. {_START_AGAIN}"
+            )
+
+    def list_after(self, change_id: int) -> Iterator[Change]:
+        self.check_position(change_id)
         return self._read("changes/list", after=change_id)
 
     def list_present(self) -> Iterator[Change]:
@@ -60,23 +71,28 @@ class Feed:
 
     def _read(self, name: str, **values: int) -> Iterator[Change]:
         statement = query(name).execution_options(yield_per=_ROWS_AT_A_TIME)
-        with self.connection.execute(statement, values) as rows:
+        with self.connection.execute(statement, {"source": self.source, **values}) as rows:
             for row in rows.mappings():
                 change = {column: row[column] for column in _COLUMNS[row["entity"]]}
                 yield change | {"attributes": row["attributes_json"]} if row["entity"] == "product" else change
 
 
 @contextmanager
-def open_feed(engine: Engine) -> Iterator[Feed]:
+def open_feed(engine: Engine, source: str | None = None) -> Iterator[Feed]:
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         connection.execute(query("database/limit_idling"), {"timeout": "0"})  # Whoever takes the output may be slow.
-        yield Feed(connection, *connection.execute(query("changes/get_reach")).one())
+        if source is not None and not connection.scalar(query("changes/has_source"), {"source": source}):
+            raise ConfigError(f"No source called `{shorten(source)}` has been swept. `ingest status` lists them.")
+        last_change_id, expired_change_id, is_whole = connection.execute(query("changes/get_reach")).one()
+        yield Feed(connection, last_change_id, expired_change_id, is_whole, source)
 
 
 @dataclass
 class Consumer:
     last_change_id: int | None
     """None if it is new."""
+    source: str | None = None
+    """The one that it reads. None is all of them."""
 
 
 @contextmanager
@@ -90,6 +106,6 @@ def hold_consumer(engine: Engine, name: str) -> Iterator[Consumer]:
         row = connection.execute(query("changes/lock_consumer"), {"name": name}).one_or_none()
         if row is None:
             raise ConfigError(f"Another command is reading as `{name}`. Wait for it, or give each reader its own name.")
-        consumer = Consumer(row.last_change_id)
+        consumer = Consumer(row.last_change_id, row.source)
         yield consumer
-        connection.execute(query("changes/move_consumer"), {"name": name, "change_id": consumer.last_change_id})
+        connection.execute(query("changes/move_consumer"), {"name": name, **vars(consumer)})

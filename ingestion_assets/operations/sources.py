@@ -5,9 +5,11 @@ from collections import Counter
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.runs.words import spell_count
-from ingestion_assets.sweeps.storage.entities import ENTITY_BY_ROW_TYPE
+from ingestion_assets.sweeps.repairs import end_hold
+from ingestion_assets.sweeps.storage.audit import EVERY_ROW
+from ingestion_assets.sweeps.storage.batch import Batch
+from ingestion_assets.sweeps.storage.entities import ENTITIES, ENTITIES_BY_KIND
 from ingestion_assets.sweeps.storage.ledger import Ledger
-from ingestion_assets.sweeps.storage.retirement import retire_all
 from resources.cursors.store import CursorStore, PartitionLock
 from resources.database.queries import query
 from resources.errors import ConfigError, PartitionBusyError
@@ -42,12 +44,18 @@ def retire_source(engine: Engine, name: str) -> dict[str, int]:
     """Its history stays. Returns how many rows retired, by what they were."""
     cursors, retired = CursorStore(engine), Counter[str]()
     with engine.begin() as connection:
-        for lock in _lock_stored(connection, name):
-            if cursor := cursors.get(lock.partition):
-                Ledger(cursors, lock).give_up(cursor.sweep_id, "An operator removed the source.")
-            retired.update(retire_all(lock))
+        locks, batch = _lock_stored(connection, name), Batch(connection)
+        for lock in locks:
+            Ledger(cursors, lock).give_up_unfinished("An operator removed the source.")
+            end_hold(lock, None)
+            for entity in ENTITIES_BY_KIND[lock.partition.kind]:
+                retired[entity.noun] += batch.withdraw(
+                    lock, entity, batch.list_active(lock, entity, EVERY_ROW), "removed"
+                )
+            batch.write(lock, None)
         connection.execute(query("sources/start_afresh"), {"source": name})
-    return {"product": retired["product"], "price": retired["price"], "stock row": retired["stock"]}
+        batch.tell_feed()
+    return {entity.noun: retired[entity.noun] for entity in ENTITIES.values()}
 
 
 def count_stored(engine: Engine, name: str) -> dict[str, int]:
@@ -89,6 +97,7 @@ def _lock(connection: Connection, name: str) -> list[PartitionLock]:
         if not connection.scalar(query("sources/try_lock"), values):
             holder = connection.scalar(query("cursors/get_holder"), values)
             raise PartitionBusyError(str(lock.partition), holder or "that has just ended")
+        connection.execute(query("cursors/end_deputies"), values)
     return locks
 
 
@@ -97,11 +106,12 @@ def _count(connection: Connection, name: str) -> dict[str, int]:
 
 
 def _announce(connection: Connection, name: str, *, is_leaving: bool) -> None:
-    connection.execute(query("changes/announce_source"), {"source": name, "is_leaving": is_leaving})
+    values = {"source": name, "is_leaving": is_leaving, "last_id": connection.scalar(query("changes/lock"))}
+    connection.execute(query("changes/announce_source"), values)
 
 
 def _purge(connection: Connection, name: str) -> None:
-    for entity in ENTITY_BY_ROW_TYPE.values():
+    for entity in ENTITIES.values():
         connection.execute(query("sources/purge_rows", entity=entity.name), {"source": name})
     connection.execute(query("sources/purge"), {"source": name})
     connection.execute(query("sources/forget_problems"), {"source": name})

@@ -12,11 +12,12 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ingestion_assets.runs.accounts import Account
 from resources.database.queries import query
-from resources.errors import IngestError, LockLostError, PartitionBusyError, PausedError, is_rejection
+from resources.errors import IngestError, LockLostError, PartitionBusyError, PausedError, SweepError, is_rejection
 from resources.escapes import unescape_letters
 
 FailureKind = Literal["error", "rejection", "check"]
 TableRow = dict[str, str | int | None]
+IN_FILE: TableRow = {"fault": "in the file"}
 
 
 class Failure(NamedTuple):
@@ -30,11 +31,6 @@ class Failure(NamedTuple):
     first_failed_at: datetime
     failed_at: datetime
     times: int
-
-
-def name_prices(source: str, credential: str) -> str:
-    """The subject of the `mass_price_change` check."""
-    return f"prices of {source}/{credential}"
 
 
 def name_codes(outcome: str) -> str:
@@ -82,5 +78,6 @@ def track_failures(engine: Engine, subject: str, account: Account, run_id: str) 
             if is_rejection(error):
                 note_failure(engine, subject, "rejection", str(error), run_id, seal=account.make_seal())
             else:
-                note_failure(engine, subject, "error", str(error), run_id)
+                is_in_file = isinstance(error, SweepError) and error.is_in_file
+                note_failure(engine, subject, "error", str(error), run_id, details=[IN_FILE] * is_in_file)
         raise

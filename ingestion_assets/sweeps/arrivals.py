@@ -14,6 +14,8 @@ def list_watched(config: Config) -> dict[Partition, tuple[LocalTransport, float]
     watched = {}
     for partition in config.partitions:
         settings = config.sources[partition.source].settings
+        if partition != config.list_twins(partition)[0]:  # Its twin's run sweeps it.
+            continue
         if isinstance(settings, FileSettings) and (place := settings.find_location(partition.kind)) and place.is_local:
             watched[partition] = (LocalTransport(settings.locate("."), place.path), settings.settle_seconds)
     return watched

@@ -131,6 +131,10 @@ class Evidence(msgspec.Struct, frozen=True):
     answered_steps: frozenset[str] = frozenset()
     """Those with a parent under which a record came."""
     skipped_by_step: dict[str, int] = {}
+    listings: int = 0
+    """Those that have ended."""
+    has_whole_prices: bool = False
+    """Whether a record holds all its SKU's prices."""
 
     @classmethod
     def load(cls, sweep: Sweep, boundary: PageBoundary) -> "Evidence":
@@ -153,7 +157,10 @@ class Evidence(msgspec.Struct, frozen=True):
             findings += judge_listing(tally)
             total_change = tally.change or _fewer_than_the_total(tally)
         evidence = replace(
-            self, tally=Tally() if page.ends_listing else tally, total_change=total_change or self.total_change
+            self,
+            tally=Tally() if page.ends_listing else tally,
+            total_change=total_change or self.total_change,
+            listings=self.listings + page.ends_listing,
         )
         worst = max(findings, key=lambda finding: finding.certainty, default=None)
         if worst is None or worst.certainty <= self.certainty:

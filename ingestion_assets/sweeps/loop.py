@@ -1,23 +1,27 @@
 """The one page loop, for every source and both kinds of sweep."""
 
 import logging
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from typing import NamedTuple
 
 from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from ingestion_assets.sweeps.committing import Committer
 from ingestion_assets.sweeps.fetching import FetchedPage, Fetcher
 from ingestion_assets.sweeps.messages import explain_failure, make_safe
 from ingestion_assets.sweeps.past_end import read_repeat_past_end
 from ingestion_assets.sweeps.status import AWAITING_CATALOG
-from ingestion_assets.sweeps.storage.files import note_file
-from ingestion_assets.sweeps.storage.ledger import Absences, Ledger, Sweep
-from ingestion_assets.sweeps.storage.retirement import settle_absences
+from ingestion_assets.sweeps.storage.batch import Batch
+from ingestion_assets.sweeps.storage.files import is_refused, may_be_cut, note_file
+from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep
+from ingestion_assets.sweeps.storage.publisher import Outcome, Publisher
+from ingestion_assets.sweeps.storage.record_cache import cut_into_chunks
+from ingestion_assets.sweeps.storage.stage import Landing, Stage
 from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.expiry import Age, explain_expiry
@@ -36,10 +40,12 @@ from resources.errors import (
 from resources.interpreter import tune_for_pages
 from resources.settings.source import Partition, Source
 from resources.sources.connector import Connector
+from resources.stored_memory import DryRunMemory
 
 MAX_EXPIRED_CURSORS_A_DAY = 3
 MAX_WARNINGS = 20
 SLOW_PAGE_SECONDS = 10
+REFUSED = "This version of the file was rejected or undone. It is not taken until it or its mapping changes."
 
 _LOG = logging.getLogger(__name__)
 
@@ -51,56 +57,116 @@ class RunOptions:
     full: bool = False
     stale_threshold_seconds: int | None = None
     on_page: Callable[[Sweep], None] = lambda sweep: None
-    """Called after each commit. It may raise to stop the sweep there."""
+    """Called as each page has landed. It may raise to stop the sweep there."""
     on_wait: Callable[[], None] = lambda: None
     """Called every second while a page is awaited. It too may raise."""
     log: logging.Logger = _LOG
 
 
+class Rehearsal(NamedTuple):
+    """What a dry run found for one partition."""
+
+    partition: Partition
+    sweep: Sweep
+    outcome: Outcome
+
+
 def run_sweep(source: Source, partition: Partition, engine: Engine, cursors: CursorStore, options: RunOptions) -> Sweep:
-    """Start or resume the partition's sweep, and return it once it is complete or has to wait.
+    """Start or resume the partition's sweep, with its twin's, and return it once it is complete or has to wait.
 
     Any failure is recorded and raised as an `IngestError` with no secret in it and nothing chained to it.
     """
-    with (
-        tune_for_pages(),
-        open_connector(source, partition, engine) as connector,
-        cursors.lock(partition, options.holder) as lock,
-    ):
-        run = _SweepRun(connector, cursors, lock, options)
-        try:
-            return run.sweep()
-        except Exception as error:
-            failure = explain_failure(error, partition, run.page, connector.credential)
-            if isinstance(error, SweepError):
-                connector.note_failure()
-        with suppress(LockLostError, SQLAlchemyError), lock.transaction():
-            Ledger(cursors, lock).stop("failed", str(failure))
-    raise failure
+    with _open_run(source, partition, engine, cursors, options) as run:
+        return run.sweep()
+
+
+def rehearse_sweep(source: Source, partition: Partition, engine: Engine, options: RunOptions) -> list[Rehearsal]:
+    """Land and audit a sweep from its first page, in one transaction that is never committed."""
+    with _open_run(source, partition, engine, CursorStore(engine), options, DryRunMemory(engine, partition)) as run:
+        run.sweep()
+        return run.rehearsals
+
+
+@contextmanager
+def _open_run(
+    source: Source,
+    partition: Partition,
+    engine: Engine,
+    cursors: CursorStore,
+    options: RunOptions,
+    dry_run_memory: DryRunMemory | None = None,
+) -> Iterator["_SweepRun"]:
+    partitions = source.list_twins(partition)
+    with tune_for_pages(), ExitStack() as stack:
+        connectors = [stack.enter_context(open_connector(source, each, engine, dry_run_memory)) for each in partitions]
+        locks = stack.enter_context(cursors.lock_all(partitions, options.holder, is_dry_run=bool(dry_run_memory)))
+        kinds = [
+            _Kind(connector, lock, Ledger(cursors, lock), source.fingerprint_settings(connector.kind))
+            for connector, lock in zip(connectors, locks, strict=True)
+        ]
+        yield _SweepRun(kinds, partitions.index(partition), engine, cursors, options, dry_run_memory)
+
+
+class _Kind(NamedTuple):
+    connector: Connector
+    lock: PartitionLock
+    ledger: Ledger
+    settings: dict[str, str]
 
 
 class _SweepRun:
-    """One run's share of a sweep."""
+    """One run's share of a sweep. A file's two kinds each have a sweep and a cursor, which always move together."""
 
-    _sweep: Sweep
+    _stages: list[Stage]
     _boundary: PageBoundary
-    _committer: Committer
     _cursor_age: Age
 
-    def __init__(self, connector: Connector, cursors: CursorStore, lock: PartitionLock, options: RunOptions) -> None:
-        self._connector = connector
+    def __init__(
+        self,
+        kinds: Sequence[_Kind],
+        asked: int,
+        engine: Engine,
+        cursors: CursorStore,
+        options: RunOptions,
+        dry_run_memory: DryRunMemory | None,
+    ) -> None:
+        """`asked` is the place in `kinds` of the one that was asked for. The first one's connector fetches."""
+        self._kinds = kinds
+        self._asked = asked
+        self._connector, self._lock = kinds[0].connector, kinds[0].lock
+        self._engine = engine
         self._cursors = cursors
-        self._lock = lock
         self._options = options
-        self._ledger = Ledger(cursors, lock)
-        self._policy = connector.source.get_policy(connector.kind)
-        self._settings = connector.source.fingerprint_settings(connector.kind)
-        self._threshold = options.stale_threshold_seconds or self._policy.stale_threshold_seconds
-        self._make_safe = partial(make_safe, connector.credential)
+        self._dry_run_memory = dry_run_memory
+        self._make_safe = partial(make_safe, self._connector.credential)
         self._warnings: set[str] = set()
-        self.page = 1
+        self._publisher: Publisher | None = None
+        self._is_refused = False
+        self._page = 1
+        self.rehearsals: list[Rehearsal] = []
+
+    @property
+    def _sweep(self) -> Sweep:
+        return self._stages[self._asked].sweep
 
     def sweep(self) -> Sweep:
+        try:
+            return self._sweep_until_stopped()
+        except Exception as error:
+            partition = self._kinds[self._asked].lock.partition
+            failure = explain_failure(error, partition, self._page, self._connector.credential, self._lock.is_dry_run)
+            if isinstance(error, SweepError):
+                error.is_in_file = self._connector.has_file
+                self._connector.note_failure()
+        finally:
+            with suppress(LockLostError, SQLAlchemyError):
+                self._catch_up()
+        with suppress(LockLostError, SQLAlchemyError), self._lock.transaction():
+            for kind in self._kinds:
+                kind.ledger.stop("failed", str(failure))
+        raise failure
+
+    def _sweep_until_stopped(self) -> Sweep:
         self._open()
         if self._awaits_catalog():
             self._stop_to_wait(AWAITING_CATALOG, None)
@@ -111,13 +177,11 @@ class _SweepRun:
             except WaitRequiredError as wait:
                 self._stop_to_wait(str(wait), wait.not_before)
             except FileReplacedError as replaced:  # It cannot recur within the run, so it is not rationed.
-                with self._lock.transaction():
-                    self._start_over(str(replaced))
+                self._start_over(str(replaced))
             except CursorExpiredError as expiry:
                 self._restart(expiry)
             except CursorSpoiltError as error:
-                with self._lock.transaction():
-                    self._start_over(str(error))
+                self._start_over(str(error))
                 raise
             except (RequestRefusedError, CursorLoopError) as error:
                 if not (reason := explain_expiry(self._boundary, self._cursor_age, error)):
@@ -126,44 +190,84 @@ class _SweepRun:
         return self._sweep
 
     def _sweep_pages(self) -> None:
-        read_ahead = self._committer.knowledge.shortcut.read_ahead
-        fetcher = Fetcher(self._connector, self._policy.concurrency, read_ahead, self._note_wait)
-        while not self._boundary.done:
+        self._catch_up()
+        fetcher = Fetcher(self._connector, self._stages[0].policy.concurrency, self._note_wait)
+        while not (self._boundary.done or self._is_refused):
             self._sweep_page(fetcher)
+            self._keep_up()
             self._options.on_page(self._sweep)
 
     def _sweep_page(self, fetcher: Fetcher) -> None:
         """The page is freed on return, before the reading of a further one begins."""
         page = fetcher.take(self._boundary)
         try:
-            self._commit(page)
+            self._land(page)
         except CursorLoopError:
             if not page.boundary.is_past_end:
                 raise
-            self._commit(fetcher.replace_result(page.boundary, read_repeat_past_end(page.boundary)))
+            self._land(fetcher.replace_result(page.boundary, read_repeat_past_end(page.boundary)))
 
-    def _commit(self, page: FetchedPage) -> None:
-        self._sweep = self._committer.commit(self._sweep, page)
+    def _land(self, page: FetchedPage) -> None:
+        """The rows, the quarantine and the next cursor: all of them, or none."""
+        stages = [stage for stage in self._stages if stage.connector.is_for_own_kind(page.boundary.listing)]
+        with self._lock.transaction():
+            if self._page == 1 and (file := self._connector.describe_file(page.following)):
+                self._is_refused = all(is_refused(kind.lock, file.digest, kind.settings) for kind in self._kinds)
+            if not self._is_refused:
+                landings = [Landing(stage, page) for stage in stages]
+                unread = set.intersection(*(set(stage.connector.unread_paths) for stage in stages))
+                for chunk in cut_into_chunks(page.result.records, list(unread)):
+                    for landing in landings:
+                        landing.add(chunk)
+                for landing in landings:
+                    landing.finish()
+                for stage in self._stages:
+                    self._cursors.save(stage.lock, Cursor(stage.sweep.sweep_id, page.following))
+        if self._dry_run_memory:
+            self._dry_run_memory.set_aside(page.boundary.listing, page.result.asides)
         self._boundary, self._cursor_age = page.following, Age.THIS_RUN
-        self.page += 1
+        self._page += 1
         self._warn(finding.text for finding in page.result.marker.findings)
 
     def _complete(self) -> None:
-        sweep, evidence = self._sweep, self._committer.evidence.rewrite(self._make_safe)
+        assert self._publisher
+        self._publisher.wait()
+        files = [kind.connector.describe_file(self._boundary) for kind in self._kinds]
+        is_read = not (self._is_refused or (files[0] and files[0].skipped is None))
+        with self._lock.transaction() as connection:
+            batch = Batch(connection)
+            if is_read:
+                is_cut = any(file and may_be_cut(k.lock, file) for k, file in zip(self._kinds, files, strict=True))
+                outcomes = self._publisher.finish(batch, self._boundary, may_be_cut=is_cut)
+            else:
+                outcomes = self._publisher.finish_unread(is_confirmed=not self._is_refused)
+            for kind, stage, file, outcome in zip(self._kinds, self._stages, files, outcomes, strict=True):
+                if file and not self._is_refused:
+                    note_file(kind.lock, stage.sweep.sweep_id, file, self._connector.credential.secrets)
+                self._close(kind, stage, outcome, file.ends_line if file and is_read else None)
+            if not self._lock.is_dry_run:
+                batch.tell_feed()
+        self._publisher = None
+        if file := files[self._asked]:
+            self._options.log.info(REFUSED if self._is_refused else self._make_safe(file.describe()))
+
+    def _close(self, kind: _Kind, stage: Stage, outcome: Outcome, ends_line: bool | None) -> None:
+        sweep, evidence = stage.sweep, stage.evidence.rewrite(self._make_safe)
         # What was missed will not be listed as a change again, so the next sweep must be a full one.
-        may_go_on = evidence.certainty < Certainty.DOUBTFUL and not sweep.skipped_parents
+        may_go_on = evidence.certainty < Certainty.DOUBTFUL and not (sweep.skipped_parents or outcome.has_dropped)
         watermark = self._connector.strategy.compute_watermark(self._boundary, sweep.started_at) if may_go_on else None
-        with self._lock.transaction():
-            absences = Absences()
-            if sweep.is_full:
-                complete_stock = self._connector.list_complete_stock(self._boundary)
-                seen, max_ratio = self._committer.knowledge.seen, self._policy.max_retire_ratio
-                absences = settle_absences(self._lock, sweep, seen, evidence.certainty, max_ratio, complete_stock)
-            if file := self._connector.describe_file(self._boundary):
-                note_file(self._lock, sweep.sweep_id, file, self._connector.credential.secrets)
-                self._options.log.info(self._make_safe(file.describe()))
-            self._ledger.complete(sweep, watermark, absences, evidence.shortfall, evidence.caveat)
-            self._sweep = self._ledger.get(sweep.sweep_id)
+        kind.ledger.complete(
+            sweep.sweep_id,
+            watermark=watermark,
+            shortfall=evidence.shortfall,
+            caveat=evidence.caveat,
+            missing=outcome.missing,
+            ends_line=ends_line,
+            is_refused=self._is_refused,
+            message=REFUSED if self._is_refused else None,
+        )
+        stage.sweep = kind.ledger.get(sweep.sweep_id)
+        self.rehearsals.append(Rehearsal(kind.lock.partition, stage.sweep, outcome))
         if evidence.certainty >= Certainty.DOUBTFUL or sweep.total_change:
             self._warn(filter(None, [evidence.reason]))
 
@@ -176,77 +280,120 @@ class _SweepRun:
         )
 
     def _open(self) -> None:
-        cursor = self._cursors.get(self._lock.partition)
+        cursors = [self._cursors.get(kind.lock.partition) for kind in self._kinds]
         with self._lock.transaction():
-            if cursor is None:
-                seed = self._ledger.find_seed(self._settings, self._policy.full_every_days)
-                return self._start(None if self._options.full else seed)
-            saved = self._ledger.get(cursor.sweep_id)
-            if saved.not_before and saved.not_before > datetime.now(UTC):
-                return self._take_up(cursor)
-            if reason := self._find_reason_to_restart(saved, cursor.boundary):
-                self._ledger.give_up(saved.sweep_id, reason)
+            saved = {place: self._kinds[place].ledger.get(c.sweep_id) for place, c in enumerate(cursors) if c}
+            if not saved:
+                return self._start(None if self._options.full else self._find_seed())
+            cursor, first = next(filter(None, cursors)), next(iter(saved.values()))
+            is_waiting = first.not_before and first.not_before > datetime.now(UTC)
+            reason = self._find_reason_to_restart(saved, cursor.boundary)
+            if reason and (self._lock.is_dry_run or len(saved) < len(cursors) or not is_waiting):
+                for place, sweep in saved.items():
+                    self._kinds[place].ledger.give_up(sweep.sweep_id, reason)
                 return self._start(None, reason)
-            self._ledger.resume(saved.sweep_id, self._threshold)
-            self._take_up(cursor)
-        self._options.log.info(f"Resuming at page {self.page}.")
+            if not is_waiting:
+                for place, sweep in saved.items():
+                    self._kinds[place].ledger.resume(sweep.sweep_id, self._choose_threshold(place))
+            self._take_up([sweep.sweep_id for sweep in saved.values()], cursor.boundary)
+        if not is_waiting:
+            self._options.log.info(f"Resuming at page {self._page}.")
         return None
 
-    def _find_reason_to_restart(self, saved: Sweep, boundary: PageBoundary) -> str | None:
-        if changed := sorted({key for key, _ in self._settings.items() ^ saved.settings.items()}):
+    def _find_seed(self) -> str | None:
+        policies = (kind.connector.source.get_policy(kind.connector.kind) for kind in self._kinds)
+        seeds = {k.ledger.find_seed(k.settings, p.full_every_days) for k, p in zip(self._kinds, policies, strict=True)}
+        return seeds.pop() if len(seeds) == 1 else None
+
+    def _find_reason_to_restart(self, saved: dict[int, Sweep], boundary: PageBoundary) -> str | None:
+        if self._lock.is_dry_run:
+            return "A dry run does not resume a sweep."
+        pairs = [self._kinds[place].settings.items() ^ sweep.settings.items() for place, sweep in saved.items()]
+        if changed := sorted({key for differing in pairs for key, _ in differing}):
             return f"{', '.join(changed)} changed in the config while the sweep was unfinished."
+        if len(saved) < len(self._kinds) or len({sweep.started_at for sweep in saved.values()}) > 1:
+            return "It had begun on one kind alone, and both kinds of a file are read together."
         if boundary.is_scroll and not boundary.done:
             return "It is a scroll (same_token), which cannot be resumed."
-        return "A full sweep was asked for." if self._options.full and not saved.is_full else None
+        is_full = any(sweep.is_full for sweep in saved.values())
+        return "A full sweep was asked for." if self._options.full and not is_full else None
+
+    def _choose_threshold(self, place: int) -> int:
+        connector = self._kinds[place].connector
+        given = self._options.stale_threshold_seconds if place == self._asked else None
+        return given or connector.source.get_policy(connector.kind).stale_threshold_seconds
 
     def _start(self, watermark: str | None, reason: str | None = None, boundary: PageBoundary | None = None) -> None:
-        sweep_id = self._ledger.start(
-            is_full=watermark is None,
-            settings=self._settings,
-            stale_threshold_seconds=self._threshold,
-            reason=reason,
-        )
-        self._ledger.forget_details(is_forced=self._options.full)
-        cursor = Cursor(sweep_id, boundary or self._connector.strategy.initial(watermark))
-        self._cursors.save(self._lock, cursor)
-        self._take_up(cursor)
+        boundary, sweep_ids = boundary or self._connector.strategy.initial(watermark), []
+        for place, (_, lock, ledger, settings) in enumerate(self._kinds):
+            threshold = self._choose_threshold(place)
+            sweep_ids.append(
+                ledger.start(
+                    is_full=watermark is None, settings=settings, stale_threshold_seconds=threshold, reason=reason
+                )
+            )
+            ledger.forget_details(is_forced=self._options.full)
+            self._cursors.save(lock, Cursor(sweep_ids[-1], boundary))
+        self._take_up(sweep_ids, boundary)
         if reason:
             self._options.log.warning(f"Restarting from page 1: {reason}")
 
     def _start_over(self, reason: str, state: str = "abandoned", boundary: PageBoundary | None = None) -> None:
         reason = self._make_safe(reason)
-        self._ledger.give_up(self._sweep.sweep_id, reason, state)
-        self._start(None, reason, boundary)
-
-    def _restart(self, expiry: CursorExpiredError) -> None:
+        self._catch_up()
         with self._lock.transaction():
-            if self._ledger.count_expired() >= MAX_EXPIRED_CURSORS_A_DAY:
+            if state == "expired" and self._kinds[0].ledger.count_expired() >= MAX_EXPIRED_CURSORS_A_DAY:
                 raise SweepError(
-                    f"{expiry} The cursor has expired {MAX_EXPIRED_CURSORS_A_DAY} times in a day, so the sweep "
+                    f"{reason} The cursor has expired {MAX_EXPIRED_CURSORS_A_DAY} times in a day, so the sweep "
                     "does not restart by itself until tomorrow. `ingest reset` restarts it now."
                 )
-            self._start_over(str(expiry), "expired", expiry.restart_from)
+            for kind, stage in zip(self._kinds, self._stages, strict=True):
+                kind.ledger.give_up(stage.sweep.sweep_id, reason, state)
+            self._start(None, reason, boundary)
+
+    def _restart(self, expiry: CursorExpiredError) -> None:
+        self._start_over(str(expiry), "expired", expiry.restart_from)
         if not expiry.restart_now:
             raise expiry
 
-    def _take_up(self, cursor: Cursor) -> None:
-        boundary = self._boundary = cursor.boundary
-        sweep = self._sweep = self._ledger.get(cursor.sweep_id)
-        self._committer = Committer(self._connector, self._lock, self._ledger, sweep, boundary)
-        self._cursor_age = Age.of(boundary, sweep.pages)
-        self.page = sweep.pages + 1
+    def _take_up(self, sweep_ids: list[int], boundary: PageBoundary) -> None:
+        self._stages = [
+            Stage(kind.connector, kind.lock, kind.ledger.get(sweep_id), boundary)
+            for kind, sweep_id in zip(self._kinds, sweep_ids, strict=True)
+        ]
+        self._publisher = Publisher(self._engine, self._stages)
+        pages = max(stage.sweep.pages for stage in self._stages)
+        self._boundary, self._cursor_age, self._page = boundary, Age.of(boundary, pages), pages + 1
 
     def _stop_to_wait(self, reason: str, not_before: datetime | None) -> None:
+        if self._lock.is_dry_run and not_before:  # Nothing would resume it.
+            self._options.log.warning(self._make_safe(reason))
+            return time.sleep(max((not_before - datetime.now(UTC)).total_seconds(), 0))
+        if self._lock.is_dry_run:
+            raise SweepError(reason)
+        self._catch_up()
         with self._lock.transaction():
-            self._ledger.stop("paused", self._make_safe(reason), not_before)
-            self._sweep = self._ledger.get(self._sweep.sweep_id)
+            for kind, stage in zip(self._kinds, self._stages, strict=True):
+                kind.ledger.stop("paused", self._make_safe(reason), not_before)
+                stage.sweep = kind.ledger.get(stage.sweep.sweep_id)
+        return None
 
     def _note_wait(self, seconds: float) -> None:
         is_slow = seconds >= SLOW_PAGE_SECONDS
         reason = self._connector.http.pacer.waiting_for or ("The supplier has not answered yet." if is_slow else None)
         with self._lock.transaction():
-            self._ledger.note_wait(reason and self._make_safe(reason))
+            for kind in self._kinds:
+                kind.ledger.note_wait(reason and self._make_safe(reason))
+        self._keep_up()
         self._options.on_wait()
+
+    def _keep_up(self) -> None:
+        if self._publisher:
+            self._publisher.keep_up()
+
+    def _catch_up(self) -> None:
+        if self._publisher:
+            self._publisher.catch_up()
 
     def _warn(self, texts: Iterable[str]) -> None:
         for text in map(self._make_safe, texts):

@@ -13,13 +13,15 @@ def make_safe(credential: Credential, text: str) -> str:
     return shorten(credential.secrets.conceal(text), 1000)
 
 
-def explain_failure(error: Exception, partition: Partition, page: int, credential: Credential) -> IngestError:
+def explain_failure(
+    error: Exception, partition: Partition, page: int, credential: Credential, is_dry_run: bool
+) -> IngestError:
     if isinstance(error, DBAPIError):
         error = SweepError(f"PostgreSQL could not save it: {describe_database_error(error)}.")
     sentences = [f"{partition}, page {page}:", explain_error(error, credential.secrets)]
     if is_rejection(error) and credential.variables:
         sentences.append(f"The credential is in {' and '.join(credential.variables)}.")
-    if page > 1:
+    if page > 1 and not is_dry_run:
         sentences.append("Earlier pages are saved, and the next run resumes here.")
     # The error is reused for its type. Its traceback is dropped, as the frames hold secrets.
     failure = error if isinstance(error, IngestError) else SweepError()

@@ -1,32 +1,39 @@
-"""Turns a supplier's record into rows that PostgreSQL will take, or into a reason for quarantine."""
+"""Turns a supplier's records into rows that PostgreSQL will take, or into reasons for quarantine."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
-from itertools import accumulate, chain, pairwise, repeat
-from typing import Any
+from itertools import chain, compress, repeat
+from operator import is_
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
-from ingestion_assets.sweeps.encoding import ENCODER, MAX_DEPTH, clean, is_too_deep, prepare_rows
-from ingestion_assets.sweeps.storage.entities import SentRow
-from resources.digests import compute_digest
+from ingestion_assets.sweeps.storage.entities import ENTITY_BY_ROW_TYPE, Entity
+from ingestion_assets.sweeps.storage.lots import add_up_within
+from resources.digests import compute_digest, compute_digests
 from resources.errors import BadRecordError
 from resources.redaction import Secrets, printable
 from resources.sources.connector import Connector, MappedConnector
 from resources.sources.lines import Lines
-from resources.sources.rows import Product, Row
-from resources.sources.values import BadValueError, parse_identifier
+from resources.sources.rows import Price, Product, Row
+from resources.sources.values import UNSTORABLE, BadValueError, parse_identifier
 
+MAX_DEPTH = 64
+
+Numbers = NDArray[np.int64]
+
+ENCODER = msgspec.json.Encoder(decimal_format="number", order="deterministic")
 _QUOTED = re.compile(r"""(?<!\w)("[^"]*"|'[^']*')""")
-
-
-class GoodRecord(msgspec.Struct, frozen=True, gc=False):
-    sku: str
-    rows: list[SentRow]
-    digest: int | None = None
-    """Of the record as it was sent, where equal rows do not make it the same record."""
+# A stored fingerprint is the digest of a row's JSON. These last fields are left out of it while all of them are
+# null, so that a row which uses none has the same fingerprint in every release.
+_UNUSED_ENDINGS: dict[type[Row], bytes] = {
+    Product: b',"pack_size":null,"order_multiple":null}',
+    Price: b',"min_quantity":null,"vat_rate":null,"pack_size":null,"order_multiple":null}',
+}
 
 
 class BadRecord(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,41 +47,97 @@ class BadRecord(msgspec.Struct, frozen=True, kw_only=True):
     """False if anything in the payload was concealed, cleaned or cut, so that it cannot stand for the record."""
 
 
-def read_record(connector: Connector, record: Any, listing: str) -> GoodRecord | BadRecord:
-    return read_records(connector, [record], listing)[0]
+class Rows(NamedTuple):
+    """Of one entity, in the order of their records."""
+
+    entity: Entity
+    rows: list[Any]
+    places: Numbers
+    """Of each row's record."""
+    fingerprints: Numbers
 
 
-def read_records(
-    connector: Connector, records: Sequence[Any], listing: str, *, are_lots: bool = False
-) -> list[GoodRecord | BadRecord]:
-    results: dict[int, GoodRecord | BadRecord] = {}
-    skus: dict[int, str] = {}
-    for place, record in enumerate(records):
-        try:
-            if not isinstance(record, dict):
-                raise BadRecordError("The record is not a JSON object.")
-            skus[place] = parse_identifier(connector.read_sku(record, listing), "sku")
-        except BadRecordError as error:
-            results[place] = _describe_bad_record(record, None, error, connector.credential.secrets)
-    if skus:
-        keyed = Lines.of(list(skus.values()), [records[place] for place in skus])
-        results.update(zip(skus, _read_keyed(connector, keyed, listing, are_lots), strict=True))
-    return [results[place] for place in range(len(records))]
+class Reading(NamedTuple):
+    """What came of some records. The first two have an item for each."""
+
+    skus: list[str | None]
+    rows: list[list[Row]]
+    by_entity: list[Rows]
+    bad: dict[int, BadRecord]
 
 
-def _read_keyed(connector: Connector, lines: Lines, listing: str, are_lots: bool) -> list[GoodRecord | BadRecord]:
-    if isinstance(connector, MappedConnector):
+class _NeedsCareError(Exception):
+    """A row may have to be cleaned or refused. Its JSON shows that, so few rows need a walk in Python."""
+
+
+def read_records(connector: Connector, records: Sequence[Any], listing: str, *, adds_lots: bool = False) -> Reading:
+    """With `adds_lots`, each record holds all its SKU's lots, which are added up."""
+
+    def read_sku(record: Any) -> str:
+        if not isinstance(record, dict):
+            raise BadRecordError("The record is not a JSON object.")
+        return parse_identifier(connector.read_sku(record, listing), "sku")
+
+    whole = Lines.of([""] * len(records), records)
+    skus = whole.apply(read_sku, records)
+    keyed = [place for place in range(len(records)) if place not in whole.errors]
+    readable = [records[place] for place in keyed]
+    lines = Lines([skus[place] for place in keyed], readable, readable, keyed, whole.rows, whole.errors)
+    if keyed and isinstance(connector, MappedConnector):
         connector.parse_lines(lines, listing)
-    else:
+    elif keyed:
         lines.parse_each(lambda sku, record: map(_detach, connector.parse(sku, record, listing)))
-    for place in lines.errors:
-        lines.rows[place].clear()
-    digests = [compute_digest(ascii(record).encode()) for record in lines.records] if are_lots else repeat(None)
-    results: list[GoodRecord | BadRecord] = list(map(GoodRecord, lines.skus, _prepare(lines), digests))
+    for place in whole.errors:
+        whole.rows[place].clear()
+    rows = list(map(add_up_within, whole.rows)) if adds_lots else whole.rows
+    try:
+        by_entity = sort_rows(rows, is_clean=False)
+    except _NeedsCareError:
+        rows = whole.apply(lambda some: list(map(_clean_row, some)), rows, failed=[])
+        by_entity = sort_rows(rows)
     secrets = connector.credential.secrets
-    for place, error in lines.errors.items():
-        results[place] = _describe_bad_record(lines.records[place], lines.skus[place], error, secrets)
-    return results
+    errors = sorted(whole.errors.items())
+    bad = {place: _describe_bad_record(records[place], skus[place], error, secrets) for place, error in errors}
+    return Reading(skus, rows, by_entity, bad)
+
+
+def sort_rows(rows_by_record: Sequence[Sequence[Row]], *, is_clean: bool = True) -> list[Rows]:
+    rows = list(chain.from_iterable(rows_by_record))
+    places = np.repeat(np.arange(len(rows_by_record)), list(map(len, rows_by_record)))
+    types, by_entity = list(map(type, rows)), []
+    for row_type in sorted(set(types), key=str):
+        is_of_type = list(map(is_, types, repeat(row_type)))
+        chosen = list(compress(rows, is_of_type))
+        encoded = list(map(ENCODER.encode, chosen)) if is_clean else _encode_plain(chosen)
+        if unused := _UNUSED_ENDINGS.get(row_type):
+            encoded = [json[: -len(unused)] + b"}" if json.endswith(unused) else json for json in encoded]
+        fingerprints = np.frombuffer(compute_digests(encoded), ">i8").astype(np.int64)
+        by_entity.append(Rows(ENTITY_BY_ROW_TYPE[row_type], chosen, places[is_of_type], fingerprints))
+    return by_entity
+
+
+def _encode_plain(rows: list[Row]) -> list[bytes]:
+    try:
+        encoded = list(map(ENCODER.encode, rows))
+    except (ValueError, RecursionError):
+        raise _NeedsCareError from None
+    everything = b"".join(encoded)
+    if b"\\u0000" in everything or b"NaN" in everything or b"Infinity" in everything:
+        raise _NeedsCareError
+    for row, json in zip(rows, encoded, strict=True) if isinstance(rows[0], Product) else ():
+        if json.count(b"{") + json.count(b"[") > MAX_DEPTH and _is_too_deep(msgspec.structs.asdict(row), MAX_DEPTH + 1):
+            raise _NeedsCareError
+    return encoded
+
+
+def _clean_row(row: Row) -> Row:
+    fields = msgspec.structs.asdict(row)
+    for name, value in fields.items():
+        if isinstance(value, Decimal) and not value.is_finite():  # PostgreSQL would store it. Only a plug-in makes one.
+            raise BadRecordError(f"{name} is {value}, which is not a number.")
+    if any(map(_is_too_deep, fields.values())):
+        raise BadRecordError(f"The record is nested more than {MAX_DEPTH} levels deep. Add that field to `ignore`.")
+    return type(row)(**_clean(fields))
 
 
 def _detach(row: Row) -> Row:
@@ -86,19 +149,10 @@ def _detach(row: Row) -> Row:
     return row
 
 
-def _prepare(lines: Lines) -> list[list[SentRow]]:
-    """All the rows together, which is faster, unless one of them makes its record bad."""
-    try:
-        prepared = prepare_rows(chain.from_iterable(lines.rows))
-    except BadRecordError:
-        return lines.apply(prepare_rows, lines.rows, failed=[])
-    return [prepared[start:end] for start, end in pairwise(accumulate(map(len, lines.rows), initial=0))]
-
-
 def _describe_bad_record(record: Any, sku: str | None, error: BadRecordError, secrets: Secrets) -> BadRecord:
-    is_cut = is_too_deep(record)
+    is_cut = _is_too_deep(record)
     concealed = secrets.conceal_within(_cut_to(MAX_DEPTH, record) if is_cut else record)
-    cleaned = clean(concealed)
+    cleaned = _clean(concealed)
     payload = ENCODER.encode(cleaned)
     reason = printable(secrets.conceal(str(error)))
     return BadRecord(
@@ -113,6 +167,13 @@ def _describe_bad_record(record: Any, sku: str | None, error: BadRecordError, se
     )
 
 
+def _is_too_deep(value: Any, levels: int = MAX_DEPTH) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_too_deep(item, levels - 1) for item in items)
+
+
 def _cut_to(levels: int, value: Any) -> Any:
     if not isinstance(value, dict | list):
         return value
@@ -121,3 +182,14 @@ def _cut_to(levels: int, value: Any) -> Any:
     if isinstance(value, list):
         return [_cut_to(levels - 1, item) for item in value]
     return {key: _cut_to(levels - 1, item) for key, item in value.items()}
+
+
+def _clean(value: Any) -> Any:
+    """PostgreSQL's text holds neither NUL nor a lone surrogate, so each becomes U+FFFD."""
+    if isinstance(value, str):
+        return UNSTORABLE.sub("\ufffd", value)
+    if isinstance(value, list):
+        return [_clean(item) for item in value]
+    if isinstance(value, dict):
+        return {_clean(key): _clean(item) for key, item in value.items()}
+    return value

@@ -10,7 +10,7 @@ from sqlalchemy import Engine, Row
 from ingestion_assets.runs.lateness import Lateness, find_due_time
 from ingestion_assets.runs.pauses import Pause, read_pauses
 from ingestion_assets.runs.words import spell_age
-from ingestion_assets.sweeps.summary import SweepSummary
+from ingestion_assets.sweeps.summary import Hold, SweepSummary
 from resources.config.loaded import Config
 from resources.cursors.store import register_partition
 from resources.database.queries import query
@@ -27,7 +27,7 @@ class PartitionStatus:
     holder: str | None = None
     latest: SweepSummary | None = None
     completed: SweepSummary | None = None
-    held: int = 0
+    hold: Hold | None = None
     watched_since: datetime | None = None
     pause: Pause | None = None
     is_schedule_off: bool = False
@@ -36,6 +36,10 @@ class PartitionStatus:
     awaits_catalog: bool = False
     lateness: Lateness | None = None
     """None unless its schedule is on."""
+
+    @property
+    def held(self) -> int:
+        return self.hold.rows if self.hold else 0
 
     @property
     def is_stale(self) -> bool:
@@ -60,6 +64,8 @@ class PartitionStatus:
             return "waiting" if self.awaits_catalog else "never run"
         if self.latest.state == "complete" and self.latest.shortfall:
             return "records missing"
+        if self.latest.state == "complete" and self.hold:
+            return "held"
         return "waiting" if self.latest.state == "paused" else self.latest.state
 
     @property
@@ -105,9 +111,11 @@ def read_unfinished_sweep(engine: Engine, partition: Partition) -> SweepSummary:
     return msgspec.convert(sweep, SweepSummary)
 
 
-def read_sweep(engine: Engine, sweep_id: int) -> SweepSummary:
+def read_completed(engine: Engine, partition: Partition, sweep_id: int) -> list[tuple[SweepSummary, Hold | None]]:
+    """The sweep and any twin that began with it, each with what its partition holds."""
     with engine.connect() as connection:
-        return msgspec.convert(connection.scalar(query("status/get_sweep"), {"sweep_id": sweep_id}), SweepSummary)
+        rows = connection.execute(query("status/list_twin_sweeps"), vars(partition) | {"sweep_id": sweep_id})
+        return [msgspec.convert(tuple(row), tuple[SweepSummary, Hold | None]) for row in rows]
 
 
 def watch(engine: Engine, crons: dict[Partition, str | None], timezone: tzinfo = UTC) -> None:
@@ -143,8 +151,9 @@ def _read(partition: Partition, row: Row[Any] | None) -> PartitionStatus:
     if row is None:
         return PartitionStatus(partition)
     latest, completed = (msgspec.convert(sweep, SweepSummary | None) for sweep in (row.latest, row.completed))
+    hold = msgspec.convert(row.hold, Hold | None)
     return PartitionStatus(
-        partition, True, row.holder, latest, completed, row.held, row.watched_since, is_schedule_off=row.is_schedule_off
+        partition, True, row.holder, latest, completed, hold, row.watched_since, is_schedule_off=row.is_schedule_off
     )
 
 

@@ -1,11 +1,52 @@
-"""One sweep's figures, and the words for them."""
+"""One sweep's figures and what it held, and the words for them."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
+import msgspec
+
 from ingestion_assets.runs.words import spell_count, spell_duration
 
 ENTITY_NAMES = {"product": "products", "price": "prices", "stock": "stock"}
+
+
+class Finding(msgspec.Struct, frozen=True):
+    """One rule's held changes. It is stored."""
+
+    sort: str
+    noun: str
+    rows: int
+    of: int
+    reasons: dict[str, int]
+    examples: list[str]
+    factors: dict[str, float] = {}
+    """By reason, the median of the new values over the old."""
+
+    def describe(self) -> str:
+        examples = f"For example: {'; '.join(self.examples)}."
+        if self.sort == "cut":
+            return f"The file stops in the middle of a line, unlike its last version, so it may be cut off. {examples}"
+        reasons = ", ".join(
+            f"{rows:,} {reason}{_describe_factor(self.factors.get(reason))}" for reason, rows in self.reasons.items()
+        )
+        if self.sort == "absence":
+            return f"{self.rows:,} of {self.of:,} {self.noun} are missing. {examples}"
+        return f"{self.rows:,} of {self.of:,} {self.noun} changed at once: {reasons}. {examples}"
+
+
+def _describe_factor(factor: float | None) -> str:
+    return f" by a factor of {float(f'{max(factor, 1 / factor):.3g}'):,g}" if factor else ""
+
+
+class Hold(msgspec.Struct, frozen=True):
+    """A row of the table `hold`."""
+
+    sweep_id: int
+    since: datetime
+    number: int
+    alert_number: int
+    rows: int
+    findings: list[Finding]
 
 
 @dataclass(frozen=True)
@@ -45,6 +86,8 @@ class SweepSummary:
     active_seconds: float | None = None
     counts: dict[str, dict[str, int]] | None = None
     skipped_parents: int = 0
+    held: int = 0
+    verdict: str | None = None
 
     @property
     def counts_by_entity(self) -> dict[str, dict[str, int]]:
@@ -78,7 +121,17 @@ class SweepSummary:
 
     def describe_result(self) -> str:
         """What follows the partition's name, once the sweep has ended."""
+        confirmed = {entity: counts.get("confirmed") for entity, counts in (self.counts or {}).items()}
+        if self.verdict == "rejected" and self.message:
+            return f"was not read. {self.message}"
+        if confirmed and None not in confirmed.values():
+            named = [
+                f"{ENTITY_NAMES[entity]}: " * (entity != "product") + f"{rows:,}" for entity, rows in confirmed.items()
+            ]
+            held = f"; {self.held:,} still held" if self.held else ""
+            return f"is unchanged; {'; '.join(f'{rows} confirmed' for rows in sorted(named))}{held}."
         outcome = "ended with records missing" if self.shortfall else "is complete"
+        held = f", {self.held:,} held" if self.held else ""
         resumed = f", resumed from page {self.resumed_from:,}" if self.resumed_from else ""
         skipped = f"; {spell_count(self.skipped_parents, 'parent')} gone and skipped" if self.skipped_parents else ""
         changes = "{added:,} added, {changed:,} changed, {retired:,} retired"
@@ -89,7 +142,7 @@ class SweepSummary:
         return (
             f"{outcome} ({'full' if self.is_full else 'changes only'}{resumed}): "
             f"{spell_count(self.pages, 'page')}, {spell_count(self.records, 'record')}; "
-            f"{rows} {self.quarantined:,} quarantined, {spell_count(self.duplicates, 'duplicate')}{skipped}."
+            f"{rows} {self.quarantined:,} quarantined, {spell_count(self.duplicates, 'duplicate')}{held}{skipped}."
         )
 
     def describe_missing(self) -> str | None:

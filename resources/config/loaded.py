@@ -37,5 +37,9 @@ class Config:
             raise ConfigError(f"{self.environment.config_path} has no source `{name}`. {suggest(name, self.sources)}")
         return self.sources[name]
 
+    def list_twins(self, partition: Partition) -> list[Partition]:
+        source = self.sources.get(partition.source)
+        return source.list_twins(partition) if source else [partition]
+
     def get_policy(self, partition: Partition) -> Policy:
         return self.sources[partition.source].get_policy(partition.kind)

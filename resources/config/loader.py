@@ -81,7 +81,7 @@ def load_config(environment: Environment) -> Config:
     for name, block in top.sources.items():
         try:
             _check_name(document, name, sources)
-            sources[name] = _load_source(document, name, block, ZoneInfo(top.timezone), environment)
+            sources[name] = _load_source(document, name, block, top, environment)
         except ConfigError as error:
             mistakes.append(str(error))
     for keys, product in top.offers.list_named_products():
@@ -168,7 +168,7 @@ def _check_name(document: Document, name: str, earlier: Mapping[str, Source]) ->
 
 
 def _load_source(
-    document: Document, name: str, block: dict[str, Any], timezone: ZoneInfo, environment: Environment
+    document: Document, name: str, block: dict[str, Any], top: TopLevel, environment: Environment
 ) -> Source:
     keys = ("sources", name)
     connector = str(block.get("connector") or "")
@@ -183,7 +183,17 @@ def _load_source(
     variables = _Variables(environment)
     expanded = variables.expand(block) | _read_rate_override(name, environment) | {"connector": connector}
     settings = _validate(model, document, keys, expanded, variables)
-    return Source(name, settings, timezone, document.path, variables.secrets, variables.unset, settings.rate_rps)
+    return Source(
+        name,
+        settings,
+        ZoneInfo(top.timezone),
+        document.path,
+        variables.secrets,
+        variables.unset,
+        settings.rate_rps,
+        top.offers.price_jump_ratio,
+        top.offers.max_jumped_ratio,
+    )
 
 
 def _read_rate_override(source: str, environment: Environment) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Cursors in `ingest.incremental_sync_cursor`, and the lock that makes one run their only writer."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,12 +35,16 @@ class PartitionLock:
     connection: Connection
     direct_session: object = None
     """The driver's connection that took the lock, if no pooler is between. It has the lock for as long as it lives."""
+    is_dry_run: bool = False
+    """Then all its transactions are one, which is rolled back."""
+    identity: tuple[int, str] | None = None
+    """The holder's session, as other sessions see it."""
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         """Commits only if the lock is held throughout."""
         try:
-            with self.connection.begin():
+            with nullcontext() if self.is_dry_run else self.connection.begin():
                 if not self._is_held():
                     raise LockLostError(str(self.partition))
                 yield self.connection
@@ -48,6 +52,21 @@ class PartitionLock:
             if error.connection_invalidated:
                 raise LockLostError(str(self.partition)) from None
             raise
+
+    @contextmanager
+    def deputize(self, engine: Engine) -> Iterator[Connection]:
+        """A transaction on another connection. It commits only under the lock, and the lock's next holder ends it."""
+        values = {"partition_id": self.partition_id}
+
+        def check() -> None:
+            if connection.execute(query("cursors/identify_holder"), values).first() != self.identity:
+                raise LockLostError(str(self.partition))
+
+        with engine.begin() as connection:
+            connection.execute(query("cursors/lock_as_deputy"), values)
+            check()
+            yield connection
+            check()
 
     def _is_held(self) -> bool:
         """SQLAlchemy replaces a dropped connection with one that has no lock, and a pooler may do so unseen."""
@@ -77,19 +96,31 @@ class CursorStore:
     @contextmanager
     def lock(self, partition: Partition, holder: str) -> Iterator[PartitionLock]:
         """Raises `PartitionBusyError`, which names the holder, if another run has the partition."""
+        with self.lock_all([partition], holder) as (lock,):
+            yield lock
+
+    @contextmanager
+    def lock_all(
+        self, partitions: Sequence[Partition], holder: str, *, is_dry_run: bool = False
+    ) -> Iterator[list[PartitionLock]]:
+        """On one connection, so that one transaction can write to them all."""
         with self._engine.connect() as connection:
             try:
                 with connection.begin():
-                    partition_id = register_partition(connection, partition)
-                    server_pid = connection.scalar(query("cursors/prepare_session"), {"holder": holder})
-                _acquire(connection, partition, partition_id)
+                    ids = {partition: register_partition(connection, partition) for partition in partitions}
+                    pid, name = connection.execute(query("cursors/prepare_session"), {"holder": holder}).one()[:2]
+                for partition, partition_id in ids.items():
+                    _acquire(connection, partition, partition_id)
                 session: Any = connection.connection.driver_connection
-                is_direct = session.info.backend_pid == server_pid  # A pooler makes that number up.
-                yield PartitionLock(partition, partition_id, holder, connection, session if is_direct else None)
+                session = session if session.info.backend_pid == pid else None  # A pooler makes that number up.
+                yield [
+                    PartitionLock(*each, holder, connection, session, is_dry_run, (pid, name)) for each in ids.items()
+                ]
             finally:
                 # Closing frees it too, but only a moment later, when the server notices.
                 with suppress(DBAPIError):
                     if not connection.invalidated:
+                        connection.rollback()
                         connection.execute(query("cursors/unlock"))
                 connection.invalidate()
 
@@ -107,6 +138,7 @@ def _acquire(connection: Connection, partition: Partition, partition_id: int) ->
                 connection.execute(query("cursors/lock"), {"partition_id": partition_id})
                 if connection.scalar(query("cursors/get_partition_id"), vars(partition)) != partition_id:
                     raise SweepError(f"{partition.source} has just been renamed or removed. Check the config.")
+                connection.execute(query("cursors/end_deputies"), {"partition_id": partition_id})
             return
         except DBAPIError as error:
             if not isinstance(error.orig, LockNotAvailable):

@@ -166,7 +166,7 @@ class ListingsStrategy(CursorStrategy):
 
     def advance(self, previous: PageBoundary, marker: PageMarker) -> PageBoundary:
         following = self._paging.advance(previous, marker)
-        pending = [*marker.listings, *previous.extra["pending"]]
+        pending = [*marker.listings, *previous.extra.get("pending", ())]
         if not (following.done and pending):
             return replace(following, extra={**following.extra, "pending": pending})
         return PageBoundary(

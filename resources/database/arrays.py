@@ -7,6 +7,8 @@ from types import NoneType
 from typing import Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number", order="deterministic")
 _SCALARS = {str, Decimal, int, float, bool, NoneType}
@@ -31,6 +33,11 @@ def spell_values(values: Sequence[Any]) -> str:
 def spell_documents(values: Sequence[Any]) -> str:
     """For `jsonb[]`: every element is its value's JSON."""
     return spell_values([None if value is None else _ENCODER.encode(value).decode() for value in values])
+
+
+def read_array(packed: bytes) -> NDArray[np.int64]:
+    """What `array_send` makes of a `bigint[]` that is not empty and has no null."""
+    return np.frombuffer(packed, [("size", ">i4"), ("number", ">i8")], offset=20)["number"].astype(np.int64)
 
 
 def _flatten(value: Any) -> Any:

@@ -25,9 +25,6 @@ class StoredCatalog:
     def has_stock(self, warehouse: str) -> bool:
         return bool(self._execute("has_stock", warehouse=warehouse)[0][0])
 
-    def has_missed_rows(self, kind: str) -> bool:
-        return bool(self._execute("has_missed_rows", kind=kind)[0][0])
-
     def find_skus(self, attribute: str, keys: Sequence[str]) -> list[str]:
         return [sku for (sku,) in self._execute("find_skus", attribute=attribute, keys=list(keys))]
 

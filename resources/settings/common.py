@@ -229,6 +229,11 @@ class SourceSettings(HttpSettings):
         """Whether its commerce asks about the SKUs that its catalog has stored."""
         return self.asks_by_sku
 
+    @property
+    def has_twins(self) -> bool:
+        """Whether its catalog and its commerce come from one file."""
+        return False
+
     def list_borrowed(self, kind: Kind) -> dict[str, Any]:
         """Settings of the other kind's block that also decide how this kind's records are read."""
         return {}

@@ -5,7 +5,7 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -91,6 +91,9 @@ class Source:
     unset_variables: Mapping[KeyPath, str]
     rate_rps: float
     """The lowest among the config's sources on this host."""
+    price_jump_ratio: float
+    max_jumped_ratio: float
+    """These two are from the `offers` block."""
 
     @property
     def kinds(self) -> list[Kind]:
@@ -99,7 +102,12 @@ class Source:
     @property
     def commerce_needs_catalog(self) -> bool:
         catalog, commerce = self.settings.catalog, self.settings.commerce
-        return bool(catalog and commerce and (commerce.needs_catalog or self.settings.needs_stored_skus))
+        is_needed = catalog and commerce and (commerce.needs_catalog or self.settings.needs_stored_skus)
+        return bool(is_needed) and not self.settings.has_twins
+
+    def list_twins(self, partition: Partition) -> list[Partition]:
+        """The partitions that are swept, held and undone with this one, itself included: both kinds of one file."""
+        return [replace(partition, kind=kind) for kind in KINDS] if self.settings.has_twins else [partition]
 
     def list_partitions(self, kind: Kind, credential: str | None = None) -> list[Partition]:
         """The kind's partition for one credential, or for each."""

@@ -57,6 +57,8 @@ class SweptFile(NamedTuple):
     modified_at: datetime | None
     skipped: dict[str, int] | None
     """Rows that are no products, by what they are. None if the file was unchanged, and so was not read."""
+    ends_line: bool | None = None
+    """Whether a CSV ends its last line."""
 
     def describe(self) -> str:
         if self.skipped is None:
@@ -77,9 +79,6 @@ class Catalog(Protocol):
     def count_skus(self) -> int: ...
 
     def has_stock(self, warehouse: str) -> bool: ...
-
-    def has_missed_rows(self, kind: Kind) -> bool:
-        """Whether one full sweep has lacked some row, which a second would retire."""
 
     def find_skus(self, attribute: str, keys: Sequence[str]) -> list[str]:
         """The products meant by keys that are SKUs or values of an attribute. A key that fits two means neither."""
@@ -104,6 +103,8 @@ class Connector(ABC):
     """Whether the config says how it pages and what it reads, so that `ingest doctor` looks at a sample."""
     may_go_round = True
     """Whether the supplier does the paging, so that a page which repeats an earlier one means a loop."""
+    reads_versions = False
+    """Whether a sweep reads one version of a file, whose changes are published together or not at all."""
     unread_paths: Sequence[tuple[str, ...]] = ()
     """Places in a record that `parse` takes nothing from, so that a change there is none to the record."""
 
@@ -159,6 +160,11 @@ class Connector(ABC):
         """Warnings about the config, such as an expression that matches nothing in these records."""
         return []
 
+    @property
+    def has_file(self) -> bool:
+        """Whether this run has fetched the file that it reads."""
+        return False
+
     def describe_file(self, final: PageBoundary) -> SweptFile | None:
         """The file that the sweep read, if that is what it did."""
         return None
@@ -166,6 +172,10 @@ class Connector(ABC):
     def note_failure(self) -> None:
         """The run is ending on a page that could not be fetched, read or stored."""
         return
+
+    def is_for_own_kind(self, listing: str) -> bool:
+        """Where one sweep serves both kinds, whether this kind's rows come from the listing."""
+        return True
 
     def get_row_rules(self, listing: str) -> RowRules:
         return RowRules()

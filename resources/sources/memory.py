@@ -33,15 +33,19 @@ class SampleMemory:
 
     def __init__(self) -> None:
         self._asides: dict[str, list[Aside]] = {}
+        self._firsts: dict[tuple[str, str], Aside] = {}
 
     def set_aside(self, listing: str, asides: Collection[Aside]) -> None:
         self._asides.setdefault(listing, []).extend(asides)
+        for aside in asides:
+            self._firsts.setdefault((listing, aside.key), aside)
 
     def get_parent(self, listing: str, number: int) -> Any:
-        return self._asides[listing][number - 1].entry
+        parent = self._asides[listing][number - 1]
+        return parent.entry if self._firsts[listing, parent.key] is parent else None
 
     def find_entries(self, listing: str, keys: Collection[str]) -> dict[str, Any]:
-        return {key: entry for key, entry in reversed(self._asides.get(listing, [])) if key in keys}
+        return {key: self._firsts[listing, key].entry for key in keys if (listing, key) in self._firsts}
 
     def find_details(self, wanted: Mapping[str, int], max_age_days: float | None) -> dict[str, Any]:
         return {}

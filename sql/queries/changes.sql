@@ -6,13 +6,10 @@ ON CONFLICT DO NOTHING;
 
 -- name: announce_source
 -- Tell the feed that all of a source's rows are leaving the three views, or have arrived in them.
--- It takes the feed's lock, so sweeps cannot commit until this transaction ends.
-WITH head AS (
-    SELECT last_change_id FROM ingest.change_head FOR UPDATE
-),
-told AS (
+-- Call it with the feed's lock.
+WITH told AS (
     INSERT INTO ingest.change_entry (change_id, partition_id, entity, action, source, credential, sku, new_values)
-    SELECT (TABLE head) + row_number() OVER (ORDER BY kind, entity), partition_id, entity,
+    SELECT :last_id + row_number() OVER (ORDER BY kind, entity), partition_id, entity,
            CASE WHEN (row_values).is_active AND NOT :is_leaving THEN 'added' ELSE 'removed' END, source, credential, sku,
            CASE WHEN :is_leaving THEN ingest.describe_removal(row_values) ELSE row_values END
     FROM (SELECT * FROM ingest.list_shown() WHERE source = :source OFFSET 0) AS shown
@@ -26,19 +23,34 @@ SELECT last_change_id, expired_change_id, is_whole FROM ingest.change_feed;
 
 -- name: list
 -- Parsing the attributes would round their numbers.
-SELECT *, CAST(attributes AS text) AS attributes_json FROM ingest.changes WHERE change_id > :after ORDER BY change_id;
+SELECT *, CAST(attributes AS text) AS attributes_json FROM ingest.changes
+WHERE change_id > :after AND source = coalesce(:source, source) ORDER BY change_id;
 
 -- name: list_present
 -- The three views, as the changes that would build them.
 SELECT NULL AS change_id, entity, CASE WHEN (row_values).is_active THEN 'added' ELSE 'removed' END AS action,
        source, credential, sku, now() AS changed_at, (row_values).*, CAST((row_values).attributes AS text) AS attributes_json
-FROM (SELECT * FROM ingest.list_shown() OFFSET 0) AS shown;
+FROM (SELECT * FROM ingest.list_shown() WHERE source = coalesce(:source, source) OFFSET 0) AS shown;
 
 -- name: lock_consumer
 -- Finds nothing while another run holds it. The transaction idles for as long as the output takes.
-SELECT last_change_id, set_config('idle_in_transaction_session_timeout', '0', true)
+SELECT last_change_id, source, set_config('idle_in_transaction_session_timeout', '0', true)
 FROM ingest.change_consumer WHERE name = :name FOR UPDATE SKIP LOCKED;
 
 -- name: move_consumer
-UPDATE ingest.change_consumer SET last_change_id = :change_id
-WHERE name = :name AND last_change_id IS DISTINCT FROM :change_id;
+UPDATE ingest.change_consumer SET (last_change_id, source) = (:last_change_id, :source)
+WHERE name = :name AND (last_change_id, source) IS DISTINCT FROM (:last_change_id, :source);
+
+-- name: lock
+SELECT ingest.lock_feed();
+
+-- name: is_lost
+SELECT CAST(:change_id AS bigint) <@ lost_change_ids FROM ingest.change_feed;
+
+-- name: has_source
+-- One that was renamed or purged lives on in its removals.
+SELECT EXISTS (SELECT FROM ingest.partition WHERE source = :source) OR EXISTS (SELECT FROM ingest.change_entry WHERE source = :source);
+
+-- name: note_restore
+-- The next change goes on from a number that the backup's original cannot have reached.
+DELETE FROM ingest.change_identity;

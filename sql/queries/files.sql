@@ -29,3 +29,23 @@ SET name = excluded.name,
                       THEN old.renewed_at ELSE excluded.renewed_at END,
     swept_at = now(),
     skipped = coalesce(CAST(:skipped AS jsonb), old.skipped);
+
+-- name: is_refused
+-- Whether a person has rejected or undone this version, as these settings read it.
+SELECT EXISTS (
+    SELECT FROM ingest.sweep
+    WHERE partition_id = :partition_id AND verdict IN ('rejected', 'undone') AND watermark = :digest AND settings = CAST(:settings AS jsonb)
+);
+
+-- name: has_ended_line
+-- Whether the last version that was published ended its last line.
+SELECT ends_line FROM ingest.sweep
+WHERE partition_id = :partition_id AND ends_line IS NOT NULL AND coalesce(verdict, 'approved') = 'approved'
+ORDER BY sweep_id DESC LIMIT 1;
+
+-- name: drop_quarantine
+-- The bad records of a rejected version must not be replayed.
+WITH dropped AS (
+    DELETE FROM ingest.quarantined_record WHERE partition_id = :partition_id AND sweep_id >= :sweep_id RETURNING sweep_id
+)
+UPDATE ingest.sweep SET quarantined = 0 WHERE sweep_id IN (TABLE dropped);

@@ -3,7 +3,7 @@ SELECT EXISTS (SELECT FROM ingest.match_backlog WHERE first_id = 0);
 
 -- name: count_backlog
 -- About how many new products wait. The ids that prices and stock drew meanwhile count too.
-SELECT coalesce(max(first_id) - min(first_id), 0) FROM ingest.match_backlog;
+SELECT coalesce((SELECT max(id) FROM ingest.product_row) + 1 - min(first_id), 0) FROM ingest.match_backlog;
 
 -- name: find_members
 -- The products that have any of these keys and are not known yet, as `Member`s.

@@ -21,25 +21,21 @@ UPDATE ingest.quarantined_record SET is_replayable = false
 WHERE partition_id = :partition_id AND sku IS NULL AND is_replayable;
 
 -- name: find_skus
--- Those of these SKUs that have a record in quarantine from this sweep or a later one.
+-- Those of these SKUs that have a record in quarantine.
 SELECT DISTINCT sku FROM ingest.quarantined_record
-WHERE partition_id = :partition_id AND sweep_id >= :since_sweep_id
-  AND sku = ANY(ARRAY(SELECT json_array_elements_text(CAST(:skus AS json))));
+WHERE partition_id = :partition_id AND sku = ANY(CAST(:skus AS text[]));
 
 -- name: list_replayable
 -- What may still be the supplier's last word: records met since the last complete full sweep. The weightiest is first.
-SELECT digest, listing, sku, sweep_id, precedence, is_replayable, outdated, CAST(payload AS text) AS payload
-FROM ingest.quarantined_record
+SELECT digest, listing, sku, sweep_id, precedence, is_replayable, outdated, CAST(payload AS text) AS payload,
+       -- A sweep that was given up has marked no row as in doubt.
+       (SELECT started_at FROM ingest.sweep w WHERE w.sweep_id = q.sweep_id AND state <> 'complete') AS given_up_since
+FROM ingest.quarantined_record q
 WHERE partition_id = :partition_id
   AND sweep_id >= (
       SELECT coalesce(max(sweep_id), 0) FROM ingest.sweep WHERE partition_id = :partition_id AND state = 'complete' AND is_full
   )
 ORDER BY sweep_id DESC, precedence DESC, listing, digest;
-
--- name: list_settled
--- Rows that the supplier has confirmed since any record of theirs was quarantined. A replay leaves them alone.
-SELECT id FROM ingest.{entity}_row
-WHERE partition_id = :partition_id AND sku = ANY(:skus) AND last_confirmed_at IS NULL;
 
 -- name: outdate
 -- Note what the supplier has given or withdrawn since these SKUs' records were quarantined.
@@ -60,3 +56,7 @@ SET quarantined = (
     WHERE (q.partition_id, q.sweep_id) = (:partition_id, sweep.sweep_id) AND q.digest NOT IN (SELECT digest FROM released)
 )
 WHERE sweep_id IN (SELECT sweep_id FROM released);
+
+-- name: list_in_sweep
+SELECT sku, listing, precedence, outdated FROM ingest.quarantined_record
+WHERE (partition_id, sweep_id) = (:partition_id, :sweep_id) AND sku IS NOT NULL;

@@ -39,7 +39,7 @@ sweeps AS (
 ),
 cursors AS (DELETE FROM ingest.incremental_sync_cursor WHERE source = :source),
 pages AS (DELETE FROM ingest.sweep_page WHERE sweep_id IN (TABLE sweeps)),
-batches AS (DELETE FROM ingest.sweep_batch WHERE sweep_id IN (TABLE sweeps)),
+batches AS (DELETE FROM ingest.seen_rows WHERE sweep_id IN (TABLE sweeps)),
 quarantine AS (DELETE FROM ingest.quarantined_record WHERE partition_id IN (TABLE own)),
 details AS (DELETE FROM ingest.detail WHERE partition_id IN (TABLE own)),
 loads AS (DELETE FROM ingest.change_load WHERE partition_id IN (TABLE own)),
@@ -50,7 +50,7 @@ retirements AS (
 ),
 tokens AS (DELETE FROM ingest.token WHERE source = :source),
 pauses AS (DELETE FROM ingest.pause WHERE subject = :source)
-DELETE FROM ingest.failure WHERE split_part(subject, '/', 1) IN (:source, 'prices of ' || :source);
+DELETE FROM ingest.failure WHERE split_part(subject, '/', 1) = :source;
 
 -- name: purge_rows
 WITH deleted AS (
@@ -61,7 +61,7 @@ WITH deleted AS (
 DELETE FROM ingest.{entity}_version WHERE id IN (TABLE deleted);
 
 -- name: rename
--- A subject is the source's name, alone or before a slash, and may follow "prices of ".
+-- A subject is the source's name, alone or before a slash.
 WITH partitions AS (
     UPDATE ingest.partition SET source = :new WHERE source = :source
 ),
@@ -74,8 +74,8 @@ tokens AS (
 pauses AS (
     UPDATE ingest.pause SET subject = :new WHERE subject = :source
 )
-UPDATE ingest.failure SET subject = regexp_replace(subject, '^(prices of )?[^/]+', coalesce(substring(subject, '^prices of '), '') || :new)
-WHERE split_part(subject, '/', 1) IN (:source, 'prices of ' || :source);
+UPDATE ingest.failure SET subject = regexp_replace(subject, '^[^/]+', :new)
+WHERE split_part(subject, '/', 1) = :source;
 
 -- name: start_afresh
 -- If the source comes back, nothing that it was told before may pass for known. A watermark counts only

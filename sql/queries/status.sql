@@ -16,9 +16,6 @@ WHERE w.sweep_id = :sweep_id AND w.state = 'running' AND w.updated_at < now() - 
 UPDATE ingest.sweep SET state = 'failed', message = :message, updated_at = now()
 WHERE sweep_id = :sweep_id AND run_id = :run_id AND state = 'running';
 
--- name: get_sweep
-SELECT to_jsonb(sweeps) FROM ingest.sweeps WHERE sweep_id = :sweep_id;
-
 -- name: get_unfinished_sweep
 SELECT to_jsonb(sweeps) FROM ingest.sweeps
 WHERE (source, kind, credential) = (:source, :kind, :credential) AND finished_at IS NULL;
@@ -32,9 +29,7 @@ SELECT s.source, s.kind, s.credential, l.run_id AS holder,
            SELECT finished_at FROM ingest.sweep WHERE partition_id = s.partition_id AND state = 'complete' ORDER BY sweep_id LIMIT 1
        ) AS first_completed_at,
        to_jsonb(latest) AS latest, to_jsonb(completed) AS completed,
-       (SELECT count(*) FROM ingest.product_row WHERE partition_id = s.partition_id AND is_held)
-       + (SELECT count(*) FROM ingest.price_row WHERE partition_id = s.partition_id AND is_held)
-       + (SELECT count(*) FROM ingest.stock_row WHERE partition_id = s.partition_id AND is_held) AS held
+       (SELECT to_jsonb(hold) FROM ingest.hold WHERE partition_id = s.partition_id) AS hold
 FROM ingest.partition s
 LEFT JOIN ingest.partition_locks() l USING (partition_id)
 LEFT JOIN ingest.sweeps latest
@@ -68,3 +63,12 @@ UPDATE ingest.partition
 SET watched_cron = CAST(:cron AS text), watched_since = CASE WHEN CAST(:cron AS text) IS NOT NULL THEN now() END,
     owed_since = :owed_since, is_schedule_off = CAST(:cron AS text) IS NULL
 WHERE partition_id = :partition_id AND watched_cron IS DISTINCT FROM CAST(:cron AS text);
+
+-- name: list_twin_sweeps
+SELECT to_jsonb(sweeps), to_jsonb(hold)
+FROM ingest.sweeps
+JOIN ingest.partition USING (source, kind, credential)
+LEFT JOIN ingest.hold USING (partition_id)
+WHERE (source, credential) = (:source, :credential) AND started_at = (SELECT started_at FROM ingest.sweep WHERE sweep_id = :sweep_id)
+  AND run_id = (SELECT run_id FROM ingest.sweep WHERE sweep_id = :sweep_id)
+ORDER BY kind;

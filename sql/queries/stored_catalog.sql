@@ -16,21 +16,6 @@ SELECT EXISTS (
     WHERE (source, kind, credential) = (:source, 'catalog', :credential) AND confirmed_at IS NOT NULL
 );
 
--- name: has_missed_rows
--- Whether one more full sweep would retire something. Stock that a complete list has set to 0 waits for nothing.
-SELECT EXISTS (
-    SELECT FROM ingest.partition s
-    WHERE (s.source, s.credential, s.kind) = (:source, :credential, :kind) AND (
-        EXISTS (SELECT FROM ingest.product_row WHERE partition_id = s.partition_id AND is_active AND missed_sweeps = 1)
-        OR EXISTS (SELECT FROM ingest.price_row WHERE partition_id = s.partition_id AND is_active AND missed_sweeps = 1)
-        OR EXISTS (
-            SELECT FROM ingest.stock_row
-            WHERE partition_id = s.partition_id AND is_active AND missed_sweeps = 1
-              AND (quantity IS DISTINCT FROM 0 OR s.complete_stock IS NULL)
-        )
-    )
-);
-
 -- name: has_stock
 SELECT EXISTS (SELECT FROM ingest.stock WHERE (source, credential, warehouse) = (:source, :credential, :warehouse));
 

@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from decimal import Decimal
 
 import pytest
+from ingestion_assets.sweeps.encoding import prepare_rows
+from ingestion_assets.sweeps.storage.tables import Leaver, Tables, find_rows
 from sqlalchemy import text
 
-from ingestion_assets.sweeps.encoding import prepare_rows
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, PRODUCT
 from ingestion_assets.sweeps.storage.ledger import Ledger
-from ingestion_assets.sweeps.storage.tables import Leaver, Tables, find_rows
 from resources.settings.source import Partition
 from resources.sources.rows import Price, Product, Stock
 from tests.support.mirror import Mirror, summarize

@@ -5,12 +5,12 @@ import random
 from collections import Counter
 
 import pytest
+from ingestion_assets.sweeps.known import digests, storage
+from ingestion_assets.sweeps.storage.replay import replay_quarantine
 from sqlalchemy import event
 
 from ingestion_assets.sweeps import chunks
-from ingestion_assets.sweeps.known import digests, storage
 from ingestion_assets.sweeps.repairs import approve_retirements, reset_sweep
-from ingestion_assets.sweeps.storage.replay import replay_quarantine
 from resources.errors import SweepError
 from tests.support.files import declare_file, make_list
 from tests.support.project import CATALOG, COMMERCE

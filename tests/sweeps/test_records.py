@@ -5,8 +5,8 @@ from decimal import Decimal
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-
 from ingestion_assets.sweeps.encoding import prepare_rows
+
 from ingestion_assets.sweeps.records import read_record, read_records
 from resources.connectors import open_connector
 from resources.errors import BadRecordError

@@ -3,6 +3,7 @@
 import shutil
 
 from ingestion_assets.sweeps.storage.replay import replay_quarantine
+
 from resources.database.migrations import migrate
 from resources.database.queries import SQL_DIRECTORY
 

@@ -42,10 +42,23 @@ def changes(
     consumer: Annotated[str | None, typer.Option(metavar="NAME", help="Go on from where this name stopped.")] = None,
     after: Annotated[int | None, typer.Option(metavar="N", min=0, help="The last change_id that you have.")] = None,
     snapshot: Annotated[bool, typer.Option("--snapshot", help="Start afresh: print every row as it is now.")] = False,
+    source: Annotated[str | None, typer.Option(metavar="NAME", help="Only this source's changes.")] = None,
+    command: Annotated[
+        str | None,
+        typer.Option("--exec", metavar="COMMAND", help="Feed them to this. If it succeeds, the position moves."),
+    ] = None,
+    ack: Annotated[
+        int | None, typer.Option(metavar="ID", min=0, help="Move the consumer's position to this change.")
+    ] = None,
 ) -> None:
     """Print the changes to products, prices and stock, in order, as JSON lines."""
     if (after is None) == (consumer is None and not snapshot):
         raise typer.BadParameter("Give --consumer NAME, --snapshot or both; or else --after N alone.")
-    from ingestion_assets.cli.changes import print_changes
+    if ack is not None and (consumer is None or snapshot or command):
+        raise typer.BadParameter("--ack goes with --consumer NAME alone.")
+    from ingestion_assets.cli.changes import acknowledge, print_changes
 
-    print_changes(consumer, after, snapshot=snapshot)
+    if consumer is not None and ack is not None:
+        acknowledge(consumer, ack)
+    else:
+        print_changes(consumer, after, snapshot=snapshot, source=source, command=command)

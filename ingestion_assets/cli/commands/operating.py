@@ -11,7 +11,10 @@ alerts = typer.Typer(help="Try the alert URLs.", no_args_is_help=True)
 app.add_typer(alerts, name="alerts")
 
 _Kind = Annotated[
-    KindChoice | None, typer.Option(case_sensitive=False, help="By default the catalog; for `replay`, every kind.")
+    KindChoice | None, typer.Option(case_sensitive=False, help="By default both; for `reset`, the catalog.")
+]
+_Hold = Annotated[
+    int | None, typer.Option(metavar="N", help="The number in the alert. A hold that has grown since is refused.")
 ]
 PausedBy = Annotated[str | None, typer.Option(help="Who pauses it. By default, your user name.")]
 PauseReason = Annotated[str | None, typer.Option(help="Why, for whoever finds it paused.")]
@@ -35,19 +38,42 @@ def reset(source: SourceName, kind: _Kind = None, credential: CredentialOption =
 
 
 @app.command()
-def approve(source: SourceName, kind: _Kind = None, credential: CredentialOption = None) -> None:
-    """Retire the missing rows that the mass-retire guard holds."""
-    from ingestion_assets.cli.repair import run_repair
-    from ingestion_assets.sweeps.repairs import approve_retirements
+def approve(source: SourceName, kind: _Kind = None, credential: CredentialOption = None, hold: _Hold = None) -> None:
+    """Publish the changes that the audit has held."""
+    from ingestion_assets.cli.repair import decide_hold
+    from ingestion_assets.sweeps.repairs import approve_changes
 
-    run_repair(approve_retirements, source, kind, credential)
+    decide_hold(approve_changes, source, kind, credential, hold)
+
+
+@app.command()
+def reject(source: SourceName, kind: _Kind = None, credential: CredentialOption = None, hold: _Hold = None) -> None:
+    """Drop the changes that the audit has held."""
+    from ingestion_assets.cli.repair import decide_hold
+    from ingestion_assets.sweeps.repairs import reject_changes
+
+    decide_hold(reject_changes, source, kind, credential, hold)
+
+
+@app.command()
+def undo(
+    source: SourceName,
+    kind: _Kind = None,
+    credential: CredentialOption = None,
+    since: Annotated[int | None, typer.Option(metavar="SWEEP_ID", help="That sweep and all later ones.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Take back the last sweep that changed anything. It says what will change, and asks."""
+    from ingestion_assets.cli.repair import run_undo
+
+    run_undo(source, kind, credential, since, is_confirmed=yes)
 
 
 @app.command()
 def replay(source: SourceName, kind: _Kind = None, credential: CredentialOption = None) -> None:
     """Store the quarantined records that today's mapping can read."""
     from ingestion_assets.cli.repair import run_repair
-    from ingestion_assets.sweeps.storage.replay import replay_quarantine
+    from ingestion_assets.sweeps.repairs import replay_quarantine
 
     run_repair(replay_quarantine, source, kind, credential)
 

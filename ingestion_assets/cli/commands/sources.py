@@ -1,5 +1,6 @@
 """Commands that declare, try and sweep a source."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -7,6 +8,12 @@ import typer
 from ingestion_assets.cli.commands.options import CredentialOption, KindChoice, KindOption, SourceName
 
 app = typer.Typer()
+
+
+class Kinds(StrEnum):
+    CATALOG = "catalog"
+    COMMERCE = "commerce"
+    ALL = "all"
 
 
 @app.command()
@@ -64,12 +71,22 @@ def doctor() -> None:
 
 @app.command()
 def sweep(
-    source: SourceName,
-    kind: KindOption = KindChoice.CATALOG,
+    source: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help="A source's name in the config.")] = None,
+    kind: Annotated[
+        Kinds | None, typer.Option(case_sensitive=False, help="By default the catalog; with --all, both.")
+    ] = None,
     credential: CredentialOption = None,
     full: Annotated[bool, typer.Option("--full", help="Ask for everything, not only the changes.")] = False,
+    every_source: Annotated[bool, typer.Option("--all", help="Every source, in place of one.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
 ) -> None:
     """Start or resume a sweep through Dagster, and stay until it is complete."""
+    if (source is None) != every_source:
+        raise typer.BadParameter("Give a SOURCE, or else --all.")
     from ingestion_assets.cli.sweep import sweep_in_foreground
 
-    raise typer.Exit(0 if sweep_in_foreground(source, kind.kind, credential, full=full) else 1)
+    chosen = kind or (Kinds.ALL if every_source else Kinds.CATALOG)
+    is_done = sweep_in_foreground(
+        source, None if chosen is Kinds.ALL else chosen, credential, full=full, dry_run=dry_run
+    )
+    raise typer.Exit(0 if is_done else 1)

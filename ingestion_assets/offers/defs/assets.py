@@ -2,7 +2,6 @@
 
 import dagster as dg
 
-from ingestion_assets.offers.jumps import find_mass_jumps, note_mass_jumps
 from ingestion_assets.offers.refresh import refresh_offers
 from ingestion_assets.runs.defs.helpers import TIME_LIMIT, describe_view
 from ingestion_assets.sweeps.defs.names import Names
@@ -47,10 +46,8 @@ def build_price_changes_asset(config: Config) -> dg.AssetsDefinition:
         automation_condition=_AFTER_ANY_SWEEP,
         metadata={"dagster/table_name": "ingest.price_changes"},
     )
-    def price_changes(context: dg.AssetExecutionContext, ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
+    def price_changes(ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
         """One row per move of a price: what moved, from what, and when."""
-        jumps = find_mass_jumps(ingest_database.engine, config)
-        note_mass_jumps(ingest_database.engine, config, jumps, context.run.run_id)
         with ingest_database.engine.connect() as connection:
             moves = [row._asdict() for row in connection.execute(query("offers/list_largest_moves"))]
         count = max((move.pop("moves") for move in moves), default=0)

@@ -8,6 +8,7 @@ import dagster as dg
 from ingestion_assets.operations.problems.model import Problem, Severity
 from ingestion_assets.operations.problems.review import Review
 from ingestion_assets.operations.problems.rule import Check
+from ingestion_assets.operations.problems.rules import RULES
 from ingestion_assets.runs.pauses import CODES
 from ingestion_assets.runs.words import spell_time
 
@@ -24,7 +25,8 @@ class Verdict(NamedTuple):
 
 def judge(review: Review, asset: str, check: Check) -> Verdict:
     """It covers all the asset's partitions, because the UI shows only a check's latest result."""
-    problems = [p for p in review.open_problems if p.check_name == check.name and asset in p.assets]
+    kinds = [rule.kind for rule in RULES.values() if check in rule.checks]
+    problems = [p for p in review.open_problems if p.kind in kinds and asset in p.assets and check.shows(p)]
     faults = [problem for problem in problems if problem.is_fault]
     metadata: dict[str, Any] = {check.subjects: dg.MetadataValue.text(", ".join(map(_name_subject, faults)) or "none")}
     if check.figure:
@@ -62,7 +64,7 @@ def _explain(problem: Problem, ui_url: str) -> str:
         f"{_escape(problem.headline)}. {_escape(problem.cause)} Since {spell_time(problem.since)}.",
         problem.last_error and f"Last error: {_quote(problem.last_error)}",
         problem.remedy,
-        problem.job and f"[Open {problem.job.name} in the Launchpad]({ui_url}{problem.job.path})",
+        *(f"[Open {job.name} in the Launchpad]({ui_url}{job.path})" for job in problem.jobs),
     )
     return "\n\n".join(str(paragraph) for paragraph in paragraphs if paragraph)
 

@@ -32,6 +32,7 @@ _STATE_TONES: dict[str, Tone] = {
     "failed": "warning",
     "interrupted": "warning",
     "records missing": "error",
+    "held": "error",
 }
 _PART_NAMES = {Part.DATABASE: "Database", Part.DAEMON: "Dagster daemon", Part.LOCATION: "Code location"}
 _RECENT = timedelta(days=1)

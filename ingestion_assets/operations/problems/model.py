@@ -29,7 +29,7 @@ class Job(msgspec.Struct, frozen=True):
     """The Dagster job that mends a problem, and its op's config."""
 
     name: str
-    config: dict[str, str] = {}
+    config: dict[str, str | int] = {}
 
     @property
     def path(self) -> str:
@@ -65,6 +65,8 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
     run_id: str | None = None
     sweep_id: int | None = None
     job: Job | None = None
+    other_job: Job | None = None
+    """Where a person has to choose between two."""
     figure: int = 0
     """How large it is. Its check plots this."""
     details: list[TableRow] = []
@@ -90,6 +92,10 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
         """The title as a sentence. A name at its start keeps its case."""
         starts_with_name = bool(self.subject) and self.title.startswith(self.subject) and " " not in self.subject
         return self.title if starts_with_name else self.title[0].upper() + self.title[1:]
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for job in (self.job, self.other_job) if job]
 
     @property
     def is_fault(self) -> bool:

@@ -15,12 +15,11 @@ from resources.settings.source import Partition
 def list_problems_of(partition: Partition, review: Review) -> list[Problem]:
     """The open ones: its own, its credential's and its source's."""
     asset = f"{partition.source}/{partition.kind}"
-    shared = (partition.source, f"{partition.source}/{partition.credential}")
+    shared = (partition.source, f"{partition.source}/{partition.credential}", str(replace(partition, kind="catalog")))
     return [
         problem
         for problem in review.open_problems
-        if problem.subject == str(partition)
-        or (problem.subject in shared and (asset in problem.assets or partition.kind == "commerce"))
+        if problem.subject == str(partition) or (problem.subject in shared and asset in problem.assets)
     ]
 
 

@@ -72,13 +72,14 @@ def _sort(problems: Iterable[Problem]) -> list[Problem]:
 
 
 def _complete(problem: Problem, rule: Rule, config: Config) -> Problem:
-    checked = [asset for asset in problem.assets if asset in rule.check.list_assets(config)]
+    check = next(check for check in rule.checks if check.shows(problem))
+    checked = [asset for asset in problem.assets if asset in check.list_assets(config)]
     path = f"/assets/{quote((checked or problem.assets)[0])}"
     return replace(
         problem,
         kind=rule.kind,
-        check_name=rule.check.name,
-        path=f"{path}?view=checks&checkDetail={rule.check.name}" if checked else path,
+        check_name=check.name,
+        path=f"{path}?view=checks&checkDetail={check.name}" if checked else path,
         cause=_make_readable(problem.cause),
         last_error=problem.last_error and _make_readable(problem.last_error),
     )

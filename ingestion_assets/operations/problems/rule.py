@@ -27,20 +27,22 @@ class Check:
     """The metadata key for its problems' details."""
     subjects: str = "failing"
     """The metadata key for what fails it."""
+    shows: Callable[[Problem], bool] = lambda problem: True
+    """Where a rule has several checks, whether a problem is one for this one."""
 
 
 @dataclass(frozen=True)
 class Rule:
     kind: str
     label: str
-    check: Check
+    checks: tuple[Check, ...]
     find: Finder
     recovery: str
     explain_end: EndExplainer | None
 
 
 def rule(
-    kind: str, label: str, check: Check, recovery: str, explain_end: EndExplainer | None = None
+    kind: str, label: str, check: Check | tuple[Check, ...], recovery: str, explain_end: EndExplainer | None = None
 ) -> Callable[[Finder], Rule]:
     """Declares a kind of problem by the function that finds it. That gives it a check, alerts, a metric and a status.
 
@@ -48,4 +50,4 @@ def rule(
     `recovery` says what is true once the problem is gone, and may name the `{subject}`. `explain_end` gives
     another ending where that one would not be true.
     """
-    return lambda find: Rule(kind, label, check, find, recovery, explain_end)
+    return lambda find: Rule(kind, label, check if isinstance(check, tuple) else (check,), find, recovery, explain_end)

@@ -33,7 +33,7 @@ def build_arrival_sensors(config: Config, jobs: Sequence[Any]) -> list[dg.Sensor
             if (launch := launches.get(str(partition))) and (status.unfinished or not launch.met_unfinished_sweep)
         }
         arrivals = find_arrivals(config, known)
-        busy = find_busy_partitions(context.instance, statuses) if arrivals else set()
+        busy = find_busy_partitions(context.instance, config, statuses) if arrivals else set()
         requests = []
         for partition, state in arrivals.items():
             status = statuses[partition]

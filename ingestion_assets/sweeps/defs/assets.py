@@ -1,8 +1,9 @@
 """`<source>/catalog` and `<source>/commerce`, partitioned by credential."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -20,11 +21,11 @@ from ingestion_assets.sweeps.defs.columns import VIEWS_BY_KIND, build_schema
 from ingestion_assets.sweeps.defs.metadata import describe_sweep
 from ingestion_assets.sweeps.defs.names import Names
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
-from ingestion_assets.sweeps.status import read_sweep, read_unfinished_sweep
+from ingestion_assets.sweeps.status import read_completed, read_unfinished_sweep
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from resources.cursors.store import CursorStore
 from resources.database.resource import IngestDatabase
-from resources.errors import LockLostError
+from resources.errors import LockLostError, PartitionBusyError
 from resources.settings.common import Kind
 from resources.settings.source import Partition, Source, make_identifier
 
@@ -57,10 +58,17 @@ def build_sweep_asset(source: Source, kind: Kind, aftercare: Aftercare) -> dg.As
         with aftercare(engine):
             sweep = report_plainly(lambda: _sweep(context, source, partition, engine, cursors, config))
         if sweep.state == "complete":
-            summary = read_sweep(engine, sweep.sweep_id)
-            for note in filter(None, (summary.shortfall, summary.caveat, summary.describe_missing())):
-                context.log.warning(note)
-            yield dg.MaterializeResult(asset_key=names.asset, metadata=describe_sweep(summary))
+            for summary, hold in read_completed(engine, partition, sweep.sweep_id):
+                findings = [f"Held: {finding.describe()}" for finding in (hold.findings if hold else ())]
+                missing = not hold and summary.describe_missing()
+                for note in filter(None, (summary.shortfall, summary.caveat, missing, *findings)):
+                    context.log.warning(note)
+                metadata = describe_sweep(summary)
+                if summary.kind == kind:
+                    yield dg.MaterializeResult(asset_key=names.asset, metadata=metadata)
+                else:  # The file's other kind was swept with this one.
+                    twin = dg.AssetKey([source.name, summary.kind])
+                    context.log_event(dg.AssetMaterialization(twin, None, metadata, partition.credential))
         elif sweep.not_before and sweep.not_before > datetime.now(UTC):
             context.log.warning(f"The sweep waits until {spell_time(sweep.not_before)}. {sweep.message}")
         else:
@@ -84,7 +92,25 @@ def _sweep(
     def report() -> None:
         reporter.report(lambda: read_unfinished_sweep(engine, partition).describe_progress())
 
-    with track_failures(engine, str(partition), account, context.run.run_id) as note_success:
+    twins = source.list_twins(partition)
+    with ExitStack() as stack:
+        tracked = [
+            stack.enter_context(track_failures(engine, str(twin), account, context.run.run_id)) for twin in twins
+        ]
+
+        def note_success() -> None:
+            for clear in tracked:
+                clear()
+
+        def sweep_when_free() -> Sweep:
+            """Both kinds of a file may be launched at once. The later run waits, and finds the file unchanged."""
+            while True:
+                try:
+                    return run_sweep(source, partition, engine, cursors, options)
+                except PartitionBusyError as busy:
+                    if len(twins) == 1:
+                        raise
+                    reporter.report(partial("It waits for run {}, which is reading the file.".format, busy.holder))
 
         def on_page(sweep: Sweep) -> None:
             note_success()
@@ -99,7 +125,7 @@ def _sweep(
             log=context.log,
         )
         try:
-            sweep = run_sweep(source, partition, engine, cursors, options)
+            sweep = sweep_when_free()
         except dg.DagsterExecutionInterruptedError:
             with suppress(LockLostError, SQLAlchemyError):
                 context.log.warning(f"The run was stopped. {read_unfinished_sweep(engine, partition).describe_stop()}")

@@ -9,7 +9,7 @@ from ingestion_assets.sweeps.defs.names import Names
 from ingestion_assets.sweeps.status import PartitionStatus
 from ingestion_assets.sweeps.summary import SweepSummary
 
-_COUNTS = ("pages", "records", "added", "changed", "retired", "missing", "quarantined", "duplicates", "resumes")
+_COUNTS = ("pages", "records", "added", "changed", "retired", "missing", "held", "quarantined", "duplicates", "resumes")
 _NOTES = ("shortfall", "caveat", "watermark", "total_change", "restart_reason")
 
 

@@ -58,7 +58,9 @@ def watch_schedules(instance: dg.DagsterInstance, engine: Engine, config: Config
     watch(engine, crons, config.timezone)
 
 
-def find_busy_partitions(instance: dg.DagsterInstance, statuses: Mapping[Partition, PartitionStatus]) -> set[Partition]:
+def find_busy_partitions(
+    instance: dg.DagsterInstance, config: Config, statuses: Mapping[Partition, PartitionStatus]
+) -> set[Partition]:
     """The partitions that a run holds or is about to take. Runs that a crash left STARTED are failed on the way."""
     holders = {status.holder for status in statuses.values()}
     killed = {s.latest.run_id for s in statuses.values() if s.latest and s.latest.state == "interrupted"}
@@ -69,7 +71,8 @@ def find_busy_partitions(instance: dg.DagsterInstance, statuses: Mapping[Partiti
         return Sign.LEFT_MID_WORK if run.run_id in killed else Sign.NONE
 
     live = list_live_runs(instance, lambda run: any(_sweeps(run, p) for p in statuses), read_sign, SILENCE_SECONDS)
-    return {p for p, status in statuses.items() if status.holder or any(_sweeps(run, p) for run in live)}
+    busy = [p for p, status in statuses.items() if status.holder or any(_sweeps(run, p) for run in live)]
+    return {twin for partition in busy for twin in config.list_twins(partition)}
 
 
 def find_last_run(instance: dg.DagsterInstance, status: PartitionStatus) -> dg.RunRecord | None:

@@ -33,7 +33,7 @@ def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinit
         """Resumes stopped sweeps with backoff, ends stalled ones, and starts scheduled ones that never ran."""
         watch_schedules(context.instance, ingest_database.engine, config)
         statuses = read_statuses(ingest_database.engine, config)
-        busy = find_busy_partitions(context.instance, statuses)
+        busy = find_busy_partitions(context.instance, config, statuses)
         rejected = find_rejected(ingest_database.engine, config)
         attempts = _Attempts(context.cursor)
         requests = []
@@ -44,10 +44,12 @@ def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinit
                 continue
             last_run = find_last_run(context.instance, status)
             if last_run and is_cancelled(last_run.dagster_run):
-                note_cancelled(ingest_database.engine, status)
+                for twin in config.list_twins(partition):
+                    note_cancelled(ingest_database.engine, statuses[twin])
             elif time.time() >= _find_next_attempt_time(status, last_run, attempts.count(status)):
                 attempts.add(status)
                 requests.append(request_run(config, partition))
+            busy.update(config.list_twins(partition))  # One run, or one backoff, serves both kinds of a file.
         skip_reason = None if requests else "No sweep is due to be resumed or started."
         unreported = list(find_unreported(context.instance, (statuses[p] for p in config.partitions)))
         return dg.SensorResult(requests, skip_reason, attempts.serialize(), asset_events=unreported)

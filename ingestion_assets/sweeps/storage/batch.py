@@ -1,78 +1,122 @@
-"""The records of one chunk that had to be read, gathered for one write. It does no I/O."""
+"""The changes that one transaction means to publish. Sweeps, replays, approvals and undos all go through it."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from ingestion_assets.sweeps.records import BadRecord, GoodRecord
-from ingestion_assets.sweeps.storage.entities import Entity, Key, SentRow
+import numpy as np
+from pyroaring import BitMap64
+from sqlalchemy import Connection, CursorResult
+
+from ingestion_assets.sweeps.storage.entities import ENTITIES, ENTITIES_BY_KIND, PRICE, Entity
+from ingestion_assets.sweeps.storage.stage import Seen
+from resources.cursors.store import PartitionLock
+from resources.database.arrays import read_array, spell_array, spell_values
+from resources.database.queries import query
+from resources.redaction import shorten
+
+EXAMPLES_SHOWN = 3
+
+Counts = dict[str, dict[str, int]]
+"""By entity: the rows added, changed and retired."""
 
 
-@dataclass
-class Quarantined:
-    record: BadRecord
-    precedence: int
-    """Of one sweep's records for a key, the one with the highest counts."""
-    outdated: set[str] = field(default_factory=set)
-    """What later records have given anew, as named by `Entity.name_row`, or by `Entity.name` for all of a SKU's."""
+class Effect(NamedTuple):
+    entity: str
+    action: str
+    """added, changed or removed."""
+    rows: int
+    examples: list[str]
+
+    def describe(self) -> str:
+        noun = ENTITIES[self.entity].noun + "s" * (self.rows != 1)
+        examples = "; ".join(shorten(example, 120) for example in self.examples)
+        return f"{self.rows:,} {noun} {self.action}{', such as' if self.rows > len(self.examples) else ':'} {examples}"
 
 
 class Batch:
-    def __init__(self, *, last_wins: bool, replaced: tuple[Entity, ...], set_aside: Entity | None) -> None:
-        """A record replaces its SKU's rows of the `replaced` entities. Rows of `set_aside` are gathered as lots."""
-        self._last_wins = last_wins
-        self._replaced = replaced
-        self._set_aside = set_aside
-        self._latest_by_sku: dict[str, GoodRecord] = {}
-        self._bad_by_sku: dict[str | None, list[Quarantined]] = defaultdict(list)
-        self.good: list[GoodRecord] = []
-        self.bad: list[Quarantined] = []
-        self.rows: dict[Entity, dict[Key, SentRow]] = defaultdict(dict)
-        self.places: dict[Entity, dict[Key, int]] = defaultdict(dict)
-        """In the chunk, of the first record to have each of `rows`, and in the same order."""
-        self.contested: list[int] = []
-        """The places of records that had a key twice, or shared one."""
-        self.lots: list[bytes] = []
-        self.duplicates = 0
-        self.losers: list[int] = []
-        """The fingerprints of rows that gave way to a different one."""
+    """A temporary table, which lasts until the connection's transaction ends. Fill it, `write` it, and `tell_feed`."""
 
-    def add_good(self, record: GoodRecord, place: int) -> None:
-        self.good.append(record)
-        if self._replaced:
-            self._drop_earlier_rows(record)
-        if record.sku in self._bad_by_sku:
-            for earlier in self._bad_by_sku[record.sku]:
-                earlier.outdated |= name_given(record, self._replaced)
-        for row in record.rows:
-            if row.entity is self._set_aside:
-                self.lots.append(row.encoded)
-            elif self.rows[row.entity].setdefault(row.key, row) is row:
-                self.places[row.entity][row.key] = place
-            else:
-                self._choose_between(self.rows[row.entity], row)
-                self.contested += [self.places[row.entity][row.key], place]
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._partition_ids: set[int] = set()
+        connection.exec_driver_sql(query("publish/begin").text, execution_options={"no_parameters": True})
 
-    def add_bad(self, record: BadRecord, place_in_sweep: int) -> None:
-        self.bad.append(Quarantined(record, place_in_sweep if self._last_wins else -place_in_sweep))
-        self._bad_by_sku[record.sku].append(self.bad[-1])
+    def take_landed(self, lock: PartitionLock, last_page: int, sweep_id: int | None, seen: Seen) -> int:
+        """Returns how many of the landed rows had a key that the sweep had met before."""
+        values, duplicates = {"page": last_page, "sweep_id": sweep_id}, 0
+        for name, has_rows in self.execute("publish/list_landed", lock, **values).all():
+            entity = ENTITIES[name]
+            if not has_rows:
+                if self.execute("publish/take_closings", lock, entity, **values).rowcount and entity is PRICE:
+                    self.execute("publish/replace_tiers", lock, cause="withdrawn", is_whole=True, **values)
+                continue
+            landed, packed_ids = self.execute("publish/take_rows", lock, entity, **values).one()
+            ids = read_array(packed_ids)
+            if again := seen.add(ids):
+                self.execute("publish/drop_repeats", lock, ids=spell_array(list(again)), **values)
+            if sweep_id:
+                self.execute("publish/note_seen", lock, entity, **values)
+            duplicates += landed - len(ids) + len(again)
+        return duplicates
 
-    def _choose_between(self, rows: dict[Key, SentRow], later: SentRow) -> None:
-        self.duplicates += 1
-        earlier = rows[later.key]
-        if later.encoded != earlier.encoded:
-            rows[later.key], loser = (later, earlier) if self._last_wins else (earlier, later)
-            self.losers.append(loser.fingerprint)
+    def take_staged(self, lock: PartitionLock, *, is_held: bool) -> None:
+        self.execute("publish/take_staged", lock, is_held=is_held)
 
-    def _drop_earlier_rows(self, record: GoodRecord) -> None:
-        earlier = self._latest_by_sku.get(record.sku)
-        self._latest_by_sku[record.sku] = record
-        for row in earlier.rows if earlier else ():
-            if row.entity in self._replaced and self.rows[row.entity].pop(row.key, None) is not None:
-                del self.places[row.entity][row.key]
-                self.duplicates += 1
-                self.losers.append(row.fingerprint)
+    def list_active(self, lock: PartitionLock, entity: Entity, below_id: int) -> BitMap64:
+        """The ids of the stored rows."""
+        ids = BitMap64()
+        statement = entity.query("publish/list_active").execution_options(yield_per=1)
+        for packed in self.connection.scalars(statement, {"partition_id": lock.partition_id, "below_id": below_id}):
+            ids.update(np.frombuffer(packed, ">i8").tolist())
+        return ids
 
+    def list_rows(self, lock: PartitionLock, entity: Entity, skus: Iterable[str]) -> Sequence[Any]:
+        """The stored rows of these SKUs, closed ones included."""
+        return self.execute("publish/list_rows", lock, entity, skus=spell_values(list(skus))).all()
 
-def name_given(record: GoodRecord, replaced: tuple[Entity, ...]) -> set[str]:
-    """What the record gives anew, so that an older record of its SKU has no say in it."""
-    return {entity.name for entity in replaced} | {row.entity.name_row(row.key) for row in record.rows}
+    def withdraw(
+        self, lock: PartitionLock, entity: Entity, ids: Iterable[int], cause: str, spared_skus: Iterable[str] = ()
+    ) -> int:
+        """Close stored rows, or set them to 0 in a complete stock list. Returns how many that would change."""
+        if not (listed := list(ids)):
+            return 0
+        values = {"ids": spell_array(listed), "cause": cause, "spared_skus": spell_values(list(spared_skus))}
+        return self.execute("publish/withdraw", lock, entity, **values).rowcount
+
+    def doubt(self, lock: PartitionLock, condition: str, misses: int | None = None) -> None:
+        """Leave the stored rows unconfirmed, where the batch has a change that meets the condition."""
+        ids = f"ARRAY(SELECT id FROM pg_temp.batch WHERE partition_id = :partition_id AND {condition})"
+        for entity in self._list_entities(lock):
+            self.connection.execute(
+                entity.query("publish/doubt", ids=ids), {"partition_id": lock.partition_id, "misses": misses}
+            )
+
+    def summarize(self, lock: PartitionLock) -> list[Effect]:
+        return [Effect(*row) for row in self.execute("publish/summarize", lock, examples=EXAMPLES_SHOWN)]
+
+    def write(self, lock: PartitionLock, sweep_id: int | None) -> Counts:
+        """The rows and their history. `sweep_id` is None for what a person does."""
+        counts = {
+            entity.name: {"added": 0, "changed": 0, "retired": 0} for entity in ENTITIES_BY_KIND[lock.partition.kind]
+        }
+        for entity in self._list_entities(lock):
+            counts[entity.name] = self.execute("publish/write", lock, entity, sweep_id=sweep_id).one()._asdict()
+        return counts
+
+    def tell_feed(self) -> None:
+        """Call it last, since every other source waits for the feed until this transaction ends."""
+        if self.connection.scalar(query("publish/has_changes")):
+            self.connection.execute(query("publish/copy_first_values"))
+            last_id = self.connection.scalar(query("changes/lock"))
+            self.connection.execute(query("publish/add_neighbours"), {"partition_ids": list(self._partition_ids)})
+            self.connection.execute(query("publish/tell_feed"), {"last_id": last_id})
+
+    def execute(
+        self, name: str, lock: PartitionLock, entity: Entity | None = None, /, **values: Any
+    ) -> CursorResult[Any]:
+        self._partition_ids.add(lock.partition_id)
+        statement = entity.query(name) if entity else query(name)
+        return self.connection.execute(statement, {"partition_id": lock.partition_id, **values})
+
+    def _list_entities(self, lock: PartitionLock) -> Iterator[Entity]:
+        return map(ENTITIES.__getitem__, self.execute("publish/list_entities", lock).scalars().all())

@@ -1,6 +1,5 @@
-"""The three tables that sweeps fill. They share the queries in `sql/queries/rows.sql`."""
+"""The three tables that sweeps fill. They share their queries."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
@@ -13,66 +12,60 @@ from resources.database.queries import query
 from resources.settings.common import Kind
 from resources.sources.rows import Price, Product, Row, Stock
 
-Key = tuple[Any, ...]
-"""A SKU, and then what tells its rows apart: a warehouse, or a price type and a minimum quantity."""
-
-_TYPES_BESIDES_TEXT = {
-    "attributes": "jsonb",
-    **dict.fromkeys(("on_request", "vat_included"), "boolean"),
-    **dict.fromkeys(("amount", "quantity", "min_quantity", "vat_rate", "pack_size", "order_multiple"), "numeric"),
+_CHANGE_VALUES = """price_type warehouse is_active name brand article barcode attributes amount amount_text currency
+    on_request vat_included vat_rate min_quantity quantity quantity_text warehouse_name unit pack_size order_multiple"""
+"""The fields of the SQL type that holds a row of any entity, in order."""
+_AS_CHANGE_VALUE = {
+    "is_active": "true",
+    "warehouse": "nullif(warehouse, '')",
+    "attributes": "coalesce(attributes, jsonb_build_object())",
+    "on_request": "coalesce(on_request, false)",
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Entity:
     name: str
+    noun: str
     row_type: type[Row]
     keys: tuple[str, ...]
-    get_key: Callable[[Any], Key]
+    """A SKU, and then what tells its rows apart."""
 
-    def name_row(self, key: Key) -> str:
+    def name_row(self, *key: Any) -> str:
         """Tells a row from the others of its SKU, in a form that can be stored."""
-        parts = [part.normalize() if isinstance(part, Decimal) else part for part in key[1:]]
+        parts = [part.normalize() if isinstance(part, Decimal) else part for part in key[1 : len(self.keys)]]
         return msgspec.json.encode([self.name, *parts]).decode()
 
     @cache  # noqa: B019 (there are three entities, and they live as long as the process)
     def query(self, name: str, **fragments: str) -> TextClause:
-        values = [field for field in self.row_type.__struct_fields__ if field not in self.keys]
+        columns = self.row_type.__struct_fields__
+        values = [column for column in columns if column not in self.keys]
+        fields = [
+            _AS_CHANGE_VALUE.get(field, field) if field in (*columns, "is_active") else "NULL"
+            for field in _CHANGE_VALUES.split()
+        ]
         return query(
-            f"rows/{name}",
+            name,
             entity=self.name,
+            columns=", ".join(columns),
+            parameters=", ".join(f":{column}" for column in columns),
+            unnested=", ".join(f"unnest({column}) AS {column}" for column in columns),
             keys=", ".join(self.keys),
+            batch_keys=", ".join(("sku", "part", "min_quantity")[: len(self.keys)]),
+            part=f"coalesce({self.keys[1]}, '')" if self.keys[1:] else "''",
+            min_quantity="min_quantity" if self.keys[2:] else "CAST(NULL AS numeric)",
             values=", ".join(values),
-            new_values=", ".join(f"new.{column}" for column in values),
-            old_values=", ".join(f"old.{column}" for column in values),
-            unnested=", ".join(map(_unnest, [*self.keys, *values])),
+            old_values=", ".join(f"(old_values).{column}" for column in values),
+            new_values=", ".join(f"(new_values).{column}" for column in values),
+            as_change_values=f"CAST(ROW({', '.join(fields)}) AS ingest.change_values)",
             **fragments,
         )
 
 
-class SentRow(msgspec.Struct, frozen=True, gc=False):
-    """A row, with all that storing it takes. That is worked out while PostgreSQL is busy with the page before."""
+PRODUCT = Entity("product", "product", Product, ("sku",))
+PRICE = Entity("price", "price", Price, ("sku", "price_type", "min_quantity"))
+STOCK = Entity("stock", "stock row", Stock, ("sku", "warehouse"))
 
-    row: Row
-    entity: Entity
-    key: Key
-    fingerprint: int
-    """The digest of `encoded`."""
-    encoded: bytes
-    """As JSON."""
-
-
-def _unnest(column: str) -> str:
-    return f"unnest(CAST(:{column} AS {_TYPES_BESIDES_TEXT.get(column, 'text')}[]))"
-
-
-def _get_price_key(row: Price) -> Key:
-    return str(row.sku), str(row.price_type), None if row.min_quantity is None else Decimal(str(row.min_quantity))
-
-
-PRODUCT = Entity("product", Product, ("sku",), lambda row: (row.sku,))
-PRICE = Entity("price", Price, ("sku", "price_type", "min_quantity"), _get_price_key)
-STOCK = Entity("stock", Stock, ("sku", "warehouse"), lambda row: (str(row.sku), str(row.warehouse)))
-
+ENTITIES = {entity.name: entity for entity in (PRODUCT, PRICE, STOCK)}
 ENTITIES_BY_KIND: dict[Kind, tuple[Entity, ...]] = {"catalog": (PRODUCT,), "commerce": (PRICE, STOCK)}
-ENTITY_BY_ROW_TYPE = {entity.row_type: entity for entity in (PRODUCT, PRICE, STOCK)}
+ENTITY_BY_ROW_TYPE = {entity.row_type: entity for entity in ENTITIES.values()}

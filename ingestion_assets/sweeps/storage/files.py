@@ -1,4 +1,4 @@
-"""Remembers which file a sweep read, and how old it was."""
+"""Remembers which version of a file a sweep read, and how old it was."""
 
 import json
 from datetime import datetime
@@ -32,6 +32,16 @@ def note_file(lock: PartitionLock, sweep_id: int, file: SweptFile, secrets: Secr
         lock.connection.execute(
             query("files/keep_quarantine"), {"partition_id": lock.partition_id, "sweep_id": sweep_id}
         )
+
+
+def is_refused(lock: PartitionLock, digest: str, settings: dict[str, str]) -> bool:
+    values = {"partition_id": lock.partition_id, "digest": digest, "settings": json.dumps(settings)}
+    return bool(lock.connection.scalar(query("files/is_refused"), values))
+
+
+def may_be_cut(lock: PartitionLock, file: SweptFile) -> bool:
+    values = {"partition_id": lock.partition_id}
+    return file.ends_line is False and bool(lock.connection.scalar(query("files/has_ended_line"), values))
 
 
 def read_files(engine: Engine) -> dict[Partition, StoredFile]:

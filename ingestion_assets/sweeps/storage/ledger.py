@@ -1,14 +1,14 @@
 """A sweep's own record, from its start to its end, however many runs that takes."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from resources.cursors.boundary import PageBoundary
-from resources.cursors.store import Cursor, CursorStore, PartitionLock
+from sqlalchemy import Connection
+
+from resources.cursors.store import CursorStore, PartitionLock
 from resources.database.queries import query
 
 
@@ -25,7 +25,6 @@ class Sweep:
     started_at: datetime
     finished_at: datetime | None
     not_before: datetime | None
-    confirmed_at: datetime | None
     message: str | None
     restart_reason: str | None
     resumed_from: int | None
@@ -45,26 +44,16 @@ class Sweep:
     skipped_parents: int
     evidence: dict[str, Any] | None
     counts: dict[str, dict[str, int]] | None
-
-    def spell_counts_with(self, more: Mapping[str, Mapping[str, int]]) -> str | None:
-        """As JSON. They stay unknown for a sweep that an earlier release began."""
-        if self.counts is None:
-            return None
-        sums = {entity: Counter(counts) for entity, counts in self.counts.items()}
-        for entity, counts in more.items():
-            sums.setdefault(entity, Counter()).update(counts)
-        return json.dumps(sums)
+    held: int
+    verdict: str | None
 
 
-@dataclass
-class Absences:
-    """What became of the rows that a full sweep lacked."""
-
-    missing: int = 0
-    """For the first time, and still as they were."""
-    zeroed: int = 0
-    retired: dict[str, int] = field(default_factory=dict)
-    """By entity."""
+def add_counts(
+    connection: Connection, sweep_id: int, counts: Mapping[str, Mapping[str, int]], duplicates: int = 0
+) -> None:
+    """`counts` are by entity and action."""
+    values = {"sweep_id": sweep_id, "counts": json.dumps(counts), "duplicates": duplicates}
+    connection.execute(query("sweeps/add_counts"), values)
 
 
 class Ledger:
@@ -74,7 +63,8 @@ class Ledger:
         self._cursors = cursors
         self._lock = lock
 
-    def get(self, sweep_id: int) -> Sweep:
+    def get(self, sweep_id: int | None = None) -> Sweep:
+        """By default, the newest."""
         return Sweep(**self._execute("get", sweep_id=sweep_id).mappings().one())
 
     def find_seed(self, settings: dict[str, str], full_every_days: float) -> str | None:
@@ -99,44 +89,31 @@ class Ledger:
     def resume(self, sweep_id: int, stale_threshold_seconds: int) -> None:
         self._execute("resume", sweep_id=sweep_id, stale_threshold_seconds=stale_threshold_seconds)
 
-    def record_page(self, sweep: Sweep, following: PageBoundary, **page: Any) -> Sweep:
-        """Returns the sweep with that page."""
-        changed = self._execute("record_page", sweep_id=sweep.sweep_id, **page).mappings().one()
-        self._cursors.save(self._lock, Cursor(sweep.sweep_id, following))
-        return replace(sweep, **changed)
-
     def note_wait(self, waiting_for: str | None) -> None:
         self._execute("note_wait", waiting_for=waiting_for)
 
     def stop(self, state: str, message: str, not_before: datetime | None = None) -> None:
         self._execute("stop", state=state, message=message, not_before=not_before)
 
-    def complete(
-        self, sweep: Sweep, watermark: str | None, absences: Absences, shortfall: str | None, caveat: str | None
-    ) -> None:
-        counts = {entity: {"retired": rows} for entity, rows in absences.retired.items()}
-        if absences.zeroed:
-            counts["stock"]["changed"] = absences.zeroed
-        self._execute(
-            "complete",
-            sweep_id=sweep.sweep_id,
-            counts=sweep.spell_counts_with(counts),
-            watermark=watermark,
-            shortfall=shortfall,
-            caveat=caveat,
-            missing=absences.missing,
-            changed=absences.zeroed,
-            retired=sum(absences.retired.values()),
-        )
-        self._finish(sweep.sweep_id, "complete", None)
+    def complete(self, sweep_id: int, **outcome: Any) -> None:
+        """The query `sweeps/complete` names the rest of the arguments."""
+        self._execute("complete", sweep_id=sweep_id, **outcome)
+        self._finish(sweep_id, "complete", outcome["message"])
         self.forget_details(is_forced=False)
 
     def forget_details(self, *, is_forced: bool) -> None:
-        self._execute("forget_details", is_forced=is_forced)
+        if not self._lock.is_dry_run:  # Its transaction would block the connections that save details.
+            self._execute("forget_details", is_forced=is_forced)
 
     def give_up(self, sweep_id: int, reason: str, state: str = "abandoned") -> None:
-        """Drop the cursor. The rows that the sweep stored stay, and the next sweep is a full one."""
+        """Drop the cursor. The rows that the sweep published stay, and the next sweep is a full one."""
         self._finish(sweep_id, state, reason)
+
+    def give_up_unfinished(self, reason: str) -> bool:
+        """Returns whether there was such a sweep."""
+        if cursor := self._cursors.get(self._lock.partition):
+            self.give_up(cursor.sweep_id, reason)
+        return cursor is not None
 
     def _finish(self, sweep_id: int, state: str, message: str | None) -> None:
         self._execute("finish", sweep_id=sweep_id, state=state, message=message)

@@ -1,57 +1,22 @@
-"""Adds up the lots of one product in one warehouse. They wait apart from the stock until their sum is known."""
+"""Adds up the lots of one product in one warehouse."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Context, Decimal
 from functools import reduce
 
-import msgspec
+from resources.sources.rows import Row, Stock
 
-from ingestion_assets.sweeps.encoding import prepare_rows
-from ingestion_assets.sweeps.records import GoodRecord
-from ingestion_assets.sweeps.storage.entities import Key, SentRow
-from ingestion_assets.sweeps.storage.tables import join_json
-from resources.cursors.store import PartitionLock
-from resources.database.queries import query
-from resources.sources.rows import Stock
-
-_SUMS_AT_A_TIME = 1000
 _EXACT = Context(prec=99)
-_DECODER = msgspec.json.Decoder(Stock)
 
 
-class Lots:
-    """One sweep's lots. They go when its cursor does."""
-
-    def __init__(self, lock: PartitionLock, sweep_id: int) -> None:
-        self._connection = lock.connection
-        self._sweep = {"sweep_id": sweep_id}
-
-    def set_aside(self, lots: Sequence[bytes], spared_skus: Sequence[str]) -> None:
-        """`spared_skus` had a lot quarantined, so they get no sum."""
-        values = {"lots": join_json(lots), "spared_skus": list(spared_skus)}
-        self._connection.execute(query("lots/set_aside"), self._sweep | values)
-
-    def list_sums(self) -> Iterator[dict[Key, SentRow]]:
-        if not self._connection.scalar(query("lots/has_any"), self._sweep):
-            return
-        statement = query("lots/list").execution_options(yield_per=_SUMS_AT_A_TIME)
-        for groups in self._connection.scalars(statement, self._sweep).partitions(_SUMS_AT_A_TIME):
-            sums = (add_up([_DECODER.decode(lot) for lot in lots]) for lots in groups)
-            yield {row.key: row for row in prepare_rows(sums)}
-
-
-def add_up_within(record: GoodRecord) -> GoodRecord:
+def add_up_within(rows: list[Row]) -> list[Row]:
     """For a record that holds all its SKU's lots."""
-    others: list[SentRow] = []
-    lots_by_key: dict[Key, list[Stock]] = defaultdict(list)
-    for sent in record.rows:
-        if isinstance(sent.row, Stock):
-            lots_by_key[sent.key].append(sent.row)
-        else:
-            others.append(sent)
-    sums = map(add_up, lots_by_key.values())
-    return GoodRecord(record.sku, [*others, *prepare_rows(sums)])
+    lots_by_key: dict[tuple[str, str], list[Stock]] = defaultdict(list)
+    for row in rows:
+        if isinstance(row, Stock):
+            lots_by_key[row.sku, row.warehouse].append(row)
+    return [*(row for row in rows if not isinstance(row, Stock)), *map(add_up, lots_by_key.values())]
 
 
 def add_up(lots: Sequence[Stock]) -> Stock:

@@ -68,12 +68,13 @@ class OpenCopy:
             self.close()
             raise UnreadableFileError(f"{copy.name} lists no products, so it is taken for a failed export.")
 
-    def read_page(self) -> FetchResult:
+    def read_page(self, listing: str) -> FetchResult:
         records = self._take_records()
         self.position += len(records)
         if self.position > MAX_RECORDS:
             raise UnreadableFileError(f"{self.copy.name} is over the limit of {MAX_RECORDS:,} records. Split it.")
-        marker = mark(self.copy, len(records), is_last=not self._ahead, skipped=dict(self.notes.skipped))
+        notes = {f"{listing}skipped": dict(self.notes.skipped), f"{listing}ends_line": self.notes.ends_line}
+        marker = mark(self.copy, len(records), is_last=not self._ahead, **notes)
         marker = replace(marker, is_snapshot=True, has_only_changes=self.notes.has_only_changes)
         return FetchResult(records, marker, self.notes.deleted_skus if marker.is_last else ())
 
@@ -98,7 +99,7 @@ class OpenCopy:
         return LightRecords(records) if len(records) > PAGE_RECORDS else records
 
 
-def mark(copy: Copy, record_count: int, *, is_last: bool, skipped: dict[str, int] | None) -> PageMarker:
-    """`skipped` is None for a file that was not read."""
-    extra = {"file": msgspec.to_builtins(copy), "skipped": skipped}
+def mark(copy: Copy, record_count: int, *, is_last: bool, **notes: Any) -> PageMarker:
+    """A file that was not read has no notes."""
+    extra = {"file": msgspec.to_builtins(copy), **notes}
     return PageMarker(record_count=record_count, is_last=is_last, is_stable=True, extra=extra)

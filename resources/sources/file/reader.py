@@ -21,6 +21,8 @@ class Notes:
     """Rows that are no products, by what they are."""
     deleted_skus: list[str] = field(default_factory=list)
     has_only_changes: bool = False
+    ends_line: bool | None = None
+    """Whether a CSV ends its last line."""
     warnings: list[str] = field(default_factory=list)
 
 

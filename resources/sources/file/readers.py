@@ -35,6 +35,11 @@ def build_reader(settings: FileSettings, kind: Kind) -> Reader:
     return FeedReader(settings, kind) if settings.format in FEEDS else RecordReader(settings, kind)
 
 
+def is_read_once(settings: FileSettings) -> bool:
+    """Whether the catalog's records serve commerce too."""
+    return settings.has_same_records and (settings.format not in FEEDS or FEEDS[settings.format].serves_both_kinds)
+
+
 class FeedReader(Reader):
     """A named format."""
 

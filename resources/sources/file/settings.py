@@ -237,6 +237,21 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
             return block if (mine.url, mine.member) == (its.url, its.member) else None
         return None
 
+    @property
+    def has_twins(self) -> bool:
+        return bool(self.catalog and self.commerce) and len({self.get_options(kind).url for kind in KINDS}) == 1
+
+    @property
+    def has_same_records(self) -> bool:
+        """Whether both kinds open their one file in the same way, and take the same rows or elements for records."""
+
+        def describe(kind: Kind) -> Any:
+            block = getattr(self, kind)
+            key = block.fields.sku if self.format == "table" else getattr(block, "records", None)
+            return self.get_options(kind).model_dump(warnings=False), key
+
+        return self.has_twins and describe("catalog") == describe("commerce")
+
     def list_borrowed(self, kind: Kind) -> dict[str, Any]:
         twin = self.find_twin(kind)
         if isinstance(twin, TableCatalogSettings | TableCommerceSettings):

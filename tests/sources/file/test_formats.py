@@ -4,11 +4,11 @@ import json
 
 import pytest
 import yaml
+from ingestion_assets.sweeps.storage.replay import replay_quarantine
 
 from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.spreadsheet import build_spreadsheet_shop
 from ingestion_assets.demo.web import serve
-from ingestion_assets.sweeps.storage.replay import replay_quarantine
 from resources.errors import SweepError
 from resources.packaged import PACKAGED_FILES
 from tests.sources.file.test_versions import make_zip

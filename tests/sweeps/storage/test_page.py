@@ -4,11 +4,11 @@ from contextlib import ExitStack
 from decimal import Decimal
 
 import pytest
-
 from ingestion_assets.sweeps.chunks import Chunker
 from ingestion_assets.sweeps.storage.knowledge import Knowledge
-from ingestion_assets.sweeps.storage.ledger import Ledger
 from ingestion_assets.sweeps.storage.page import PageWriter
+
+from ingestion_assets.sweeps.storage.ledger import Ledger
 from resources.connectors import open_connector
 from resources.errors import SweepError
 from tests.support.changes import ChangeFeed

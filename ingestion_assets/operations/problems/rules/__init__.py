@@ -1,12 +1,12 @@
 """Every kind of problem. To add one, write a function with `@rule` in the module for its subject."""
 
 from ingestion_assets.operations.problems.rule import Check, Rule
-from ingestion_assets.operations.problems.rules import access, codes, files, freshness, goods, records
+from ingestion_assets.operations.problems.rules import access, codes, files, freshness, goods, holds, records
 from resources.config.loaded import Config
 
 RULES = {
     value.kind: value
-    for module in (freshness, files, access, records, codes, goods)
+    for module in (freshness, files, access, holds, records, codes, goods)
     for value in vars(module).values()
     if isinstance(value, Rule)
 }
@@ -15,7 +15,7 @@ RULES = {
 def list_checks(config: Config) -> dict[str, list[Check]]:
     """By asset."""
     by_asset: dict[str, list[Check]] = {}
-    for check in dict.fromkeys(rule.check for rule in RULES.values()):
+    for check in dict.fromkeys(check for rule in RULES.values() for check in rule.checks):
         for asset in check.list_assets(config):
             by_asset.setdefault(asset, []).append(check)
     return by_asset

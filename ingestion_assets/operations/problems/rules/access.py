@@ -7,7 +7,7 @@ from ingestion_assets.operations.problems.assets import NEW, REPEAT, if_marking,
 from ingestion_assets.operations.problems.model import Alerting, Job, Problem, Severity
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.operations.problems.rule import Check, rule
-from ingestion_assets.runs.failures import Failure
+from ingestion_assets.runs.failures import IN_FILE, Failure
 from ingestion_assets.runs.pauses import CODES
 from ingestion_assets.runs.rejections import NO_NEW_TRY
 from ingestion_assets.runs.words import spell_count, spell_time
@@ -25,22 +25,27 @@ _NEW_SECRET = "Put the right secret in `.env`, and it is tried by itself."
 
 @rule("failing", "failed", RUN_ERRORS, "{subject} saves pages again")
 def find_failing_sweeps(overview: Overview) -> Iterator[Problem]:
-    """It sends no alert: how long a supplier may be down is for `stale_threshold_seconds` to say."""
+    """How long a supplier may be down is for `stale_threshold_seconds` to say, so only a bad file alerts."""
     for status in overview.configured:
         partition = status.partition
-        if (failure := overview.find_failure([str(partition)])) and failure.kind == "error":
+        twins = overview.config.list_twins(partition)
+        failures = {twin: overview.find_failure([str(twin)], "error") for twin in twins}
+        if (failure := failures[partition]) and partition == next(filter(failures.get, twins)):
+            is_in_file = IN_FILE in failure.details
             retry = "It is tried again by itself, at least every 30 minutes; to try now, materialize the partition."
+            remedy = f"Mend the mapping, or ask the supplier for a sound file. {retry}" if is_in_file else retry
             yield Problem(
                 subject=str(partition),
-                title=f"{partition} is failing",
+                title=f"the file of {partition.source} cannot be read" if is_in_file else f"{partition} is failing",
                 cause=f"{_count_runs(failure)} {status.describe_age()}",
-                remedy=status.pause.remedy if status.pause else retry,
+                remedy=status.pause.remedy if status.pause else remedy,
                 since=failure.first_failed_at,
-                assets=[name_asset(partition)],
-                severity=Severity.WARNING,
+                assets=list(map(name_asset, twins)),
+                severity=Severity.ERROR if is_in_file else Severity.WARNING,
                 last_error=failure.message,
                 run_id=failure.run_id,
-                alerting=Alerting.SILENT,
+                alerting=Alerting.AT_ONCE if is_in_file else Alerting.SILENT,
+                muted_because=status.pause.cause if status.pause and is_in_file else None,
             )
 
 

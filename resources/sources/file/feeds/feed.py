@@ -39,6 +39,8 @@ class Feed(ABC):
 
     name: ClassVar[str]
     row_rules: ClassVar[RowRules]
+    serves_both_kinds: ClassVar[bool] = False
+    """Whether its records are the same for the catalog and for commerce."""
 
     def __init__(
         self, file: IO[bytes], kind: Kind, encoding: str | None = None, catalog: Catalog | None = None

@@ -34,6 +34,7 @@ _COMMA_AND_THREE_DIGITS = re.compile(r"[1-9]\d{0,2},\d{3}")
 class GoogleMerchantFeed(Feed):
     name = "google_merchant"
     row_rules = RowRules(whole=(Price, Stock))
+    serves_both_kinds = True
 
     def __iter__(self) -> Iterator[Record]:
         has_list = has_products = has_news = False

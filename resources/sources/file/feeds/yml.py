@@ -39,6 +39,7 @@ _VAT = re.compile(r"VAT_(\d\d?)(?:_1\d\d)?|(\d\d?) ?%", re.IGNORECASE | re.ASCII
 class YmlFeed(Feed):
     name = "yml"
     row_rules = RowRules(whole=(Price, Stock))
+    serves_both_kinds = True
 
     def __iter__(self) -> Iterator[Record]:
         categories: dict[str, tuple[str | None, str | None]] = {}
@@ -57,9 +58,8 @@ class YmlFeed(Feed):
                 if re.fullmatch(r"1([.,]0*)?", element.get("@rate", "")):
                     main_currency = main_currency or element.get("@id")
             else:
-                if self._kind == "commerce":
-                    element["currencyId"] = find_text(element, "currencyId", "currency") or main_currency
-                elif names := _name_category(categories, find_text(element, "categoryId")):
+                element["currencyId"] = find_text(element, "currencyId", "currency") or main_currency
+                if names := _name_category(categories, find_text(element, "categoryId")):
                     element["category_path"] = names
                 yield element
         if not has_offers:

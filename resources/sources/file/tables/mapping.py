@@ -19,7 +19,7 @@ from resources.sources.file.tables.cells import (
     read_percentage,
     read_price,
 )
-from resources.sources.file.tables.records import PROBLEM, ROW
+from resources.sources.file.tables.records import AMOUNT_PROBLEM, PROBLEM, ROW
 from resources.sources.file.tables.settings import Column, TableFields
 from resources.sources.file.tables.titles import is_row_number, simplify
 from resources.sources.lines import Lines
@@ -54,7 +54,7 @@ class TableMapping(ABC):
     def parse_lines(self, lines: Lines) -> None: ...
 
     def _read_lone_columns(self, lines: Lines) -> dict[str, list[Any]]:
-        lines.apply(_refuse_problem, lines.records)
+        lines.apply(_refuse_problem, lines.records, PROBLEM)
         return {field: _read_column(lines, field, column) for field, column in self._lone_columns.items()}
 
 
@@ -64,7 +64,7 @@ class TableCatalogMapping(TableMapping):
     def __init__(self, catalog: TableCatalogSettings, commerce: TableCommerceSettings | None) -> None:
         super().__init__(catalog.fields)
         mapped = [*catalog.fields.list_columns(), *(commerce.fields.list_columns() if commerce else ())]
-        left_out = {ROW, *(simplify(str(column.key)) for column in mapped)}
+        left_out = {ROW, simplify(AMOUNT_PROBLEM), *(simplify(str(column.key)) for column in mapped)}
         left_out |= {simplify(json.loads(title)) for title in catalog.ignore}
         self._is_attribute = lru_cache(None)(lambda title: simplify(title) not in left_out and not is_row_number(title))
 
@@ -89,6 +89,7 @@ class TableCommerceMapping(TableMapping):
         self.row_rules = describe_rows(self._shared)
 
     def parse_lines(self, lines: Lines) -> None:
+        lines.apply(_refuse_problem, lines.records, AMOUNT_PROBLEM)
         columns = self._read_lone_columns(lines)
         currencies = [self._currency] * len(lines)
         if "currency" in columns:
@@ -139,6 +140,6 @@ def _get_cell(record: Record, key: str) -> Any:
         raise BadRecordError(f"The row was kept without `{key}`. The next sweep reads it with that.") from None
 
 
-def _refuse_problem(record: Record) -> None:
-    if PROBLEM in record:
-        raise BadRecordError(record[PROBLEM])
+def _refuse_problem(record: Record, key: str) -> None:
+    if key in record:
+        raise BadRecordError(record[key])

@@ -40,23 +40,28 @@ class TableReader(Reader):
         block, twin = getattr(settings, kind), settings.find_twin(kind)
         catalog, commerce = (block, twin) if kind == "catalog" else (twin, block)
         self._options = settings.get_options(kind)
+        own, other = list(block.fields.list_columns()), list(twin.fields.list_columns()) if twin else []
+        serves_both = settings.has_same_records
         self._wanted = Wanted(
-            required=list(block.fields.list_columns()),
-            optional=list(twin.fields.list_columns()) if twin else [],
+            required=own + [column for column in other if column not in own] if serves_both else own,
+            optional=[] if serves_both else other,
             sku=[column for column in block.fields.sku if column.key],
             amounts=commerce.fields.list_amounts() if commerce else [],
             has_name=bool(catalog and catalog.fields.name),
-            knows_decimal_mark=kind == "catalog" or bool(commerce.decimal_separator),
+            knows_decimal_mark=not commerce or bool(commerce.decimal_separator),
         )
         self._mapping: TableMapping = (
             TableCatalogMapping(catalog, commerce) if kind == "catalog" else TableCommerceMapping(commerce)
         )
         self.row_rules = self._mapping.row_rules
-        self._rows_in_a_record = 1 if kind == "catalog" else len(block.fields.price) + len(block.fields.quantity)
+        self._rows_in_a_record = max(1, len(commerce.fields.list_amounts()) if commerce else 0)
 
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
         text = TextOptions(self._options.encoding, self._options.delimiter, self._options.quote)
         sheets = open_table(name, file, text, lambda rows: self._find_header(rows) is not None)
+        if not any(sheet.name for sheet in sheets):
+            file.seek(max(file.seek(0, 2) - 4, 0))
+            notes.ends_line = file.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
         # Every sheet is checked before the first record is given, so that a missing column stores nothing.
         for sheet, sample, header in self._choose_sheets(name, sheets, notes):
             assert header is not None

@@ -15,6 +15,8 @@ from resources.sources.file.tables.titles import is_row_number
 ROW = "#row"
 PROBLEM = "#problem"
 """Why the row cannot be stored, if that shows only beside the other rows."""
+AMOUNT_PROBLEM = "#amount problem"
+"""The same, if it concerns only its prices and stock."""
 
 _TOTAL = re.compile(
     r"(?:итого|всего|разом|всього)(?:\W*$|[:,\s])|(?:grand |sub)?total(?:\W*$|:|\s+for\s)", re.IGNORECASE
@@ -109,6 +111,11 @@ class SheetRecords:
             record[ROW] = number
             if problem := self._find_problem(row, cells):
                 record[PROBLEM] = problem
+            elif layout.has_decimal_comma and _has_ambiguous_amount(cells, layout.amounts):
+                record[AMOUNT_PROBLEM] = (
+                    "A number is ambiguous: other rows have a decimal comma, so its point may mark thousands. "
+                    'Set commerce.decimal_separator to "," or ".".'
+                )
             yield record
 
     def _classify(self, cells: list[Cell], *, is_first: bool) -> str | None:
@@ -166,14 +173,14 @@ class SheetRecords:
             return "The row has more cells than the header, so its columns are shifted. Quotes are missing from a text."
         elif len(row) < layout.width and layout.header.titles and layout.short_rows.has_lost_a_cell(row):
             return "The row has fewer cells than the header, and its columns may be shifted. A delimiter is missing."
-        if layout.has_decimal_comma:
-            for index in layout.amounts:
-                if isinstance(cell := cells[index], str) and "." in cell and _POINT_OR_THOUSANDS.fullmatch(cell):
-                    return (
-                        "A number is ambiguous: other rows have a decimal comma, so its point may mark thousands. "
-                        'Set commerce.decimal_separator to "," or ".".'
-                    )
         return None
+
+
+def _has_ambiguous_amount(cells: list[Cell], amounts: list[int]) -> bool:
+    for index in amounts:
+        if isinstance(cell := cells[index], str) and "." in cell and _POINT_OR_THOUSANDS.fullmatch(cell):
+            return True
+    return False
 
 
 def _strip_texts(row: Sequence[str]) -> list[Cell]:

@@ -1,0 +1,238 @@
+"""Compares a batch with what is published, and holds the changes that are more likely a fault than news."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ingestion_assets.sweeps.storage.batch import EXAMPLES_SHOWN, Batch
+from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, PRODUCT, STOCK, Entity
+from ingestion_assets.sweeps.summary import Finding
+from resources.cursors.store import PartitionLock
+from resources.database.queries import query
+from resources.redaction import shorten
+from resources.settings.source import Source
+
+EVERY_ROW = 2**63 - 1
+"""An id above all others."""
+
+
+class Sign(NamedTuple):
+    """What makes one change suspicious. In the SQL, `was.` is the published row and `now.` is what it would become."""
+
+    reason: str
+    field: str | None
+    sql: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """Its suspicious changes are held if they are more than `allowed`, and than `ratio` of the rows it applies to."""
+
+    sort: str
+    entity: Entity
+    noun: str
+    applies: str = "true"
+    signs: Sequence[Sign]
+    allowed: int = 10
+    ratio: float | str = 0.5
+    """A number, or the name of the setting that gives it."""
+    causes: str = "'sent', 'withdrawn'"
+    subject: str = "''"
+    """Rows are counted apart for each value of this, which the noun may name."""
+    factor: str = "0"
+    is_unmended: str = "false"
+    """More than `allowed` of these stay held, however small a share they have become."""
+
+    @property
+    def is_suspicious(self) -> str:
+        signs = " OR ".join(f"({sign.sql})" for sign in self.signs)
+        return f"(entity = '{self.entity.name}' AND cause IN ({self.causes}) AND ({signs}) AND {self.applies})"
+
+    def choose(self, word: str) -> str:
+        """The reason or the field of a change's first sign."""
+        words = [(sign.sql, f"'{text}'" if (text := getattr(sign, word)) else "NULL") for sign in self.signs]
+        return f"CASE {' '.join(f'WHEN {sql} THEN {text}' for sql, text in words)} END"
+
+
+def _differs(field: str, reason: str, read: str = "{}") -> Sign:
+    """To fill in what was unknown contradicts nothing, and neither does another spelling."""
+    was, now = f"was.{field}", f"now.{field}"
+    is_other = f"{read.format(was)} IS DISTINCT FROM {read.format(now)}"
+    return Sign(reason, field, f"{was} IS NOT NULL AND {was} IS DISTINCT FROM {now} AND {is_other}")
+
+
+def _shares_no_word(field: str) -> Sign:
+    was, now = f"ingest.list_words(was.{field})", f"ingest.list_words(now.{field})"
+    return Sign("replaced", field, f"was.{field} <> now.{field} AND NOT {was} && {now} AND cardinality({was}) > 0")
+
+
+def _watch_field(is_replaced: Sign) -> Rule:
+    field = is_replaced.field
+    applies = f"was.{field} IS NOT NULL AND was.is_active"
+    signs = [Sign("blanked", field, f"now.{field} IS NULL"), is_replaced]
+    return Rule(sort="product", entity=PRODUCT, noun=f"{field}s", applies=applies, signs=signs)
+
+
+def _guard_absences(entity: Entity, applies: str = "true") -> Rule:
+    return Rule(
+        sort="absence",
+        entity=entity,
+        noun=f"{entity.noun}s",
+        applies=applies,
+        signs=[Sign("missing", None, "true")],
+        ratio="max_retire_ratio",
+        causes="'absent'",
+        is_unmended="held_reason = 'missing' AND :max_retire_ratio < 1",
+    )
+
+
+_WAS_IN_STOCK = "coalesce(was.quantity > 0, ingest.read_availability(was.quantity_text))"
+_IS_IN_STOCK = _WAS_IN_STOCK.replace("was.", "now.")
+_IS_SHOWN = "NOT ingest.is_retired(partition_id, sku)"
+
+RULES = (
+    Rule(
+        sort="price",
+        entity=PRICE,
+        noun="{} prices",
+        subject="part",
+        applies="was.amount IS NOT NULL AND was.is_active",
+        signs=[
+            Sign("lost amount", "amount", "now.amount IS NULL OR NOT now.is_active"),
+            _differs("currency", "other currency", "ingest.read_currency({})"),
+            _differs("unit", "other unit", "ingest.read_unit({})"),
+            _differs("vat_included", "other VAT basis"),
+            Sign("fell", "amount", "was.amount - now.amount > :price_jump_ratio * was.amount"),
+            Sign("rose", "amount", "now.amount - was.amount > :price_jump_ratio * was.amount"),
+        ],
+        allowed=2,
+        ratio="max_jumped_ratio",
+        factor="now.amount / nullif(was.amount, 0)",
+        is_unmended="now.amount = held_amount AND now.amount NOT BETWEEN was.amount / 9.99 AND was.amount * 9.99",
+    ),
+    Rule(
+        sort="stock",
+        entity=STOCK,
+        noun="rows in stock",
+        applies=f"{_WAS_IN_STOCK} AND was.is_active",
+        signs=[
+            Sign("sold out", "quantity", f"now.is_active AND NOT {_IS_IN_STOCK}"),
+            Sign("lost quantity", "quantity", f"NOT now.is_active OR {_IS_IN_STOCK} IS NULL"),
+            Sign("lost quantity", "quantity", "was.quantity > 0 AND now.quantity IS NULL"),
+            Sign("rose", "quantity", "now.quantity >= was.quantity * 10"),
+        ],
+        factor="now.quantity / nullif(was.quantity, 0)",
+    ),
+    _watch_field(_shares_no_word("name")),
+    _watch_field(_shares_no_word("brand")),
+    _watch_field(_differs("article", "replaced", "ingest.make_article_key({})")),
+    _watch_field(_differs("barcode", "replaced", "ltrim({}, '0')")),
+    _guard_absences(PRODUCT),
+    _guard_absences(PRICE, _IS_SHOWN),
+    # Stock that is already 0 is expected to be absent from a complete list.
+    _guard_absences(STOCK, f"ingest.withdraw('stock', old_values, :complete_stock) <> old_values AND {_IS_SHOWN}"),
+)
+
+
+def _guard_cut(entity: Entity) -> Rule:
+    """For a CSV that does not end its last line, as the last version did."""
+    sign = Sign("in or after a cut line", None, "old_values IS DISTINCT FROM new_values")
+    applies, causes = "coalesce(place = :last_place, true)", "'sent', 'absent'"
+    return Rule(sort="cut", entity=entity, noun=f"{entity.noun}s", applies=applies, signs=[sign], causes=causes)
+
+
+class Audit:
+    """Of one partition's changes in a batch. Rows that the sweep itself added contradict nothing."""
+
+    def __init__(
+        self, batch: Batch, lock: PartitionLock, source: Source, sweep_id: int | None, first_row_id: int = EVERY_ROW
+    ) -> None:
+        self._batch = batch
+        self._lock = lock
+        self._entities = ENTITIES_BY_KIND[lock.partition.kind]
+        self._rules = [rule for rule in RULES if rule.entity in self._entities]
+        self._is_suspicious = " OR ".join(rule.is_suspicious for rule in self._rules)
+        self._values: dict[str, Any] = {
+            "sweep_id": sweep_id,
+            "first_row_id": first_row_id,
+            "price_jump_ratio": Decimal(str(source.price_jump_ratio)),
+            "max_jumped_ratio": source.max_jumped_ratio,
+            "max_retire_ratio": source.get_policy(lock.partition.kind).max_retire_ratio,
+            "complete_stock": None,
+        }
+
+    def defer_suspicious(self) -> None:
+        """In mid-sweep. They wait for its end, and the rest of the batch may be written."""
+        self._execute("defer", is_suspicious=self._is_suspicious)
+        self._execute("supersede")
+
+    def examine(self, make_safe: Callable[[str], str], cut_at: int | None = None) -> list[Finding]:
+        """Flag the changes to be held. `cut_at` is the place of a record whose line may have been cut off."""
+        self._values["complete_stock"] = self._batch.execute("audit/get_complete_stock", self._lock).scalar()
+        self._execute("recall_held")
+        findings = [finding for rule in self._rules for finding in self._apply(rule, make_safe)]
+        if cut_at is not None and not findings:
+            self._values |= {"last_place": cut_at, "first_row_id": EVERY_ROW}
+            findings += [finding for each in self._entities for finding in self._apply(_guard_cut(each), make_safe)]
+        return findings
+
+    def hold(self, sweep_id: int, findings: list[Finding], *, is_whole_version: bool = False) -> bool:
+        """Move what was flagged, or with `is_whole_version` every change, from the batch to the partition's hold.
+
+        Returns whether it dropped changes that an earlier sweep had left there.
+        """
+        lock = self._lock
+        has_dropped = bool(self._execute("drop_leftovers", is_suspicious=self._is_suspicious).rowcount)
+        news = self._execute("count_news", values=vars(lock.partition)).scalar_one() if findings else 0
+        self._execute("unstage")
+        if not (findings or is_whole_version):
+            self._execute("end_hold", values={"verdict": None})
+            return has_dropped
+        is_held = "old_values IS DISTINCT FROM new_values" if is_whole_version else "reason IS NOT NULL"
+        self._batch.doubt(lock, f"{is_held} AND cause <> 'absent'")
+        hold = {
+            "rows": self._execute("hold", is_held=is_held).rowcount,
+            "suspicious": sum(finding.rows for finding in findings),
+            "findings": msgspec.json.encode(findings).decode(),
+        }
+        self._execute("save_hold", values=hold | {"sweep_id": sweep_id, "news": news, "source": lock.partition.source})
+        return has_dropped
+
+    def _apply(self, rule: Rule, make_safe: Callable[[str], str]) -> Iterator[Finding]:
+        fragments = {"is_suspicious": rule.is_suspicious, "subject": rule.subject, "reason": rule.choose("reason")}
+        found = self._execute("find_suspicious", factor=rule.factor, is_unmended=rule.is_unmended, **fragments).all()
+        for subject, grouped in groupby(found, attrgetter("subject")):
+            groups, values = list(grouped), {"subject": subject, "examples": EXAMPLES_SHOWN}
+            rows = of = sum(group.rows for group in groups)
+            if rule.sort != "cut":
+                if rows <= rule.allowed:
+                    continue
+                ratio = self._values.get(str(rule.ratio), rule.ratio)
+                is_unmended = sum(group.unmended for group in groups) > rule.allowed
+                enough = None if is_unmended or not ratio else int(rows / ratio) + 1
+                counting = {"entity": rule.entity.name, "subject": rule.subject, "applies": rule.applies}
+                of = max(rows, self._execute("count_published", values | {"enough": enough}, **counting).scalar_one())
+                if rows <= ratio * of and not is_unmended:
+                    continue
+            examples = self._execute("flag", values, field=rule.choose("field"), **fragments).scalars()
+            yield Finding(
+                rule.sort,
+                rule.noun.format(shorten(make_safe(subject), 60)),
+                rows,
+                of,
+                {group.reason: group.rows for group in groups},
+                [shorten(make_safe(example), 120) for example in examples],
+                {group.reason: float(group.factor or 0) for group in groups if group.reason in ("fell", "rose")},
+            )
+
+    def _execute(self, name: str, values: dict[str, Any] | None = None, **fragments: str) -> Any:
+        filled = {
+            key: sql.replace("was.", "(old_values).").replace("now.", "(new_values).") for key, sql in fragments.items()
+        }
+        values = self._values | {"partition_id": self._lock.partition_id} | (values or {})
+        return self._batch.connection.execute(query(f"audit/{name}", **filled), values)

@@ -1,0 +1,205 @@
+"""Publishes what a sweep has landed: as it goes, on a second connection, and then at its end."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Future
+from functools import partial
+from time import monotonic
+from typing import NamedTuple
+
+from pyroaring import BitMap64
+from sqlalchemy import Connection, Engine
+
+from ingestion_assets.sweeps.messages import make_safe
+from ingestion_assets.sweeps.storage.audit import Audit, Finding
+from ingestion_assets.sweeps.storage.batch import Batch, Effect
+from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, Entity
+from ingestion_assets.sweeps.storage.ledger import add_counts
+from ingestion_assets.sweeps.storage.quarantine import Quarantine
+from ingestion_assets.sweeps.storage.stage import Stage
+from resources.background import run_in_background
+from resources.cursors.boundary import PageBoundary
+from resources.cursors.findings import Certainty
+from resources.database.arrays import spell_array
+
+ROWS_IN_A_BATCH = 20_000
+SECONDS_BETWEEN_BATCHES = 5
+_MAX_BATCHES_BEHIND = 3
+
+
+class Outcome(NamedTuple):
+    """Of one partition's sweep."""
+
+    missing: int = 0
+    findings: Sequence[Finding] = ()
+    effects: Sequence[Effect] = ()
+    """Only a dry run has these."""
+    has_dropped: bool = False
+    """Whether a hold has ended without the supplier's word on some of its rows."""
+
+
+class Publisher:
+    """Serves the stages of one sweep: one, or both kinds of a file. Make it while the lock's transaction is open."""
+
+    def __init__(self, engine: Engine, stages: Sequence[Stage]) -> None:
+        self._engine = engine
+        self._stages = stages
+        self._lock = stages[0].lock
+        # A first load has nothing to contradict.
+        self._is_one_unit = stages[0].connector.reads_versions and any(map(_has_older_rows, stages))
+        self._waits_for_end = self._is_one_unit or self._lock.is_dry_run
+        self._running: Future[None] | None = None
+        self._published_rows = (
+            -1 if any(stage.sweep.pages for stage in stages) else 0
+        )  # A killed run may have left some.
+        self._published_at = monotonic()
+
+    def keep_up(self) -> None:
+        """Call it between pages. It starts a batch if one is due, and waits if publishing is far behind."""
+        waiting = self._count_landed() - self._published_rows
+        if self._running and (self._running.done() or waiting > _MAX_BATCHES_BEHIND * ROWS_IN_A_BATCH):
+            self.wait()
+        is_due = waiting >= ROWS_IN_A_BATCH or (waiting and monotonic() - self._published_at > SECONDS_BETWEEN_BATCHES)
+        if is_due and not (self._running or self._waits_for_end):
+            self._running = run_in_background(partial(self._publish_as_deputy, self._note_published()))
+
+    def wait(self) -> None:
+        running, self._running = self._running, None
+        if running:
+            running.result()
+
+    def catch_up(self) -> None:
+        """Publish what has landed, as when a run stops or has just resumed."""
+        try:
+            self.wait()
+        except Exception:  # What it failed to publish is still there.
+            self._published_rows = -1
+        if not self._waits_for_end and self._published_rows < self._count_landed():
+            with self._lock.transaction() as connection:
+                self._publish(connection, self._note_published())
+
+    def finish(self, batch: Batch, final: PageBoundary, *, may_be_cut: bool) -> list[Outcome]:
+        """Audit all that the sweep has left, and write it or hold it. `wait` first, and tell the feed afterwards."""
+        audits, findings, duplicates, quarantined = {}, {}, {}, {}
+        for stage in self._stages:
+            lock, sweep = stage.lock, stage.sweep
+            duplicates[stage] = batch.take_landed(lock, sweep.pages, sweep.sweep_id, stage.seen)
+            batch.take_staged(lock, is_held=False)
+            quarantined[stage] = _list_quarantined(stage)
+            if sweep.is_full:
+                _add_absences(batch, stage, final, quarantined[stage])
+            if not (sweep.is_full and self._is_one_unit):  # A whole version replaces the one that was held.
+                batch.take_staged(lock, is_held=True)
+            audits[stage] = self._audit(batch, stage)
+            conceal = partial(make_safe, stage.connector.credential)
+            findings[stage] = audits[stage].examine(conceal, sweep.records if may_be_cut else None)
+        is_whole_version = self._is_one_unit and any(findings.values())
+        outcomes = []
+        for stage in self._stages:
+            lock, sweep = stage.lock, stage.sweep
+            missing = _settle_absences(batch, stage) if sweep.is_full else 0
+            effects = batch.summarize(lock) if lock.is_dry_run else []
+            has_dropped = audits[stage].hold(sweep.sweep_id, findings[stage], is_whole_version=is_whole_version)
+            if not lock.is_dry_run:
+                add_counts(batch.connection, sweep.sweep_id, batch.write(lock, sweep.sweep_id), duplicates[stage])
+                _spare(batch, stage, quarantined[stage])
+            outcomes.append(Outcome(missing, findings[stage], effects, has_dropped))
+        return outcomes
+
+    def finish_unread(self, *, is_confirmed: bool) -> list[Outcome]:
+        """For a file that was not read. Whatever was held stays held."""
+        for stage in self._stages if is_confirmed else ():
+            values, connection = {"partition_id": stage.lock.partition_id}, stage.lock.connection
+            counts = {
+                entity.name: {"confirmed": connection.scalar(entity.query("sweeps/count_confirmed"), values)}
+                for entity in ENTITIES_BY_KIND[stage.connector.kind]
+            }
+            add_counts(connection, stage.sweep.sweep_id, counts)
+        return [Outcome() for _ in self._stages]
+
+    def _note_published(self) -> list[int]:
+        """Returns each stage's last page."""
+        self._published_rows, self._published_at = self._count_landed(), monotonic()
+        return [stage.sweep.pages for stage in self._stages]
+
+    def _publish_as_deputy(self, last_pages: list[int]) -> None:
+        with self._lock.deputize(self._engine) as connection:
+            self._publish(connection, last_pages)
+
+    def _publish(self, connection: Connection, last_pages: list[int]) -> None:
+        batch, counts = Batch(connection), []
+        for stage, last_page in zip(self._stages, last_pages, strict=True):
+            sweep_id = stage.sweep.sweep_id
+            duplicates = batch.take_landed(stage.lock, last_page, sweep_id, stage.seen)
+            self._audit(batch, stage).defer_suspicious()
+            counts.append((sweep_id, batch.write(stage.lock, sweep_id), duplicates))
+        for each in counts:  # Landing waits for these rows, so they are locked late.
+            add_counts(connection, *each)
+        batch.tell_feed()
+
+    def _audit(self, batch: Batch, stage: Stage) -> Audit:
+        return Audit(batch, stage.lock, stage.connector.source, stage.sweep.sweep_id, stage.sweep.first_row_id)
+
+    def _count_landed(self) -> int:
+        return sum(stage.landed_rows for stage in self._stages)
+
+
+Quarantined = dict[Entity, dict[str, tuple[int, list[str]]]]
+"""For each entity that it may have rows of, a SKU's weightiest bad record: its precedence, and what is outdated in it."""
+
+
+def _list_quarantined(stage: Stage) -> Quarantined:
+    quarantined: Quarantined = defaultdict(dict)
+    records = Quarantine(stage.lock).list_in_sweep(stage.sweep.sweep_id) if stage.sweep.quarantined else ()
+    for sku, listing, precedence, outdated in sorted(records, key=lambda record: record.precedence):
+        only = stage.connector.get_row_rules(listing).only
+        for entity in ENTITIES_BY_KIND[stage.connector.kind]:
+            if only is None or entity.row_type in only:
+                quarantined[entity][sku] = precedence, outdated
+    return quarantined
+
+
+def _spare(batch: Batch, stage: Stage, quarantined: Quarantined) -> None:
+    """The rows of a bad record keep their values. They are not missing, but neither are they confirmed."""
+    for entity, records in quarantined.items():
+        ids = []
+        for row in batch.list_rows(stage.lock, entity, records):
+            precedence, outdated = records[row.sku]
+            names = {entity.name, entity.name_row(row.sku, row.part, row.min_quantity)}
+            if names.isdisjoint(outdated) if precedence > 0 else row.id not in stage.seen.ids:
+                ids.append(row.id)
+        if ids:
+            values = {"partition_id": stage.lock.partition_id, "ids": spell_array(ids), "misses": None}
+            batch.connection.execute(entity.query("publish/doubt", ids="CAST(:ids AS bigint[])"), values)
+
+
+def _add_absences(batch: Batch, stage: Stage, final: PageBoundary, quarantined: Quarantined) -> None:
+    lock, sweep, certainty = stage.lock, stage.sweep, stage.evidence.certainty
+    # `offers` reads a product with no stock row as 0 in these warehouses, which takes the same proof as a zero.
+    proof = {"is_whole": certainty is Certainty.WHOLE, "counts_misses": certainty <= Certainty.UNPROVEN}
+    warehouses = stage.connector.list_complete_stock(final)
+    batch.execute("sweeps/note_complete_stock", lock, warehouses=warehouses, **proof)
+    for entity in ENTITIES_BY_KIND[lock.partition.kind]:
+        unseen: BitMap64 = batch.list_active(lock, entity, sweep.first_row_id) - stage.seen.ids
+        if batch.withdraw(lock, entity, unseen, "absent", quarantined.get(entity, ())) and entity is PRICE:
+            values = {"sweep_id": sweep.sweep_id, "is_whole": stage.evidence.has_whole_prices}
+            batch.execute("publish/replace_tiers", lock, cause="absent", **values)
+    batch.doubt(lock, "cause = 'absent'", misses=int(proof["counts_misses"]))
+    if not proof["counts_misses"]:
+        batch.execute("audit/keep_absent", lock, misses_to_zero=None, misses_to_close=None)
+
+
+def _settle_absences(batch: Batch, stage: Stage) -> int:
+    """Returns how many rows were missed for the first time, and stay as they are."""
+    is_whole = stage.evidence.certainty is Certainty.WHOLE
+    values = {
+        "misses_to_zero": 1 if is_whole else 2,
+        "misses_to_close": 1 if is_whole and stage.connector.reads_versions else 2,
+    }
+    return int(batch.execute("audit/keep_absent", stage.lock, **values).scalar_one())
+
+
+def _has_older_rows(stage: Stage) -> bool:
+    values = {"partition_id": stage.lock.partition_id, "first_row_id": stage.sweep.first_row_id}
+    statements = (entity.query("sweeps/has_older_rows") for entity in ENTITIES_BY_KIND[stage.connector.kind])
+    return any(stage.lock.connection.scalar(statement, values) for statement in statements)

@@ -1,0 +1,235 @@
+"""Knows a record by its digest, so that one which has not changed is neither mapped nor staged.
+
+An entry says that a record with some digest makes rows with some fingerprints. That stays true whatever becomes of the
+rows, so nothing has to withdraw an entry. A run uses those whose rows are all stored just so.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jmespath
+import msgspec
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+import resources
+from ingestion_assets.sweeps import records
+from ingestion_assets.sweeps.records import Numbers
+from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND
+from resources.cursors.store import PartitionLock
+from resources.database.queries import query
+from resources.digests import compute_digest
+from resources.formats.json_cutting import CutRecords, decode_pieces
+from resources.settings.common import KINDS
+from resources.sources.connector import Connector, LightRecords
+from resources.sources.shipped import SHIPPED
+from resources.sources.values import omit
+
+MAX_CHUNK_RECORDS = 1000
+RECORDS_IN_A_PIECE = 10_000
+
+_MAX_CHUNK_BYTES = 1536 * 1024
+_BYTES_IF_UNKNOWN = _MAX_CHUNK_BYTES // 100
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+_NO_JSON = np.uint64(xxh3_64_intdigest(b"")).view(np.int64)
+
+
+class Chunk(NamedTuple):
+    """Part of a page, so that a page of any length takes the same memory."""
+
+    sent: list[Any]
+    hashes: Numbers
+    """Of each record's JSON, without what no row is made of."""
+    decode: Callable[[list[Any]], list[Any]] = list
+
+
+def cut_into_chunks(sent: Iterable[Any], unread_paths: Sequence[tuple[str, ...]]) -> Iterator[Chunk]:
+    if isinstance(sent, CutRecords) and not _has_unread_values(sent, unread_paths):
+        for start in range(0, len(sent), MAX_CHUNK_RECORDS):
+            pieces = sent.pieces[start : start + MAX_CHUNK_RECORDS]
+            yield Chunk(pieces, hash_each(pieces), decode_pieces)
+        return
+    limit = len(sent) if isinstance(sent, LightRecords) else MAX_CHUNK_RECORDS
+    chunk, encoded, size = [], [], 0
+    for record in sent:
+        try:
+            json = _ENCODER.encode(omit(record, unread_paths) if unread_paths and isinstance(record, dict) else record)
+        except (TypeError, ValueError, RecursionError):
+            json = b""
+        chunk.append(record)
+        encoded.append(json)
+        size += len(json) or _BYTES_IF_UNKNOWN
+        if size > _MAX_CHUNK_BYTES or len(chunk) == limit:
+            yield Chunk(chunk, hash_each(encoded))
+            chunk, encoded, size = [], [], 0
+    if chunk:
+        yield Chunk(chunk, hash_each(encoded))
+
+
+def hash_each(contents: Iterable[Any]) -> Numbers:
+    return np.fromiter(map(xxh3_64_intdigest, contents), np.uint64).view(np.int64)
+
+
+def _has_unread_values(sent: CutRecords, unread_paths: Sequence[tuple[str, ...]]) -> bool:
+    """To hash records as they were sent is never wrong, but they would look new whenever such a value changed."""
+    sample = decode_pieces(sent.pieces[:1]) if unread_paths else []
+    return any(isinstance(first, dict) and omit(first, unread_paths) != first for first in sample)
+
+
+class Hits(NamedTuple):
+    """The known records of a chunk."""
+
+    places: Numbers
+    marks: Numbers
+    """Of each, the digests of its rows' keys and of their values. Only paged lists need them."""
+    row_ids: Numbers
+    row_places: Numbers
+
+
+class _Entries(NamedTuple):
+    digests: Numbers
+    keys: Numbers
+    counts: Numbers
+    fingerprints: Numbers
+    """As many for each record as its count says."""
+
+    @classmethod
+    def from_bytes(cls, piece: bytes) -> "_Entries":
+        numbers = np.frombuffer(piece, "<i8")
+        return cls(*np.split(numbers[1:], numbers[0] * np.arange(1, 4)))
+
+    def to_bytes(self) -> bytes:
+        return np.concatenate([[len(self.digests)], *self]).astype("<i8").tobytes()
+
+    def keep(self, is_kept: Any) -> "_Entries":
+        rows = self.fingerprints[np.repeat(is_kept, self.counts)]
+        return _Entries(self.digests[is_kept], self.keys[is_kept], self.counts[is_kept], rows)
+
+
+class RecordCache:
+    """Serves one run. Its methods need the lock's transaction to be open."""
+
+    def __init__(self, connector: Connector, lock: PartitionLock) -> None:
+        self._lock = lock
+        self._has_marks = connector.may_go_round
+        self._learnt: list[_Entries] = []
+        self._mapping = _digest_mapping(connector)
+        self._load()
+
+    @staticmethod
+    def serves(connector: Connector) -> bool:
+        """A plug-in's rows may depend on more than its record, and its code may change unseen."""
+        return connector.settings.connector in SHIPPED
+
+    def find(self, hashes: Numbers, listing: str) -> Hits:
+        digests = hashes ^ self._salt(listing)
+        order = digests.argsort()  # In order, each search passes through memory that the last one has just read.
+        positions = np.empty_like(order)
+        positions[order] = self._digests[:-1].searchsorted(digests[order])
+        places = np.flatnonzero((self._digests[positions] == digests) & (positions < len(self._numbers)))
+        numbers = self._numbers[positions[places]]
+        starts = self._starts[numbers].astype(np.int64)
+        counts = self._starts[numbers + 1] - starts
+        rows = np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)
+        marks = self._marks[numbers] if self._has_marks else np.zeros((len(places), 2), np.int64)
+        return Hits(places, marks, self._row_ids[rows], np.repeat(places, counts))
+
+    def learn(self, hashes: Numbers, listing: str, keys: Numbers, reading: records.Reading) -> None:
+        if reading.by_entity:
+            places = np.concatenate([rows.places for rows in reading.by_entity])
+            fingerprints = np.concatenate([rows.fingerprints for rows in reading.by_entity])[places.argsort()]
+            counts = np.bincount(places, minlength=len(hashes))
+            entries = _Entries(hashes ^ self._salt(listing), keys, counts, fingerprints)
+            self._remember(entries.keep((counts > 0) & (hashes != _NO_JSON)))
+
+    def save(self) -> None:
+        """A run that ends without this loses less than one piece, whose records are then read once more."""
+        if self._learnt:
+            self._execute("cache", entries=_Entries(*map(np.concatenate, zip(*self._learnt, strict=True))).to_bytes())
+            self._learnt = []
+
+    def _remember(self, entries: _Entries) -> None:
+        if len(entries.digests):
+            self._learnt.append(entries)
+        if len(self._learnt) > 100 or sum(len(each.digests) for each in self._learnt) >= RECORDS_IN_A_PIECE:
+            self.save()
+
+    def _load(self) -> None:
+        digests, counts, marks, row_ids = bytearray(), bytearray(4), bytearray(), bytearray()
+        for entries, ids in self._list_usable():
+            digests += entries.digests.tobytes()
+            counts += entries.counts.astype(np.uint32).tobytes()
+            row_ids += ids.tobytes()
+            if self._has_marks:
+                contents = np.add.reduceat(entries.fingerprints, entries.counts.cumsum() - entries.counts)
+                marks += np.column_stack([entries.keys, contents]).tobytes()
+        self._numbers = np.frombuffer(digests, np.int64).argsort().astype(np.uint32)
+        digests += bytes(8)  # A search may end past the last.
+        self._digests = np.frombuffer(digests, np.int64)
+        self._digests[:-1].sort()
+        self._starts = np.frombuffer(counts, np.uint32).cumsum(dtype=np.uint32)
+        self._marks = np.frombuffer(marks, np.int64).reshape(-1, 2)
+        self._row_ids = np.frombuffer(row_ids, np.int64)
+
+    def _list_usable(self) -> Iterator[tuple[_Entries, Numbers]]:
+        """With their rows' ids. Of two with one row, the later is kept. A piece that is half empty is saved anew."""
+        ids, fingerprints = self._list_fingerprints()
+        is_claimed, thin = np.zeros(len(ids), bool), []
+        for number, piece in self._execute("list_cached", at_a_time=5):
+            entries = _Entries.from_bytes(piece)
+            order = entries.fingerprints.argsort()
+            rows = np.empty_like(order)
+            rows[order] = fingerprints[:-1].searchsorted(entries.fingerprints[order])
+            is_free = (fingerprints[rows] == entries.fingerprints) & ~is_claimed[rows]
+            is_usable = np.logical_and.reduceat(is_free, entries.counts.cumsum() - entries.counts)
+            rows, entries = rows[np.repeat(is_usable, entries.counts)], entries.keep(is_usable)
+            is_claimed[rows] = True
+            if len(entries.digests) < RECORDS_IN_A_PIECE / 2:
+                thin.append(number)
+                self._remember(entries)
+            if len(rows):
+                yield entries, ids[rows]
+        if thin:
+            self._execute("uncache", numbers=thin)
+
+    def _list_fingerprints(self) -> tuple[Numbers, Numbers]:
+        """The ids and fingerprints of the stored rows, by fingerprint, and then one that no row has."""
+        ids, fingerprints = bytearray(), bytearray()
+        for entity in ENTITIES_BY_KIND[self._lock.partition.kind]:
+            statement = entity.query("stage/list_fingerprints").execution_options(yield_per=1)
+            for pairs in self._lock.connection.scalars(statement, {"partition_id": self._lock.partition_id}):
+                numbers = np.frombuffer(pairs, ">i8").astype(np.int64)
+                ids += numbers[::2].tobytes()
+                fingerprints += numbers[1::2].tobytes()
+        last = np.int64(np.iinfo(np.int64).max).tobytes()
+        by_row = np.frombuffer(fingerprints + last, np.int64)
+        del fingerprints
+        sorted_ids = np.frombuffer(ids + last, np.int64)[by_row.argsort()]
+        by_row.sort()
+        return sorted_ids, by_row
+
+    def _salt(self, listing: str) -> int:
+        return compute_digest(f"{self._mapping} {listing}".encode())
+
+    def _execute(self, name: str, at_a_time: int | None = None, **values: Any) -> Any:
+        options = {"yield_per": at_a_time} if at_a_time else {}
+        values["partition_id"] = self._lock.partition_id
+        return self._lock.connection.execute(query(f"stage/{name}"), values, execution_options=options)
+
+
+def _digest_mapping(connector: Connector) -> int:
+    """Both blocks count, as the catalog leaves out what commerce maps. So do the values of variables."""
+    blocks = connector.settings.model_dump(include=set(KINDS))
+    settings = connector.source.fingerprint_settings(connector.kind)
+    return compute_digest(ascii([_digest_code(), connector.kind, blocks, sorted(settings.items())]).encode())
+
+
+@cache
+def _digest_code() -> int:
+    """Of the code itself, so that no release can forget to say that it maps records differently."""
+    files = [*sorted(Path(resources.__file__).parent.rglob("*.py")), Path(records.__file__)]
+    versions = f"{sys.version} {jmespath.__version__} {msgspec.__version__}"
+    return compute_digest(b"".join([versions.encode(), *(file.read_bytes() for file in files)]))

@@ -1,0 +1,275 @@
+"""Lands a sweep's pages: their new and changed rows, the ids of their known ones, and their bad records.
+
+It does not choose among repeated keys, and knows nothing of tiers, history or the feed. That is for publishing.
+"""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+from pyroaring import BitMap64
+
+from ingestion_assets.sweeps.completeness import Evidence
+from ingestion_assets.sweeps.fetching import FetchedPage
+from ingestion_assets.sweeps.messages import make_safe
+from ingestion_assets.sweeps.records import ENCODER, BadRecord, Numbers, Reading, Rows, read_records, sort_rows
+from ingestion_assets.sweeps.repeats import EarlierPages, PageDigests, digest_position
+from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, STOCK, Entity
+from ingestion_assets.sweeps.storage.ledger import Sweep
+from ingestion_assets.sweeps.storage.lots import add_up
+from ingestion_assets.sweeps.storage.quarantine import Quarantine
+from ingestion_assets.sweeps.storage.record_cache import Chunk, RecordCache, hash_each
+from ingestion_assets.sweeps.tally import estimate_records_left
+from resources.cursors.boundary import PageBoundary
+from resources.cursors.findings import Certainty
+from resources.cursors.store import PartitionLock
+from resources.database.arrays import read_array, spell_array, spell_documents, spell_values
+from resources.database.queries import query
+from resources.digests import compute_digest
+from resources.errors import SweepError
+from resources.sources.connector import Connector
+from resources.sources.rows import Price, Stock
+from resources.stored_memory import set_aside
+
+BAD_RECORDS_ALWAYS_ALLOWED = 10
+
+_EXAMPLES_SHOWN = 3
+_SUMS_AT_A_TIME = 1000
+_LOT_DECODER = msgspec.json.Decoder(Stock)
+_NONE: Numbers = np.zeros(0, np.int64)
+
+
+class Seen:
+    """The ids of the rows that a sweep has met. Landing and publishing add to them, each on its own thread."""
+
+    def __init__(self) -> None:
+        self.ids = BitMap64()
+        self._lock = threading.Lock()
+
+    def add(self, ids: Numbers) -> BitMap64:
+        """Returns those that it had already."""
+        added = BitMap64(ids.tolist())
+        with self._lock:
+            again = added & self.ids
+            self.ids |= added
+        return again
+
+
+class Stage:
+    """One partition's sweep, as one run takes it up. Make it while the lock's transaction is open."""
+
+    def __init__(self, connector: Connector, lock: PartitionLock, sweep: Sweep, boundary: PageBoundary) -> None:
+        self.connector = connector
+        self.lock = lock
+        self.sweep = sweep
+        self.evidence = Evidence.load(sweep, boundary)
+        self.policy = connector.source.get_policy(connector.kind)
+        self.landed_rows = 0
+        """By this run."""
+        self.has_removals = False
+        self.seen = Seen()
+        statement = query("stage/list_seen").execution_options(yield_per=20)
+        for ids in lock.connection.scalars(statement, {"sweep_id": sweep.sweep_id}) if sweep.pages else ():
+            self.seen.add(read_array(ids))
+        self.earlier_pages = EarlierPages(lock.connection, sweep.sweep_id, sweep.pages - self.evidence.tally.pages + 1)
+
+    @cached_property
+    def cache(self) -> RecordCache:
+        return RecordCache(self.connector, self.lock)
+
+
+class Landing:
+    """One page on its way to a stage, in the lock's transaction. `add` each chunk, and then `finish`."""
+
+    def __init__(self, stage: Stage, page: FetchedPage) -> None:
+        self._stage = stage
+        self._page = page
+        self._listing = page.boundary.listing
+        self._connection = stage.lock.connection
+        self._quarantine = Quarantine(stage.lock)
+        self._rules = rules = stage.connector.get_row_rules(self._listing)
+        marker = page.result.marker
+        self._is_full = (stage.sweep.is_full or marker.is_snapshot) and not marker.has_only_changes
+        self._last_wins = page.boundary.is_feed or not self._is_full
+        # In a full sweep a SKU may have several records, and none is newer than another.
+        self._whole = tuple(ENTITY_BY_ROW_TYPE[row_type] for row_type in rules.whole) if self._last_wins else ()
+        self._has_loose_lots = rules.adds_up_stock and STOCK not in self._whole
+        self._gone = set(page.result.removed)
+        stage.has_removals |= bool(self._gone)
+        # A change, a lot and a row that may have been removed each depend on more than what is stored.
+        is_plain = not (self._last_wins or rules.adds_up_stock or stage.has_removals)
+        self._cache = stage.cache if is_plain and RecordCache.serves(stage.connector) else None
+        self._records = 0
+        self._bad: list[BadRecord] = []
+        self._bad_count = 0
+        self._known_ids, self._known_places = [_NONE], [_NONE]
+        self._marks = [np.zeros((0, 4), np.int64)]
+
+    def add(self, chunk: Chunk) -> None:
+        first = self._stage.sweep.records + self._records + 1
+        # For each record: digests of its keys and its values for the page's, and the same for counting repeats, or 0.
+        marks = np.zeros((len(chunk.sent), 4), np.int64)
+        unknown = np.arange(len(chunk.sent))
+        if self._cache:
+            hits = self._cache.find(chunk.hashes, self._listing)
+            marks[hits.places] = np.tile(hits.marks, 2)
+            self._known_ids.append(hits.row_ids)
+            self._known_places.append(hits.row_places + first)
+            unknown = np.delete(unknown, hits.places)
+        if len(unknown):
+            records = chunk.decode([chunk.sent[place] for place in unknown.tolist()])
+            adds_lots = self._rules.adds_up_stock and not self._has_loose_lots
+            reading = read_records(self._stage.connector, records, self._listing, adds_lots=adds_lots)
+            self._count_bad(reading, unknown)
+            self._land(reading, unknown + first)
+            if self._stage.connector.may_go_round:
+                marks[unknown] = self._mark(reading, chunk.hashes[unknown])
+            if self._cache:
+                self._cache.learn(chunk.hashes[unknown], self._listing, marks[unknown, 0], reading)
+        self._marks.append(marks)
+        self._records += len(chunk.sent)
+
+    def finish(self) -> None:
+        stage, page = self._stage, self._page
+        self._check_bad_ratio(self._records, self._records)
+        if self._gone:
+            self._quarantine.note_removed(self._gone)
+            places = np.full(len(self._gone), stage.sweep.records + self._records)
+            for entity in ENTITIES_BY_KIND[stage.connector.kind]:
+                self._land_skus(entity, "removed", list(self._gone), places)
+        digests, repeated, relisted = self._compare_with_earlier_pages()
+        evidence = stage.evidence.add_page(page, repeated, relisted, is_full=stage.sweep.is_full)
+        if Price in self._rules.whole:
+            evidence = msgspec.structs.replace(evidence, has_whole_prices=True)
+        # A sum that may lack a lot is wrong, so the last good one stays.
+        if page.following.done and stage.connector.kind == "commerce" and evidence.certainty < Certainty.DOUBTFUL:
+            self._land_sums()
+        if page.ends_listing and (page.following.done or page.result.marker.is_stable) and "cache" in vars(stage):
+            stage.cache.save()
+        ids = np.concatenate(self._known_ids)
+        duplicates = len(ids) - len(set(ids.tolist())) + len(stage.seen.add(ids)) if len(ids) else 0
+        counts = {"records": self._records, "quarantined": self._bad_count, "duplicates": duplicates}
+        values = {
+            "sweep_id": stage.sweep.sweep_id,
+            "is_full": self._is_full,
+            "records_left": estimate_records_left(page.following) if page.following.is_last_listing else None,
+            "skipped_parents": page.result.skipped_parents,
+            "total_change": evidence.total_change,
+            "evidence": msgspec.json.encode(evidence.rewrite(partial(make_safe, stage.connector.credential))).decode(),
+            "listing": stage.evidence.listings,
+            "has_known": bool(len(ids)),
+            "known_ids": spell_array(ids.tolist()),
+            "known_places": spell_array(np.concatenate(self._known_places).tolist()),
+        }
+        changed = self._connection.execute(query("stage/land_page"), values | counts | digests._asdict())
+        stage.sweep, stage.evidence = replace(stage.sweep, **changed.mappings().one()), evidence
+
+    def _land(self, reading: Reading, places: Numbers) -> None:
+        if self._gone:  # Listed and removed at once: keeping it is the safer mistake.
+            self._gone.difference_update(reading.skus)
+        if self._last_wins:
+            self._quarantine.note_given(reading, self._whole)
+        if reading.bad:
+            precedences = (places if self._last_wins else -places).tolist()
+            self._quarantine.add(reading, precedences, self._whole, self._stage.sweep.sweep_id, self._listing)
+        lots: list[Stock] = []
+        for rows in reading.by_entity:
+            if rows.entity is STOCK and self._has_loose_lots:
+                lots = rows.rows
+            else:
+                self._land_rows(rows, places, last_wins=self._last_wins)
+        spared_skus = [record.sku for record in reading.bad.values() if record.sku] if self._has_loose_lots else []
+        if lots or spared_skus:
+            values = {"lots": ENCODER.encode(lots).decode(), "spared_skus": spared_skus}
+            self._connection.execute(query("stage/land_lots"), values | {"sweep_id": self._stage.sweep.sweep_id})
+        good = [place for place in range(len(places)) if place not in reading.bad] if self._whole else []
+        for entity in self._whole if good else ():
+            self._land_skus(entity, "whole", [reading.skus[place] for place in good], places[good])
+
+    def _land_sums(self) -> None:
+        """Of the whole sweep's lots. They land with the last page, so readers see no partial one."""
+        statement = query("stage/list_lots").execution_options(yield_per=_SUMS_AT_A_TIME)
+        groups = self._connection.scalars(statement, {"sweep_id": self._stage.sweep.sweep_id})
+        for some in groups.partitions(_SUMS_AT_A_TIME):
+            (sums,) = sort_rows([[add_up([_LOT_DECODER.decode(lot) for lot in lots]) for lots in some]])
+            self._land_rows(sums, np.array([self._stage.sweep.records + self._records]), last_wins=True)
+
+    def _land_rows(self, rows: Rows, places: Numbers, *, last_wins: bool) -> None:
+        self._stage.landed_rows += len(rows.rows)
+        land_rows(self._stage.lock, rows, places, **self._locate(last_wins))
+
+    def _land_skus(self, entity: Entity, event: str, skus: Sequence[str | None], places: Numbers) -> None:
+        self._stage.landed_rows += len(skus)
+        _insert(self._stage.lock, entity, {"sku": spell_values(skus)}, places, event=event, **self._locate(True))
+
+    def _locate(self, last_wins: bool) -> dict[str, Any]:
+        page, listing = self._stage.sweep.pages + 1, self._stage.evidence.listings
+        return {"page": page, "listing": listing, "last_wins": last_wins, "is_a_share": self._rules.is_a_share}
+
+    def _count_bad(self, reading: Reading, places: Numbers) -> None:
+        """It gives up as soon as `max_bad_ratio` is certain to be passed."""
+        for place, record in reading.bad.items():
+            self._bad_count += 1
+            self._bad += [record] * (len(self._bad) < _EXAMPLES_SHOWN)
+            read = self._records + int(places[place]) + 1
+            self._check_bad_ratio(read, max(read, self._page.result.marker.record_count))
+
+    def _check_bad_ratio(self, read: int, records: int) -> None:
+        bad, ratio = self._bad_count, self._stage.policy.max_bad_ratio
+        if bad > ratio * records and (bad > BAD_RECORDS_ALWAYS_ALLOWED or not ratio):
+            examples = " ".join(f"[{record.sku or 'no SKU'}] {record.reason}" for record in self._bad)
+            raise SweepError(
+                f"{'At least ' * (read < records)}{bad} of {records} records are bad, more than max_bad_ratio "
+                f"({ratio:g}) allows. For example: {examples} Correct the mapping, or raise max_bad_ratio."
+            )
+
+    def _mark(self, reading: Reading, hashes: Numbers) -> Numbers:
+        """A record has the same marks whether it is read or known."""
+        keys, contents = np.zeros((2, len(hashes)), np.int64)
+        for rows in reading.by_entity:
+            np.add.at(keys, rows.places, hash_each(map(ENCODER.encode, map(attrgetter(*rows.entity.keys), rows.rows))))
+            np.add.at(contents, rows.places, rows.fingerprints)
+        marks = np.column_stack([keys, contents, keys, contents])
+        for place in np.flatnonzero(contents == 0).tolist():  # It has no rows.
+            bad = reading.bad.get(place)
+            digest = bad.digest if bad else compute_digest(str(reading.skus[place]).encode())
+            marks[place] = digest, digest, 0, digest if bad and bad.sku else 0
+        if self._rules.adds_up_stock:
+            # Many pages may rightly have the same keys. Even a record that comes again in every field may be a lot.
+            marks[:, 0], marks[:, 2], marks[:, 3] = marks[:, 1], np.where(contents == 0, 0, hashes), 0
+        return marks
+
+    def _compare_with_earlier_pages(self) -> tuple[PageDigests, int, int]:
+        page, marks = self._page, np.concatenate(self._marks).astype("<i8").T
+        digests, repeated_asides = PageDigests(digest_position(page.boundary)), 0
+        if not self._stage.connector.may_go_round:
+            return digests, 0, 0
+        if page.result.asides:
+            sweep_id = self._stage.sweep.sweep_id
+            digest, repeated_asides = set_aside(self._connection, sweep_id, self._listing, page.result.asides)
+            digests = digests._replace(keys_digest=digest, content_digest=digest)
+        elif self._records:
+            of_page = hash_each(self._listing.encode() + row.tobytes() for row in marks[:2]).tolist()
+            digests = PageDigests(digests.position_digest, *of_page, *(row[row != 0].tobytes() for row in marks[2:]))
+        return digests, *self._stage.earlier_pages.add(page, digests, repeated_asides)
+
+
+def land_rows(lock: PartitionLock, rows: Rows, places: Numbers, **where: Any) -> None:
+    """`places` are those of the records in their sweep."""
+    arrays = {"fingerprint": spell_array(rows.fingerprints.tolist())}
+    columns = zip(*map(msgspec.structs.astuple, rows.rows), strict=True)
+    for name, values in zip(rows.entity.row_type.__struct_fields__, columns, strict=True):
+        if values[0] is not None or values.count(None) < len(values):
+            arrays[name] = (spell_documents if name == "attributes" else spell_values)(values)
+    _insert(lock, rows.entity, arrays, places[rows.places], event="sent", **where)
+
+
+def _insert(lock: PartitionLock, entity: Entity, arrays: dict[str, str], places: Numbers, **where: Any) -> None:
+    nulls = dict.fromkeys(("fingerprint", *entity.row_type.__struct_fields__))
+    values = {"partition_id": lock.partition_id, "place": spell_array(places.tolist())}
+    lock.connection.execute(entity.query("stage/land_rows"), nulls | arrays | values | where)

@@ -1,0 +1,390 @@
+-- The one way in which products, prices and stock change. A transaction fills pg_temp.batch with the changes that it
+-- means to make, writes them, and tells the feed.
+
+-- name: begin
+-- The batch has no statistics and no index. With nested loops ruled out, no plan can be quadratic in its size. So a
+-- look-up by index is spelt out: as a LATERAL behind OFFSET 0, or as `id = ANY(ARRAY(…))`.
+SET LOCAL enable_nestloop = off;
+SET LOCAL work_mem = '64MB';
+CREATE TEMPORARY TABLE batch (
+    id bigint NOT NULL,
+    partition_id integer NOT NULL,
+    entity text NOT NULL,
+    -- As in ingest.staged_change.
+    cause text NOT NULL,
+    sku text COLLATE "C" NOT NULL,
+    part text COLLATE "C" NOT NULL,
+    min_quantity numeric,
+    is_new boolean NOT NULL DEFAULT false,
+    -- The stored row has no fingerprint, so even equal values must be written, to confirm it.
+    is_doubted boolean NOT NULL DEFAULT false,
+    -- An earlier sweep sent it, and it has been held since.
+    is_leftover boolean NOT NULL DEFAULT false,
+    -- What the feed says of its key depends on other rows too.
+    is_neighbour boolean NOT NULL DEFAULT false,
+    last_wins boolean, is_a_share boolean, listing integer, place bigint,
+    fingerprint bigint,
+    -- The full sweeps that had missed it before this one.
+    misses integer,
+    -- Null where there is no row.
+    old_values ingest.change_values,
+    new_values ingest.change_values,
+    -- The audit's: why it is held, and what was held of it before.
+    reason text, field text, held_reason text, held_amount numeric
+) ON COMMIT DROP;
+
+-- name: list_landed
+SELECT DISTINCT entity, event = 'sent' AS has_rows FROM ingest.landed_rows
+WHERE partition_id = :partition_id AND page <= :page ORDER BY has_rows DESC, entity;
+
+-- name: take_rows
+-- Move landed rows to the batch, one for each key. Returns how many had landed, and the batch's ids as a binary array.
+WITH taken AS (
+    DELETE FROM ingest.landed_rows WHERE (partition_id, entity, event) = (:partition_id, '{entity}', 'sent') AND page <= :page
+    RETURNING listing, last_wins, is_a_share, place, fingerprint, {columns}
+),
+sent AS (
+    SELECT listing, last_wins, is_a_share, unnest(place) AS place, generate_series(1, cardinality(place)) AS ordinal,
+           unnest(fingerprint) AS fingerprint, {unnested}
+    FROM taken
+),
+chosen AS (
+    SELECT DISTINCT ON (1, 2, 3) sku COLLATE "C" AS sku, {part} COLLATE "C" AS part, {min_quantity} AS min_quantity,
+           listing, last_wins, is_a_share, place, fingerprint, {as_change_values} AS new_values
+    FROM sent
+    ORDER BY 1, 2, 3, CASE WHEN is_a_share THEN listing END,
+             CASE WHEN last_wins THEN -place ELSE place END, CASE WHEN last_wins THEN -ordinal ELSE ordinal END
+),
+added AS (
+    INSERT INTO pg_temp.batch (
+        id, partition_id, entity, cause, sku, part, min_quantity, is_new, is_doubted, last_wins, is_a_share, listing, place,
+        fingerprint, old_values, new_values
+    )
+    SELECT coalesce(stored.id, nextval('ingest.row_id')), :partition_id, '{entity}', 'sent', sku, part, min_quantity,
+           stored.id IS NULL, stored.fingerprint IS NULL, last_wins, is_a_share, listing, place, chosen.fingerprint,
+           row_values, new_values
+    FROM chosen
+    LEFT JOIN LATERAL (
+        SELECT id, fingerprint, row_values FROM ingest.list_rows('{entity}') r
+        WHERE (r.partition_id, r.sku, r.part) = (:partition_id, chosen.sku COLLATE "default", chosen.part COLLATE "default")
+          AND r.min_quantity IS NOT DISTINCT FROM chosen.min_quantity OFFSET 0
+    ) AS stored ON true
+    RETURNING id
+)
+SELECT (SELECT sum(cardinality(place)) FROM taken), array_send(array_agg(id)) FROM added;
+
+-- name: drop_repeats
+-- Of these rows, which the sweep has met more than once, drop those whose earlier values stand.
+DELETE FROM pg_temp.batch AS later
+USING (
+    SELECT * FROM (SELECT listing, unnest(ids) AS id, unnest(places) AS place FROM ingest.seen_rows WHERE sweep_id = :sweep_id) AS seen
+    WHERE id = ANY(CAST(:ids AS bigint[]))
+) AS earlier
+WHERE earlier.id = later.id AND coalesce(earlier.place, 0) < later.place
+  AND (NOT later.last_wins OR later.is_a_share AND earlier.listing < later.listing);
+
+-- name: note_seen
+INSERT INTO ingest.seen_rows (sweep_id, listing, ids)
+SELECT :sweep_id, listing, array_agg(id) FROM pg_temp.batch
+WHERE (partition_id, entity) = (:partition_id, '{entity}') GROUP BY listing;
+
+-- name: take_closings
+-- A removal closes all its SKU's earlier rows. A whole record closes those that it lacks, unless an earlier listing gave them.
+WITH taken AS (
+    DELETE FROM ingest.landed_rows WHERE (partition_id, entity) = (:partition_id, '{entity}') AND event <> 'sent' AND page <= :page
+    RETURNING event, listing, place, sku
+),
+event AS (
+    SELECT event, listing, unnest(place) AS place, unnest(sku) AS sku FROM taken
+),
+candidate AS (
+    SELECT DISTINCT ON (id) *
+    FROM (
+        SELECT id, sku, part, min_quantity, is_new, listing, place, old_values, new_values
+        FROM pg_temp.batch WHERE (partition_id, entity) = (:partition_id, '{entity}')
+        UNION ALL
+        SELECT r.id, r.sku, r.part, r.min_quantity, false, NULL, 0, r.row_values, r.row_values
+        FROM (SELECT DISTINCT sku FROM event) AS named
+        CROSS JOIN LATERAL (
+            SELECT * FROM ingest.list_rows('{entity}') WHERE (partition_id, sku) = (:partition_id, named.sku) AND is_active OFFSET 0
+        ) AS r
+    ) AS sent_or_stored
+    ORDER BY id, place DESC
+),
+given AS (
+    SELECT unnest(ids) AS id, listing FROM ingest.seen_rows WHERE sweep_id = :sweep_id AND listing < (SELECT max(listing) FROM taken)
+),
+closing AS (
+    SELECT DISTINCT ON (id) candidate.*, event.event = 'removed' AS is_removed
+    FROM candidate
+    -- A removal has the place of the last record before it.
+    JOIN event ON event.sku = candidate.sku AND (event.place > candidate.place OR event.place = candidate.place AND event.event = 'removed')
+    WHERE NOT EXISTS (SELECT FROM given WHERE given.id = candidate.id AND given.listing < event.listing AND event.event = 'whole')
+    ORDER BY id, is_removed DESC
+),
+superseded AS (
+    DELETE FROM pg_temp.batch USING closing WHERE batch.id = closing.id
+)
+INSERT INTO pg_temp.batch (id, partition_id, entity, cause, sku, part, min_quantity, is_new, old_values, new_values)
+SELECT id, :partition_id, '{entity}', CASE WHEN is_removed THEN 'removed' ELSE 'withdrawn' END, sku, part, min_quantity, is_new,
+       old_values, ingest.withdraw('{entity}', new_values, CASE WHEN NOT is_removed THEN (
+           SELECT complete_stock FROM ingest.partition WHERE partition_id = :partition_id
+       ) END)
+FROM closing;
+
+-- name: take_staged
+-- Add the waiting changes, or the held ones, to the batch, beside today's stored rows. What it has already is newer.
+INSERT INTO pg_temp.batch (
+    id, partition_id, entity, cause, sku, part, min_quantity, is_new, is_doubted, is_leftover, fingerprint, old_values, new_values
+)
+SELECT coalesce(stored.id, nextval('ingest.row_id')), partition_id, entity, cause, sku, part, min_quantity,
+       stored.id IS NULL, stored.fingerprint IS NULL, is_held, staged.fingerprint, row_values, new_values
+FROM ingest.staged_change AS staged
+LEFT JOIN LATERAL (
+    SELECT id, fingerprint, row_values FROM ingest.list_rows(staged.entity) r
+    WHERE (r.partition_id, r.sku, r.part) = (staged.partition_id, staged.sku, staged.part)
+      AND r.min_quantity IS NOT DISTINCT FROM staged.min_quantity OFFSET 0
+) AS stored ON true
+WHERE partition_id = :partition_id AND is_held = :is_held AND NOT EXISTS (
+    SELECT FROM pg_temp.batch b
+    WHERE (b.partition_id, b.entity, b.sku, b.part) = (staged.partition_id, staged.entity, staged.sku, staged.part)
+      AND b.min_quantity IS NOT DISTINCT FROM staged.min_quantity
+);
+
+-- name: list_active
+-- As binary ids.
+SELECT string_agg(int8send(id), '') FROM ingest.{entity}_row WHERE partition_id = :partition_id AND is_active AND id < :below_id
+GROUP BY id >> 16;
+
+-- name: withdraw
+-- Add the closing of these rows to the batch, unless it has a word on them already or their SKUs are spared.
+INSERT INTO pg_temp.batch (id, partition_id, entity, cause, sku, part, min_quantity, misses, old_values, new_values)
+SELECT id, partition_id, '{entity}', :cause, sku, part, min_quantity, missed_sweeps, row_values, new_values
+FROM ingest.list_rows('{entity}') AS r
+CROSS JOIN LATERAL (
+    SELECT ingest.withdraw('{entity}', row_values, (
+        SELECT complete_stock FROM ingest.partition WHERE partition_id = :partition_id AND :cause <> 'removed'
+    )) AS new_values OFFSET 0
+) AS withdrawn
+WHERE id = ANY(CAST(:ids AS bigint[])) AND is_active AND sku <> ALL(CAST(:spared_skus AS text[]))
+  AND new_values IS DISTINCT FROM row_values AND NOT EXISTS (SELECT FROM pg_temp.batch WHERE batch.id = r.id);
+
+-- name: replace_tiers
+-- A tier that is no longer sent has been replaced if its type of price has a new tier, or came in a whole record.
+WITH lacking AS (
+    SELECT id, sku, part FROM pg_temp.batch WHERE (partition_id, entity, cause) = (:partition_id, 'price', :cause)
+),
+renewed AS (
+    SELECT sku, part FROM pg_temp.batch
+    WHERE (partition_id, entity, cause) = (:partition_id, 'price', 'sent') AND (:is_whole OR (old_values).is_active IS NOT TRUE)
+    UNION
+    SELECT lacking.sku, lacking.part
+    FROM lacking
+    CROSS JOIN LATERAL (
+        SELECT id, first_values FROM ingest.list_rows_in_sweep('price', :sweep_id) r
+        WHERE (r.partition_id, r.sku, r.part) = (:partition_id, lacking.sku COLLATE "default", lacking.part COLLATE "default")
+          AND r.is_active AND r.id <> lacking.id OFFSET 0
+    ) AS tier
+    WHERE (:is_whole OR (first_values).is_active IS NOT TRUE) AND NOT EXISTS (SELECT FROM lacking AS other WHERE other.id = tier.id)
+)
+UPDATE pg_temp.batch SET cause = 'replaced' FROM renewed
+WHERE (partition_id, entity, cause, batch.sku, batch.part) = (:partition_id, 'price', :cause, renewed.sku, renewed.part);
+
+-- name: list_rows
+SELECT id, sku, part, min_quantity, last_confirmed_at, changed_at
+FROM unnest(CAST(:skus AS text[])) AS wanted (text)
+CROSS JOIN LATERAL (SELECT * FROM ingest.list_rows('{entity}') WHERE (partition_id, sku) = (:partition_id, wanted.text) OFFSET 0) AS r;
+
+-- name: doubt
+-- These rows keep their values, but the sweep does not confirm them. With null :misses, they were not missing.
+UPDATE ingest.{entity}_row
+SET fingerprint = NULL, missed_sweeps = coalesce(missed_sweeps + CAST(:misses AS integer), 0),
+    last_confirmed_at = coalesce(last_confirmed_at, greatest(changed_at, (
+        SELECT confirmed_at FROM ingest.partition WHERE partition_id = :partition_id
+    )))
+WHERE id = ANY({ids}) AND (last_confirmed_at IS NULL OR missed_sweeps > 0 OR CAST(:misses AS integer) > 0);
+
+-- name: list_entities
+SELECT DISTINCT entity FROM pg_temp.batch WHERE partition_id = :partition_id;
+
+-- name: write
+-- Values decide what is a change, so 1.10 to 1.1 writes nothing. A sweep makes at most one version of a row: a second
+-- change overwrites its first, and a change back leaves no trace. Returns what this adds to the sweep's counts.
+WITH change AS MATERIALIZED (
+    SELECT b.id, b.fingerprint, b.old_values, b.new_values, r.changed_at, r.is_touched, r.first_values,
+           b.old_values IS DISTINCT FROM b.new_values AS differs
+    FROM pg_temp.batch AS b
+    CROSS JOIN LATERAL (SELECT * FROM ingest.list_rows_in_sweep('{entity}', :sweep_id) WHERE id = b.id OFFSET 0) AS r
+    WHERE (b.partition_id, b.entity) = (:partition_id, '{entity}') AND NOT is_new
+      AND (b.old_values IS DISTINCT FROM b.new_values OR is_doubted)
+),
+archived AS (
+    INSERT INTO ingest.{entity}_version (id, valid_from, valid_to, is_active, {values})
+    SELECT id, changed_at, now(), (old_values).is_active, {old_values} FROM change WHERE differs AND NOT is_touched
+),
+reverted AS (
+    DELETE FROM ingest.{entity}_version AS version USING change
+    WHERE (version.id, version.valid_to) = (change.id, change.changed_at)
+      AND version.id = ANY(ARRAY(SELECT id FROM change WHERE differs AND is_touched AND new_values = first_values))
+    RETURNING version.id, version.valid_from
+),
+updated AS (
+    UPDATE ingest.{entity}_row AS stored
+    SET ({values}) = ({new_values}), is_active = (new_values).is_active, fingerprint = change.fingerprint, missed_sweeps = 0,
+        last_confirmed_at = CASE WHEN NOT (new_values).is_active THEN stored.last_confirmed_at END,
+        sweep_id = CASE WHEN NOT differs THEN stored.sweep_id WHEN valid_from IS NULL THEN CAST(:sweep_id AS bigint) END,
+        changed_at = coalesce(valid_from, CASE WHEN differs AND NOT is_touched THEN now() ELSE stored.changed_at END)
+    FROM change LEFT JOIN reverted USING (id)
+    WHERE stored.id = change.id AND stored.id = ANY(ARRAY(SELECT id FROM change))
+),
+inserted AS (
+    INSERT INTO ingest.{entity}_row (id, partition_id, sweep_id, fingerprint, is_active, {keys}, {values})
+    SELECT id, partition_id, :sweep_id, fingerprint, (new_values).is_active, {batch_keys}, {new_values}
+    FROM pg_temp.batch WHERE (partition_id, entity) = (:partition_id, '{entity}') AND is_new
+    RETURNING is_active
+)
+SELECT (SELECT count(*) FROM inserted) AS added,
+       coalesce(sum(sign) FILTER (WHERE (state).is_active AND (first_values).is_active IS NOT NULL AND state <> first_values), 0) AS changed,
+       coalesce(sum(sign) FILTER (WHERE NOT (state).is_active AND (first_values).is_active IS NOT FALSE), 0)
+           + (SELECT count(*) FROM inserted WHERE NOT is_active) AS retired
+FROM change CROSS JOIN LATERAL (VALUES (new_values, 1), (old_values, -1)) AS both_states (state, sign)
+WHERE differs;
+
+-- name: has_changes
+SELECT EXISTS (SELECT FROM pg_temp.batch WHERE old_values IS DISTINCT FROM new_values);
+
+-- name: copy_first_values
+-- The feed reads an added row's values from the row itself, so they are copied before its first change.
+INSERT INTO ingest.change_entry
+SELECT b.id + l.shift, l.changed_at, b.partition_id, b.entity, 'added', l.source, l.credential, b.sku, b.old_values
+FROM pg_temp.batch b
+CROSS JOIN LATERAL (
+    SELECT * FROM ingest.change_load WHERE (partition_id, entity) = (b.partition_id, b.entity) AND upper(row_ids) > b.id
+    ORDER BY upper(row_ids) LIMIT 1
+) AS l
+WHERE NOT is_new AND old_values IS DISTINCT FROM new_values AND b.id <@ l.row_ids
+ON CONFLICT DO NOTHING;
+
+-- name: add_neighbours
+-- `prices` shows only the smallest tier, and a retired product hides its prices and stock. So add the rows that a change
+-- may hide or show, and mark the new rows that may be hidden. Call it with the feed's lock: then the other kind's rows
+-- are as the feed last told them.
+WITH change AS NOT MATERIALIZED (
+    SELECT partition_id, entity, sku COLLATE "default" AS sku, part COLLATE "default" AS part, is_new,
+           coalesce((old_values).is_active, true) <> coalesce((new_values).is_active, true) AS flips
+    FROM pg_temp.batch WHERE old_values IS DISTINCT FROM new_values
+),
+pair AS (
+    SELECT catalog.partition_id AS catalog_id, commerce.partition_id AS commerce_id
+    FROM ingest.partition commerce
+    LEFT JOIN ingest.partition catalog ON (catalog.source, catalog.credential, catalog.kind) = (commerce.source, commerce.credential, 'catalog')
+    WHERE commerce.kind = 'commerce' AND ARRAY[catalog.partition_id, commerce.partition_id] && CAST(:partition_ids AS integer[])
+),
+tiered AS (
+    SELECT commerce_id FROM pair
+    WHERE EXISTS (SELECT FROM ingest.price_row WHERE partition_id = commerce_id AND min_quantity IS NOT NULL OFFSET 0)
+       OR EXISTS (SELECT FROM pg_temp.batch WHERE min_quantity IS NOT NULL)
+),
+hiding AS (
+    SELECT * FROM pair WHERE EXISTS (SELECT FROM ingest.product_row WHERE partition_id = catalog_id AND NOT is_active OFFSET 0)
+),
+named AS (
+    SELECT commerce_id, sku, NULL AS price_type FROM change JOIN pair ON partition_id = catalog_id WHERE flips
+    UNION
+    SELECT commerce_id, sku, NULL FROM change JOIN hiding ON partition_id = commerce_id
+    WHERE is_new AND EXISTS (SELECT FROM ingest.product_row p WHERE (p.partition_id, p.sku) = (catalog_id, change.sku) AND NOT is_active OFFSET 0)
+    UNION
+    SELECT commerce_id, sku, part FROM change JOIN tiered ON partition_id = commerce_id WHERE entity = 'price'
+),
+neighbour AS (
+    SELECT DISTINCT ON (id) r.*
+    FROM named CROSS JOIN LATERAL (
+        SELECT 'price' AS entity, * FROM ingest.list_rows('price')
+        WHERE (partition_id, sku) = (commerce_id, named.sku) AND part = coalesce(price_type, part)
+        UNION ALL
+        SELECT 'stock', * FROM ingest.list_rows('stock') WHERE (partition_id, sku) = (commerce_id, named.sku) AND price_type IS NULL
+        OFFSET 0
+    ) AS r
+),
+marked AS (
+    UPDATE pg_temp.batch SET is_neighbour = true FROM neighbour WHERE batch.id = neighbour.id RETURNING batch.id
+)
+INSERT INTO pg_temp.batch (id, partition_id, entity, cause, sku, part, min_quantity, is_neighbour, old_values, new_values)
+SELECT id, partition_id, entity, 'sent', sku, part, min_quantity, true, row_values, row_values
+FROM neighbour WHERE NOT EXISTS (SELECT FROM marked WHERE marked.id = neighbour.id);
+
+-- name: tell_feed
+-- New rows are not copied: one change_load stands for all those of an entity. Of every other key, compare what its
+-- view showed before with what it shows now.
+WITH change AS NOT MATERIALIZED (
+    SELECT *, is_new AND (new_values).is_active AND NOT is_neighbour AS is_loaded
+    FROM pg_temp.batch WHERE is_neighbour OR old_values IS DISTINCT FROM new_values
+),
+owner AS (
+    SELECT own.partition_id, own.source, own.credential, catalog.partition_id AS catalog_id
+    FROM ingest.partition own
+    LEFT JOIN ingest.partition catalog
+        ON (catalog.source, catalog.credential, catalog.kind, own.kind) = (own.source, own.credential, 'catalog', 'commerce')
+),
+load AS (
+    SELECT *, :last_id + sum(upper(ids) - lower(ids)) OVER (ORDER BY entity <> 'product', entity, partition_id) AS last_id
+    FROM (
+        SELECT partition_id, entity,
+               multirange(int8range(min(id), max(id), '[]')) - coalesce(range_agg(int8range(id, id + 1)) FILTER (WHERE NOT is_loaded), '{{}}') AS ids
+        FROM change WHERE is_new GROUP BY partition_id, entity
+    ) AS added
+    WHERE NOT isempty(ids)
+),
+loaded AS (
+    INSERT INTO ingest.change_load
+    SELECT last_id + 1 - upper(ids), now(), partition_id, entity, source, credential, ids FROM load JOIN owner USING (partition_id)
+),
+key AS (
+    SELECT partition_id, entity, sku, part,
+           (array_agg(old_values) FILTER (WHERE (old_values).is_active OR entity = 'product'))[1] AS was,
+           (array_agg(new_values) FILTER (WHERE (new_values).is_active OR entity = 'product'))[1] AS stored
+    FROM (SELECT * FROM change WHERE NOT is_loaded ORDER BY partition_id, entity, sku, part, min_quantity NULLS FIRST) AS tier
+    GROUP BY partition_id, entity, sku, part
+),
+shown AS (
+    SELECT key.partition_id, key.entity, key.sku, key.part, source, credential,
+           CASE WHEN NOT coalesce(product.was_retired, retired.is_retired, false) THEN was END AS was,
+           CASE WHEN retired.is_retired IS NULL THEN stored END AS stored
+    FROM key
+    JOIN owner USING (partition_id)
+    LEFT JOIN LATERAL (
+        SELECT true AS is_retired FROM ingest.product_row p
+        WHERE (p.partition_id, p.sku) = (catalog_id, key.sku COLLATE "default") AND NOT is_active AND catalog_id IS NOT NULL OFFSET 0
+    ) AS retired ON true
+    LEFT JOIN (
+        SELECT partition_id, sku, (was).is_active IS FALSE AS was_retired FROM key WHERE entity = 'product'
+    ) AS product ON (product.partition_id, product.sku) = (catalog_id, key.sku)
+),
+told AS (
+    INSERT INTO ingest.change_entry
+    SELECT (SELECT coalesce(max(last_id), :last_id) FROM load) + row_number() OVER (ORDER BY entity <> 'product', entity, partition_id, sku, part),
+           now(), partition_id, entity,
+           CASE WHEN (stored).is_active IS NOT TRUE THEN 'removed' WHEN (was).is_active THEN 'changed' ELSE 'added' END,
+           source, credential, sku, coalesce(stored, ingest.describe_removal(was))
+    FROM shown WHERE was IS DISTINCT FROM stored
+    RETURNING change_id
+)
+UPDATE ingest.change_head SET last_change_id = greatest(:last_id, (SELECT max(last_id) FROM load), (SELECT max(change_id) FROM told));
+
+-- name: summarize
+-- What the batch would do, with examples.
+SELECT entity, action, count(*) AS rows,
+       array_agg(concat_ws(' ', sku, nullif(part, '') || ':', CASE WHEN action = 'changed' THEN field END,
+                           CASE WHEN action <> 'added' THEN coalesce(ingest.format_field(old_values, field), 'nothing') END,
+                           CASE WHEN action = 'changed' THEN '→' END,
+                           CASE WHEN action <> 'removed' THEN coalesce(ingest.format_field(new_values, field), 'nothing') END)
+                 ORDER BY rank) FILTER (WHERE rank <= :examples) AS examples
+FROM (
+    SELECT *, row_number() OVER (PARTITION BY entity, action ORDER BY sku, part) AS rank
+    FROM pg_temp.batch CROSS JOIN LATERAL (
+        SELECT CASE WHEN (new_values).is_active IS NOT TRUE THEN 'removed' WHEN (old_values).is_active THEN 'changed' ELSE 'added' END
+    ) AS what (action)
+    WHERE partition_id = :partition_id AND old_values IS DISTINCT FROM new_values AND ((old_values).is_active OR (new_values).is_active)
+) AS ranked
+CROSS JOIN LATERAL (SELECT CASE WHEN rank <= :examples THEN ingest.choose_field(entity, old_values, new_values) END OFFSET 0) AS chosen (field)
+GROUP BY entity, action ORDER BY entity <> 'product', entity, action;
