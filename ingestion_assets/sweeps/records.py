@@ -122,11 +122,16 @@ def _encode_plain(rows: list[Row]) -> list[bytes]:
     except (ValueError, RecursionError):
         raise _NeedsCareError from None
     everything = b"".join(encoded)
-    if b"\\u0000" in everything or b"NaN" in everything or b"Infinity" in everything:
+    is_product = isinstance(rows[0], Product)
+    # A search for one byte is ten times as fast as any other, and most rows have no backslash and no bracket.
+    if b"\\" in everything and b"\\u0000" in everything:
         raise _NeedsCareError
-    for row, json in zip(rows, encoded, strict=True) if isinstance(rows[0], Product) else ():
-        if json.count(b"{") + json.count(b"[") > MAX_DEPTH and _is_too_deep(msgspec.structs.asdict(row), MAX_DEPTH + 1):
-            raise _NeedsCareError
+    if (b"N" in everything and b"NaN" in everything) or (b"I" in everything and b"Infinity" in everything):
+        raise _NeedsCareError
+    if is_product and (b"[" in everything or everything.count(b"{") > 2 * len(rows) + MAX_DEPTH - 2):
+        for row, json in zip(rows, encoded, strict=True):
+            if json.count(b"{") + json.count(b"[") > MAX_DEPTH and any(map(_is_too_deep, msgspec.structs.astuple(row))):
+                raise _NeedsCareError
     return encoded
 
 

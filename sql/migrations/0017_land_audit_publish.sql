@@ -18,7 +18,7 @@ FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_new_products();
 
 
 -- What has landed and is yet to be published: part of a page's rows of one entity, as an array for each column.
--- An empty array stands for nulls.
+-- A null array stands for nulls.
 CREATE TABLE ingest.landed_rows (
     partition_id integer NOT NULL REFERENCES ingest.partition ON DELETE CASCADE,
     page integer NOT NULL,
@@ -37,7 +37,13 @@ CREATE TABLE ingest.landed_rows (
     amount numeric[], amount_text text[], currency text[], on_request boolean[], vat_included boolean[], vat_rate numeric[],
     min_quantity numeric[],
     quantity numeric[], quantity_text text[], warehouse_name text[],
-    unit text[], pack_size numeric[], order_multiple numeric[]
+    unit text[], pack_size numeric[], order_multiple numeric[],
+    -- What cannot be published must not land. Only a plug-in could leave one of these null.
+    CONSTRAINT no_required_field_is_null CHECK (event <> 'sent' OR CASE entity
+        WHEN 'product' THEN attributes IS NOT NULL AND array_position(attributes, NULL) IS NULL
+        WHEN 'price' THEN num_nulls(price_type, on_request) = 0 AND num_nonnulls(array_position(price_type, NULL), array_position(on_request, NULL)) = 0
+        ELSE warehouse IS NOT NULL AND array_position(warehouse, NULL) IS NULL
+    END)
 );
 CREATE INDEX landed_rows_by_partition ON ingest.landed_rows (partition_id);
 
@@ -166,7 +172,11 @@ CREATE FUNCTION ingest.list_rows_in_sweep(entity text, sweep bigint) RETURNS TAB
 ) LANGUAGE sql STABLE AS $$
     SELECT id, partition_id, sku, part, is_active, (sweep_id = sweep) IS TRUE, changed_at,
            CASE WHEN sweep_id = sweep
-                THEN (SELECT v.row_values FROM ingest.list_versions(entity, r.id, r.row_values) v WHERE valid_to = r.changed_at)
+                THEN (
+                    -- OFFSET 0 keeps it off the index by time, in which a whole batch has one key.
+                    SELECT v.row_values FROM (SELECT * FROM ingest.list_versions(entity, r.id, r.row_values) OFFSET 0) AS v
+                    WHERE valid_to = r.changed_at
+                )
                 ELSE row_values END
     FROM ingest.list_rows(entity) r
 $$;

@@ -112,7 +112,8 @@ arrival AS (
     SELECT id, partition_id, sku, brand, article, barcode, NULL, NULL, NULL
     FROM {schema}.product_row AS p
     WHERE id BETWEEN (TABLE first_new) AND (SELECT max(id) FROM {schema}.product_row)
-      AND is_active AND NOT EXISTS (SELECT FROM {schema}.product_match AS m WHERE m.id = p.id OFFSET 0)
+      AND is_active
+      AND (id > (SELECT max(id) FROM {schema}.product_match) OR NOT EXISTS (SELECT FROM {schema}.product_match AS m WHERE m.id = p.id OFFSET 0))
 )
 SELECT *, sku IS NOT NULL AS is_active,
        coalesce(ingest.make_article_key(article), CASE WHEN ingest.make_barcode_key(barcode) IS NULL THEN '/' || sku END)

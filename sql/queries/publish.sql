@@ -32,10 +32,43 @@ CREATE TEMPORARY TABLE batch (
     -- The audit's: why it is held, and what was held of it before.
     reason text, field text, held_reason text, held_amount numeric
 ) ON COMMIT DROP;
+-- The ids that load_rows has given out.
+CREATE TEMPORARY TABLE loaded (partition_id integer NOT NULL, entity text NOT NULL, span int8range NOT NULL) ON COMMIT DROP;
 
 -- name: list_landed
-SELECT DISTINCT entity, event = 'sent' AS has_rows FROM ingest.landed_rows
-WHERE partition_id = :partition_id AND page <= :page ORDER BY has_rows DESC, entity;
+SELECT entity, event = 'sent' AS has_rows, bool_or(bool_or(last_wins)) OVER () AS has_changes FROM ingest.landed_rows
+WHERE partition_id = :partition_id AND page <= :page GROUP BY 1, 2 ORDER BY has_rows DESC, entity;
+
+-- name: load_rows
+-- In a first load, insert landed rows as they are, without looking for stored ones or passing through the batch. That
+-- takes under half the time. It fails if a key has come before. Returns what take_rows does.
+WITH taken AS (
+    DELETE FROM ingest.landed_rows WHERE (partition_id, entity) = (:partition_id, '{entity}') AND page <= :page
+    RETURNING listing, place, fingerprint, {columns}
+),
+inserted AS (
+    INSERT INTO ingest.{entity}_row (partition_id, sweep_id, fingerprint, {columns})
+    SELECT :partition_id, :sweep_id, fingerprint, {columns}
+    FROM (
+        SELECT DISTINCT ON (1, 2, 3) sku COLLATE "C" AS first_key, {part} COLLATE "C" AS second_key, {min_quantity} AS third_key, *
+        FROM (
+            SELECT unnest(place) AS place, generate_series(1, cardinality(place)) AS ordinal, unnest(fingerprint) AS fingerprint, {unnested}
+            FROM taken
+        ) AS sent
+        ORDER BY 1, 2, 3, place, ordinal
+    ) AS chosen
+    RETURNING id
+),
+added AS (
+    SELECT array_agg(id) AS ids, int8range(min(id), max(id), '[]') AS span FROM inserted
+),
+seen AS (
+    INSERT INTO ingest.seen_rows (sweep_id, listing, ids) SELECT :sweep_id, (SELECT max(listing) FROM taken), ids FROM added
+),
+loaded AS (
+    INSERT INTO pg_temp.loaded SELECT :partition_id, '{entity}', span FROM added
+)
+SELECT (SELECT sum(cardinality(place)) FROM taken), array_send(ids) FROM added;
 
 -- name: take_rows
 -- Move landed rows to the batch, one for each key. Returns how many had landed, and the batch's ids as a binary array.
@@ -251,7 +284,25 @@ FROM change CROSS JOIN LATERAL (VALUES (new_values, 1), (old_values, -1)) AS bot
 WHERE differs;
 
 -- name: has_changes
-SELECT EXISTS (SELECT FROM pg_temp.batch WHERE old_values IS DISTINCT FROM new_values);
+SELECT EXISTS (TABLE pg_temp.loaded) OR EXISTS (SELECT FROM pg_temp.batch WHERE old_values IS DISTINCT FROM new_values);
+
+-- name: add_loaded
+-- Loaded rows need the batch after all if a tier or a retired product may hide some. Call it with the feed's lock.
+INSERT INTO pg_temp.batch (id, partition_id, entity, cause, sku, part, min_quantity, is_new, new_values)
+SELECT r.id, r.partition_id, entity, 'sent', sku, part, min_quantity, true, row_values
+FROM (
+    SELECT * FROM pg_temp.loaded JOIN ingest.partition commerce USING (partition_id)
+    WHERE entity <> 'product' AND (
+        EXISTS (SELECT FROM ingest.price_row WHERE partition_id = commerce.partition_id AND min_quantity IS NOT NULL OFFSET 0)
+        OR EXISTS (
+            SELECT FROM ingest.product_row WHERE NOT is_active AND partition_id = (
+                SELECT partition_id FROM ingest.partition WHERE (source, kind, credential) = (commerce.source, 'catalog', commerce.credential)
+            ) OFFSET 0
+        )
+    ) OFFSET 0
+) AS intricate
+CROSS JOIN LATERAL (SELECT * FROM ingest.list_rows(entity) WHERE id >= lower(span) AND id < upper(span) OFFSET 0) AS r
+WHERE r.partition_id = intricate.partition_id;
 
 -- name: copy_first_values
 -- The feed reads an added row's values from the row itself, so they are copied before its first change.
@@ -330,8 +381,14 @@ load AS (
     SELECT *, :last_id + sum(upper(ids) - lower(ids)) OVER (ORDER BY entity <> 'product', entity, partition_id) AS last_id
     FROM (
         SELECT partition_id, entity,
-               multirange(int8range(min(id), max(id), '[]')) - coalesce(range_agg(int8range(id, id + 1)) FILTER (WHERE NOT is_loaded), '{{}}') AS ids
-        FROM change WHERE is_new GROUP BY partition_id, entity
+               multirange(int8range(min(first_id), max(last_id), '[]'))
+                   - coalesce(range_agg(int8range(first_id, last_id, '[]')) FILTER (WHERE NOT is_loaded), '{{}}') AS ids
+        FROM (
+            SELECT partition_id, entity, id, id, is_loaded FROM change WHERE is_new
+            UNION ALL
+            SELECT partition_id, entity, lower(span), upper(span) - 1, true FROM pg_temp.loaded
+        ) AS new (partition_id, entity, first_id, last_id, is_loaded)
+        GROUP BY partition_id, entity
     ) AS added
     WHERE NOT isempty(ids)
 ),

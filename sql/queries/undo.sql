@@ -16,7 +16,8 @@ WITH earlier AS (
     SELECT r.*, version.valid_from, version.row_values AS earlier_values
     FROM ingest.list_rows('{entity}') AS r
     LEFT JOIN LATERAL (
-        SELECT * FROM ingest.list_versions('{entity}', r.id, r.row_values) WHERE valid_to >= :since AND r.id < :first_row_id
+        SELECT * FROM (SELECT * FROM ingest.list_versions('{entity}', r.id, r.row_values) OFFSET 0) AS own
+        WHERE valid_to >= :since AND r.id < :first_row_id
         ORDER BY valid_to LIMIT 1
     ) AS version ON true
     WHERE partition_id = :partition_id AND changed_at >= :since
@@ -33,7 +34,7 @@ WITH undone AS (
     SELECT id, new_values FROM pg_temp.batch WHERE (partition_id, entity) = (:partition_id, '{entity}')
 ),
 forgotten AS (
-    DELETE FROM ingest.{entity}_version WHERE id = ANY(ARRAY(SELECT id FROM undone)) AND valid_to >= :since RETURNING id, valid_from
+    DELETE FROM ingest.{entity}_version WHERE id = ANY(ARRAY(SELECT id FROM undone)) AND (valid_to >= :since) IS TRUE RETURNING id, valid_from
 ),
 deleted AS (
     DELETE FROM ingest.{entity}_row WHERE id = ANY(ARRAY(SELECT id FROM undone WHERE (new_values).is_active IS NULL))

@@ -1,11 +1,13 @@
 """The changes that one transaction means to publish. Sweeps, replays, approvals and undos all go through it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from pyroaring import BitMap64
 from sqlalchemy import Connection, CursorResult
+from sqlalchemy.exc import IntegrityError
 
 from ingestion_assets.sweeps.storage.entities import ENTITIES, ENTITIES_BY_KIND, PRICE, Entity
 from ingestion_assets.sweeps.storage.stage import Seen
@@ -39,25 +41,37 @@ class Batch:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._partition_ids: set[int] = set()
+        self._loaded: dict[tuple[int, str], int] = {}
         connection.exec_driver_sql(query("publish/begin").text, execution_options={"no_parameters": True})
 
-    def take_landed(self, lock: PartitionLock, last_page: int, sweep_id: int | None, seen: Seen) -> int:
+    def take_landed(
+        self, lock: PartitionLock, last_page: int, sweep_id: int | None, seen: Seen, *, is_first_load: bool = False
+    ) -> int:
         """Returns how many of the landed rows had a key that the sweep had met before."""
         values, duplicates = {"page": last_page, "sweep_id": sweep_id}, 0
-        for name, has_rows in self.execute("publish/list_landed", lock, **values).all():
+        for name, has_rows, has_changes in self.execute("publish/list_landed", lock, **values).all():
             entity = ENTITIES[name]
             if not has_rows:
                 if self.execute("publish/take_closings", lock, entity, **values).rowcount and entity is PRICE:
                     self.execute("publish/replace_tiers", lock, cause="withdrawn", is_whole=True, **values)
                 continue
-            landed, packed_ids = self.execute("publish/take_rows", lock, entity, **values).one()
+            loaded = self._load(lock, entity, values) if is_first_load and not (has_changes or seen.has_repeats) else None
+            landed, packed_ids = loaded or self.execute("publish/take_rows", lock, entity, **values).one()
             ids = read_array(packed_ids)
             if again := seen.add(ids):
                 self.execute("publish/drop_repeats", lock, ids=spell_array(list(again)), **values)
-            if sweep_id:
+            if loaded:
+                self._loaded[lock.partition_id, name] = len(ids)
+            elif sweep_id:
                 self.execute("publish/note_seen", lock, entity, **values)
             duplicates += landed - len(ids) + len(again)
         return duplicates
+
+    def _load(self, lock: PartitionLock, entity: Entity, values: dict[str, Any]) -> Any:
+        """None if a key has come before."""
+        with suppress(IntegrityError), self.connection.begin_nested():
+            return self.execute("publish/load_rows", lock, entity, **values).one()
+        return None
 
     def take_staged(self, lock: PartitionLock, *, is_held: bool) -> None:
         self.execute("publish/take_staged", lock, is_held=is_held)
@@ -101,6 +115,8 @@ class Batch:
         }
         for entity in self._list_entities(lock):
             counts[entity.name] = self.execute("publish/write", lock, entity, sweep_id=sweep_id).one()._asdict()
+        for name, counted in counts.items():
+            counted["added"] += self._loaded.get((lock.partition_id, name), 0)
         return counts
 
     def tell_feed(self) -> None:
@@ -108,6 +124,8 @@ class Batch:
         if self.connection.scalar(query("publish/has_changes")):
             self.connection.execute(query("publish/copy_first_values"))
             last_id = self.connection.scalar(query("changes/lock"))
+            if self._loaded:
+                self.connection.execute(query("publish/add_loaded"))
             self.connection.execute(query("publish/add_neighbours"), {"partition_ids": list(self._partition_ids)})
             self.connection.execute(query("publish/tell_feed"), {"last_id": last_id})
 

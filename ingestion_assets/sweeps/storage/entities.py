@@ -15,12 +15,7 @@ from resources.sources.rows import Price, Product, Row, Stock
 _CHANGE_VALUES = """price_type warehouse is_active name brand article barcode attributes amount amount_text currency
     on_request vat_included vat_rate min_quantity quantity quantity_text warehouse_name unit pack_size order_multiple"""
 """The fields of the SQL type that holds a row of any entity, in order."""
-_AS_CHANGE_VALUE = {
-    "is_active": "true",
-    "warehouse": "nullif(warehouse, '')",
-    "attributes": "coalesce(attributes, jsonb_build_object())",
-    "on_request": "coalesce(on_request, false)",
-}
+_AS_CHANGE_VALUE = {"is_active": "true", "warehouse": "nullif(warehouse, '')"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +47,7 @@ class Entity:
             unnested=", ".join(f"unnest({column}) AS {column}" for column in columns),
             keys=", ".join(self.keys),
             batch_keys=", ".join(("sku", "part", "min_quantity")[: len(self.keys)]),
-            part=f"coalesce({self.keys[1]}, '')" if self.keys[1:] else "''",
+            part=self.keys[1] if self.keys[1:] else "''",
             min_quantity="min_quantity" if self.keys[2:] else "CAST(NULL AS numeric)",
             values=", ".join(values),
             old_values=", ".join(f"(old_values).{column}" for column in values),

@@ -46,7 +46,8 @@ class Publisher:
         self._stages = stages
         self._lock = stages[0].lock
         # A first load has nothing to contradict.
-        self._is_one_unit = stages[0].connector.reads_versions and any(map(_has_older_rows, stages))
+        self._is_first_load = not any(map(_has_older_rows, stages))
+        self._is_one_unit = stages[0].connector.reads_versions and not self._is_first_load
         self._waits_for_end = self._is_one_unit or self._lock.is_dry_run
         self._running: Future[None] | None = None
         self._published_rows = (
@@ -130,7 +131,7 @@ class Publisher:
         batch, counts = Batch(connection), []
         for stage, last_page in zip(self._stages, last_pages, strict=True):
             sweep_id = stage.sweep.sweep_id
-            duplicates = batch.take_landed(stage.lock, last_page, sweep_id, stage.seen)
+            duplicates = batch.take_landed(stage.lock, last_page, sweep_id, stage.seen, is_first_load=self._is_first_load)
             self._audit(batch, stage).defer_suspicious()
             counts.append((sweep_id, batch.write(stage.lock, sweep_id), duplicates))
         for each in counts:  # Landing waits for these rows, so they are locked late.

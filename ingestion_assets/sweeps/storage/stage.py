@@ -4,6 +4,7 @@ It does not choose among repeated keys, and knows nothing of tiers, history or t
 """
 
 import threading
+from array import array
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -49,14 +50,16 @@ class Seen:
 
     def __init__(self) -> None:
         self.ids = BitMap64()
+        self.has_repeats = False
         self._lock = threading.Lock()
 
     def add(self, ids: Numbers) -> BitMap64:
         """Returns those that it had already."""
-        added = BitMap64(ids.tolist())
+        added = BitMap64(array("Q", ids.tobytes()))
         with self._lock:
             again = added & self.ids
             self.ids |= added
+            self.has_repeats |= bool(again)
         return again
 
 
@@ -152,7 +155,8 @@ class Landing:
         if page.ends_listing and (page.following.done or page.result.marker.is_stable) and "cache" in vars(stage):
             stage.cache.save()
         ids = np.concatenate(self._known_ids)
-        duplicates = len(ids) - len(set(ids.tolist())) + len(stage.seen.add(ids)) if len(ids) else 0
+        in_order = np.sort(ids)
+        duplicates = int(np.count_nonzero(in_order[1:] == in_order[:-1])) + len(stage.seen.add(in_order))
         counts = {"records": self._records, "quarantined": self._bad_count, "duplicates": duplicates}
         values = {
             "sweep_id": stage.sweep.sweep_id,
