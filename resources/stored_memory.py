@@ -49,7 +49,7 @@ class StoredMemory:
 class DryRunMemory(SampleMemory):
     """A dry run commits no page, so its asides stay in the process. Details are replies, and are kept as ever."""
 
-    record_limit = None
+    record_limit: int | None = None
 
     def __init__(self, engine: Engine, partition: Partition) -> None:
         super().__init__()

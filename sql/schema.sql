@@ -29,29 +29,17 @@ CREATE TYPE ingest.change_values AS (
 	order_multiple numeric
 );
 
-CREATE UNLOGGED TABLE ingest.change_work (
-    transaction_id xid8 DEFAULT pg_current_xact_id() NOT NULL,
-    entity text NOT NULL,
-    partition_id integer NOT NULL,
-    new_ids int8multirange DEFAULT '{}'::int8multirange NOT NULL
-);
-
-CREATE FUNCTION ingest.copy_first_values(work ingest.change_work) RETURNS void
-    LANGUAGE plpgsql
+CREATE FUNCTION ingest.choose_field(entity text, was ingest.change_values, sent ingest.change_values) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE
     AS $$
-BEGIN
-    INSERT INTO ingest.change_entry
-    SELECT d.id + l.shift, l.changed_at, d.partition_id, d.entity, 'added', l.source, l.credential, d.sku, d.old_values
-    FROM ingest.change_draft d
-    CROSS JOIN LATERAL (
-        SELECT * FROM ingest.change_load
-        WHERE (partition_id, entity) = (d.partition_id, d.entity) AND upper(row_ids) > d.id
-        ORDER BY upper(row_ids) LIMIT 1
-    ) AS l
-    WHERE (d.transaction_id, d.entity, d.partition_id) = (work.transaction_id, work.entity, work.partition_id)
-      AND d.id <@ l.row_ids
-    ON CONFLICT DO NOTHING;
-END
+    SELECT coalesce(
+        (
+            SELECT key FROM jsonb_each(to_jsonb(sent))
+            WHERE was.is_active AND sent.is_active AND value <> to_jsonb(was) -> key
+            ORDER BY key NOT IN ('name', 'amount', 'quantity'), key = 'attributes', key LIMIT 1
+        ),
+        CASE entity WHEN 'product' THEN 'name' WHEN 'price' THEN 'amount' ELSE 'quantity' END
+    )
 $$;
 
 CREATE SEQUENCE ingest.row_id
@@ -69,7 +57,6 @@ CREATE TABLE ingest.price_row (
     last_confirmed_at timestamp with time zone,
     partition_id integer NOT NULL,
     missed_sweeps integer DEFAULT 0 NOT NULL,
-    is_held boolean DEFAULT false NOT NULL,
     is_active boolean DEFAULT true NOT NULL,
     sku text NOT NULL,
     price_type text NOT NULL,
@@ -104,7 +91,6 @@ CREATE TABLE ingest.product_row (
     last_confirmed_at timestamp with time zone,
     partition_id integer NOT NULL,
     missed_sweeps integer DEFAULT 0 NOT NULL,
-    is_held boolean DEFAULT false NOT NULL,
     is_active boolean DEFAULT true NOT NULL,
     sku text NOT NULL,
     name text,
@@ -143,7 +129,6 @@ CREATE TABLE ingest.stock_row (
     last_confirmed_at timestamp with time zone,
     partition_id integer NOT NULL,
     missed_sweeps integer DEFAULT 0 NOT NULL,
-    is_held boolean DEFAULT false NOT NULL,
     is_active boolean DEFAULT true NOT NULL,
     sku text NOT NULL,
     warehouse text NOT NULL,
@@ -163,106 +148,61 @@ CREATE FUNCTION ingest.describe_stock(r ingest.stock_row) RETURNS ingest.change_
     )::ingest.change_values
 $$;
 
-CREATE TABLE ingest.partition (
-    partition_id integer NOT NULL,
-    source text NOT NULL,
-    kind text NOT NULL,
-    credential text NOT NULL,
-    watched_since timestamp with time zone,
-    confirmed_at timestamp with time zone,
-    complete_stock text[],
-    watched_cron text,
-    owed_since timestamp with time zone,
-    is_schedule_off boolean DEFAULT false NOT NULL,
-    CONSTRAINT partition_kind_check CHECK ((kind = ANY (ARRAY['catalog'::text, 'commerce'::text])))
-);
-
-CREATE FUNCTION ingest.draft_dependants(catalog ingest.partition) RETURNS void
-    LANGUAGE plpgsql
+CREATE FUNCTION ingest.format_field(row_values ingest.change_values, field text) RETURNS text
+    LANGUAGE sql STABLE PARALLEL SAFE
     AS $$
-BEGIN
-    WITH drafted AS (
-        INSERT INTO ingest.change_draft (entity, partition_id, id, sku, part, old_values)
-        SELECT dependant.entity, commerce.partition_id, r.id, r.sku, r.part, r.row_values
-        FROM ingest.change_draft d
-        JOIN ingest.partition commerce
-            ON (commerce.source, commerce.kind, commerce.credential) = (catalog.source, 'commerce', catalog.credential)
-        CROSS JOIN (VALUES ('price'), ('stock')) AS dependant (entity)
-        CROSS JOIN LATERAL (
-            SELECT * FROM ingest.list_rows(dependant.entity) WHERE (partition_id, sku) = (commerce.partition_id, d.sku) OFFSET 0
-        ) AS r
-        WHERE (d.transaction_id, d.entity, d.partition_id) = (pg_current_xact_id(), 'product', catalog.partition_id)
-          AND coalesce((d.old_values).is_active, true) <> (SELECT is_active FROM ingest.product_row WHERE id = d.id)
-          AND r.is_active
-        ON CONFLICT DO NOTHING
-        RETURNING entity, partition_id
-    )
-    INSERT INTO ingest.change_work (entity, partition_id) SELECT DISTINCT * FROM drafted ON CONFLICT DO NOTHING;
-END
+    SELECT CASE WHEN row_values.is_active THEN coalesce(to_jsonb(row_values) ->> field, to_jsonb(row_values) ->> (field || '_text')) END
 $$;
 
-CREATE FUNCTION ingest.draft_older_tiers(work ingest.change_work) RETURNS void
-    LANGUAGE plpgsql
+CREATE FUNCTION ingest.identify_database() RETURNS text
+    LANGUAGE sql STABLE
     AS $$
-BEGIN
-    INSERT INTO ingest.change_draft (entity, partition_id, id, sku, part, old_values)
-    SELECT 'price', work.partition_id, older.id, older.sku, older.part, older.row_values
-    FROM (SELECT DISTINCT sku, part FROM ingest.list_new_rows(work)) AS added
-    CROSS JOIN LATERAL (
-        SELECT * FROM ingest.list_rows('price')
-        WHERE (partition_id, sku, part) = (work.partition_id, added.sku, added.part) OFFSET 0
-    ) AS older
-    WHERE older.is_active AND NOT older.id <@ work.new_ids
-    ON CONFLICT DO NOTHING;
-END
+    SELECT concat_ws('/', system_identifier, d.oid, 'ingest.change_head'::regclass::oid)
+    FROM pg_control_system(), pg_database d WHERE datname = current_database()
 $$;
 
-CREATE FUNCTION ingest.find_shown_ids(work ingest.change_work, catalog_id integer) RETURNS int8multirange
-    LANGUAGE plpgsql
+CREATE FUNCTION ingest.is_retired(commerce_id integer, product_sku text) RETURNS boolean
+    LANGUAGE plpgsql STABLE
     AS $$
 BEGIN
-    RETURN work.new_ids - (
-        SELECT coalesce(range_agg(int8range(r.id, r.id + 1)), '{}')
-        FROM ingest.list_new_rows(work) AS r
-        WHERE r.min_quantity IS NOT NULL AND EXISTS (
-                SELECT FROM ingest.price_row
-                WHERE (partition_id, sku, price_type) = (work.partition_id, r.sku, r.part)
-                  AND is_active AND coalesce(min_quantity, -1) < r.min_quantity OFFSET 0
-            )
-           OR EXISTS (
-                SELECT FROM ingest.product_row WHERE (partition_id, sku) = (catalog_id, r.sku) AND NOT is_active OFFSET 0
-            )
-           OR EXISTS (
-                SELECT FROM ingest.change_draft
-                WHERE (transaction_id, entity, partition_id, sku, part)
-                    = (work.transaction_id, work.entity, work.partition_id, r.sku, r.part) OFFSET 0
-            )
+    RETURN EXISTS (
+        SELECT FROM ingest.product_row
+        WHERE sku = product_sku COLLATE "default" AND NOT is_active AND partition_id = (
+            SELECT partition_id FROM ingest.partition
+            WHERE kind = 'catalog' AND (source, credential) = (SELECT source, credential FROM ingest.partition WHERE partition_id = commerce_id)
+        )
     );
 END
 $$;
 
-CREATE FUNCTION ingest.list_new_rows(work ingest.change_work) RETURNS TABLE(id bigint, sku text, part text, min_quantity numeric)
+CREATE FUNCTION ingest.list_rows(entity text) RETURNS TABLE(id bigint, partition_id integer, sku text, part text, min_quantity numeric, is_active boolean, fingerprint bigint, sweep_id bigint, changed_at timestamp with time zone, last_confirmed_at timestamp with time zone, missed_sweeps integer, row_values ingest.change_values)
     LANGUAGE sql STABLE
     AS $$
-    SELECT r.id, r.sku, r.part, r.min_quantity
-    FROM unnest(work.new_ids) AS span
-    CROSS JOIN LATERAL (
-        SELECT * FROM ingest.list_rows(work.entity) WHERE id >= lower(span) AND id < upper(span) OFFSET 0
-    ) AS r
-    WHERE r.partition_id = work.partition_id
-$$;
-
-CREATE FUNCTION ingest.list_rows(entity text) RETURNS TABLE(id bigint, partition_id integer, sku text, part text, is_active boolean, min_quantity numeric, row_values ingest.change_values)
-    LANGUAGE sql STABLE
-    AS $$
-    SELECT id, partition_id, sku, '', is_active, NULL::numeric, ingest.describe_product(r)
+    SELECT id, partition_id, sku, '', NULL::numeric, is_active, fingerprint, sweep_id, changed_at, last_confirmed_at,
+           missed_sweeps, ingest.describe_product(r)
     FROM ingest.product_row r WHERE entity = 'product'
     UNION ALL
-    SELECT id, partition_id, sku, price_type, is_active, min_quantity, ingest.describe_price(r)
+    SELECT id, partition_id, sku, price_type, min_quantity, is_active, fingerprint, sweep_id, changed_at, last_confirmed_at,
+           missed_sweeps, ingest.describe_price(r)
     FROM ingest.price_row r WHERE entity = 'price'
     UNION ALL
-    SELECT id, partition_id, sku, warehouse, is_active, NULL, ingest.describe_stock(r)
+    SELECT id, partition_id, sku, warehouse, NULL, is_active, fingerprint, sweep_id, changed_at, last_confirmed_at,
+           missed_sweeps, ingest.describe_stock(r)
     FROM ingest.stock_row r WHERE entity = 'stock'
+$$;
+
+CREATE FUNCTION ingest.list_rows_in_sweep(entity text, sweep bigint) RETURNS TABLE(id bigint, partition_id integer, sku text, part text, is_active boolean, is_touched boolean, changed_at timestamp with time zone, first_values ingest.change_values)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT id, partition_id, sku, part, is_active, (sweep_id = sweep) IS TRUE, changed_at,
+           CASE WHEN sweep_id = sweep
+                THEN (
+                    -- OFFSET 0 keeps it off the index by time, in which a whole batch has one key.
+                    SELECT v.row_values FROM (SELECT * FROM ingest.list_versions(entity, r.id, r.row_values) OFFSET 0) AS v
+                    WHERE valid_to = r.changed_at
+                )
+                ELSE row_values END
+    FROM ingest.list_rows(entity) r
 $$;
 
 CREATE FUNCTION ingest.list_shown() RETURNS TABLE(entity text, kind text, source text, credential text, sku text, row_values ingest.change_values)
@@ -331,6 +271,59 @@ CREATE FUNCTION ingest.list_unsettled_matches() RETURNS SETOF bigint
     SELECT match_id FROM reached WHERE match_id IS NOT NULL
 $_$;
 
+CREATE FUNCTION ingest.list_versions(entity text, row_id bigint, present ingest.change_values) RETURNS TABLE(valid_from timestamp with time zone, valid_to timestamp with time zone, row_values ingest.change_values)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT valid_from, valid_to, ROW(
+        NULL, NULL, is_active, name, brand, article, barcode, attributes,
+        NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, unit, pack_size, order_multiple
+    )::ingest.change_values
+    FROM ingest.product_version WHERE entity = 'product' AND id = row_id
+    UNION ALL
+    SELECT valid_from, valid_to, ROW(
+        present.price_type, NULL, is_active, NULL, NULL, NULL, NULL, NULL,
+        amount, amount_text, currency, on_request, vat_included, vat_rate, present.min_quantity,
+        NULL, NULL, NULL, unit, pack_size, order_multiple
+    )::ingest.change_values
+    FROM ingest.price_version WHERE entity = 'price' AND id = row_id
+    UNION ALL
+    SELECT valid_from, valid_to, ROW(
+        NULL, present.warehouse, is_active, NULL, NULL, NULL, NULL, NULL,
+        NULL, NULL, NULL, NULL, NULL, NULL, NULL, quantity, quantity_text, warehouse_name, unit, NULL, NULL
+    )::ingest.change_values
+    FROM ingest.stock_version WHERE entity = 'stock' AND id = row_id
+$$;
+
+CREATE FUNCTION ingest.list_words(text) RETURNS text[]
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    AS $_$
+    SELECT array_remove(regexp_split_to_array(
+        translate(lower($1 COLLATE "C"), 'АБВГДЕЁЖЗИЙКЛМНОПРСТУФХЦЧШЩЪЫЬЭЮЯёІЇЄҐ', 'абвгдеежзийклмнопрстуфхцчшщъыьэюяеіїєґ'),
+        '[^a-z\u00C0-\u1FFF]+'
+    ), '')
+$_$;
+
+CREATE FUNCTION ingest.lock_feed() RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+DECLARE
+    last_id bigint;
+    resumed_at bigint;
+BEGIN
+    PERFORM set_config('idle_in_transaction_session_timeout', '30s', true);
+    SELECT last_change_id INTO STRICT last_id FROM ingest.change_head FOR UPDATE;
+    IF EXISTS (SELECT FROM ingest.change_identity WHERE identity = ingest.identify_database()) THEN
+        RETURN last_id;
+    END IF;
+    DELETE FROM ingest.change_identity;
+    INSERT INTO ingest.change_identity SELECT ingest.identify_database();
+    resumed_at := greatest(last_id + 1, extract(epoch FROM clock_timestamp()) * 1000000);
+    UPDATE ingest.change_head
+    SET last_change_id = resumed_at, lost_change_ids = lost_change_ids + multirange(int8range(last_id + 1, resumed_at));
+    RETURN resumed_at;
+END
+$$;
+
 CREATE FUNCTION ingest.make_article_key(text) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     AS $_$
@@ -390,17 +383,6 @@ CREATE FUNCTION ingest.normalize_unit(text) RETURNS text
     ), '0'), '')
 $_$;
 
-CREATE FUNCTION ingest.note_added_rows() RETURNS trigger
-    LANGUAGE plpgsql
-    AS $$
-BEGIN
-    INSERT INTO ingest.change_work AS work (entity, partition_id, new_ids)
-    SELECT TG_ARGV[0], partition_id, multirange(int8range(min(id), max(id), '[]')) FROM new_rows GROUP BY partition_id
-    ON CONFLICT (transaction_id, entity, partition_id) DO UPDATE SET new_ids = work.new_ids + excluded.new_ids;
-    RETURN NULL;
-END
-$$;
-
 CREATE FUNCTION ingest.note_changed_products() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -418,29 +400,6 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION ingest.note_changed_rows() RETURNS trigger
-    LANGUAGE plpgsql
-    AS $_$
-BEGIN
-    IF EXISTS (TABLE new_rows) THEN
-        EXECUTE format($sql$
-            WITH drafted AS (
-                INSERT INTO ingest.change_draft (entity, partition_id, id, sku, part, old_values)
-                SELECT %1$L, was.partition_id, was.id, was.sku, %2$s, ingest.describe_%1$s(was)
-                FROM old_rows was JOIN new_rows stored USING (id)
-                WHERE ingest.describe_%1$s(was) IS DISTINCT FROM ingest.describe_%1$s(stored)
-                ON CONFLICT DO NOTHING
-                RETURNING partition_id
-            )
-            INSERT INTO ingest.change_work (entity, partition_id)
-            SELECT DISTINCT %1$L, partition_id FROM drafted
-            ON CONFLICT DO NOTHING
-        $sql$, TG_ARGV[0], TG_ARGV[1]);
-    END IF;
-    RETURN NULL;
-END
-$_$;
-
 CREATE FUNCTION ingest.note_deleted_products() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -454,7 +413,7 @@ CREATE FUNCTION ingest.note_new_products() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
 BEGIN
-    INSERT INTO ingest.match_backlog (first_id) VALUES (nextval('ingest.row_id'));
+    INSERT INTO ingest.match_backlog (first_id) SELECT min(id) FROM new_rows HAVING count(*) > 0;
     RETURN NULL;
 END
 $$;
@@ -467,131 +426,6 @@ CREATE FUNCTION ingest.partition_locks() RETURNS TABLE(partition_id integer, pid
     JOIN pg_stat_activity a USING (pid)
     WHERE l.locktype = 'advisory' AND l.granted AND l.classid = 1768843109 AND l.objsubid = 2
       AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
-$$;
-
-CREATE FUNCTION ingest.publish_changes() RETURNS trigger
-    LANGUAGE plpgsql
-    SET plan_cache_mode TO 'force_generic_plan'
-    SET enable_seqscan TO 'off'
-    SET enable_bitmapscan TO 'off'
-    SET jit TO 'off'
-    AS $$
-DECLARE
-    work ingest.change_work;
-    last_id bigint;
-BEGIN
-    IF NOT EXISTS (SELECT FROM ingest.change_work WHERE transaction_id = NEW.transaction_id) THEN
-        RETURN NULL;
-    END IF;
-    SELECT last_change_id INTO STRICT last_id FROM ingest.change_head FOR UPDATE;
-    -- Products come first, as they may make work for the other two.
-    LOOP
-        SELECT * INTO work FROM ingest.change_work WHERE transaction_id = NEW.transaction_id
-        ORDER BY entity <> 'product', entity, partition_id LIMIT 1;
-        EXIT WHEN NOT FOUND;
-        last_id := ingest.publish_work(work, last_id);
-        DELETE FROM ingest.change_work
-        WHERE (transaction_id, entity, partition_id) = (work.transaction_id, work.entity, work.partition_id);
-    END LOOP;
-    DELETE FROM ingest.change_draft WHERE transaction_id = NEW.transaction_id;
-    UPDATE ingest.change_head SET last_change_id = last_id;
-    RETURN NULL;
-END
-$$;
-
-CREATE FUNCTION ingest.publish_drafts(work ingest.change_work, owner ingest.partition, catalog_id integer, last_id bigint) RETURNS bigint
-    LANGUAGE plpgsql
-    AS $$
-DECLARE
-    published bigint;
-BEGIN
-    WITH compared AS MATERIALIZED (
-        SELECT key.sku, key.part,
-               CASE WHEN product.was_active IS NOT FALSE THEN shown.old_values END AS was,
-               CASE WHEN product.is_active IS NOT FALSE THEN shown.new_values END AS stored
-        FROM (
-            SELECT DISTINCT sku, part FROM ingest.change_draft
-            WHERE (transaction_id, entity, partition_id) = (work.transaction_id, work.entity, work.partition_id)
-        ) AS key
-        LEFT JOIN LATERAL (
-            SELECT p.is_active, CASE WHEN d.id IS NULL THEN p.is_active ELSE (d.old_values).is_active END AS was_active
-            FROM ingest.product_row p
-            LEFT JOIN ingest.change_draft d
-                ON (d.transaction_id, d.entity, d.partition_id, d.sku) = (work.transaction_id, 'product', catalog_id, key.sku)
-            WHERE (p.partition_id, p.sku) = (catalog_id, key.sku) OFFSET 0
-        ) AS product ON true
-        CROSS JOIN LATERAL (
-            -- Of several quantity breaks, `prices` shows the smallest. `products` shows retired rows too.
-            SELECT (array_agg(old_values) FILTER (WHERE (old_values).is_active OR work.entity = 'product'))[1] AS old_values,
-                   (array_agg(row_values) FILTER (WHERE is_active OR work.entity = 'product'))[1] AS new_values
-            FROM (
-                SELECT r.is_active, r.row_values, CASE WHEN NOT r.id <@ work.new_ids THEN coalesce((
-                    SELECT old_values FROM ingest.change_draft
-                    WHERE (transaction_id, entity, partition_id, sku, part, id)
-                        = (work.transaction_id, work.entity, work.partition_id, key.sku, key.part, r.id)
-                ), r.row_values) END AS old_values
-                FROM ingest.list_rows(work.entity) AS r
-                WHERE (r.partition_id, r.sku, r.part) = (work.partition_id, key.sku, key.part)
-                ORDER BY r.min_quantity NULLS FIRST OFFSET 0
-            ) AS tier
-        ) AS shown
-    )
-    INSERT INTO ingest.change_entry
-    SELECT last_id + row_number() OVER (ORDER BY sku COLLATE "C", part COLLATE "C"), now(), work.partition_id, work.entity,
-           CASE WHEN (stored).is_active IS NOT TRUE THEN 'removed' WHEN (was).is_active THEN 'changed' ELSE 'added' END,
-           owner.source, owner.credential, sku, coalesce(stored, ingest.describe_removal(was))
-    FROM compared
-    WHERE was IS DISTINCT FROM stored;
-    GET DIAGNOSTICS published = ROW_COUNT;
-    RETURN last_id + published;
-END
-$$;
-
-CREATE FUNCTION ingest.publish_work(work ingest.change_work, last_id bigint) RETURNS bigint
-    LANGUAGE plpgsql
-    AS $$
-DECLARE
-    owner ingest.partition := (SELECT p FROM ingest.partition p WHERE partition_id = work.partition_id);
-    catalog_id integer := (
-        SELECT partition_id FROM ingest.partition
-        WHERE (source, kind, credential) = (owner.source, 'catalog', owner.credential) AND work.entity <> 'product'
-    );
-    has_tiers boolean := work.entity = 'price'
-        AND EXISTS (SELECT FROM ingest.price_row WHERE partition_id = work.partition_id AND min_quantity IS NOT NULL);
-    has_drafts boolean;
-    shown_ids int8multirange := work.new_ids;
-BEGIN
-    IF has_tiers AND NOT isempty(work.new_ids) THEN
-        PERFORM ingest.draft_older_tiers(work);
-    END IF;
-    has_drafts := EXISTS (
-        SELECT FROM ingest.change_draft
-        WHERE (transaction_id, entity, partition_id) = (work.transaction_id, work.entity, work.partition_id)
-    );
-    IF has_drafts THEN
-        UPDATE ingest.change_draft SET old_values = NULL
-        WHERE (transaction_id, entity, partition_id) = (work.transaction_id, work.entity, work.partition_id)
-          AND id <@ work.new_ids;
-        IF work.entity = 'product' THEN
-            PERFORM ingest.draft_dependants(owner);
-        END IF;
-        PERFORM ingest.copy_first_values(work);
-        last_id := ingest.publish_drafts(work, owner, catalog_id, last_id);
-    END IF;
-    IF isempty(work.new_ids) THEN
-        RETURN last_id;
-    END IF;
-    -- A plain first load is none of these, so its rows are not even read.
-    IF has_drafts OR has_tiers OR EXISTS (SELECT FROM ingest.product_row WHERE partition_id = catalog_id AND NOT is_active) THEN
-        shown_ids := ingest.find_shown_ids(work, catalog_id);
-    END IF;
-    IF isempty(shown_ids) THEN
-        RETURN last_id;
-    END IF;
-    INSERT INTO ingest.change_load
-    VALUES (last_id + 1 - lower(shown_ids), now(), work.partition_id, work.entity, owner.source, owner.credential, shown_ids);
-    RETURN last_id + upper(shown_ids) - lower(shown_ids);
-END
 $$;
 
 CREATE FUNCTION ingest.rank_price_type(text) RETURNS integer
@@ -720,19 +554,24 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION ingest.withdraw(entity text, was ingest.change_values, complete_stock text[]) RETURNS ingest.change_values
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+    AS $$
+BEGIN
+    IF entity <> 'stock' OR (cardinality(complete_stock) = 0 OR coalesce(was.warehouse, '') = ANY(complete_stock)) IS NOT TRUE THEN
+        was.is_active := false;
+    ELSIF was.quantity IS DISTINCT FROM 0 THEN
+        was.quantity := 0;
+        was.quantity_text := NULL;
+    END IF;
+    RETURN was;
+END
+$$;
+
 CREATE TABLE ingest.change_consumer (
     name text NOT NULL,
-    last_change_id bigint
-);
-
-CREATE UNLOGGED TABLE ingest.change_draft (
-    transaction_id xid8 DEFAULT pg_current_xact_id() NOT NULL,
-    id bigint NOT NULL,
-    partition_id integer NOT NULL,
-    entity text NOT NULL,
-    sku text NOT NULL,
-    part text NOT NULL,
-    old_values ingest.change_values
+    last_change_id bigint,
+    source text
 );
 
 CREATE TABLE ingest.change_entry (
@@ -752,13 +591,15 @@ CREATE TABLE ingest.change_head (
     last_change_id bigint DEFAULT 0 NOT NULL,
     expired_change_id bigint DEFAULT 0 NOT NULL,
     has_older_rows boolean NOT NULL,
+    lost_change_ids int8multirange DEFAULT '{}'::int8multirange NOT NULL,
     CONSTRAINT change_head_is_only_row_check CHECK (is_only_row)
 );
 
 CREATE VIEW ingest.change_feed AS
  SELECT last_change_id,
     expired_change_id,
-    ((expired_change_id = 0) AND (NOT has_older_rows)) AS is_whole
+    ((expired_change_id = 0) AND (NOT has_older_rows)) AS is_whole,
+    lost_change_ids
    FROM ingest.change_head;
 
 COMMENT ON VIEW ingest.change_feed IS 'One row: how far the view changes reaches.';
@@ -768,6 +609,12 @@ COMMENT ON COLUMN ingest.change_feed.last_change_id IS 'products, prices and sto
 COMMENT ON COLUMN ingest.change_feed.expired_change_id IS 'Retention has deleted every change up to this one; 0 if none.';
 
 COMMENT ON COLUMN ingest.change_feed.is_whole IS 'Whether replaying changes from 0 rebuilds products, prices and stock.';
+
+COMMENT ON COLUMN ingest.change_feed.lost_change_ids IS 'Numbers that were skipped after a restore or a crash. A reader whose position is among them must start again.';
+
+CREATE UNLOGGED TABLE ingest.change_identity (
+    identity text NOT NULL
+);
 
 CREATE TABLE ingest.change_load (
     shift bigint NOT NULL,
@@ -954,6 +801,20 @@ CREATE TABLE ingest.failure (
     CONSTRAINT failure_kind_check CHECK ((kind = ANY (ARRAY['error'::text, 'rejection'::text, 'check'::text])))
 );
 
+CREATE TABLE ingest.partition (
+    partition_id integer NOT NULL,
+    source text NOT NULL,
+    kind text NOT NULL,
+    credential text NOT NULL,
+    watched_since timestamp with time zone,
+    confirmed_at timestamp with time zone,
+    complete_stock text[],
+    watched_cron text,
+    owed_since timestamp with time zone,
+    is_schedule_off boolean DEFAULT false NOT NULL,
+    CONSTRAINT partition_kind_check CHECK ((kind = ANY (ARRAY['catalog'::text, 'commerce'::text])))
+);
+
 CREATE TABLE ingest.swept_file (
     partition_id integer NOT NULL,
     name text NOT NULL,
@@ -997,6 +858,100 @@ COMMENT ON COLUMN ingest.files.skipped_rows IS 'How many rows below a table''s h
 
 COMMENT ON COLUMN ingest.files.skipped IS 'Those rows by what they were: blank, heading or note, repeated header, total.';
 
+CREATE TABLE ingest.hold (
+    partition_id integer NOT NULL,
+    sweep_id bigint NOT NULL,
+    since timestamp with time zone DEFAULT now() NOT NULL,
+    number bigint NOT NULL,
+    alert_number bigint NOT NULL,
+    unalerted_rows bigint DEFAULT 0 NOT NULL,
+    rows bigint NOT NULL,
+    findings jsonb NOT NULL
+);
+
+CREATE TABLE ingest.staged_change (
+    partition_id integer NOT NULL,
+    is_held boolean NOT NULL,
+    entity text NOT NULL,
+    sku text NOT NULL,
+    part text NOT NULL,
+    min_quantity numeric,
+    cause text NOT NULL,
+    fingerprint bigint,
+    new_values ingest.change_values NOT NULL,
+    old_values ingest.change_values,
+    reason text,
+    field text
+);
+
+CREATE VIEW ingest.held_changes AS
+ SELECT s.source,
+    s.credential,
+    s.kind,
+    c.entity,
+    c.sku,
+    COALESCE(( SELECT p.name
+           FROM ingest.product_row p
+          WHERE ((p.sku = c.sku) AND (p.partition_id = ( SELECT partition.partition_id
+                   FROM ingest.partition
+                  WHERE ((partition.source = s.source) AND (partition.kind = 'catalog'::text) AND (partition.credential = s.credential)))))), (c.new_values).name) AS name,
+    (c.new_values).price_type AS price_type,
+    c.min_quantity,
+    (c.new_values).warehouse AS warehouse,
+    COALESCE(c.reason, 'held with its file'::text) AS reason,
+    shown.field,
+    ingest.format_field(c.old_values, shown.field) AS old_value,
+        CASE
+            WHEN (c.cause <> 'absent'::text) THEN ingest.format_field(c.new_values, shown.field)
+            ELSE NULL::text
+        END AS new_value,
+    h.sweep_id,
+    h.since AS held_since
+   FROM (((ingest.staged_change c
+     JOIN ingest.hold h USING (partition_id))
+     JOIN ingest.partition s USING (partition_id))
+     CROSS JOIN LATERAL ( SELECT COALESCE(c.field, ingest.choose_field(c.entity, c.old_values, c.new_values)) AS field) shown)
+  WHERE c.is_held;
+
+COMMENT ON VIEW ingest.held_changes IS 'One row per change that the audit has held. The other views still show the old value.';
+
+COMMENT ON COLUMN ingest.held_changes.source IS 'The source''s name in the config.';
+
+COMMENT ON COLUMN ingest.held_changes.credential IS 'The name of the account that was swept: the Dagster partition.';
+
+COMMENT ON COLUMN ingest.held_changes.kind IS 'catalog or commerce.';
+
+COMMENT ON COLUMN ingest.held_changes.entity IS 'product, price or stock: which view would change.';
+
+COMMENT ON COLUMN ingest.held_changes.sku IS 'The supplier''s own key for the product, as text.';
+
+COMMENT ON COLUMN ingest.held_changes.name IS 'The product''s name.';
+
+COMMENT ON COLUMN ingest.held_changes.price_type IS 'Which of the supplier''s prices this is.';
+
+COMMENT ON COLUMN ingest.held_changes.min_quantity IS 'The smallest order to which the price applies; null if the supplier names none.';
+
+COMMENT ON COLUMN ingest.held_changes.warehouse IS 'The supplier''s key for the warehouse; null if it names none.';
+
+COMMENT ON COLUMN ingest.held_changes.reason IS 'Why it is held.';
+
+COMMENT ON COLUMN ingest.held_changes.field IS 'The column whose values old_value and new_value are.';
+
+COMMENT ON COLUMN ingest.held_changes.old_value IS 'What is published, as text; null if the row is new.';
+
+COMMENT ON COLUMN ingest.held_changes.new_value IS 'What the supplier sent, as text; null if it sent nothing.';
+
+COMMENT ON COLUMN ingest.held_changes.sweep_id IS 'The last sweep whose changes were audited.';
+
+COMMENT ON COLUMN ingest.held_changes.held_since IS 'When the hold began.';
+
+CREATE SEQUENCE ingest.hold_number
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+
 CREATE TABLE ingest.incremental_sync_cursor (
     source text NOT NULL,
     scope text NOT NULL,
@@ -1022,6 +977,68 @@ ALTER TABLE ingest.known_records ALTER COLUMN number ADD GENERATED ALWAYS AS IDE
     NO MAXVALUE
     CACHE 1
 );
+
+CREATE TABLE ingest.landed_rows (
+    partition_id integer NOT NULL,
+    page integer NOT NULL,
+    listing integer NOT NULL,
+    entity text NOT NULL,
+    event text NOT NULL,
+    last_wins boolean NOT NULL,
+    is_a_share boolean NOT NULL,
+    place bigint[] NOT NULL,
+    fingerprint bigint[],
+    sku text[] NOT NULL,
+    price_type text[],
+    warehouse text[],
+    name text[],
+    brand text[],
+    article text[],
+    barcode text[],
+    attributes jsonb[],
+    amount numeric[],
+    amount_text text[],
+    currency text[],
+    on_request boolean[],
+    vat_included boolean[],
+    vat_rate numeric[],
+    min_quantity numeric[],
+    quantity numeric[],
+    quantity_text text[],
+    warehouse_name text[],
+    unit text[],
+    pack_size numeric[],
+    order_multiple numeric[],
+    CONSTRAINT no_required_field_is_null CHECK (((event <> 'sent'::text) OR
+CASE entity
+    WHEN 'product'::text THEN ((attributes IS NOT NULL) AND (array_position(attributes, NULL::jsonb) IS NULL))
+    WHEN 'price'::text THEN ((num_nulls(price_type, on_request) = 0) AND (num_nonnulls(array_position(price_type, NULL::text), array_position(on_request, NULL::boolean)) = 0))
+    ELSE ((warehouse IS NOT NULL) AND (array_position(warehouse, NULL::text) IS NULL))
+END))
+);
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN place SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN fingerprint SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN sku SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN price_type SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN warehouse SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN name SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN brand SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN article SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN barcode SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN attributes SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN amount SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN amount_text SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN currency SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN on_request SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN vat_included SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN vat_rate SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN min_quantity SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN quantity SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN quantity_text SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN warehouse_name SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN unit SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN pack_size SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.landed_rows ALTER COLUMN order_multiple SET STORAGE EXTERNAL;
 
 CREATE TABLE ingest.marking_batch (
     batch_id bigint NOT NULL,
@@ -2803,6 +2820,7 @@ CREATE TABLE ingest.problem (
     muted_because text,
     gravity bigint DEFAULT 0 NOT NULL,
     ending jsonb,
+    other_job jsonb,
     CONSTRAINT problem_severity_check CHECK ((severity = ANY (ARRAY['error'::text, 'warning'::text, 'notice'::text])))
 );
 
@@ -3022,6 +3040,15 @@ CREATE TABLE ingest.schema_migration (
     applied_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
+CREATE TABLE ingest.seen_rows (
+    sweep_id bigint NOT NULL,
+    ids bigint[] NOT NULL,
+    listing integer DEFAULT 0 NOT NULL,
+    places bigint[]
+);
+ALTER TABLE ONLY ingest.seen_rows ALTER COLUMN ids SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.seen_rows ALTER COLUMN places SET STORAGE EXTERNAL;
+
 CREATE VIEW ingest.stock AS
  SELECT s.source,
     s.credential,
@@ -3033,7 +3060,7 @@ CREATE VIEW ingest.stock AS
     r.warehouse_name,
     r.changed_at,
     COALESCE(r.last_confirmed_at, GREATEST(r.changed_at, s.confirmed_at)) AS confirmed_at
-   FROM ((ingest.stock_row r(id, fingerprint, sweep_id, changed_at, last_confirmed_at, scope_id, missed_sweeps, is_held, is_active, sku, warehouse, quantity, quantity_text, unit, warehouse_name)
+   FROM ((ingest.stock_row r(id, fingerprint, sweep_id, changed_at, last_confirmed_at, scope_id, missed_sweeps, is_active, sku, warehouse, quantity, quantity_text, unit, warehouse_name)
      JOIN ingest.partition s(scope_id, source, kind, credential, watched_since, confirmed_at, complete_stock, watched_cron, owed_since, is_schedule_off) USING (scope_id))
      LEFT JOIN ingest.partition c ON (((c.source = s.source) AND (c.kind = 'catalog'::text) AND (c.credential = s.credential))))
   WHERE (r.is_active AND (NOT (EXISTS ( SELECT
@@ -3199,8 +3226,12 @@ CREATE TABLE ingest.sweep (
     missing bigint,
     active_seconds double precision DEFAULT 0,
     counts jsonb DEFAULT jsonb_build_object(),
+    held bigint DEFAULT 0 NOT NULL,
+    verdict text,
+    ends_line boolean,
     CONSTRAINT sweep_check CHECK (((finished_at IS NOT NULL) = (state = ANY (ARRAY['complete'::text, 'expired'::text, 'abandoned'::text])))),
-    CONSTRAINT sweep_state_check CHECK ((state = ANY (ARRAY['running'::text, 'paused'::text, 'failed'::text, 'interrupted'::text, 'cancelled'::text, 'complete'::text, 'expired'::text, 'abandoned'::text])))
+    CONSTRAINT sweep_state_check CHECK ((state = ANY (ARRAY['running'::text, 'paused'::text, 'failed'::text, 'interrupted'::text, 'cancelled'::text, 'complete'::text, 'expired'::text, 'abandoned'::text]))),
+    CONSTRAINT sweep_verdict_check CHECK ((verdict = ANY (ARRAY['held'::text, 'approved'::text, 'rejected'::text, 'undone'::text])))
 );
 
 CREATE TABLE ingest.sweep_aside (
@@ -3210,15 +3241,6 @@ CREATE TABLE ingest.sweep_aside (
     key_digest bigint NOT NULL,
     entry text NOT NULL
 );
-
-CREATE TABLE ingest.sweep_batch (
-    sweep_id bigint NOT NULL,
-    seen_ids bigint[] NOT NULL,
-    spared_ids bigint[] NOT NULL,
-    listing_digest bigint
-)
-WITH (toast_tuple_target='8160');
-ALTER TABLE ONLY ingest.sweep_batch ALTER COLUMN seen_ids SET STORAGE EXTERNAL;
 
 CREATE TABLE ingest.sweep_lots (
     sweep_id bigint NOT NULL,
@@ -3231,8 +3253,12 @@ CREATE TABLE ingest.sweep_page (
     page integer NOT NULL,
     position_digest bigint NOT NULL,
     keys_digest bigint,
-    content_digest bigint
+    content_digest bigint,
+    record_keys bytea,
+    record_contents bytea
 );
+ALTER TABLE ONLY ingest.sweep_page ALTER COLUMN record_keys SET STORAGE EXTERNAL;
+ALTER TABLE ONLY ingest.sweep_page ALTER COLUMN record_contents SET STORAGE EXTERNAL;
 
 ALTER TABLE ingest.sweep ALTER COLUMN sweep_id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME ingest.sweep_sweep_id_seq
@@ -3241,13 +3267,6 @@ ALTER TABLE ingest.sweep ALTER COLUMN sweep_id ADD GENERATED ALWAYS AS IDENTITY 
     NO MINVALUE
     NO MAXVALUE
     CACHE 1
-);
-
-CREATE TABLE ingest.sweep_variant (
-    sweep_id bigint NOT NULL,
-    listing_digest bigint NOT NULL,
-    fingerprint bigint NOT NULL,
-    first_page integer NOT NULL
 );
 
 CREATE VIEW ingest.sweeps AS
@@ -3292,7 +3311,9 @@ CREATE VIEW ingest.sweeps AS
     w.missing,
     w.active_seconds,
     w.counts,
-    w.skipped_parents
+    w.skipped_parents,
+    w.held,
+    w.verdict
    FROM ((ingest.sweep w
      JOIN ingest.partition s USING (partition_id))
      CROSS JOIN LATERAL ( SELECT
@@ -3371,9 +3392,13 @@ COMMENT ON COLUMN ingest.sweeps.missing IS 'Rows that it lacked for the first ti
 
 COMMENT ON COLUMN ingest.sweeps.active_seconds IS 'The time that runs spent on its saved pages, without the time that it was stopped.';
 
-COMMENT ON COLUMN ingest.sweeps.counts IS 'added, changed and retired, apart for each of product, price and stock.';
+COMMENT ON COLUMN ingest.sweeps.counts IS 'added, changed and retired, apart for each of product, price and stock. An unchanged file has confirmed instead.';
 
 COMMENT ON COLUMN ingest.sweeps.skipped_parents IS 'Parents of for_each that answered 404, and were taken for gone.';
+
+COMMENT ON COLUMN ingest.sweeps.held IS 'Changes that were held when it ended.';
+
+COMMENT ON COLUMN ingest.sweeps.verdict IS 'held, and then perhaps approved or rejected; or undone. Null if it was simply published.';
 
 CREATE TABLE ingest.token (
     account text NOT NULL,
@@ -3395,14 +3420,14 @@ ALTER TABLE ONLY ingest.change_entry
 ALTER TABLE ONLY ingest.change_head
     ADD CONSTRAINT change_head_pkey PRIMARY KEY (is_only_row);
 
-ALTER TABLE ONLY ingest.change_work
-    ADD CONSTRAINT change_work_pkey PRIMARY KEY (transaction_id, entity, partition_id);
-
 ALTER TABLE ONLY ingest.detail
     ADD CONSTRAINT detail_pkey PRIMARY KEY (partition_id, request_digest);
 
 ALTER TABLE ONLY ingest.failure
     ADD CONSTRAINT failure_pkey PRIMARY KEY (subject, kind);
+
+ALTER TABLE ONLY ingest.hold
+    ADD CONSTRAINT hold_pkey PRIMARY KEY (partition_id);
 
 ALTER TABLE ONLY ingest.incremental_sync_cursor
     ADD CONSTRAINT incremental_sync_cursor_pkey PRIMARY KEY (source, scope);
@@ -3524,16 +3549,11 @@ ALTER TABLE ONLY ingest.sweep_page
 ALTER TABLE ONLY ingest.sweep
     ADD CONSTRAINT sweep_pkey PRIMARY KEY (sweep_id);
 
-ALTER TABLE ONLY ingest.sweep_variant
-    ADD CONSTRAINT sweep_variant_pkey PRIMARY KEY (sweep_id, listing_digest, fingerprint);
-
 ALTER TABLE ONLY ingest.swept_file
     ADD CONSTRAINT swept_file_pkey PRIMARY KEY (partition_id);
 
 ALTER TABLE ONLY ingest.token
     ADD CONSTRAINT token_pkey PRIMARY KEY (account);
-
-CREATE UNIQUE INDEX change_draft_key ON ingest.change_draft USING btree (transaction_id, entity, partition_id, sku text_pattern_ops, part text_pattern_ops, id);
 
 CREATE INDEX change_load_by_row ON ingest.change_load USING btree (partition_id, entity, upper(row_ids));
 
@@ -3543,11 +3563,7 @@ CREATE INDEX codes_by_batch ON ingest.marking_code USING btree (batch_id);
 
 CREATE INDEX dropped_imports ON ingest.marking_import USING btree (verify_at) WHERE (dropped_at IS NOT NULL);
 
-CREATE INDEX held_prices ON ingest.price_row USING btree (partition_id) WHERE is_held;
-
-CREATE INDEX held_products ON ingest.product_row USING btree (partition_id) WHERE is_held;
-
-CREATE INDEX held_stock ON ingest.stock_row USING btree (partition_id) WHERE is_held;
+CREATE INDEX landed_rows_by_partition ON ingest.landed_rows USING btree (partition_id);
 
 CREATE INDEX new_batches ON ingest.marking_batch USING btree (due_at, batch_id) WHERE (queue = 'new'::text);
 
@@ -3581,11 +3597,13 @@ CREATE INDEX retired_product_versions ON ingest.product_version USING btree (id)
 
 CREATE INDEX retired_products ON ingest.product_row USING btree (partition_id, sku text_pattern_ops) WHERE (NOT is_active);
 
+CREATE INDEX seen_rows_by_sweep ON ingest.seen_rows USING btree (sweep_id);
+
+CREATE UNIQUE INDEX staged_change_key ON ingest.staged_change USING btree (partition_id, sku text_pattern_ops, entity, part text_pattern_ops, min_quantity, is_held) NULLS NOT DISTINCT;
+
 CREATE UNIQUE INDEX stock_key ON ingest.stock_row USING btree (partition_id, sku text_pattern_ops, warehouse text_pattern_ops);
 
 CREATE INDEX sweep_aside_by_key ON ingest.sweep_aside USING btree (key_digest, sweep_id, listing_digest, number);
-
-CREATE INDEX sweep_batch_by_listing ON ingest.sweep_batch USING btree (sweep_id, listing_digest);
 
 CREATE INDEX sweep_by_partition ON ingest.sweep USING btree (partition_id, sweep_id);
 
@@ -3597,36 +3615,28 @@ CREATE INDEX sweep_page_by_position ON ingest.sweep_page USING btree (sweep_id, 
 
 CREATE INDEX tally_starts ON ingest.marking_tally USING btree (id) WHERE is_start;
 
-CREATE TRIGGER note_added_rows AFTER INSERT ON ingest.price_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_added_rows('price');
-
-CREATE TRIGGER note_added_rows AFTER INSERT ON ingest.product_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_added_rows('product');
-
-CREATE TRIGGER note_added_rows AFTER INSERT ON ingest.stock_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_added_rows('stock');
-
 CREATE TRIGGER note_changed_products AFTER UPDATE ON ingest.product_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_products();
-
-CREATE TRIGGER note_changed_rows AFTER UPDATE ON ingest.price_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_rows('price', 'was.price_type');
-
-CREATE TRIGGER note_changed_rows AFTER UPDATE ON ingest.product_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_rows('product', '''''');
-
-CREATE TRIGGER note_changed_rows AFTER UPDATE ON ingest.stock_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_rows('stock', 'was.warehouse');
 
 CREATE TRIGGER note_deleted_products AFTER DELETE ON ingest.product_row REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_deleted_products();
 
-CREATE TRIGGER note_new_products BEFORE INSERT ON ingest.product_row FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_new_products();
-
-CREATE CONSTRAINT TRIGGER publish_changes AFTER INSERT ON ingest.change_work DEFERRABLE INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION ingest.publish_changes();
+CREATE TRIGGER note_new_products AFTER INSERT ON ingest.product_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_new_products();
 
 CREATE TRIGGER tally AFTER INSERT OR DELETE OR UPDATE ON ingest.marking_batch FOR EACH ROW EXECUTE FUNCTION ingest.tally_marking_batch();
 
 ALTER TABLE ONLY ingest.detail
     ADD CONSTRAINT detail_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);
 
+ALTER TABLE ONLY ingest.hold
+    ADD CONSTRAINT hold_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY ingest.incremental_sync_cursor
     ADD CONSTRAINT incremental_sync_cursor_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.sweep(sweep_id);
 
 ALTER TABLE ONLY ingest.known_records
     ADD CONSTRAINT known_records_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY ingest.landed_rows
+    ADD CONSTRAINT landed_rows_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.marking_import_part
     ADD CONSTRAINT marking_import_part_import_id_fkey FOREIGN KEY (import_id) REFERENCES ingest.marking_import(import_id) ON DELETE CASCADE;
@@ -3643,11 +3653,14 @@ ALTER TABLE ONLY ingest.marking_verdict
 ALTER TABLE ONLY ingest.quarantined_record
     ADD CONSTRAINT quarantined_record_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);
 
+ALTER TABLE ONLY ingest.seen_rows
+    ADD CONSTRAINT seen_rows_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.sweep(sweep_id);
+
+ALTER TABLE ONLY ingest.staged_change
+    ADD CONSTRAINT staged_change_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
+
 ALTER TABLE ONLY ingest.sweep_aside
     ADD CONSTRAINT sweep_aside_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.incremental_sync_cursor(sweep_id) ON DELETE CASCADE;
-
-ALTER TABLE ONLY ingest.sweep_batch
-    ADD CONSTRAINT sweep_batch_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.sweep(sweep_id);
 
 ALTER TABLE ONLY ingest.sweep_lots
     ADD CONSTRAINT sweep_lots_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.incremental_sync_cursor(sweep_id) ON DELETE CASCADE;
@@ -3657,9 +3670,6 @@ ALTER TABLE ONLY ingest.sweep_page
 
 ALTER TABLE ONLY ingest.sweep
     ADD CONSTRAINT sweep_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);
-
-ALTER TABLE ONLY ingest.sweep_variant
-    ADD CONSTRAINT sweep_variant_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.incremental_sync_cursor(sweep_id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.swept_file
     ADD CONSTRAINT swept_file_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;

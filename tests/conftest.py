@@ -11,6 +11,7 @@ from hypothesis import settings
 
 from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from ingestion_assets.demo.web import serve
+from ingestion_assets.sweeps.storage import publisher
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
 from resources.interpreter import collect_garbage_seldom
@@ -133,3 +134,11 @@ def advance_clock(monkeypatch):
         monkeypatch.setattr(time, "time", lambda: now() + seconds)
 
     return advance
+
+
+@pytest.fixture
+def page_by_page(monkeypatch):
+    """Each page is published before the next is taken, as those of a slow supplier are."""
+    keep_up = publisher.Publisher.keep_up
+    monkeypatch.setattr(publisher, "ROWS_IN_A_BATCH", 1)
+    monkeypatch.setattr(publisher.Publisher, "keep_up", lambda self: (keep_up(self), self.wait()))

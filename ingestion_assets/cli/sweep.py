@@ -37,7 +37,7 @@ _POLL_SECONDS = 0.5
 def sweep_in_foreground(
     name: str | None, kind: str | None, credential: str | None, *, full: bool, dry_run: bool = False
 ) -> bool:
-    """No name is every source, and no kind is both. Returns whether every sweep completed; one failure stops no other."""
+    """No name is every source, and no kind is both. Returns whether all completed; one failure stops no other."""
     config = load_config_to_fetch()
     partitions, failures = _choose(config, name, kind, credential), 0
     with connect(config.environment) as engine, ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Takes sweeps back: the earlier values return, the later states leave history, and the feed carries the corrections."""
+"""Takes sweeps back: the earlier values return, later states leave history, and the feed carries the corrections."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime

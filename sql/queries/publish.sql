@@ -431,10 +431,10 @@ UPDATE ingest.change_head SET last_change_id = greatest(:last_id, (SELECT max(la
 -- name: summarize
 -- What the batch would do, with examples.
 SELECT entity, action, count(*) AS rows,
-       array_agg(concat_ws(' ', sku, nullif(part, '') || ':', CASE WHEN action = 'changed' THEN field END,
-                           CASE WHEN action <> 'added' THEN coalesce(ingest.format_field(old_values, field), 'nothing') END,
+       array_agg(concat_ws(' ', sku, nullif(part, '') || ':', CASE WHEN action = 'changed' THEN shown END,
+                           CASE WHEN action <> 'added' THEN coalesce(ingest.format_field(old_values, shown), 'nothing') END,
                            CASE WHEN action = 'changed' THEN '→' END,
-                           CASE WHEN action <> 'removed' THEN coalesce(ingest.format_field(new_values, field), 'nothing') END)
+                           CASE WHEN action <> 'removed' THEN coalesce(ingest.format_field(new_values, shown), 'nothing') END)
                  ORDER BY rank) FILTER (WHERE rank <= :examples) AS examples
 FROM (
     SELECT *, row_number() OVER (PARTITION BY entity, action ORDER BY sku, part) AS rank
@@ -443,5 +443,5 @@ FROM (
     ) AS what (action)
     WHERE partition_id = :partition_id AND old_values IS DISTINCT FROM new_values AND ((old_values).is_active OR (new_values).is_active)
 ) AS ranked
-CROSS JOIN LATERAL (SELECT CASE WHEN rank <= :examples THEN ingest.choose_field(entity, old_values, new_values) END OFFSET 0) AS chosen (field)
+CROSS JOIN LATERAL (SELECT CASE WHEN rank <= :examples THEN ingest.choose_field(entity, old_values, new_values) END OFFSET 0) AS chosen (shown)
 GROUP BY entity, action ORDER BY entity <> 'product', entity, action;

@@ -26,7 +26,7 @@ def test_newest_match_is_fetched_once_and_nothing_is_changed(project, folder):
     assert project.active_skus() == ["P0001"]
     assert commands.count("RETR") == 1
     assert set(commands) <= {"USER", "PASS", "TYPE", "PASV", "NLST", "SIZE", "MDTM", "RETR"}
-    assert project.column("SELECT extract(epoch FROM renewed_at) FROM files") == [1e9 - 10]
+    assert project.column("SELECT extract(epoch FROM renewed_at) FROM files") == [1e9 - 10] * 2
 
 
 def test_file_that_changes_twice_in_a_second_is_seen_to(project, folder):

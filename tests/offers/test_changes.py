@@ -4,9 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from ingestion_assets.sweeps.repairs import approve_retirements
 from resources.errors import SweepError
-from resources.settings.source import Partition
 from tests.support.changes import ChangeFeed
 from tests.support.mirror import Mirror, summarize
 from tests.support.supplier import make_skus
@@ -63,7 +61,7 @@ def test_first_load_copies_no_row(project, mirror):
     sweep(project, "catalog", make_skus(300), make_skus(300, start=300))
 
     assert len(mirror.catch_up()) == 600
-    assert project.sql("SELECT (SELECT count(*) FROM change_load), (SELECT count(*) FROM change_entry)") == [(2, 0)]
+    assert project.sql("SELECT (SELECT count(*) FROM change_load), (SELECT count(*) FROM change_entry)") == [(1, 0)]
 
 
 def test_retired_product_takes_its_prices_and_stock_with_it_and_brings_them_back(project, mirror):
@@ -103,19 +101,19 @@ def test_price_is_the_one_for_the_smallest_order(project, mirror):
     ]
 
 
-def test_row_that_one_sweep_changes_and_changes_back_is_told_both_times(project, mirror):
+def test_row_that_one_sweep_changes_and_changes_back_is_told_both_times(project, mirror, page_by_page):
     feed = ChangeFeed(project)
-    feed.sweep([offer("A", 1)])
+    feed.sweep([offer("A", 10)])
     mirror.catch_up()
 
-    feed.sweep([offer("A", 2)], {"gone": ["A"]}, [offer("A", 1)], on_page=lambda _: mirror.catch_up())
+    feed.sweep([offer("A", 12)], {"gone": ["A"]}, [offer("A", 10)], on_page=lambda _: mirror.catch_up())
 
     prices = [change for change in mirror.received if change["entity"] == "price"]
     assert [(change["action"], change["amount"]) for change in prices] == [
-        ("added", 1),
-        ("changed", 2),
+        ("added", 10),
+        ("changed", 12),
         ("removed", None),
-        ("added", 1),
+        ("added", 10),
     ]
     assert Mirror(project).catch_up() == mirror.received
 
@@ -135,8 +133,6 @@ def test_held_rows_are_removed_only_once_approved(project, mirror):
     sweep(project, "catalog", make_skus(10))
     assert mirror.catch_up() == []
 
-    approve_retirements(
-        project.config.get_source("acme"), Partition("acme", "catalog", "default"), project.engine, "me"
-    )
+    project.approve()
 
     assert summarize(mirror.catch_up()) == [("product", "removed", sku) for sku in make_skus(20, start=10)]

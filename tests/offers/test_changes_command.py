@@ -2,24 +2,28 @@
 
 import json
 import os
+import subprocess
 import sys
 from decimal import Decimal
 
 import pytest
 
-from ingestion_assets.cli.changes import print_changes
+from ingestion_assets.cli.changes import acknowledge, print_changes
 from ingestion_assets.offers.changes import hold_consumer
 from ingestion_assets.operations.retention import prune_tables
 from resources.config.operations import RetentionSettings
+from resources.database.binaries import find_binaries
+from resources.database.engine import open_database
 from resources.errors import ConfigError
+from resources.settings.environment import Environment
 from tests.support.mirror import Mirror
 
 
 @pytest.fixture
 def pull(capfd):
-    def pull(consumer=None, after=None, snapshot=False):
+    def pull(consumer=None, after=None, snapshot=False, **options):
         capfd.readouterr()
-        print_changes(consumer, after, snapshot=snapshot)
+        print_changes(consumer, after, snapshot=snapshot, **options)
         return [json.loads(line, parse_float=Decimal) for line in capfd.readouterr().out.splitlines()]
 
     return pull
@@ -111,3 +115,61 @@ def test_feed_goes_on_from_the_views_after_its_start_has_expired(project):
 def test_position_from_another_database_is_refused(project, pull):
     with pytest.raises(ConfigError, match="the feed ends at 0"):
         pull(after=5)
+
+
+@pytest.mark.slow
+def test_reader_behind_a_pipe_gets_its_changes_again_until_it_acknowledges_them(project, pull):
+    sweep(project, "A", "B")
+    piped = project.run("changes", "--consumer", "erp")
+    assert "the position has not moved" in piped.stderr
+    assert piped.stderr.rstrip().endswith("ingest changes --consumer erp --ack 2")
+    assert project.run("changes", "--consumer", "erp").stdout == piped.stdout
+
+    assert project.run("changes", "--consumer", "erp", "--ack", "1").returncode == 0
+
+    assert list_skus(pull("erp")) == ["B"]
+    for change_id, cause in ((1, "is already at 2"), (3, "feed ends at 2")):
+        with pytest.raises(ConfigError, match=cause):
+            acknowledge("erp", change_id)
+
+
+def test_position_moves_only_if_the_command_succeeds(project, pull):
+    sweep(project, "A", "$(touch ran)")
+    with pytest.raises(ConfigError, match="exited with 3"):
+        pull("erp", command="head -n 1; exit 3")
+
+    assert sorted(list_skus(pull("erp", command="cat"))) == ["$(touch ran)", "A"]
+    assert (pull("erp", command="cat"), (project.folder / "ran").exists()) == ([], False)
+
+
+def test_consumer_of_one_source_cannot_skip_the_others_by_mistake(project, pull):
+    project.declare("other")
+    sweep(project, "A"), project.sweep(source="other")
+    assert [change["source"] for change in pull("erp", source="other")] == ["other"]
+    with pytest.raises(ConfigError, match="reads only --source other"):
+        pull("erp")
+    with pytest.raises(ConfigError, match="No source called `acne`"):
+        pull(after=0, source="acne")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_reader_that_is_ahead_of_a_restored_backup_is_told_to_start_again(project, pull, make_database, by_hand):
+    sweep(project, "A")
+    assert project.run("db", "backup", "old.dump").returncode == 0
+    sweep(project, "A", "B")
+    in_backup, lost = (change["change_id"] for change in pull(after=0))
+    make_database("template0")
+    if by_hand:
+        restore = [find_binaries() / "pg_restore", "--dbname", os.environ["INGEST_DATABASE_URL"], "old.dump"]
+        subprocess.run(restore, check=True)
+    else:
+        assert project.run("db", "restore", "old.dump").returncode == 0
+
+    with open_database(Environment.load()) as engine:
+        project.use(engine)
+        sweep(project, "A", "C", "D", "E")
+        with pytest.raises(ConfigError, match="restored from an earlier backup. Nothing was printed. Start again"):
+            pull(after=lost)
+        assert list_skus(pull(after=in_backup)) == ["C", "D", "E"]
+        assert len(Mirror(project).catch_up()) == 4

@@ -2,18 +2,17 @@
 
 import random
 import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from decimal import Decimal
 
+import numpy as np
 import pytest
-from ingestion_assets.sweeps.encoding import prepare_rows
-from ingestion_assets.sweeps.storage.tables import Leaver, Tables, find_rows
-from sqlalchemy import text
 
+from ingestion_assets.sweeps.records import sort_rows
+from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, PRODUCT
-from ingestion_assets.sweeps.storage.ledger import Ledger
+from ingestion_assets.sweeps.storage.stage import Seen, land_rows
 from resources.settings.source import Partition
 from resources.sources.rows import Price, Product, Stock
 from tests.support.mirror import Mirror, summarize
@@ -32,18 +31,17 @@ def make_row(entity, chance):
 
 
 def write_something(lock, chance):
-    """Adds, changes, closes or brings back a few rows, as a page does."""
-    entity = chance.choice(ENTITIES_BY_KIND[lock.partition.kind])
-    sweep_id = lock.connection.scalar(text("SELECT txid_current()"))  # Each transaction is a sweep of its own.
-    tables = Tables(lock, sweep_id, Counter())
+    """Adds, changes, closes or brings back a few rows. The feed is yet to be told."""
+    entity, batch = chance.choice(ENTITIES_BY_KIND[lock.partition.kind]), Batch(lock.connection)
     rows = [make_row(entity, chance) for _ in range(chance.randint(1, 4))]
-    sent = {row.key: row for row in prepare_rows(rows)}
-    stored = {key: found[0] for key, found in find_rows(lock, entity, {row.sku for row in rows}).items()}
     if chance.random() < 0.3:
-        tables.close(entity, [Leaver(key, row_id) for key, row_id in stored.items() if chance.random() < 0.6])
+        stored = batch.list_rows(lock, entity, {row.sku for row in rows})
+        batch.withdraw(lock, entity, [row.id for row in stored if chance.random() < 0.6], "removed")
     else:
-        tables.insert(entity, [row for key, row in sent.items() if key not in stored])
-        tables.update(entity, {stored[key]: row for key, row in sent.items() if key in stored})
+        land_rows(lock, *sort_rows([rows]), np.ones(1, int), page=0, listing=0, last_wins=True, is_a_share=False)
+        batch.take_landed(lock, 0, None, Seen())
+    batch.write(lock, None)
+    return batch
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -51,19 +49,20 @@ def test_replay_rebuilds_the_views_after_every_commit(project, seed):
     chance, mirror = random.Random(seed), Mirror(project)
     with ExitStack() as stack:
         locks = [stack.enter_context(project.cursors.lock(partition, "test")) for partition in PARTITIONS]
-        for _ in range(150):
-            lock, step = chance.choice(locks), chance.random()
-            if step < 0.65:
-                write_something(lock, chance)
-            elif step < 0.7:
+        batches = {}
+        for _ in range(200):
+            lock = chance.choice(locks)
+            if (batch := batches.pop(lock.partition, None)) is None:
+                batches[lock.partition] = write_something(lock, chance)
+            elif chance.random() < 0.1:
                 lock.connection.rollback()
             else:
+                batch.tell_feed()
                 lock.connection.commit()
                 mirror.catch_up()
 
     assert {change["action"] for change in mirror.received} == {"added", "changed", "removed"}
     assert Mirror(project).catch_up() == mirror.received
-    assert project.sql("SELECT FROM change_draft UNION ALL SELECT FROM change_work") == []
 
 
 @pytest.mark.slow
@@ -73,7 +72,7 @@ def test_replay_rebuilds_the_views_while_writers_commit_at_once(project):
         with project.cursors.lock(partition, "test") as lock:
             for _ in range(60):
                 with lock.transaction():
-                    write_something(lock, chance)
+                    write_something(lock, chance).tell_feed()
 
     mirror = Mirror(project)
     with ThreadPoolExecutor(len(PARTITIONS)) as pool:
@@ -86,19 +85,18 @@ def test_replay_rebuilds_the_views_while_writers_commit_at_once(project):
     assert Mirror(project).catch_up() == mirror.received
 
 
-def test_page_that_began_first_and_commits_last_is_not_missed(project, supplier, monkeypatch):
+def test_batch_that_began_first_and_commits_last_is_not_missed(project, supplier, monkeypatch):
     project.declare("slow")
     supplier.serve(["A"])
-    is_written, may_commit, record_page = threading.Event(), threading.Event(), Ledger.record_page
+    is_written, may_commit, tell_feed = threading.Event(), threading.Event(), Batch.tell_feed
 
-    def record_and_wait(*arguments, **page):
-        sweep = record_page(*arguments, **page)
+    def wait_and_tell(batch):
         if not is_written.is_set():
             is_written.set()
             assert may_commit.wait(60)
-        return sweep
+        tell_feed(batch)
 
-    monkeypatch.setattr(Ledger, "record_page", record_and_wait)
+    monkeypatch.setattr(Batch, "tell_feed", wait_and_tell)
     mirror = Mirror(project)
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(project.sweep, source="slow")

@@ -85,4 +85,4 @@ def test_check_fails_when_prices_jump_or_go_null_across_a_supplier(project, supp
         project.sweep("commerce")
     (check,) = materialize("price_changes").get_asset_check_evaluations()
     assert check.passed == passes
-    assert passes or "acme/default" in check.description
+    assert passes or f"{count} of 50 base prices" in check.description

@@ -166,7 +166,7 @@ def test_sweeps_run_matches_what_it_stored_even_if_it_fails(project, supplier, s
     assert (result.success, list_matches(project)) == (second_page == [], [["a0", "b0"]])
 
 
-def test_long_load_is_matched_while_it_runs(project, supplier, monkeypatch):
+def test_long_load_is_matched_while_it_runs(project, supplier, monkeypatch, page_by_page):
     monkeypatch.setattr(store, "PRODUCTS_WORTH_MATCHING_MEANWHILE", 2)
     monkeypatch.setattr(store, "_SECONDS_BETWEEN_LOOKS", 0.01)
     project.declare(catalog={"fields": CATALOG_FIELDS})

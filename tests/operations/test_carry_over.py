@@ -58,11 +58,12 @@ def test_shared_incidents(project, webhook, make_database, tmp_path):
 
         assert webhook.titles == [
             "Alert: from before",
-            "Recovered: acme/catalog/a b has no held retirements now",
+            "Recovered: acme has nothing held now",
+            "Closed: old prices acme/a b",
             "Closed: old stale gone/catalog/main",
         ]
         assert "It lasted 2 h." in webhook.messages[1]["message"]
-        assert project.column("SELECT count(*) FROM problems WHERE since < now() - interval '2 hours'") == [7]
+        assert project.column("SELECT count(*) FROM problems WHERE since < now() - interval '2 hours'") == [6]
 
 
 def test_the_local_file(project, webhook):

@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 
 from ingestion_assets.runs.defs import helpers
-from ingestion_assets.sweeps.status import read_sweep
+from ingestion_assets.sweeps.status import read_unfinished_sweep
 from tests.support.supplier import Answer, make_skus
 
 pytestmark = pytest.mark.slow
@@ -93,8 +93,8 @@ def test_duration_leaves_out_time_stopped(project, supplier, dagster):
 
 def test_healthy_progress_blames_nobody_and_counts_in_the_singular(project, supplier):
     supplier.serve("A", "B")
-    lines = []
-    project.sweep(on_page=lambda sweep: lines.append(read_sweep(project.engine, sweep.sweep_id).describe_progress()))
+    lines, partition = [], project.config.partitions[0]
+    project.sweep(on_page=lambda _: lines.append(read_unfinished_sweep(project.engine, partition).describe_progress()))
     assert lines[0].startswith("Saved: 1 page, 1 record; ")
     assert not any("not answered" in line for line in lines)
 

@@ -1,8 +1,8 @@
 """Replies under parents, details and lookups that would pass for data, and must not."""
 
 import pytest
-from ingestion_assets.sweeps.storage.replay import replay_quarantine
 
+from ingestion_assets.sweeps.repairs import replay_quarantine
 from resources.errors import SupplierError
 from tests.sources.test_rest_nesting import BY_CATEGORY, BY_SKU, CARDS, ONE_PAGE, serve_cards, serve_categories
 from tests.support.supplier import Answer

@@ -9,6 +9,8 @@ from pyftpdlib.handlers import FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
+from ingestion_assets.sweeps.status import read_statuses
+
 ACCOUNT = {"main": {"login": "buyer", "password": "s3cret-word"}}
 CATALOG = {"fields": {"sku": "Артикул", "name": "Наименование"}}
 COMMERCE = {"fields": {"sku": "Артикул", "price": "Цена"}}
@@ -24,6 +26,12 @@ def declare_file(project, content=None, **settings):
 
 def make_list(numbers, price=10):
     return "Артикул;Наименование;Цена\n" + "".join(f"P{number:04};Лампа {number};{price}\n" for number in numbers)
+
+
+def sweep_both(project, **options):
+    """One pass, and the sweep of each kind that came of it."""
+    project.sweep(**options)
+    return [status.completed for status in read_statuses(project.engine, project.config).values()]
 
 
 def list_prices(project):

@@ -14,6 +14,8 @@ import yaml
 from sqlalchemy import text
 
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
+from ingestion_assets.sweeps.repairs import approve_changes, choose_partitions, reject_changes
+from ingestion_assets.sweeps.undo import undo_sweeps
 from resources.config.loader import load_config
 from resources.cursors.store import CursorStore
 from resources.database.embedded import EmbeddedServer
@@ -94,6 +96,23 @@ class Project:
         partition = loaded.list_partitions(kind, credential)[0]
         with _let_requests_land():
             return run_sweep(loaded, partition, self.engine, self.cursors, RunOptions(**{"holder": "test", **options}))
+
+    def repair(self, repair, kind=None, source="acme", *more):
+        """`approve_changes`, `reject_changes` or `undo_sweeps`, on every credential."""
+        loaded = self.config.get_source(source)
+        return repair(loaded, choose_partitions(loaded, kind, None), self.engine, "test", *more)
+
+    def approve(self, kind=None, source="acme", hold=None):
+        return self.repair(approve_changes, kind, source, hold)
+
+    def reject(self, kind=None, source="acme", hold=None):
+        return self.repair(reject_changes, kind, source, hold)
+
+    def undo(self, kind=None, source="acme", since=None, confirm=lambda plan: True):
+        return self.repair(undo_sweeps, kind, source, since, confirm)
+
+    def count_held(self, entity=None):
+        return self.column("SELECT count(*) FROM held_changes WHERE entity = coalesce(:e, entity)", e=entity)[0]
 
     def cursor(self, kind="catalog", source="acme", credential="default"):
         cursor = self.cursors.get(Partition(source, kind, credential))

@@ -143,7 +143,7 @@ def test_guard_holds_renamed_products_until_they_are_approved(project, supplier)
     for _ in range(3):
         project.sweep()
     assert len(project.active_skus()) == 124
-    assert project.column("SELECT count(*) FROM product_row WHERE is_held") == [24]
+    assert project.count_held() == 24
 
 
 @pytest.mark.parametrize("removed", ["items[?deleted].art", "items[?deleted]"])

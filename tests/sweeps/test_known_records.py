@@ -5,13 +5,11 @@ import random
 from collections import Counter
 
 import pytest
-from ingestion_assets.sweeps.known import digests, storage
-from ingestion_assets.sweeps.storage.replay import replay_quarantine
 from sqlalchemy import event
 
-from ingestion_assets.sweeps import chunks
-from ingestion_assets.sweeps.repairs import approve_retirements, reset_sweep
-from resources.errors import SweepError
+from ingestion_assets.sweeps.repairs import replay_quarantine, reset_sweep
+from ingestion_assets.sweeps.storage import record_cache, stage
+from resources.errors import IngestError, SweepError
 from tests.support.files import declare_file, make_list
 from tests.support.project import CATALOG, COMMERCE
 from tests.support.supplier import Answer, make_skus
@@ -70,14 +68,14 @@ CHOICES = {
 @pytest.fixture
 def reads(monkeypatch):
     """The SKUs of the records that were mapped, by source."""
-    skus, read_records = Counter(), chunks.read_records
+    skus, read_records = Counter(), stage.read_records
 
-    def read(connector, records, **options):
-        results = read_records(connector, records, **options)
-        skus.update((connector.source.name, result.sku) for result in results)
-        return results
+    def read(connector, *arguments, **options):
+        reading = read_records(connector, *arguments, **options)
+        skus.update((connector.source.name, sku) for sku in reading.skus)
+        return reading
 
-    monkeypatch.setattr(chunks, "read_records", read)
+    monkeypatch.setattr(stage, "read_records", read)
     return skus
 
 
@@ -130,7 +128,7 @@ class Twins:
         if chance < 0.15:
             self.declare(self.random.choice(self.mappings))
         elif chance < 0.3:
-            repair = self.random.choice([replay_quarantine, approve_retirements, reset_sweep])
+            repair = self.random.choice([replay_quarantine, reset_sweep, "approve", "reject", "undo"])
             self.compare(lambda name: self.repair(name, repair))
         self.change_list()
         self.serve()
@@ -139,6 +137,8 @@ class Twins:
         self.compare(lambda name: self.sweep(name, pages_until_kill, is_full))
 
     def repair(self, name, repair):
+        if isinstance(repair, str):
+            return getattr(self.project, repair)(self.kind, name).replace(name, "")
         source = self.project.config.get_source(name)
         return repair(source, source.list_partitions(self.kind)[0], self.project.engine, "test").replace(name, "")
 
@@ -166,7 +166,7 @@ class Twins:
         for name in ("fast", "slow"):
             try:
                 outcome = work(name)
-            except SweepError as error:
+            except IngestError as error:
                 outcome = str(error).replace(name, "")
             outcomes.append({"outcome": outcome, **self.project.snapshot(name), **self.list_inner_state(name)})
         fast, slow = outcomes
@@ -174,14 +174,15 @@ class Twins:
             assert fast[part] == slow[part], part
 
     def list_inner_state(self, name):
-        row = "sku, fingerprint, missed_sweeps, is_held, is_active, last_confirmed_at IS NULL"
+        row = "sku, fingerprint, missed_sweeps, is_active, last_confirmed_at IS NULL"
         columns = {
             "product_row": row,
             "price_row": f"{row}, min_quantity, amount, (SELECT count(*) FROM price_version v WHERE v.id = t.id)",
             "stock_row": f"{row}, warehouse",
+            "staged_change": "is_held, sku, part, min_quantity, cause, new_values, reason",
             "quarantined_record": "digest, precedence, outdated, is_replayable",
-            "sweep": "state, pages, records, added, changed, retired, quarantined, duplicates, missing, counts, "
-            "shortfall, caveat, evidence",
+            "sweep": "state, pages, records, added, changed, retired, quarantined, duplicates, missing, "
+            "shortfall, caveat, evidence, held, verdict, CASE WHEN state = 'complete' THEN counts END",
         }
         statement = "SELECT CAST(ROW({}) AS text) FROM {} t JOIN partition USING (partition_id) WHERE source = :name"
         return {
@@ -192,9 +193,8 @@ class Twins:
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_known_records_store_the_same_data_history_and_counts(project, reads, monkeypatch, request, shape):
-    monkeypatch.setattr(storage, "MIN_WASTE_TO_REWRITE", 500)
-    monkeypatch.setattr(storage, "ENTRIES_IN_A_PIECE", 7)
-    monkeypatch.setattr(chunks, "MAX_RECORDS", 10)
+    monkeypatch.setattr(record_cache, "RECORDS_IN_A_PIECE", 7)
+    monkeypatch.setattr(record_cache, "MAX_CHUNK_RECORDS", 10)
     twins = Twins(project, shape, request.config.getoption("--seed"))
     for _ in range(request.config.getoption("--cases") or STEPS):
         twins.step()
@@ -217,7 +217,7 @@ def test_row_of_a_table_is_known_wherever_it_moves(project, reads):
         reads.clear()
         declare_file(project, make_list(numbers))
         project.sweep("commerce")
-    assert reads == {("acme", "P0000"): 1}
+    assert reads == {("acme", "P0000"): 2}  # Once for each kind.
 
 
 def test_record_is_read_if_it_lacks_a_tier_that_is_stored(project, supplier):
@@ -233,7 +233,7 @@ def test_new_code_reads_every_record_once_and_adds_no_history(project, supplier,
     supplier.serve(["A", "B"])
     project.sweep()
     before = project.sql("SELECT xmin, * FROM product_row")
-    monkeypatch.setattr(digests, "_digest_code", lambda: 1)
+    monkeypatch.setattr(record_cache, "_digest_code", lambda: 1)
     reads.clear()
     assert [project.sweep().changed for _ in range(2)] == [0, 0]
     assert reads == {("acme", "A"): 1, ("acme", "B"): 1}
@@ -270,9 +270,8 @@ def test_ignored_value_that_a_field_reads_is_stored_when_it_changes(project, sup
         assert seen in project.column("SELECT name FROM products")[0]
 
 
-def test_entries_do_not_pile_up(project, supplier, monkeypatch):
-    monkeypatch.setattr(storage, "MIN_WASTE_TO_REWRITE", 0)
+def test_entries_do_not_pile_up(project, supplier):
     for edition in range(6):
         supplier.serve([{"art": sku, "title": f"Edition {edition}"} for sku in make_skus(300)])
         project.sweep()
-    assert project.column("SELECT sum(length(entries)) / 24 FROM known_records") == [600]
+    assert project.column("SELECT sum(length(entries)) / 32 FROM known_records") == [600]

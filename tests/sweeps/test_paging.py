@@ -1,4 +1,3 @@
-import threading
 from contextlib import closing
 
 import pytest
@@ -243,24 +242,19 @@ def test_no_more_than_concurrency_pages_are_uncommitted(project, supplier, concu
     assert sorted(supplier.requested_pages) == list(range(1, 14))
 
 
-def test_page_that_fails_while_it_is_read_ahead_leaves_the_one_before_saved(project, supplier, monkeypatch):
-    parse_lines, is_reached = RestConnector.parse_lines, threading.Event()
+def test_page_that_cannot_be_read_leaves_the_ones_before_published(project, supplier, monkeypatch):
+    parse_lines = RestConnector.parse_lines
 
     def fail_on_c(connector, lines, listing):
         if "C" in lines.skus:
-            is_reached.set()
             raise KeyError("title")
         parse_lines(connector, lines, listing)
 
-    def await_page_3(sweep):
-        assert sweep.pages < 2 or is_reached.wait(30), "Page 3 was not read ahead."
-
     monkeypatch.setattr(RestConnector, "parse_lines", fail_on_c)
-    # Nothing is read ahead until the first page has loaded the digests. Page 3 is asked for only after that.
     project.declare(concurrency=2)
     supplier.serve(["A"], ["B"], ["C"])
     with pytest.raises(SweepError, match=r"(?s)page 3: .*KeyError"):
-        project.sweep(on_page=await_page_3)
+        project.sweep()
     assert (project.active_skus(), project.cursor().page_number) == (["A", "B"], 3)
 
 

@@ -1,16 +1,11 @@
 """Records are read many at a time, and each comes out as it would alone."""
 
-from decimal import Decimal
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from ingestion_assets.sweeps.encoding import prepare_rows
 
-from ingestion_assets.sweeps.records import read_record, read_records
+from ingestion_assets.sweeps.records import read_records
 from resources.connectors import open_connector
-from resources.errors import BadRecordError
-from resources.sources.rows import Price, Stock
 
 VALUES = st.sampled_from([None, "", "5", "1,5", "1,234", "-1", "шт", "a\x00", "по запросу", 7, True, {"a": 1}])
 ENTRIES = st.lists(st.fixed_dictionaries({}, optional=dict.fromkeys(["n", "at", "unit"], VALUES)), max_size=3)
@@ -34,14 +29,11 @@ def connector(request, project):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(records=st.lists(RECORDS, max_size=8))
 def test_record_is_read_the_same_whatever_its_neighbours(connector, records):
-    assert read_records(connector, records, "") == [read_record(connector, record, "") for record in records]
+    def read(some):
+        reading = read_records(connector, some, "")
+        return [(reading.skus[place], reading.rows[place], reading.bad.get(place)) for place in range(len(some))]
 
-
-@pytest.mark.parametrize("number", ["NaN", "sNaN", "Infinity", "-Infinity"])
-def test_row_with_a_number_that_is_none_is_refused(number):
-    with pytest.raises(BadRecordError, match=f"amount is {number}, which is not a number"):
-        prepare_rows([Stock(sku="A"), Price(sku="A", amount=Decimal(number))])
-    assert prepare_rows([Price(sku=number, amount=Decimal(1))])[0].key == (number, "base", None)
+    assert read(records) == [read([record])[0] for record in records]
 
 
 PLUG_IN = """
@@ -73,3 +65,14 @@ def test_plug_ins_row_is_stored_as_it_was_yielded(project, supplier):
     assert project.sql("SELECT barcode, attributes FROM products ORDER BY sku") == [
         ('["1","2"]', {"tags": ["a", "b"], "since": "2020-01-02", "kg": 1.5, "size": {"of": sku}}) for sku in "AB"
     ]
+
+
+@pytest.mark.parametrize("number", ["NaN", "sNaN", "Infinity", "-Infinity"])
+def test_row_with_a_number_that_is_none_is_quarantined(project, supplier, number):
+    rows = f"""yield from [Stock(sku=sku), Price(sku=sku, amount=Decimal("{number}" if sku == "A" else 1))]"""
+    code = PLUG_IN.replace("Product\n", "Price, Stock\n").replace('"B"', f'"{number}"').partition("self.shared[")[0]
+    (project.folder / "acme.py").write_text(code + rows)
+    project.declare_exactly("acme", connector="acme.py:Acme", base_url=supplier.url, commerce={})
+    project.sweep("commerce")
+    assert project.sql("SELECT sku, reason FROM quarantine") == [("A", f"amount is {number}, which is not a number.")]
+    assert project.column("SELECT sku FROM prices UNION ALL SELECT sku FROM stock") == [number, number]

@@ -1,17 +1,11 @@
 import pytest
 
-from ingestion_assets.sweeps.repairs import approve_retirements
 from resources.errors import SupplierError
-from resources.settings.source import Partition
 from tests.support.supplier import Answer, make_skus
 
 
 def offers(skus):
     return [{"art": sku, "price": 10, "stock": 5} for sku in skus]
-
-
-def count_held(project, table="product_row"):
-    return project.column(f"SELECT count(*) FROM {table} WHERE is_held")[0]
 
 
 def sweep_each(project, *catalogs):
@@ -50,26 +44,24 @@ def test_confirmed_at_moves_only_for_what_was_seen(project):
 
 def test_empty_catalog_is_held_until_the_goods_return(project):
     sweep_each(project, make_skus(100), [])
-    assert count_held(project) == 100
+    assert project.count_held() == 100
     sweep_each(project, [], [])
     assert len(project.active_skus()) == 100
     sweep_each(project, make_skus(100))
-    assert count_held(project) == 0
+    assert project.count_held() == 0
     assert project.column("SELECT count(*) FROM product_history") == [100]
 
 
 @pytest.mark.parametrize(("total", "missing", "held"), [(12, 10, 0), (100, 20, 0), (100, 21, 21), (12, 11, 11)])
 def test_guard_needs_more_than_ten_rows_and_more_than_the_ratio(project, total, missing, held):
     sweep_each(project, make_skus(total), make_skus(total - missing) + make_skus(500, start=1000))
-    assert count_held(project) == held
+    assert project.count_held() == held
 
 
 def test_approval_retires_what_is_held(project):
     sweep_each(project, make_skus(100), make_skus(50))
-    approve_retirements(
-        project.config.sources["acme"], Partition("acme", "catalog", "default"), project.engine, "person"
-    )
-    assert (len(project.active_skus()), count_held(project)) == (50, 0)
+    project.approve()
+    assert (len(project.active_skus()), project.count_held()) == (50, 0)
     assert project.column("SELECT count(*) FROM product_history") == [150]
 
 
@@ -126,4 +118,4 @@ def test_mass_zeroing_is_held_too(project, supplier):
         supplier.serve(offers(skus))
         project.sweep("commerce")
     assert project.column("SELECT DISTINCT quantity FROM stock") == [5]
-    assert count_held(project, "stock_row") == 50
+    assert project.count_held("stock") == 50

@@ -132,6 +132,7 @@ RULES = (
     _watch_field(_shares_no_word("brand")),
     _watch_field(_differs("article", "replaced", "ingest.make_article_key({})")),
     _watch_field(_differs("barcode", "replaced", "ltrim({}, '0')")),
+    _watch_field(_differs("unit", "replaced", "ingest.read_unit({})")),
     _guard_absences(PRODUCT),
     _guard_absences(PRICE, _IS_SHOWN),
     # Stock that is already 0 is expected to be absent from a complete list.
@@ -188,10 +189,10 @@ class Audit:
         """
         lock = self._lock
         has_dropped = bool(self._execute("drop_leftovers", is_suspicious=self._is_suspicious).rowcount)
-        news = self._execute("count_news", values=vars(lock.partition)).scalar_one() if findings else 0
+        news = self._execute("count_news", vars(lock.partition)).scalar_one() if findings else 0
         self._execute("unstage")
         if not (findings or is_whole_version):
-            self._execute("end_hold", values={"verdict": None})
+            self._execute("end_hold", {"verdict": None})
             return has_dropped
         is_held = "old_values IS DISTINCT FROM new_values" if is_whole_version else "reason IS NOT NULL"
         self._batch.doubt(lock, f"{is_held} AND cause <> 'absent'")
@@ -200,7 +201,7 @@ class Audit:
             "suspicious": sum(finding.rows for finding in findings),
             "findings": msgspec.json.encode(findings).decode(),
         }
-        self._execute("save_hold", values=hold | {"sweep_id": sweep_id, "news": news, "source": lock.partition.source})
+        self._execute("save_hold", hold | {"sweep_id": sweep_id, "news": news, "source": lock.partition.source})
         return has_dropped
 
     def _apply(self, rule: Rule, make_safe: Callable[[str], str]) -> Iterator[Finding]:
@@ -230,7 +231,7 @@ class Audit:
                 {group.reason: float(group.factor or 0) for group in groups if group.reason in ("fell", "rose")},
             )
 
-    def _execute(self, name: str, values: dict[str, Any] | None = None, **fragments: str) -> Any:
+    def _execute(self, name: str, values: dict[str, Any] | None = None, /, **fragments: str) -> Any:
         filled = {
             key: sql.replace("was.", "(old_values).").replace("now.", "(new_values).") for key, sql in fragments.items()
         }

@@ -55,7 +55,9 @@ class Batch:
                 if self.execute("publish/take_closings", lock, entity, **values).rowcount and entity is PRICE:
                     self.execute("publish/replace_tiers", lock, cause="withdrawn", is_whole=True, **values)
                 continue
-            loaded = self._load(lock, entity, values) if is_first_load and not (has_changes or seen.has_repeats) else None
+            loaded = (
+                self._load(lock, entity, values) if is_first_load and not (has_changes or seen.has_repeats) else None
+            )
             landed, packed_ids = loaded or self.execute("publish/take_rows", lock, entity, **values).one()
             ids = read_array(packed_ids)
             if again := seen.add(ids):

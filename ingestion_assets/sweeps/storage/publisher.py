@@ -11,12 +11,13 @@ from pyroaring import BitMap64
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.sweeps.messages import make_safe
-from ingestion_assets.sweeps.storage.audit import Audit, Finding
+from ingestion_assets.sweeps.storage.audit import Audit
 from ingestion_assets.sweeps.storage.batch import Batch, Effect
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, Entity
 from ingestion_assets.sweeps.storage.ledger import add_counts
 from ingestion_assets.sweeps.storage.quarantine import Quarantine
 from ingestion_assets.sweeps.storage.stage import Stage
+from ingestion_assets.sweeps.summary import Finding
 from resources.background import run_in_background
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.findings import Certainty
@@ -50,9 +51,8 @@ class Publisher:
         self._is_one_unit = stages[0].connector.reads_versions and not self._is_first_load
         self._waits_for_end = self._is_one_unit or self._lock.is_dry_run
         self._running: Future[None] | None = None
-        self._published_rows = (
-            -1 if any(stage.sweep.pages for stage in stages) else 0
-        )  # A killed run may have left some.
+        # A killed run may have left some.
+        self._published_rows = -1 if any(stage.sweep.pages for stage in stages) else 0
         self._published_at = monotonic()
 
     def keep_up(self) -> None:
@@ -131,7 +131,9 @@ class Publisher:
         batch, counts = Batch(connection), []
         for stage, last_page in zip(self._stages, last_pages, strict=True):
             sweep_id = stage.sweep.sweep_id
-            duplicates = batch.take_landed(stage.lock, last_page, sweep_id, stage.seen, is_first_load=self._is_first_load)
+            duplicates = batch.take_landed(
+                stage.lock, last_page, sweep_id, stage.seen, is_first_load=self._is_first_load
+            )
             self._audit(batch, stage).defer_suspicious()
             counts.append((sweep_id, batch.write(stage.lock, sweep_id), duplicates))
         for each in counts:  # Landing waits for these rows, so they are locked late.
@@ -146,7 +148,7 @@ class Publisher:
 
 
 Quarantined = dict[Entity, dict[str, tuple[int, list[str]]]]
-"""For each entity that it may have rows of, a SKU's weightiest bad record: its precedence, and what is outdated in it."""
+"""By entity and SKU, the weightiest bad record that may have such rows: its precedence, and what is outdated in it."""
 
 
 def _list_quarantined(stage: Stage) -> Quarantined:

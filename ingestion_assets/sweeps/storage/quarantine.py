@@ -30,7 +30,7 @@ class Quarantine:
     ) -> None:
         """Of one sweep's records for a key, the one with the highest precedence counts."""
         given: dict[str | None, set[str]] = {record.sku: set() for record in reading.bad.values()}
-        entries = {}
+        entries: dict[int, dict[str, Any]] = {}
         for place in sorted(range(len(precedences)), key=precedences.__getitem__, reverse=True):
             if record := reading.bad.get(place):
                 entries.setdefault(
@@ -60,7 +60,7 @@ class Quarantine:
 
     def list_in_sweep(self, sweep_id: int) -> Sequence[Any]:
         """Those that have a SKU."""
-        return self._execute("list_in_sweep", sweep_id=sweep_id).all()
+        return list(self._execute("list_in_sweep", sweep_id=sweep_id))
 
     def release(self, digests: Sequence[int]) -> None:
         self._execute("release", digests=list(digests))

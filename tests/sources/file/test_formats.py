@@ -4,15 +4,15 @@ import json
 
 import pytest
 import yaml
-from ingestion_assets.sweeps.storage.replay import replay_quarantine
 
 from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.spreadsheet import build_spreadsheet_shop
 from ingestion_assets.demo.web import serve
+from ingestion_assets.sweeps.repairs import replay_quarantine
 from resources.errors import SweepError
 from resources.packaged import PACKAGED_FILES
 from tests.sources.file.test_versions import make_zip
-from tests.support.files import declare_file, list_prices
+from tests.support.files import declare_file, list_prices, sweep_both
 
 FEED = {"url": "feed.xml", "catalog": None, "commerce": None}
 YML = """<!DOCTYPE yml_catalog SYSTEM "shops.dtd"><yml_catalog><shop><offers>
@@ -135,7 +135,7 @@ def test_demos_workbook_gives_its_shops_goods(project):
     demo = yaml.safe_load((PACKAGED_FILES / "ingestion_assets/demo/ingest.yaml").read_text())["sources"]["demo_sheet"]
     with serve(build_spreadsheet_shop(shop)) as url:
         project.declare_exactly("acme", **demo | {"url": f"{url}/price.xlsx"})
-        sweeps = [project.sweep(kind) for kind in ("catalog", "commerce", "commerce")]
+        sweeps = [*sweep_both(project), project.sweep("commerce")]
     goods = shop.list_goods()
     assert [(sweep.records, sweep.quarantined) for sweep in sweeps] == [(len(goods), 0), (len(goods), 0), (0, 0)]
     assert dict(project.sql("SELECT sku, amount FROM prices")) == {good.article: good.price for good in goods}

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from resources.errors import ConfigError, SweepError
-from tests.support.files import declare_file, list_prices
+from tests.support.files import declare_file, list_prices, sweep_both
 from tests.support.tables import make_ods, make_workbook, make_xls
 
 HEADER = ["Артикул", "Наименование", "Цена"]
@@ -31,10 +31,6 @@ LAYOUTS = {
         ["Всего позиций: 3", "", 9],
     ],
 }
-
-
-def sweep_both(project):
-    return project.sweep(), project.sweep("commerce")
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -63,7 +59,7 @@ def test_same_list_in_another_format_changes_nothing(project):
 def test_skipped_rows_are_counted(project):
     declare_file(project, make_workbook({"a": [*LAYOUTS["headings"], HEADER]}))
     project.sweep()
-    assert project.sql("SELECT skipped_rows, skipped FROM files") == [
+    assert project.sql("SELECT skipped_rows, skipped FROM files WHERE kind = 'catalog'") == [
         (5, {"blank": 1, "heading or note": 3, "repeated header": 1})
     ]
 
@@ -205,7 +201,7 @@ def test_doubtful_row_is_quarantined_with_its_number(project, content, reason):
     declare_file(project, content)
     project.sweep("commerce")
     assert list_prices(project) == {"A": "5"}
-    ((found, payload),) = project.sql("SELECT reason, payload FROM quarantine")
+    ((found, payload),) = project.sql("SELECT reason, payload FROM quarantine WHERE kind = 'commerce'")
     assert (reason in found, payload["#row"]) == (True, 3)
 
 
@@ -215,7 +211,7 @@ def test_doubtful_row_is_quarantined_with_its_number(project, content, reason):
         (
             {"a": [["Прайс"], ["Артикул", "Имя", "Опт"], ["A", "x", 1]]},
             {},
-            "lacks `Цена`; its row 2 has .*`Имя`, `Опт`",
+            "lacks `Наименование`, `Цена`; its row 2 has .*`Имя`, `Опт`",
         ),
         ({"a": [HEADER, *PRODUCTS], "b": []}, {"sheet": "c"}, "no sheet `c`. It has `a`, `b`"),
         ({"a": [HEADER, *PRODUCTS * 400], "b": [["Код"]]}, {"sheet": ["a", "b"]}, "sheet `b` lacks `Артикул`"),

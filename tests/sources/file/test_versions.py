@@ -11,7 +11,7 @@ import pytest
 from resources.errors import SweepError
 from resources.formats import unpacking
 from resources.sources.file import paging
-from tests.support.files import declare_file, list_prices, make_list
+from tests.support.files import CATALOG, declare_file, list_prices, make_list
 from tests.support.supplier import Answer
 
 
@@ -85,24 +85,24 @@ def test_unchanged_file_is_not_read_again_but_is_confirmed(project):
     assert (again.state, again.records, again.is_full) == ("complete", 0, False)
     assert project.column("SELECT min(confirmed_at) FROM products")[0] > confirmed
     assert project.sweep(full=True).records == 15
-    declare_file(project, catalog={"fields": {"sku": "Артикул", "article": "Артикул"}})
+    declare_file(project, catalog={"fields": CATALOG["fields"] | {"article": "Артикул"}})
     assert project.sweep().changed == 15
 
 
 @pytest.mark.parametrize("kind", ["catalog", "commerce"])
-def test_missing_product_retires_though_the_file_then_stands_still(project, kind):
+def test_missing_product_retires_at_once_and_the_file_is_not_read_again(project, kind):
     declare_file(project, make_list(range(15)))
     project.sweep(kind)
     declare_file(project, make_list(range(14)))
     sweeps = [project.sweep(kind) for _ in range(3)]
-    assert [(sweep.records, sweep.retired) for sweep in sweeps] == [(14, 0), (14, 1), (0, 0)]
+    assert [(sweep.records, sweep.retired) for sweep in sweeps] == [(14, 1), (0, 0), (0, 0)]
 
 
 def test_stock_that_a_complete_list_lacks_is_zero(project):
     commerce = {"fields": {"sku": "Артикул", "quantity": "Цена"}, "absent_stock": "zero"}
-    declare_file(project, make_list(range(2)), commerce=commerce)
+    declare_file(project, make_list(range(2)), catalog=None, commerce=commerce)
     project.sweep("commerce")
-    declare_file(project, make_list(range(1)), commerce=commerce)
+    declare_file(project, make_list(range(1)), catalog=None, commerce=commerce)
     project.sweep("commerce")
     assert project.column("SELECT quantity FROM stock ORDER BY sku") == [10, 0]
     assert project.sweep("commerce").records == 0

@@ -26,7 +26,7 @@ class Arrivals:
 
 
 def test_each_file_is_swept_once_it_has_finished_arriving(project, dagster):
-    arrivals, both = Arrivals(dagster), ["acme_catalog_sweep", "acme_commerce_sweep"]
+    arrivals, both = Arrivals(dagster), ["acme_catalog_sweep"]  # One run sweeps both kinds.
     declare_file(project, url="list*", settle_seconds=3600)
     (project.folder / "list1.csv").write_text(make_list([1]))
     assert arrivals.sense() == []
@@ -82,7 +82,7 @@ def test_file_with_no_time_ages_from_when_its_content_was_first_seen(project, su
     for price in (1, 1, 2):
         supplier.answer = lambda request, price=price: Answer(make_list([1], price))
         project.sweep()
-        ages += project.column("SELECT extract(day FROM now() - renewed_at) FROM files")
+        ages += project.column("SELECT DISTINCT extract(day FROM now() - renewed_at) FROM files")
         project.sql("UPDATE swept_file SET renewed_at = renewed_at - interval '5 days'")
     assert ages == [0, 5, 0]
 

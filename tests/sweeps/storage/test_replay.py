@@ -1,8 +1,8 @@
 from decimal import Decimal
 
 import pytest
-from ingestion_assets.sweeps.storage.replay import replay_quarantine
 
+from ingestion_assets.sweeps.repairs import replay_quarantine
 from tests.support.changes import ChangeFeed
 
 PRICE = {"sku": "art", "price": "price"}

@@ -1,15 +1,11 @@
-"""Whole records, lots, repeats and floods. `Pages` writes as the page loop does, to see what one page comes to."""
+"""Whole records, lots, repeats and floods."""
 
-from contextlib import ExitStack
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
-from ingestion_assets.sweeps.chunks import Chunker
-from ingestion_assets.sweeps.storage.knowledge import Knowledge
-from ingestion_assets.sweeps.storage.page import PageWriter
 
-from ingestion_assets.sweeps.storage.ledger import Ledger
-from resources.connectors import open_connector
+from ingestion_assets.sweeps.storage import stage
 from resources.errors import SweepError
 from tests.support.changes import ChangeFeed
 from tests.support.supplier import Answer
@@ -17,40 +13,6 @@ from tests.support.supplier import Answer
 STOCK = {"sku": "art", "quantity": "n", "warehouse": "at", "unit": "unit"}
 NESTED = {"stock_records": "at", "fields": {"sku": "art", "warehouse": "key", "quantity": "value"}}
 LOTS = {"fields": STOCK, "duplicates": "sum"}
-
-
-class Pages:
-    def __init__(self, project, stack):
-        project.supplier.serve(Answer(status=503))
-        with pytest.raises(SweepError):
-            project.sweep("commerce")
-        source = project.config.get_source("acme")
-        (partition,) = source.list_partitions("commerce")
-        self.project = project
-        self.connector = stack.enter_context(open_connector(source, partition, project.engine))
-        self.lock = stack.enter_context(project.cursors.lock(partition, "test"))
-        self.sweep_id = project.cursors.get(partition).sweep_id
-        self.knowledge = None
-
-    def write(self, records, listing="", *, resume=False, last_wins=False, is_last_page=False, **options):
-        with self.lock.transaction():
-            if resume or not self.knowledge:
-                self.knowledge = Knowledge.load(self.lock, self.sweep_id, listing)
-            sweep = Ledger(self.project.cursors, self.lock).get(self.sweep_id)
-            rules = self.connector.get_row_rules("")
-            writer = PageWriter(self.lock, sweep, listing, self.knowledge, rules, last_wins=last_wins, **options)
-            writer.write(Chunker(self.connector).cut(records, "", is_stable=True), [])
-            if is_last_page:
-                writer.store_sums()
-        writer.note_committed()
-        self.project.sql("UPDATE sweep SET pages = pages + 1 WHERE finished_at IS NULL")
-        return writer
-
-
-@pytest.fixture
-def open_pages(project):
-    with ExitStack() as stack:
-        yield lambda: Pages(project, stack)
 
 
 def lot(quantity, sku="A", **more):
@@ -96,12 +58,14 @@ def test_flat_record_and_bad_record_replace_nothing(project):
     assert list_stock(project) == {"msk": 2, "spb": 7}
 
 
-def test_whole_record_leaves_what_another_listing_gave(project, open_pages):
-    project.declare(commerce=NESTED)
-    pages = open_pages()
-    for warehouse in ("msk", "spb"):
-        pages.write([{"art": "A", "at": {warehouse: 1}}], warehouse, last_wins=True)
-    assert list_stock(project) == {"msk": 1, "spb": 1}
+def test_whole_record_leaves_what_another_listing_gave(project, supplier):
+    cursor = {"kind": "iso_date", "param": "since", "field": "on"}
+    project.declare(commerce=NESTED | {"for_each": {"values": ["msk", "spb"]}, "path": "/{each}", "cursor": cursor})
+    for quantity in (1, 2):
+        record = {"art": "A", "on": "2020-01-02"}
+        supplier.answer = lambda request, n=quantity, r=record: {"items": [r | {"at": {request.path[1:]: n}}]}
+        assert project.sweep("commerce").is_full == (quantity == 1)
+        assert list_stock(project) == {"msk": quantity, "spb": quantity}
 
 
 def test_lots_are_added_on_a_page_across_pages_and_after_a_resume(project, supplier):
@@ -120,16 +84,18 @@ def test_lots_are_added_on_a_page_across_pages_and_after_a_resume(project, suppl
     assert project.column("SELECT count(*) FROM sweep_lots") == [0]
 
 
-def test_readers_see_no_partial_sum(project, supplier, open_pages):
+def test_readers_see_no_partial_sum(project, supplier):
     project.declare(commerce=LOTS)
     supplier.serve([lot(7), lot(3), lot(1, "B"), lot(2, "B")])
     project.sweep("commerce")
-    pages = open_pages()
-    assert pages.write([lot(7), lot(5, "B"), lot(5, "C")]).repeated == 0
-    assert pages.write([lot(7), lot("NaN", "B"), lot("NaN", "C")]).repeated == 0
+    pages = [[lot(7), lot(5, "B"), lot(5, "C")], [lot(6), lot("NaN", "B"), lot("NaN", "C")]]
+    supplier.serve(*pages, Answer(status=503))
+    with pytest.raises(SweepError):
+        project.sweep("commerce")
     assert project.column("SELECT quantity FROM stock ORDER BY sku") == [10, 3]
-    pages.write([], resume=True, is_last_page=True)
-    assert project.column("SELECT quantity FROM stock ORDER BY sku") == [14, 3]
+    supplier.serve(*pages)
+    assert project.sweep("commerce").caveat.startswith("There is no total")
+    assert project.column("SELECT quantity FROM stock ORDER BY sku") == [13, 3]
 
 
 def test_lots_that_cannot_be_added_have_no_quantity(project, supplier):
@@ -159,46 +125,58 @@ def test_in_a_feed_a_whole_record_has_all_the_lots(project):
     assert list_stock(project) == {"w2": 8}
 
 
-@pytest.mark.parametrize("last_wins", [False, True])
+def die(sweep):
+    raise SystemExit
+
+
+def sweep_page_by_page(project):
+    while not ((cursor := project.cursor("commerce")) and cursor.done):
+        with suppress(SystemExit):
+            project.sweep("commerce", on_page=die)
+    return project.sweep("commerce")
+
+
 @pytest.mark.parametrize("resume", [False, True])
-def test_repeats_are_counted_within_a_listing(project, open_pages, resume, last_wins):
-    project.declare(commerce={"fields": STOCK | {"price": "price"}})
-    pages = open_pages()
-    steps = [
-        ("one", [lot(1), lot(1), lot(2, "B"), lot("NaN", "C"), {}], 0),
-        ("one", [lot(2, "B"), lot(1, at="w3"), lot(3, "D")], 1),
-        ("one", [lot(9, "B"), lot("NaN", "C"), {}], 1),
-        ("one", [lot(9, "B")], 1),
-        ("one", [lot(2, "B")], 1),
-        ("two", [lot(1), lot(4, "D")], 0),
-        ("two", [lot(1), lot(4, "D"), lot(2, "B")], 2),
-        ("one", [lot(1, at="w3")], 1),
-    ]
-    counts = [pages.write(records, name, resume=resume, last_wins=last_wins).repeated for name, records, _ in steps]
-    assert counts == [expected for _, _, expected in steps]
+@pytest.mark.parametrize(
+    ("one", "two", "repeats"),
+    [
+        ([[lot(1), lot(1), lot(2, "B"), {}], [lot(1, at="w3"), {}]], [[lot(1), lot(2, "B")]], None),
+        ([[lot(1), lot(2, "B")], [lot(2, "B"), lot(3, "D")], [lot(9, "B"), lot(3, "D")]], [], "one: 2"),
+        ([[lot(1), lot("NaN", "C")], [lot(9, "B"), lot("NaN", "C")]], [], "one: 1"),
+        ([[lot(1)]], [[lot(1), lot(4, "D")], [lot(1), lot(4, "D"), lot(2, "B")]], "two: 2"),
+    ],
+)
+def test_repeats_are_counted_within_a_listing(project, supplier, one, two, repeats, resume):
+    listings = {"for_each": {"values": ["one", "two"]}, "path": "/{each}"}
+    project.declare(commerce={"fields": STOCK | {"price": "price"}, **listings})
+    pages = {"/one": [*one, *[[]] * 9], "/two": [*two, *[[]] * 9]}
+    supplier.answer = lambda request: {"items": pages[request.path][request.page - 1]}
+    sweep = sweep_page_by_page(project) if resume else project.sweep("commerce")
+    assert f"{repeats} records came twice" in sweep.caveat if repeats else "came" not in sweep.caveat
 
 
-@pytest.mark.slow
-def test_repeat_is_noticed_though_it_is_spelt_unlike_the_stored_row(project, supplier, open_pages):
+def test_repeat_is_noticed_though_it_is_spelt_unlike_the_stored_row(project, supplier):
     project.declare(commerce={"fields": STOCK})
     supplier.serve([lot("1.10")])
     project.sweep("commerce")
-    pages = open_pages()
-    assert [pages.write([lot("1.1")]).repeated for _ in range(2)] == [0, 1]
+    supplier.serve([lot("1.1")], [lot("1.1"), lot(1, "B")])
+    assert project.sweep("commerce").caveat.startswith("1 records came twice")
 
 
-def test_flood_of_bad_records_is_refused_as_soon_as_that_is_certain(open_pages):
-    records = iter([{}] * 10_000)
+def test_flood_of_bad_records_is_refused_as_soon_as_that_is_certain(project, supplier, monkeypatch):
+    read, read_records = [], stage.read_records
+    monkeypatch.setattr(stage, "read_records", lambda *a, **k: read.extend(a[1]) or read_records(*a, **k))
+    project.declare(max_bad_ratio=0.1)
+    supplier.serve([{}] * 10_000)
     with pytest.raises(SweepError, match="At least 1001 of 10000 records are bad"):
-        open_pages().write(records, record_count=10_000, max_bad_ratio=0.1)
-    assert len(list(records)) == 8000  # It stops with the chunk that has the 1,001st.
+        project.sweep("commerce")
+    assert len(read) == 2000  # It stops with the chunk that has the 1,001st.
 
 
-def test_bad_records_at_the_start_of_a_good_page_are_no_flood(open_pages):
-    records = [*[{}] * 20, *(lot(1, f"P{number}") for number in range(180))]
-    writer = open_pages().write(records, record_count=200, max_bad_ratio=0.1)
-    writer.check_bad_ratio()
-    assert writer.counts["quarantined"] == 20
+def test_bad_records_at_the_start_of_a_good_page_are_no_flood(project, supplier):
+    project.declare(max_bad_ratio=0.1)
+    supplier.serve([*[{}] * 20, *(lot(1, f"P{number}") for number in range(180))])
+    assert project.sweep("commerce").quarantined == 20
 
 
 def test_quarantine_has_one_cause_for_many_values(project, supplier):
