@@ -35,6 +35,7 @@ def pytest_addoption(parser):
     parser.addoption("--crons", type=int, default=40, help="How many crons are compared with Dagster in each zone.")
     parser.addoption("--faults", type=int, help="How many faults the chaos test injects, in place of its short slice.")
     parser.addoption("--fuzz-seconds", type=float, default=0, help="How long each fuzzer goes on after its quick run.")
+    parser.addoption("--release", metavar="PATH", help="The `ingest` that writes the dump of test_unfinished_work.py.")
     parser.addoption("--save-dump", metavar="NAME", help="Add a dump of today's format to tests/upgrades.")
     parser.addoption("--save-schema", action="store_true", help="Write sql/schema.sql and sql/views.json anew.")
     parser.addoption("--seed", type=int, default=1, help="Of the chaos test, the generated APIs and the fuzzers.")
