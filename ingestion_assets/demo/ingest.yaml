@@ -100,14 +100,13 @@ sources:
 
   demo_sheet:
     connector: file
-    description: "Demo: a simulated supplier with no API, whose workbook has a title, headings and a footnote."
+    description: "Demo: a simulated supplier with a workbook and no API. Launch `demo_send_bad_prices`, and its next sweep is held."
     url: http://SIMULATOR/sheet/price.xlsx
     max_file_age_days: 1
     catalog:
-      cron: "55 * * * *"
       fields: {sku: Артикул, article: Артикул, name: Наименование, brand: Бренд, unit: Ед. изм.}
     commerce:
-      cron: "*/8 * * * *"
+      cron: "*/2 * * * *"
       currency: RUB
       vat_included: true
       fields:

@@ -1,4 +1,4 @@
-"""The demo's own jobs: short days, since a code is checked once a day, and a supplier to break."""
+"""The demo's own jobs: short days, since a code is checked once a day, and suppliers to break."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from collections.abc import Callable
 import dagster as dg
 from sqlalchemy import Engine
 
-from ingestion_assets.demo.outage import demo_break_supplier, demo_mend_supplier
+from ingestion_assets.demo.outage import demo_break_supplier, demo_mend_supplier, demo_send_bad_prices
 from ingestion_assets.demo.registry import make_code
 from ingestion_assets.marking.checking.queue import make_all_due
 from ingestion_assets.runs.defs.helpers import QUIET_RUN_CONFIG, build_job_for, wrap_in_job
@@ -30,7 +30,8 @@ def build_demo_jobs() -> dg.Definitions:
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
     return dg.Definitions(
-        jobs=[new_day, *map(_build_switch, (demo_break_supplier, demo_mend_supplier))], schedules=[schedule]
+        jobs=[new_day, *map(_build_switch, (demo_break_supplier, demo_mend_supplier, demo_send_bad_prices))],
+        schedules=[schedule],
     )
 
 

@@ -1,6 +1,9 @@
 """An invented supplier with no API. It publishes a workbook, laid out for people to read."""
 
 import io
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
 from itertools import groupby
 from operator import attrgetter
 
@@ -15,10 +18,11 @@ from ingestion_assets.demo.goods import WAREHOUSES, Good, Shop
 _HEADER = ("№", "Артикул", "Наименование", "Бренд", "Ед.\nизм.", "Цена с НДС, руб.", *WAREHOUSES[:2])
 
 
-def build_spreadsheet_shop(shop: Shop) -> Starlette:
+def build_spreadsheet_shop(shop: Shop, has_bad_prices: Callable[[], bool] = lambda: False) -> Starlette:
     def price_list(request: Request) -> Response:
-        goods = shop.list_goods()
-        tag = {"ETag": f'"{max(good.changed_at for good in shop.list_all()).timestamp():.0f}"'}
+        factor = Decimal("0.01") if has_bad_prices() else Decimal(1)
+        goods = [replace(good, price=good.scale_price(factor)) for good in shop.list_goods()]
+        tag = {"ETag": f'"{max(good.changed_at for good in shop.list_all()).timestamp():.0f}x{factor}"'}
         if request.headers.get("If-None-Match") == tag["ETag"]:
             return Response(status_code=304, headers=tag)
         return Response(write_workbook(goods), headers=tag)

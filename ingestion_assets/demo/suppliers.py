@@ -1,5 +1,6 @@
 """The simulators that the demo's `ingest.yaml` points at, as one web application."""
 
+from functools import partial
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -10,7 +11,7 @@ from ingestion_assets.demo.dkc import Dkc
 from ingestion_assets.demo.etm import Etm
 from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.iek import Iek
-from ingestion_assets.demo.outage import make_breakable, print_alert
+from ingestion_assets.demo.outage import has_bad_prices, make_breakable, print_alert
 from ingestion_assets.demo.registry import Registry
 from ingestion_assets.demo.rest import build_cable_shop
 from ingestion_assets.demo.russvet import Russvet
@@ -29,7 +30,7 @@ def build_suppliers(folder: Path) -> Starlette:
         "dkc": Dkc(Shop("dkc", range(301, 1301))),
         "registry": Registry(),
         "cables": build_cable_shop(cable_shops),
-        "sheet": build_spreadsheet_shop(Shop("sheet", range(1, 401))),
+        "sheet": build_spreadsheet_shop(Shop("sheet", range(1, 401)), partial(has_bad_prices, folder)),
     }
     faulty = [Mount(f"/{name}", Unreliable(app, period=12, latency_seconds=0.05)) for name, app in simulators.items()]
     lamps = make_breakable(build_cable_shop({"demo-key-lamps": Shop("lamps", range(1, 201))}), folder)

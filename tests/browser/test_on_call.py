@@ -94,13 +94,13 @@ def test_from_alert_to_recovery(project, supplier, codes, webhook):
 
         listed["/lamps"] = ["A"]
         dropped.write_text(make_codes(1, 1000)[0])
-        shift.follow_alert("has 97 held retirements", "More rows are missing", "mass deletion")
-        shift.launch_from_check("approve_retirements")
+        shift.follow_alert("has 97 held changes", "97 of 100 products are missing", "mass deletion")
+        shift.launch_from_check("approve_changes")
         shift.follow_alert("cannot be checked", "Сервис недоступен", "registry outage")
         codes.registry.outage_status = None
         shift.launch_from_check("retry_failed_codes")
 
-        shift.follow_alert("has no held retirements now", "No row is held.", "mass deletion, recovered")
+        shift.follow_alert("of cables were approved", "No missing row is held.", "mass deletion, recovered")
         shift.follow_alert("being checked again", "No run has failed", "registry outage, recovered")
         shift.follow_alert("has been seen to", "No dropped file is waiting", "bad file, recovered")
         shift.follow_alert("is fresh again", "Nothing is stale.", "supplier outage, recovered")

@@ -122,13 +122,14 @@ def test_reader_behind_a_pipe_gets_its_changes_again_until_it_acknowledges_them(
     sweep(project, "A", "B")
     piped = project.run("changes", "--consumer", "erp")
     assert "the position has not moved" in piped.stderr
-    assert piped.stderr.rstrip().endswith("ingest changes --consumer erp --ack 2")
+    first, last = (json.loads(line)["change_id"] for line in piped.stdout.splitlines())
+    assert piped.stderr.rstrip().endswith(f"ingest changes --consumer erp --ack {last}")
     assert project.run("changes", "--consumer", "erp").stdout == piped.stdout
 
-    assert project.run("changes", "--consumer", "erp", "--ack", "1").returncode == 0
+    assert project.run("changes", "--consumer", "erp", "--ack", str(first)).returncode == 0
 
     assert list_skus(pull("erp")) == ["B"]
-    for change_id, cause in ((1, "is already at 2"), (3, "feed ends at 2")):
+    for change_id, cause in ((first, f"is already at {last}"), (last + 1, f"feed ends at {last}")):
         with pytest.raises(ConfigError, match=cause):
             acknowledge("erp", change_id)
 
@@ -169,7 +170,7 @@ def test_reader_that_is_ahead_of_a_restored_backup_is_told_to_start_again(projec
     with open_database(Environment.load()) as engine:
         project.use(engine)
         sweep(project, "A", "C", "D", "E")
-        with pytest.raises(ConfigError, match="restored from an earlier backup. Nothing was printed. Start again"):
+        with pytest.raises(ConfigError, match=r"restored from an earlier backup\..* Start again"):
             pull(after=lost)
         assert list_skus(pull(after=in_backup)) == ["C", "D", "E"]
         assert len(Mirror(project).catch_up()) == 4

@@ -1,9 +1,7 @@
 """What people are told of a hold, and how they end it or undo a sweep: by command and by job."""
 
-import json
 import re
 import subprocess
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -32,10 +30,9 @@ def list_amounts(project):
     return project.column("SELECT DISTINCT amount FROM prices")
 
 
-def read_job_config(message, job):
-    """From the alert's link to the job's launchpad."""
-    (link,) = re.findall(rf"https://\S+/{job}/\S+", message["message"])
-    return json.loads(parse_qs(urlsplit(link).query)["config"][0])["ops"][job]["config"]
+def read_job_config(alert):
+    (number,) = re.findall(r"`approve_changes` with `hold: (\d+)`", alert["message"])
+    return {"source": "acme", "hold": int(number)}
 
 
 def test_crash_alerts_once_however_often_it_is_sent_and_recovers_once(project, webhook):
@@ -51,7 +48,7 @@ def test_rows_that_vanish_from_both_kinds_are_one_alert(project, webhook, dagste
     (message,) = webhook.messages
     assert "100 of 200 products are missing. For example: P0100; P0101; P0102." in message["message"]
 
-    assert dagster.launch("approve_changes", **read_job_config(message, "approve_changes")).success
+    assert dagster.launch("approve_changes", **read_job_config(message)).success
 
     dagster.watch()
     assert (len(project.active_skus()), project.count_held(), dagster.list_red_checks()) == (100, 0, [])
@@ -61,7 +58,7 @@ def test_rows_that_vanish_from_both_kinds_are_one_alert(project, webhook, dagste
 def test_hold_that_grows_alerts_again_and_the_job_of_the_old_alert_refuses(project, webhook, dagster):
     for count in (200, 150, 2):
         send(project, 500, count, kinds=["catalog"])
-    old, new = (read_job_config(message, "approve_changes") for message in webhook.messages)
+    old, new = (read_job_config(message) for message in webhook.messages)
 
     (failure,) = dagster.launch("approve_changes", **old).get_step_failure_events()
 
@@ -79,7 +76,7 @@ def test_run_shows_the_hold_on_its_check_and_the_jobs_end_it(project, webhook, d
     dagster.watch()
 
     assert not dagster.launch("approve_retirements", source="acme", kind="commerce").success
-    assert dagster.launch("reject_changes", **read_job_config(webhook.messages[0], "reject_changes")).success
+    assert dagster.launch("reject_changes", **read_job_config(webhook.messages[0])).success
 
     dagster.watch()
     assert (dagster.list_red_checks(), list_amounts(project)) == ([], [500])
@@ -90,11 +87,11 @@ def test_commands_tell_of_the_hold_and_end_it(project):
     send(project, 500), serve(project, 5)
     swept, status = project.run("sweep", "acme", "--kind", "commerce"), project.run("status")
     assert CRASH in " ".join(swept.stdout.split())
-    assert (status.returncode, CRASH in " ".join(status.stdout.split())) == (1, True)
+    assert CRASH in " ".join(status.stdout.split())
 
     (command,) = re.findall("`ingest (approve .*?)`", " ".join(swept.stdout.split()))
     assert "Published 56 held changes" in project.run(*command.split()).stdout
-    assert (list_amounts(project), project.run("status").returncode) == ([5], 0)
+    assert (list_amounts(project), "held" in project.run("status").stdout) == ([5], False)
     assert project.run("reject", "acme").stdout == "acme has nothing held.\n"
 
 

@@ -30,9 +30,17 @@ def break_supplier() -> None:
     print(demo_break_supplier())
 
 
+@demo.command("bad-prices")
+def send_bad_prices() -> None:
+    """Make every price of demo_sheet 100 times too low, to see a hold."""
+    from ingestion_assets.demo.outage import demo_send_bad_prices
+
+    print(demo_send_bad_prices())
+
+
 @demo.command("mend")
 def mend_supplier() -> None:
-    """Bring demo_lamps back, to see the recovery."""
+    """Bring demo_lamps back and mend the prices of demo_sheet, to see the recoveries."""
     from ingestion_assets.demo.outage import demo_mend_supplier
 
     print(demo_mend_supplier())

@@ -71,8 +71,8 @@ def find_holds(overview: Overview) -> Iterator[Problem]:
             title=f"{source} has {spell_count(rows, 'held change')}",
             cause=f"{' '.join(sentences)} The old values stay, unconfirmed.",
             remedy="The view `ingest.held_changes` lists them. If they are right, launch the job `approve_changes` "
-            f"or run `ingest approve {source} --hold {number}`. If not, sane data ends the hold by itself, "
-            f"and the job `reject_changes` or `ingest reject {source} --hold {number}` drops them now.",
+            f"with `hold: {number}`, or run `ingest approve {source} --hold {number}`. If not, sane data ends the hold "
+            f"by itself, and the job `reject_changes` or `ingest reject {source} --hold {number}` drops them now.",
             since=min(hold.since for hold in holds.values()),
             assets=[*dict.fromkeys(assets), PRICE_CHANGES],
             run_id=max(sweeps, key=lambda sweep: sweep.sweep_id).run_id if sweeps else None,
