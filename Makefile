@@ -60,7 +60,7 @@ lint: install
 	$(RUN) lint-imports
 
 BENCH_full := sweeps files offers codes
-BENCH_short := "sweeps --only dlt ignored commerce page rate memory feed --records 100000 --runs 1" \
+BENCH_short := "sweeps --only dlt hard commerce page rate memory feed --records 100000 --runs 1" \
 	"files --rows 30000 --runs 1" "offers --products 40000" \
 	"codes import --codes 100000" "codes repeat --codes 100000" "codes limited --codes 100000"
 

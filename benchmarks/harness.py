@@ -18,8 +18,8 @@ from psycopg import sql
 from resources.database.embedded import EmbeddedServer
 
 RUNS = 3
-BASELINE = "5537a70"
-"""Release 0.1.0."""
+BASELINE = "2409a6d"
+"""Release 0.2.1."""
 REPOSITORY = Path(__file__).parent.parent
 INGEST = Path(sys.executable).with_name("ingest")
 

@@ -16,7 +16,8 @@ from resources.errors import ConfigError
 from resources.packaged import PACKAGED_FILES
 from tests.support.codes import INTRODUCED, RETIRED, make_codes
 
-PAGES = [PACKAGED_FILES / "README.md", PACKAGED_FILES / "CONTRIBUTING.md", *sorted(PACKAGED_FILES.glob("docs/**/*.md"))]
+PAGES = [PACKAGED_FILES / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")]
+PAGES += sorted(PACKAGED_FILES.glob("docs/**/*.md"))
 PLUG_INS = PACKAGED_FILES / "docs/connectors/plug-ins.md"
 
 

@@ -1,6 +1,7 @@
 """Sweeps large files beside pandas, and exits with 1 if any figure misses its target."""
 
 import argparse
+import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from benchmarks.harness import REPOSITORY, RUNS, Report, Scratch, Usage, open_sc
 
 MAX_MEGABYTES = 300
 
+_TARGETS = {"both kinds": 0.8, "1% of prices changed": 2}
 _ROWS = {"xlsx": 100_000, "csv": 1_000_000, "yml": 1_000_000}
 _TABLE = """
     catalog: {fields: {sku: Артикул, name: Наименование, brand: Бренд, unit: Ед. изм.}}
@@ -20,40 +22,43 @@ _TABLE = """
 
 
 def measure(scratch: Scratch, report: Report, suffix: str, rows: int, runs: int) -> None:
-    path = scratch.folder / f"list.{suffix}"
-    run_process([sys.executable, "-m", "benchmarks.files.price_list", path, str(rows)], REPOSITORY)
+    versions = [scratch.folder / f"day-{day}.{suffix}" for day in (0, 1)]
+    for day, path in enumerate(versions):
+        run_process([sys.executable, "-m", "benchmarks.files.price_list", path, str(rows), str(day)], REPOSITORY)
     layout = "\n    format: yml\n" if suffix == "yml" else _TABLE
-    config = f"sources:\n  bench:\n    connector: file\n    url: {path.name}{layout}"
+    config = f"sources:\n  bench:\n    connector: file\n    url: list.{suffix}{layout}"
     (scratch.folder / "ingest.yaml").write_text(config, encoding="utf-8")
     usages: dict[str, list[Usage]] = defaultdict(list)
     for _ in range(1 if suffix == "yml" else runs):
-        for work, usage in _sweep(scratch, rows):
+        for work, usage in _sweep(scratch, versions, rows):
             usages[work].append(usage)
         if suffix != "yml":
-            usages["pandas"].append(_load_with_pandas(scratch, path, rows))
+            usages["pandas"].append(_load_with_pandas(scratch, versions[0], rows))
     name = f"{rows:,} rows of {suffix}"
     seconds = {work: [usage.seconds for usage in samples] for work, samples in usages.items()}
     peaks = {work: max(usage.peak_megabytes for usage in samples) for work, samples in usages.items()}
     for work in usages:
         report.note(f"{name}, {work}", f"{summarize(seconds[work])}, {peaks[work]:.0f} MB")
-    for kind in ("catalog", "commerce"):
+    for work, target in _TARGETS.items():
         if "pandas" in seconds:
-            report.at_least(f"{name}, {kind}, beside pandas", median(seconds["pandas"]) / median(seconds[kind]), 1, "x")
+            ratio = median(seconds["pandas"]) / median(seconds[work])
+            report.at_least(f"{name}, {work}, beside pandas", ratio, target, "x")
         if suffix != "xlsx":
-            report.at_most(f"{name}, {kind}, memory", peaks[kind], MAX_MEGABYTES, " MB")
+            report.at_most(f"{name}, {work}, memory", peaks[work], MAX_MEGABYTES, " MB")
 
 
-def _sweep(scratch: Scratch, rows: int) -> Iterator[tuple[str, Usage]]:
+def _sweep(scratch: Scratch, versions: list[Path], rows: int) -> Iterator[tuple[str, Usage]]:
     with scratch.create_database("ours") as database:
         database.ingest("status")  # It sets the database up, which is done once and not for each file.
-        for kind in ("catalog", "commerce"):
-            database.execute("CHECKPOINT")
-            yield kind, database.ingest("sweep", "bench", "--kind", kind)
-        yield "the same file again", database.ingest("sweep", "bench", "--kind", "commerce")
-        require("products", database.execute("SELECT count(name) FROM ingest.products"), [(rows,)])
-        require("stock", database.execute("SELECT count(quantity) FROM ingest.stock"), [(rows,)])
-        total = sum(map(make_price, range(rows)))
-        require("prices", database.execute("SELECT sum(amount) FROM ingest.prices"), [(total,)])
+        for day, (work, path) in enumerate(zip(_TARGETS, versions, strict=True)):
+            shutil.copy(path, path.with_stem("list"))
+            database.settle()
+            yield work, database.ingest("sweep", "bench", "--kind", "all")
+            require("products", database.execute("SELECT count(name) FROM ingest.products"), [(rows,)])
+            require("stock", database.execute("SELECT count(quantity) FROM ingest.stock"), [(rows,)])
+            total = sum(make_price(number, day) for number in range(rows))
+            require("prices", database.execute("SELECT sum(amount) FROM ingest.prices"), [(total,)])
+        yield "the same file again", database.ingest("sweep", "bench", "--kind", "all")
 
 
 def _load_with_pandas(scratch: Scratch, path: Path, rows: int) -> Usage:

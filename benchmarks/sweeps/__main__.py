@@ -11,7 +11,7 @@ from benchmarks.sweeps import (
     commerce,
     connectors,
     disk,
-    ignored_field,
+    hard_days,
     large_replies,
     memory,
     one_page,
@@ -20,8 +20,8 @@ from benchmarks.sweeps import (
 
 _PARTS: dict[str, Callable[[Scratch, Report, argparse.Namespace], None]] = {
     "dlt": lambda scratch, report, sizes: beside_dlt.measure(scratch, report, sizes.records, sizes.runs),
-    "ignored": lambda scratch, report, sizes: ignored_field.measure(
-        scratch, report, sizes.records, sizes.runs, sizes.baseline
+    "hard": lambda scratch, report, sizes: hard_days.measure(
+        scratch, report, sizes.records * 3 // 10, sizes.runs, sizes.baseline
     ),
     "commerce": lambda scratch, report, sizes: commerce.measure(scratch, report, sizes.records * 3 // 10, sizes.runs),
     "page": lambda scratch, report, sizes: one_page.measure(scratch, report, sizes.runs),
@@ -32,7 +32,7 @@ _PARTS: dict[str, Callable[[Scratch, Report, argparse.Namespace], None]] = {
     "memory": lambda scratch, report, sizes: memory.measure(scratch, report, sizes.records),
     "replies": lambda scratch, report, sizes: large_replies.measure(scratch, report),
     "disk": lambda scratch, report, sizes: disk.measure(scratch, report, sizes.records // 10, sizes.sweeps),
-    "feed": lambda scratch, report, sizes: change_feed.measure(scratch, report, sizes.records // 10, sizes.runs),
+    "feed": lambda scratch, report, sizes: change_feed.measure(scratch, report, sizes.records // 10),
 }
 
 
@@ -40,7 +40,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweeps", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS), help="the parts to run")
     parser.add_argument("--records", type=int, default=1_000_000, help="in the catalog; some parts take a share of it")
-    parser.add_argument("--baseline", default=BASELINE, help="the commit for `ignored` and `connectors` to run beside")
+    parser.add_argument("--baseline", default=BASELINE, help="the commit for `hard` and `connectors` to run beside")
     parser.add_argument("--runs", type=int, default=RUNS, help="of each timed sweep")
     parser.add_argument("--seconds", type=int, default=30, help="that a rate-limited sweep lasts")
     parser.add_argument("--sweeps", type=int, default=20, help="that `disk` repeats")

@@ -46,7 +46,7 @@ def measure(scratch: Scratch, report: Report, records: int, runs: int) -> None:
             price_list.check(peer, _DLTS)
     work = f"commerce, {records:,} records"
     report.compare(f"{work}, first load", {side: samples[:1] for side, samples in usages.items()})
-    report.compare(f"{work}, 10% changed", {side: samples[1:] for side, samples in usages.items()}, 3)
+    report.compare(f"{work}, 10% changed", {side: samples[1:] for side, samples in usages.items()}, 4)
 
 
 def _make_offer(number: int, hour: int) -> dict[str, Any]:

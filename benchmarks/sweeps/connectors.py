@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from benchmarks.harness import BASELINE, INGEST, REPOSITORY, Database, Report, Scratch, require, run_process
+from benchmarks.harness import INGEST, REPOSITORY, Database, Report, Scratch, require, run_process
 from ingestion_assets.demo.dkc import Dkc
 from ingestion_assets.demo.etm import Etm
 from ingestion_assets.demo.goods import Shop
@@ -49,9 +49,7 @@ def measure(scratch: Scratch, report: Report, records: int, runs: int, baseline:
     earlier = scratch.install(baseline)
     for connector in (*_SIMULATORS, "file"):
         goods = records // (5 if connector == "file" else 50)
-        sides = {"now": INGEST}
-        if connector != "file" or baseline != BASELINE:  # That release reads no files.
-            sides[f"at {baseline}"] = earlier
+        sides = {"now": INGEST, f"at {baseline}": earlier}
         seconds: dict[str, dict[str, float]] = defaultdict(dict)
         with _declare(scratch.folder, connector, goods):
             for side, command in sides.items():
@@ -77,7 +75,9 @@ def _declare(folder: Path, connector: str, goods: int) -> Iterator[None]:
         (folder / "ingest.yaml").write_text(yaml.safe_dump(sources))
 
     if connector == "file":
-        run_process([sys.executable, "-m", "benchmarks.files.price_list", folder / "list.csv", str(goods)], REPOSITORY)
+        run_process(
+            [sys.executable, "-m", "benchmarks.files.price_list", folder / "list.csv", str(goods), "0"], REPOSITORY
+        )
         write_config(url="list.csv", **_FILE)
         yield
         return

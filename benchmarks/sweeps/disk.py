@@ -32,7 +32,7 @@ def measure(scratch: Scratch, report: Report, records: int, sweeps: int) -> None
                     report.note(f"{entity} rows after sweep {day + 1}", _describe(database, f"ingest.{entity}_row"))
         for entity in ("product", "price", "stock"):
             report.note(f"{entity} history", _describe(database, f"ingest.{entity}_version"))
-        ((kept,),) = database.execute("SELECT pg_total_relation_size('ingest.sweep_batch')")
+        ((kept,),) = database.execute("SELECT pg_total_relation_size('ingest.seen_rows')")
         report.note("the ids that sweeps saw, not yet reclaimed", f"{kept / 1e6:.1f} MB")
 
 

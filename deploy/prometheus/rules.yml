@@ -46,7 +46,7 @@ groups:
         expr: ingest_partition_held_rows > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.source }}/{{ $labels.kind }}/{{ $labels.credential }} has {{ $value }} held retirements."
+          summary: "{{ $labels.source }}/{{ $labels.kind }}/{{ $labels.credential }} has {{ $value }} held changes."
 
       - alert: IngestCodesVanishing
         expr: ingest_codes_backlog{state="held"} > 0

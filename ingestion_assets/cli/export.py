@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from psycopg.types.json import set_json_loads
+from psycopg.types.string import TextLoader
 from sqlalchemy import Connection, Select, column, literal_column, select, table
 from sqlalchemy.exc import DataError, InternalError, NotSupportedError, ProgrammingError
 
@@ -88,7 +89,9 @@ def _explain_conditions(view: str, types: Types) -> Iterator[None]:
 
 def _read_chunks(connection: Connection, statement: Select[Any], count: Callable[[int], None]) -> Chunks:
     # JSON stays as PostgreSQL wrote it: parsing it would round its numbers.
-    set_json_loads(lambda raw: raw if isinstance(raw, str) else raw.decode(), connection.connection.driver_connection)
+    session: Any = connection.connection.driver_connection
+    set_json_loads(lambda raw: raw if isinstance(raw, str) else raw.decode(), session)
+    session.adapters.register_loader("int8multirange", TextLoader)
     connection.execute(query("export/begin_reading"))
     for rows in connection.execute(statement.execution_options(yield_per=_CHUNK_ROWS)).partitions(_CHUNK_ROWS):
         count(len(rows))

@@ -1,4 +1,4 @@
-"""Switches that take one simulated supplier down and spoil the prices of another, and a webhook that shows the alerts."""
+"""Switches that take a simulated supplier down or spoil its prices, and a webhook that shows the alerts."""
 
 from pathlib import Path
 

@@ -4,6 +4,7 @@
 -- name: begin
 -- The batch has no statistics and no index. With nested loops ruled out, no plan can be quadratic in its size. So a
 -- look-up by index is spelt out: as a LATERAL behind OFFSET 0, or as `id = ANY(ARRAY(…))`.
+DO $$ BEGIN
 SET LOCAL enable_nestloop = off;
 SET LOCAL work_mem = '64MB';
 CREATE TEMPORARY TABLE batch (
@@ -34,6 +35,7 @@ CREATE TEMPORARY TABLE batch (
 ) ON COMMIT DROP;
 -- The ids that load_rows has given out.
 CREATE TEMPORARY TABLE loaded (partition_id integer NOT NULL, entity text NOT NULL, span int8range NOT NULL) ON COMMIT DROP;
+END $$;
 
 -- name: list_landed
 SELECT entity, event = 'sent' AS has_rows, bool_or(bool_or(last_wins)) OVER () AS has_changes FROM ingest.landed_rows

@@ -166,7 +166,7 @@ def test_status_says_what_needs_a_person_and_reset_and_approve_settle_it(project
         project.sweep()
     output = project.run("status").stdout
     assert "answered 404: no such page" in output
-    assert "has 50 held retirements" in output
+    assert "has 50 held changes" in output
 
     assert project.run("reset", "acme").returncode == project.run("approve", "acme").returncode == 0
     assert (project.cursor(), project.active_skus()) == (None, ["X"])

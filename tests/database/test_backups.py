@@ -30,7 +30,7 @@ def test_backup_of_the_embedded_server_resumes_on_another(embedded, supplier, ma
     assert embedded.run("db", "restore", backup.name, **elsewhere).returncode == 0
     with open_database(Environment.load()) as engine:
         restored = Project(Path.cwd(), engine, supplier)
-        assert restored.dump() == embedded.dump()
+        assert restored.dump(but="change_identity") == embedded.dump(but="change_identity")
         supplier.serve("AB", "C")
         assert restored.sweep().resumed_from == 2
         assert restored.active_skus() == ["A", "B", "C"]

@@ -96,7 +96,7 @@ class Case:
             is_calm = is_always_calm or random.random() < (0.2 if number else 0.8)
             is_full = is_always_calm or random.random() < 0.5
             troubles, before = api.begin(is_calm=is_calm), api.listed
-            kill_after = None if is_calm or random.random() < 0.7 else random.randrange(80)
+            kill_after = None if is_calm or random.random() < 0.7 else random.randrange(120)
             self.story.append(f"{before}, {troubles}, kill after {kill_after}")
             sweep = self._sweep(is_full, kill_after)
             if not self._judge(sweep, before, is_calm=is_calm):

@@ -15,7 +15,7 @@ def test_a_fall_to_zero_a_withdrawal_and_a_new_currency_are_shown_as_what_they_a
     for prices in (before, after, after):
         rows = [dict(zip(("art", "price", "currency"), (sku, *p.split()), strict=True)) for sku, p in prices.items()]
         supplier.serve(rows)
-        project.sweep("commerce")
+        project.sweep("commerce"), project.approve()
 
     job = build_definitions().resolve_implicit_global_asset_job_def()
     result = job.execute_in_process(asset_selection=[dg.AssetKey("price_changes")])

@@ -190,9 +190,9 @@ def test_held_retirements_and_quarantine_alert_once_each(project, supplier, webh
     advance_clock(QUARANTINE_SETTLE_SECONDS)
     alert(project)
     assert [title.replace(" acme/catalog/default", "") for title in webhook.titles] == [
-        "Alert: has 29 held retirements",
+        "Alert: acme has 29 held changes",
         "Alert: failed the quarantine check",
-        "Recovered: has no held retirements now",
+        "Recovered: acme has nothing held now",
         "Recovered: passes the quarantine check",
     ]
 
@@ -200,15 +200,15 @@ def test_held_retirements_and_quarantine_alert_once_each(project, supplier, webh
 @pytest.mark.slow
 def test_a_mass_price_change_alerts_and_recovers(project, supplier, webhook, dagster):
     job = build_definitions().resolve_implicit_global_asset_job_def()
-    for price in (10, 1000, 1000):
+    passed = []
+    for price in (10, 1000, 1000, 10):
         supplier.serve([{"art": sku, "price": price} for sku in make_skus(5)])
         project.sweep("commerce")
         job.execute_in_process(instance=dagster.instance, asset_selection=[AssetKey("price_changes")])
         alert(project)
-    assert webhook.titles == [
-        "Alert: acme/default failed the mass_price_change check",
-        "Recovered: acme/default passes the mass_price_change check",
-    ]
+        passed.append(dagster.get_check("mass_price_change", "price_changes").passed)
+    assert passed == [True, False, False, True]
+    assert webhook.titles == ["Alert: acme has 5 held changes", "Recovered: acme has nothing held now"]
 
 
 @pytest.mark.slow

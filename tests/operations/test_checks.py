@@ -66,12 +66,12 @@ def test_approval_turns_the_check_green_at_the_next_tick(project, supplier, webh
     dagster.watch()
     check = dagster.get_check("held_retirements")
     assert (check.passed, check.metadata["held"].value, check.metadata["run"].value) == (False, 100, run_id)
-    assert "`ingest approve acme --kind catalog`" in check.description
+    assert "`ingest approve acme --hold 1`" in check.description
 
     assert launch_from_link(dagster, check).success
     dagster.watch()
     assert (dagster.list_red_checks(), project.active_skus()) == ([], [])
-    assert webhook.titles[1:] == ["Recovered: acme/catalog/default has no held retirements now"]
+    assert webhook.titles[1:] == ["Recovered: the held changes of acme were approved"]
 
 
 def test_replay_with_only_a_source_covers_its_kinds_and_turns_the_checks_green(project, supplier, webhook, dagster):

@@ -42,7 +42,7 @@ class Batch:
         self.connection = connection
         self._partition_ids: set[int] = set()
         self._loaded: dict[tuple[int, str], int] = {}
-        connection.exec_driver_sql(query("publish/begin").text, execution_options={"no_parameters": True})
+        connection.execute(query("publish/begin"))
 
     def take_landed(
         self, lock: PartitionLock, last_page: int, sweep_id: int | None, seen: Seen, *, is_first_load: bool = False
