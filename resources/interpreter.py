@@ -2,13 +2,11 @@
 
 import atexit
 import gc
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 _ALLOCATIONS_IN_A_FEW_PAGES = 200_000
-_SWITCH_SECONDS = 0.0002
 
 
 def collect_garbage_seldom() -> None:
@@ -22,15 +20,11 @@ def collect_garbage_seldom() -> None:
 
 @contextmanager
 def tune_for_pages() -> Iterator[None]:
-    """For work that makes many short-lived objects on one thread, and waits for PostgreSQL on another."""
+    """For work that makes many short-lived objects."""
     gc.freeze()  # Or a collection would walk through all of Dagster's objects.
-    # Each reply from PostgreSQL waits this long for the thread that reads the next page. By default that is 5 ms,
-    # so the two would take turns instead of working at once.
-    usual_seconds, usual_threshold = sys.getswitchinterval(), gc.get_threshold()
-    sys.setswitchinterval(_SWITCH_SECONDS)
+    usual_threshold = gc.get_threshold()
     gc.set_threshold(_ALLOCATIONS_IN_A_FEW_PAGES)  # A page's objects are freed with it, and need no collection.
     try:
         yield
     finally:
-        sys.setswitchinterval(usual_seconds)
         gc.set_threshold(*usual_threshold)

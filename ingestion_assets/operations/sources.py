@@ -6,10 +6,10 @@ from sqlalchemy import Connection, Engine
 
 from ingestion_assets.runs.words import spell_count
 from ingestion_assets.sweeps.repairs import end_hold
-from ingestion_assets.sweeps.storage.audit import EVERY_ROW
 from ingestion_assets.sweeps.storage.batch import Batch
-from ingestion_assets.sweeps.storage.entities import ENTITIES, ENTITIES_BY_KIND
+from ingestion_assets.sweeps.storage.entities import ENTITIES
 from ingestion_assets.sweeps.storage.ledger import Ledger
+from ingestion_assets.sweeps.storage.record_cache import StoredRows
 from resources.cursors.store import CursorStore, PartitionLock
 from resources.database.queries import query
 from resources.errors import ConfigError, PartitionBusyError
@@ -48,10 +48,8 @@ def retire_source(engine: Engine, name: str) -> dict[str, int]:
         for lock in locks:
             Ledger(cursors, lock).give_up_unfinished("An operator removed the source.")
             end_hold(lock, None)
-            for entity in ENTITIES_BY_KIND[lock.partition.kind]:
-                retired[entity.noun] += batch.withdraw(
-                    lock, entity, batch.list_active(lock, entity, EVERY_ROW), "removed"
-                )
+            for entity, ids in StoredRows(lock).active.items():
+                retired[entity.noun] += batch.withdraw(lock, entity, ids, "removed")
             batch.write(lock, None)
         connection.execute(query("sources/start_afresh"), {"source": name})
         batch.tell_feed()

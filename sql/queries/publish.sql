@@ -186,11 +186,6 @@ WHERE partition_id = :partition_id AND is_held = :is_held AND NOT EXISTS (
       AND b.min_quantity IS NOT DISTINCT FROM staged.min_quantity
 );
 
--- name: list_active
--- As binary ids.
-SELECT string_agg(int8send(id), '') FROM ingest.{entity}_row WHERE partition_id = :partition_id AND is_active AND id < :below_id
-GROUP BY id >> 16;
-
 -- name: withdraw
 -- Add the closing of these rows to the batch, unless it has a word on them already or their SKUs are spared.
 INSERT INTO pg_temp.batch (id, partition_id, entity, cause, sku, part, min_quantity, misses, old_values, new_values)

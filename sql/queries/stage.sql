@@ -56,9 +56,9 @@ WHERE sweep_id = :sweep_id
 GROUP BY (lot ->> 'sku') COLLATE "C", (lot ->> 'warehouse') COLLATE "C";
 
 -- name: list_fingerprints
--- The id and the fingerprint of each row that is not in doubt, as binary pairs.
-SELECT string_agg(int8send(id) || int8send(fingerprint), '')
-FROM ingest.{entity}_row WHERE partition_id = :partition_id AND fingerprint IS NOT NULL
+-- The id and the fingerprint of each active row, as binary pairs. One that is in doubt has 0.
+SELECT string_agg(int8send(id) || int8send(coalesce(fingerprint, 0)), '')
+FROM ingest.{entity}_row WHERE partition_id = :partition_id AND is_active
 GROUP BY id >> 16;
 
 -- name: list_cached

@@ -24,7 +24,7 @@ CAVEAT = "The list has no total, so a record may have been skipped."
 
 def launch_from_link(dagster, check):
     """Launch the job that a check links to, with the config that the link fills in."""
-    (url,) = map(urlsplit, re.findall(r"in the Launchpad]\((.*?)\)", check.description))
+    url, *_ = map(urlsplit, re.findall(r"in the Launchpad]\((.*?)\)", check.description))
     job = build_definitions().resolve_job_def(url.path.split("/")[2])
     return job.execute_in_process(json.loads(parse_qs(url.query)["config"][0]), dagster.instance)
 

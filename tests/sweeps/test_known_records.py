@@ -80,7 +80,7 @@ def reads(monkeypatch):
 
 
 class Twins:
-    """Two sources on one supplier. `slow` is made to forget what it knows before each run."""
+    """Two sources on one supplier. `slow` has no record cache."""
 
     def __init__(self, project, shape, seed):
         self.project = project
@@ -159,9 +159,6 @@ class Twins:
             event.remove(self.project.engine, "after_cursor_execute", kill)
 
     def compare(self, work):
-        self.project.sql(
-            "DELETE FROM known_records k USING partition s WHERE s.partition_id = k.partition_id AND source = 'slow'"
-        )
         outcomes = []
         for name in ("fast", "slow"):
             try:
@@ -195,6 +192,7 @@ class Twins:
 def test_known_records_store_the_same_data_history_and_counts(project, reads, monkeypatch, request, shape):
     monkeypatch.setattr(record_cache, "RECORDS_IN_A_PIECE", 7)
     monkeypatch.setattr(record_cache, "MAX_CHUNK_RECORDS", 10)
+    monkeypatch.setattr(record_cache.RecordCache, "serves", lambda connector: connector.source.name == "fast")
     twins = Twins(project, shape, request.config.getoption("--seed"))
     for _ in range(request.config.getoption("--cases") or STEPS):
         twins.step()

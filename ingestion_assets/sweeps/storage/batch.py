@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import numpy as np
-from pyroaring import BitMap64
 from sqlalchemy import Connection, CursorResult
 from sqlalchemy.exc import IntegrityError
 
@@ -77,14 +75,6 @@ class Batch:
 
     def take_staged(self, lock: PartitionLock, *, is_held: bool) -> None:
         self.execute("publish/take_staged", lock, is_held=is_held)
-
-    def list_active(self, lock: PartitionLock, entity: Entity, below_id: int) -> BitMap64:
-        """The ids of the stored rows."""
-        ids = BitMap64()
-        statement = entity.query("publish/list_active").execution_options(yield_per=1)
-        for packed in self.connection.scalars(statement, {"partition_id": lock.partition_id, "below_id": below_id}):
-            ids.update(np.frombuffer(packed, ">i8").tolist())
-        return ids
 
     def list_rows(self, lock: PartitionLock, entity: Entity, skus: Iterable[str]) -> Sequence[Any]:
         """The stored rows of these SKUs, closed ones included."""

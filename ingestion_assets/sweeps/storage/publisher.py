@@ -7,7 +7,6 @@ from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
-from pyroaring import BitMap64
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.sweeps.messages import make_safe
@@ -182,8 +181,7 @@ def _add_absences(batch: Batch, stage: Stage, final: PageBoundary, quarantined: 
     proof = {"is_whole": certainty is Certainty.WHOLE, "counts_misses": certainty <= Certainty.UNPROVEN}
     warehouses = stage.connector.list_complete_stock(final)
     batch.execute("sweeps/note_complete_stock", lock, warehouses=warehouses, **proof)
-    for entity in ENTITIES_BY_KIND[lock.partition.kind]:
-        unseen: BitMap64 = batch.list_active(lock, entity, sweep.first_row_id) - stage.seen.ids
+    for entity, unseen in stage.list_unseen().items():
         if batch.withdraw(lock, entity, unseen, "absent", quarantined.get(entity, ())) and entity is PRICE:
             values = {"sweep_id": sweep.sweep_id, "is_whole": stage.evidence.has_whole_prices}
             batch.execute("publish/replace_tiers", lock, cause="absent", **values)

@@ -5,6 +5,7 @@ rows, so nothing has to withdraw an entry. A run uses those whose rows are all s
 """
 
 import sys
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -13,12 +14,14 @@ from typing import Any, NamedTuple
 import jmespath
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
+from pyroaring import BitMap64
 from xxhash import xxh3_64_intdigest
 
 import resources
 from ingestion_assets.sweeps import records
 from ingestion_assets.sweeps.records import Numbers
-from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND
+from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, Entity
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
 from resources.digests import compute_digest
@@ -27,6 +30,8 @@ from resources.settings.common import KINDS
 from resources.sources.connector import Connector, LightRecords
 from resources.sources.shipped import SHIPPED
 from resources.sources.values import omit
+
+Flags = NDArray[np.bool_]
 
 MAX_CHUNK_RECORDS = 1000
 RECORDS_IN_A_PIECE = 10_000
@@ -109,6 +114,46 @@ class _Entries(NamedTuple):
         return _Entries(self.digests[is_kept], self.keys[is_kept], self.counts[is_kept], rows)
 
 
+class StoredRows:
+    """The partition's active rows as a run found them, by fingerprint."""
+
+    def __init__(self, lock: PartitionLock) -> None:
+        self.active: dict[Entity, BitMap64] = {}
+        # A search may end past the last, so there is one more that no row has.
+        ids, fingerprints = bytearray(8), bytearray(np.int64(2**63 - 1).tobytes())
+        for entity in ENTITIES_BY_KIND[lock.partition.kind]:
+            self.active[entity] = BitMap64()
+            statement = entity.query("stage/list_fingerprints").execution_options(yield_per=1)
+            for pairs in lock.connection.scalars(statement, {"partition_id": lock.partition_id}):
+                numbers = np.frombuffer(pairs, ">i8").astype(np.int64)
+                self.active[entity] |= make_bitmap(numbers[::2])
+                ids += numbers[::2].tobytes()
+                fingerprints += numbers[1::2].tobytes()
+        self.fingerprints, self.ids = np.frombuffer(fingerprints, np.int64), _shrink(np.frombuffer(ids, np.int64))
+        del ids
+        self.ids = self.ids[self.fingerprints.argsort()]
+        self.fingerprints.sort()
+
+    def find(self, fingerprints: Numbers) -> tuple[Numbers, Flags]:
+        """The position of each, and whether it is there."""
+        return _search(self.fingerprints, fingerprints)
+
+
+def make_bitmap(ids: Numbers) -> BitMap64:
+    return BitMap64(array("Q", ids.tobytes()))
+
+
+def _search(in_order: Numbers, wanted: Numbers) -> tuple[Numbers, Flags]:
+    order = wanted.argsort()  # In order, each search passes through memory that the last one has just read.
+    positions = np.empty_like(order)
+    positions[order] = in_order[:-1].searchsorted(wanted[order])
+    return positions, (in_order[positions] == wanted) & (positions < len(in_order) - 1)
+
+
+def _shrink(numbers: Numbers) -> Any:
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
+
+
 class RecordCache:
     """Serves one run. Its methods need the lock's transaction to be open."""
 
@@ -117,6 +162,7 @@ class RecordCache:
         self._has_marks = connector.may_go_round
         self._learnt: list[_Entries] = []
         self._mapping = _digest_mapping(connector)
+        self.stored = StoredRows(lock)
         self._load()
 
     @staticmethod
@@ -125,17 +171,16 @@ class RecordCache:
         return connector.settings.connector in SHIPPED
 
     def find(self, hashes: Numbers, listing: str) -> Hits:
-        digests = hashes ^ self._salt(listing)
-        order = digests.argsort()  # In order, each search passes through memory that the last one has just read.
-        positions = np.empty_like(order)
-        positions[order] = self._digests[:-1].searchsorted(digests[order])
-        places = np.flatnonzero((self._digests[positions] == digests) & (positions < len(self._numbers)))
-        numbers = self._numbers[positions[places]]
+        positions, is_known = _search(self._digests, hashes ^ self._salt(listing))
+        places, numbers = np.flatnonzero(is_known), self._numbers[positions[is_known]].astype(np.int64)
         starts = self._starts[numbers].astype(np.int64)
         counts = self._starts[numbers + 1] - starts
-        rows = np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)
-        marks = self._marks[numbers] if self._has_marks else np.zeros((len(places), 2), np.int64)
-        return Hits(places, marks, self._row_ids[rows], np.repeat(places, counts))
+        firsts = counts.cumsum() - counts
+        rows = self._rows[np.arange(counts.sum()) + np.repeat(starts - firsts, counts)]
+        marks = np.zeros((len(places), 2), np.int64)
+        if self._has_marks and len(places):
+            marks[:, 0], marks[:, 1] = self._keys[numbers], np.add.reduceat(self.stored.fingerprints[rows], firsts)
+        return Hits(places, marks, self.stored.ids[rows].astype(np.int64), np.repeat(places, counts))
 
     def learn(self, hashes: Numbers, listing: str, keys: Numbers, reading: records.Reading) -> None:
         if reading.by_entity:
@@ -158,58 +203,35 @@ class RecordCache:
             self.save()
 
     def _load(self) -> None:
-        digests, counts, marks, row_ids = bytearray(), bytearray(4), bytearray(), bytearray()
-        for entries, ids in self._list_usable():
-            digests += entries.digests.tobytes()
-            counts += entries.counts.astype(np.uint32).tobytes()
-            row_ids += ids.tobytes()
+        """There are at most as many entries as rows. The end of an array that is never written takes no memory."""
+        most, size = len(self.stored.ids), 0
+        digests, self._keys = np.empty((2, most), np.int64)
+        self._starts, self._rows = np.zeros((2, most), np.uint32)
+        for entries, rows in self._list_usable():
+            start, end = int(self._starts[size]), size + len(entries.digests)
+            digests[size:end], self._starts[size + 1 : end + 1] = entries.digests, start + entries.counts.cumsum()
+            self._rows[start : start + len(rows)] = rows
             if self._has_marks:
-                contents = np.add.reduceat(entries.fingerprints, entries.counts.cumsum() - entries.counts)
-                marks += np.column_stack([entries.keys, contents]).tobytes()
-        self._numbers = np.frombuffer(digests, np.int64).argsort().astype(np.uint32)
-        digests += bytes(8)  # A search may end past the last.
-        self._digests = np.frombuffer(digests, np.int64)
+                self._keys[size:end] = entries.keys
+            size = end
+        self._digests, self._numbers = digests[: size + 1], _shrink(digests[:size].argsort())
         self._digests[:-1].sort()
-        self._starts = np.frombuffer(counts, np.uint32).cumsum(dtype=np.uint32)
-        self._marks = np.frombuffer(marks, np.int64).reshape(-1, 2)
-        self._row_ids = np.frombuffer(row_ids, np.int64)
 
     def _list_usable(self) -> Iterator[tuple[_Entries, Numbers]]:
-        """With their rows' ids. Of two with one row, the later is kept. A piece that is half empty is saved anew."""
-        ids, fingerprints = self._list_fingerprints()
-        is_claimed, thin = np.zeros(len(ids), bool), []
+        """With their rows' positions. Of two with one row, the later is kept. A half-empty piece is saved anew."""
+        is_claimed, thin = np.zeros(len(self.stored.ids), bool), []
         for number, piece in self._execute("list_cached", at_a_time=5):
             entries = _Entries.from_bytes(piece)
-            order = entries.fingerprints.argsort()
-            rows = np.empty_like(order)
-            rows[order] = fingerprints[:-1].searchsorted(entries.fingerprints[order])
-            is_free = (fingerprints[rows] == entries.fingerprints) & ~is_claimed[rows]
-            is_usable = np.logical_and.reduceat(is_free, entries.counts.cumsum() - entries.counts)
+            rows, is_stored = self.stored.find(entries.fingerprints)
+            is_usable = np.logical_and.reduceat(is_stored & ~is_claimed[rows], entries.counts.cumsum() - entries.counts)
             rows, entries = rows[np.repeat(is_usable, entries.counts)], entries.keep(is_usable)
             is_claimed[rows] = True
             if len(entries.digests) < RECORDS_IN_A_PIECE / 2:
                 thin.append(number)
                 self._remember(entries)
-            if len(rows):
-                yield entries, ids[rows]
+            yield entries, rows
         if thin:
             self._execute("uncache", numbers=thin)
-
-    def _list_fingerprints(self) -> tuple[Numbers, Numbers]:
-        """The ids and fingerprints of the stored rows, by fingerprint, and then one that no row has."""
-        ids, fingerprints = bytearray(), bytearray()
-        for entity in ENTITIES_BY_KIND[self._lock.partition.kind]:
-            statement = entity.query("stage/list_fingerprints").execution_options(yield_per=1)
-            for pairs in self._lock.connection.scalars(statement, {"partition_id": self._lock.partition_id}):
-                numbers = np.frombuffer(pairs, ">i8").astype(np.int64)
-                ids += numbers[::2].tobytes()
-                fingerprints += numbers[1::2].tobytes()
-        last = np.int64(np.iinfo(np.int64).max).tobytes()
-        by_row = np.frombuffer(fingerprints + last, np.int64)
-        del fingerprints
-        sorted_ids = np.frombuffer(ids + last, np.int64)[by_row.argsort()]
-        by_row.sort()
-        return sorted_ids, by_row
 
     def _salt(self, listing: str) -> int:
         return compute_digest(f"{self._mapping} {listing}".encode())

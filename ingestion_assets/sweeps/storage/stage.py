@@ -4,10 +4,10 @@ It does not choose among repeated keys, and knows nothing of tiers, history or t
 """
 
 import threading
-from array import array
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import compress
 from operator import attrgetter
 from typing import Any
 
@@ -24,7 +24,7 @@ from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from ingestion_assets.sweeps.storage.lots import add_up
 from ingestion_assets.sweeps.storage.quarantine import Quarantine
-from ingestion_assets.sweeps.storage.record_cache import Chunk, RecordCache, hash_each
+from ingestion_assets.sweeps.storage.record_cache import Chunk, RecordCache, StoredRows, hash_each, make_bitmap
 from ingestion_assets.sweeps.tally import estimate_records_left
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.findings import Certainty
@@ -55,7 +55,7 @@ class Seen:
 
     def add(self, ids: Numbers) -> BitMap64:
         """Returns those that it had already."""
-        added = BitMap64(array("Q", ids.tobytes()))
+        added = make_bitmap(ids)
         with self._lock:
             again = added & self.ids
             self.ids |= added
@@ -84,6 +84,12 @@ class Stage:
     @cached_property
     def cache(self) -> RecordCache:
         return RecordCache(self.connector, self.lock)
+
+    def list_unseen(self) -> dict[Entity, BitMap64]:
+        """The ids of the rows that were active before the sweep, and that it has not met. Some may be closed by now."""
+        stored = self.cache.stored if "cache" in vars(self) else StoredRows(self.lock)
+        unseen = {entity: ids - self.seen.ids for entity, ids in stored.active.items()}
+        return {entity: BitMap64(i for i in ids if i < self.sweep.first_row_id) for entity, ids in unseen.items()}
 
 
 class Landing:
@@ -185,8 +191,8 @@ class Landing:
         for rows in reading.by_entity:
             if rows.entity is STOCK and self._has_loose_lots:
                 lots = rows.rows
-            else:
-                self._land_rows(rows, places, last_wins=self._last_wins)
+            elif (changed := self._leave_out_stored(rows, places)).rows:
+                self._land_rows(changed, places, last_wins=self._last_wins)
         spared_skus = [record.sku for record in reading.bad.values() if record.sku] if self._has_loose_lots else []
         if lots or spared_skus:
             values = {"lots": ENCODER.encode(lots).decode(), "spared_skus": spared_skus}
@@ -194,6 +200,16 @@ class Landing:
         good = [place for place in range(len(places)) if place not in reading.bad] if self._whole else []
         for entity in self._whole if good else ():
             self._land_skus(entity, "whole", [reading.skus[place] for place in good], places[good])
+
+    def _leave_out_stored(self, rows: Rows, places: Numbers) -> Rows:
+        """A record that was read may still have its product, or all its prices or stock, just as they are stored."""
+        if not self._cache:
+            return rows
+        positions, is_stored = self._cache.stored.find(rows.fingerprints)
+        is_kept = np.bincount(rows.places, ~is_stored)[rows.places] > 0
+        self._known_ids.append(self._cache.stored.ids[positions[~is_kept]].astype(np.int64))
+        self._known_places.append(places[rows.places[~is_kept]])
+        return Rows(rows.entity, list(compress(rows.rows, is_kept)), rows.places[is_kept], rows.fingerprints[is_kept])
 
     def _land_sums(self) -> None:
         """Of the whole sweep's lots. They land with the last page, so readers see no partial one."""
