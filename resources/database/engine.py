@@ -1,6 +1,7 @@
 """Opens the product's database, starting and migrating it as needed."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -53,12 +54,14 @@ def open_database(environment: Environment, *, prepare: bool = True) -> Iterator
         hide_parameters=True,
         pool_logging_name="ingest",
         # A plan prepared while a table was empty would go on scanning it after the first load has filled it.
-        connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
+        # So a statement is never prepared for being frequent, but only if it asks to be.
+        connect_args={"prepare_threshold": sys.maxsize, "client_encoding": "utf8"},
     )
     # The pool would log a traceback for each thing that it fails to close on a cut connection. The cut itself is
     # raised by the next statement, and explained there.
     logging.getLogger("sqlalchemy.pool.impl.QueuePool.ingest").setLevel(logging.CRITICAL)
     event.listen(engine, "connect", _configure_session)
+    event.listen(engine, "do_execute", _execute_prepared)
     try:
         if prepare:
             prepare_database(engine)
@@ -70,6 +73,13 @@ def open_database(environment: Environment, *, prepare: bool = True) -> Iterator
 def _configure_session(connection: psycopg.Connection[Any], _: object) -> None:
     connection.execute(query("database/configure_session").text.encode())
     connection.commit()
+
+
+def _execute_prepared(cursor: psycopg.Cursor[Any], statement: Any, values: Any, _: object) -> bool:
+    """Returns whether it has run the statement."""
+    if is_prepared := statement.startswith("-- Prepared"):
+        cursor.execute(statement, values, prepare=True)
+    return bool(is_prepared)
 
 
 def limit_idle_transactions(engine: Engine, seconds: float) -> Engine:

@@ -13,6 +13,7 @@ FROM ingest.request_budget
 WHERE host = :host AND paused_until > now();
 
 -- name: reserve_slot
+-- Prepared, as it runs for every page.
 -- Take the host's next free slot, and return the seconds until it. Returns no row while the host cools down.
 -- A slower client's gap binds everyone until a minute after its last request, so the lowest rate wins
 -- even between machines whose configs differ. A slot is not worth an fsync.

@@ -42,6 +42,7 @@ SELECT pg_backend_pid(),
        set_config('idle_session_timeout', '0', false);
 
 -- name: save
+-- Prepared, as it runs for every page.
 -- Call in the transaction that saves the page.
 INSERT INTO ingest.incremental_sync_cursor (source, scope, sweep_id, boundary)
 VALUES (:source, :scope, :sweep_id, CAST(:boundary AS jsonb))

@@ -1,10 +1,12 @@
 -- What a sweep lands, page by page. No user reads these tables.
 
 -- name: land_rows
+-- Prepared, as it runs for every page.
 INSERT INTO ingest.landed_rows (partition_id, page, listing, entity, event, last_wins, is_a_share, place, fingerprint, {columns})
 VALUES (:partition_id, :page, :listing, '{entity}', :event, :last_wins, :is_a_share, :place, :fingerprint, {parameters});
 
 -- name: land_page
+-- Prepared, as it runs for every page.
 -- Add a page to its sweep, and return what that changed of the sweep. The commit does not wait for the disk:
 -- a crash loses the page together with its cursor, and nothing of it can have been published.
 WITH counted AS (

@@ -67,8 +67,11 @@ def _differs(field: str, reason: str, read: str = "{}") -> Sign:
 
 
 def _shares_no_word(field: str) -> Sign:
-    was, now = f"ingest.list_words(was.{field})", f"ingest.list_words(now.{field})"
-    return Sign("replaced", field, f"was.{field} <> now.{field} AND NOT {was} && {now} AND cardinality({was}) > 0")
+    """Most edits keep the first word, which is far cheaper to compare than all of them."""
+    was, now = f"was.{field}", f"now.{field}"
+    starts_anew = f"(split_part({was}, ' ', 1) <> split_part({now}, ' ', 1) OR ascii({was}) < ascii('A'))"
+    shares_none = f"NOT ingest.list_words({was}) && ingest.list_words({now}) AND ingest.list_words({was}) <> '{{}}'"
+    return Sign("replaced", field, f"{was} <> {now} AND {starts_anew} AND {shares_none}")
 
 
 def _watch_field(is_replaced: Sign) -> Rule:
