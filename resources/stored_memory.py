@@ -19,7 +19,7 @@ class StoredMemory:
 
     def __init__(self, engine: Engine, partition: Partition) -> None:
         self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
-        self._cursor = {"source": partition.source, "scope": partition.key}
+        self._cursor = vars(partition) | {"scope": partition.key}
 
     def get_parent(self, listing: str, number: int) -> Any:
         rows = self._execute("get_parent", listing=_digest(listing), number=number)
@@ -47,7 +47,7 @@ class StoredMemory:
 
 
 class DryRunMemory(SampleMemory):
-    """A dry run commits no page, so its asides stay in the process. Details are replies, and are kept as ever."""
+    """A dry run commits no page, so its asides stay in the process. It uses the stored details, and adds none."""
 
     record_limit: int | None = None
 
@@ -57,9 +57,6 @@ class DryRunMemory(SampleMemory):
 
     def find_details(self, wanted: Mapping[str, int], max_age_days: float | None) -> dict[str, Any]:
         return self._stored.find_details(wanted, max_age_days)
-
-    def save_detail(self, request: str, record_digest: int, detail: Any, max_age_days: float | None) -> None:
-        self._stored.save_detail(request, record_digest, detail, max_age_days)
 
 
 def set_aside(connection: Connection, sweep_id: int, listing: str, asides: Sequence[Aside]) -> tuple[int, int]:

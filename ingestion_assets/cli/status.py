@@ -23,7 +23,7 @@ _STATE_STYLES = {
     "complete": "green",
     "running": "cyan",
     **dict.fromkeys(("failed", "records missing", "held"), "red"),
-    **dict.fromkeys(("interrupted", "paused", "waiting"), "yellow"),
+    **dict.fromkeys(("interrupted", "paused", "waiting", "rejected", "undone"), "yellow"),
 }
 _SEVERITY_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTICE: "bold"}
 _PROBLEM_KEYS = ("kind", "subject", "severity", "title", "cause", "remedy", "since", "last_error", "run_id")

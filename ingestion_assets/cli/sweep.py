@@ -78,6 +78,8 @@ def _rehearse(config: Config, partition: Partition, engine: Engine, *, full: boo
         rehearsals = rehearse_sweep(config.sources[partition.source], partition, engine, options)
     for swept, sweep, outcome in rehearsals:
         records = f"{spell_count(sweep.records, 'record')}, {sweep.quarantined:,} of them bad"
+        if not (sweep.records or sweep.is_full):
+            records = "nothing is new since the last sweep"
         stdout.print(
             f"{swept}, dry run: {records}. It would make {'these changes:' if outcome.effects else 'no change.'}"
         )

@@ -104,6 +104,7 @@ sources:
     url: http://SIMULATOR/sheet/price.xlsx
     max_file_age_days: 1
     catalog:
+      cron: "55 * * * *"
       fields: {sku: Артикул, article: Артикул, name: Наименование, brand: Бренд, unit: Ед. изм.}
     commerce:
       cron: "*/2 * * * *"

@@ -45,7 +45,10 @@ from resources.stored_memory import DryRunMemory
 MAX_EXPIRED_CURSORS_A_DAY = 3
 MAX_WARNINGS = 20
 SLOW_PAGE_SECONDS = 10
-REFUSED = "This version of the file was rejected or undone. It is not taken until it or its mapping changes."
+REFUSED = (
+    "This version of the file was rejected or undone. "
+    "It is not taken until it or its mapping changes, or you run `ingest reset`."
+)
 
 _LOG = logging.getLogger(__name__)
 
@@ -212,7 +215,7 @@ class _SweepRun:
         stages = [stage for stage in self._stages if stage.connector.is_for_own_kind(page.boundary.listing)]
         with self._lock.transaction():
             if self._page == 1 and (file := self._connector.describe_file(page.following)):
-                self._is_refused = all(is_refused(kind.lock, file.digest, kind.settings) for kind in self._kinds)
+                self._is_refused = is_refused([(kind.lock, kind.settings) for kind in self._kinds], file.digest)
             if not self._is_refused:
                 landings = [Landing(stage, page) for stage in stages]
                 unread = set.intersection(*(set(stage.connector.unread_paths) for stage in stages))

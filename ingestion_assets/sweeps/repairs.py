@@ -74,11 +74,14 @@ def repair_each(
 
 
 def reset_sweep(source: Source, partition: Partition, engine: Engine, holder: str) -> str:
-    """Drop an unfinished sweep's cursor, so that the next run starts a full sweep. Published rows stay."""
+    """Drop an unfinished sweep's cursor, so that the next run starts a full sweep, even of a refused file."""
     cursors = CursorStore(engine)
     with cursors.lock_all(source.list_twins(partition), holder) as locks, locks[0].transaction():
         HostBudget(engine, source.settings.host, source.rate_rps).end_cool_down()
-        if not [lock for lock in locks if Ledger(cursors, lock).give_up_unfinished("An operator reset it.")]:
+        values = {"partition_ids": [lock.partition_id for lock in locks]}
+        has_refused = locks[0].connection.execute(query("files/forget_refusals"), values).rowcount
+        has_given_up = [lock for lock in locks if Ledger(cursors, lock).give_up_unfinished("An operator reset it.")]
+        if not (has_given_up or has_refused):
             return f"{partition} has no unfinished sweep."
     return f"{partition} will start again from page 1."
 
@@ -100,7 +103,9 @@ def approve_changes(
             raise SweepError(f"{source.name} holds more than missing rows. Nothing was changed. Use `approve_changes`.")
         batch, effects = Batch(holds[0][0].connection), []
         for lock, hold in holds:
-            batch.take_staged(lock, is_held=True)
+            if source.settings.connector == "file":  # It would take the approved rows for its own, and never miss them.
+                Ledger(CursorStore(engine), lock).give_up_unfinished("An earlier version was approved meanwhile.")
+            batch.take_staged(lock, None, is_held=True)
             effects += [f"{lock.partition}: {effect.describe()}." for effect in batch.summarize(lock)]
             add_counts(batch.connection, hold.sweep_id, batch.write(lock, None))
             end_hold(lock, "approved")
@@ -140,7 +145,7 @@ def _open_holds(
         yield []
         return
     with CursorStore(engine).lock_all(chosen, holder) as locks, locks[0].transaction():
-        holds = [(lock, hold) for lock in locks if (hold := _read_hold(lock))]
+        holds = [(lock, hold) for lock in locks if (hold := read_hold(lock))]
         newest = max((hold.number for _, hold in holds), default=0)
         if number is not None and newest > number:
             findings = " ".join(finding.describe() for _, hold in holds for finding in hold.findings)
@@ -151,7 +156,7 @@ def _open_holds(
         yield holds
 
 
-def _read_hold(lock: PartitionLock) -> Hold | None:
+def read_hold(lock: PartitionLock) -> Hold | None:
     hold = lock.connection.scalar(query("audit/get_hold"), {"partition_id": lock.partition_id})
     return msgspec.convert(hold, Hold) if hold else None
 
@@ -175,7 +180,7 @@ def replay_quarantine(source: Source, partition: Partition, engine: Engine, hold
     ):
         if cursors.get(partition):
             raise SweepError(f"{partition} has an unfinished sweep. Nothing was changed. Let it finish, or reset it.")
-        if _read_hold(lock):
+        if read_hold(lock):
             raise SweepError(f"{partition} has held changes. Nothing was changed. Approve or reject them first.")
         replay = _Replay(connector, lock, Batch(connection))
         statement = query("quarantine/list_replayable").execution_options(yield_per=_RECORDS_AT_A_TIME)

@@ -66,6 +66,8 @@ class PartitionStatus:
             return "records missing"
         if self.latest.state == "complete" and self.hold:
             return "held"
+        if self.latest.verdict in ("rejected", "undone"):
+            return self.latest.verdict
         return "waiting" if self.latest.state == "paused" else self.latest.state
 
     @property

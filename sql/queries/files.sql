@@ -31,11 +31,14 @@ SET name = excluded.name,
     skipped = coalesce(CAST(:skipped AS jsonb), old.skipped);
 
 -- name: is_refused
--- Whether a person has rejected or undone this version, as these settings read it.
-SELECT EXISTS (
-    SELECT FROM ingest.sweep
-    WHERE partition_id = :partition_id AND verdict IN ('rejected', 'undone') AND watermark = :digest AND settings = CAST(:settings AS jsonb)
-);
+-- Whether a person has rejected or undone this version, as these settings read it, and whether it is the one that is
+-- published all the same, as when it came again after a bad one.
+WITH read AS (
+    SELECT sweep_id, verdict, watermark = :digest AND settings = CAST(:settings AS jsonb) AS is_same
+    FROM ingest.sweep WHERE partition_id = :partition_id AND watermark IS NOT NULL
+)
+SELECT EXISTS (SELECT FROM read WHERE is_same AND verdict IN ('rejected', 'undone')) AS is_refused,
+       (SELECT is_same FROM read WHERE coalesce(verdict, 'approved') = 'approved' ORDER BY sweep_id DESC LIMIT 1) IS TRUE AS is_published;
 
 -- name: has_ended_line
 -- Whether the last version that was published ended its last line.
@@ -49,3 +52,8 @@ WITH dropped AS (
     DELETE FROM ingest.quarantined_record WHERE partition_id = :partition_id AND sweep_id >= :sweep_id RETURNING sweep_id
 )
 UPDATE ingest.sweep SET quarantined = 0 WHERE sweep_id IN (TABLE dropped);
+
+-- name: forget_refusals
+UPDATE ingest.sweep SET watermark = NULL
+WHERE partition_id IN (SELECT partition_id FROM ingest.swept_file WHERE partition_id = ANY(:partition_ids))
+  AND verdict IN ('rejected', 'undone') AND watermark IS NOT NULL;

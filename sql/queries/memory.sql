@@ -1,9 +1,11 @@
 -- name: find_details
 -- The replies that still stand: their record is unchanged, and they are young enough or are this sweep's own.
 WITH unfinished AS (
-    SELECT w.partition_id, w.started_at
-    FROM ingest.incremental_sync_cursor c JOIN ingest.sweep w USING (sweep_id)
-    WHERE (c.source, c.scope) = (:source, :scope)
+    SELECT p.partition_id, w.started_at
+    FROM ingest.partition p
+    LEFT JOIN ingest.incremental_sync_cursor c ON (c.source, c.scope) = (:source, :scope)
+    LEFT JOIN ingest.sweep w USING (sweep_id)
+    WHERE (p.source, p.kind, p.credential) = (:source, :kind, :credential)
 )
 SELECT wanted.request_digest, found.reply
 FROM unfinished

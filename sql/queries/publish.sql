@@ -30,8 +30,10 @@ CREATE TEMPORARY TABLE batch (
     -- Null where there is no row.
     old_values ingest.change_values,
     new_values ingest.change_values,
-    -- The audit's: why it is held, and what was held of it before.
-    reason text, field text, held_reason text, held_amount numeric
+    -- The sweep has changed the stored row before.
+    is_touched boolean NOT NULL DEFAULT false,
+    -- The audit's: what it is judged against if not old_values, why it is held, and what was held of it before.
+    base_values ingest.change_values, reason text, field text, held_reason text, held_amount numeric
 ) ON COMMIT DROP;
 -- The ids that load_rows has given out.
 CREATE TEMPORARY TABLE loaded (partition_id integer NOT NULL, entity text NOT NULL, span int8range NOT NULL) ON COMMIT DROP;
@@ -93,14 +95,14 @@ chosen AS (
 added AS (
     INSERT INTO pg_temp.batch (
         id, partition_id, entity, cause, sku, part, min_quantity, is_new, is_doubted, last_wins, is_a_share, listing, place,
-        fingerprint, old_values, new_values
+        fingerprint, is_touched, old_values, new_values
     )
     SELECT coalesce(stored.id, nextval('ingest.row_id')), :partition_id, '{entity}', 'sent', sku, part, min_quantity,
            stored.id IS NULL, stored.fingerprint IS NULL, last_wins, is_a_share, listing, place, chosen.fingerprint,
-           row_values, new_values
+           (sweep_id = :sweep_id) IS TRUE, row_values, new_values
     FROM chosen
     LEFT JOIN LATERAL (
-        SELECT id, fingerprint, row_values FROM ingest.list_rows('{entity}') r
+        SELECT id, fingerprint, sweep_id, row_values FROM ingest.list_rows('{entity}') r
         WHERE (r.partition_id, r.sku, r.part) = (:partition_id, chosen.sku COLLATE "default", chosen.part COLLATE "default")
           AND r.min_quantity IS NOT DISTINCT FROM chosen.min_quantity OFFSET 0
     ) AS stored ON true
@@ -157,6 +159,13 @@ closing AS (
     WHERE NOT EXISTS (SELECT FROM given WHERE given.id = candidate.id AND given.listing < event.listing AND event.event = 'whole')
     ORDER BY id, is_removed DESC
 ),
+unstaged AS (
+    -- A new row that waits or is held has no stored row to close.
+    DELETE FROM ingest.staged_change s
+    WHERE (partition_id, entity) = (:partition_id, '{entity}') AND sku IN (SELECT sku FROM event) AND NOT EXISTS (
+        SELECT FROM candidate c WHERE (c.sku, c.part) = (s.sku COLLATE "C", s.part COLLATE "C") AND c.min_quantity IS NOT DISTINCT FROM s.min_quantity
+    )
+),
 superseded AS (
     DELETE FROM pg_temp.batch USING closing WHERE batch.id = closing.id
 )
@@ -170,13 +179,14 @@ FROM closing;
 -- name: take_staged
 -- Add the waiting changes, or the held ones, to the batch, beside today's stored rows. What it has already is newer.
 INSERT INTO pg_temp.batch (
-    id, partition_id, entity, cause, sku, part, min_quantity, is_new, is_doubted, is_leftover, fingerprint, old_values, new_values
+    id, partition_id, entity, cause, sku, part, min_quantity, is_new, is_doubted, is_leftover, is_touched, fingerprint,
+    old_values, new_values
 )
 SELECT coalesce(stored.id, nextval('ingest.row_id')), partition_id, entity, cause, sku, part, min_quantity,
-       stored.id IS NULL, stored.fingerprint IS NULL, is_held, staged.fingerprint, row_values, new_values
+       stored.id IS NULL, stored.fingerprint IS NULL, is_held, (sweep_id = CAST(:sweep_id AS bigint)) IS TRUE, staged.fingerprint, row_values, new_values
 FROM ingest.staged_change AS staged
 LEFT JOIN LATERAL (
-    SELECT id, fingerprint, row_values FROM ingest.list_rows(staged.entity) r
+    SELECT id, fingerprint, sweep_id, row_values FROM ingest.list_rows(staged.entity) r
     WHERE (r.partition_id, r.sku, r.part) = (staged.partition_id, staged.sku, staged.part)
       AND r.min_quantity IS NOT DISTINCT FROM staged.min_quantity OFFSET 0
 ) AS stored ON true

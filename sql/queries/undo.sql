@@ -46,15 +46,16 @@ FROM undone JOIN (SELECT id, min(valid_from) AS valid_from FROM forgotten GROUP 
 WHERE stored.id = undone.id AND stored.id = ANY(ARRAY(SELECT id FROM undone WHERE (new_values).is_active IS NOT NULL));
 
 -- name: mark_sweeps
--- A file's kinds were swept together, so one that changed nothing is undone with its twin. Any other such sweep only
--- loses its watermark, so that the next one is full. No record that these sweeps quarantined may be replayed.
+-- A file's kinds were swept together, so one that changed nothing is undone with its twin. Any other such sweep loses its
+-- watermark, so that the next one is full and a version that was only held is not refused.
+-- No record that these sweeps quarantined may be replayed.
 WITH idle AS (
     SELECT started_at FROM ingest.sweep WHERE partition_id = ANY(:partition_ids) AND started_at >= :since
-    GROUP BY started_at HAVING sum(added + changed + retired) = 0 AND count(verdict) = 0
+    GROUP BY started_at HAVING sum(added + changed + retired) = 0 AND NOT bool_or(verdict IN ('rejected', 'undone') IS TRUE)
 ),
 marked AS (
     UPDATE ingest.sweep
-    SET verdict = CASE WHEN started_at NOT IN (TABLE idle) THEN 'undone' END,
+    SET verdict = CASE WHEN started_at NOT IN (TABLE idle) OR verdict IS NOT NULL THEN 'undone' END,
         watermark = CASE WHEN started_at NOT IN (TABLE idle) THEN watermark END,
         quarantined = 0
     WHERE partition_id = ANY(:partition_ids) AND started_at >= :since

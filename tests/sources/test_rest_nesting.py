@@ -5,6 +5,7 @@ from urllib.parse import unquote
 import pytest
 
 from ingestion_assets.cli.preview import show_preview
+from ingestion_assets.sweeps.loop import RunOptions, rehearse_sweep
 from resources.errors import ConfigError, SupplierError
 from tests.support.supplier import Answer, make_records, make_skus
 
@@ -251,3 +252,12 @@ def test_mistake_is_refused_at_load(project, block, message):
     project.declare(catalog=block)
     with pytest.raises(ConfigError, match=message):
         project.config  # noqa: B018
+
+
+def test_dry_run_uses_the_stored_details(project, supplier):
+    project.declare(catalog={"detail": {"path": "/details/{record.art}", "when_changed": True}})
+    supplier.answer = lambda r: {"kg": 1} if "details" in r.path else {"items": [{"art": "A"}] * (r.page == 1)}
+    project.sweep()
+    supplier.requests.clear()
+    rehearse_sweep(project.config.get_source("acme"), project.config.partitions[0], project.engine, RunOptions("test"))
+    assert {request.path for request in supplier.requests} == {"/products"}

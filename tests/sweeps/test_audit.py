@@ -251,3 +251,65 @@ def test_replay_is_audited_like_a_sweep(project):
         replay_quarantine(*replay)
     project.approve()
     assert list_amounts(project) == {Decimal("1.234"): 56}
+
+
+@pytest.mark.parametrize("is_feed", [False, True])
+@pytest.mark.parametrize("changes", [{"least": None}, {"least": 500}, {"type": "Opt"}])
+def test_crash_under_a_new_tier_or_type_is_held_until_it_is_mended(project, page_by_page, changes, is_feed):
+    fields = {"sku": "art", "price": "price", "min_quantity": "least", "price_type": "type"}
+    block, mirror = {"fields": fields, "price_records": "by"}, Mirror(project)
+    feed = ChangeFeed(project, **block)
+    if not is_feed:
+        project.declare(commerce=block)
+    sane = {"price": 500, "least": 5, "type": "opt"}
+    for price in (sane, *[sane | changes | {"price": 5}] * 2, sane):
+        records = [{"art": sku, "by": [price]} for sku in SKUS]
+        project.supplier.serve(records)
+        sweep = feed.sweep(records) if is_feed else project.sweep("commerce")
+        mirror.catch_up()
+        assert (sweep.held, len(mirror.received)) == (0 if price is sane else 112, 56)
+        assert project.sql("SELECT amount, count(*) FROM price_breaks GROUP BY 1") == [(500, 56)]
+
+
+def test_new_tiers_and_types_at_likely_prices_pass_and_tiers_do_not_dilute_a_crash(project):
+    fields = {"sku": "art", "price": "price", "min_quantity": "least", "price_type": "type || 'base'"}
+    project.declare(commerce={"fields": fields, "price_records": "by"})
+    more = [{"price": 500 - 60 * n, "least": 10**n} for n in range(1, 6)] + [{"price": 900, "type": "retail"}]
+    held = [send(project, by=by).held for by in ([{"price": 500}], [{"price": 500}, *more], [{"price": 5}, *more])]
+    assert (held, read_hold(project).findings[0].of) == ([0, 0, 56], 56)
+
+
+def test_crash_in_steps_within_one_sweep_is_held(project, page_by_page):
+    feed = ChangeFeed(project, fields=FIELDS)
+    feed.sweep(make_offers())
+    assert feed.sweep(*(make_offers(price=price) for price in (360, 260, 190))).held == 56
+
+
+def test_price_of_zero_that_is_filled_in_is_no_jump(project):
+    assert [send(project, price=price).held for price in (0, 500)] == [0, 0]
+
+
+def test_lasting_shortfall_does_not_make_a_few_jumps_look_like_many(project, supplier):
+    project.declare(commerce={"cursor": {"kind": "page_offset", "param": "page", "total": "total"}})
+    for count, jumps, total in ((10, 0, 10), (500, 0, 501), (500, 3, 501)):
+        supplier.serve(make_offers(jumps, make_skus(count), price=800), total=total)
+        assert project.sweep("commerce").held == 0
+
+
+def test_held_value_that_drifts_is_not_covered_by_the_old_number(project):
+    send(project), send(project, price=700)
+    alerted = read_hold(project)
+    send(project, price=750)
+    assert read_hold(project).alert_number == alerted.number < read_hold(project).number
+
+
+def test_ratio_of_one_lets_held_prices_through(project):
+    send(project), send(project, price=5)
+    project.configure(offers={"max_jumped_ratio": 1})
+    assert (send(project, price=5).held, list_amounts(project)) == (0, {5: 56})
+
+
+def test_missing_row_that_returns_as_a_bad_record_leaves_the_hold(project):
+    send(project), send(project, skus=SKUS[:20])
+    send(project, 1, skus=[SKUS[-1], *SKUS[:20]], price="NaN"), project.approve()
+    assert project.column("SELECT sku FROM prices ORDER BY sku") == [*SKUS[:20], SKUS[-1]]

@@ -190,11 +190,11 @@ class Twins:
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 def test_known_records_store_the_same_data_history_and_counts(project, reads, monkeypatch, request, shape):
-    monkeypatch.setattr(record_cache, "RECORDS_IN_A_PIECE", 7)
     monkeypatch.setattr(record_cache, "MAX_CHUNK_RECORDS", 10)
     monkeypatch.setattr(record_cache.RecordCache, "serves", lambda connector: connector.source.name == "fast")
     twins = Twins(project, shape, request.config.getoption("--seed"))
     for _ in range(request.config.getoption("--cases") or STEPS):
+        monkeypatch.setattr(record_cache, "RECORDS_IN_A_PIECE", twins.random.choice([7, 10_000]))
         twins.step()
     counts = Counter(name for name, _ in reads.elements())
     assert counts["fast"] < counts["slow"]
@@ -273,3 +273,12 @@ def test_entries_do_not_pile_up(project, supplier):
         supplier.serve([{"art": sku, "title": f"Edition {edition}"} for sku in make_skus(300)])
         project.sweep()
     assert project.column("SELECT sum(length(entries)) / 32 FROM known_records") == [600]
+
+
+@pytest.mark.parametrize("repeated", [[], [1, 2, 3]])
+def test_entries_that_share_a_row_survive_many_days(project, reads, repeated):
+    for day in range(5):
+        reads.clear()
+        declare_file(project, make_list([0], 500 + day) + make_list([*range(1, 56), *repeated]).partition("\n")[2])
+        assert project.sweep("commerce").changed == (day > 0)
+    assert reads == {("acme", "P0000"): 2}

@@ -32,6 +32,8 @@ _STATE_TONES: dict[str, Tone] = {
     "failed": "warning",
     "interrupted": "warning",
     "records missing": "error",
+    "rejected": "warning",
+    "undone": "warning",
     "held": "error",
 }
 _PART_NAMES = {Part.DATABASE: "Database", Part.DAEMON: "Dagster daemon", Part.LOCATION: "Code location"}

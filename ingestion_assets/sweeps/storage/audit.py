@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from enum import Enum
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -19,6 +20,15 @@ from resources.settings.source import Source
 
 EVERY_ROW = 2**63 - 1
 """An id above all others."""
+
+
+class Extent(Enum):
+    """Which of a batch's changes are held, as SQL."""
+
+    SUSPECTS = "reason IS NOT NULL"
+    VERSION = "old_values IS DISTINCT FROM new_values"
+    EARLIER_VERSION = "is_leftover"
+    """For a sane file of changes, which passes one that is held."""
 
 
 class Sign(NamedTuple):
@@ -104,7 +114,7 @@ RULES = (
         entity=PRICE,
         noun="{} prices",
         subject="part",
-        applies="was.amount IS NOT NULL AND was.is_active",
+        applies="was.amount > 0 AND was.is_active",
         signs=[
             Sign("lost amount", "amount", "now.amount IS NULL OR NOT now.is_active"),
             _differs("currency", "other currency", "ingest.read_currency({})"),
@@ -116,7 +126,8 @@ RULES = (
         allowed=2,
         ratio="max_jumped_ratio",
         factor="now.amount / nullif(was.amount, 0)",
-        is_unmended="now.amount = held_amount AND now.amount NOT BETWEEN was.amount / 9.99 AND was.amount * 9.99",
+        is_unmended="now.amount = held_amount AND now.amount NOT BETWEEN was.amount / 9.99 AND was.amount * 9.99 "
+        "AND :max_jumped_ratio < 1",
     ),
     Rule(
         sort="stock",
@@ -172,12 +183,14 @@ class Audit:
 
     def defer_suspicious(self) -> None:
         """In mid-sweep. They wait for its end, and the rest of the batch may be written."""
+        self._execute("find_bases")
         self._execute("defer", is_suspicious=self._is_suspicious)
         self._execute("supersede")
 
     def examine(self, make_safe: Callable[[str], str], cut_at: int | None = None) -> list[Finding]:
         """Flag the changes to be held. `cut_at` is the place of a record whose line may have been cut off."""
         self._values["complete_stock"] = self._batch.execute("audit/get_complete_stock", self._lock).scalar()
+        self._execute("find_bases")
         self._execute("recall_held")
         findings = [finding for rule in self._rules for finding in self._apply(rule, make_safe)]
         if cut_at is not None and not findings:
@@ -185,26 +198,26 @@ class Audit:
             findings += [finding for each in self._entities for finding in self._apply(_guard_cut(each), make_safe)]
         return findings
 
-    def hold(self, sweep_id: int, findings: list[Finding], *, is_whole_version: bool = False) -> bool:
-        """Move what was flagged, or with `is_whole_version` every change, from the batch to the partition's hold.
+    def hold(self, sweep_id: int, findings: list[Finding], extent: Extent = Extent.SUSPECTS) -> bool:
+        """Move changes from the batch to the partition's hold.
 
         Returns whether it dropped changes that an earlier sweep had left there.
         """
-        lock = self._lock
+        lock, is_held = self._lock, extent.value
         has_dropped = bool(self._execute("drop_leftovers", is_suspicious=self._is_suspicious).rowcount)
-        news = self._execute("count_news", vars(lock.partition)).scalar_one() if findings else 0
-        self._execute("unstage")
-        if not (findings or is_whole_version):
+        if not findings and extent is Extent.SUSPECTS:
+            self._execute("unstage")
             self._execute("end_hold", {"verdict": None})
             return has_dropped
-        is_held = "old_values IS DISTINCT FROM new_values" if is_whole_version else "reason IS NOT NULL"
+        news = self._execute("count_news", vars(lock.partition), is_held=is_held).one()._asdict()
+        self._execute("unstage")
         self._batch.doubt(lock, f"{is_held} AND cause <> 'absent'")
         hold = {
             "rows": self._execute("hold", is_held=is_held).rowcount,
             "suspicious": sum(finding.rows for finding in findings),
             "findings": msgspec.json.encode(findings).decode(),
         }
-        self._execute("save_hold", hold | {"sweep_id": sweep_id, "news": news, "source": lock.partition.source})
+        self._execute("save_hold", hold | news | {"sweep_id": sweep_id, "source": lock.partition.source})
         return has_dropped
 
     def _apply(self, rule: Rule, make_safe: Callable[[str], str]) -> Iterator[Finding]:
@@ -220,7 +233,8 @@ class Audit:
                 is_unmended = sum(group.unmended for group in groups) > rule.allowed
                 enough = None if is_unmended or not ratio else int(rows / ratio) + 1
                 counting = {"entity": rule.entity.name, "subject": rule.subject, "applies": rule.applies}
-                of = max(rows, self._execute("count_published", values | {"enough": enough}, **counting).scalar_one())
+                values |= {"enough": enough, "is_absence": rule.sort == "absence"}
+                of = max(rows, self._execute("count_published", values, **counting).scalar_one())
                 if rows <= ratio * of and not is_unmended:
                     continue
             examples = self._execute("flag", values, field=rule.choose("field"), **fragments).scalars()
@@ -236,7 +250,8 @@ class Audit:
 
     def _execute(self, name: str, values: dict[str, Any] | None = None, /, **fragments: str) -> Any:
         filled = {
-            key: sql.replace("was.", "(old_values).").replace("now.", "(new_values).") for key, sql in fragments.items()
+            key: sql.replace("was.", "(coalesce(base_values, old_values)).").replace("now.", "(new_values).")
+            for key, sql in fragments.items()
         }
         values = self._values | {"partition_id": self._lock.partition_id} | (values or {})
         return self._batch.connection.execute(query(f"audit/{name}", **filled), values)

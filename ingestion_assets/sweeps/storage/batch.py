@@ -73,8 +73,8 @@ class Batch:
             return self.execute("publish/load_rows", lock, entity, **values).one()
         return None
 
-    def take_staged(self, lock: PartitionLock, *, is_held: bool) -> None:
-        self.execute("publish/take_staged", lock, is_held=is_held)
+    def take_staged(self, lock: PartitionLock, sweep_id: int | None, *, is_held: bool) -> None:
+        self.execute("publish/take_staged", lock, sweep_id=sweep_id, is_held=is_held)
 
     def list_rows(self, lock: PartitionLock, entity: Entity, skus: Iterable[str]) -> Sequence[Any]:
         """The stored rows of these SKUs, closed ones included."""

@@ -1,6 +1,7 @@
 """Remembers which version of a file a sweep read, and how old it was."""
 
 import json
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -34,9 +35,16 @@ def note_file(lock: PartitionLock, sweep_id: int, file: SweptFile, secrets: Secr
         )
 
 
-def is_refused(lock: PartitionLock, digest: str, settings: dict[str, str]) -> bool:
-    values = {"partition_id": lock.partition_id, "digest": digest, "settings": json.dumps(settings)}
-    return bool(lock.connection.scalar(query("files/is_refused"), values))
+def is_refused(kinds: Iterable[tuple[PartitionLock, dict[str, str]]], digest: str) -> bool:
+    """Each kind that reads the file comes with its settings."""
+    answers = [
+        lock.connection.execute(
+            query("files/is_refused"),
+            {"partition_id": lock.partition_id, "digest": digest, "settings": json.dumps(settings)},
+        ).one()
+        for lock, settings in kinds
+    ]
+    return all(each.is_refused for each in answers) and not all(each.is_published for each in answers)
 
 
 def may_be_cut(lock: PartitionLock, file: SweptFile) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.sweeps.messages import make_safe
-from ingestion_assets.sweeps.storage.audit import Audit
+from ingestion_assets.sweeps.storage.audit import Audit, Extent
 from ingestion_assets.sweeps.storage.batch import Batch, Effect
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, Entity
 from ingestion_assets.sweeps.storage.ledger import add_counts
@@ -20,7 +20,7 @@ from ingestion_assets.sweeps.summary import Finding
 from resources.background import run_in_background
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.findings import Certainty
-from resources.database.arrays import spell_array
+from resources.database.arrays import spell_array, spell_values
 
 ROWS_IN_A_BATCH = 20_000
 SECONDS_BETWEEN_BATCHES = 5
@@ -84,22 +84,25 @@ class Publisher:
         for stage in self._stages:
             lock, sweep = stage.lock, stage.sweep
             duplicates[stage] = batch.take_landed(lock, sweep.pages, sweep.sweep_id, stage.seen)
-            batch.take_staged(lock, is_held=False)
+            batch.take_staged(lock, sweep.sweep_id, is_held=False)
             quarantined[stage] = _list_quarantined(stage)
             if sweep.is_full:
                 _add_absences(batch, stage, final, quarantined[stage])
             if not (sweep.is_full and self._is_one_unit):  # A whole version replaces the one that was held.
-                batch.take_staged(lock, is_held=True)
+                _add_leftovers(batch, stage, quarantined[stage])
             audits[stage] = self._audit(batch, stage)
             conceal = partial(make_safe, stage.connector.credential)
             findings[stage] = audits[stage].examine(conceal, sweep.records if may_be_cut else None)
-        is_whole_version = self._is_one_unit and any(findings.values())
+        extent = Extent.SUSPECTS
+        if self._is_one_unit and any(findings.values()):
+            is_fresh = batch.execute("audit/has_fresh_suspects", self._lock).scalar()
+            extent = Extent.VERSION if is_fresh else Extent.EARLIER_VERSION
         outcomes = []
         for stage in self._stages:
             lock, sweep = stage.lock, stage.sweep
             missing = _settle_absences(batch, stage) if sweep.is_full else 0
             effects = batch.summarize(lock) if lock.is_dry_run else []
-            has_dropped = audits[stage].hold(sweep.sweep_id, findings[stage], is_whole_version=is_whole_version)
+            has_dropped = audits[stage].hold(sweep.sweep_id, findings[stage], extent)
             if not lock.is_dry_run:
                 add_counts(batch.connection, sweep.sweep_id, batch.write(lock, sweep.sweep_id), duplicates[stage])
                 _spare(batch, stage, quarantined[stage])
@@ -188,6 +191,14 @@ def _add_absences(batch: Batch, stage: Stage, final: PageBoundary, quarantined: 
     batch.doubt(lock, "cause = 'absent'", misses=int(proof["counts_misses"]))
     if not proof["counts_misses"]:
         batch.execute("audit/keep_absent", lock, misses_to_zero=None, misses_to_close=None)
+
+
+def _add_leftovers(batch: Batch, stage: Stage, quarantined: Quarantined) -> None:
+    """What earlier sweeps left held is judged again, unless this one has a newer word on it."""
+    batch.take_staged(stage.lock, stage.sweep.sweep_id, is_held=True)
+    for entity in ENTITIES_BY_KIND[stage.connector.kind]:
+        values = {"entity": entity.name, "quarantined": spell_values(list(quarantined.get(entity, ())))}
+        batch.execute("audit/drop_outdated", stage.lock, is_full=stage.sweep.is_full, **values)
 
 
 def _settle_absences(batch: Batch, stage: Stage) -> int:

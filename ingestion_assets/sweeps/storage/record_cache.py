@@ -113,6 +113,11 @@ class _Entries(NamedTuple):
         rows = self.fingerprints[np.repeat(is_kept, self.counts)]
         return _Entries(self.digests[is_kept], self.keys[is_kept], self.counts[is_kept], rows)
 
+    def keep_whole(self, rows: Numbers, is_sound: Flags) -> tuple["_Entries", Numbers]:
+        """Those whose rows are all sound, and those rows."""
+        is_kept = np.logical_and.reduceat(is_sound, self.counts.cumsum() - self.counts)
+        return self.keep(is_kept), rows[np.repeat(is_kept, self.counts)]
+
 
 class StoredRows:
     """The partition's active rows as a run found them, by fingerprint."""
@@ -223,8 +228,10 @@ class RecordCache:
         for number, piece in self._execute("list_cached", at_a_time=5):
             entries = _Entries.from_bytes(piece)
             rows, is_stored = self.stored.find(entries.fingerprints)
-            is_usable = np.logical_and.reduceat(is_stored & ~is_claimed[rows], entries.counts.cumsum() - entries.counts)
-            rows, entries = rows[np.repeat(is_usable, entries.counts)], entries.keep(is_usable)
+            entries, rows = entries.keep_whole(rows, is_stored & ~is_claimed[rows])
+            is_last = np.zeros(len(rows), bool)
+            is_last[::-1][np.unique(rows[::-1], return_index=True)[1]] = True
+            entries, rows = entries.keep_whole(rows, is_last)
             is_claimed[rows] = True
             if len(entries.digests) < RECORDS_IN_A_PIECE / 2:
                 thin.append(number)

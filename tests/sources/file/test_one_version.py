@@ -1,7 +1,10 @@
 """A file is one version: both kinds are read in one pass, and published or held together."""
 
+from collections import Counter
+
 import pytest
 
+from ingestion_assets.sweeps.repairs import reset_sweep
 from ingestion_assets.sweeps.status import read_statuses
 from resources.errors import SweepError
 from tests.support.files import declare_file, list_prices, make_list
@@ -115,6 +118,7 @@ def test_refused_version_is_not_taken_again_until_it_or_its_mapping_changes(proj
     for full in (False, True, False):
         assert project.sweep("commerce", full=full).records == 0
         assert (set(list_prices(project).values()), project.count_held()) == ({"500"}, 0)
+    assert {status.state for status in read_statuses(project.engine, project.config).values()} == {"rejected"}
     assert describe(project)[0].startswith("was not read. This version of the file was rejected or undone.")
 
     if then == "file":
@@ -122,3 +126,59 @@ def test_refused_version_is_not_taken_again_until_it_or_its_mapping_changes(proj
     else:
         commerce = {"fields": {"sku": "Артикул", "price": "Цена"}, "vat_included": True}
         assert put(project, None, commerce=commerce).records == 56
+
+
+def test_undo_does_not_refuse_the_good_version_that_was_held_against_the_bad_one(project):
+    for price in (500, 360, 510):
+        put(project, make_list(NUMBERS, price))
+    project.undo()
+    assert (project.sweep("commerce").held, set(list_prices(project).values())) == (0, {"510"})
+
+
+def test_undo_of_a_wrong_mapping_refuses_it_and_not_the_right_one(project):
+    wrong = {"commerce": {"fields": {"sku": "Артикул", "price": {"value": 450}}}}
+    sweeps = [put(project, make_list(NUMBERS, 500), **settings) for settings in ({}, wrong, {})]
+    project.undo(since=sweeps[1].sweep_id)
+    assert [put(project, None, **settings).records for settings in (wrong, {})] == [0, 56]
+
+
+def test_reset_lets_a_refused_version_in_again(project):
+    put(project, make_list(NUMBERS)), project.undo(), project.sweep()
+    reset_sweep(project.config.get_source("acme"), project.config.partitions[0], project.engine, "test")
+    assert project.sweep().added == 56
+
+
+def test_old_number_does_not_cover_the_ordinary_changes_of_a_newer_version(project):
+    put(project, make_list(NUMBERS, 500)), put(project, make_list(NUMBERS, 5))
+    (alerted,) = project.column("SELECT max(number) FROM hold")
+    put(project, make_list([*NUMBERS, 99], 5))
+    with pytest.raises(SweepError, match="has grown since"):
+        project.approve(hold=alerted)
+
+
+def test_row_that_is_approved_during_an_unfinished_sweep_is_missed_by_it(project):
+    put(project, make_list(NUMBERS, 500)), put(project, make_list([*NUMBERS, 99], 5))
+    declare_file(project, make_list(NUMBERS, 5))
+    with pytest.raises(SweepError, match="ZeroDivisionError"):
+        project.sweep(on_page=lambda sweep: 1 / 0)
+    project.approve()
+    assert (project.sweep().retired, len(list_prices(project))) == (1, 56)
+
+
+def test_sane_file_of_changes_passes_one_that_is_held(project):
+    def send(prices, is_change):
+        offers = "".join(
+            f"<Предложение><Ид>P{number}</Ид><Наименование>Лампа</Наименование><Цены><Цена><ИдТипаЦены>t</ИдТипаЦены>"
+            f"<ЦенаЗаЕдиницу>{price}</ЦенаЗаЕдиницу></Цена></Цены></Предложение>"
+            for number, price in prices.items()
+        )
+        package = f'<ПакетПредложений СодержитТолькоИзменения="{is_change}"><Предложения>{offers}</Предложения>'
+        content = f"<КоммерческаяИнформация>{package}</ПакетПредложений></КоммерческаяИнформация>"
+        put(project, content, url="offers.xml", format="commerceml", catalog={}, commerce={})
+        return Counter(list_prices(project).values())
+
+    send(dict.fromkeys(NUMBERS, 500), "false")
+    assert send(dict.fromkeys([*range(20), 99], 5), "true") == {"500": 56}
+    assert send(dict.fromkeys(range(40, 56), 510), "true") == {"500": 40, "510": 16}
+    project.reject()
+    assert (Counter(list_prices(project).values()), len(project.active_skus())) == ({"500": 40, "510": 16}, 56)

@@ -64,6 +64,8 @@ def find_holds(overview: Overview) -> Iterator[Problem]:
         number, rows = max(hold.number for hold in holds.values()), sum(hold.rows for hold in holds.values())
         has_several = len({partition.credential for partition in holds}) > 1
         sentences = [f"{partition.credential}: " * has_several + finding.describe() for partition, finding in findings]
+        if others := rows - sum(finding.rows for _, finding in findings):
+            sentences.append(f"Held with them, as part of the same file or price: {others:,} more.")
         sweeps = [status.completed for status in statuses if status.hold and status.completed]
         assets = [name_asset(partition) for partition, _ in findings] + list(map(name_asset, holds))
         yield Problem(
