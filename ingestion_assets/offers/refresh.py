@@ -8,9 +8,10 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from ingestion_assets.offers.matching.listings import Rules
-from ingestion_assets.offers.matching.store import match_meanwhile, update_matches
+from ingestion_assets.offers.matching.store import SECONDS_TO_WAIT_FOR_A_FROZEN_RUN, match_meanwhile, update_matches
 from resources.config.loaded import Config
 from resources.config.loader import reload_config
+from resources.database.engine import limit_idle_transactions
 from resources.database.queries import query
 
 
@@ -44,5 +45,5 @@ def save_terms(engine: Engine, config: Config) -> None:
         "vat_rates_by_source": json.dumps(vat_rates, default=str),
         "partitions": [str(partition) for partition in config.partitions],
     }
-    with engine.begin() as connection:
+    with limit_idle_transactions(engine, SECONDS_TO_WAIT_FOR_A_FROZEN_RUN).begin() as connection:
         connection.execute(query("offers/save_terms"), values)

@@ -57,10 +57,10 @@ SELECT pid, run_id FROM ingest.partition_locks() WHERE partition_id = :partition
 
 -- name: lock_as_deputy
 -- A second connection writes for the partition's holder. The next holder finds it by this lock.
-SELECT set_config('client_connection_check_interval', '500', true), pg_advisory_xact_lock(1768843110, CAST(:partition_id AS integer));
+SELECT set_config('client_connection_check_interval', '500', true), pg_advisory_xact_lock(1768843111, CAST(:partition_id AS integer));
 
 -- name: end_deputies
 -- One that is still there serves a run which has lost the partition.
 SELECT pg_terminate_backend(pid, 5000) FROM pg_locks
-WHERE locktype = 'advisory' AND classid = 1768843110 AND objid = :partition_id AND objsubid = 2
+WHERE locktype = 'advisory' AND classid = 1768843111 AND objid = :partition_id AND objsubid = 2
   AND database = (SELECT oid FROM pg_database WHERE datname = current_database());

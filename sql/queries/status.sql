@@ -5,12 +5,16 @@ SET state = 'cancelled', message = :message, updated_at = now()
 WHERE sweep_id = :sweep_id AND run_id = :run_id AND finished_at IS NULL;
 
 -- name: end_stalled
--- End the session that holds a sweep which has saved nothing for too long. Its run can then commit no more.
+-- End the session that holds a sweep which has saved nothing for too long, and its deputy. Its run can then commit no more.
 -- The row is not locked first: the stalled transaction may hold it.
-SELECT pg_terminate_backend(l.pid, 5000)
-FROM ingest.sweep w
-JOIN ingest.partition_locks() l USING (partition_id, run_id)
-WHERE w.sweep_id = :sweep_id AND w.state = 'running' AND w.updated_at < now() - make_interval(secs => :seconds);
+SELECT bool_or(pg_terminate_backend(pid, 5000))
+FROM pg_locks
+WHERE locktype = 'advisory' AND granted AND classid IN (1768843109, 1768843111) AND objsubid = 2
+  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+  AND objid = (
+      SELECT partition_id FROM ingest.sweep JOIN ingest.partition_locks() USING (partition_id, run_id)
+      WHERE sweep_id = :sweep_id AND state = 'running' AND updated_at < now() - make_interval(secs => :seconds)
+  );
 
 -- name: fail_stalled
 UPDATE ingest.sweep SET state = 'failed', message = :message, updated_at = now()

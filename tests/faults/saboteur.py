@@ -63,7 +63,7 @@ class Saboteur:
         return [
             *self.project.column("SELECT scope FROM incremental_sync_cursor"),
             *self.project.column("SELECT state FROM sweeps WHERE state <> 'complete'"),
-            *self.project.column("SELECT run_id FROM partition_locks()"),
+            *self.project.column("SELECT run_id FROM partition_locks() WHERE partition_id > 0"),  # 0 is migrating.
             *(name for name in ("new", "due", "processing", "errors", "held") if getattr(backlog, name)),
         ]
 

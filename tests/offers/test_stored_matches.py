@@ -181,3 +181,19 @@ def test_long_load_is_matched_while_it_runs(project, supplier, monkeypatch, page
         project.sweep(on_page=wait_for_matches)
     matches = project.column("SELECT array_agg(sku ORDER BY sku) FROM product_match GROUP BY match_id ORDER BY 1")
     assert matches == [["A1", "A2"], ["B1", "B2"], ["C1"]]
+
+
+def test_run_that_freezes_while_it_matches_holds_up_no_other_for_long(project, monkeypatch):
+    monkeypatch.setattr(store, "SECONDS_TO_WAIT_FOR_A_FROZEN_RUN", 1)
+    open_shop(project, "a", GOOD), open_shop(project, "b", GOOD)
+
+    def freeze_until_another_has_matched(matcher):
+        monkeypatch.setattr(store.Matcher, "take_in", take_in)
+        refresh(project)
+        take_in(matcher)
+
+    take_in = store.Matcher.take_in
+    monkeypatch.setattr(store.Matcher, "take_in", freeze_until_another_has_matched)
+    with pytest.raises(DBAPIError):
+        refresh(project)
+    assert list_matches(project) == [["a0", "b0"]]

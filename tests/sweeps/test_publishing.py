@@ -8,9 +8,12 @@ from contextlib import contextmanager, suppress
 from itertools import count
 
 import pytest
+from dagster import DagsterInstance
 from sqlalchemy import event
 from sqlalchemy.exc import DBAPIError
 
+from ingestion_assets.sweeps.defs.stalls import end_if_stalled
+from ingestion_assets.sweeps.status import read_statuses
 from ingestion_assets.sweeps.storage.batch import Batch
 from resources.database.engine import open_database
 from resources.errors import ConfigError, IngestError
@@ -163,7 +166,19 @@ def test_sweep_that_is_cut_off_anywhere_ends_as_a_calm_one(project, make_databas
     assert len(outcomes) > 10
 
 
-def test_run_that_has_lost_its_lock_publishes_nothing(project, supplier, page_by_page, monkeypatch):
+def cut_lock(project):
+    project.sql("SELECT pg_terminate_backend(pid, 10000) FROM partition_locks()")
+
+
+def end_as_stalled(project):
+    status = read_statuses(project.engine, project.config)[project.config.partitions[0]]
+    with DagsterInstance.ephemeral() as instance:
+        end_if_stalled(instance, project.engine, status, stall_seconds=0)
+    assert project.column("SELECT state FROM sweeps") == ["failed"]
+
+
+@pytest.mark.parametrize("take_lock_away", [cut_lock, end_as_stalled])
+def test_run_that_has_lost_its_lock_publishes_nothing(project, supplier, page_by_page, monkeypatch, take_lock_away):
     is_written, may_go_on, tell_feed = threading.Event(), threading.Event(), Batch.tell_feed
 
     def stall_once(batch):
@@ -177,7 +192,7 @@ def test_run_that_has_lost_its_lock_publishes_nothing(project, supplier, page_by
     with ThreadPoolExecutor(1) as pool:
         stalled = pool.submit(project.sweep, holder="stalled")
         assert is_written.wait(60)
-        project.sql("SELECT pg_terminate_backend(pid, 10000) FROM partition_locks()")
+        take_lock_away(project)
         assert project.sweep().added == 3
         may_go_on.set()
         assert isinstance(stalled.exception(), IngestError)

@@ -22,7 +22,7 @@ from resources.database.queries import query
 SEEDS_PER_BATCH = 2000
 PRODUCTS_WORTH_MATCHING_MEANWHILE = 10_000
 _SECONDS_BETWEEN_LOOKS = 1
-_SECONDS_TO_WAIT_FOR_A_FROZEN_RUN = 60
+SECONDS_TO_WAIT_FOR_A_FROZEN_RUN = 60
 
 Keys = tuple[str | None, str | None, int | None]
 """An article key, a barcode key and a match's id. Each leads to the products that have it."""
@@ -30,7 +30,7 @@ Keys = tuple[str | None, str | None, int | None]
 
 def update_matches(engine: Engine, rules: Rules | None = None) -> None:
     """Take in the backlog, and new rules if any are given. It is one transaction, so a kill leaves all as it was."""
-    with engine.begin() as connection:
+    with limit_idle_transactions(engine, SECONDS_TO_WAIT_FOR_A_FROZEN_RUN).begin() as connection:
         connection.execute(query("matching/lock"))
         stored = read_rules(connection)
         matcher = Matcher(connection, rules or stored)
@@ -51,7 +51,7 @@ def match_meanwhile(engine: Engine) -> Iterator[None]:
                 with engine.connect() as connection:
                     waiting = connection.scalar(query("matching/count_backlog"))
                 if waiting >= PRODUCTS_WORTH_MATCHING_MEANWHILE:
-                    update_matches(limit_idle_transactions(engine, _SECONDS_TO_WAIT_FOR_A_FROZEN_RUN))
+                    update_matches(engine)
 
     run_in_background(match)
     try:
