@@ -14,6 +14,10 @@ def test_old_records_get_a_cause_and_only_verbatim_ones_are_replayed(project, tm
     project.sql("CREATE SCHEMA ingest")
     migrate(project.engine, tmp_path)
     project.sql("INSERT INTO scope (source, kind, credential) VALUES ('acme', 'commerce', 'default')")
+    project.sql(
+        "INSERT INTO sweep (scope_id, state, is_full, settings, run_id, stale_threshold_seconds, finished_at) "
+        "VALUES (1, 'complete', true, '{}', 'old', 600, now())"
+    )
     for digest, (sku, reason) in enumerate(
         [
             ("A", 'price "1,234" is ambiguous: set "," or ".".'),
