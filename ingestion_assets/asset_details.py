@@ -7,7 +7,7 @@ from typing import cast
 
 import dagster as dg
 
-from resources.config.document import Document
+from resources.config.document import ConfigDocument
 from resources.config.loaded import Config
 from resources.database.queries import SQL_DIRECTORY
 
@@ -21,7 +21,7 @@ _VIEWS_OF_MARKING = {
 
 
 def add_details(definitions: dg.Definitions, config: Config) -> dg.Definitions:
-    lines = Document(config.environment.config_path).lines
+    lines = ConfigDocument(config.environment.config_path).lines
 
     def describe(spec: dg.AssetSpec) -> dg.AssetSpec:
         line = lines.get(_find_block(spec.key), 1)

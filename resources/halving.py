@@ -8,7 +8,7 @@ _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 
 
-class Outcome(Enum):
+class BatchOutcome(Enum):
     ANSWERED = auto()
     HALVED = auto()
     """The batch was refused, and its first half is asked about next."""
@@ -16,14 +16,14 @@ class Outcome(Enum):
     """Its one item is the cause, and is passed over."""
 
     @classmethod
-    def of(cls, batch: Sized, answer: object) -> "Outcome":
+    def of(cls, batch: Sized, answer: object) -> "BatchOutcome":
         if answer is not None:
             return cls.ANSWERED
         return cls.HALVED if len(batch) > 1 else cls.REFUSED_ALONE
 
     def choose_next_size(self, size: int) -> int:
         """Batches grow again once they are answered. The caller caps them."""
-        return {Outcome.ANSWERED: size * 2, Outcome.HALVED: size // 2, Outcome.REFUSED_ALONE: size}[self]
+        return {BatchOutcome.ANSWERED: size * 2, BatchOutcome.HALVED: size // 2, BatchOutcome.REFUSED_ALONE: size}[self]
 
 
 def ask_in_halves(
@@ -37,8 +37,8 @@ def ask_in_halves(
     while pending:
         batch = pending.pop()
         answer = ask(batch)
-        outcome = Outcome.of(batch, answer)
-        if outcome is Outcome.HALVED:
+        outcome = BatchOutcome.of(batch, answer)
+        if outcome is BatchOutcome.HALVED:
             middle = outcome.choose_next_size(len(batch))
             pending += [batch[middle:], batch[:middle]]
         else:

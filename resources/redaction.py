@@ -31,7 +31,7 @@ class Secrets:
 
     def _compile(self) -> None:
         names = sorted(self._values, key=lambda name: -len(self._values[name]))
-        spellings = "|".join(f"(?P<_{name}>{_match_any_spelling(self._values[name])})" for name in names)
+        spellings = "|".join(f"(?P<_{name}>{_match_any_encoding(self._values[name])})" for name in names)
         # Placeholders match first and are left alone, so concealing twice changes nothing.
         self._pattern = re.compile(rf"\$\{{(?:{'|'.join(names)})(?:\|url)?\}}|{spellings or '(?!)'}")
 
@@ -66,7 +66,7 @@ class Secrets:
         return quote(value, safe="") if match[2] else value
 
 
-def _match_any_spelling(secret: str) -> str:
+def _match_any_encoding(secret: str) -> str:
     """Each round of escaping adds backslashes, so a run of them in the secret matches a run of any length."""
     pattern = ""
     for backslashes, character in re.findall(r"(?s)(\\*)([^\\]|\Z)", secret):

@@ -9,7 +9,7 @@ from resources.database.queries import query
 from resources.digests import compute_digest
 from resources.formats.json_stream import DECODER, encode_loosely
 from resources.settings.source import Partition
-from resources.sources.memory import Aside, SampleMemory
+from resources.sources.memory import MemoryEntry, SampleMemory
 
 
 class StoredMemory:
@@ -47,7 +47,7 @@ class StoredMemory:
 
 
 class DryRunMemory(SampleMemory):
-    """A dry run commits no page, so its asides stay in the process. It uses the stored details, and adds none."""
+    """A dry run commits no page, so its entries stay in the process. It uses the stored details, and adds none."""
 
     record_limit: int | None = None
 
@@ -59,12 +59,12 @@ class DryRunMemory(SampleMemory):
         return self._stored.find_details(wanted, max_age_days)
 
 
-def set_aside(connection: Connection, sweep_id: int, listing: str, asides: Sequence[Aside]) -> tuple[int, int]:
+def remember(connection: Connection, sweep_id: int, listing: str, remembered: Sequence[MemoryEntry]) -> tuple[int, int]:
     """Part of the page's transaction. Returns the page's digest, and how many of its entries an earlier page had."""
-    entries = [encode_loosely(aside.entry) for aside in asides]
-    keys = [_digest(aside.key) for aside in asides]
+    entries = [encode_loosely(each.entry) for each in remembered]
+    keys = [_digest(each.key) for each in remembered]
     values = {"sweep_id": sweep_id, "listing": _digest(listing), "keys": keys, "entries": entries}
-    repeated = connection.scalar(query("memory/set_aside"), values)
+    repeated = connection.scalar(query("memory/remember"), values)
     return _digest(f"{listing}{keys}"), repeated
 
 

@@ -21,12 +21,12 @@ from resources.redaction import Secrets, printable
 from resources.settings.common import Kind
 from resources.settings.environment import Environment
 from resources.sources.file.settings import FileSettings
-from resources.sources.lines import Lines, parse_one
+from resources.sources.lines import RecordBatch, parse_one
 from resources.sources.mapping import CatalogMapping, CommerceMapping
 from resources.sources.values import parse_identifier
 
 ReadSku = Callable[[dict[str, Any]], Any]
-Parse = Callable[[Lines], None]
+Parse = Callable[[RecordBatch], None]
 
 
 def add_source(name: str, url: str, encoding: str | None, *, write: bool, header_lines: Sequence[str] = ()) -> bool:

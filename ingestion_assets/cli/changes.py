@@ -11,9 +11,9 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from ingestion_assets.cli.context import connect, find_environment, stderr
-from ingestion_assets.offers.changes import Change, Consumer, Feed, hold_consumer, open_feed
+from ingestion_assets.offers.changes import Change, ChangeFeed, Consumer, hold_consumer, open_feed
 from resources.errors import ConfigError
-from resources.formats.writing.text import spell_json_line
+from resources.formats.writing.text import to_json_line
 
 
 def print_changes(
@@ -57,7 +57,7 @@ def acknowledge(name: str, change_id: int) -> None:
     stderr.print(f"`{name}` is at change {change_id}.")
 
 
-def _choose(feed: Feed, after: int | None, *, snapshot: bool) -> Iterable[Change]:
+def _choose(feed: ChangeFeed, after: int | None, *, snapshot: bool) -> Iterable[Change]:
     if snapshot or (after is None and not feed.is_whole):
         why = "" if snapshot else "The feed does not reach back to the first sweep. "
         stderr.print(f"{why}These are all the rows as of change {feed.last_change_id}.", style="dim")
@@ -81,7 +81,7 @@ def _write(changes: Iterable[Change], file: IO[Any]) -> bool:
     """Returns whether they are on a disk. Either way, all are out of this process."""
     try:
         with open(file.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
-            output.writelines(spell_json_line(change.items(), {"attributes"}) for change in changes)
+            output.writelines(to_json_line(change.items(), {"attributes"}) for change in changes)
             output.flush()
             if is_file := stat.S_ISREG(os.fstat(output.fileno()).st_mode):
                 os.fsync(output.fileno())

@@ -7,7 +7,7 @@ from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.cli.foreground import RunFailedError, open_instance, run_job
-from ingestion_assets.cli.progress import Headway, show_progress
+from ingestion_assets.cli.progress import WorkProgress, show_progress
 from ingestion_assets.marking.backlog import read_backlog
 from ingestion_assets.marking.checking.queue import Flow, Queue, make_all_due
 from ingestion_assets.marking.checking.workers import OUTAGE_BACKOFF_SECONDS
@@ -85,7 +85,7 @@ def _run(instance: dg.DagsterInstance, engine: Engine, step: str, counts: tuple[
     return True
 
 
-def _read_progress(engine: Engine, total: int) -> Headway:
+def _read_progress(engine: Engine, total: int) -> WorkProgress:
     backlog = read_backlog(engine)
     left = backlog.new + backlog.due
-    return Headway(0, max(total - left, 0), total, f"{backlog.new:,} new and {backlog.due:,} due again")
+    return WorkProgress(0, max(total - left, 0), total, f"{backlog.new:,} new and {backlog.due:,} due again")

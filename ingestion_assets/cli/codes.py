@@ -12,7 +12,7 @@ from sqlalchemy import Engine, Row
 from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
 from ingestion_assets.marking.importing.canonical import canonicalize
 from ingestion_assets.marking.importing.importer import FileOutcome, Importer
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from resources.config.loader import load_config
 from resources.database.queries import query
 from resources.errors import BadRecordError, ConfigError
@@ -100,7 +100,7 @@ def show_code(text: str) -> None:
     if history:
         _show_history(history)
     if contents:
-        stdout.print(f"It holds {spell_count(len(contents), 'code')}:")
+        stdout.print(f"It holds {format_count(len(contents), 'code')}:")
         stdout.print("\n".join(f"  {held.cis}  {held.status or ''}".rstrip() for held in contents))
 
 

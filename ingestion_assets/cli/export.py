@@ -18,14 +18,14 @@ from ingestion_assets.cli.as_of import read_moment, recall
 from ingestion_assets.cli.context import connect, find_environment, stdout
 from ingestion_assets.offers.past import OFFER_VIEWS
 from ingestion_assets.offers.refresh import refresh_offers
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from resources.config.loader import load_config
 from resources.database.engine import describe_database_error
 from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.formats.writing.files import replacing
 from resources.formats.writing.text import write_csv, write_json_lines
-from resources.formats.writing.workbook import Column, Table, write_workbook
+from resources.formats.writing.workbook import SheetColumn, Table, write_workbook
 from resources.redaction import printable
 from resources.settings.common import suggest
 
@@ -66,7 +66,7 @@ def export_view(view: str, file: Path, where: Sequence[str] = (), as_of: str | N
         with replacing(file) as draft, _explain_conditions(view, types) if where else nullcontext():
             write(_read_chunks(connection, statement, counts.append), types, draft)
     when = f", as of {moment.isoformat(' ', 'seconds')}" if moment else ""
-    stdout.print(f"Wrote {spell_count(sum(counts), 'row')} to {file}{when}.")
+    stdout.print(f"Wrote {format_count(sum(counts), 'row')} to {file}{when}.")
 
 
 def _list_views(connection: Connection) -> dict[str, Types]:
@@ -116,7 +116,7 @@ def _write_parquet(chunks: Chunks, types: Types, path: Path) -> None:
 
 
 def _write_xlsx(chunks: Chunks, types: Types, path: Path) -> None:
-    write_workbook(path, Table("Sheet1", [Column(name) for name in types], chain.from_iterable(chunks)))
+    write_workbook(path, Table("Sheet1", [SheetColumn(name) for name in types], chain.from_iterable(chunks)))
 
 
 _WRITERS = {

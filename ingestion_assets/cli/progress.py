@@ -14,7 +14,7 @@ _REFRESH_SECONDS = 0.5
 _LOG_EVERY = 20
 
 
-class Headway(NamedTuple):
+class WorkProgress(NamedTuple):
     work_id: int
     completed: int
     total: int | None
@@ -22,7 +22,7 @@ class Headway(NamedTuple):
 
 
 @contextmanager
-def show_progress(name: str, read: Callable[[], Headway | None]) -> Iterator[None]:
+def show_progress(name: str, read: Callable[[], WorkProgress | None]) -> Iterator[None]:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -42,19 +42,19 @@ def show_progress(name: str, read: Callable[[], Headway | None]) -> Iterator[Non
             thread.join()
 
 
-def _follow(progress: Progress, task: TaskID, read: Callable[[], Headway | None], stop: threading.Event) -> None:
+def _follow(progress: Progress, task: TaskID, read: Callable[[], WorkProgress | None], stop: threading.Event) -> None:
     shown_id, refreshes = None, 0
     while not stop.wait(_REFRESH_SECONDS):
-        headway = None
+        state = None
         with suppress(SQLAlchemyError):  # The run itself reports a database that is down.
-            headway = read()
-        if headway is None:
+            state = read()
+        if state is None:
             continue
-        if headway.work_id != shown_id:  # What earlier runs saved must not count towards the speed.
-            progress.reset(task, completed=headway.completed)
-            shown_id = headway.work_id
-        progress.update(task, completed=headway.completed, total=headway.total, detail=headway.detail)
+        if state.work_id != shown_id:  # What earlier runs saved must not count towards the speed.
+            progress.reset(task, completed=state.completed)
+            shown_id = state.work_id
+        progress.update(task, completed=state.completed, total=state.total, detail=state.detail)
         refreshes += 1
         if not stderr.is_terminal and refreshes % _LOG_EVERY == 0:
             eta = progress.tasks[0].time_remaining
-            stderr.print(f"{progress.tasks[0].description}: {headway.detail}{f', ETA {eta:.0f} s' if eta else ''}")
+            stderr.print(f"{progress.tasks[0].description}: {state.detail}{f', ETA {eta:.0f} s' if eta else ''}")

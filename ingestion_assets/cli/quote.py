@@ -12,7 +12,7 @@ from ingestion_assets.offers.quotes.quoting import quote_lines
 from ingestion_assets.offers.quotes.report import SUFFIXES, QuoteRow, add_up, make_row, write_quote
 from ingestion_assets.offers.quotes.status import Status
 from ingestion_assets.offers.refresh import refresh_offers
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from resources.config.loader import load_config
 from resources.errors import ConfigError
 from resources.redaction import printable, shorten
@@ -36,7 +36,7 @@ def quote_file(file: Path, out: Path | None = None, encoding: str | None = None)
         stderr.print(f"Warning: {printable(warning)}", style="yellow")
     if out:
         write_quote(out, rows, warnings)
-        stdout.print(f"Wrote {spell_count(len(rows), 'line')} to {out}.")
+        stdout.print(f"Wrote {format_count(len(rows), 'line')} to {out}.")
     else:
         _print_rows(rows)
     _print_totals(rows)
@@ -62,16 +62,16 @@ def _list_cells(row: QuoteRow) -> tuple[str, ...]:
         None if row.quantity is None else f"{row.quantity:f} {row.unit or ''}",
         row.source,
         row.sku,
-        _spell_money(row.unit_price),
-        _spell_money(row.total),
-        row.runner_up and f"{row.runner_up} {_spell_money(row.runner_up_total)}",
+        _format_money(row.unit_price),
+        _format_money(row.total),
+        row.runner_up and f"{row.runner_up} {_format_money(row.runner_up_total)}",
         row.age,
         row.status if row.status != Status.OK else row.note and "see below",
     )
     return tuple(shorten(cell or "", 80) for cell in cells)
 
 
-def _spell_money(amount: Decimal | None) -> str:
+def _format_money(amount: Decimal | None) -> str:
     if amount is None:
         return ""
     whole, _, part = f"{amount:.6f}".partition(".")
@@ -81,8 +81,8 @@ def _spell_money(amount: Decimal | None) -> str:
 def _print_totals(rows: Sequence[QuoteRow]) -> None:
     for total in add_up(rows):
         money = f"{total.total} {printable(total.currency or '(currency not stated)')} {_VAT[total.vat or 'unknown']}"
-        stdout.print(f"Total: {money}, for {total.lines:,} of {spell_count(len(rows), 'line')}.", style="bold")
+        stdout.print(f"Total: {money}, for {total.lines:,} of {format_count(len(rows), 'line')}.", style="bold")
     if doubtful := sum(row.status == Status.CHECK for row in rows):
-        stdout.print(f"In the total, but with a doubt to check: {spell_count(doubtful, 'line')}.")
+        stdout.print(f"In the total, but with a doubt to check: {format_count(doubtful, 'line')}.")
     if left_out := Counter(row.status for row in rows if row.total is None):
         stdout.print(f"Not quoted: {', '.join(f'{count:,} {status}' for status, count in left_out.items())}.")

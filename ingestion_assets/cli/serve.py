@@ -80,11 +80,11 @@ def _serve(
 ) -> None:
     """`first_source` is swept while Dagster starts, so that the UI opens on some data."""
     _listen(host, port, "--port").close()
-    os.environ[UI_URL_VARIABLE] = _spell_url(host, port)
+    os.environ[UI_URL_VARIABLE] = _format_url(host, port)
     stop = catch_signals()
     try:
         with _listen_for_health(host, port, health_port) as listener:
-            os.environ[STATUS_URL_VARIABLE] = _spell_url(host, listener.getsockname()[1])
+            os.environ[STATUS_URL_VARIABLE] = _format_url(host, listener.getsockname()[1])
             with connect(environment), serve_health(environment, listener) as inspector:
                 _announce_health(host, listener)
                 if first_source:
@@ -121,7 +121,7 @@ def _supervise(
                 dagster = start_module(environment, *command)
         elif (inspector.is_dagster_down or not is_announced) and _is_listening(_LOOPBACK.get(host, host), port):
             if not is_announced:
-                announce(_spell_url(host, port))
+                announce(_format_url(host, port))
             is_announced, inspector.is_dagster_down = True, False
 
 
@@ -142,11 +142,11 @@ def _listen(host: str, port: int, flag: str) -> socket.socket:
 
 
 def _announce_health(host: str, listener: socket.socket) -> None:
-    url = _spell_url(host, listener.getsockname()[1])
+    url = _format_url(host, listener.getsockname()[1])
     stdout.print(f"The status page is at {url}. Health is at {url}/readyz, beside /healthz and /metrics.")
 
 
-def _spell_url(host: str, port: int) -> str:
+def _format_url(host: str, port: int) -> str:
     address = _LOOPBACK.get(host, host)
     return f"http://{f'[{address}]' if ':' in address else address}:{port}"
 

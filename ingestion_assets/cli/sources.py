@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ingestion_assets.cli.context import ask, connect, find_environment, stdout
 from ingestion_assets.offers.refresh import refresh_offers
-from ingestion_assets.operations.sources import count_stored, purge_source, rename_source, retire_source, spell_counts
+from ingestion_assets.operations.sources import count_stored, format_counts, purge_source, rename_source, retire_source
 from resources.config.loaded import Config
 from resources.config.loader import BAD_SOURCE_NAME, SOURCE_NAME, load_config
 from resources.errors import ConfigError
@@ -32,14 +32,14 @@ def retire(name: str) -> None:
     with connect(config.environment) as engine:
         counts = retire_source(engine, name)
         refresh_offers(engine, config)
-    stdout.print(f"Retired {spell_counts(counts)} of {name}. Its history stays.")
+    stdout.print(f"Retired {format_counts(counts)} of {name}. Its history stays.")
     _remind(config, name, "Take it out")
 
 
 def purge(name: str, *, is_confirmed: bool) -> None:
     config = load_config(find_environment())
     with connect(config.environment) as engine:
-        stdout.print(f"This deletes {name} for good: {spell_counts(count_stored(engine, name))}.")
+        stdout.print(f"This deletes {name} for good: {format_counts(count_stored(engine, name))}.")
         stdout.print("Its cursors, tokens and downloaded files go too.")
         if not (is_confirmed or ask("Delete it?")):
             raise ConfigError("Nothing was deleted. To go on, answer y, or add --yes.")

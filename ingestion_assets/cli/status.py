@@ -13,7 +13,7 @@ from ingestion_assets.operations.problems.model import Problem, Severity
 from ingestion_assets.operations.problems.notes import list_problems_of, list_progress_notes
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.operations.problems.review import Review, review_problems
-from ingestion_assets.runs.words import spell_age
+from ingestion_assets.runs.words import format_age
 from ingestion_assets.sweeps.status import PartitionStatus
 from resources.config.loader import load_config
 from resources.errors import ConfigError
@@ -42,7 +42,7 @@ def show_status(*, as_json: bool) -> bool:
             "problems": [{key: getattr(problem, key) for key in _PROBLEM_KEYS} for problem in review.open_problems],
             "partitions": [_describe(status, review) for status in overview.partitions],
             "codes": vars(codes.backlog) | {"stale": codes.is_stale, "paused": bool(codes.pause)},
-            "undelivered_alerts": len(outbox.letters),
+            "undelivered_alerts": len(outbox.pending),
         }
         print(msgspec.json.format(msgspec.json.encode(report)).decode())
         return not is_stale
@@ -102,7 +102,7 @@ def _show_table(overview: Overview) -> None:
             str(status.partition),
             Text(f"{state}, stale", "red") if status.is_stale else Text(state, _STATE_STYLES.get(state, "dim")),
             records,
-            spell_age(status.completed_at) if status.completed_at else "never",
+            format_age(status.completed_at) if status.completed_at else "never",
         )
     stdout.print(table, soft_wrap=False)
     for status in overview.partitions:
@@ -119,7 +119,7 @@ def _show_backlog(overview: Overview) -> None:
     notes = (
         ", ".join(f"{count:,} {status}" for status, count in backlog.by_status.items()),
         backlog.untracked and f"{backlog.untracked:,} are untracked.",
-        backlog.oldest_due_at and f"The oldest check fell due {spell_age(backlog.oldest_due_at)}.",
+        backlog.oldest_due_at and f"The oldest check fell due {format_age(backlog.oldest_due_at)}.",
     )
     for note in filter(None, notes):
         stdout.print(f"  {printable(str(note))}")

@@ -11,9 +11,9 @@ from sqlalchemy import Engine
 
 from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.cli.foreground import RunFailedError, RunStoppedError, open_instance, run_job
-from ingestion_assets.cli.progress import Headway, show_progress
+from ingestion_assets.cli.progress import WorkProgress, show_progress
 from ingestion_assets.runs.pauses import require_unpaused
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from ingestion_assets.sweeps.defs.names import Names
 from ingestion_assets.sweeps.defs.runs import (
     build_run_config,
@@ -22,7 +22,7 @@ from ingestion_assets.sweeps.defs.runs import (
     note_cancelled,
     watch_schedules,
 )
-from ingestion_assets.sweeps.loop import RunOptions, rehearse_sweep
+from ingestion_assets.sweeps.loop import RunOptions, dry_run_sweep
 from ingestion_assets.sweeps.repairs import choose_partitions
 from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, read_statuses
 from ingestion_assets.sweeps.summary import SweepSummary
@@ -49,7 +49,7 @@ def sweep_in_foreground(
                 if instance:
                     _Sweeper(config, partition, engine, instance, full=full).sweep()
                 else:
-                    _rehearse(config, partition, engine, full=full)
+                    _dry_run(config, partition, engine, full=full)
             except (RunFailedError, SweepError) as error:
                 stderr.print(f"Error: {error}", style="red")
                 failures += 1
@@ -67,7 +67,7 @@ def _choose(config: Config, name: str | None, kind: str | None, credential: str 
     return [p for p in partitions if p == next(twin for twin in config.list_twins(p) if twin in partitions)]
 
 
-def _rehearse(config: Config, partition: Partition, engine: Engine, *, full: bool) -> None:
+def _dry_run(config: Config, partition: Partition, engine: Engine, *, full: bool) -> None:
     require_unpaused(engine, partition.source)
     with stderr.status("") as status:
         options = RunOptions(
@@ -75,9 +75,9 @@ def _rehearse(config: Config, partition: Partition, engine: Engine, *, full: boo
             full,
             on_page=lambda sweep: status.update(Text(f"{partition}: {sweep.records:,} records")),
         )
-        rehearsals = rehearse_sweep(config.sources[partition.source], partition, engine, options)
-    for swept, sweep, outcome in rehearsals:
-        records = f"{spell_count(sweep.records, 'record')}, {sweep.quarantined:,} of them bad"
+        dry_runs = dry_run_sweep(config.sources[partition.source], partition, engine, options)
+    for swept, sweep, outcome in dry_runs:
+        records = f"{format_count(sweep.records, 'record')}, {sweep.quarantined:,} of them bad"
         if not (sweep.records or sweep.is_full):
             records = "nothing is new since the last sweep"
         stdout.print(
@@ -89,7 +89,7 @@ def _rehearse(config: Config, partition: Partition, engine: Engine, *, full: boo
             sweep.message,
             sweep.shortfall or sweep.caveat,
             not sweep.held and sweep.missing and f"{sweep.missing:,} would be missed for the first time, and stay.",
-            sweep.held and f"{spell_count(sweep.held, 'change')} would be held for approval.",
+            sweep.held and f"{format_count(sweep.held, 'change')} would be held for approval.",
             *(finding.describe() for finding in outcome.findings),
         )
         for note in filter(None, notes):
@@ -179,13 +179,13 @@ class _Sweeper:
             if not error.holder:  # Else another run got there first, and is followed.
                 raise
 
-    def _read_progress(self) -> Headway | None:
+    def _read_progress(self) -> WorkProgress | None:
         sweep = self._read_status().unfinished
         if sweep is None:
             return None
         total = max(sweep.expected_records, sweep.records) if sweep.expected_records else None
         detail = f"page {sweep.pages:,}, {sweep.records:,}{f' of {total:,}' if total else ''} records"
-        return Headway(sweep.sweep_id, sweep.records, total, detail)
+        return WorkProgress(sweep.sweep_id, sweep.records, total, detail)
 
 
 def _report(status: PartitionStatus, sweep: SweepSummary) -> None:

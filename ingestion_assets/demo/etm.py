@@ -90,9 +90,9 @@ class Etm(Simulator):
     async def _file(self, request: Request) -> Response:
         if request.path_params["uuid"] not in self.jobs:
             return Response(status_code=404)
-        spell = int if self.openapi_spelling else str
+        as_sent = int if self.openapi_spelling else str
         records = [
-            {"id": spell(_make_code(good)), "name": good.name, "brand": good.brand.upper(), "article": good.article}
+            {"id": as_sent(_make_code(good)), "name": good.name, "brand": good.brand.upper(), "article": good.article}
             | {"brand_code": "901", "cli_code": "", "class_code": "501010"}
             for good in self.jobs[request.path_params["uuid"]][1]
         ]

@@ -52,9 +52,9 @@ class Systeme(Simulator):
         return _succeed([{"commercialRef": good.article} | self._list_stocks(good) for good in self._look_up(request)])
 
     def _list_stocks(self, good: Good) -> dict[str, Any]:
-        spell = int if self.numeric_stock else str
+        as_sent = int if self.numeric_stock else str
         stocks = [
-            {"id": spell(code), "warehouse": name, "count": spell(count), "last_update": f"{good.changed_at:%F %T}"}
+            {"id": as_sent(code), "warehouse": name, "count": as_sent(count), "last_update": f"{good.changed_at:%F %T}"}
             for (code, name), count in zip(_WAREHOUSES.items(), good.stock, strict=False)
         ]
         return {"stocks": stocks} if good.price else {}

@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 from ingestion_assets.drafting.draft import Block, Key
 from ingestion_assets.drafting.files import Download
 from ingestion_assets.drafting.headers import name_variable
-from ingestion_assets.drafting.records import draft_records, spell_path
+from ingestion_assets.drafting.records import draft_records, format_path
 from resources.errors import SupplierError
 from resources.formats.documents import Keys, read_document
 from resources.formats.expressions import pick
@@ -60,7 +60,7 @@ def draft_api(name: str, url: str, sample: Download, encoding: str | None) -> Ap
 
     query = parse_qs(parts.query, keep_blank_values=True)
     params: dict[str, Any] = {param: values if values[1:] else values[0] for param, values in query.items()}
-    clues = [_Member(path[-1], spell_path(path), v) for path, v in members if path and not isinstance(v, list)]
+    clues = [_Member(path[-1], format_path(path), v) for path, v in members if path and not isinstance(v, list)]
     clues += [_Member(header.removeprefix("x-"), header, value, True) for header, value in sample.headers.items()]
     cursor = _draft_cursor(clues, params, len(records))
     if cursor.is_choice and parts.path.lower().endswith(".json"):

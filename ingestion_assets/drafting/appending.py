@@ -9,7 +9,7 @@ from textwrap import indent
 
 import yaml
 
-from resources.config.document import Document
+from resources.config.document import ConfigDocument
 from resources.config.loader import load_config
 from resources.errors import ConfigError
 from resources.settings.environment import Environment
@@ -17,7 +17,7 @@ from resources.settings.source import Source, make_identifier
 
 
 def check_name(path: Path, name: str) -> None:
-    config = Document(path).values if path.exists() else {}
+    config = ConfigDocument(path).values if path.exists() else {}
     for other in (config.get("sources") if isinstance(config, dict) else None) or ():
         if make_identifier(str(other)).upper() == make_identifier(name).upper():
             raise ConfigError(f"{path} already has the source `{other}`. Choose another name.")
@@ -37,7 +37,7 @@ def load_draft(environment: Environment, name: str, source: str) -> Source:
 def append_source(path: Path, source: str) -> None:
     """`source` is the YAML of one name and its block. The file is replaced whole, or not at all."""
     path = path.resolve()
-    before = Document(path).values if path.exists() else {}
+    before = ConfigDocument(path).values if path.exists() else {}
     draft = path.with_name(f".{path.name}.draft")
     try:
         text = path.read_bytes().decode() if path.exists() else ""
@@ -79,7 +79,7 @@ def _insert(text: str, source: str) -> str:
 
 def _has_gained_only(before: object, draft: Path, name: str) -> bool:
     try:
-        after = Document(draft).values
+        after = ConfigDocument(draft).values
     except ConfigError:
         return False
     if not (isinstance(before, dict) and after["sources"] and after["sources"].pop(name, None)):

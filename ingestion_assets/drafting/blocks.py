@@ -2,7 +2,7 @@
 
 import re
 
-from ingestion_assets.drafting.columns import Roles, Sample
+from ingestion_assets.drafting.columns import ColumnSample, Roles
 from ingestion_assets.drafting.draft import Block, Key
 from ingestion_assets.drafting.terms import add_price_terms
 
@@ -53,7 +53,7 @@ def _start_fields(roles: Roles) -> Block:
     return Block([Key("sku", key if len(key) > 1 else key[0], roles.sku_remark)])
 
 
-def _name_each(samples: list[Sample]) -> dict[str, object]:
+def _name_each(samples: list[ColumnSample]) -> dict[str, object]:
     names = [re.sub(r"\W+", "_", sample.title.lower()).strip("_") for sample in samples]
     return {
         name

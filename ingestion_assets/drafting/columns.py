@@ -15,7 +15,7 @@ _DECIMAL_COMMA = re.compile(r"[\d\s.]+,(\d\d?|\d{4,})")
 _DECIMAL_POINT = re.compile(r"[\d\s,]+\.(\d\d?|\d{4,})")
 
 
-class Sample(NamedTuple):
+class ColumnSample(NamedTuple):
     """A table's column, or a key of some records."""
 
     title: str
@@ -35,13 +35,13 @@ class Sample(NamedTuple):
 
 
 class Roles(NamedTuple):
-    sku: list[Sample]
+    sku: list[ColumnSample]
     sku_remark: str
-    others: dict[str, Sample]
+    others: dict[str, ColumnSample]
     """The fields that have one column."""
-    prices: list[Sample]
-    quantities: list[Sample]
-    overlapping: list[Sample]
+    prices: list[ColumnSample]
+    quantities: list[ColumnSample]
+    overlapping: list[ColumnSample]
     """Quantities that would count some stock a second time, such as the total of the warehouses."""
 
     def find_decimal_separator(self) -> str | None:
@@ -53,10 +53,10 @@ class Roles(NamedTuple):
         return shown[0] if len(shown) == 1 else None
 
 
-def assign_roles(samples: list[Sample]) -> Roles:
+def assign_roles(samples: list[ColumnSample]) -> Roles:
     """`sku` is empty if nothing can be the key."""
 
-    def find(field: str) -> list[Sample]:
+    def find(field: str) -> list[ColumnSample]:
         ranked = [(rank, s) for s in samples if (rank := rank_title(s.title, field)) is not None and any(s.cells)]
         return [sample for _, sample in sorted(ranked, key=lambda pair: pair[0])]
 
@@ -82,7 +82,9 @@ def assign_roles(samples: list[Sample]) -> Roles:
     return Roles(sku, remark, others, prices, warehouses, totals)
 
 
-def _choose_key(candidates: list[Sample], others: dict[str, Sample], samples: list[Sample]) -> tuple[list[Sample], str]:
+def _choose_key(
+    candidates: list[ColumnSample], others: dict[str, ColumnSample], samples: list[ColumnSample]
+) -> tuple[list[ColumnSample], str]:
     if candidates:
         most = max(map(_count_keys, candidates))
         key = next(sample for sample in candidates if _count_keys(sample) >= 0.98 * most)
@@ -99,10 +101,10 @@ def _choose_key(candidates: list[Sample], others: dict[str, Sample], samples: li
     return [name], "there is no article, so a product that is renamed becomes another"
 
 
-def _count_keys(key: Sample) -> int:
+def _count_keys(key: ColumnSample) -> int:
     return len(set(filter(None, key.cells)))
 
 
-def _count_shared_keys(key: Sample, brand: Sample) -> int:
+def _count_shared_keys(key: ColumnSample, brand: ColumnSample) -> int:
     brands_by_key = Counter(cell for cell, _ in set(zip(key.cells, brand.cells, strict=True)) if cell)
     return sum(brands > 1 for brands in brands_by_key.values())

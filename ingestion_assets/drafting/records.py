@@ -9,7 +9,7 @@ from itertools import islice
 from typing import IO, Any
 
 from ingestion_assets.drafting.blocks import add_catalog, add_commerce
-from ingestion_assets.drafting.columns import Sample, assign_roles
+from ingestion_assets.drafting.columns import ColumnSample, assign_roles
 from ingestion_assets.drafting.draft import Block, Key
 from resources.errors import ConfigError
 from resources.formats import xml
@@ -50,28 +50,28 @@ def draft_records(source: Block, name: str, lists: dict[Keys, list[Any]]) -> Non
     judged = [(assign_roles(_sample_keys(records)), path) for path, records in lists.items()]
     keyed = [(roles, path) for roles, path in judged if roles.sku]
     if not keyed:
-        found = shorten(", ".join(map(spell_path, lists))) or "none"
+        found = shorten(", ".join(map(format_path, lists))) or "none"
         raise ConfigError(
             f"{name} has no list whose keys have the usual names. Its lists: {found}. "
             "Declare the source by hand, with `records` and `fields`."
         )
     roles, path = max(keyed, key=lambda pair: (bool(pair[0].prices), len(pair[0].others), len(lists[pair[1]])))
     roles = roles._replace(sku=roles.sku[-1:])  # Only a table can join several.
-    records = Key("records", spell_path(path))
+    records = Key("records", format_path(path))
     add_catalog(source, roles, records)
     add_commerce(source, roles, [], records, has_warehouses=False)
 
 
-def _sample_keys(records: list[Any]) -> list[Sample]:
+def _sample_keys(records: list[Any]) -> list[ColumnSample]:
     cells: dict[str, list[str]] = defaultdict(lambda: [""] * len(records))
     for number, record in enumerate(records):
         for key, value in record.items() if isinstance(record, dict) else ():
             if not isinstance(value, dict | list | bool | None) and "${" not in key:
                 cells[key][number] = str(value).strip()
-    return [Sample(key, spell_path([key]), values) for key, values in cells.items()]
+    return [ColumnSample(key, format_path([key]), values) for key, values in cells.items()]
 
 
-def spell_path(keys: Iterable[str]) -> str:
+def format_path(keys: Iterable[str]) -> str:
     return ".".join(key if _PLAIN_KEY.fullmatch(key) else json.dumps(key, ensure_ascii=False) for key in keys) or "@"
 
 

@@ -5,10 +5,10 @@ from itertools import islice
 from typing import IO
 
 from ingestion_assets.drafting.blocks import add_catalog, add_commerce
-from ingestion_assets.drafting.columns import Sample, assign_roles
+from ingestion_assets.drafting.columns import ColumnSample, assign_roles
 from ingestion_assets.drafting.draft import Block, Key
 from resources.errors import ConfigError
-from resources.formats.tables.cells import Row, Sheet, spell, spell_column
+from resources.formats.tables.cells import Row, Sheet, format_cell, format_column
 from resources.formats.tables.delimited import TextOptions
 from resources.formats.tables.reader import open_table
 from resources.redaction import shorten
@@ -38,10 +38,10 @@ def draft_table(source: Block, name: str, file: IO[bytes], encoding: str | None)
     if len(fitting) > 1:
         source.add("sheet", sheet.name)
         source.offer("sheet", fitting, "in place of the line above: all these have the columns")
-    notes = [" ".join(map(spell, row)) for row in start[: header.last_row - 1]]
+    notes = [" ".join(map(format_cell, row)) for row in start[: header.last_row - 1]]
     if roles.prices:  # The cell below its title may go on with it. The rest of that row may be a product's.
         index = samples.index(roles.prices[0])
-        notes += [spell(cell) for row in start[header.last_row :][:1] for cell in row[index : index + 1]]
+        notes += [format_cell(cell) for row in start[header.last_row :][:1] for cell in row[index : index + 1]]
     unmapped = [sample.title for sample in (*roles.prices[1:], *roles.overlapping) if isinstance(sample.reference, str)]
     ignore = Key("ignore", unmapped, "or a change of these amounts would be a change of the product")
     add_catalog(source, roles, *[ignore] * bool(unmapped))
@@ -61,14 +61,14 @@ def _guess_header(rows: Sequence[Row]) -> Header | None:
     return best
 
 
-def _sample_columns(sheet: Sheet, header: Header) -> list[Sample]:
+def _sample_columns(sheet: Sheet, header: Header) -> list[ColumnSample]:
     """Headings are left out, since they would make a column of articles look like one of names."""
     width = len(header.titles)
     rows = islice(sheet.read_rows(), header.last_row, header.last_row + min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
-    spelt = [[spell(cell).strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
+    spelt = [[format_cell(cell).strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
     products = [row for row in spelt if sum(map(bool, row)) > 1]
     return [
-        Sample(title, _refer(header, index), [row[index] for row in products])
+        ColumnSample(title, _refer(header, index), [row[index] for row in products])
         for index, title in enumerate(header.titles)
     ]
 
@@ -77,12 +77,16 @@ def _refer(header: Header, index: int) -> str | dict[str, str]:
     """By its title, unless it has none of its own, or the config would take part of it for a variable."""
     title = header.titles[index]
     is_unique = sum(simplify(title) in spellings for spellings in header.spellings) == 1
-    return title if is_unique and title.isprintable() and "${" not in title else {"column": spell_column(index)}
+    return title if is_unique and title.isprintable() and "${" not in title else {"column": format_column(index)}
 
 
 def _draft_unknown(source: Block, name: str, rows: Sequence[Row]) -> None:
     widest = max(rows, key=lambda row: sum(cell != "" for cell in row), default=())
-    if not (cells := [f"{spell_column(i)}: {shorten(spell(cell), 30)}" for i, cell in enumerate(widest) if cell != ""]):
+    if not (
+        cells := [
+            f"{format_column(i)}: {shorten(format_cell(cell), 30)}" for i, cell in enumerate(widest) if cell != ""
+        ]
+    ):
         raise ConfigError(f"{name} is empty. Check that it is the file that you meant.")
     catalog, commerce = Block(), Block()
     catalog.add("fields", {"sku": {"column": "A"}, "name": {"column": "B"}})

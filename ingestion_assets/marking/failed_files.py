@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Engine
 
 from ingestion_assets.runs.failures import Failure, clear_failures, note_failure, read_failures
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from resources.redaction import printable
 from resources.registry.settings import Marking
 
@@ -42,4 +42,4 @@ def dismiss_failed_files(engine: Engine) -> str:
     failed = select_failed_files(read_failures(engine))
     for failure in failed.values():
         clear_failures(engine, failure.subject)
-    return f"Dismissed {spell_count(len(failed), 'failed file')}."
+    return f"Dismissed {format_count(len(failed), 'failed file')}."

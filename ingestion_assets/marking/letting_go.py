@@ -14,8 +14,8 @@ from ingestion_assets.marking.checking.watching import recount_warnings
 from ingestion_assets.marking.importing.adding import look_up_codes
 from ingestion_assets.marking.importing.chunks import read_chunks
 from ingestion_assets.marking.importing.imports import Import, find_import, get_import
-from ingestion_assets.runs.words import spell_count
-from resources.database.arrays import spell_array
+from ingestion_assets.runs.words import format_count
+from resources.database.arrays import to_integer_array
 from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.registry.settings import CodeRules, MarkingSettings
@@ -25,7 +25,7 @@ _CODES_AT_ONCE = 20_000
 _BATCHES_AT_ONCE = 20
 
 
-class Undoing(NamedTuple):
+class UndoPlan(NamedTuple):
     subject: Import
     codes: int
     states: int
@@ -33,7 +33,7 @@ class Undoing(NamedTuple):
 
     def describe(self, verb: str) -> str:
         return (
-            f"Undoing {self.subject} {verb} {spell_count(self.codes, 'code')} and {spell_count(self.states, 'row')} "
+            f"Undoing {self.subject} {verb} {format_count(self.codes, 'code')} and {format_count(self.states, 'row')} "
             f"of history. Codes that stay, because another import has them: {self.shared_codes:,}."
         )
 
@@ -42,7 +42,7 @@ def untrack_import(engine: Engine, import_id: int) -> str:
     with engine.connect() as connection:
         subject = get_import(connection, import_id)
         untracked = _untrack(engine, _stream(connection, "list_code_ids", import_id=import_id, with_listed=True))
-    return f"Untracked {spell_count(untracked, 'code')} of {subject}. History stays, and a new import resumes them."
+    return f"Untracked {format_count(untracked, 'code')} of {subject}. History stays, and a new import resumes them."
 
 
 def untrack_file(
@@ -66,7 +66,7 @@ def untrack_file(
     if not counts["listed"]:
         raise ConfigError(f"No line of {path} is a code, so nothing was untracked. Check the file.")
     return (
-        f"Untracked {spell_count(untracked, 'code')}. History stays, and a new import resumes them. "
+        f"Untracked {format_count(untracked, 'code')}. History stays, and a new import resumes them. "
         f"Codes of the file that were never imported: {counts['unknown']:,}. "
         f"Lines that are no code: {counts['refused']:,}."
     )
@@ -88,17 +88,17 @@ def untrack_long_gone(engine: Engine, settings: MarkingSettings, checked_since: 
     return _untrack(engine, (find_codes(batch_ids[start : start + _BATCHES_AT_ONCE]) for start in starts))
 
 
-def plan_undo(engine: Engine, import_id: int) -> Undoing:
+def plan_undo(engine: Engine, import_id: int) -> UndoPlan:
     """What `undo_import` would remove now."""
     with engine.connect() as connection:
         subject, codes, states = get_import(connection, import_id), 0, 0
         for code_ids in _stream(connection, "list_sole_codes", import_id=import_id):
             codes += len(code_ids)
-            states += connection.scalar(query("imports/count_states"), {"code_ids": spell_array(code_ids)})
-        return Undoing(subject, codes, states, _count_codes(connection, import_id) - codes)
+            states += connection.scalar(query("imports/count_states"), {"code_ids": to_integer_array(code_ids)})
+        return UndoPlan(subject, codes, states, _count_codes(connection, import_id) - codes)
 
 
-def undo_import(engine: Engine, import_id: int) -> Undoing:
+def undo_import(engine: Engine, import_id: int) -> UndoPlan:
     """One transaction, so a kill leaves the import whole. Importers wait for it."""
     with engine.begin() as connection:
         connection.execute(query("imports/lock"))
@@ -106,7 +106,7 @@ def undo_import(engine: Engine, import_id: int) -> Undoing:
         for code_ids in _stream(connection, "list_sole_codes", import_id=import_id):
             deleted = delete_codes(connection, code_ids)
             codes, states = codes + deleted.codes, states + deleted.states
-        undone = Undoing(subject, codes, states, _count_codes(connection, import_id) - codes)
+        undone = UndoPlan(subject, codes, states, _count_codes(connection, import_id) - codes)
         connection.execute(query("imports/delete"), {"import_id": import_id})
     compact_tally(engine)
     recount_warnings(engine)

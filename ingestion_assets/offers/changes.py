@@ -28,7 +28,7 @@ Change = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Feed:
+class ChangeFeed:
     """The feed and the three views, as they were at one moment. The view `change_feed` documents the fields."""
 
     connection: Connection
@@ -78,13 +78,13 @@ class Feed:
 
 
 @contextmanager
-def open_feed(engine: Engine, source: str | None = None) -> Iterator[Feed]:
+def open_feed(engine: Engine, source: str | None = None) -> Iterator[ChangeFeed]:
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         connection.execute(query("database/limit_idling"), {"timeout": "0"})  # Whoever takes the output may be slow.
         if source is not None and not connection.scalar(query("changes/has_source"), {"source": source}):
             raise ConfigError(f"No source called `{shorten(source)}` has been swept. `ingest status` lists them.")
         last_change_id, expired_change_id, is_whole = connection.execute(query("changes/get_reach")).one()
-        yield Feed(connection, last_change_id, expired_change_id, is_whole, source)
+        yield ChangeFeed(connection, last_change_id, expired_change_id, is_whole, source)
 
 
 @dataclass

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from ingestion_assets.offers.matching.listings import Rules
+from ingestion_assets.offers.matching.listings import MatchRules
 from ingestion_assets.offers.matching.store import SECONDS_TO_WAIT_FOR_A_FROZEN_RUN, match_meanwhile, update_matches
 from resources.config.loaded import Config
 from resources.config.loader import reload_config
@@ -18,7 +18,7 @@ from resources.database.queries import query
 def refresh_offers(engine: Engine, config: Config) -> None:
     """It costs a few queries if nothing has changed."""
     save_terms(engine, config)
-    update_matches(engine, Rules.from_config(config.offers))
+    update_matches(engine, MatchRules.from_config(config.offers))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections import Counter
 
 from sqlalchemy import Connection, Engine
 
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from ingestion_assets.sweeps.repairs import end_hold
 from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES
@@ -30,7 +30,7 @@ def rename_source(engine: Engine, old: str, new: str) -> None:
         # A daemon that has seen the new name in the config has made empty partitions for it.
         if any((counts := _count(connection, new)).values()):
             raise ConfigError(
-                f"{new} already has {spell_counts(counts)}. Nothing was changed. "
+                f"{new} already has {format_counts(counts)}. Nothing was changed. "
                 f"Choose another name, or first run: ingest sources remove {new} --purge"
             )
         _purge(connection, new)
@@ -70,8 +70,8 @@ def purge_source(engine: Engine, name: str) -> None:
         _purge(connection, name)
 
 
-def spell_counts(counts: dict[str, int]) -> str:
-    *others, last = [spell_count(count, noun) for noun, count in counts.items() if count] or ["no rows"]
+def format_counts(counts: dict[str, int]) -> str:
+    *others, last = [format_count(count, noun) for noun, count in counts.items() if count] or ["no rows"]
     return f"{', '.join(others)} and {last}" if others else last
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from itertools import islice, pairwise
 
-from ingestion_assets.runs.words import spell_duration
+from ingestion_assets.runs.words import format_duration
 from resources.settings.cron import list_ticks
 
 
@@ -29,7 +29,7 @@ class Lateness:
         return self.due_at + timedelta(seconds=self.threshold_seconds)
 
     def __str__(self) -> str:
-        return f"{spell_duration(self.seconds)} late (the threshold is {spell_duration(self.threshold_seconds)})"
+        return f"{format_duration(self.seconds)} late (the threshold is {format_duration(self.threshold_seconds)})"
 
 
 def find_due_time(cron: str, timezone: tzinfo, watched_since: datetime, completed_at: datetime | None) -> datetime:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.words import spell_time
+from ingestion_assets.runs.words import format_time
 from resources.database.queries import query
 from resources.errors import PausedError
 from resources.redaction import printable
@@ -24,7 +24,7 @@ class Pause:
     @property
     def cause(self) -> str:
         why = f"The reason: {self.reason.rstrip('.')}." if self.reason else "No reason was given."
-        return f"Paused by {self.paused_by or 'an operator'} since {spell_time(self.since)}. {why}"
+        return f"Paused by {self.paused_by or 'an operator'} since {format_time(self.since)}. {why}"
 
     @property
     def remedy(self) -> str:

@@ -4,26 +4,26 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 
-def spell_count(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
     """For a noun whose plural ends in a plain s."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def spell_some(items: Sequence[str], separator: str = "; ", limit: int = 4) -> str:
+def format_first_few(items: Sequence[str], separator: str = "; ", limit: int = 4) -> str:
     """The first few, and how many more there are."""
     return separator.join([*items[:limit], f"{len(items) - limit:,} more"] if len(items) > limit else items)
 
 
-def spell_duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length:
             return f"{seconds // length:.0f} {unit}"
     return f"{max(seconds, 0):.0f} s"
 
 
-def spell_age(moment: datetime) -> str:
-    return f"{spell_duration((datetime.now(UTC) - moment).total_seconds())} ago"
+def format_age(moment: datetime) -> str:
+    return f"{format_duration((datetime.now(UTC) - moment).total_seconds())} ago"
 
 
-def spell_time(moment: datetime) -> str:
+def format_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

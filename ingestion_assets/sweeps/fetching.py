@@ -43,7 +43,7 @@ class Fetcher:
                 raise
             return self.replace_result(boundary, end)
         following = self._advance(boundary, result)
-        if not result.asides:  # Later pages may need them, so none is asked for until they are committed.
+        if not result.memory_entries:  # Later pages may need them, so none is asked for until they are committed.
             self._look_ahead(following, self._concurrency - 1)
         return FetchedPage(boundary, result, following)
 
@@ -91,7 +91,7 @@ class Fetcher:
                 return
             yield boundary
             result = self._find_result(boundary)
-            if result and result.asides:
+            if result and result.memory_entries:
                 return
             following = strategy.advance(boundary, result.marker) if result else None
             # After a prediction, what the skipped replies add is unknown, and the next listing may depend on that.

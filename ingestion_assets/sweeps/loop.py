@@ -19,12 +19,12 @@ from ingestion_assets.sweeps.status import AWAITING_CATALOG
 from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.files import is_refused, may_be_cut, note_file
 from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep
-from ingestion_assets.sweeps.storage.publisher import Outcome, Publisher
+from ingestion_assets.sweeps.storage.publisher import Publisher, SweepOutcome
 from ingestion_assets.sweeps.storage.record_cache import cut_into_chunks
 from ingestion_assets.sweeps.storage.stage import Landing, Stage
 from resources.connectors import open_connector
 from resources.cursors.boundary import PageBoundary
-from resources.cursors.expiry import Age, explain_expiry
+from resources.cursors.expiry import CursorAge, explain_expiry
 from resources.cursors.findings import Certainty
 from resources.cursors.store import Cursor, CursorStore, PartitionLock
 from resources.errors import (
@@ -66,12 +66,12 @@ class RunOptions:
     log: logging.Logger = _LOG
 
 
-class Rehearsal(NamedTuple):
+class DryRun(NamedTuple):
     """What a dry run found for one partition."""
 
     partition: Partition
     sweep: Sweep
-    outcome: Outcome
+    outcome: SweepOutcome
 
 
 def run_sweep(source: Source, partition: Partition, engine: Engine, cursors: CursorStore, options: RunOptions) -> Sweep:
@@ -83,11 +83,11 @@ def run_sweep(source: Source, partition: Partition, engine: Engine, cursors: Cur
         return run.sweep()
 
 
-def rehearse_sweep(source: Source, partition: Partition, engine: Engine, options: RunOptions) -> list[Rehearsal]:
+def dry_run_sweep(source: Source, partition: Partition, engine: Engine, options: RunOptions) -> list[DryRun]:
     """Land and audit a sweep from its first page, in one transaction that is never committed."""
     with _open_run(source, partition, engine, CursorStore(engine), options, DryRunMemory(engine, partition)) as run:
         run.sweep()
-        return run.rehearsals
+        return run.dry_runs
 
 
 @contextmanager
@@ -122,7 +122,7 @@ class _SweepRun:
 
     _stages: list[Stage]
     _boundary: PageBoundary
-    _cursor_age: Age
+    _cursor_age: CursorAge
 
     def __init__(
         self,
@@ -146,7 +146,7 @@ class _SweepRun:
         self._publisher: Publisher | None = None
         self._is_refused = False
         self._page = 1
-        self.rehearsals: list[Rehearsal] = []
+        self.dry_runs: list[DryRun] = []
 
     @property
     def _sweep(self) -> Sweep:
@@ -227,8 +227,8 @@ class _SweepRun:
                 for stage in self._stages:
                     self._cursors.save(stage.lock, Cursor(stage.sweep.sweep_id, page.following))
         if self._dry_run_memory:
-            self._dry_run_memory.set_aside(page.boundary.listing, page.result.asides)
-        self._boundary, self._cursor_age = page.following, Age.THIS_RUN
+            self._dry_run_memory.remember(page.boundary.listing, page.result.memory_entries)
+        self._boundary, self._cursor_age = page.following, CursorAge.THIS_RUN
         self._page += 1
         self._warn(finding.text for finding in page.result.marker.findings)
 
@@ -254,7 +254,7 @@ class _SweepRun:
         if file := files[self._asked]:
             self._options.log.info(REFUSED if self._is_refused else self._make_safe(file.describe()))
 
-    def _close(self, kind: _Kind, stage: Stage, outcome: Outcome, ends_line: bool | None) -> None:
+    def _close(self, kind: _Kind, stage: Stage, outcome: SweepOutcome, ends_line: bool | None) -> None:
         sweep, evidence = stage.sweep, stage.evidence.rewrite(self._make_safe)
         # What was missed will not be listed as a change again, so the next sweep must be a full one.
         may_go_on = evidence.certainty < Certainty.DOUBTFUL and not (sweep.skipped_parents or outcome.has_dropped)
@@ -270,7 +270,7 @@ class _SweepRun:
             message=REFUSED if self._is_refused else None,
         )
         stage.sweep = kind.ledger.get(sweep.sweep_id)
-        self.rehearsals.append(Rehearsal(kind.lock.partition, stage.sweep, outcome))
+        self.dry_runs.append(DryRun(kind.lock.partition, stage.sweep, outcome))
         if evidence.certainty >= Certainty.DOUBTFUL or sweep.total_change:
             self._warn(filter(None, [evidence.reason]))
 
@@ -366,7 +366,7 @@ class _SweepRun:
         ]
         self._publisher = Publisher(self._engine, self._stages)
         pages = max(stage.sweep.pages for stage in self._stages)
-        self._boundary, self._cursor_age, self._page = boundary, Age.of(boundary, pages), pages + 1
+        self._boundary, self._cursor_age, self._page = boundary, CursorAge.of(boundary, pages), pages + 1
 
     def _stop_to_wait(self, reason: str, not_before: datetime | None) -> None:
         if self._lock.is_dry_run and not_before:  # Nothing would resume it.

@@ -18,7 +18,7 @@ from resources.digests import compute_digest, compute_digests
 from resources.errors import BadRecordError
 from resources.redaction import Secrets, printable
 from resources.sources.connector import Connector, MappedConnector
-from resources.sources.lines import Lines
+from resources.sources.lines import RecordBatch
 from resources.sources.rows import Price, Product, Row
 from resources.sources.values import UNSTORABLE, BadValueError, parse_identifier
 
@@ -57,7 +57,7 @@ class Rows(NamedTuple):
     fingerprints: Numbers
 
 
-class Reading(NamedTuple):
+class ParsedRecords(NamedTuple):
     """What came of some records. The first two have an item for each."""
 
     skus: list[str | None]
@@ -70,7 +70,9 @@ class _NeedsCareError(Exception):
     """A row may have to be cleaned or refused. Its JSON shows that, so few rows need a walk in Python."""
 
 
-def read_records(connector: Connector, records: Sequence[Any], listing: str, *, adds_lots: bool = False) -> Reading:
+def read_records(
+    connector: Connector, records: Sequence[Any], listing: str, *, adds_lots: bool = False
+) -> ParsedRecords:
     """With `adds_lots`, each record holds all its SKU's lots, which are added up."""
 
     def read_sku(record: Any) -> str:
@@ -78,11 +80,11 @@ def read_records(connector: Connector, records: Sequence[Any], listing: str, *, 
             raise BadRecordError("The record is not a JSON object.")
         return parse_identifier(connector.read_sku(record, listing), "sku")
 
-    whole = Lines.of([""] * len(records), records)
+    whole = RecordBatch.of([""] * len(records), records)
     skus = whole.apply(read_sku, records)
     keyed = [place for place in range(len(records)) if place not in whole.errors]
     readable = [records[place] for place in keyed]
-    lines = Lines([skus[place] for place in keyed], readable, readable, keyed, whole.rows, whole.errors)
+    lines = RecordBatch([skus[place] for place in keyed], readable, readable, keyed, whole.rows, whole.errors)
     if keyed and isinstance(connector, MappedConnector):
         connector.parse_lines(lines, listing)
     elif keyed:
@@ -98,7 +100,7 @@ def read_records(connector: Connector, records: Sequence[Any], listing: str, *, 
     secrets = connector.credential.secrets
     errors = sorted(whole.errors.items())
     bad = {place: _describe_bad_record(records[place], skus[place], error, secrets) for place, error in errors}
-    return Reading(skus, rows, by_entity, bad)
+    return ParsedRecords(skus, rows, by_entity, bad)
 
 
 def sort_rows(rows_by_record: Sequence[Sequence[Row]], *, is_clean: bool = True) -> list[Rows]:

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from ingestion_assets.sweeps.messages import make_safe
 from ingestion_assets.sweeps.records import read_records, sort_rows
 from ingestion_assets.sweeps.storage.audit import Audit
@@ -20,7 +20,7 @@ from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, STOCK, Entity
 from ingestion_assets.sweeps.storage.ledger import Ledger, add_counts
 from ingestion_assets.sweeps.storage.quarantine import Quarantine, name_row
-from ingestion_assets.sweeps.storage.stage import Seen, land_rows
+from ingestion_assets.sweeps.storage.stage import SeenRows, land_rows
 from ingestion_assets.sweeps.summary import Hold
 from resources.connectors import open_connector
 from resources.cursors.store import CursorStore, PartitionLock
@@ -167,7 +167,7 @@ def end_hold(lock: PartitionLock, verdict: str | None) -> None:
 
 
 def _count_changes(holds: list[tuple[PartitionLock, Hold]]) -> str:
-    return spell_count(sum(hold.rows for _, hold in holds), "held change")
+    return format_count(sum(hold.rows for _, hold in holds), "held change")
 
 
 def replay_quarantine(source: Source, partition: Partition, engine: Engine, holder: str) -> str:
@@ -239,7 +239,7 @@ class _Replay:
     def publish(self, ledger: Ledger) -> str:
         """It is audited like a sweep. Returns a sentence on what is held, if anything is."""
         lock, batch = self._lock, self._batch
-        batch.take_landed(lock, 0, None, Seen())
+        batch.take_landed(lock, 0, None, SeenRows())
         for entity, ids in self._withdrawn.items():
             batch.withdraw(lock, entity, ids, "withdrawn")
         audit = Audit(batch, lock, self._connector.source, None)

@@ -47,16 +47,16 @@ class EarlierPages:
         for saved in connection.execute(query("stage/list_pages"), values):
             self._add(PageDigests(*saved))
 
-    def add(self, page: FetchedPage, digests: PageDigests, repeated_asides: int) -> tuple[int, int]:
+    def add(self, page: FetchedPage, digests: PageDigests, repeated_entries: int) -> tuple[int, int]:
         """Raises if the page shows a loop. As a listing ends, returns how many of its records an earlier page had:
         with the same values, and with any."""
-        self._check(page, digests, repeated_asides)
+        self._check(page, digests, repeated_entries)
         self._add(digests._replace(record_keys=None, record_contents=None) if page.boundary.is_feed else digests)
         if not page.ends_listing:
-            return repeated_asides, repeated_asides
+            return repeated_entries, repeated_entries
         repeated, relisted = _count_repeats(self._contents), _count_repeats(self._keys)
         self._keys, self._contents = [], []
-        return repeated + repeated_asides, relisted + repeated_asides
+        return repeated + repeated_entries, relisted + repeated_entries
 
     def _add(self, digests: PageDigests) -> None:
         self._count += 1

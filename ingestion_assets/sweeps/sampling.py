@@ -42,12 +42,12 @@ def take_samples(connector: Connector, memory: SampleMemory, wait: Wait) -> Iter
         if not isinstance(strategy, StagedStrategy):
             return
         stage, _ = strategy.locate(boundary.listing)
-        memory.set_aside(boundary.listing, result.asides)
+        memory.remember(boundary.listing, result.memory_entries)
         for _ in range(_LOOKUP_PAGES_READ if stage.role is Role.LOOKUP else 0):
             if following.listing != boundary.listing:
                 break
             result = _fetch(connector, following, wait)
-            memory.set_aside(boundary.listing, result.asides)
+            memory.remember(boundary.listing, result.memory_entries)
             following = strategy.advance(following, result.marker)
         boundary = following if _has_left_stage(strategy, boundary, following) else strategy.leave_stage(following)
 

@@ -9,7 +9,7 @@ from sqlalchemy import Engine, Row
 
 from ingestion_assets.runs.lateness import Lateness, find_due_time
 from ingestion_assets.runs.pauses import Pause, read_pauses
-from ingestion_assets.runs.words import spell_age
+from ingestion_assets.runs.words import format_age
 from ingestion_assets.sweeps.summary import Hold, SweepSummary
 from resources.config.loaded import Config
 from resources.cursors.store import register_partition
@@ -83,7 +83,7 @@ class PartitionStatus:
     def describe_age(self) -> str:
         if self.completed_at is None:
             return "No sweep has ever completed."
-        return f"Its last complete sweep ended {spell_age(self.completed_at)}."
+        return f"Its last complete sweep ended {format_age(self.completed_at)}."
 
 
 def read_statuses(engine: Engine, config: Config) -> dict[Partition, PartitionStatus]:

@@ -5,12 +5,12 @@ from datetime import datetime
 
 import msgspec
 
-from ingestion_assets.runs.words import spell_count, spell_duration
+from ingestion_assets.runs.words import format_count, format_duration
 
 ENTITY_NAMES = {"product": "products", "price": "prices", "stock": "stock"}
 
 
-class Finding(msgspec.Struct, frozen=True):
+class AuditFinding(msgspec.Struct, frozen=True):
     """One rule's held changes. It is stored."""
 
     sort: str
@@ -46,7 +46,7 @@ class Hold(msgspec.Struct, frozen=True):
     number: int
     alert_number: int
     rows: int
-    findings: list[Finding]
+    findings: list[AuditFinding]
 
 
 @dataclass(frozen=True)
@@ -102,21 +102,21 @@ class SweepSummary:
         }
 
     def describe_progress(self) -> str:
-        records = spell_count(self.records, "record")
+        records = format_count(self.records, "record")
         if self.expected_records:
-            records = f"{self.records:,} of about {spell_count(max(self.expected_records, self.records), 'record')}"
-        parts = [f"Saved: {spell_count(self.pages, 'page')}, {records}"]
+            records = f"{self.records:,} of about {format_count(max(self.expected_records, self.records), 'record')}"
+        parts = [f"Saved: {format_count(self.pages, 'page')}, {records}"]
         if rate := self.records_per_second:
             parts.append(f"{rate:,.0f} a second" if rate > 10 else f"{rate:.2g} a second")
         if self.eta_seconds:
-            parts.append(f"ETA {spell_duration(self.eta_seconds)}")
+            parts.append(f"ETA {format_duration(self.eta_seconds)}")
         if self.resumes:
             parts.append(f"resumes so far: {self.resumes:,}")
         return f"{'; '.join(parts)}. {self.waiting_for or ''}".strip()
 
     def describe_stop(self) -> str:
         """For a sweep that a person has terminated."""
-        kept = f"What it saved is kept: {spell_count(self.pages, 'page')}." if self.pages else "It had saved no page."
+        kept = f"What it saved is kept: {format_count(self.pages, 'page')}." if self.pages else "It had saved no page."
         return f"{kept} It goes on from page {self.pages + 1:,} at its schedule's next tick, or when it is launched."
 
     def describe_result(self) -> str:
@@ -133,7 +133,7 @@ class SweepSummary:
         outcome = "ended with records missing" if self.shortfall else "is complete"
         held = f", {self.held:,} held" if self.held else ""
         resumed = f", resumed from page {self.resumed_from:,}" if self.resumed_from else ""
-        skipped = f"; {spell_count(self.skipped_parents, 'parent')} gone and skipped" if self.skipped_parents else ""
+        skipped = f"; {format_count(self.skipped_parents, 'parent')} gone and skipped" if self.skipped_parents else ""
         changes = "{added:,} added, {changed:,} changed, {retired:,} retired"
         by_entity = self.counts_by_entity
         rows = f"{changes.format(**vars(self))},"
@@ -141,12 +141,12 @@ class SweepSummary:
             rows = " ".join(f"{name}: {changes.format(**counts)};" for name, counts in by_entity.items())
         return (
             f"{outcome} ({'full' if self.is_full else 'changes only'}{resumed}): "
-            f"{spell_count(self.pages, 'page')}, {spell_count(self.records, 'record')}; "
-            f"{rows} {self.quarantined:,} quarantined, {spell_count(self.duplicates, 'duplicate')}{held}{skipped}."
+            f"{format_count(self.pages, 'page')}, {format_count(self.records, 'record')}; "
+            f"{rows} {self.quarantined:,} quarantined, {format_count(self.duplicates, 'duplicate')}{held}{skipped}."
         )
 
     def describe_missing(self) -> str | None:
         if not self.missing:
             return None
-        rows = spell_count(self.missing, "product" if self.kind == "catalog" else "price or stock row")
+        rows = format_count(self.missing, "product" if self.kind == "catalog" else "price or stock row")
         return f"Absent for the first time: {rows}. What the next full sweep lacks too is retired."

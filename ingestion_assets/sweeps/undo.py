@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.words import spell_count, spell_time
+from ingestion_assets.runs.words import format_count, format_time
 from ingestion_assets.sweeps.repairs import add_twins, end_hold, read_hold
 from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND
@@ -42,13 +42,13 @@ def undo_sweeps(
         ]
         for lock, sweeps in swept:
             _take_earlier_states(batch, lock, sweeps[0])
-            which = f"sweep {sweeps[0].sweep_id}, of {spell_time(sweeps[0].started_at)}"
-            later = f", and {spell_count(len(sweeps) - 1, 'later one')}" if sweeps[1:] else ""
+            which = f"sweep {sweeps[0].sweep_id}, of {format_time(sweeps[0].started_at)}"
+            later = f", and {format_count(len(sweeps) - 1, 'later one')}" if sweeps[1:] else ""
             lines.append(f"{lock.partition}: undoing {which}{later}.")
             lines += [f"  {effect.describe()}." for effect in batch.summarize(lock)] or ["  No present value changes."]
             if hold := read_hold(lock):
                 lines.append(
-                    f"  It also drops {spell_count(hold.rows, 'held change')}, as `ingest reject` alone would."
+                    f"  It also drops {format_count(hold.rows, 'held change')}, as `ingest reject` alone would."
                 )
         if others := sorted({each.credential for each in partitions} - {each.credential for each in chosen}):
             lines.append(f"It leaves the other credentials as they are: {', '.join(others)}.")

@@ -15,7 +15,7 @@ MAX_DEPTH = 20
 MAX_VALUES = 200_000
 
 
-class Document:
+class ConfigDocument:
     """A config file's values, and the line of each. Its errors never quote a value: it may be a secret."""
 
     def __init__(self, path: Path) -> None:

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, ValidationError
 
 from resources.config.celery import CelerySettings
-from resources.config.document import Document
+from resources.config.document import ConfigDocument
 from resources.config.extending import Owners
 from resources.config.loaded import Config
 from resources.config.mistakes import describe_errors, describe_mistake
@@ -74,7 +74,7 @@ class _Variables:
 
 def load_config(environment: Environment) -> Config:
     """Raises one `ConfigError` that lists the mistakes. An unset variable fails only where it is used."""
-    document = Document(environment.config_path)
+    document = ConfigDocument(environment.config_path)
     top, operations = _load_top_level(document, environment)
     sources: dict[str, Source] = {}
     mistakes = []
@@ -114,12 +114,12 @@ def reload_config(last_good: Config) -> Config:
 
 def load_operations(environment: Environment) -> Operations:
     """It survives a mistake in a source, so that someone can be told of that mistake."""
-    return _load_top_level(Document(environment.config_path), environment)[1]
+    return _load_top_level(ConfigDocument(environment.config_path), environment)[1]
 
 
 def load_broker_url(environment: Environment) -> str | None:
     """None if runs stay on this machine."""
-    top, operations = _load_top_level(Document(environment.config_path), environment)
+    top, operations = _load_top_level(ConfigDocument(environment.config_path), environment)
     if variable := operations.unset_variables.get("celery.broker"):
         raise ConfigError(
             f"celery.broker needs the variable {variable}, which is not set. Export it, or add it to .env."
@@ -127,7 +127,7 @@ def load_broker_url(environment: Environment) -> str | None:
     return top.celery.broker if top.celery else None
 
 
-def _load_top_level(document: Document, environment: Environment) -> tuple[TopLevel, Operations]:
+def _load_top_level(document: ConfigDocument, environment: Environment) -> tuple[TopLevel, Operations]:
     variables, values = _Variables(environment), document.values
     if isinstance(values, dict):
         values = values | variables.expand(
@@ -141,7 +141,9 @@ def _load_top_level(document: Document, environment: Environment) -> tuple[TopLe
     return top, Operations(top, ui_url, status_url or environment.variables.get(STATUS_URL_VARIABLE), unset)
 
 
-def _load_marking(document: Document, block: dict[str, Any], timezone: ZoneInfo, environment: Environment) -> Marking:
+def _load_marking(
+    document: ConfigDocument, block: dict[str, Any], timezone: ZoneInfo, environment: Environment
+) -> Marking:
     variables = _Variables(environment)
     settings = _validate(MarkingSettings, document, ("marking",), variables.expand(block), variables)
     return Marking(settings, timezone, document.path, variables.secrets, variables.unset)
@@ -158,7 +160,7 @@ def _share_rates(sources: dict[str, Source]) -> dict[str, Source]:
     }
 
 
-def _check_name(document: Document, name: str, earlier: Mapping[str, Source]) -> None:
+def _check_name(document: ConfigDocument, name: str, earlier: Mapping[str, Source]) -> None:
     if not SOURCE_NAME.fullmatch(name):
         raise ConfigError(describe_mistake(document, ("sources", name), BAD_SOURCE_NAME))
     for other in earlier:
@@ -168,7 +170,7 @@ def _check_name(document: Document, name: str, earlier: Mapping[str, Source]) ->
 
 
 def _load_source(
-    document: Document, name: str, block: dict[str, Any], top: TopLevel, environment: Environment
+    document: ConfigDocument, name: str, block: dict[str, Any], top: TopLevel, environment: Environment
 ) -> Source:
     keys = ("sources", name)
     connector = str(block.get("connector") or "")
@@ -209,7 +211,9 @@ def _read_rate_override(source: str, environment: Environment) -> dict[str, floa
     return {"rate_rps": rate}
 
 
-def _validate(model: type[_Model], document: Document, keys: KeyPath, block: Any, variables: _Variables) -> _Model:
+def _validate(
+    model: type[_Model], document: ConfigDocument, keys: KeyPath, block: Any, variables: _Variables
+) -> _Model:
     try:
         return model.model_validate(block, context=variables.environment)
     except ValidationError as error:

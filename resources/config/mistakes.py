@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from resources.config.document import Document
+from resources.config.document import ConfigDocument
 from resources.redaction import printable
 from resources.settings.common import suggest
 from resources.settings.scalars import KeyPath
@@ -29,14 +29,14 @@ _MISSING_TAGS = {
 }
 
 
-def describe_mistake(document: Document, keys: KeyPath, problem: str, *, last_key: str | None = None) -> str:
+def describe_mistake(document: ConfigDocument, keys: KeyPath, problem: str, *, last_key: str | None = None) -> str:
     line = next(document.lines[keys[:n]] for n in range(len(keys), -1, -1) if keys[:n] in document.lines)
     shown = [*keys[:-1], last_key] if last_key else keys
     name = printable(".".join(map(str, shown))) or "the top level"
     return f"{document.path}, line {line}: {name} {problem}{'' if problem.endswith(('.', '?')) else '.'}"
 
 
-def describe_errors(document: Document, keys: KeyPath, block: Any, error: ValidationError) -> list[str]:
+def describe_errors(document: ConfigDocument, keys: KeyPath, block: Any, error: ValidationError) -> list[str]:
     """One line for each key that is wrong in the block at `keys`."""
     lines: dict[KeyPath, str] = {}
     for details in error.errors():
@@ -57,7 +57,7 @@ def _find_keys(block: Any, details: ErrorDetails) -> list[str | int]:
     return keys
 
 
-def _describe_error(document: Document, keys: KeyPath, details: ErrorDetails) -> str:
+def _describe_error(document: ConfigDocument, keys: KeyPath, details: ErrorDetails) -> str:
     context = details.get("ctx", {})
     tag = context.get("discriminator", "").strip("'")
     match details["type"]:

@@ -20,7 +20,7 @@ def find_newest(values: Iterable[object], timezone: tzinfo, date_format: str | N
     newest: tuple[datetime, str] | None = None
     for value in values:
         with suppress(ValueError, OverflowError, OSError):
-            text = _respell(str(value), date_format) if date_format else value
+            text = _to_iso(str(value), date_format) if date_format else value
             if isinstance(text, str):
                 dated = (parse_date(text, timezone), text)
                 if dated[0].year > 1900:  # 0001-01-01 is how some servers say "never".
@@ -28,7 +28,7 @@ def find_newest(values: Iterable[object], timezone: tzinfo, date_format: str | N
     return newest[1] if newest else None
 
 
-def spell_like(moment: datetime, example: str, timezone: tzinfo) -> str:
+def format_date_like(moment: datetime, example: str, timezone: tzinfo) -> str:
     """Write a time as the supplier wrote `example`, rounded down, since it may compare dates as text."""
     local = moment.astimezone(datetime.fromisoformat(example).tzinfo or timezone)
     parts = _ISO_8601.fullmatch(example)
@@ -38,13 +38,13 @@ def spell_like(moment: datetime, example: str, timezone: tzinfo) -> str:
     return re.sub(r"\d", lambda _: next(digits), parts["clock"]) + parts["zone"]
 
 
-def spell_as(moment: datetime, date_format: str) -> str | int:
+def format_date(moment: datetime, date_format: str) -> str | int:
     if date_format in _UNIX_UNITS:
         return int(moment.timestamp()) * _UNIX_UNITS[date_format]
     return (moment.astimezone(UTC) if _says_utc(date_format) else moment).strftime(date_format)
 
 
-def _respell(text: str, date_format: str) -> str:
+def _to_iso(text: str, date_format: str) -> str:
     """Records may have ISO 8601 dates although the filter takes another format."""
     with suppress(ValueError):
         if date_format in _UNIX_UNITS:

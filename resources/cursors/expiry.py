@@ -6,7 +6,7 @@ from resources.cursors.boundary import PageBoundary
 from resources.errors import CursorLoopError, RequestRefusedError
 
 
-class Age(Enum):
+class CursorAge(Enum):
     """When the position that failed was given to us."""
 
     THIS_RUN = auto()
@@ -15,20 +15,24 @@ class Age(Enum):
     """It is the sweep's first page, which may hold the last sweep's revision."""
 
     @classmethod
-    def of(cls, boundary: PageBoundary, saved_pages: int) -> "Age":
+    def of(cls, boundary: PageBoundary, saved_pages: int) -> "CursorAge":
         """For the boundary that a run starts with."""
         if not saved_pages:
             return cls.EARLIER_SWEEP
         return cls.EARLIER_RUN if boundary.page_number > 1 else cls.THIS_RUN  # A first page has no position to lose.
 
 
-_TOKEN_EXPIRES_WITH = {Age.THIS_RUN: (410,), Age.EARLIER_RUN: (400, 404, 410), Age.EARLIER_SWEEP: (400, 404, 410)}
+_TOKEN_EXPIRES_WITH = {
+    CursorAge.THIS_RUN: (410,),
+    CursorAge.EARLIER_RUN: (400, 404, 410),
+    CursorAge.EARLIER_SWEEP: (400, 404, 410),
+}
 _LIST_SHRANK_WITH = (404, 410)
 
 
-def explain_expiry(boundary: PageBoundary, age: Age, error: RequestRefusedError | CursorLoopError) -> str | None:
+def explain_expiry(boundary: PageBoundary, age: CursorAge, error: RequestRefusedError | CursorLoopError) -> str | None:
     """Why the error is down to the cursor's age, if it is."""
-    list_may_have_moved = boundary.is_numbered and age is Age.EARLIER_RUN
+    list_may_have_moved = boundary.is_numbered and age is CursorAge.EARLIER_RUN
     if isinstance(error, CursorLoopError):
         return f"The saved cursor met a repeat. {error}" if list_may_have_moved else None
     has_token_expired = not boundary.is_numbered and error.status in _TOKEN_EXPIRES_WITH[age]

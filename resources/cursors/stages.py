@@ -15,13 +15,13 @@ _PARENT_MARK = "parent "
 class Role(Enum):
     RECORDS = auto()
     LOOKUP = auto()
-    """Its entries are set aside, and later records refer to them."""
+    """Its entries are remembered, and later records refer to them."""
     PARENTS = auto()
-    """Its entries are set aside, and the next stage is read once for each."""
+    """Its entries are remembered, and the next stage is read once for each."""
     CHILDREN = auto()
 
 
-class Stage(NamedTuple):
+class ListingStep(NamedTuple):
     name: str
     role: Role
     paging: CursorStrategy
@@ -30,12 +30,12 @@ class Stage(NamedTuple):
 class StagedStrategy(CursorStrategy):
     """The parents are in PostgreSQL, so a boundary holds only a parent's number, however many there are."""
 
-    def __init__(self, stages: Sequence[Stage]) -> None:
+    def __init__(self, stages: Sequence[ListingStep]) -> None:
         self.kind = stages[-1].paging.kind
         self._stages = stages
         self._places = {stage.name: place for place, stage in enumerate(stages)}
 
-    def locate(self, listing: str) -> tuple[Stage, int]:
+    def locate(self, listing: str) -> tuple[ListingStep, int]:
         """A listing's stage, and its parent's number, which counts from 1. Raises KeyError if it has no stage."""
         if listing in self._places:
             return self._stages[self._places[listing]], 0
@@ -71,7 +71,7 @@ class StagedStrategy(CursorStrategy):
     def compute_watermark(self, final: PageBoundary, started_at: datetime) -> str | None:
         return self._stages[-1].paging.compute_watermark(final, started_at)
 
-    def _enter_next_child(self, boundary: PageBoundary, stage: Stage, parent: int) -> PageBoundary | None:
+    def _enter_next_child(self, boundary: PageBoundary, stage: ListingStep, parent: int) -> PageBoundary | None:
         if stage.role is not Role.CHILDREN or parent == boundary.extra["parents"]:
             return None
         return self._enter(self._places[stage.name], parent + 1, dict(boundary.extra))

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from resources.cursors.boundary import CursorKind, PageBoundary, PageMarker
-from resources.cursors.dates import parse_date, spell_like
+from resources.cursors.dates import format_date_like, parse_date
 
 # How many empty pages in a row are read past: where the totals say which pages exist, where they only say that
 # records are owed, and in a feed whose revision moves on. Some feeds' revisions never stand still.
@@ -127,7 +127,7 @@ class IsoDateStrategy(CursorStrategy):
         watermark = min(self._parse(newest), started_at) - self._overlap
         if final.high_watermark and watermark <= self._parse(final.high_watermark):
             return final.high_watermark
-        return spell_like(watermark, newest, self._timezone)
+        return format_date_like(watermark, newest, self._timezone)
 
     def _parse(self, text: str) -> datetime:
         return parse_date(text, self._timezone)

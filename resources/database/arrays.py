@@ -18,11 +18,11 @@ _CONTAINER_STARTS = ("[", "{")
 _ESCAPE = re.compile(r"\\(?:\\|[bfnrt]|u....)")
 
 
-def spell_array(numbers: Sequence[int | None]) -> str:
+def to_integer_array(numbers: Sequence[int | None]) -> str:
     return f"{{{_ENCODER.encode(numbers)[1:-1].decode()}}}"
 
 
-def spell_values(values: Sequence[Any]) -> str:
+def to_array(values: Sequence[Any]) -> str:
     """Any values that JSON can hold, an element for each. A list or an object becomes its JSON."""
     if not set(map(type, values)) <= _SCALARS:
         values = list(map(_flatten, values))
@@ -30,9 +30,9 @@ def spell_values(values: Sequence[Any]) -> str:
     return f"{{{_ESCAPE.sub(_unescape, elements) if _BACKSLASH in elements else elements}}}"
 
 
-def spell_documents(values: Sequence[Any]) -> str:
+def to_json_array(values: Sequence[Any]) -> str:
     """For `jsonb[]`: every element is its value's JSON."""
-    return spell_values([None if value is None else _ENCODER.encode(value).decode() for value in values])
+    return to_array([None if value is None else _ENCODER.encode(value).decode() for value in values])
 
 
 def read_array(packed: bytes) -> NDArray[np.int64]:

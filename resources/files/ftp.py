@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from resources.errors import SignInError, SupplierError, SupplierUnavailableError
 from resources.files.location import Location
-from resources.files.servers import Access, Entry, ServerTransport
+from resources.files.servers import Access, RemoteFile, ServerTransport
 from resources.files.transport import CHUNK_BYTES, Write
 
 
@@ -49,14 +49,14 @@ class FtpTransport(ServerTransport):
         self._ftp.retrbinary(f"NLST {folder}", listing.extend)
         return [line.rpartition("/")[2] for line in listing.decode(errors="replace").splitlines()]
 
-    def _describe(self, path: str) -> Entry:
+    def _describe(self, path: str) -> RemoteFile:
         size = modified_at = None
         self._ftp.voidcmd("TYPE I")
         with suppress(ftplib.error_perm, ValueError):
             size = self._ftp.size(path)
         with suppress(ftplib.error_perm, ValueError):
             modified_at = datetime.strptime(self._ftp.voidcmd(f"MDTM {path}")[4:18], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
-        return Entry(path, size, modified_at)
+        return RemoteFile(path, size, modified_at)
 
     def _download(self, path: str, write: Write) -> None:
         self._ftp.retrbinary(f"RETR {path}", write, CHUNK_BYTES)

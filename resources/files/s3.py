@@ -9,7 +9,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from resources.errors import SignInError, SupplierError, SupplierUnavailableError
 from resources.files.location import Location
-from resources.files.servers import Access, Entry, ServerTransport
+from resources.files.servers import Access, RemoteFile, ServerTransport
 from resources.files.transport import CHUNK_BYTES, Write
 
 
@@ -46,9 +46,9 @@ class S3Transport(ServerTransport):
         for page in pages.paginate(Bucket=self._location.host, Prefix=folder[1:], Delimiter="/"):
             yield from filter(None, (item["Key"].rpartition("/")[2] for item in page.get("Contents", [])))
 
-    def _describe(self, path: str) -> Entry:
+    def _describe(self, path: str) -> RemoteFile:
         head = self._client.head_object(Bucket=self._location.host, Key=path[1:])
-        return Entry(path, head["ContentLength"], head.get("LastModified"), head.get("ETag"))
+        return RemoteFile(path, head["ContentLength"], head.get("LastModified"), head.get("ETag"))
 
     def _download(self, path: str, write: Write) -> None:
         for chunk in self._client.get_object(Bucket=self._location.host, Key=path[1:])["Body"].iter_chunks(CHUNK_BYTES):

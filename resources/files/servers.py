@@ -22,7 +22,7 @@ class Access:
     timeout_seconds: float
 
 
-class Entry(NamedTuple):
+class RemoteFile(NamedTuple):
     """Whatever the server does not say is None."""
 
     path: str
@@ -44,7 +44,7 @@ class ServerTransport(Transport):
     def _list_names(self, folder: str) -> Iterable[str]: ...
 
     @abstractmethod
-    def _describe(self, path: str) -> Entry: ...
+    def _describe(self, path: str) -> RemoteFile: ...
 
     @abstractmethod
     def _download(self, path: str, write: Write) -> None: ...
@@ -72,7 +72,7 @@ class ServerTransport(Transport):
                 )
         return Version(name, entry.modified_at, stamp)
 
-    def _find_newest(self) -> Entry:
+    def _find_newest(self) -> RemoteFile:
         folder, _, pattern = self._location.path.rpartition("/")
         if not set(pattern) & set("*?"):
             return self._describe(self._location.path)

@@ -9,7 +9,7 @@ import paramiko
 
 from resources.errors import SignInError, SupplierError, SupplierUnavailableError
 from resources.files.location import Location
-from resources.files.servers import Access, Entry, ServerTransport
+from resources.files.servers import Access, RemoteFile, ServerTransport
 from resources.files.transport import CHUNK_BYTES, Write
 
 
@@ -63,9 +63,9 @@ class SftpTransport(ServerTransport):
     def _list_names(self, folder: str) -> list[str]:
         return list(self._sftp.listdir(folder))
 
-    def _describe(self, path: str) -> Entry:
+    def _describe(self, path: str) -> RemoteFile:
         status = self._sftp.stat(path)
-        return Entry(path, status.st_size, status.st_mtime and datetime.fromtimestamp(status.st_mtime, UTC))
+        return RemoteFile(path, status.st_size, status.st_mtime and datetime.fromtimestamp(status.st_mtime, UTC))
 
     def _download(self, path: str, write: Write) -> None:
         with self._sftp.open(path, "rb") as file:

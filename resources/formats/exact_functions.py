@@ -51,7 +51,7 @@ class ExactFunctions(Functions):
 
     @signature({"types": []})
     def _func_to_string(self, value: Any) -> str:
-        return value if isinstance(value, str) else _spell_json(value)
+        return value if isinstance(value, str) else _to_json(value)
 
     @signature({"types": ["string"]})
     def _func_exact_literal(self, text: str) -> Any:
@@ -68,13 +68,13 @@ def _parse_literal(text: str) -> Any:
     return json.loads(text, parse_float=Decimal)
 
 
-def _spell_json(value: Any) -> str:
+def _to_json(value: Any) -> str:
     if isinstance(value, Decimal):
         return re.sub(r"\.0+$", "", format(value, "f"))  # 10001.0 is 10001, as it is in a SKU.
     if isinstance(value, list):
-        return "[" + ",".join(map(_spell_json, value)) + "]"
+        return "[" + ",".join(map(_to_json, value)) + "]"
     if isinstance(value, dict):
-        return "{" + ",".join(f"{json.dumps(key)}:{_spell_json(item)}" for key, item in value.items()) + "}"
+        return "{" + ",".join(f"{json.dumps(key)}:{_to_json(item)}" for key, item in value.items()) + "}"
     return json.dumps(value, default=str)
 
 

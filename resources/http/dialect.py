@@ -57,10 +57,10 @@ def find_complaint(document: Any) -> str | None:
     if not isinstance(document, dict):
         return None
     members = {key: value for key, value in document.items() if _is_complaint(key.lower().lstrip("@"), value)}
-    return spell_complaint(members) if members else None
+    return format_complaint(members) if members else None
 
 
-def spell_complaint(value: Any) -> str:
+def format_complaint(value: Any) -> str:
     try:
         return value if isinstance(value, str) else msgspec.json.encode(value).decode()
     except UnicodeEncodeError:

@@ -92,7 +92,7 @@ def ignore_case(tag: str) -> BeforeValidator:
     return BeforeValidator(normalize)
 
 
-def _spell_timezone(name: str) -> str:
+def _normalize_timezone(name: str) -> str:
     zones = {zone.lower(): zone for zone in available_timezones()}
     if name.lower() not in zones:
         fix = suggest(name, zones.values())
@@ -107,7 +107,7 @@ class _AnyCase(BeforeValidator):
         return spelt | {"enum": [*spelt["enum"], *map(str.upper, spelt["enum"])]} if "enum" in spelt else spelt
 
 
-TimeZone = Annotated[str, AfterValidator(_spell_timezone)]
+TimeZone = Annotated[str, AfterValidator(_normalize_timezone)]
 AnyCase = _AnyCase(lambda value: value.lower() if isinstance(value, str) else value)
 BaseUrl = Annotated[str, AfterValidator(lambda text: check_url(text).rstrip("/"))]
 JmesPath = Annotated[str, AfterValidator(lambda text: Expression(text).text)]

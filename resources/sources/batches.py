@@ -6,7 +6,7 @@ from typing import Any
 
 from resources.cursors.boundary import PageBoundary, PageMarker
 from resources.errors import SweepError
-from resources.halving import Outcome
+from resources.halving import BatchOutcome
 from resources.sources.connector import Catalog, FetchResult
 
 MAX_UNKNOWN_IN_A_ROW = 500
@@ -27,9 +27,9 @@ def fetch_batch(
         raise SweepError("The catalog has no active product to ask about. Look at the catalog's last sweep.")
     skus = remaining[:size]
     records = ask(skus) if skus else []
-    outcome = Outcome.of(skus, records)
+    outcome = BatchOutcome.of(skus, records)
     unknown = _count_unknown(outcome, boundary.extra.get("unknown_in_a_row", 0))
-    is_asked_again = outcome is Outcome.HALVED
+    is_asked_again = outcome is BatchOutcome.HALVED
     is_last = len(remaining) <= size and not is_asked_again
     following = {"batch_size": outcome.choose_next_size(len(skus)), "unknown_in_a_row": unknown}
     marker = PageMarker(
@@ -43,10 +43,10 @@ def fetch_batch(
     return FetchResult(records or (), marker)
 
 
-def _count_unknown(outcome: Outcome, in_a_row: int) -> int:
-    if outcome is Outcome.ANSWERED:
+def _count_unknown(outcome: BatchOutcome, in_a_row: int) -> int:
+    if outcome is BatchOutcome.ANSWERED:
         return 0
-    if outcome is Outcome.REFUSED_ALONE:
+    if outcome is BatchOutcome.REFUSED_ALONE:
         in_a_row += 1
     if in_a_row > MAX_UNKNOWN_IN_A_ROW:
         raise SweepError(

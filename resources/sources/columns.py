@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from resources.sources.lines import Lines
+from resources.sources.lines import RecordBatch
 from resources.sources.mapping_settings import CommerceMappingSettings
 from resources.sources.rows import Price, Product, Stock
 from resources.sources.values import (
-    Reading,
+    ParsedNumber,
     divide_price,
     parse_identifier,
     parse_positive,
@@ -21,7 +21,7 @@ Columns = Mapping[str, Sequence[Any]]
 """Under the name of each field that is mapped, its value in every line."""
 
 
-def add_products(lines: Lines, columns: Columns, attributes: Sequence[dict[str, Any]]) -> None:
+def add_products(lines: RecordBatch, columns: Columns, attributes: Sequence[dict[str, Any]]) -> None:
     texts = [_parse(lines, columns, field, parse_text) for field in ("name", "brand", "article", "barcode", "unit")]
     counts = [_parse(lines, columns, field, parse_positive) for field in ("pack_size", "order_multiple")]
     lines.add(
@@ -42,7 +42,7 @@ def add_products(lines: Lines, columns: Columns, attributes: Sequence[dict[str, 
     )
 
 
-def add_prices(lines: Lines, columns: Columns, settings: CommerceMappingSettings, usual_type: str) -> None:
+def add_prices(lines: RecordBatch, columns: Columns, settings: CommerceMappingSettings, usual_type: str) -> None:
     """Of the type `usual_type`, unless `price_type` is mapped."""
     separator, vat_included = settings.decimal_separator, settings.vat_included
     units = _parse(lines, columns, "unit", parse_text)
@@ -51,9 +51,9 @@ def add_prices(lines: Lines, columns: Columns, settings: CommerceMappingSettings
     vat_rates = _parse(lines, columns, "vat_rate", parse_vat_rate, separator)
     pack_sizes = _parse(lines, columns, "pack_size", parse_positive, separator)
     multiples = _parse(lines, columns, "order_multiple", parse_positive, separator)
-    prices = lines.apply(parse_price, columns["price"], "price", separator, failed=Reading())
+    prices = lines.apply(parse_price, columns["price"], "price", separator, failed=ParsedNumber())
     if "price_per" in columns:
-        prices = lines.apply(_divide, zip(prices, columns["price_per"], strict=True), separator, failed=Reading())
+        prices = lines.apply(_divide, zip(prices, columns["price_per"], strict=True), separator, failed=ParsedNumber())
     types = _parse(lines, columns, "price_type", parse_identifier, unmapped=usual_type)
     lines.add(
         Price(
@@ -76,9 +76,9 @@ def add_prices(lines: Lines, columns: Columns, settings: CommerceMappingSettings
     )
 
 
-def add_stock(lines: Lines, columns: Columns, settings: CommerceMappingSettings) -> None:
+def add_stock(lines: RecordBatch, columns: Columns, settings: CommerceMappingSettings) -> None:
     quantities = lines.apply(
-        parse_quantity, columns["quantity"], "quantity", settings.decimal_separator, failed=Reading()
+        parse_quantity, columns["quantity"], "quantity", settings.decimal_separator, failed=ParsedNumber()
     )
     parse_warehouse = parse_identifier if settings.stock_records else _parse_optional_identifier
     warehouses = _parse(lines, columns, "warehouse", parse_warehouse, unmapped="")
@@ -90,14 +90,14 @@ def add_stock(lines: Lines, columns: Columns, settings: CommerceMappingSettings)
 
 
 def _parse(
-    lines: Lines, columns: Columns, field: str, parse: Callable[..., Any], *options: Any, unmapped: Any = None
+    lines: RecordBatch, columns: Columns, field: str, parse: Callable[..., Any], *options: Any, unmapped: Any = None
 ) -> list[Any]:
     return lines.apply(parse, columns[field], field, *options) if field in columns else [unmapped] * len(lines)
 
 
-def _divide(price_and_count: tuple[Reading, Any], decimal_separator: str | None) -> Reading:
+def _divide(price_and_count: tuple[ParsedNumber, Any], decimal_separator: str | None) -> ParsedNumber:
     (amount, words), count = price_and_count
-    return Reading(divide_price(amount, count, decimal_separator), words)
+    return ParsedNumber(divide_price(amount, count, decimal_separator), words)
 
 
 def _parse_optional_identifier(value: Any, field: str) -> str:

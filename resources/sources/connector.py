@@ -18,8 +18,8 @@ from resources.http.pacing import Budget
 from resources.http.reply import Reply
 from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
-from resources.sources.lines import Lines, parse_one
-from resources.sources.memory import Aside, Memory
+from resources.sources.lines import RecordBatch, parse_one
+from resources.sources.memory import Memory, MemoryEntry
 from resources.sources.rows import Row, RowRules
 from resources.sources.values import omit
 
@@ -38,7 +38,7 @@ class FetchResult:
     removed: Sequence[str] = ()
     """SKUs that the supplier says are gone."""
     _: KW_ONLY
-    asides: Sequence[Aside] = ()
+    memory_entries: Sequence[MemoryEntry] = ()
     """Saved with the page, for `Memory` to hand to later pages."""
     skipped_parents: int = 0
     title: str | None = None
@@ -192,7 +192,7 @@ class MappedConnector(Connector):
     """One whose `fields` are in the config. It parses many records at once."""
 
     @abstractmethod
-    def parse_lines(self, lines: Lines, listing: str) -> None:
+    def parse_lines(self, lines: RecordBatch, listing: str) -> None:
         """Gives each record its rows, or its error."""
 
     def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:

@@ -10,7 +10,7 @@ from resources.sources.rows import Row
 
 
 @dataclass(frozen=True)
-class Lines:
+class RecordBatch:
     """Records, or the entries of a list in each. A bad value makes its own record bad, and no other."""
 
     skus: Sequence[str]
@@ -43,11 +43,11 @@ class Lines:
                 self.errors.setdefault(self.places[len(results)], error.with_traceback(None))
                 results.append(failed)
 
-    def spread(self, list_entries: Callable[[dict[str, Any]], list[Any]]) -> "Lines":
+    def spread(self, list_entries: Callable[[dict[str, Any]], list[Any]]) -> "RecordBatch":
         """A line for each entry of each record. Its rows and errors are that record's."""
         lists = self.apply(list_entries, self.records, failed=[])
         owners = [line for line, entries in enumerate(lists) for _ in entries]
-        return Lines(
+        return RecordBatch(
             skus=[self.skus[line] for line in owners],
             records=[self.records[line] for line in owners],
             entries=list(chain.from_iterable(lists)),
@@ -68,9 +68,9 @@ class Lines:
             self.rows[place] += rows
 
 
-def parse_one(parse_lines: Callable[[Lines], None], sku: str, record: dict[str, Any]) -> list[Row]:
+def parse_one(parse_lines: Callable[[RecordBatch], None], sku: str, record: dict[str, Any]) -> list[Row]:
     """Raises the record's `BadRecordError`."""
-    lines = Lines.of([sku], [record])
+    lines = RecordBatch.of([sku], [record])
     parse_lines(lines)
     if lines.errors:
         raise lines.errors[0]

@@ -8,7 +8,7 @@ from resources.formats.expressions import Expression
 from resources.settings.common import Settings
 from resources.sources.columns import add_prices, add_products, add_stock
 from resources.sources.fields import Entries, Field, select, select_unread
-from resources.sources.lines import Lines
+from resources.sources.lines import RecordBatch
 from resources.sources.mapping_settings import PRICE_DETAILS, CatalogMappingSettings, CommerceMappingSettings, Constant
 from resources.sources.rows import Price, Row, RowRules, Stock
 from resources.sources.values import omit
@@ -29,7 +29,7 @@ class CatalogMapping:
         self._left_out = [keys for text in [*mapped, *left_out] if text and (keys := Expression(text).keys)]
         self.unread_paths = select_unread(self._left_out, self._fields.values())
 
-    def parse_lines(self, lines: Lines) -> None:
+    def parse_lines(self, lines: RecordBatch) -> None:
         columns = {
             name: lines.apply(field.read, lines.records) for name, field in self._fields.items() if name != "sku"
         }
@@ -65,7 +65,7 @@ class CommerceMapping:
         paths: list[Keys] = [keys for text in ignored if (keys := Expression(text).keys)]
         self.unread_paths = select_unread(paths, [*fields.values(), *self._prices.values(), *lists])
 
-    def parse_lines(self, lines: Lines) -> None:
+    def parse_lines(self, lines: RecordBatch) -> None:
         if self._prices:
             self._add_prices(lines.spread(self._price_entries.read) if self._price_entries else lines)
         if "quantity" in self._fields:
@@ -94,13 +94,13 @@ class CommerceMapping:
         idle = [] if self._prices else [key for key, value in keys.items() if value is not None]
         return [f"`{key}` has no effect, as `fields` has no `price`." for key in idle]
 
-    def _add_prices(self, lines: Lines) -> None:
+    def _add_prices(self, lines: RecordBatch) -> None:
         details = [self._fields[name] for name in ("unit", "currency", *PRICE_DETAILS) if name in self._fields]
         columns = {field.name: _read_detail(lines, field) for field in details}
         for price_type, field in self._prices.items():
             add_prices(lines, columns | {"price": lines.apply(field.read, lines.entries)}, self._settings, price_type)
 
-    def _add_stock(self, lines: Lines) -> None:
+    def _add_stock(self, lines: RecordBatch) -> None:
         columns = {"quantity": lines.apply(self._fields["quantity"].read, lines.entries)}
         if warehouse := self._fields.get("warehouse"):
             holders = lines.records if self._has_parents_warehouse else lines.entries
@@ -122,7 +122,7 @@ def describe_rows(commerce: CommerceMappingSettings) -> RowRules:
     )
 
 
-def _read_detail(lines: Lines, field: Field) -> list[Any]:
+def _read_detail(lines: RecordBatch, field: Field) -> list[Any]:
     """From each entry, or else from its record, which may say it once for all its entries."""
     if lines.entries is lines.records or field.name in _OWN_TO_AN_ENTRY:
         return lines.apply(field.read, lines.entries)

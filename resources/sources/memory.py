@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, Protocol
 
 
-class Aside(NamedTuple):
+class MemoryEntry(NamedTuple):
     """An entry that is no product's record, but that later pages of the sweep need."""
 
     key: str
@@ -32,16 +32,16 @@ class SampleMemory:
     record_limit: int | None = 10
 
     def __init__(self) -> None:
-        self._asides: dict[str, list[Aside]] = {}
-        self._firsts: dict[tuple[str, str], Aside] = {}
+        self._entries: dict[str, list[MemoryEntry]] = {}
+        self._firsts: dict[tuple[str, str], MemoryEntry] = {}
 
-    def set_aside(self, listing: str, asides: Collection[Aside]) -> None:
-        self._asides.setdefault(listing, []).extend(asides)
-        for aside in asides:
-            self._firsts.setdefault((listing, aside.key), aside)
+    def remember(self, listing: str, remembered: Collection[MemoryEntry]) -> None:
+        self._entries.setdefault(listing, []).extend(remembered)
+        for each in remembered:
+            self._firsts.setdefault((listing, each.key), each)
 
     def get_parent(self, listing: str, number: int) -> Any:
-        parent = self._asides[listing][number - 1]
+        parent = self._entries[listing][number - 1]
         return parent.entry if self._firsts[listing, parent.key] is parent else None
 
     def find_entries(self, listing: str, keys: Collection[str]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from resources.sources.values import Reading
+from resources.sources.values import ParsedNumber
 
 
 class Product(msgspec.Struct, frozen=True, kw_only=True):
@@ -40,7 +40,7 @@ class Price(msgspec.Struct, frozen=True, kw_only=True):
     order_multiple: Decimal | None = None
 
     @classmethod
-    def read(cls, sku: str, price_type: str, reading: Reading, currency: str | None, **details: Any) -> "Price":
+    def read(cls, sku: str, price_type: str, reading: ParsedNumber, currency: str | None, **details: Any) -> "Price":
         """For suppliers that write 0 for a price that they do not have."""
         amounts: dict[str, Any] = {
             "amount": reading.number or None,

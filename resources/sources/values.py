@@ -40,7 +40,7 @@ class BadValueError(BadRecordError):
         self.cause = f"{field} {problem}"
 
 
-class Reading(NamedTuple):
+class ParsedNumber(NamedTuple):
     """A number, or the words that stood in its place, or neither."""
 
     number: Decimal | None = None
@@ -73,29 +73,29 @@ def parse_identifier(value: Any, field: str) -> str:
     return text
 
 
-def parse_quantity(value: Any, field: str, decimal_separator: str | None = None) -> Reading:
+def parse_quantity(value: Any, field: str, decimal_separator: str | None = None) -> ParsedNumber:
     """Words such as `Много` or `>100` are kept as words."""
     if value is None:
-        return Reading()
+        return ParsedNumber()
     if type(value) is str and _PLAINLY_SPELT[decimal_separator].fullmatch(value):
-        return Reading(Decimal(value.replace(",", ".")))
+        return ParsedNumber(Decimal(value.replace(",", ".")))
     if isinstance(value, bool | dict | list):
         raise BadRecordError(f"{field} is neither a number nor text. Map it to a single value.")
     if not isinstance(value, str):
-        return Reading(_check_size(Decimal(str(value)), field))
+        return ParsedNumber(_check_size(Decimal(str(value)), field))
     text = " ".join(value.replace("\u2212", "-").split())
     if _NOT_FINITE.fullmatch(text):
         raise _refuse_infinite(field, text)
     if _SCIENTIFIC.fullmatch(text) and len(text.lower().partition("e")[2]) > 4:
         raise BadRecordError(f"{field} is out of range.")
     if _SCIENTIFIC.fullmatch(text):
-        return Reading(_check_size(Decimal(text), field))
+        return ParsedNumber(_check_size(Decimal(text), field))
     if _DIGITS_AND_SEPARATORS.fullmatch(text):
-        return Reading(_check_size(_parse_spelt_number(text, field, decimal_separator), field))
-    return Reading(words=text or None)
+        return ParsedNumber(_check_size(_parse_spelt_number(text, field, decimal_separator), field))
+    return ParsedNumber(words=text or None)
 
 
-def parse_price(value: Any, field: str, decimal_separator: str | None = None) -> Reading:
+def parse_price(value: Any, field: str, decimal_separator: str | None = None) -> ParsedNumber:
     """Like a quantity, but `12 USD` or `-5` is refused: keeping the last good price is safer than losing it."""
     reading = parse_quantity(value, field, decimal_separator)
     if reading.number is not None and reading.number < 0:

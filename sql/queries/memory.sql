@@ -48,7 +48,7 @@ WHERE (c.source, c.scope) = (:source, :scope) AND set_config('synchronous_commit
 ON CONFLICT (partition_id, request_digest) DO UPDATE
 SET record_digest = excluded.record_digest, reply = excluded.reply, fetched_at = now(), keep_until = excluded.keep_until;
 
--- name: set_aside
+-- name: remember
 -- Add a page's entries to its listing, in the page's transaction.
 -- Returns how many of them an earlier page had, which is a sign of a list that moved.
 WITH sent AS (

@@ -6,14 +6,14 @@ from decimal import Decimal
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from resources.database.arrays import spell_documents, spell_values
+from resources.database.arrays import to_array, to_json_array
 
 TEXTS = st.text(st.sampled_from('\\"nu0{}[], \t\n\r\b\f\x01\x1f\x7fЯ😀\u2028%:'), max_size=8)
 shares_the_database = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def read_back(project, values, sql_type):
-    spell = spell_documents if sql_type == "jsonb" else spell_values
+    spell = to_json_array if sql_type == "jsonb" else to_array
     return project.column(f"SELECT unnest(CAST(:values AS {sql_type}[]))", values=spell(values))
 
 

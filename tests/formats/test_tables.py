@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from resources.formats.content import UnreadableFileError
-from resources.formats.tables.cells import DateText, parse_column, spell_column
+from resources.formats.tables.cells import DateText, format_column, parse_column
 from resources.formats.tables.delimited import TextOptions
 from resources.formats.tables.reader import open_table
 from tests.support.tables import as_saved_by_1c, as_strict, make_excel_95, make_ods, make_workbook, make_xls, repack
@@ -124,5 +124,5 @@ def test_sheet_with_a_cell_in_the_far_corner_is_refused():
 
 
 def test_column_letters():
-    assert [spell_column(index) for index in (0, 25, 26, 701, 702)] == ["A", "Z", "AA", "ZZ", "AAA"]
-    assert all(parse_column(spell_column(index).lower()) == index for index in range(1000))
+    assert [format_column(index) for index in (0, 25, 26, 701, 702)] == ["A", "Z", "AA", "ZZ", "AAA"]
+    assert all(parse_column(format_column(index).lower()) == index for index in range(1000))

@@ -8,19 +8,19 @@ import pytest
 from resources.errors import ConfigError
 from resources.formats.writing.files import replacing
 from resources.formats.writing.text import write_json_lines
-from resources.formats.writing.workbook import MONEY, Column, Table, write_workbook
+from resources.formats.writing.workbook import MONEY, SheetColumn, Table, write_workbook
 
 
 @pytest.mark.parametrize("text", ["00123", "=1+1", "{=1+1}", "http://a.example", "<r>a & b</r>", "1E5", "TRUE"])
 def test_text_in_a_workbook_stays_text(tmp_path, text):
-    write_workbook(tmp_path / "a.xlsx", Table("a", [Column(text)], [[text]]))
+    write_workbook(tmp_path / "a.xlsx", Table("a", [SheetColumn(text)], [[text]]))
     cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A"]
     assert [(cell.value, cell.data_type, cell.hyperlink) for cell in cells] == [(text, "s", None)] * 2
 
 
 def test_workbook_is_laid_out_for_a_reader(tmp_path):
     noon = datetime(2026, 1, 2, 12, tzinfo=timezone(timedelta(hours=3)))
-    columns = [Column("total", MONEY), Column("at"), Column("note", wraps=True)]
+    columns = [SheetColumn("total", MONEY), SheetColumn("at"), SheetColumn("note", wraps=True)]
     rows = [[Decimal("1234567890.5"), noon, None], [None, date(2026, 1, 2), "long " * 99]]
     write_workbook(
         tmp_path / "a.xlsx", Table("one", columns, rows, lambda row: bool(row[2])), Table("two", columns, [])

@@ -118,9 +118,9 @@ def test_pass_with_news_sends_one_digest_by_product(project, codes):
     outbox = Outbox()
 
     def take_messages():
-        outbox.letters = []
+        outbox.pending = []
         outbox.follow(review_problems(project.engine, project.config).problems, project.config.operations)
-        return [letter.message for letter in outbox.letters]
+        return [letter.message for letter in outbox.pending]
 
     check_next_day(codes, {})
     assert take_messages() == []

@@ -12,7 +12,7 @@ import pytest
 from ingestion_assets.sweeps.records import sort_rows
 from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, PRODUCT
-from ingestion_assets.sweeps.storage.stage import Seen, land_rows
+from ingestion_assets.sweeps.storage.stage import SeenRows, land_rows
 from resources.settings.source import Partition
 from resources.sources.rows import Price, Product, Stock
 from tests.support.mirror import Mirror, summarize
@@ -39,7 +39,7 @@ def write_something(lock, chance):
         batch.withdraw(lock, entity, [row.id for row in stored if chance.random() < 0.6], "removed")
     else:
         land_rows(lock, *sort_rows([rows]), np.ones(1, int), page=0, listing=0, last_wins=True, is_a_share=False)
-        batch.take_landed(lock, 0, None, Seen())
+        batch.take_landed(lock, 0, None, SeenRows())
     batch.write(lock, None)
     return batch
 

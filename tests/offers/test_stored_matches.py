@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from ingestion_assets import build_definitions
 from ingestion_assets.offers.matching import store
 from ingestion_assets.offers.matching.grouping import Grouping
-from ingestion_assets.offers.matching.listings import Member, Rules, make_listings
+from ingestion_assets.offers.matching.listings import MatchRules, Member, collect_skus
 from ingestion_assets.offers.matching.spelling import Brands
 from ingestion_assets.offers.matching.suggesting import find_near_misses
 from ingestion_assets.offers.refresh import keep_offers_current
@@ -38,12 +38,12 @@ def match_from_scratch(project, config):
         "SELECT row_number() OVER (), source, sku, brand, article, barcode, make_article_key(article),"
         " make_barcode_key(barcode), 0, now(), NULL, NULL FROM products WHERE is_active ORDER BY md5(source || sku)"
     )
-    rules = Rules.from_config(config.offers)
-    grouping = Grouping(make_listings(map(Member._make, rows), Brands(rules.brand_aliases)), rules)
+    rules = MatchRules.from_config(config.offers)
+    grouping = Grouping(collect_skus(map(Member._make, rows), Brands(rules.brand_aliases)), rules)
     matches = grouping.list_matches(grouping.match_of)
     return (
-        {(frozenset(listing.name for listing in match.listings), match.reason) for match in matches},
-        {(miss.listing.name, miss.other.name, miss.reason) for miss in find_near_misses(grouping)},
+        {(frozenset(product.name for product in match.products), match.reason) for match in matches},
+        {(miss.product.name, miss.other.name, miss.reason) for miss in find_near_misses(grouping)},
     )
 
 
@@ -76,7 +76,7 @@ def kill_matching(project, config, at_statement):
     engine = project.engine.execution_options()
     event.listen(engine, "before_cursor_execute", count)
     with suppress(DBAPIError):
-        store.update_matches(engine, Rules.from_config(config.offers))
+        store.update_matches(engine, MatchRules.from_config(config.offers))
 
 
 @pytest.mark.slow

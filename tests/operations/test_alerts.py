@@ -108,7 +108,7 @@ def test_messages_for_a_url_that_was_removed_are_dropped(project, webhook):
     assert read_shared_outbox(project.engine).describe_undelivered()
     project.configure(alerts=[])
     alert(project)
-    assert not read_shared_outbox(project.engine).letters
+    assert not read_shared_outbox(project.engine).pending
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ def alert_and_recover(project, url):
     review_and_alert(project.engine, project.config)
     clear_failures(project.engine, "acme/catalog/default")
     review_and_alert(project.engine, project.config)
-    assert read_shared_outbox(project.engine).letters == []
+    assert read_shared_outbox(project.engine).pending == []
 
 
 def check_texts(alert, recovery):

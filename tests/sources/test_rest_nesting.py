@@ -5,7 +5,7 @@ from urllib.parse import unquote
 import pytest
 
 from ingestion_assets.cli.preview import show_preview
-from ingestion_assets.sweeps.loop import RunOptions, rehearse_sweep
+from ingestion_assets.sweeps.loop import RunOptions, dry_run_sweep
 from resources.errors import ConfigError, SupplierError
 from tests.support.supplier import Answer, make_records, make_skus
 
@@ -259,5 +259,5 @@ def test_dry_run_uses_the_stored_details(project, supplier):
     supplier.answer = lambda r: {"kg": 1} if "details" in r.path else {"items": [{"art": "A"}] * (r.page == 1)}
     project.sweep()
     supplier.requests.clear()
-    rehearse_sweep(project.config.get_source("acme"), project.config.partitions[0], project.engine, RunOptions("test"))
+    dry_run_sweep(project.config.get_source("acme"), project.config.partitions[0], project.engine, RunOptions("test"))
     assert {request.path for request in supplier.requests} == {"/products"}

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from resources.cursors.dates import spell_like
+from resources.cursors.dates import format_date_like
 from resources.errors import CursorLoopError, SupplierError
 from tests.support.supplier import Answer, make_records
 
@@ -170,7 +170,7 @@ def test_revision_that_the_supplier_has_forgotten_leads_to_a_full_sweep(project,
 )
 def test_watermark_is_spelt_as_the_supplier_spells_dates(example, expected):
     moment = datetime(2026, 2, 28, 21, 30, tzinfo=UTC) + timedelta(milliseconds=500)
-    assert spell_like(moment, example, ZoneInfo("Europe/Moscow")) == expected
+    assert format_date_like(moment, example, ZoneInfo("Europe/Moscow")) == expected
 
 
 def test_feed_may_list_one_product_again_and_again(project, supplier):

@@ -7,14 +7,14 @@ from sqlalchemy import Connection
 
 from ingestion_assets.marking.checking.memo import read_codes
 from ingestion_assets.marking.checking.queue import Lease
-from resources.database.arrays import spell_array
+from resources.database.arrays import to_integer_array
 from resources.database.queries import query
 
 _TRACKED = ["new", "repeat", "final"]
 _UNTRACKED = ["untracked"]
 
 
-class Deleted(NamedTuple):
+class DeletedCodes(NamedTuple):
     codes: int
     states: int
 
@@ -36,15 +36,15 @@ def resume_codes(connection: Connection, code_ids: Sequence[int]) -> int:
     return int(connection.scalar(query("marking/resume"), {"batch_ids": _isolate(connection, code_ids, _UNTRACKED)}))
 
 
-def delete_codes(connection: Connection, code_ids: Sequence[int]) -> Deleted:
+def delete_codes(connection: Connection, code_ids: Sequence[int]) -> DeletedCodes:
     batch_ids = _isolate(connection, code_ids, _TRACKED + _UNTRACKED)
-    return Deleted(*connection.execute(query("marking/delete_batches"), {"batch_ids": batch_ids}).one())
+    return DeletedCodes(*connection.execute(query("marking/delete_batches"), {"batch_ids": batch_ids}).one())
 
 
 def _isolate(connection: Connection, code_ids: Sequence[int], queues: list[str]) -> list[int]:
     """Returns locked, unleased batches that hold all of the codes that are in those queues, and no others."""
     connection.execute(query("marking/lock_moves"))
-    codes = {"code_ids": spell_array(code_ids)}
+    codes = {"code_ids": to_integer_array(code_ids)}
     locked: set[int] = set()
     while True:  # Until its batch is locked, a worker may move a code to another.
         batch_ids = connection.scalars(query("marking/list_batches_of"), codes | {"queues": queues}).all()

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine
 
 from ingestion_assets.marking.checking.memo import Code, read_codes
 from ingestion_assets.runs.pauses import CODES
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from resources.database.queries import query
 from resources.registry.settings import MarkingSettings
 
@@ -107,7 +107,7 @@ def retry_failed_codes(engine: Engine) -> str:
     waiting = _make_available(engine, f"error IS NULL AND {_CHECKED} AND due_at <= now()")
     with engine.begin() as connection:
         connection.execute(query("marking/note_retry"), {"subject": CODES})
-    codes = spell_count(failed + held + waiting, "code")
+    codes = format_count(failed + held + waiting, "code")
     return f"{codes} due now: {failed:,} failed, {held:,} held, {waiting:,} waiting."
 
 

@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.marking.checking.memo import Code
-from resources.database.arrays import spell_array
+from resources.database.arrays import to_integer_array
 from resources.database.queries import query
 from resources.registry.settings import MarkingSettings
 
@@ -50,8 +50,8 @@ def save_warnings(connection: Connection, settings: MarkingSettings, answered: l
                 warnings.append(_Warning(new.code_id, "status_changed", new.status))
     values = {
         "warnings": msgspec.json.encode([warning for warning in warnings if warning.rule in rules]).decode(),
-        "answered": spell_array([new.code_id for _, new in answered]),
-        "perishable": spell_array(perishable if "expiring" in rules else []),
+        "answered": to_integer_array([new.code_id for _, new in answered]),
+        "perishable": to_integer_array(perishable if "expiring" in rules else []),
         "days": settings.expiry_warning_days,
     }
     connection.execute(query("warnings/save"), values)

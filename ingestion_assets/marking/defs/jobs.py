@@ -13,7 +13,7 @@ from ingestion_assets.marking.verifying.report import describe
 from ingestion_assets.marking.verifying.verifier import verify_import
 from ingestion_assets.runs.defs.helpers import PauseConfig, build_job_for, report_plainly, wrap_in_job
 from ingestion_assets.runs.pauses import pause_codes, unpause_codes
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from resources.database.resource import IngestDatabase
 from resources.registry.settings import Marking
 
@@ -67,7 +67,7 @@ def build_operator_jobs(marking: Marking) -> list[dg.JobDefinition]:
         if marking.settings.untrack_after_days is None:
             raise dg.Failure("marking.untrack_after_days is not set. Add it to the config.", allow_retries=False)
         untracked = letting_go.untrack_long_gone(ingest_database.engine, marking.settings)
-        context.log.info(f"Untracked {spell_count(untracked, 'code')}.")
+        context.log.info(f"Untracked {format_count(untracked, 'code')}.")
 
     @dg.op
     def undo_import(context: dg.OpExecutionContext, config: UndoConfig, ingest_database: IngestDatabase) -> None:

@@ -13,7 +13,7 @@ from ingestion_assets.marking.failed_files import forget_removed_files
 from ingestion_assets.marking.importing.drop_folder import list_ready_files
 from ingestion_assets.marking.verifying.dropped import list_due_deliveries
 from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, is_cancelled
-from ingestion_assets.runs.defs.liveness import Sign, list_live_runs
+from ingestion_assets.runs.defs.liveness import RunActivity, list_live_runs
 from ingestion_assets.runs.pauses import CODES, read_pauses
 from ingestion_assets.runs.rejections import NO_NEW_TRY, find_rejected
 from resources.backoff import compute_backoff
@@ -89,10 +89,12 @@ def list_step_runs(instance: dg.DagsterInstance, engine: Engine, step: str) -> l
     def does_step(run: dg.DagsterRun) -> bool:
         return run.job_name == get_job_name(step) or get_key(step) in (run.asset_selection or ())
 
-    def read_sign(run: dg.DagsterRun) -> Sign:
+    def read_sign(run: dg.DagsterRun) -> RunActivity:
         with engine.connect() as connection:
             return (
-                Sign.AT_WORK if connection.scalar(query("marking/is_announced"), {"run_id": run.run_id}) else Sign.NONE
+                RunActivity.AT_WORK
+                if connection.scalar(query("marking/is_announced"), {"run_id": run.run_id})
+                else RunActivity.NONE
             )
 
     return list_live_runs(instance, does_step, read_sign, SILENCE_SECONDS)

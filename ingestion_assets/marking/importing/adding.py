@@ -7,29 +7,29 @@ import psycopg
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from resources.database.arrays import spell_array
+from resources.database.arrays import to_integer_array
 from resources.database.queries import query
 
 
-class Found(NamedTuple):
+class QueuedCodes(NamedTuple):
     code_ids: list[int | None]
     """For each code in turn."""
     untracked: list[int]
 
 
-class Added(NamedTuple):
+class AddedCodes(NamedTuple):
     code_ids: list[int]
     """For each code in turn, new or not."""
     new: int
     untracked: list[int]
 
 
-def add_codes(connection: Connection, codes: list[str], batch_size: int, *, expect_all_new: bool) -> Added:
+def add_codes(connection: Connection, codes: list[str], batch_size: int, *, expect_all_new: bool) -> AddedCodes:
     """Give each code once, and sorted, so that two importers with the same codes cannot deadlock.
 
     `expect_all_new` saves looking each one up, and wastes the attempt if it is wrong.
     """
-    found = Found([None] * len(codes), []) if expect_all_new else look_up_codes(connection, codes)
+    found = QueuedCodes([None] * len(codes), []) if expect_all_new else look_up_codes(connection, codes)
     new_ids: list[int] = []
     while fresh := _list_fresh(codes, found):
         try:
@@ -42,17 +42,17 @@ def add_codes(connection: Connection, codes: list[str], batch_size: int, *, expe
             if found.code_ids == tried.code_ids:
                 raise
     if len(new_ids) == len(codes):
-        return Added(new_ids, len(new_ids), [])
+        return AddedCodes(new_ids, len(new_ids), [])
     unused = iter(new_ids)
-    return Added([code_id or next(unused) for code_id in found.code_ids], len(new_ids), found.untracked)
+    return AddedCodes([code_id or next(unused) for code_id in found.code_ids], len(new_ids), found.untracked)
 
 
-def look_up_codes(connection: Connection, codes: list[str]) -> Found:
+def look_up_codes(connection: Connection, codes: list[str]) -> QueuedCodes:
     code_ids, untracked = connection.execute(query("marking/look_up_codes"), {"codes": "\n".join(codes)}).one()
-    return Found(msgspec.json.decode(code_ids), untracked)
+    return QueuedCodes(msgspec.json.decode(code_ids), untracked)
 
 
-def _list_fresh(codes: list[str], found: Found) -> list[str]:
+def _list_fresh(codes: list[str], found: QueuedCodes) -> list[str]:
     if not any(found.code_ids):
         return codes
     return [code for code, code_id in zip(codes, found.code_ids, strict=True) if code_id is None]
@@ -65,7 +65,7 @@ def _queue(connection: Connection, batches: list[list[str]]) -> list[int]:
     rows: list[str] = []
     for (batch_id, first), batch in zip(reserved, batches, strict=True):
         code_ids += (own_ids := list(range(first, first + len(batch))))
-        spelt_ids = spell_array(own_ids).strip("{}").split(",")
+        spelt_ids = to_integer_array(own_ids).strip("{}").split(",")
         # A code's alphabet has nothing that COPY would need escaped.
         parts = ["its id", f"\t{batch_id}\t", "the code", "\n"] * len(batch)
         parts[0::4], parts[2::4] = spelt_ids, batch

@@ -15,9 +15,9 @@ from typing import IO, Literal
 from msgspec.structs import replace
 
 from ingestion_assets.marking.importing.canonical import ROUNDED, canonicalize, canonicalize_if_known
-from ingestion_assets.marking.importing.entries import Entry, Header, InvoiceLine
+from ingestion_assets.marking.importing.entries import Entry, InvoiceHeader, InvoiceLine
 from ingestion_assets.marking.importing.files import FileReader, check_file_size
-from ingestion_assets.marking.importing.tables import TableReader
+from ingestion_assets.marking.importing.tables import CodeTableReader
 from resources.errors import BadRecordError, ConfigError
 from resources.registry.settings import CodeRules
 from resources.sources.values import UNSTORABLE
@@ -35,7 +35,7 @@ class Origin:
     digest: bytes
     kind: Literal["file", "upd", "inbox"]
     name: str
-    header: Header = field(default_factory=Header)
+    header: InvoiceHeader = field(default_factory=InvoiceHeader)
 
     @classmethod
     def of_reference(cls, reference: str) -> "Origin":
@@ -43,7 +43,7 @@ class Origin:
 
 
 @dataclass
-class Chunk:
+class CodeChunk:
     origin: Origin
     accepted: int = 0
     lines: dict[str, int | None] = field(default_factory=dict)
@@ -59,9 +59,9 @@ def read_chunks(
     encoding: str | None = None,
     column: str | None = None,
     on_progress: Callable[[int], None] | None = None,
-) -> Iterator[Chunk]:
+) -> Iterator[CodeChunk]:
     """Each UPD in an archive is an import of its own. `on_progress` is told how many bytes have been read."""
-    reader = FileReader(TableReader(lambda text: bool(canonicalize_if_known(text, rules)), column), encoding)
+    reader = FileReader(CodeTableReader(lambda text: bool(canonicalize_if_known(text, rules)), column), encoding)
     try:
         with _open_seekable(path) as (file, size):
             check_file_size(str(path), size)
@@ -81,8 +81,8 @@ def read_chunks(
         raise ConfigError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
 
 
-def build_chunk(origin: Origin, entries: list[Entry], rules: CodeRules) -> Chunk:
-    chunk = Chunk(origin)
+def build_chunk(origin: Origin, entries: list[Entry], rules: CodeRules) -> CodeChunk:
+    chunk = CodeChunk(origin)
     has_lines, note = origin.kind == "file", chunk.lines.setdefault
     for entry in _refuse_rounded(entries, rules):
         try:

@@ -8,7 +8,7 @@ import msgspec
 
 
 @dataclass
-class Header:
+class InvoiceHeader:
     """What a UPD says of itself. Other imports have none of it."""
 
     document_number: str | None = None
@@ -22,7 +22,7 @@ class Header:
 @dataclass(eq=False)
 class Invoice:
     name: str
-    header: Header
+    header: InvoiceHeader
 
 
 @dataclass(eq=False)

@@ -10,11 +10,11 @@ from typing import IO
 from ingestion_assets.marking.importing.entries import Entry
 from ingestion_assets.marking.importing.invoices import read_invoice
 from ingestion_assets.marking.importing.json_lists import read_json_list
-from ingestion_assets.marking.importing.tables import TableReader
+from ingestion_assets.marking.importing.tables import CodeTableReader
 from resources.errors import ConfigError
 from resources.formats.archives import GIB, check_size, explain_damage, list_members
 from resources.formats.content import Content, UnreadableFileError, identify
-from resources.formats.tables.cells import Cell, spell
+from resources.formats.tables.cells import Cell, format_cell
 from resources.formats.tables.workbooks import open_workbook
 from resources.formats.text import open_text, read_lines
 
@@ -27,7 +27,7 @@ _MEMBER_SUFFIXES = {"", ".txt", ".csv", ".tsv", ".json", ".xlsx", ".xls", ".ods"
 
 @dataclass(frozen=True)
 class FileReader:
-    table: TableReader
+    table: CodeTableReader
     encoding: str | None = None
 
     def read(self, name: str, file: IO[bytes], size: int) -> Iterator[Entry]:
@@ -74,7 +74,7 @@ class FileReader:
 
     def _read_workbook(self, name: str, file: IO[bytes], content: Content) -> Iterator[Entry]:
         for sheet in open_workbook(name, file, content, self.encoding):
-            rows = ([_spell_cell(cell) for cell in row] for row in sheet.read_rows())
+            rows = ([_cell_to_text(cell) for cell in row] for row in sheet.read_rows())
             yield from self.table.read_rows(f"{name}/{sheet.name}", rows)
 
 
@@ -85,7 +85,7 @@ def check_file_size(name: str, size: int) -> None:
         raise ConfigError(str(error)) from None
 
 
-def _spell_cell(cell: Cell) -> str:
+def _cell_to_text(cell: Cell) -> str:
     if not isinstance(cell, str) and cell >= 10**15:
         return f"{cell:.14E}"  # Its digits after the 15th may be lost, even if the rest happens to check.
-    return spell(cell)
+    return format_cell(cell)

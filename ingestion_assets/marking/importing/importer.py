@@ -9,9 +9,9 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.marking.checking.queue import compact_tally
-from ingestion_assets.marking.importing.chunks import CHUNK_ENTRIES, Chunk, Origin, build_chunk, read_chunks
+from ingestion_assets.marking.importing.chunks import CHUNK_ENTRIES, CodeChunk, Origin, build_chunk, read_chunks
 from ingestion_assets.marking.importing.entries import Entry
-from ingestion_assets.marking.importing.imports import Stored, store_chunks
+from ingestion_assets.marking.importing.imports import StoredChunks, store_chunks
 from resources.database.queries import query
 from resources.registry.settings import CodeRules
 
@@ -65,14 +65,14 @@ class Importer:
                 for row in rows:
                     entries[row.reference].append(Entry("marking_inbox", row.id, row.code))
                 chunks = [build_chunk(Origin.of_reference(name), some, self._rules) for name, some in entries.items()]
-                stored = self._store(connection, chunks) if chunks else Stored()
+                stored = self._store(connection, chunks) if chunks else StoredChunks()
             self._count(chunks, stored)
             if len(rows) < CHUNK_ENTRIES:
                 return compact_tally(self.engine)
 
-    def _import_chunks(self, chunks: Iterator[Chunk]) -> None:
+    def _import_chunks(self, chunks: Iterator[CodeChunk]) -> None:
         """Reads a chunk while those before it are written."""
-        writes: deque[tuple[Chunk, Future[Stored]]] = deque()
+        writes: deque[tuple[CodeChunk, Future[StoredChunks]]] = deque()
         with ThreadPoolExecutor(_WRITERS) as writers:
             try:
                 for chunk in chunks:
@@ -83,19 +83,19 @@ class Importer:
                 for chunk, write in writes:
                     self._finish(chunk, write)
 
-    def _commit(self, chunk: Chunk) -> Stored:
+    def _commit(self, chunk: CodeChunk) -> StoredChunks:
         with self.engine.begin() as connection:
             return self._store(connection, [chunk])
 
-    def _store(self, connection: Connection, chunks: list[Chunk]) -> Stored:
+    def _store(self, connection: Connection, chunks: list[CodeChunk]) -> StoredChunks:
         expect_all_new = self.counts["added"] > 0 and not self.counts["duplicate"]
         return store_chunks(connection, chunks, self._rules.batch_size, expect_all_new=expect_all_new)
 
-    def _finish(self, chunk: Chunk, write: Future[Stored]) -> None:
+    def _finish(self, chunk: CodeChunk, write: Future[StoredChunks]) -> None:
         self._count([chunk], write.result())
         self.import_ids.update(write.result().import_ids)
 
-    def _count(self, chunks: list[Chunk], stored: Stored) -> None:
+    def _count(self, chunks: list[CodeChunk], stored: StoredChunks) -> None:
         refused = [entry for chunk in chunks for entry in chunk.refused]
         duplicate = sum(chunk.accepted for chunk in chunks) - stored.added
         self.counts.update(added=stored.added, duplicate=duplicate, refused=len(refused))

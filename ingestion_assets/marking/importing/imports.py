@@ -10,9 +10,9 @@ from sqlalchemy import Connection
 
 from ingestion_assets.marking.checking.moving import resume_codes
 from ingestion_assets.marking.importing.adding import add_codes
-from ingestion_assets.marking.importing.chunks import Chunk, Origin
-from ingestion_assets.marking.importing.entries import Entry, Header
-from resources.database.arrays import spell_array
+from ingestion_assets.marking.importing.chunks import CodeChunk, Origin
+from ingestion_assets.marking.importing.entries import Entry, InvoiceHeader
+from resources.database.arrays import to_integer_array
 from resources.database.queries import query
 from resources.digests import compute_digest
 from resources.errors import ConfigError
@@ -24,14 +24,14 @@ class Import:
     import_id: int
     kind: str
     name: str
-    header: Header
+    header: InvoiceHeader
 
     def __str__(self) -> str:
         return f"import {self.import_id} ({shorten(self.name, 100)})"
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredChunks:
     import_ids: list[int] = field(default_factory=list)
     added: int = 0
     resumed: int = 0
@@ -39,7 +39,7 @@ class Stored:
 
 def get_import(connection: Connection, import_id: int) -> Import:
     if row := connection.execute(query("imports/get"), {"import_id": import_id}).first():
-        return Import(row.import_id, row.kind, row.name, Header(*row[3:]))
+        return Import(row.import_id, row.kind, row.name, InvoiceHeader(*row[3:]))
     latest = [f"{row.import_id} ({shorten(row.name, 60)})" for row in connection.execute(query("imports/list_latest"))]
     known = f"The latest are {', '.join(latest)}; the view marking_imports has them all." if latest else "None exists."
     raise ConfigError(f"There is no import {import_id}. {known}")
@@ -50,7 +50,9 @@ def find_import(connection: Connection, origin: Origin) -> int | None:
     return import_id
 
 
-def store_chunks(connection: Connection, chunks: list[Chunk], batch_size: int, *, expect_all_new: bool) -> Stored:
+def store_chunks(
+    connection: Connection, chunks: list[CodeChunk], batch_size: int, *, expect_all_new: bool
+) -> StoredChunks:
     """Each step takes its rows in one order for all importers, so that they cannot deadlock."""
     connection.execute(query("imports/share_lock"))
     chunks = sorted(chunks, key=lambda chunk: chunk.origin.digest)
@@ -68,11 +70,11 @@ def store_chunks(connection: Connection, chunks: list[Chunk], batch_size: int, *
             values = {"import_id": import_id, "lines": msgspec.json.encode(lines).decode()}
             connection.execute(query("imports/add_lines"), values)
     if refusals := [
-        _spell_refusal(e, id_) for id_, chunk in zip(import_ids, chunks, strict=True) for e in chunk.refused
+        _refusal_to_row(e, id_) for id_, chunk in zip(import_ids, chunks, strict=True) for e in chunk.refused
     ]:
         connection.execute(query("marking/add_refusals"), {"refusals": json.dumps(refusals)})
     resumed = resume_codes(connection, added.untracked) if added.untracked else 0
-    return Stored(list(filter(None, import_ids)), added.new, resumed)
+    return StoredChunks(list(filter(None, import_ids)), added.new, resumed)
 
 
 def store_contents(connection: Connection, import_id: int, lines: Mapping[str, int | None], batch_size: int) -> None:
@@ -86,7 +88,7 @@ def store_contents(connection: Connection, import_id: int, lines: Mapping[str, i
         resume_codes(connection, added.untracked)
 
 
-def _open_import(connection: Connection, chunk: Chunk) -> int | None:
+def _open_import(connection: Connection, chunk: CodeChunk) -> int | None:
     """None for a chunk of remarks alone, such as those on the signatures beside a UPD."""
     origin = chunk.origin
     if not (chunk.lines or any(entry.text for entry in chunk.refused)):
@@ -102,13 +104,13 @@ def _open_import(connection: Connection, chunk: Chunk) -> int | None:
 def _add_part(
     connection: Connection, import_id: int, code_ids: list[int], lines: list[int | None], *, is_listed: bool
 ) -> None:
-    arrays = {"code_ids": spell_array(code_ids), "lines": spell_array(lines)}
+    arrays = {"code_ids": to_integer_array(code_ids), "lines": to_integer_array(lines)}
     span = {"first_code_id": min(code_ids), "last_code_id": max(code_ids)}
     key = {"import_id": import_id, "is_listed": is_listed, "digest": compute_digest(arrays["code_ids"].encode())}
     connection.execute(query("imports/add_part"), key | span | arrays)
 
 
-def _spell_refusal(entry: Entry, import_id: int | None) -> dict[str, object]:
+def _refusal_to_row(entry: Entry, import_id: int | None) -> dict[str, object]:
     # The same by whatever path the file was reached.
     digest = compute_digest(repr((Path(entry.file).name, entry.line, entry.text)).encode())
     return {

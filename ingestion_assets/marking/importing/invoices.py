@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import IO
 from xml.parsers import expat
 
-from ingestion_assets.marking.importing.entries import Entry, Header, Invoice, InvoiceLine
+from ingestion_assets.marking.importing.entries import Entry, Invoice, InvoiceHeader, InvoiceLine
 from resources.errors import ConfigError
 from resources.formats.text import MAX_LINE_CHARACTERS
 from resources.redaction import shorten
@@ -25,7 +25,7 @@ class _Reader:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._invoice = Invoice(name, Header())
+        self._invoice = Invoice(name, InvoiceHeader())
         self._path: list[str] = []
         self._line: InvoiceLine | None = None
         self._line_numbers: set[int] = set()

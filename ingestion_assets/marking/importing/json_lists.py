@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from ingestion_assets.marking.importing.entries import Entry
-from ingestion_assets.marking.importing.tables import SAMPLE_ROWS, TableReader
+from ingestion_assets.marking.importing.tables import SAMPLE_ROWS, CodeTableReader
 from resources.errors import ConfigError
 
 MAX_JSON_CHARACTERS = 100_000_000
@@ -19,7 +19,7 @@ _DECODER = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
 _KeyPath = tuple[str, ...]
 
 
-def read_json_list(name: str, file: IO[str], table: TableReader) -> Iterator[Entry]:
+def read_json_list(name: str, file: IO[str], table: CodeTableReader) -> Iterator[Entry]:
     """The values under one key make a column. An entry's line is its position in that column."""
     text = file.read(MAX_JSON_CHARACTERS + 1)
     if len(text) > MAX_JSON_CHARACTERS:
@@ -54,7 +54,7 @@ def _collect(value: Any, path: _KeyPath, columns: dict[_KeyPath, list[str]]) -> 
         columns[path].append(value if isinstance(value, str) else json.dumps(value))
 
 
-def _choose_column(name: str, columns: dict[_KeyPath, list[str]], table: TableReader) -> list[str]:
+def _choose_column(name: str, columns: dict[_KeyPath, list[str]], table: CodeTableReader) -> list[str]:
     paths = list(columns)
     chosen = [paths[index] for index in table.choose_by_name([path[-1] if path else "" for path in paths])]
     if table.column_name and not chosen:

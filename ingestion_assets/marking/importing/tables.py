@@ -37,7 +37,7 @@ class _Layout(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TableReader:
+class CodeTableReader:
     is_code: Callable[[str], bool]
     column_name: str | None = None
 

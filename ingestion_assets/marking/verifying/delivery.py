@@ -17,7 +17,7 @@ from resources.registry.settings import CodeRules
 MAX_CODES = 200_000
 
 
-class Line(NamedTuple):
+class DeliveryLine(NamedTuple):
     line: int
     product_name: str | None
     quantity: Decimal | None
@@ -27,7 +27,7 @@ class Line(NamedTuple):
     """Each with the box that the line puts it in."""
 
 
-class Refusal(NamedTuple):
+class RefusedLine(NamedTuple):
     line: int
     text: str
     reason: str
@@ -46,8 +46,8 @@ class Delivery:
     subject: Import
     listed: dict[str, int | None]
     """The file's own codes, each with its first line."""
-    lines: list[Line]
-    refusals: list[Refusal]
+    lines: list[DeliveryLine]
+    refusals: list[RefusedLine]
     found: dict[str, int | None] = field(default_factory=dict)
     """The other codes in its boxes, each with its box's line."""
     answers: dict[str, State | str] = field(default_factory=dict)
@@ -73,10 +73,10 @@ def read_delivery(engine: Engine, import_id: int, rules: CodeRules) -> Delivery:
     with engine.connect() as connection:
         subject = get_import(connection, import_id)
         codes = connection.execute(query("deliveries/list_codes"), values).all()
-        refusals = [Refusal(*row) for row in connection.execute(query("deliveries/list_refusals"), values)]
+        refusals = [RefusedLine(*row) for row in connection.execute(query("deliveries/list_refusals"), values)]
         if len(codes) + len(refusals) > MAX_CODES:
             raise TooManyCodesError(subject)
-        lines = [Line(*row) for row in connection.execute(query("deliveries/list_lines"), values)]
+        lines = [DeliveryLine(*row) for row in connection.execute(query("deliveries/list_lines"), values)]
     listed: dict[str, int | None] = {}
     for cis, line in codes:
         listed.setdefault(cis, line)

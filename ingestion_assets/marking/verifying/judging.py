@@ -12,7 +12,7 @@ from ingestion_assets.marking.importing.canonical import QUANTITY_LINE
 from ingestion_assets.marking.importing.imports import Import
 from ingestion_assets.marking.verifying.delivery import Delivery
 from ingestion_assets.marking.verifying.quantities import compare_quantities, is_transport_package
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from resources.redaction import shorten
 from resources.registry.answers import NOT_FOUND, State
 
@@ -75,9 +75,9 @@ def judge(delivery: Delivery, terms: Terms) -> Verification:
     for cis, answer in delivery.answers.items():
         reasons = own_reasons[cis] + comparison.of_boxes.get(cis, [])
         if cis in repeats:
-            reasons.append(f"listed twice: on lines {_spell_lines(repeats[cis])}")
+            reasons.append(f"listed twice: on lines {_format_line_numbers(repeats[cis])}")
         if cis in delivery.contents and (bad := sum(bool(own_reasons[c]) for c in delivery.unpack([cis]) - {cis})):
-            reasons.append(f"bad contents: {spell_count(bad, 'code')} inside did not pass")
+            reasons.append(f"bad contents: {format_count(bad, 'code')} inside did not pass")
         line, state = delivery.get_line(cis), answer if isinstance(answer, State) else State("")
         name = names.get(line or 0) or (state.facts.goods.product_name if state.facts.goods else None)
         said = (state.status or None, state.owner_inn, state.facts.expires_at)
@@ -138,13 +138,13 @@ def _list_notes(delivery: Delivery, terms: Terms, not_compared: list[int]) -> It
     if not terms.owner_inn:
         yield "Owners were not checked, because the file names no seller's INN. Give one with --owner."
     if not_compared:
-        yield f"Lines whose quantity could not be compared with their codes: {_spell_lines(not_compared)}."
+        yield f"Lines whose quantity could not be compared with their codes: {_format_line_numbers(not_compared)}."
     if by_count := [refusal.line for refusal in delivery.refusals if refusal.reason == QUANTITY_LINE]:
-        yield f"Lines that give a GTIN and a count in place of codes, which are not checked: {_spell_lines(by_count)}."
+        yield f"Lines that give a GTIN and a count in place of codes, which are not checked: {_format_line_numbers(by_count)}."
     for reason in sorted({refusal.reason for refusal in delivery.refusals if not refusal.text})[:_SHOWN]:
         yield f"A part of the file was passed over: {shorten(reason)}."
 
 
-def _spell_lines(numbers: list[int]) -> str:
+def _format_line_numbers(numbers: list[int]) -> str:
     distinct = sorted(set(numbers))
     return ", ".join(map(str, distinct[:_SHOWN])) + "…" * (len(distinct) > _SHOWN)

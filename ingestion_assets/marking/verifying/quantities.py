@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from ingestion_assets.marking.verifying.delivery import Delivery, Line
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.marking.verifying.delivery import Delivery, DeliveryLine
+from ingestion_assets.runs.words import format_count
 from resources.registry.answers import NOT_FOUND, State
 
 # By OKEI: a piece or a pair; and a set, a packet, a pack, a kit, a case, a bottle, a jar, a flask or a carton.
@@ -41,7 +41,7 @@ def compare_quantities(delivery: Delivery) -> Comparison:
         if total != units and total not in set(_count_in_packs(delivery, lines, named, everything)):
             _blame(comparison, delivery, lines, named, total, units)
     for box, missing in _count_missing(delivery):
-        comparison.of_boxes[box].append(f"short box: it lacks {spell_count(missing, 'code')} that the UPD puts in it")
+        comparison.of_boxes[box].append(f"short box: it lacks {format_count(missing, 'code')} that the UPD puts in it")
     return comparison
 
 
@@ -50,7 +50,7 @@ def is_transport_package(cis: str, state: State) -> bool:
     return package_type in _TRANSPORT_PACKAGES if package_type else bool(re.fullmatch("(00)?[0-9]{18}", cis))
 
 
-def _pool(delivery: Delivery) -> list[list[Line]]:
+def _pool(delivery: Delivery) -> list[list[DeliveryLine]]:
     """Lines that share a code, as those of a mixed box do, can only be counted together."""
     pools = {line.line: [line] for line in delivery.lines}
     first_lines: dict[str, int] = {}
@@ -62,7 +62,7 @@ def _pool(delivery: Delivery) -> list[list[Line]]:
     return [sorted(pool, key=lambda line: line.line) for number, pool in pools.items() if pool[0].line == number]
 
 
-def _get_expected(line: Line) -> Decimal | None:
+def _get_expected(line: DeliveryLine) -> Decimal | None:
     """Kilograms or metres say nothing of how many codes there are."""
     if line.unit_code in _PIECES and line.quantity is not None:
         return line.quantity
@@ -82,7 +82,9 @@ def _count_units(delivery: Delivery, codes: set[str]) -> int:
     return sum(isinstance(answer, State) and not is_transport_package(cis, answer) for cis, answer in answers)
 
 
-def _count_in_packs(delivery: Delivery, lines: list[Line], named: set[str], everything: set[str]) -> Iterator[int]:
+def _count_in_packs(
+    delivery: Delivery, lines: list[DeliveryLine], named: set[str], everything: set[str]
+) -> Iterator[int]:
     """The other counts that the quantity may rightly be: of sets and multipacks, or for a line in packs, of boxes."""
     boxes = everything & delivery.contents.keys()
     whole = {cis for cis in boxes if _get_package_type(delivery, cis) in _SOLD_WHOLE}
@@ -99,7 +101,7 @@ def _get_package_type(delivery: Delivery, cis: str) -> str | None:
 
 
 def _blame(
-    comparison: Comparison, delivery: Delivery, lines: list[Line], named: set[str], total: Decimal, units: int
+    comparison: Comparison, delivery: Delivery, lines: list[DeliveryLine], named: set[str], total: Decimal, units: int
 ) -> None:
     """Which of several boxes is the wrong one cannot be known, so each is told what it holds."""
     numbers = ", ".join(str(line.line) for line in lines[:5]) + "…" * (len(lines) > 5)

@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from ingestion_assets.marking.verifying.judging import OK, Verdict, Verification
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from resources.formats.writing.files import replacing
-from resources.formats.writing.workbook import Column, Table, write_workbook
+from resources.formats.writing.workbook import SheetColumn, Table, write_workbook
 from resources.redaction import printable, shorten
 
 _FAULTS_SHOWN = 20
@@ -33,12 +33,12 @@ def describe(verification: Verification) -> Iterator[str]:
     if len(faults) > _FAULTS_SHOWN:
         yield f"  … and {len(faults) - _FAULTS_SHOWN:,} more. The view marking_verdicts has them all."
     yield from verification.notes
-    yield f"{verification.summary}." if faults else f"Passed: {spell_count(len(verification.verdicts), 'code')} ok."
+    yield f"{verification.summary}." if faults else f"Passed: {format_count(len(verification.verdicts), 'code')} ok."
 
 
 def write_report(path: Path, verifications: list[Verification]) -> None:
     """The first sheet has a row for each code, and the second one for each document."""
-    columns = [Column(name, wraps=name == "verdict") for name in (*Verdict.__struct_fields__, "document")]
+    columns = [SheetColumn(name, wraps=name == "verdict") for name in (*Verdict.__struct_fields__, "document")]
     rows = (
         (*msgspec.structs.astuple(verdict), each.subject.header.document_number or each.subject.name)
         for each in verifications
@@ -53,5 +53,7 @@ def write_report(path: Path, verifications: list[Verification]) -> None:
         write_workbook(
             draft,
             Table("Codes", columns, rows, is_flagged=lambda row: row[1] != OK),
-            Table("Documents", [Column(title, wraps=title in ("verdict", "notes")) for title in titles], documents),
+            Table(
+                "Documents", [SheetColumn(title, wraps=title in ("verdict", "notes")) for title in titles], documents
+            ),
         )

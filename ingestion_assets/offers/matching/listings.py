@@ -1,4 +1,4 @@
-"""What matching works on: a supplier's listings, and the rules from the config."""
+"""What matching works on: a supplier's products, and the rules from the config."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from ingestion_assets.offers.matching.spelling import Brands, Spellings, is_placeholder, spell_article
+from ingestion_assets.offers.matching.spelling import ArticleKeys, Brands, is_placeholder, normalize_article
 from resources.config.offers import OffersSettings
 
 
-class Rules(msgspec.Struct, frozen=True):
+class MatchRules(msgspec.Struct, frozen=True):
     brand_aliases: dict[str, str] = {}
     same: list[list[str]] = []
     different: list[list[str]] = []
@@ -39,7 +39,7 @@ class Member(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Listing:
+class SupplierSku:
     """One SKU of one source, however many of its credentials see it."""
 
     source: str
@@ -48,20 +48,20 @@ class Listing:
     """`source/sku`, as the rules have it."""
     brand: str | None
     brands: tuple[str, ...]
-    article: Spellings | None
+    article: ArticleKeys | None
     article_key: str | None
     barcode: str | None
     members: list[Member] = field(default_factory=list)
 
 
-def make_listings(members: Iterable[Member], brands: Brands) -> list[Listing]:
+def collect_skus(members: Iterable[Member], brands: Brands) -> list[SupplierSku]:
     """In an order that does not depend on the order of the sweeps."""
-    listings: dict[tuple[str, ...], Listing] = {}
+    products: dict[tuple[str, ...], SupplierSku] = {}
     for member in members:
         key = (member.source, member.sku, member.brand or "", member.article or "", member.barcode or "")
-        if key not in listings:
-            article = spell_article(member.article or "")
-            listings[key] = Listing(
+        if key not in products:
+            article = normalize_article(member.article or "")
+            products[key] = SupplierSku(
                 member.source,
                 member.sku,
                 f"{member.source}/{member.sku}",
@@ -71,5 +71,5 @@ def make_listings(members: Iterable[Member], brands: Brands) -> list[Listing]:
                 member.article_key,
                 member.barcode_key,
             )
-        listings[key].members.append(member)
-    return [listings[key] for key in sorted(listings)]
+        products[key].members.append(member)
+    return [products[key] for key in sorted(products)]

@@ -28,7 +28,7 @@ _NO_BRAND = _NO_ARTICLE | {
 }
 
 
-class Spellings(NamedTuple):
+class ArticleKeys(NamedTuple):
     """An article, from its strictest spelling to its loosest."""
 
     as_written: str
@@ -37,24 +37,24 @@ class Spellings(NamedTuple):
     without_zeros: str
 
 
-def spell_article(text: str) -> Spellings:
+def normalize_article(text: str) -> ArticleKeys:
     in_any_case = text.strip().upper().translate(_LOOK_ALIKES)
     squeezed = _PUNCTUATION.sub("", in_any_case)
     without_zeros = squeezed.lstrip("0") if _DIGITS.fullmatch(squeezed) else squeezed
-    return Spellings(text.strip(), in_any_case, squeezed, without_zeros)
+    return ArticleKeys(text.strip(), in_any_case, squeezed, without_zeros)
 
 
-def is_placeholder(article: Spellings) -> bool:
+def is_placeholder(article: ArticleKeys) -> bool:
     return article.without_zeros in _NO_ARTICLE
 
 
-def are_grouped_alike(first: Spellings, second: Spellings) -> bool:
+def are_grouped_alike(first: ArticleKeys, second: ArticleKeys) -> bool:
     """A supplier may leave out the gaps between digits, but does not move them: `1-25` may be `125`, never `12-5`."""
     one, other = _find_gaps(first), _find_gaps(second)
     return one <= other or other <= one
 
 
-def _find_gaps(article: Spellings) -> set[int]:
+def _find_gaps(article: ArticleKeys) -> set[int]:
     """Counted from the end, which lost zeros do not move."""
     parts = _BETWEEN_DIGITS.split(article.in_any_case)
     return set(accumulate(len(squeeze(part)) for part in reversed(parts[1:])))

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, CursorResult, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from ingestion_assets.offers.matching.grouping import Grouping, Match
-from ingestion_assets.offers.matching.listings import Member, Rules, make_listings
+from ingestion_assets.offers.matching.listings import MatchRules, Member, collect_skus
 from ingestion_assets.offers.matching.spelling import Brands
 from ingestion_assets.offers.matching.suggesting import find_near_misses
 from resources.background import run_in_background
@@ -28,7 +28,7 @@ Keys = tuple[str | None, str | None, int | None]
 """An article key, a barcode key and a match's id. Each leads to the products that have it."""
 
 
-def update_matches(engine: Engine, rules: Rules | None = None) -> None:
+def update_matches(engine: Engine, rules: MatchRules | None = None) -> None:
     """Take in the backlog, and new rules if any are given. It is one transaction, so a kill leaves all as it was."""
     with limit_idle_transactions(engine, SECONDS_TO_WAIT_FOR_A_FROZEN_RUN).begin() as connection:
         connection.execute(query("matching/lock"))
@@ -68,14 +68,14 @@ def finish_upgrade(engine: Engine) -> None:
         update_matches(engine)
 
 
-def read_rules(connection: Connection) -> Rules:
-    return msgspec.convert(connection.scalar(query("matching/get_rules")), Rules)
+def read_rules(connection: Connection) -> MatchRules:
+    return msgspec.convert(connection.scalar(query("matching/get_rules")), MatchRules)
 
 
 class Matcher:
     """Works on the tables of one schema: the real ones, or a temporary copy."""
 
-    def __init__(self, connection: Connection, rules: Rules, schema: str = "ingest") -> None:
+    def __init__(self, connection: Connection, rules: MatchRules, schema: str = "ingest") -> None:
         self._connection = connection
         self._rules = rules
         self._brands = Brands(rules.brand_aliases)
@@ -87,7 +87,7 @@ class Matcher:
         self._execute("store_arrivals")
         self._match_in_batches("list_arrivals_keys")
 
-    def replace(self, earlier: Rules) -> None:
+    def replace(self, earlier: MatchRules) -> None:
         """Apply the rules to what the earlier ones matched."""
         self._execute("save_rules", rules=msgspec.json.encode(self._rules).decode())
         if earlier.brand_aliases != self._rules.brand_aliases:
@@ -106,10 +106,10 @@ class Matcher:
         return self._execute("find_named", names=list(chain(*rules))).tuples().all() if rules else []
 
     def _match(self, seeds: Iterable[Keys]) -> None:
-        grouping = Grouping(make_listings(self._load_neighbours(seeds), self._brands), self._rules)
+        grouping = Grouping(collect_skus(self._load_neighbours(seeds), self._brands), self._rules)
         near_misses: dict[int, dict[str, str]] = defaultdict(dict)
         for miss in find_near_misses(grouping):
-            near_misses[min(miss.listing.members).id][str(min(miss.other.members).id)] = miss.reason
+            near_misses[min(miss.product.members).id][str(min(miss.other.members).id)] = miss.reason
         changes = [
             {"id": member.id, "match_id": match_id, "reason": reason, "near_misses": near_misses.get(member.id)}
             for match, match_id in self._number(grouping.list_matches(grouping.match_of)).items()
@@ -159,4 +159,4 @@ class Matcher:
 
 
 def _list_members(match: Match) -> list[Member]:
-    return [member for listing in match.listings for member in listing.members]
+    return [member for product in match.products for member in product.members]

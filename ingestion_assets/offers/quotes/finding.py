@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from ingestion_assets.offers.matching.spelling import Brands, are_grouped_alike, is_placeholder, spell_article
-from ingestion_assets.offers.quotes.lines import Line, Wish
+from ingestion_assets.offers.matching.spelling import Brands, are_grouped_alike, is_placeholder, normalize_article
+from ingestion_assets.offers.quotes.lines import BuyerLine, RequestedItem
 from ingestion_assets.offers.quotes.status import NotQuotedError, Status
-from ingestion_assets.runs.words import spell_some
+from ingestion_assets.runs.words import format_first_few
 from resources.database.queries import query
 from resources.redaction import shorten
 
@@ -31,65 +31,65 @@ class Candidate(NamedTuple):
         return f"{known_as} ({shorten(self.name, 40)})" if self.name else known_as
 
 
-class Found(NamedTuple):
-    wish: Wish
+class LookupResult(NamedTuple):
+    item: RequestedItem
     product: Candidate
     doubt: str = ""
 
 
-class Finder:
-    def __init__(self, connection: Connection, lines: Sequence[Line], brands: Brands) -> None:
+class ProductLookup:
+    def __init__(self, connection: Connection, lines: Sequence[BuyerLine], brands: Brands) -> None:
         self._brands = brands
         self._candidates: dict[str, list[Candidate]] = defaultdict(list)
-        texts = {text for line in lines for wish in line.wishes for text in (wish.article, wish.barcode) if text}
+        texts = {text for line in lines for item in line.items for text in (item.article, item.barcode) if text}
         for text, *candidate in connection.execute(query("quotes/find_products"), {"texts": list(texts)}):
             self._candidates[text].append(Candidate(*candidate))
 
-    def find(self, line: Line) -> Found:
+    def find(self, line: BuyerLine) -> LookupResult:
         if line.fault:
             raise NotQuotedError(Status.UNREADABLE, line.fault)
         readings = self._list_readings(line)
         if not readings:
-            near = (candidate for wish in line.wishes for candidate in self._candidates[wish.article])
+            near = (candidate for item in line.items for candidate in self._candidates[item.article])
             hint = _describe(candidate for candidate in near if candidate.way != "source/sku")
             note = "It is unknown: no supplier lists it."
             raise NotQuotedError(Status.UNKNOWN, f"{note} Did you mean {hint}?" if hint else note)
         products = [product for _, found in readings for product in found]
-        if len({(wish.quantity, product.match_id) for wish, found in readings for product in found}) > 1:
+        if len({(item.quantity, product.match_id) for item, found in readings for product in found}) > 1:
             remedy = "Give the brand and the exact article." if len(readings) == 1 else "Give the columns titles."
             raise NotQuotedError(Status.AMBIGUOUS, f"It is ambiguous: it may be {_describe(products)}. {remedy}")
-        wish = readings[0][0]
-        return Found(wish, products[0], _find_doubt(wish, products[0]))
+        item = readings[0][0]
+        return LookupResult(item, products[0], _find_doubt(item, products[0]))
 
-    def _list_readings(self, line: Line) -> list[tuple[Wish, list[Candidate]]]:
+    def _list_readings(self, line: BuyerLine) -> list[tuple[RequestedItem, list[Candidate]]]:
         """The ways to read the line that lead to a product."""
-        readings = [(wish, products) for wish in line.wishes if (products := self._list_products(wish))]
-        if any(wish.brand for wish, _ in readings):  # In `A-1 5 ABB`, that is no unit.
-            readings = [(wish, products) for wish, products in readings if wish.brand or not wish.unit]
-        sure = [(wish, products) for wish, products in readings if not _find_doubt(wish, products[0])]
+        readings = [(item, products) for item in line.items if (products := self._list_products(item))]
+        if any(item.brand for item, _ in readings):  # In `A-1 5 ABB`, that is no unit.
+            readings = [(item, products) for item, products in readings if item.brand or not item.unit]
+        sure = [(item, products) for item, products in readings if not _find_doubt(item, products[0])]
         # `A-1 5` is five of A-1, even if there is none, and no loose spelling of A-15.
-        counted = {wish.brand for wish in line.wishes if wish.quantity and any(map(str.isdigit, wish.article))}
-        return sure or [(wish, products) for wish, products in readings if wish.quantity or wish.brand not in counted]
+        counted = {item.brand for item in line.items if item.quantity and any(map(str.isdigit, item.article))}
+        return sure or [(item, products) for item, products in readings if item.quantity or item.brand not in counted]
 
-    def _list_products(self, wish: Wish) -> list[Candidate]:
+    def _list_products(self, item: RequestedItem) -> list[Candidate]:
         """If a line's article and barcode disagree, that is both their products."""
-        by_article = self._read_article(wish) if wish.article else []
-        by_barcode = self._list(wish.barcode, "barcode")
+        by_article = self._read_article(item) if item.article else []
+        by_barcode = self._list(item.barcode, "barcode")
         shared = {product.match_id for product in by_barcode}
         return [product for product in by_article if product.match_id in shared] or by_article + by_barcode
 
-    def _read_article(self, wish: Wish) -> list[Candidate]:
-        if named := self._list(wish.article, "source/sku"):
+    def _read_article(self, item: RequestedItem) -> list[Candidate]:
+        if named := self._list(item.article, "source/sku"):
             return named
         # A supplier's own code is no maker's article, and stands in only where the supplier gives none.
-        by_sku = [product for product in self._list(wish.article, "sku") if product.article is None]
-        by_article = self._list(wish.article, "article")
-        if names := set(self._brands.name(wish.brand)):
+        by_sku = [product for product in self._list(item.article, "sku") if product.article is None]
+        by_article = self._list(item.article, "article")
+        if names := set(self._brands.name(item.brand)):
             by_sku, by_article = (
                 [product for product in products if names.intersection(self._brands.name(product.brand))]
                 for products in (by_sku, by_article)
             )
-        return self._keep_closest(wish.article, by_article) + self._list(wish.article, "barcode") or by_sku
+        return self._keep_closest(item.article, by_article) + self._list(item.article, "barcode") or by_sku
 
     def _keep_closest(self, article: str, products: list[Candidate]) -> list[Candidate]:
         """One brand's closest spelling wins. Between brands, letter case and lost zeros are too little to go by."""
@@ -110,19 +110,19 @@ class Finder:
 
 def _grade(article: str, product: Candidate) -> int | None:
     """The strictest spelling in which the two are equal."""
-    wanted, listed = spell_article(article), spell_article(product.article or "")
+    wanted, listed = normalize_article(article), normalize_article(product.article or "")
     if is_placeholder(wanted) or not are_grouped_alike(wanted, listed):
         return None
     return next((grade for grade, spelling in enumerate(wanted) if spelling == listed[grade]), None)
 
 
-def _find_doubt(wish: Wish, product: Candidate) -> str:
-    if not wish.article or not product.article:
+def _find_doubt(item: RequestedItem, product: Candidate) -> str:
+    if not item.article or not product.article:
         return ""
-    grade = _grade(wish.article, product)
-    is_by_other_barcode = product.way == "barcode" and wish.barcode not in ("", wish.article) and grade is None
+    grade = _grade(item.article, product)
+    is_by_other_barcode = product.way == "barcode" and item.barcode not in ("", item.article) and grade is None
     is_loose = product.way == "article" and grade in (_WITHOUT_PUNCTUATION, _WITHOUT_ZEROS)
-    has_only_lost_zeros = product.article.lstrip("0") == wish.article and wish.brand
+    has_only_lost_zeros = product.article.lstrip("0") == item.article and item.brand
     if is_by_other_barcode or (is_loose and not has_only_lost_zeros):
         return f"It was taken for {product.describe()}."
     return ""
@@ -133,4 +133,4 @@ def _describe(products: Iterable[Candidate]) -> str:
     names = [product.describe() for product in by_match.values()]
     if len(set(names)) < len(names):
         names = [f"{product.source}/{product.sku}" for product in by_match.values()]
-    return spell_some(sorted(names), " or ")
+    return format_first_few(sorted(names), " or ")

@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from resources.errors import BadRecordError
-from resources.formats.tables.cells import Cell, DateText, spell
+from resources.formats.tables.cells import Cell, DateText, format_cell
 from resources.sources.values import parse_quantity
 
 MAX_QUANTITY = 10**12
@@ -29,7 +29,7 @@ _PART_OF_AN_ARTICLE = re.compile(r"0\d")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
-class Wish(NamedTuple):
+class RequestedItem(NamedTuple):
     """One way to read a line."""
 
     article: str = ""
@@ -41,46 +41,46 @@ class Wish(NamedTuple):
     name: str = ""
 
 
-class Line(NamedTuple):
+class BuyerLine(NamedTuple):
     number: int
-    wishes: Sequence[Wish]
+    items: Sequence[RequestedItem]
     """The likeliest first. Without titles, only the catalogs can tell `Legrand 774420` from `A-1 100`."""
     fault: str = ""
     """Why it cannot be quoted, whatever the catalogs hold."""
     remark: str = ""
 
 
-def read_titled(number: int, cells: dict[str, Cell]) -> Line:
+def read_titled(number: int, cells: dict[str, Cell]) -> BuyerLine:
     """`cells` has the fields for which the list has a column."""
     texts = {field: _tidy(cell) for field, cell in cells.items()}
     given = texts.pop("quantity", None)
-    wish = Wish(quantity=None, **texts)
-    if wish.article and _ROUNDED.fullmatch(wish.barcode):
-        wish = wish._replace(barcode="")
+    item = RequestedItem(quantity=None, **texts)
+    if item.article and _ROUNDED.fullmatch(item.barcode):
+        item = item._replace(barcode="")
     try:
         if given:
             quantity, unit = _read_quantity(cells["quantity"])
-            wish = wish._replace(quantity=quantity, unit=unit or wish.unit)
+            item = item._replace(quantity=quantity, unit=unit or item.unit)
     except BadRecordError as error:
-        return Line(number, [wish], str(error))
-    if not wish.article and not wish.barcode:
-        return Line(number, [wish], "The line has no article or barcode.")
+        return BuyerLine(number, [item], str(error))
+    if not item.article and not item.barcode:
+        return BuyerLine(number, [item], "The line has no article or barcode.")
     remark = "No quantity is given, so this is for 1." if given == "" else ""
-    return Line(number, [wish], _describe_damage(cells["article" if wish.article else "barcode"]), remark)
+    return BuyerLine(number, [item], _describe_damage(cells["article" if item.article else "barcode"]), remark)
 
 
-def read_untitled(number: int, cells: Sequence[Cell]) -> Line:
+def read_untitled(number: int, cells: Sequence[Cell]) -> BuyerLine:
     """`cells` are the filled ones. A lone one may hold all the fields, between spaces or commas."""
-    wishes: list[Wish] = []
+    items: list[RequestedItem] = []
     for order in _ORDERS:
         for parts in _cut(_tidy(cells[0]), len(order)) if len(cells) == 1 else [cells]:
-            if len(parts) == len(order) and (wish := _read_parts(dict(zip(order, parts, strict=True)))):
-                wishes.append(wish)
-    if not wishes:
+            if len(parts) == len(order) and (item := _read_parts(dict(zip(order, parts, strict=True)))):
+                items.append(item)
+    if not items:
         fault = "The cells are not an article, a brand and a quantity above 0. Mend them, or give the columns titles."
-        return Line(number, [Wish(" ".join(map(_tidy, cells)))], fault)
-    wishes.sort(key=lambda wish: not any(map(str.isdigit, wish.article)))
-    return Line(number, wishes, _describe_damage(cells[0]))
+        return BuyerLine(number, [RequestedItem(" ".join(map(_tidy, cells)))], fault)
+    items.sort(key=lambda item: not any(map(str.isdigit, item.article)))
+    return BuyerLine(number, items, _describe_damage(cells[0]))
 
 
 def _cut(text: str, count: int) -> Iterator[list[str]]:
@@ -92,9 +92,9 @@ def _cut(text: str, count: int) -> Iterator[list[str]]:
             yield [text[words[first].start() : words[end - 1].end()].strip('"') for first, end in spans]
 
 
-def _read_parts(parts: dict[str, Cell]) -> Wish | None:
-    wish = Wish(_tidy(parts["article"]), _tidy(parts.get("brand", "")))
-    if "brand" in parts and not any(map(str.isalpha, wish.brand)):
+def _read_parts(parts: dict[str, Cell]) -> RequestedItem | None:
+    item = RequestedItem(_tidy(parts["article"]), _tidy(parts.get("brand", "")))
+    if "brand" in parts and not any(map(str.isalpha, item.brand)):
         return None
     if _PART_OF_AN_ARTICLE.match(_tidy(parts.get("quantity", ""))):
         return None
@@ -102,7 +102,7 @@ def _read_parts(parts: dict[str, Cell]) -> Wish | None:
         quantity, unit = _read_quantity(parts["quantity"]) if "quantity" in parts else (None, "")
     except BadRecordError:
         return None
-    return wish._replace(quantity=quantity, unit=unit)
+    return item._replace(quantity=quantity, unit=unit)
 
 
 def _read_quantity(cell: Cell) -> tuple[Decimal, str]:
@@ -129,4 +129,4 @@ def _describe_damage(cell: Cell) -> str:
 
 def _tidy(cell: Cell) -> str:
     """Without the characters that come unseen with pasted text, or the apostrophe that marks a cell as text."""
-    return "".join(filter(str.isprintable, " ".join(spell(cell).split()))).removeprefix("'")
+    return "".join(filter(str.isprintable, " ".join(format_cell(cell).split()))).removeprefix("'")

@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from ingestion_assets.offers.quotes.lines import Line, read_titled, read_untitled
-from ingestion_assets.offers.quotes.titles import Header, find_header, has_loose_titles, list_doubts, read_header
+from ingestion_assets.offers.quotes.lines import BuyerLine, read_titled, read_untitled
+from ingestion_assets.offers.quotes.titles import ListHeader, find_header, has_loose_titles, list_doubts, read_header
 from resources.errors import ConfigError
 from resources.formats.content import Content, identify
-from resources.formats.tables.cells import Sheet, spell
+from resources.formats.tables.cells import Sheet, format_cell
 from resources.formats.tables.delimited import SAMPLE_ROWS, TextOptions
 from resources.formats.tables.reader import open_table
 from resources.formats.text import open_text
@@ -24,7 +24,7 @@ _NO_COMMA = ";\t|"
 
 
 class BuyerList(NamedTuple):
-    lines: list[Line]
+    lines: list[BuyerLine]
     warnings: list[str]
 
 
@@ -69,12 +69,12 @@ def _open(file: Path, options: TextOptions) -> list[Sheet]:
     return [sheet for sheet in sheets if not sheet.is_hidden]
 
 
-def _read_titled(sheet: Sheet, header: Header) -> Iterator[Line]:
+def _read_titled(sheet: Sheet, header: ListHeader) -> Iterator[BuyerLine]:
     for number, row in islice(enumerate(sheet.read_rows(), 1), header.number, None):
         cells = {field: row[place] if place < len(row) else "" for field, place in header.columns.items()}
-        filled = {field for field, cell in cells.items() if spell(cell).strip()}
+        filled = {field for field, cell in cells.items() if format_cell(cell).strip()}
         key = cells.get("article") or cells.get("barcode") or ""
-        again = read_header(number, row) if any(row) and not any(map(str.isdigit, spell(key))) else None
+        again = read_header(number, row) if any(row) and not any(map(str.isdigit, format_cell(key))) else None
         if again and (len(again.columns) > 1 or again.columns == header.columns):
             header = again  # Another part of the list, perhaps with other columns.
             continue
@@ -87,9 +87,9 @@ def _read_titled(sheet: Sheet, header: Header) -> Iterator[Line]:
             yield line
 
 
-def _read_untitled(sheet: Sheet) -> Iterator[Line]:
+def _read_untitled(sheet: Sheet) -> Iterator[BuyerLine]:
     for number, row in enumerate(sheet.read_rows(), 1):
-        cells = [cell for cell in row if spell(cell).strip().strip(",")]
+        cells = [cell for cell in row if format_cell(cell).strip().strip(",")]
         if cells and not _is_total(cells) and not (number <= SAMPLE_ROWS and has_loose_titles(cells)):
             yield read_untitled(number, cells)
 

@@ -14,7 +14,7 @@ Vat = Literal["included", "excluded", "unknown"]
 _VAT: dict[bool | None, Vat] = {True: "included", False: "excluded", None: "unknown"}
 
 
-class Price(NamedTuple):
+class OfferedPrice(NamedTuple):
     """A row of the query `quotes/list_prices`."""
 
     match_id: int
@@ -72,7 +72,7 @@ class Supply(IntEnum):
 
 
 class Purchase(NamedTuple):
-    price: Price
+    price: OfferedPrice
     basis: Basis
     wanted: Decimal
     """This and the other amounts are in the unit of `basis`."""
@@ -105,7 +105,9 @@ class Purchase(NamedTuple):
         return Supply.SOME if self.price.in_stock else Supply.UNKNOWN
 
 
-def plan_purchase(prices: Sequence[Price], quantity: Decimal, unit: Unit | None, taken: Decimal) -> Purchase | None:
+def plan_purchase(
+    prices: Sequence[OfferedPrice], quantity: Decimal, unit: Unit | None, taken: Decimal
+) -> Purchase | None:
     """`prices` are one product's, by type and then by break. None if it is not sold in the buyer's unit."""
     purchases = []
     for _, breaks in groupby(prices, lambda price: price.price_type):
@@ -120,7 +122,7 @@ def plan_purchase(prices: Sequence[Price], quantity: Decimal, unit: Unit | None,
     return min((other for other in purchases if other.basis == usual.basis), key=lambda other: other.total)
 
 
-def _buy(price: Price, quantity: Decimal, unit: Unit | None, taken: Decimal) -> Purchase | None:
+def _buy(price: OfferedPrice, quantity: Decimal, unit: Unit | None, taken: Decimal) -> Purchase | None:
     if price.base_units and price.least_unit_price is not None and (unit is None or unit.size):
         if unit and unit.name != price.base_unit:
             return None

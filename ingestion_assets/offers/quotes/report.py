@@ -7,13 +7,13 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from ingestion_assets.offers.quotes.choosing import spell_number
+from ingestion_assets.offers.quotes.choosing import format_number
 from ingestion_assets.offers.quotes.quoting import QuotedLine
 from ingestion_assets.offers.quotes.status import Status
-from ingestion_assets.runs.words import spell_duration, spell_time
+from ingestion_assets.runs.words import format_duration, format_time
 from resources.formats.writing.files import replacing
 from resources.formats.writing.text import write_csv, write_json_lines
-from resources.formats.writing.workbook import MONEY, UNIT_PRICE, Column, Table, write_workbook
+from resources.formats.writing.workbook import MONEY, UNIT_PRICE, SheetColumn, Table, write_workbook
 
 SUFFIXES = (".xlsx", ".csv", ".jsonl")
 
@@ -54,14 +54,14 @@ class Total(NamedTuple):
 
 
 def make_row(line: QuotedLine) -> QuoteRow:
-    wish = line.wish
+    item = line.item
     row = QuoteRow(
         line.number,
-        wish.article or wish.barcode or None,
-        wish.brand or None,
-        line.name or wish.name or None,
-        None if line.status is Status.UNREADABLE and not wish.quantity else _trim(wish.quantity or Decimal(1)),
-        wish.unit or None,
+        item.article or item.barcode or None,
+        item.brand or None,
+        line.name or item.name or None,
+        None if line.status is Status.UNREADABLE and not item.quantity else _trim(item.quantity or Decimal(1)),
+        item.unit or None,
         status=line.status.value,
         note=line.note or None,
     )
@@ -80,7 +80,7 @@ def make_row(line: QuotedLine) -> QuoteRow:
         runner_up=runner_up.price.source if runner_up else None,
         runner_up_total=runner_up.total if runner_up else None,
         stock=None if best.stock is None else _trim(best.stock),
-        age=spell_duration((datetime.now(UTC) - best.price.confirmed_at).total_seconds()),
+        age=format_duration((datetime.now(UTC) - best.price.confirmed_at).total_seconds()),
         confirmed_at=best.price.confirmed_at,
         credential=best.price.credential,
     )
@@ -111,7 +111,7 @@ def _lay_out(rows: Sequence[QuoteRow], warnings: Sequence[str]) -> tuple[Table, 
     totals = [*add_up(rows, by_source=True), *add_up(rows)]
     if left_out := sum(row.total is None for row in rows):
         totals.append(Total("Not in the total", left_out))
-    remarks = ["", f"Quoted at {spell_time(datetime.now(UTC))}.", *warnings]
+    remarks = ["", f"Quoted at {format_time(datetime.now(UTC))}.", *warnings]
     footer = [(remark or None, None, None, None, None) for remark in remarks]
     return (
         Table("Quote", _list_columns(QuoteRow._fields), rows, lambda row: row.status != Status.OK),
@@ -119,9 +119,9 @@ def _lay_out(rows: Sequence[QuoteRow], warnings: Sequence[str]) -> tuple[Table, 
     )
 
 
-def _list_columns(titles: Sequence[str]) -> list[Column]:
-    return [Column(title, _NUMBER_FORMATS.get(title, "General"), title in ("name", "note")) for title in titles]
+def _list_columns(titles: Sequence[str]) -> list[SheetColumn]:
+    return [SheetColumn(title, _NUMBER_FORMATS.get(title, "General"), title in ("name", "note")) for title in titles]
 
 
 def _trim(number: Decimal) -> Decimal:
-    return Decimal(spell_number(number))
+    return Decimal(format_number(number))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from resources.formats.tables.cells import Row, spell, spell_column
+from resources.formats.tables.cells import Row, format_cell, format_column
 from resources.formats.tables.delimited import SAMPLE_ROWS
 from resources.sources.file.tables.titles import rank_title, simplify
 
@@ -18,7 +18,7 @@ _QUANTITY_TITLES = (
 _UNIT_IN_TITLE = re.compile(r"[,(\s](к?м|кг|т|уп|тыс\.? ?шт|k?m|kg|t)\.?\)?$", re.IGNORECASE)
 
 
-class Header(NamedTuple):
+class ListHeader(NamedTuple):
     number: int
     titles: Row
     columns: dict[str, int]
@@ -26,28 +26,28 @@ class Header(NamedTuple):
     @property
     def unit(self) -> str:
         """As in `Quantity, km`. Lists say `pcs` there whatever they hold."""
-        title = spell(self.titles[self.columns["quantity"]]) if "quantity" in self.columns else ""
+        title = format_cell(self.titles[self.columns["quantity"]]) if "quantity" in self.columns else ""
         return found[1] if (found := _UNIT_IN_TITLE.search(title[:200].strip())) else ""
 
 
-def find_header(rows: Iterable[Row]) -> Header | None:
+def find_header(rows: Iterable[Row]) -> ListHeader | None:
     """The first row to name a product and a quantity, or else the one that names the most. A heading may name one."""
     headers = [header for pair in enumerate(islice(rows, SAMPLE_ROWS), 1) if (header := read_header(*pair))]
     fullest = max(headers, key=lambda header: len(header.columns), default=None)
     return next((header for header in headers if "quantity" in header.columns), fullest)
 
 
-def read_header(number: int, row: Row) -> Header | None:
+def read_header(number: int, row: Row) -> ListHeader | None:
     columns = _assign_columns(row)
     is_header = columns.keys() & {"article", "barcode"} and not (
         sum(cell != "" for cell in row) == 1 and has_loose_titles(row)
     )
-    return Header(number, row, columns) if is_header else None
+    return ListHeader(number, row, columns) if is_header else None
 
 
 def has_loose_titles(row: Row) -> bool:
     """Whether it names a quantity among other things, be it in words with only spaces between them."""
-    cells = [spell(cell) for cell in row if cell != ""]
+    cells = [format_cell(cell) for cell in row if cell != ""]
     columns = _assign_columns(cells[0][:200].split() if len(cells) == 1 else cells)
     return "quantity" in columns and len(columns) > 1
 
@@ -62,7 +62,7 @@ def _assign_columns(row: Row) -> dict[str, int]:
 
 def _list_candidates(row: Row, field: str) -> list[int]:
     """The places of the titles that suit the field, the best first."""
-    ranked = [(rank, place) for place, cell in enumerate(row) if cell and (rank := _rank(spell(cell), field))]
+    ranked = [(rank, place) for place, cell in enumerate(row) if cell and (rank := _rank(format_cell(cell), field))]
     return [place for _, place in sorted(ranked)]
 
 
@@ -83,11 +83,11 @@ def _rank(title: str, field: str) -> tuple[int, ...]:
     return ()
 
 
-def list_doubts(header: Header) -> Iterator[str]:
+def list_doubts(header: ListHeader) -> Iterator[str]:
     if "quantity" not in header.columns and len(header.titles) > len(header.columns):
         yield "No column is titled Quantity, so each line is quoted for 1."
     for field in ("article", "quantity"):
         if field in header.columns and len(_list_candidates(header.titles, field)) > 1:
             place = header.columns[field]
-            title = " ".join(spell(header.titles[place]).split())
-            yield f'Several columns could be the {field}. It was read from {spell_column(place)}, "{title}".'
+            title = " ".join(format_cell(header.titles[place]).split())
+            yield f'Several columns could be the {field}. It was read from {format_column(place)}, "{title}".'

@@ -2,7 +2,7 @@
 
 from ingestion_assets.operations.alerts.delivery import Message
 from ingestion_assets.operations.problems.model import Ending, Problem
-from ingestion_assets.runs.words import spell_duration
+from ingestion_assets.runs.words import format_duration
 from resources.config.operations import Operations
 from resources.redaction import shorten
 
@@ -23,8 +23,8 @@ def write_closing(title: str, reason: str) -> Message:
 
 
 def write_recovery(problem: Problem, ending: Ending, seconds: float, operations: Operations) -> Message:
-    settled = f" It has not come back in {spell_duration(ending.settle_seconds)}." if ending.settle_seconds else ""
-    body = f"It lasted {spell_duration(seconds)}.{settled}\n{operations.ui_url}{problem.path}"
+    settled = f" It has not come back in {format_duration(ending.settle_seconds)}." if ending.settle_seconds else ""
+    body = f"It lasted {format_duration(seconds)}.{settled}\n{operations.ui_url}{problem.path}"
     return Message(f"Recovered: {ending.text}", body, "success")
 
 

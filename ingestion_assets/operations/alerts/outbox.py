@@ -10,7 +10,7 @@ import msgspec
 from ingestion_assets.operations.alerts.delivery import Message, deliver
 from ingestion_assets.operations.alerts.messages import write_alert, write_closing, write_recovery, write_reminder
 from ingestion_assets.operations.problems.model import Alerting, Ending, Problem
-from ingestion_assets.runs.words import spell_time
+from ingestion_assets.runs.words import format_time
 from resources.backoff import compute_backoff
 from resources.config.operations import Operations
 
@@ -30,12 +30,12 @@ class Incident(msgspec.Struct):
     gravity: int = 0
 
 
-class Letter(msgspec.Struct):
+class PendingMessage(msgspec.Struct):
     message: Message
     delivered_to: list[str] = []
 
 
-class Setback(msgspec.Struct):
+class DeliveryFailure(msgspec.Struct):
     reason: str
     count: int
     retry_at: float
@@ -48,8 +48,8 @@ class Outbox(msgspec.Struct):
     """All that must outlive a restart. It names a target by a digest, as the URL is a secret."""
 
     incidents: dict[str, Incident] = {}
-    letters: list[Letter] = msgspec.field(default=[], name="outbox")
-    setbacks: dict[str, Setback] = {}
+    pending: list[PendingMessage] = msgspec.field(default=[], name="outbox")
+    failures: dict[str, DeliveryFailure] = msgspec.field(default={}, name="setbacks")
 
     def follow(self, problems: Iterable[Problem], operations: Operations) -> None:
         """Takes open problems and ended ones. An incident whose problem is not among them stays as it is."""
@@ -67,22 +67,22 @@ class Outbox(msgspec.Struct):
     def send(self, operations: Operations, save: Callable[[], None]) -> None:
         """Each target gets its messages in order. One that is down holds up no other."""
         targets = {hashlib.sha256(url.encode()).hexdigest()[:12]: url for url in operations.settings.alerts}
-        self.setbacks = {target: setback for target, setback in self.setbacks.items() if target in targets}
+        self.failures = {target: failure for target, failure in self.failures.items() if target in targets}
         save()
         deadline = time.monotonic() + _DELIVERY_SECONDS
-        ready = {target for target in targets if target not in self.setbacks or self.setbacks[target].is_over()}
-        for letter in self.letters:
+        ready = {target for target in targets if target not in self.failures or self.failures[target].is_over()}
+        for waiting in self.pending:
             for number, (target, url) in enumerate(targets.items(), 1):
-                if target in ready and target not in letter.delivered_to and time.monotonic() < deadline:
-                    self._try(letter, target, url, number)
-                    ready -= {target} & self.setbacks.keys()
+                if target in ready and target not in waiting.delivered_to and time.monotonic() < deadline:
+                    self._try(waiting, target, url, number)
+                    ready -= {target} & self.failures.keys()
                     save()
-        self.letters = [letter for letter in self.letters if targets.keys() - set(letter.delivered_to)]
+        self.pending = [waiting for waiting in self.pending if targets.keys() - set(waiting.delivered_to)]
         save()
 
     def describe_undelivered(self) -> str | None:
-        reasons = " ".join(setback.reason for setback in self.setbacks.values())
-        return f"Messages kept for another try: {len(self.letters):,}. {reasons}" if self.letters and reasons else None
+        reasons = " ".join(failure.reason for failure in self.failures.values())
+        return f"Messages kept for another try: {len(self.pending):,}. {reasons}" if self.pending and reasons else None
 
     def _alert(self, incident: Incident | None, problem: Problem, operations: Operations) -> None:
         if incident is None or problem.gravity > incident.gravity:
@@ -109,14 +109,14 @@ class Outbox(msgspec.Struct):
 
     def _post(self, message: Message) -> None:
         """It is dated, since it may be delivered much later."""
-        body = f"{message.body}\n{spell_time(datetime.now(UTC))}"
-        self.letters = [*self.letters, Letter(message._replace(body=body))][-MAX_UNDELIVERED:]
+        body = f"{message.body}\n{format_time(datetime.now(UTC))}"
+        self.pending = [*self.pending, PendingMessage(message._replace(body=body))][-MAX_UNDELIVERED:]
 
-    def _try(self, letter: Letter, target: str, url: str, number: int) -> None:
-        earlier = self.setbacks.pop(target, None)
-        if reason := deliver(url, letter.message):
+    def _try(self, waiting: PendingMessage, target: str, url: str, number: int) -> None:
+        earlier = self.failures.pop(target, None)
+        if reason := deliver(url, waiting.message):
             count = earlier.count + 1 if earlier else 1
             backoff = compute_backoff(count, FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS)
-            self.setbacks[target] = Setback(f"Alert URL {number}: {reason}", count, time.time() + backoff)
+            self.failures[target] = DeliveryFailure(f"Alert URL {number}: {reason}", count, time.time() + backoff)
         else:
-            letter.delivered_to.append(target)
+            waiting.delivered_to.append(target)

@@ -24,7 +24,7 @@ def read_shared_outbox(engine: Engine) -> Outbox:
 def review_and_alert(engine: Engine, config: Config) -> Review:
     """With no `alerts` nobody counts as told, so a URL that is added later hears of the problems that are open then."""
     review = review_problems(engine, config)
-    if config.operations.settings.alerts or read_shared_outbox(engine).letters:
+    if config.operations.settings.alerts or read_shared_outbox(engine).pending:
         _alert(engine, config.operations)
     return review
 
@@ -55,7 +55,7 @@ class OutboxFile:
         self.outbox = Outbox()
 
     def alert(self, problems: Iterable[Problem], operations: Operations) -> None:
-        if not (operations.settings.alerts or self.outbox.letters):
+        if not (operations.settings.alerts or self.outbox.pending):
             return
         with suppress(Timeout), FileLock(self._path.with_suffix(".lock"), blocking=False):
             if self._path.exists() and (stored := self._path.read_bytes()) != self._saved:

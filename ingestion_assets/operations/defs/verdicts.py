@@ -10,20 +10,20 @@ from ingestion_assets.operations.problems.review import Review
 from ingestion_assets.operations.problems.rule import Check
 from ingestion_assets.operations.problems.rules import RULES
 from ingestion_assets.runs.pauses import CODES
-from ingestion_assets.runs.words import spell_time
+from ingestion_assets.runs.words import format_time
 
 _MARKDOWN_PUNCTUATION = re.compile(r"[\\`*_\[\]<>&~|#]")
 _ADDRESS_JOINT = re.compile(r"(?=://)|(?<=www)(?=\.)|(?=@)", re.IGNORECASE)
 
 
-class Verdict(NamedTuple):
+class CheckOutcome(NamedTuple):
     passed: bool
     severity: dg.AssetCheckSeverity
     description: str
     metadata: dict[str, Any]
 
 
-def judge(review: Review, asset: str, check: Check) -> Verdict:
+def judge(review: Review, asset: str, check: Check) -> CheckOutcome:
     """It covers all the asset's partitions, because the UI shows only a check's latest result."""
     kinds = [rule.kind for rule in RULES.values() if check in rule.checks]
     problems = [p for p in review.open_problems if p.kind in kinds and asset in p.assets and check.shows(p)]
@@ -40,7 +40,7 @@ def judge(review: Review, asset: str, check: Check) -> Verdict:
     severity = dg.AssetCheckSeverity.WARN if is_warning else dg.AssetCheckSeverity.ERROR
     ui_url = review.overview.config.operations.ui_url
     description = "\n\n".join(_explain(problem, ui_url) for problem in problems)
-    return Verdict(not faults, severity, description or check.all_clear, metadata)
+    return CheckOutcome(not faults, severity, description or check.all_clear, metadata)
 
 
 def _name_subject(problem: Problem) -> str:
@@ -55,13 +55,13 @@ def _name_subject(problem: Problem) -> str:
 
 def _trace(problem: Problem) -> dict[str, dg.MetadataValue[Any]]:
     run = {"run": dg.MetadataValue.dagster_run(problem.run_id)} if problem.run_id else {}
-    return {"since": dg.MetadataValue.text(spell_time(problem.since)), **run}
+    return {"since": dg.MetadataValue.text(format_time(problem.since)), **run}
 
 
 def _explain(problem: Problem, ui_url: str) -> str:
     """The UI reads it as Markdown. The job's link is here because a long one in the metadata widens the page."""
     paragraphs = (
-        f"{_escape(problem.headline)}. {_escape(problem.cause)} Since {spell_time(problem.since)}.",
+        f"{_escape(problem.headline)}. {_escape(problem.cause)} Since {format_time(problem.since)}.",
         problem.last_error and f"Last error: {_quote(problem.last_error)}",
         problem.remedy,
         *(f"[Open {job.name} in the Launchpad]({ui_url}{job.path})" for job in problem.jobs),

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from ingestion_assets.operations.alerts.outbox import Outbox
 from ingestion_assets.operations.alerts.storage import read_shared_outbox
 from ingestion_assets.operations.problems.review import Review, read_last_review
-from ingestion_assets.runs.words import spell_duration
+from ingestion_assets.runs.words import format_duration
 from resources.background import run_in_background
 from resources.config.loaded import Config
 from resources.config.loader import load_config, load_operations
@@ -107,7 +107,7 @@ class Inspector:
             del faults[Part.DAEMON]
         elif is_opaque:
             faults[Part.DAEMON] = (
-                f"The watch_freshness sensor last ticked {spell_duration(tick_age)} ago. "
+                f"The watch_freshness sensor last ticked {format_duration(tick_age)} ago. "
                 "Dagster keeps its heartbeats in another database, so which of the two it is cannot be seen from here."
             )
         # A daemon that has just died leaves a heartbeat that is newer than the last tick, too.
@@ -124,4 +124,4 @@ class Inspector:
             return "Dagster stopped by itself, and `ingest up` is starting it again."
         if age is None:
             return "It has never sent a heartbeat."
-        return f"Its last heartbeat was {spell_duration(age)} ago." if age > silence else None
+        return f"Its last heartbeat was {format_duration(age)} ago." if age > silence else None

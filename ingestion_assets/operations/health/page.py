@@ -18,7 +18,7 @@ from ingestion_assets.operations.problems.notes import list_problems_of, list_pr
 from ingestion_assets.operations.problems.review import Review
 from ingestion_assets.operations.problems.rules import RULES
 from ingestion_assets.runs.pauses import CODES
-from ingestion_assets.runs.words import spell_age, spell_count, spell_duration, spell_time
+from ingestion_assets.runs.words import format_age, format_count, format_duration, format_time
 from ingestion_assets.sweeps.status import PartitionStatus
 
 Tone = Literal["error", "warning", "notice", "busy", "well", "idle"]
@@ -87,7 +87,7 @@ def _sum_up(problems: list[Problem], *, is_running: bool, is_mute: bool) -> Badg
     faults = [problem for problem in problems if problem.is_fault]
     if faults:
         is_grave = any(problem.severity is Severity.ERROR for problem in faults)
-        return Badge(spell_count(len(faults), "open problem"), "error" if is_grave else "warning")
+        return Badge(format_count(len(faults), "open problem"), "error" if is_grave else "warning")
     if not is_running:
         return Badge("Waiting for Dagster to start", "busy")
     if is_mute:
@@ -149,5 +149,5 @@ def _list_recently_ended(review: Review) -> list[Problem]:
 def _load_template() -> jinja2.Template:
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"age": spell_age, "time": spell_time, "duration": spell_duration, "n": "{:,}".format}
+    environment.filters |= {"age": format_age, "time": format_time, "duration": format_duration, "n": "{:,}".format}
     return environment.get_template("status.html")

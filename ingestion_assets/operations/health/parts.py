@@ -11,7 +11,7 @@ from ingestion_assets.operations.problems.model import Ending, Problem
 FAILURES_IN_A_ROW = 3
 
 
-class State(Enum):
+class PartState(Enum):
     UNKNOWN = auto()
     """It could not be judged, as when the database that holds its heartbeat is down."""
     WELL = auto()
@@ -59,7 +59,7 @@ _EITHER = _WORDS[Part.DAEMON]._replace(
 class PartWatch:
     def __init__(self, part: Part) -> None:
         self.part = part
-        self.state = State.UNKNOWN
+        self.state = PartState.UNKNOWN
         self._failures = 0
         self._failing_since = datetime.now(UTC)
         self._started_at = time.monotonic()
@@ -72,16 +72,16 @@ class PartWatch:
 
     def observe(self, inspection: Inspection) -> None:
         if self.part not in inspection.faults:
-            self.state, self._failures = State.UNKNOWN, 0
+            self.state, self._failures = PartState.UNKNOWN, 0
         elif inspection.faults[self.part] is None:
-            self.state, self._failures = State.WELL, 0
+            self.state, self._failures = PartState.WELL, 0
         elif self.is_in_grace(inspection.grace_seconds[self.part]):
-            self.state, self._failures = State.STARTING, 0
+            self.state, self._failures = PartState.STARTING, 0
         else:
             if not self._failures:
                 self._failing_since = datetime.now(UTC)
             self._failures += 1
-            self.state = State.DOWN if self._failures >= FAILURES_IN_A_ROW else State.SUSPECT
+            self.state = PartState.DOWN if self._failures >= FAILURES_IN_A_ROW else PartState.SUSPECT
 
     def describe(self, inspection: Inspection) -> Problem:
         """It has ended if the inspection found the part well."""

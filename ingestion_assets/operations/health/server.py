@@ -59,7 +59,7 @@ class _Endpoints:
 
     def metrics(self, request: Request) -> Response:
         inspection = self._watchdog.inspector.inspect()
-        undelivered = sum(len(box.letters) for box in (inspection.outbox, self._watchdog.outbox_file.outbox) if box)
+        undelivered = sum(len(box.pending) for box in (inspection.outbox, self._watchdog.outbox_file.outbox) if box)
         return Response(generate_latest(InspectionCollector(inspection, undelivered)), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -7,7 +7,7 @@ import httpx
 
 from ingestion_assets.operations.alerts.storage import OutboxFile, review_and_alert
 from ingestion_assets.operations.health.inspection import Inspection, Inspector, Part
-from ingestion_assets.operations.health.parts import FAILURES_IN_A_ROW, PartWatch, State
+from ingestion_assets.operations.health.parts import FAILURES_IN_A_ROW, PartState, PartWatch
 from ingestion_assets.operations.problems.review import review_problems
 
 _ROUNDS_PER_PING = 12
@@ -44,11 +44,11 @@ class Watchdog:
             if any(map(inspection.faults.get, _RESTS_ON[part])):
                 watch.restart_grace()
             watch.observe(inspection)
-        decided = [watch for watch in self.watches.values() if watch.state in (State.WELL, State.DOWN)]
+        decided = [watch for watch in self.watches.values() if watch.state in (PartState.WELL, PartState.DOWN)]
         self.outbox_file.alert([watch.describe(inspection) for watch in decided], self.inspector.operations)
         self._stand_in_for_sensor(inspection)
         is_mute = any(box and box.describe_undelivered() for box in (inspection.outbox, self.outbox_file.outbox))
-        self._ping(is_well=not is_mute and all(watch.state is State.WELL for watch in self.watches.values()))
+        self._ping(is_well=not is_mute and all(watch.state is PartState.WELL for watch in self.watches.values()))
 
     def _stand_in_for_sensor(self, inspection: Inspection) -> None:
         """It keeps the problems up to date as soon as a tick is missed, and alerts once the sensor counts as silent."""

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from ingestion_assets.runs.failures import TableRow
-from ingestion_assets.runs.words import spell_age, spell_time
+from ingestion_assets.runs.words import format_age, format_time
 
 
 class Severity(StrEnum):
@@ -102,4 +102,4 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
         return self.severity is not Severity.NOTICE
 
     def describe_start(self) -> str:
-        return f"Since {spell_time(self.since)} ({spell_age(self.since)})."
+        return f"Since {format_time(self.since)} ({format_age(self.since)})."

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from ingestion_assets.operations.problems.model import Problem
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.operations.problems.review import Review
-from ingestion_assets.runs.words import spell_time
+from ingestion_assets.runs.words import format_time
 from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus
 from resources.escapes import unescape_letters
 from resources.settings.source import Partition
@@ -32,7 +32,7 @@ def list_progress_notes(status: PartitionStatus, overview: Overview) -> list[str
         return [missing] if missing else []
     notes = [replace(sweep, waiting_for=None).describe_progress() if sweep.message else sweep.describe_progress()]
     if sweep.not_before and sweep.not_before > datetime.now(UTC):
-        notes.append(f"It waits until {spell_time(sweep.not_before)}.")
+        notes.append(f"It waits until {format_time(sweep.not_before)}.")
     is_told_by_a_problem = status.is_paused or (
         sweep.state == "failed" and overview.find_failure([str(status.partition)])
     )

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Engine
 
 from ingestion_assets.operations.problems.model import Ending, Problem, Severity
 from ingestion_assets.operations.problems.overview import Overview, read_overview
-from ingestion_assets.operations.problems.rule import Rule
+from ingestion_assets.operations.problems.rule import ProblemRule
 from ingestion_assets.operations.problems.rules import RULES
 from ingestion_assets.runs.pauses import CODES
 from resources.config.loaded import Config
@@ -71,7 +71,7 @@ def _sort(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(problems, key=lambda problem: (list(Severity).index(problem.severity), problem.subject, problem.kind))
 
 
-def _complete(problem: Problem, rule: Rule, config: Config) -> Problem:
+def _complete(problem: Problem, rule: ProblemRule, config: Config) -> Problem:
     check = next(check for check in rule.checks if check.shows(problem))
     checked = [asset for asset in problem.assets if asset in check.list_assets(config)]
     path = f"/assets/{quote((checked or problem.assets)[0])}"

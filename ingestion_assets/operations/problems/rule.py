@@ -32,7 +32,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Rule:
+class ProblemRule:
     kind: str
     label: str
     checks: tuple[Check, ...]
@@ -43,11 +43,13 @@ class Rule:
 
 def rule(
     kind: str, label: str, check: Check | tuple[Check, ...], recovery: str, explain_end: EndExplainer | None = None
-) -> Callable[[Finder], Rule]:
+) -> Callable[[Finder], ProblemRule]:
     """Declares a kind of problem by the function that finds it. That gives it a check, alerts, a metric and a status.
 
     `kind` is one word. It is stored, so it must never change. `label` is its badge on the status page.
     `recovery` says what is true once the problem is gone, and may name the `{subject}`. `explain_end` gives
     another ending where that one would not be true.
     """
-    return lambda find: Rule(kind, label, check if isinstance(check, tuple) else (check,), find, recovery, explain_end)
+    return lambda find: ProblemRule(
+        kind, label, check if isinstance(check, tuple) else (check,), find, recovery, explain_end
+    )

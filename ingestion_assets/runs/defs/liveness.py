@@ -10,7 +10,7 @@ from ingestion_assets.runs.defs.helpers import UNFINISHED
 from resources.runtime.private_api import fail_run, read_last_event_time
 
 
-class Sign(Enum):
+class RunActivity(Enum):
     """What PostgreSQL shows of a run."""
 
     AT_WORK = auto()
@@ -22,15 +22,17 @@ class Sign(Enum):
 def list_live_runs(
     instance: dg.DagsterInstance,
     is_wanted: Callable[[dg.DagsterRun], bool],
-    read_sign: Callable[[dg.DagsterRun], Sign],
+    read_sign: Callable[[dg.DagsterRun], RunActivity],
     silence_seconds: float,
 ) -> list[dg.DagsterRun]:
     """The wanted runs that are queued or running. Dead ones are marked as failed on the way."""
     live = []
     unfinished = (record.dagster_run for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)))
     for run in filter(is_wanted, unfinished):
-        sign = read_sign(run) if run.status == dg.DagsterRunStatus.STARTED else Sign.AT_WORK
-        if sign is Sign.LEFT_MID_WORK or (sign is Sign.NONE and _is_silent(instance, run, silence_seconds)):
+        sign = read_sign(run) if run.status == dg.DagsterRunStatus.STARTED else RunActivity.AT_WORK
+        if sign is RunActivity.LEFT_MID_WORK or (
+            sign is RunActivity.NONE and _is_silent(instance, run, silence_seconds)
+        ):
             fail_run(instance, run, "The run's process is gone. What it saved is kept, and a new run goes on.")
         else:
             live.append(run)

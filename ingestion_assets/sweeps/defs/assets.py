@@ -16,7 +16,7 @@ from ingestion_assets.runs.defs.helpers import ProgressReporter, is_unattended, 
 from ingestion_assets.runs.failures import track_failures
 from ingestion_assets.runs.pauses import require_unpaused
 from ingestion_assets.runs.rejections import NO_NEW_TRY, is_rejected
-from ingestion_assets.runs.words import spell_time
+from ingestion_assets.runs.words import format_time
 from ingestion_assets.sweeps.defs.columns import VIEWS_BY_KIND, build_schema
 from ingestion_assets.sweeps.defs.metadata import describe_sweep
 from ingestion_assets.sweeps.defs.names import Names
@@ -70,7 +70,7 @@ def build_sweep_asset(source: Source, kind: Kind, aftercare: Aftercare) -> dg.As
                     twin = dg.AssetKey([source.name, summary.kind])
                     context.log_event(dg.AssetMaterialization(twin, None, metadata, partition.credential))
         elif sweep.not_before and sweep.not_before > datetime.now(UTC):
-            context.log.warning(f"The sweep waits until {spell_time(sweep.not_before)}. {sweep.message}")
+            context.log.warning(f"The sweep waits until {format_time(sweep.not_before)}. {sweep.message}")
         else:
             context.log.warning(f"The sweep has stopped for now. {sweep.message}")
 

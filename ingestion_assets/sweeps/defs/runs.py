@@ -7,7 +7,7 @@ import dagster as dg
 from sqlalchemy import Engine
 
 from ingestion_assets.runs.defs.helpers import QUIET_RUN_CONFIG
-from ingestion_assets.runs.defs.liveness import Sign, list_live_runs
+from ingestion_assets.runs.defs.liveness import RunActivity, list_live_runs
 from ingestion_assets.sweeps.defs.names import KIND_TAG, LIMIT_TAG, PARTITION_TAG, Names
 from ingestion_assets.sweeps.status import PartitionStatus, watch
 from resources.config.loaded import Config
@@ -65,10 +65,10 @@ def find_busy_partitions(
     holders = {status.holder for status in statuses.values()}
     killed = {s.latest.run_id for s in statuses.values() if s.latest and s.latest.state == "interrupted"}
 
-    def read_sign(run: dg.DagsterRun) -> Sign:
+    def read_sign(run: dg.DagsterRun) -> RunActivity:
         if run.run_id in holders:
-            return Sign.AT_WORK
-        return Sign.LEFT_MID_WORK if run.run_id in killed else Sign.NONE
+            return RunActivity.AT_WORK
+        return RunActivity.LEFT_MID_WORK if run.run_id in killed else RunActivity.NONE
 
     live = list_live_runs(instance, lambda run: any(_sweeps(run, p) for p in statuses), read_sign, SILENCE_SECONDS)
     busy = [p for p, status in statuses.items() if status.holder or any(_sweeps(run, p) for run in live)]

@@ -4,7 +4,7 @@ import dagster as dg
 from sqlalchemy import Engine
 
 from ingestion_assets.runs.failures import note_failure
-from ingestion_assets.runs.words import spell_duration
+from ingestion_assets.runs.words import format_duration
 from ingestion_assets.sweeps.status import PartitionStatus
 from resources.database.queries import query
 from resources.runtime.private_api import fail_run
@@ -16,7 +16,7 @@ def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: Partiti
     if not (sweep and status.holder):
         return
     message = (
-        f"{status.partition} saved no page in {spell_duration(stall_seconds)}, so its run was ended. "
+        f"{status.partition} saved no page in {format_duration(stall_seconds)}, so its run was ended. "
         f"{sweep.waiting_for or 'It was busy or stuck.'} The next run resumes at page {sweep.pages + 1}. "
         "If a page really takes that long, raise stall_seconds."
     )

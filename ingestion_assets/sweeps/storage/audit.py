@@ -12,7 +12,7 @@ import msgspec
 
 from ingestion_assets.sweeps.storage.batch import EXAMPLES_SHOWN, Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, PRODUCT, STOCK, Entity
-from ingestion_assets.sweeps.summary import Finding
+from ingestion_assets.sweeps.summary import AuditFinding
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
 from resources.redaction import shorten
@@ -31,7 +31,7 @@ class Extent(Enum):
     """For a sane file of changes, which passes one that is held."""
 
 
-class Sign(NamedTuple):
+class Symptom(NamedTuple):
     """What makes one change suspicious. In the SQL, `was.` is the published row and `now.` is what it would become."""
 
     reason: str
@@ -40,14 +40,14 @@ class Sign(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rule:
+class AuditRule:
     """Its suspicious changes are held if they are more than `allowed`, and than `ratio` of the rows it applies to."""
 
     sort: str
     entity: Entity
     noun: str
     applies: str = "true"
-    signs: Sequence[Sign]
+    signs: Sequence[Symptom]
     allowed: int = 10
     ratio: float | str = 0.5
     """A number, or the name of the setting that gives it."""
@@ -69,35 +69,35 @@ class Rule:
         return f"CASE {' '.join(f'WHEN {sql} THEN {text}' for sql, text in words)} END"
 
 
-def _differs(field: str, reason: str, read: str = "{}") -> Sign:
+def _differs(field: str, reason: str, read: str = "{}") -> Symptom:
     """To fill in what was unknown contradicts nothing, and neither does another spelling."""
     was, now = f"was.{field}", f"now.{field}"
     is_other = f"{read.format(was)} IS DISTINCT FROM {read.format(now)}"
-    return Sign(reason, field, f"{was} IS NOT NULL AND {was} IS DISTINCT FROM {now} AND {is_other}")
+    return Symptom(reason, field, f"{was} IS NOT NULL AND {was} IS DISTINCT FROM {now} AND {is_other}")
 
 
-def _shares_no_word(field: str) -> Sign:
+def _shares_no_word(field: str) -> Symptom:
     """Most edits keep the first word, which is far cheaper to compare than all of them."""
     was, now = f"was.{field}", f"now.{field}"
     starts_anew = f"(split_part({was}, ' ', 1) <> split_part({now}, ' ', 1) OR ascii({was}) < ascii('A'))"
     shares_none = f"NOT ingest.list_words({was}) && ingest.list_words({now}) AND ingest.list_words({was}) <> '{{}}'"
-    return Sign("replaced", field, f"{was} <> {now} AND {starts_anew} AND {shares_none}")
+    return Symptom("replaced", field, f"{was} <> {now} AND {starts_anew} AND {shares_none}")
 
 
-def _watch_field(is_replaced: Sign) -> Rule:
+def _watch_field(is_replaced: Symptom) -> AuditRule:
     field = is_replaced.field
     applies = f"was.{field} IS NOT NULL AND was.is_active"
-    signs = [Sign("blanked", field, f"now.{field} IS NULL"), is_replaced]
-    return Rule(sort="product", entity=PRODUCT, noun=f"{field}s", applies=applies, signs=signs)
+    signs = [Symptom("blanked", field, f"now.{field} IS NULL"), is_replaced]
+    return AuditRule(sort="product", entity=PRODUCT, noun=f"{field}s", applies=applies, signs=signs)
 
 
-def _guard_absences(entity: Entity, applies: str = "true") -> Rule:
-    return Rule(
+def _guard_absences(entity: Entity, applies: str = "true") -> AuditRule:
+    return AuditRule(
         sort="absence",
         entity=entity,
         noun=f"{entity.noun}s",
         applies=applies,
-        signs=[Sign("missing", None, "true")],
+        signs=[Symptom("missing", None, "true")],
         ratio="max_retire_ratio",
         causes="'absent'",
         is_unmended="held_reason = 'missing' AND :max_retire_ratio < 1",
@@ -109,19 +109,19 @@ _IS_IN_STOCK = _WAS_IN_STOCK.replace("was.", "now.")
 _IS_SHOWN = "NOT ingest.is_retired(partition_id, sku)"
 
 RULES = (
-    Rule(
+    AuditRule(
         sort="price",
         entity=PRICE,
         noun="{} prices",
         subject="part",
         applies="was.amount > 0 AND was.is_active",
         signs=[
-            Sign("lost amount", "amount", "now.amount IS NULL OR NOT now.is_active"),
+            Symptom("lost amount", "amount", "now.amount IS NULL OR NOT now.is_active"),
             _differs("currency", "other currency", "ingest.read_currency({})"),
             _differs("unit", "other unit", "ingest.read_unit({})"),
             _differs("vat_included", "other VAT basis"),
-            Sign("fell", "amount", "was.amount - now.amount > :price_jump_ratio * was.amount"),
-            Sign("rose", "amount", "now.amount - was.amount > :price_jump_ratio * was.amount"),
+            Symptom("fell", "amount", "was.amount - now.amount > :price_jump_ratio * was.amount"),
+            Symptom("rose", "amount", "now.amount - was.amount > :price_jump_ratio * was.amount"),
         ],
         allowed=2,
         ratio="max_jumped_ratio",
@@ -129,16 +129,16 @@ RULES = (
         is_unmended="now.amount = held_amount AND now.amount NOT BETWEEN was.amount / 9.99 AND was.amount * 9.99 "
         "AND :max_jumped_ratio < 1",
     ),
-    Rule(
+    AuditRule(
         sort="stock",
         entity=STOCK,
         noun="rows in stock",
         applies=f"{_WAS_IN_STOCK} AND was.is_active",
         signs=[
-            Sign("sold out", "quantity", f"now.is_active AND NOT {_IS_IN_STOCK}"),
-            Sign("lost quantity", "quantity", f"NOT now.is_active OR {_IS_IN_STOCK} IS NULL"),
-            Sign("lost quantity", "quantity", "was.quantity > 0 AND now.quantity IS NULL"),
-            Sign("rose", "quantity", "now.quantity >= was.quantity * 10"),
+            Symptom("sold out", "quantity", f"now.is_active AND NOT {_IS_IN_STOCK}"),
+            Symptom("lost quantity", "quantity", f"NOT now.is_active OR {_IS_IN_STOCK} IS NULL"),
+            Symptom("lost quantity", "quantity", "was.quantity > 0 AND now.quantity IS NULL"),
+            Symptom("rose", "quantity", "now.quantity >= was.quantity * 10"),
         ],
         factor="now.quantity / nullif(was.quantity, 0)",
     ),
@@ -154,11 +154,11 @@ RULES = (
 )
 
 
-def _guard_cut(entity: Entity) -> Rule:
+def _guard_cut(entity: Entity) -> AuditRule:
     """For a CSV that does not end its last line, as the last version did."""
-    sign = Sign("in or after a cut line", None, "old_values IS DISTINCT FROM new_values")
+    sign = Symptom("in or after a cut line", None, "old_values IS DISTINCT FROM new_values")
     applies, causes = "coalesce(place = :last_place, true)", "'sent', 'absent'"
-    return Rule(sort="cut", entity=entity, noun=f"{entity.noun}s", applies=applies, signs=[sign], causes=causes)
+    return AuditRule(sort="cut", entity=entity, noun=f"{entity.noun}s", applies=applies, signs=[sign], causes=causes)
 
 
 class Audit:
@@ -187,7 +187,7 @@ class Audit:
         self._execute("defer", is_suspicious=self._is_suspicious)
         self._execute("supersede")
 
-    def examine(self, make_safe: Callable[[str], str], cut_at: int | None = None) -> list[Finding]:
+    def examine(self, make_safe: Callable[[str], str], cut_at: int | None = None) -> list[AuditFinding]:
         """Flag the changes to be held. `cut_at` is the place of a record whose line may have been cut off."""
         self._values["complete_stock"] = self._batch.execute("audit/get_complete_stock", self._lock).scalar()
         self._execute("find_bases")
@@ -198,7 +198,7 @@ class Audit:
             findings += [finding for each in self._entities for finding in self._apply(_guard_cut(each), make_safe)]
         return findings
 
-    def hold(self, sweep_id: int, findings: list[Finding], extent: Extent = Extent.SUSPECTS) -> bool:
+    def hold(self, sweep_id: int, findings: list[AuditFinding], extent: Extent = Extent.SUSPECTS) -> bool:
         """Move changes from the batch to the partition's hold.
 
         Returns whether it dropped changes that an earlier sweep had left there.
@@ -220,7 +220,7 @@ class Audit:
         self._execute("save_hold", hold | news | {"sweep_id": sweep_id, "source": lock.partition.source})
         return has_dropped
 
-    def _apply(self, rule: Rule, make_safe: Callable[[str], str]) -> Iterator[Finding]:
+    def _apply(self, rule: AuditRule, make_safe: Callable[[str], str]) -> Iterator[AuditFinding]:
         fragments = {"is_suspicious": rule.is_suspicious, "subject": rule.subject, "reason": rule.choose("reason")}
         found = self._execute("find_suspicious", factor=rule.factor, is_unmended=rule.is_unmended, **fragments).all()
         for subject, grouped in groupby(found, attrgetter("subject")):
@@ -238,7 +238,7 @@ class Audit:
                 if rows <= ratio * of and not is_unmended:
                     continue
             examples = self._execute("flag", values, field=rule.choose("field"), **fragments).scalars()
-            yield Finding(
+            yield AuditFinding(
                 rule.sort,
                 rule.noun.format(shorten(make_safe(subject), 60)),
                 rows,

@@ -8,9 +8,9 @@ from sqlalchemy import Connection, CursorResult
 from sqlalchemy.exc import IntegrityError
 
 from ingestion_assets.sweeps.storage.entities import ENTITIES, ENTITIES_BY_KIND, PRICE, Entity
-from ingestion_assets.sweeps.storage.stage import Seen
+from ingestion_assets.sweeps.storage.stage import SeenRows
 from resources.cursors.store import PartitionLock
-from resources.database.arrays import read_array, spell_array, spell_values
+from resources.database.arrays import read_array, to_array, to_integer_array
 from resources.database.queries import query
 from resources.redaction import shorten
 
@@ -43,7 +43,7 @@ class Batch:
         connection.execute(query("publish/begin"))
 
     def take_landed(
-        self, lock: PartitionLock, last_page: int, sweep_id: int | None, seen: Seen, *, is_first_load: bool = False
+        self, lock: PartitionLock, last_page: int, sweep_id: int | None, seen: SeenRows, *, is_first_load: bool = False
     ) -> int:
         """Returns how many of the landed rows had a key that the sweep had met before."""
         values, duplicates = {"page": last_page, "sweep_id": sweep_id}, 0
@@ -59,7 +59,7 @@ class Batch:
             landed, packed_ids = loaded or self.execute("publish/take_rows", lock, entity, **values).one()
             ids = read_array(packed_ids)
             if again := seen.add(ids):
-                self.execute("publish/drop_repeats", lock, ids=spell_array(list(again)), **values)
+                self.execute("publish/drop_repeats", lock, ids=to_integer_array(list(again)), **values)
             if loaded:
                 self._loaded[lock.partition_id, name] = len(ids)
             elif sweep_id:
@@ -78,7 +78,7 @@ class Batch:
 
     def list_rows(self, lock: PartitionLock, entity: Entity, skus: Iterable[str]) -> Sequence[Any]:
         """The stored rows of these SKUs, closed ones included."""
-        return self.execute("publish/list_rows", lock, entity, skus=spell_values(list(skus))).all()
+        return self.execute("publish/list_rows", lock, entity, skus=to_array(list(skus))).all()
 
     def withdraw(
         self, lock: PartitionLock, entity: Entity, ids: Iterable[int], cause: str, spared_skus: Iterable[str] = ()
@@ -86,7 +86,7 @@ class Batch:
         """Close stored rows, or set them to 0 in a complete stock list. Returns how many that would change."""
         if not (listed := list(ids)):
             return 0
-        values = {"ids": spell_array(listed), "cause": cause, "spared_skus": spell_values(list(spared_skus))}
+        values = {"ids": to_integer_array(listed), "cause": cause, "spared_skus": to_array(list(spared_skus))}
         return self.execute("publish/withdraw", lock, entity, **values).rowcount
 
     def doubt(self, lock: PartitionLock, condition: str, misses: int | None = None) -> None:

@@ -26,7 +26,7 @@ def add_up(lots: Sequence[Stock]) -> Stock:
     # An empty lot is nothing in any unit.
     counted = [lot for lot in lots if lot.quantity != 0] or lots
     units = {lot.unit for lot in counted}
-    terms = sorted({_spell_term(lot.quantity_text or "?", lot.unit, units) for lot in counted if lot.quantity is None})
+    terms = sorted({_format_term(lot.quantity_text or "?", lot.unit, units) for lot in counted if lot.quantity is None})
     totals = {
         unit: reduce(_EXACT.add, quantities)
         for unit in units
@@ -37,7 +37,7 @@ def add_up(lots: Sequence[Stock]) -> Stock:
     if not terms and (len(totals) == 1 or not any(totals.values())):
         quantity = next(iter(totals.values()))
     elif totals or terms != ["?"]:
-        numbers = sorted(_spell_term(f"{total.normalize(_EXACT):f}", unit, units) for unit, total in totals.items())
+        numbers = sorted(_format_term(f"{total.normalize(_EXACT):f}", unit, units) for unit, total in totals.items())
         text = " + ".join([*numbers, *terms])
     return Stock(
         sku=lots[0].sku,
@@ -49,5 +49,5 @@ def add_up(lots: Sequence[Stock]) -> Stock:
     )
 
 
-def _spell_term(amount: str, unit: str | None, units: set[str | None]) -> str:
+def _format_term(amount: str, unit: str | None, units: set[str | None]) -> str:
     return f"{amount} {unit}" if unit and len(units) > 1 else amount

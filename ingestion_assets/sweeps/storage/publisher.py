@@ -16,22 +16,22 @@ from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, En
 from ingestion_assets.sweeps.storage.ledger import add_counts
 from ingestion_assets.sweeps.storage.quarantine import Quarantine
 from ingestion_assets.sweeps.storage.stage import Stage
-from ingestion_assets.sweeps.summary import Finding
+from ingestion_assets.sweeps.summary import AuditFinding
 from resources.background import run_in_background
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.findings import Certainty
-from resources.database.arrays import spell_array, spell_values
+from resources.database.arrays import to_array, to_integer_array
 
 ROWS_IN_A_BATCH = 20_000
 SECONDS_BETWEEN_BATCHES = 5
 _MAX_BATCHES_BEHIND = 3
 
 
-class Outcome(NamedTuple):
+class SweepOutcome(NamedTuple):
     """Of one partition's sweep."""
 
     missing: int = 0
-    findings: Sequence[Finding] = ()
+    findings: Sequence[AuditFinding] = ()
     effects: Sequence[Effect] = ()
     """Only a dry run has these."""
     has_dropped: bool = False
@@ -78,7 +78,7 @@ class Publisher:
             with self._lock.transaction() as connection:
                 self._publish(connection, self._note_published())
 
-    def finish(self, batch: Batch, final: PageBoundary, *, may_be_cut: bool) -> list[Outcome]:
+    def finish(self, batch: Batch, final: PageBoundary, *, may_be_cut: bool) -> list[SweepOutcome]:
         """Audit all that the sweep has left, and write it or hold it. `wait` first, and tell the feed afterwards."""
         audits, findings, duplicates, quarantined = {}, {}, {}, {}
         for stage in self._stages:
@@ -106,10 +106,10 @@ class Publisher:
             if not lock.is_dry_run:
                 add_counts(batch.connection, sweep.sweep_id, batch.write(lock, sweep.sweep_id), duplicates[stage])
                 _spare(batch, stage, quarantined[stage])
-            outcomes.append(Outcome(missing, findings[stage], effects, has_dropped))
+            outcomes.append(SweepOutcome(missing, findings[stage], effects, has_dropped))
         return outcomes
 
-    def finish_unread(self, *, is_confirmed: bool) -> list[Outcome]:
+    def finish_unread(self, *, is_confirmed: bool) -> list[SweepOutcome]:
         """For a file that was not read. Whatever was held stays held."""
         for stage in self._stages if is_confirmed else ():
             values, connection = {"partition_id": stage.lock.partition_id}, stage.lock.connection
@@ -118,7 +118,7 @@ class Publisher:
                 for entity in ENTITIES_BY_KIND[stage.connector.kind]
             }
             add_counts(connection, stage.sweep.sweep_id, counts)
-        return [Outcome() for _ in self._stages]
+        return [SweepOutcome() for _ in self._stages]
 
     def _note_published(self) -> list[int]:
         """Returns each stage's last page."""
@@ -174,7 +174,7 @@ def _spare(batch: Batch, stage: Stage, quarantined: Quarantined) -> None:
             if names.isdisjoint(outdated) if precedence > 0 else row.id not in stage.seen.ids:
                 ids.append(row.id)
         if ids:
-            values = {"partition_id": stage.lock.partition_id, "ids": spell_array(ids), "misses": None}
+            values = {"partition_id": stage.lock.partition_id, "ids": to_integer_array(ids), "misses": None}
             batch.connection.execute(entity.query("publish/doubt", ids="CAST(:ids AS bigint[])"), values)
 
 
@@ -197,7 +197,7 @@ def _add_leftovers(batch: Batch, stage: Stage, quarantined: Quarantined) -> None
     """What earlier sweeps left held is judged again, unless this one has a newer word on it."""
     batch.take_staged(stage.lock, stage.sweep.sweep_id, is_held=True)
     for entity in ENTITIES_BY_KIND[stage.connector.kind]:
-        values = {"entity": entity.name, "quarantined": spell_values(list(quarantined.get(entity, ())))}
+        values = {"entity": entity.name, "quarantined": to_array(list(quarantined.get(entity, ())))}
         batch.execute("audit/drop_outdated", stage.lock, is_full=stage.sweep.is_full, **values)
 
 

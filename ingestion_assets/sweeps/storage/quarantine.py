@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from ingestion_assets.sweeps.records import Reading
+from ingestion_assets.sweeps.records import ParsedRecords
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, Entity
 from resources.cursors.store import PartitionLock
-from resources.database.arrays import spell_values
+from resources.database.arrays import to_array
 from resources.database.queries import query
 from resources.sources.rows import Row
 
@@ -26,7 +26,7 @@ class Quarantine:
         self._lock = lock
 
     def add(
-        self, reading: Reading, precedences: Sequence[int], whole: tuple[Entity, ...], sweep_id: int, listing: str
+        self, reading: ParsedRecords, precedences: Sequence[int], whole: tuple[Entity, ...], sweep_id: int, listing: str
     ) -> None:
         """Of one sweep's records for a key, the one with the highest precedence counts."""
         given: dict[str | None, set[str]] = {record.sku: set() for record in reading.bad.values()}
@@ -44,7 +44,9 @@ class Quarantine:
         records = msgspec.json.encode(list(entries.values())).decode()
         self._execute("add", sweep_id=sweep_id, listing=listing, records=records)
 
-    def note_given(self, reading: Reading, whole: tuple[Entity, ...], places: Iterable[int] | None = None) -> None:
+    def note_given(
+        self, reading: ParsedRecords, whole: tuple[Entity, ...], places: Iterable[int] | None = None
+    ) -> None:
         """Its good records, or those at these places, are newer than any that their SKUs have in quarantine."""
         quarantined = self._find_skus(reading.skus)
         outdated: dict[str | None, set[str]] = defaultdict(set)
@@ -66,7 +68,7 @@ class Quarantine:
         self._execute("release", digests=list(digests))
 
     def _find_skus(self, skus: Iterable[str | None]) -> set[str | None]:
-        return set(self._execute("find_skus", skus=spell_values(list(skus))).scalars())
+        return set(self._execute("find_skus", skus=to_array(list(skus))).scalars())
 
     def _outdate(self, names_by_sku: Mapping[str | None, set[str]]) -> None:
         if names_by_sku:

@@ -84,7 +84,7 @@ def _has_unread_values(sent: CutRecords, unread_paths: Sequence[tuple[str, ...]]
     return any(isinstance(first, dict) and omit(first, unread_paths) != first for first in sample)
 
 
-class Hits(NamedTuple):
+class CacheHits(NamedTuple):
     """The known records of a chunk."""
 
     places: Numbers
@@ -175,7 +175,7 @@ class RecordCache:
         """A plug-in's rows may depend on more than its record, and its code may change unseen."""
         return connector.settings.connector in SHIPPED
 
-    def find(self, hashes: Numbers, listing: str) -> Hits:
+    def find(self, hashes: Numbers, listing: str) -> CacheHits:
         positions, is_known = _search(self._digests, hashes ^ self._salt(listing))
         places, numbers = np.flatnonzero(is_known), self._numbers[positions[is_known]].astype(np.int64)
         starts = self._starts[numbers].astype(np.int64)
@@ -185,9 +185,9 @@ class RecordCache:
         marks = np.zeros((len(places), 2), np.int64)
         if self._has_marks and len(places):
             marks[:, 0], marks[:, 1] = self._keys[numbers], np.add.reduceat(self.stored.fingerprints[rows], firsts)
-        return Hits(places, marks, self.stored.ids[rows].astype(np.int64), np.repeat(places, counts))
+        return CacheHits(places, marks, self.stored.ids[rows].astype(np.int64), np.repeat(places, counts))
 
-    def learn(self, hashes: Numbers, listing: str, keys: Numbers, reading: records.Reading) -> None:
+    def learn(self, hashes: Numbers, listing: str, keys: Numbers, reading: records.ParsedRecords) -> None:
         if reading.by_entity:
             places = np.concatenate([rows.places for rows in reading.by_entity])
             fingerprints = np.concatenate([rows.fingerprints for rows in reading.by_entity])[places.argsort()]

@@ -18,7 +18,7 @@ from pyroaring import BitMap64
 from ingestion_assets.sweeps.completeness import Evidence
 from ingestion_assets.sweeps.fetching import FetchedPage
 from ingestion_assets.sweeps.messages import make_safe
-from ingestion_assets.sweeps.records import ENCODER, BadRecord, Numbers, Reading, Rows, read_records, sort_rows
+from ingestion_assets.sweeps.records import ENCODER, BadRecord, Numbers, ParsedRecords, Rows, read_records, sort_rows
 from ingestion_assets.sweeps.repeats import EarlierPages, PageDigests, digest_position
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, STOCK, Entity
 from ingestion_assets.sweeps.storage.ledger import Sweep
@@ -29,13 +29,13 @@ from ingestion_assets.sweeps.tally import estimate_records_left
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.findings import Certainty
 from resources.cursors.store import PartitionLock
-from resources.database.arrays import read_array, spell_array, spell_documents, spell_values
+from resources.database.arrays import read_array, to_array, to_integer_array, to_json_array
 from resources.database.queries import query
 from resources.digests import compute_digest
 from resources.errors import SweepError
 from resources.sources.connector import Connector
 from resources.sources.rows import Price, Stock
-from resources.stored_memory import set_aside
+from resources.stored_memory import remember
 
 BAD_RECORDS_ALWAYS_ALLOWED = 10
 
@@ -45,7 +45,7 @@ _LOT_DECODER = msgspec.json.Decoder(Stock)
 _NONE: Numbers = np.zeros(0, np.int64)
 
 
-class Seen:
+class SeenRows:
     """The ids of the rows that a sweep has met. Landing and publishing add to them, each on its own thread."""
 
     def __init__(self) -> None:
@@ -75,7 +75,7 @@ class Stage:
         self.landed_rows = 0
         """By this run."""
         self.has_removals = False
-        self.seen = Seen()
+        self.seen = SeenRows()
         statement = query("stage/list_seen").execution_options(yield_per=20)
         for ids in lock.connection.scalars(statement, {"sweep_id": sweep.sweep_id}) if sweep.pages else ():
             self.seen.add(read_array(ids))
@@ -173,13 +173,13 @@ class Landing:
             "evidence": msgspec.json.encode(evidence.rewrite(partial(make_safe, stage.connector.credential))).decode(),
             "listing": stage.evidence.listings,
             "has_known": bool(len(ids)),
-            "known_ids": spell_array(ids.tolist()),
-            "known_places": spell_array(np.concatenate(self._known_places).tolist()),
+            "known_ids": to_integer_array(ids.tolist()),
+            "known_places": to_integer_array(np.concatenate(self._known_places).tolist()),
         }
         changed = self._connection.execute(query("stage/land_page"), values | counts | digests._asdict())
         stage.sweep, stage.evidence = replace(stage.sweep, **changed.mappings().one()), evidence
 
-    def _land(self, reading: Reading, places: Numbers) -> None:
+    def _land(self, reading: ParsedRecords, places: Numbers) -> None:
         if self._gone:  # Listed and removed at once: keeping it is the safer mistake.
             self._gone.difference_update(reading.skus)
         if self._last_wins:
@@ -225,13 +225,13 @@ class Landing:
 
     def _land_skus(self, entity: Entity, event: str, skus: Sequence[str | None], places: Numbers) -> None:
         self._stage.landed_rows += len(skus)
-        _insert(self._stage.lock, entity, {"sku": spell_values(skus)}, places, event=event, **self._locate(True))
+        _insert(self._stage.lock, entity, {"sku": to_array(skus)}, places, event=event, **self._locate(True))
 
     def _locate(self, last_wins: bool) -> dict[str, Any]:
         page, listing = self._stage.sweep.pages + 1, self._stage.evidence.listings
         return {"page": page, "listing": listing, "last_wins": last_wins, "is_a_share": self._rules.is_a_share}
 
-    def _count_bad(self, reading: Reading, places: Numbers) -> None:
+    def _count_bad(self, reading: ParsedRecords, places: Numbers) -> None:
         """It gives up as soon as `max_bad_ratio` is certain to be passed."""
         for place, record in reading.bad.items():
             self._bad_count += 1
@@ -248,7 +248,7 @@ class Landing:
                 f"({ratio:g}) allows. For example: {examples} Correct the mapping, or raise max_bad_ratio."
             )
 
-    def _mark(self, reading: Reading, hashes: Numbers) -> Numbers:
+    def _mark(self, reading: ParsedRecords, hashes: Numbers) -> Numbers:
         """A record has the same marks whether it is read or known."""
         keys, contents = np.zeros((2, len(hashes)), np.int64)
         for rows in reading.by_entity:
@@ -266,30 +266,30 @@ class Landing:
 
     def _compare_with_earlier_pages(self) -> tuple[PageDigests, int, int]:
         page, marks = self._page, np.concatenate(self._marks).astype("<i8").T
-        digests, repeated_asides = PageDigests(digest_position(page.boundary)), 0
+        digests, repeated_entries = PageDigests(digest_position(page.boundary)), 0
         if not self._stage.connector.may_go_round:
             return digests, 0, 0
-        if page.result.asides:
+        if page.result.memory_entries:
             sweep_id = self._stage.sweep.sweep_id
-            digest, repeated_asides = set_aside(self._connection, sweep_id, self._listing, page.result.asides)
+            digest, repeated_entries = remember(self._connection, sweep_id, self._listing, page.result.memory_entries)
             digests = digests._replace(keys_digest=digest, content_digest=digest)
         elif self._records:
             of_page = hash_each(self._listing.encode() + row.tobytes() for row in marks[:2]).tolist()
             digests = PageDigests(digests.position_digest, *of_page, *(row[row != 0].tobytes() for row in marks[2:]))
-        return digests, *self._stage.earlier_pages.add(page, digests, repeated_asides)
+        return digests, *self._stage.earlier_pages.add(page, digests, repeated_entries)
 
 
 def land_rows(lock: PartitionLock, rows: Rows, places: Numbers, **where: Any) -> None:
     """`places` are those of the records in their sweep."""
-    arrays = {"fingerprint": spell_array(rows.fingerprints.tolist())}
+    arrays = {"fingerprint": to_integer_array(rows.fingerprints.tolist())}
     columns = zip(*map(msgspec.structs.astuple, rows.rows), strict=True)
     for name, values in zip(rows.entity.row_type.__struct_fields__, columns, strict=True):
         if values[0] is not None or values.count(None) < len(values):
-            arrays[name] = (spell_documents if name == "attributes" else spell_values)(values)
+            arrays[name] = (to_json_array if name == "attributes" else to_array)(values)
     _insert(lock, rows.entity, arrays, places[rows.places], event="sent", **where)
 
 
 def _insert(lock: PartitionLock, entity: Entity, arrays: dict[str, str], places: Numbers, **where: Any) -> None:
     nulls = dict.fromkeys(("fingerprint", *entity.row_type.__struct_fields__))
-    values = {"partition_id": lock.partition_id, "place": spell_array(places.tolist())}
+    values = {"partition_id": lock.partition_id, "place": to_integer_array(places.tolist())}
     lock.connection.execute(entity.query("stage/land_rows"), nulls | arrays | values | where)

@@ -22,13 +22,13 @@ class Sheet(NamedTuple):
     is_hidden: bool = False
 
 
-def spell(cell: Cell) -> str:
+def format_cell(cell: Cell) -> str:
     return format(cell, "f") if isinstance(cell, Decimal) else str(cell)
 
 
-def spell_column(index: int) -> str:
+def format_column(index: int) -> str:
     """0 is A, and 26 is AA."""
-    return (spell_column(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+    return (format_column(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
 
 
 def parse_column(letters: str) -> int:

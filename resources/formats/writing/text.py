@@ -17,8 +17,8 @@ _UNSAFE_IN_A_LINE = re.compile("[\x7f-\x9f\u2028\u2029]")
 def write_csv(path: Path, titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """The `csv` module can quote only all cells, nulls too, or those with its own separator."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(map(_spell_for_csv, titles)) + "\r\n")
-        file.writelines(",".join(map(_spell_for_csv, row)) + "\r\n" for row in rows)
+        file.write(",".join(map(_to_csv_cell, titles)) + "\r\n")
+        file.writelines(",".join(map(_to_csv_cell, row)) + "\r\n" for row in rows)
 
 
 def write_json_lines(
@@ -26,29 +26,29 @@ def write_json_lines(
 ) -> None:
     """The columns in `holding_json` have JSON text, which is copied, since parsing it would round its numbers."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(spell_json_line(zip(titles, row, strict=True), holding_json) for row in rows)
+        file.writelines(to_json_line(zip(titles, row, strict=True), holding_json) for row in rows)
 
 
-def spell_json_line(fields: Iterable[tuple[str, Any]], holding_json: Collection[str] = ()) -> str:
+def to_json_line(fields: Iterable[tuple[str, Any]], holding_json: Collection[str] = ()) -> str:
     line = ", ".join(
-        f"{_encode(title)}: {_copy_json(value) if title in holding_json else _spell_for_json(value)}"
+        f"{_encode(title)}: {_copy_json(value) if title in holding_json else _to_json(value)}"
         for title, value in fields
     )
     return "{" + _UNSAFE_IN_A_LINE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "}\n"
 
 
-def _spell_for_csv(value: Any) -> str:
+def _to_csv_cell(value: Any) -> str:
     if isinstance(value, str):
         text = f"'{value}" if _FORMULA.match(value) else value
         # A spreadsheet may part cells at a semicolon, a tab or a space too, and so find a formula in mid-text.
         return text if _NEEDS_NO_QUOTES.fullmatch(text) else '"' + text.replace('"', '""') + '"'
     if isinstance(value, list):
-        return _spell_for_csv(str(value))
-    return "" if value is None else _spell(value)
+        return _to_csv_cell(str(value))
+    return "" if value is None else _to_text(value)
 
 
-def _spell_for_json(value: Any) -> str:
-    return _spell(value) if isinstance(value, Decimal) else _encode(value)
+def _to_json(value: Any) -> str:
+    return _to_text(value) if isinstance(value, Decimal) else _encode(value)
 
 
 def _copy_json(text: str | None) -> str:
@@ -56,10 +56,10 @@ def _copy_json(text: str | None) -> str:
     return "null" if text is None else text.replace("\r", " ").replace("\n", " ")
 
 
-def _spell(value: Any) -> str:
+def _to_text(value: Any) -> str:
     if isinstance(value, date):
         return (value.astimezone(UTC) if isinstance(value, datetime) else value).isoformat()
     return format(value, "f") if isinstance(value, Decimal) else str(value)
 
 
-_encode = json.JSONEncoder(ensure_ascii=False, default=_spell).encode
+_encode = json.JSONEncoder(ensure_ascii=False, default=_to_text).encode

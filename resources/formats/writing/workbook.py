@@ -25,7 +25,7 @@ _HEADER = {"bold": True, "bg_color": "#E7E6E6", "bottom": 1}
 _FORMAT_BY_TYPE = {str: "@", datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd"}
 
 
-class Column(NamedTuple):
+class SheetColumn(NamedTuple):
     title: str
     number_format: str = "General"
     wraps: bool = False
@@ -36,7 +36,7 @@ class Table(NamedTuple):
     """One sheet, with the titles in its first row."""
 
     name: str
-    columns: Sequence[Column]
+    columns: Sequence[SheetColumn]
     rows: Iterable[Sequence[Any]]
     is_flagged: Callable[[Any], bool] = lambda row: False
     """Picks the rows that need attention, which are tinted."""

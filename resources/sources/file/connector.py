@@ -22,7 +22,7 @@ from resources.sources.file.paging import FileStrategy, OpenCopy, find_copy, mar
 from resources.sources.file.readers import build_reader, is_read_once
 from resources.sources.file.settings import FileSettings
 from resources.sources.file.transports import build_transport, locate_copies
-from resources.sources.lines import Lines
+from resources.sources.lines import RecordBatch
 from resources.sources.rest.auth import build_rest_auth
 from resources.sources.rows import RowRules
 
@@ -80,7 +80,7 @@ class FileConnector(MappedConnector):
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
         return self._reader.read_sku(record)
 
-    def parse_lines(self, lines: Lines, listing: str) -> None:
+    def parse_lines(self, lines: RecordBatch, listing: str) -> None:
         self._reader.parse_lines(lines)
 
     def get_row_rules(self, listing: str) -> RowRules:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any
 
-from resources.sources.lines import Lines
+from resources.sources.lines import RecordBatch
 from resources.sources.rows import RowRules
 
 Record = dict[str, Any]
@@ -43,7 +43,7 @@ class Reader(ABC):
     def read_sku(self, record: Record) -> Any: ...
 
     @abstractmethod
-    def parse_lines(self, lines: Lines) -> None:
+    def parse_lines(self, lines: RecordBatch) -> None:
         """It needs nothing but the records, so one in quarantine can be replayed without its file."""
 
     def estimate_bytes(self, records: Sequence[Any]) -> float:

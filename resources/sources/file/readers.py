@@ -21,7 +21,7 @@ from resources.sources.file.feeds.prices import parse_currency
 from resources.sources.file.reader import Notes, Reader, Record
 from resources.sources.file.settings import FileSettings
 from resources.sources.file.tables.reader import TableReader
-from resources.sources.lines import Lines
+from resources.sources.lines import RecordBatch
 from resources.sources.mapping import CatalogMapping, CommerceMapping
 from resources.sources.rows import Price, Product, Row
 from resources.sources.values import omit
@@ -32,7 +32,7 @@ _EXCHANGE_FILES = {"catalog": "import*.xml", "commerce": "offers*.xml"}
 def build_reader(settings: FileSettings, kind: Kind) -> Reader:
     if settings.format == "table":
         return TableReader(settings, kind)
-    return FeedReader(settings, kind) if settings.format in FEEDS else RecordReader(settings, kind)
+    return FeedReader(settings, kind) if settings.format in FEEDS else DocumentReader(settings, kind)
 
 
 def is_read_once(settings: FileSettings) -> bool:
@@ -64,7 +64,7 @@ class FeedReader(Reader):
     def read_sku(self, record: Record) -> Any:
         return self._feed.read_sku(record)
 
-    def parse_lines(self, lines: Lines) -> None:
+    def parse_lines(self, lines: RecordBatch) -> None:
         lines.parse_each(lambda sku, record: map(self._apply_config, self._feed.parse(self._kind, sku, record)))
 
     def _apply_config(self, row: Row) -> Row:
@@ -77,7 +77,7 @@ class FeedReader(Reader):
         return row
 
 
-class RecordReader(Reader):
+class DocumentReader(Reader):
     """Any XML or JSON, by `records` and `fields`."""
 
     def __init__(self, settings: FileSettings, kind: Kind) -> None:
@@ -107,7 +107,7 @@ class RecordReader(Reader):
     def read_sku(self, record: Record) -> Any:
         return self._sku.read(record)
 
-    def parse_lines(self, lines: Lines) -> None:
+    def parse_lines(self, lines: RecordBatch) -> None:
         self._mapping.parse_lines(lines)
 
     def review(self, records: Sequence[Any]) -> list[str]:

@@ -57,13 +57,13 @@ def _check_encoding(name: str) -> str:
     return name
 
 
-def _spell_character(words: dict[str, str]) -> AfterValidator:
-    def spell(text: str) -> str:
+def _accept_character_names(words: dict[str, str]) -> AfterValidator:
+    def translate(text: str) -> str:
         if text.lower() not in words and (len(text) != 1 or text in "\r\n"):
             raise ValueError(f"must be one character, or {next(iter(words))}")
         return words.get(text.lower(), text)
 
-    return AfterValidator(spell)
+    return AfterValidator(translate)
 
 
 def _quote_titles(titles: list[str]) -> list[str]:
@@ -79,8 +79,8 @@ class FileOptions(Settings):
     encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
     sheet: OneOrMany | None = Field(None, min_length=1)
     header_row: int | None = Field(None, ge=0, le=10_000)
-    delimiter: Annotated[str, _spell_character({"tab": "\t", "\\t": "\t"})] | None = None
-    quote: Annotated[str, _spell_character({"none": ""})] | None = None
+    delimiter: Annotated[str, _accept_character_names({"tab": "\t", "\\t": "\t"})] | None = None
+    quote: Annotated[str, _accept_character_names({"none": ""})] | None = None
     # It changes nothing that is read, so it is left out of what a sweep compares.
     max_file_age_days: float | None = Field(None, gt=0, le=3650, exclude=True)
 
@@ -149,7 +149,7 @@ _BLOCKS: dict[str, dict[str | None, type[Settings]]] = {
 _FEED_BLOCKS: dict[str | None, type[Settings]] = {"catalog": FeedCatalogSettings, "commerce": FeedCommerceSettings}
 
 
-def _spell_format(name: Any) -> Any:
+def _normalize_format(name: Any) -> Any:
     name = name.lower().replace("-", "_") if isinstance(name, str) else name
     return "table" if name in ("csv", "tsv", "xlsx", "xls", "ods") else name
 
@@ -157,7 +157,7 @@ def _spell_format(name: Any) -> Any:
 class _FormatFirst(Settings):
     """Keys are checked from the last base on, and the format decides what the blocks may hold."""
 
-    format: Annotated[Format, BeforeValidator(_spell_format)] = "table"
+    format: Annotated[Format, BeforeValidator(_normalize_format)] = "table"
 
 
 class FileSettings(FileOptions, SourceSettings, _FormatFirst):
@@ -178,7 +178,7 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
         if not isinstance(source, dict):
             return source
         source = {key: value for key, value in source.items() if value is not None}
-        if source.get("url") and str(_spell_format(source.get("format", "table"))) not in _BLOCKS:
+        if source.get("url") and str(_normalize_format(source.get("format", "table"))) not in _BLOCKS:
             source = {kind: {} for kind in KINDS} | source
         urls = [str(block.get("url")) for block in (source, *map(source.get, KINDS)) if isinstance(block, dict)]
         origins = [match[0] for url in urls if (match := _HTTP_ORIGIN.match(url))]

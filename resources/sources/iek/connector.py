@@ -14,7 +14,7 @@ from resources.sources.connector import Connector, FetchRequest, FetchResult, ma
 from resources.sources.iek.packing import read_packing
 from resources.sources.iek.settings import IekSettings
 from resources.sources.rows import Price, Product, Row, RowRules, Stock
-from resources.sources.values import Reading, parse_identifier, parse_price, parse_quantity, parse_text
+from resources.sources.values import ParsedNumber, parse_identifier, parse_price, parse_quantity, parse_text
 
 _MOSCOW = ZoneInfo("Europe/Moscow")
 _PRICE_ENTITIES = {
@@ -106,7 +106,9 @@ class IekConnector(Connector):
 def _parse_prices(sku: str, record: dict[str, Any]) -> Iterator[Price]:
     note = str(record.get("extra")).strip()
     base = (
-        Reading(words=note) if note.lower() == "цена по запросу" else parse_price(record.get("price") or None, "price")
+        ParsedNumber(words=note)
+        if note.lower() == "цена по запросу"
+        else parse_price(record.get("price") or None, "price")
     )
     yield Price.read(sku, "base", base, "RUB", vat_included=_FLAGS.get(str(record.get("vat_included")).lower()))
     for key, price_type in _OPTIONAL_PRICES.items():

@@ -9,7 +9,7 @@ from resources.cursors.strategies import CursorStrategy
 from resources.errors import BadRecordError
 from resources.http.auth import Auth, TokenAuth
 from resources.sources.connector import Context, FetchRequest, FetchResult, MappedConnector
-from resources.sources.lines import Lines
+from resources.sources.lines import RecordBatch
 from resources.sources.rest.auth import build_rest_auth
 from resources.sources.rest.settings import RestSettings
 from resources.sources.rest.step import Step
@@ -54,7 +54,7 @@ class RestConnector(MappedConnector):
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
         return self._find_step(listing).read_sku(record)
 
-    def parse_lines(self, lines: Lines, listing: str) -> None:
+    def parse_lines(self, lines: RecordBatch, listing: str) -> None:
         self._find_step(listing).parse_lines(lines)
 
     def get_row_rules(self, listing: str) -> RowRules:

@@ -68,7 +68,7 @@ class Listing:
         """`endpoint` is the listing's own, with its placeholders filled in."""
         endpoint = endpoint or self._endpoint
         asked = replace(boundary, token=self._reveal(boundary.token), revision=self._reveal(boundary.revision))
-        paging = self._paging.spell(asked)
+        paging = self._paging.build_params(asked)
         if self._paging.follows_links and asked.token:
             url = http.resolve_link(asked.token)
         else:

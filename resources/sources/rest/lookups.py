@@ -11,7 +11,7 @@ from resources.formats.xml import as_list
 from resources.http.client import HttpClient
 from resources.redaction import shorten
 from resources.sources.connector import FetchResult
-from resources.sources.memory import Aside, Memory
+from resources.sources.memory import Memory, MemoryEntry
 from resources.sources.rest.listing import Listing
 from resources.sources.rest.step_settings import LookupSettings
 from resources.sources.values import parse_text
@@ -33,10 +33,10 @@ class Lookup:
 
     def fetch(self, http: HttpClient, boundary: PageBoundary) -> FetchResult:
         result = self.listing.fetch(http, boundary)
-        asides = [Aside(key, entry) for entry in result.records if (key := _read_key(pick(entry, self._key)))]
-        if result.marker.record_count and not asides:
+        remembered = [MemoryEntry(key, entry) for entry in result.records if (key := _read_key(pick(entry, self._key)))]
+        if result.marker.record_count and not remembered:
             raise SupplierError(f"No entry has a key at `{self._key}`. Check lookups.{self.name}.key.")
-        return replace(result, records=(), asides=asides)
+        return replace(result, records=(), memory_entries=remembered)
 
     def add_to(self, records: list[dict[str, Any]], nested_at: list[str]) -> set[str]:
         """Gives each record its match, and each of its prices or warehouses that has a reference of its own.

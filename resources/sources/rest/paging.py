@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from resources.cursors.boundary import PageBoundary, PageMarker
-from resources.cursors.dates import find_newest, parse_date, spell_as
+from resources.cursors.dates import find_newest, format_date, parse_date
 from resources.cursors.findings import Certainty, Finding
 from resources.cursors.strategies import (
     CursorStrategy,
@@ -44,7 +44,7 @@ class Paging(ABC):
     """Whether a boundary's token is the address of its page."""
 
     @abstractmethod
-    def spell(self, boundary: PageBoundary) -> dict[str, Any]:
+    def build_params(self, boundary: PageBoundary) -> dict[str, Any]:
         """The boundary as the API's parameters."""
 
     @abstractmethod
@@ -81,7 +81,7 @@ class _Counted(Paging):
         self._page_param = page_param
         self.strategy = PageOffsetStrategy(by_offset=not page_param)
 
-    def spell(self, boundary: PageBoundary) -> dict[str, Any]:
+    def build_params(self, boundary: PageBoundary) -> dict[str, Any]:
         if self._page_param:
             return {self._page_param: boundary.page_number - 1 + self._keys.first_page}
         return {str(self._keys.offset_param): boundary.offset}
@@ -102,7 +102,7 @@ class _Tokens(Paging):
         self.follows_links = not param
         self.strategy = ScrollStrategy() if keys.same_token else OpaqueStrategy()
 
-    def spell(self, boundary: PageBoundary) -> dict[str, Any]:
+    def build_params(self, boundary: PageBoundary) -> dict[str, Any]:
         if not (self._param and boundary.token):
             return {}
         return {self._param: _restore(boundary.token) if self._keeps_types else boundary.token}
@@ -151,11 +151,11 @@ class _SinceDate(Paging):
         overlap = timedelta(seconds=cursor.overlap_seconds)
         self.strategy = IsoDateStrategy(inner.strategy, overlap=overlap, timezone=timezone)
 
-    def spell(self, boundary: PageBoundary) -> dict[str, Any]:
+    def build_params(self, boundary: PageBoundary) -> dict[str, Any]:
         since: str | int | None = boundary.high_watermark
         if boundary.high_watermark and self._cursor.date_format:
-            since = spell_as(parse_date(boundary.high_watermark, self._timezone), self._cursor.date_format)
-        return self._inner.spell(boundary) | ({} if since is None else {self._cursor.param: since})
+            since = format_date(parse_date(boundary.high_watermark, self._timezone), self._cursor.date_format)
+        return self._inner.build_params(boundary) | ({} if since is None else {self._cursor.param: since})
 
     def read(self, reply: DeclaredReply, boundary: PageBoundary, marker: PageMarker) -> PageMarker:
         dates = (pick(record, self._cursor.field) for record in reply.reply.records)
@@ -183,7 +183,7 @@ class _Revisions(Paging):
         self._keeps_types = keeps_types
         self.strategy = RevisionStrategy()
 
-    def spell(self, boundary: PageBoundary) -> dict[str, Any]:
+    def build_params(self, boundary: PageBoundary) -> dict[str, Any]:
         if not boundary.revision:
             return {}
         return {self._cursor.param: self._restore(boundary.revision) if self._keeps_types else boundary.revision}

@@ -18,7 +18,7 @@ _BARE_WORD = re.compile(r"[\w.,-]+")
 
 def fill(request: _Request, values: Mapping[str, Any]) -> _Request:
     """`values` has `each`, `record` or both. Raises `BadRecordError` if a placeholder selects nothing."""
-    path = PLACEHOLDER.sub(lambda match: _spell_in_path(match, values), request.path)
+    path = PLACEHOLDER.sub(lambda match: _format_for_path(match, values), request.path)
     params, body = _fill_within(request.params, values, keeps_types=False), _fill_within(request.body, values)
     return request.model_copy(update={"path": path, "params": params, "body": body})
 
@@ -37,17 +37,17 @@ def _fill_within(value: Any, values: Mapping[str, Any], *, keeps_types: bool = T
     if keeps_types and (whole := PLACEHOLDER.fullmatch(value)) and whole["name"] in values:
         return _select(whole, values)
     is_graphql = keeps_types and key == "query" and "{" in PLACEHOLDER.sub("", value)
-    return PLACEHOLDER.sub(lambda match: _spell_in_text(match, values, is_graphql=is_graphql), value)
+    return PLACEHOLDER.sub(lambda match: _format_for_text(match, values, is_graphql=is_graphql), value)
 
 
-def _spell_in_path(match: re.Match[str], values: Mapping[str, Any]) -> str:
+def _format_for_path(match: re.Match[str], values: Mapping[str, Any]) -> str:
     if match["name"] not in values:
         return match[0]
     escaped = (quote(_escape(text, match), safe="") for text in _list_texts(match, values))
     return ",".join(text.replace(".", "%2E") if text in (".", "..") else text for text in escaped)
 
 
-def _spell_in_text(match: re.Match[str], values: Mapping[str, Any], *, is_graphql: bool) -> str:
+def _format_for_text(match: re.Match[str], values: Mapping[str, Any], *, is_graphql: bool) -> str:
     if match["name"] not in values:
         return match[0]
     text = ",".join(_list_texts(match, values))

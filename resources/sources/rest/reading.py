@@ -7,7 +7,7 @@ from typing import Any
 from resources.errors import BadReplyError
 from resources.formats.documents import Document, Keys, Records, read_document
 from resources.formats.expressions import Expression, compile_expression
-from resources.http.dialect import find_complaint, spell_complaint
+from resources.http.dialect import find_complaint, format_complaint
 from resources.http.reply import Body, Reply
 from resources.sources.rest.step_settings import Request
 
@@ -20,7 +20,7 @@ def read_body(request: Request, body: Body, stream_at: Keys | None = None) -> Do
     """Raises if the block's `error` is met."""
     document = read_document(body.file, body.size, stream_at, request.format, request.encoding, may_cut=True)
     if request.error and (error := _search(compile_expression(request.error), document.value)):
-        raise BadReplyError(f"reports an error: {spell_complaint(error)}.")
+        raise BadReplyError(f"reports an error: {format_complaint(error)}.")
     return document
 
 

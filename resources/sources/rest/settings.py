@@ -17,7 +17,7 @@ from resources.settings.common import (
     check_url_with_query,
     ignore_case,
 )
-from resources.sources.rest.step_settings import CatalogStep, CommerceStep, EachSku, Path, Step, check_path
+from resources.sources.rest.step_settings import CatalogStep, CommerceStep, EachSku, Path, StepSettings, check_path
 
 # Beside `steps`, these are the default of every step.
 _SHARED_KEYS = ("format", "encoding", "error", "currency", "vat_included", "decimal_separator")
@@ -67,7 +67,7 @@ class _CommerceBlock(CommerceSettings):
 
 
 class _Steps(Settings):
-    steps: Sequence[Step]
+    steps: Sequence[StepSettings]
     format: Annotated[Format, AnyCase] | None = None
     encoding: str | None = None
     error: JmesPath | None = None

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from resources.cursors.boundary import PageBoundary
-from resources.cursors.stages import Role, Stage
+from resources.cursors.stages import ListingStep, Role
 from resources.errors import BadRecordError, SupplierError
 from resources.formats.documents import Keys
 from resources.formats.expressions import Expression, pick
@@ -19,9 +19,9 @@ from resources.http.client import HttpClient
 from resources.redaction import shorten
 from resources.sources.connector import Context, FetchResult
 from resources.sources.details import Details
-from resources.sources.lines import Lines
+from resources.sources.lines import RecordBatch
 from resources.sources.mapping import CatalogMapping, CommerceMapping, select
-from resources.sources.memory import Aside
+from resources.sources.memory import MemoryEntry
 from resources.sources.rest.children import NOTHING, Children
 from resources.sources.rest.enriching import Enricher, plan_detail
 from resources.sources.rest.listing import Listing
@@ -58,12 +58,12 @@ class Step:
         self._enricher = Enricher(self._build_details(), list(self._lookups.values()), list(filter(None, nested_at)))
 
     @property
-    def stages(self) -> list[Stage]:
-        stages = [Stage(name, Role.LOOKUP, lookup.listing.strategy) for name, lookup in self._lookups.items()]
+    def stages(self) -> list[ListingStep]:
+        stages = [ListingStep(name, Role.LOOKUP, lookup.listing.strategy) for name, lookup in self._lookups.items()]
         if self._parents is None:
-            return [*stages, Stage(self.name, Role.RECORDS, self._listing.strategy)]
-        parents = Stage(self._parents_stage, Role.PARENTS, self._parents.strategy)
-        return [*stages, parents, Stage(self.name, Role.CHILDREN, self._listing.strategy)]
+            return [*stages, ListingStep(self.name, Role.RECORDS, self._listing.strategy)]
+        parents = ListingStep(self._parents_stage, Role.PARENTS, self._parents.strategy)
+        return [*stages, parents, ListingStep(self.name, Role.CHILDREN, self._listing.strategy)]
 
     @property
     def rules(self) -> RowRules:
@@ -78,12 +78,12 @@ class Step:
         added = {"each", "detail", *self._settings.lookups}
         return {path for path in self.mapping.unread_paths if path[0] not in added}
 
-    def describe_end(self, stage: Stage) -> str:
+    def describe_end(self, stage: ListingStep) -> str:
         if stage.role is Role.LOOKUP:
             return self._lookups[stage.name].listing.describe_end()
         return (self._parents if self._parents and stage.role is Role.PARENTS else self._listing).describe_end()
 
-    def parse_lines(self, lines: Lines) -> None:
+    def parse_lines(self, lines: RecordBatch) -> None:
         if self._settings.detail or self._parents or self._lookups:
             lines.apply(self._check_additions, lines.records)
         self.mapping.parse_lines(lines)
@@ -97,13 +97,15 @@ class Step:
         for lookup in self._lookups.values():
             lookup.check(record)
 
-    def fetch(self, stage: Stage, parent: int, boundary: PageBoundary) -> FetchResult:
+    def fetch(self, stage: ListingStep, parent: int, boundary: PageBoundary) -> FetchResult:
         http = self._get_http()
         if stage.role is Role.LOOKUP:
             return self._lookups[stage.name].fetch(http, boundary)
         if self._parents and stage.role is Role.PARENTS:
             result = self._parents.fetch(http, boundary)
-            return replace(result, records=(), asides=[Aside(identify(self._fill(e)), e) for e in result.records])
+            return replace(
+                result, records=(), memory_entries=[MemoryEntry(identify(self._fill(e)), e) for e in result.records]
+            )
         if stage.role is Role.CHILDREN:
             return self._fetch_children(parent, boundary)
         return self._enricher.enrich(self._listing.fetch(http, boundary))

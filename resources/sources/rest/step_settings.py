@@ -124,7 +124,7 @@ ForEach = Annotated[
 ]
 
 
-class Step(Endpoint):
+class StepSettings(Endpoint):
     for_each: ForEach | None = None
     detail: Detail | None = None
     lookups: dict[str, LookupSettings] = {}
@@ -144,7 +144,7 @@ class Step(Endpoint):
         return self
 
 
-class CatalogStep(Step, CatalogMappingSettings):
+class CatalogStep(StepSettings, CatalogMappingSettings):
     @model_validator(mode="after")
     def _check_not_by_sku(self) -> Self:
         if isinstance(self.for_each, EachSku):
@@ -152,5 +152,5 @@ class CatalogStep(Step, CatalogMappingSettings):
         return self
 
 
-class CommerceStep(Step, CommerceMappingSettings):
+class CommerceStep(StepSettings, CommerceMappingSettings):
     pass

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ingestion_assets.offers.quotes import lists
-from ingestion_assets.offers.quotes.lines import Wish
+from ingestion_assets.offers.quotes.lines import RequestedItem
 from ingestion_assets.offers.quotes.lists import read_list
 from resources.errors import IngestError
 from tests.support.tables import make_ods, make_workbook, make_xls
@@ -22,7 +22,10 @@ ROWS = [
     ["№", "Артикул", "Товар", "Бренд", "Остаток", "Кол-во,\nшт."],
     ["", "", "Итого:", "", "", 22.5],
 ]
-WISHES = [Wish("004401", "Legrand", Decimal(20), name="Розетка"), Wish("774420", "", Decimal("2.5"), name="Кабель")]
+ITEMS = [
+    RequestedItem("004401", "Legrand", Decimal(20), name="Розетка"),
+    RequestedItem("774420", "", Decimal("2.5"), name="Кабель"),
+]
 
 
 def read(content):
@@ -46,34 +49,34 @@ def make_csv(delimiter, encoding):
 )
 def test_list_reads_the_same_however_it_is_saved(content):
     lines, warnings = read(content)
-    assert [(line.number, *line.wishes, line.fault) for line in lines] == [(6, WISHES[0], ""), (8, WISHES[1], "")]
+    assert [(line.number, *line.items, line.fault) for line in lines] == [(6, ITEMS[0], ""), (8, ITEMS[1], "")]
     assert warnings == []
 
 
 @pytest.mark.parametrize(
-    ("text", "wish"),
+    ("text", "item"),
     [
-        ("A-1", Wish("A-1")),
-        ("A-1;5\nB", Wish("A-1", quantity=5)),
-        ('"A-1","IEK","5"', Wish("A-1", "IEK", 5)),
-        ("Schneider Electric A9F 79 - 5 шт.", Wish("A9F 79", "Schneider Electric", 5, "шт.")),
-        ("\u200bA-1\u00a0x5", Wish("A-1", quantity=5)),
-        ("kps-0,40-2,5-3", Wish("kps-0,40-2,5-3")),
-        ("IEK\tA-1\t0,5 км", Wish("A-1", "IEK", Decimal("0.5"), "км")),
-        ("Артикул Количество\nA-1 5", Wish("A-1", quantity=5)),
-        ("Товар;Кол-во\nA-1;5", Wish("A-1", quantity=5)),
-        ("Article;Quantity (km)\nA-1;5", Wish("A-1", quantity=5, unit="km")),
-        ("EAN-13,Qty\n4600000000015,1 200", Wish(barcode="4600000000015", quantity=1200)),
-        ("Код;Артикул производителя;В упаковке;К заказу\n7;A-1;10;5", Wish("A-1", quantity=5)),
+        ("A-1", RequestedItem("A-1")),
+        ("A-1;5\nB", RequestedItem("A-1", quantity=5)),
+        ('"A-1","IEK","5"', RequestedItem("A-1", "IEK", 5)),
+        ("Schneider Electric A9F 79 - 5 шт.", RequestedItem("A9F 79", "Schneider Electric", 5, "шт.")),
+        ("\u200bA-1\u00a0x5", RequestedItem("A-1", quantity=5)),
+        ("kps-0,40-2,5-3", RequestedItem("kps-0,40-2,5-3")),
+        ("IEK\tA-1\t0,5 км", RequestedItem("A-1", "IEK", Decimal("0.5"), "км")),
+        ("Артикул Количество\nA-1 5", RequestedItem("A-1", quantity=5)),
+        ("Товар;Кол-во\nA-1;5", RequestedItem("A-1", quantity=5)),
+        ("Article;Quantity (km)\nA-1;5", RequestedItem("A-1", quantity=5, unit="km")),
+        ("EAN-13,Qty\n4600000000015,1 200", RequestedItem(barcode="4600000000015", quantity=1200)),
+        ("Код;Артикул производителя;В упаковке;К заказу\n7;A-1;10;5", RequestedItem("A-1", quantity=5)),
     ],
 )
-def test_line_can_be_read_as_it_was_meant(text, wish):
-    assert wish in read(text).lines[0].wishes
+def test_line_can_be_read_as_it_was_meant(text, item):
+    assert item in read(text).lines[0].items
 
 
 def test_each_part_of_a_list_may_have_its_own_titles():
     lines, _ = read("article;qty;\nA-1;5;\n\nbrand;article;qty\nIEK;B-2;6")
-    assert [line.wishes for line in lines] == [[Wish("A-1", quantity=5)], [Wish("B-2", "IEK", 6)]]
+    assert [line.items for line in lines] == [[RequestedItem("A-1", quantity=5)], [RequestedItem("B-2", "IEK", 6)]]
 
 
 @pytest.mark.parametrize(

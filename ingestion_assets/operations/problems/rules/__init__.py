@@ -1,6 +1,6 @@
 """Every kind of problem. To add one, write a function with `@rule` in the module for its subject."""
 
-from ingestion_assets.operations.problems.rule import Check, Rule
+from ingestion_assets.operations.problems.rule import Check, ProblemRule
 from ingestion_assets.operations.problems.rules import access, codes, files, freshness, goods, holds, records
 from resources.config.loaded import Config
 
@@ -8,7 +8,7 @@ RULES = {
     value.kind: value
     for module in (freshness, files, access, holds, records, codes, goods)
     for value in vars(module).values()
-    if isinstance(value, Rule)
+    if isinstance(value, ProblemRule)
 }
 
 

@@ -10,7 +10,7 @@ from ingestion_assets.operations.problems.rule import Check, rule
 from ingestion_assets.runs.failures import IN_FILE, Failure
 from ingestion_assets.runs.pauses import CODES
 from ingestion_assets.runs.rejections import NO_NEW_TRY
-from ingestion_assets.runs.words import spell_count, spell_time
+from ingestion_assets.runs.words import format_count, format_time
 
 RUN_ERRORS = Check(
     "run_errors",
@@ -117,5 +117,5 @@ def _list_held_up_flows(overview: Overview) -> list[str]:
 
 
 def _count_runs(failure: Failure) -> str:
-    runs = spell_count(failure.times, "run")
-    return f"{runs} failed since work was last saved, the last at {spell_time(failure.failed_at)}."
+    runs = format_count(failure.times, "run")
+    return f"{runs} failed since work was last saved, the last at {format_time(failure.failed_at)}."

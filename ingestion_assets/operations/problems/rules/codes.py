@@ -10,7 +10,7 @@ from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.operations.problems.rule import Check, rule
 from ingestion_assets.runs.failures import name_codes
 from ingestion_assets.runs.pauses import CODES
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 
 VANISHED_CODES = Check(
     "vanished_codes",
@@ -45,7 +45,7 @@ def find_vanished_codes(overview: Overview) -> Iterator[Problem]:
         yield Problem(
             subject=CODES,
             title="marking codes are vanishing from the registry",
-            cause=f"The registry no longer finds {spell_count(held, 'known code')}. Each is held with its last state.",
+            cause=f"The registry no longer finds {format_count(held, 'known code')}. Each is held with its last state.",
             remedy="Check `pg` and whose token it is, then launch the job `retry_failed_codes`. If they are really "
             "gone, launch the job `approve_vanished_codes` or run `ingest codes approve`.",
             since=datetime.now(UTC),
@@ -88,10 +88,10 @@ def find_failed_files(overview: Overview) -> Iterator[Problem]:
     if not (overview.config.marking and failed):
         return
     name, newest = failed[0]
-    others = f" and {spell_count(len(failed) - 1, 'other')}" if len(failed) > 1 else ""
+    others = f" and {format_count(len(failed) - 1, 'other')}" if len(failed) > 1 else ""
     yield Problem(
         subject=CODES,
-        title=f"{spell_count(len(failed), 'dropped file')} could not be imported",
+        title=f"{format_count(len(failed), 'dropped file')} could not be imported",
         cause=f"Moved to the folder failed, inside the drop folder: {name}{others}.",
         remedy="Drop a mended file under the same name. If none will come, launch the job `dismiss_failed_files`, "
         "run `ingest codes dismiss`, or take the file out of `failed`.",

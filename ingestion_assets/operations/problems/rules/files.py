@@ -7,7 +7,7 @@ from ingestion_assets.operations.problems.assets import name_asset
 from ingestion_assets.operations.problems.model import Ending, Problem
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.operations.problems.rule import Check, rule
-from ingestion_assets.runs.words import spell_age, spell_time
+from ingestion_assets.runs.words import format_age, format_time
 from resources.config.loaded import Config
 from resources.settings.source import Partition
 from resources.sources.file.settings import FileSettings
@@ -56,8 +56,8 @@ def find_old_files(overview: Overview) -> Iterator[Problem]:
         yield Problem(
             subject=source,
             title=f"{source} has an old file",
-            cause=f"{file.name} was last renewed at {spell_time(file.renewed_at)}, {spell_age(file.renewed_at)}. "
-            f"The last sweep looked at {spell_time(file.swept_at)}.",
+            cause=f"{file.name} was last renewed at {format_time(file.renewed_at)}, {format_age(file.renewed_at)}. "
+            f"The last sweep looked at {format_time(file.swept_at)}.",
             remedy="Ask the supplier whether the file has moved, and correct `url` if so. "
             "If it is meant to change so seldom, raise `max_file_age_days`.",
             since=expiries[old[0]],

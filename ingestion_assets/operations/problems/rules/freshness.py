@@ -8,7 +8,7 @@ from ingestion_assets.operations.problems.model import Alerting, Ending, Job, Pr
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.operations.problems.rule import Check, rule
 from ingestion_assets.runs.pauses import CODES
-from ingestion_assets.runs.words import spell_time
+from ingestion_assets.runs.words import format_time
 from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus
 
 FRESHNESS = Check(
@@ -140,7 +140,7 @@ def find_paused_sources(overview: Overview) -> Iterator[Problem]:
 def find_paused_codes(overview: Overview) -> Iterator[Problem]:
     if overview.config.marking and (pause := overview.codes.pause):
         lateness = overview.codes.lateness
-        waiting = f"The oldest check fell due at {spell_time(lateness.due_at)}." if lateness else "No check is due."
+        waiting = f"The oldest check fell due at {format_time(lateness.due_at)}." if lateness else "No check is due."
         yield Problem(
             subject=CODES,
             title="marking codes are paused",

@@ -10,7 +10,7 @@ from ingestion_assets.operations.problems.model import Ending, Job, Problem, Sev
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.operations.problems.rule import Check, rule
 from ingestion_assets.runs.pauses import CODES
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from resources.redaction import printable, shorten
 
 DELIVERIES = Check(
@@ -88,7 +88,7 @@ def find_watched_codes(overview: Overview) -> Iterator[Problem]:
     named = _PRODUCTS_NAMED // len(by_rule)
     yield Problem(
         subject=CODES,
-        title=f"{spell_count(warnings, 'warning')} about our marking codes",
+        title=f"{format_count(warnings, 'warning')} about our marking codes",
         cause=" ".join(_describe_rule(by_rule[name][:named]) for name in _RULE_WORDS if name in by_rule),
         remedy="The view `ingest.marking_warnings` lists the codes. `marking.alert_on` chooses the rules.",
         since=min(row.first_raised_at for row in rows),
@@ -104,7 +104,7 @@ def _describe_rule(products: list[DigestRow]) -> str:
     whole = products[0]
     counts = [f"{shorten(p.product_name or p.gtin or 'no product', 45)}: {p.codes:,}" for p in products]
     if others := whole.rule_products - len(products):
-        counts.append(f"{spell_count(others, 'other product')}: {whole.rule_codes - sum(p.codes for p in products):,}")
+        counts.append(f"{format_count(others, 'other product')}: {whole.rule_codes - sum(p.codes for p in products):,}")
     return (
         f"{_RULE_WORDS[whole.rule]}: {whole.rule_codes:,}, of which {whole.rule_new_codes:,} new ({'; '.join(counts)})."
     )

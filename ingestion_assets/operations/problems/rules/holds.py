@@ -6,7 +6,7 @@ from ingestion_assets.operations.problems.assets import PRICE_CHANGES, list_swee
 from ingestion_assets.operations.problems.model import Ending, Job, Problem
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.operations.problems.rule import Check, rule
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 
 
 def _list_sorts(problem: Problem) -> set[object]:
@@ -70,7 +70,7 @@ def find_holds(overview: Overview) -> Iterator[Problem]:
         assets = [name_asset(partition) for partition, _ in findings] + list(map(name_asset, holds))
         yield Problem(
             subject=source,
-            title=f"{source} has {spell_count(rows, 'held change')}",
+            title=f"{source} has {format_count(rows, 'held change')}",
             cause=f"{' '.join(sentences)} The old values stay, unconfirmed.",
             remedy="The view `ingest.held_changes` lists them. If they are right, launch the job `approve_changes` "
             f"with `hold: {number}`, or run `ingest approve {source} --hold {number}`. If not, sane data ends the hold "

@@ -7,7 +7,7 @@ from ingestion_assets.operations.problems.assets import list_sweep_assets, name_
 from ingestion_assets.operations.problems.model import Alerting, Ending, Job, Problem, Severity
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.operations.problems.rule import Check, rule
-from ingestion_assets.runs.words import spell_count
+from ingestion_assets.runs.words import format_count
 from resources.settings.source import Partition
 
 COMPLETE_LISTING = Check(
@@ -37,7 +37,7 @@ def find_shortfalls(overview: Overview) -> Iterator[Problem]:
                 title=f"{partition} has records missing",
                 cause=f"{sweep.shortfall} What arrived is stored. Nothing was retired, and no stock was set to 0.",
                 remedy="Materialize the partition again. "
-                f"If it repeats, check `cursor` with `{_spell_command('preview', partition)}`.",
+                f"If it repeats, check `cursor` with `{_format_command('preview', partition)}`.",
                 since=sweep.updated_at,
                 assets=[name_asset(partition)],
                 run_id=sweep.run_id,
@@ -75,18 +75,20 @@ def find_quarantined_records(overview: Overview) -> Iterator[Problem]:
         if not sweep.quarantined:
             continue
         causes = overview.quarantine[partition]
-        sentences = [f"Its last sweep could not store {spell_count(sweep.quarantined, 'record')}."]
+        sentences = [f"Its last sweep could not store {format_count(sweep.quarantined, 'record')}."]
         if causes.commonest:
             sentences.append(f"For example: {str(causes.commonest[0]['reason']).rstrip('.')}.")
         if causes.others:
-            others = f"{spell_count(causes.others, 'rarer cause')}, with {spell_count(causes.other_records, 'record')}"
+            others = (
+                f"{format_count(causes.others, 'rarer cause')}, with {format_count(causes.other_records, 'record')}"
+            )
             sentences.append(f"The table of reasons leaves out {others}.")
         yield Problem(
             subject=str(partition),
             title=f"{partition} failed the quarantine check",
             cause=" ".join(sentences),
             remedy="They are in the view `ingest.quarantine`. If the mapping is at fault, mend it, then "
-            f"launch the job `replay_quarantine` or run `{_spell_command('replay', partition)}`.",
+            f"launch the job `replay_quarantine` or run `{_format_command('replay', partition)}`.",
             since=sweep.updated_at,
             assets=[name_asset(partition)],
             severity=Severity.WARNING,
@@ -98,6 +100,6 @@ def find_quarantined_records(overview: Overview) -> Iterator[Problem]:
         )
 
 
-def _spell_command(verb: str, partition: Partition) -> str:
+def _format_command(verb: str, partition: Partition) -> str:
     credential = f" --credential {shlex.quote(partition.credential)}" * (partition.credential != "default")
     return f"ingest {verb} {partition.source} --kind {partition.kind}{credential}"

@@ -20,7 +20,7 @@ from resources.sources.file.feeds.elements import (
 from resources.sources.file.feeds.feed import Feed, FeedError, Record
 from resources.sources.file.feeds.prices import Market, apply_least_order, name_apart, parse_currency
 from resources.sources.rows import Price, Product, RowRules
-from resources.sources.values import Reading, omit, parse_quantity
+from resources.sources.values import ParsedNumber, omit, parse_quantity
 
 _HEADER = ("BMECAT", "HEADER", "CATALOG")
 _TRANSACTIONS = ("T_NEW_CATALOG", "T_UPDATE_PRODUCTS", "T_UPDATE_PRICES")
@@ -196,7 +196,7 @@ def _parse_price(sku: str, price: Any, order: Any, header: Any) -> tuple[Price, 
         )
         amount = parse_quantity(each, "PRICE_AMOUNT")
     elif price_type == "on_request":
-        amount = Reading(words="on request")
+        amount = ParsedNumber(words="on request")
     territories = ",".join(
         sorted(filter(None, map(get_text, find_all(price, "TERRITORY") + find_all(price, "AREA_REFS/AREA_IDREF"))))
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from resources.sources.file.feeds.commerceml_header import HEADER_PATHS, ROOT, Header
+from resources.sources.file.feeds.commerceml_header import HEADER_PATHS, ROOT, Classifier
 from resources.sources.file.feeds.elements import (
     find_all,
     find_factor,
@@ -18,7 +18,7 @@ from resources.sources.file.feeds.elements import (
 from resources.sources.file.feeds.feed import Feed, FeedError, Record
 from resources.sources.file.feeds.prices import Market, name_apart, parse_currency
 from resources.sources.rows import Price, Product, RowRules, Stock
-from resources.sources.values import Reading, parse_identifier, parse_quantity
+from resources.sources.values import ParsedNumber, parse_identifier, parse_quantity
 
 _CATALOG, _OFFERS, _CHANGED_OFFERS = "Каталог", "ПакетПредложений", "ИзмененияПакетаПредложений"
 _ONLY_CHANGES = "СодержитТолькоИзменения"
@@ -43,7 +43,7 @@ class CommerceMlFeed(Feed):
         is_catalog = self._kind == "catalog"
         sections = {_OFFERS, _CHANGED_OFFERS, _CATALOG} if is_catalog else {_OFFERS, _CHANGED_OFFERS}
         records = {_PRODUCT_PATH, *_OFFER_PATHS} if is_catalog else _OFFER_PATHS
-        header = Header(self._remember)
+        header = Classifier(self._remember)
         found = set()
         for path, element in self._read_elements({*records, *HEADER_PATHS, *_FLAG_PATHS}):
             if path in records:
@@ -145,7 +145,7 @@ def _parse_vat_rate(record: Record) -> Decimal | None:
     return None
 
 
-def _read_stock(record: Record) -> list[tuple[str, Reading]]:
+def _read_stock(record: Record) -> list[tuple[str, ParsedNumber]]:
     """By warehouse, or else the total. With both, the stock would be counted twice."""
     balances = [
         (find_text(balance, "@ИдСклада") or "", find_quantity(balance, "@КоличествоНаСкладе"))

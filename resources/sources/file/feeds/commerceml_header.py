@@ -45,7 +45,7 @@ _WAREHOUSE_IDS = (
 )
 
 
-class Header:
+class Classifier:
     def __init__(self, remember: Callable[[dict[str, Any], str | None, Any], None]) -> None:
         self._remember = remember
         self._price_types: dict[str, Record] = {}

@@ -8,7 +8,7 @@ from typing import Any
 
 from resources.errors import BadRecordError
 from resources.formats.xml import as_list
-from resources.sources.values import BadValueError, Reading, parse_price, parse_quantity
+from resources.sources.values import BadValueError, ParsedNumber, parse_price, parse_quantity
 
 _FLAGS = {"true": True, "1": True, "истина": True, "да": True, "false": False, "0": False, "ложь": False, "нет": False}
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-./](?P<month>\d\d?)[-./](?P<day>\d\d?)")
@@ -63,12 +63,12 @@ def find_flag(element: Any, *paths: str) -> bool | None:
     return _FLAGS.get((find_text(element, *paths) or "").lower())
 
 
-def find_price(element: Any, path: str) -> Reading:
+def find_price(element: Any, path: str) -> ParsedNumber:
     text = find_only_text(element, path)
     return parse_price(text, path, _choose_separator(text))
 
 
-def find_quantity(element: Any, path: str) -> Reading:
+def find_quantity(element: Any, path: str) -> ParsedNumber:
     text = find_only_text(element, path)
     return parse_quantity(text, path, _choose_separator(text))
 

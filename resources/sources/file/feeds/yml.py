@@ -20,7 +20,7 @@ from resources.sources.file.feeds.elements import (
 from resources.sources.file.feeds.feed import Feed, FeedError, Record
 from resources.sources.file.feeds.prices import apply_least_order, name_apart, parse_currency
 from resources.sources.rows import Price, Product, RowRules, Stock
-from resources.sources.values import Reading, parse_identifier
+from resources.sources.values import ParsedNumber, parse_identifier
 
 _LISTS = (("offers", "offer"), ("categories", "category"), ("currencies", "currency"))
 _PATHS = frozenset((*parent, *path) for parent in (("yml_catalog", "shop"), ("yml_catalog",)) for path in _LISTS)
@@ -112,11 +112,11 @@ def _build_name(record: Record) -> str | None:
     """Type, vendor and model, without the parts that the model repeats."""
     model = find_text(record, "model", "title") or ""
     parts = [find_text(record, "typePrefix"), find_text(record, "vendor", "artist")]
-    unsaid = [part for part in parts if part and _spell_words(part) not in _spell_words(model)]
+    unsaid = [part for part in parts if part and _normalize_words(part) not in _normalize_words(model)]
     return " ".join([*unsaid, model]).strip() or None
 
 
-def _spell_words(text: str) -> str:
+def _normalize_words(text: str) -> str:
     """With one plain space around each."""
     return f" {' '.join(text.casefold().split())} "
 
@@ -132,7 +132,7 @@ def _parse_prices(sku: str, record: Record, unit: str | None) -> list[Price]:
     }
     current = find_price(record, "price")
     if current.number and find_flag(record, "price/@from"):
-        current = Reading(current.number, f"from {current.number}")
+        current = ParsedNumber(current.number, f"from {current.number}")
     prices = [Price.read(sku, "base", current, currency, **terms)]
     for tier in find_all(record, "prices/price"):
         if least := find_factor(tier, "quantity"):
@@ -154,7 +154,7 @@ def _parse_vat_rate(text: str) -> Decimal | None:
     return Decimal(match[1] or match[2]) if match else None
 
 
-def _read_stock(record: Record) -> dict[str, Reading]:
+def _read_stock(record: Record) -> dict[str, ParsedNumber]:
     """By outlet, or else in total, or else as a flag."""
     by_outlet = {
         parse_identifier(find_text(outlet, "@id", "@warehouse_name"), "The outlet's id"): find_quantity(
@@ -169,4 +169,4 @@ def _read_stock(record: Record) -> dict[str, Reading]:
         if name in record and find_text(record, name):
             return {"": find_quantity(record, name)}
     is_available = find_flag(record, "@available", "available")
-    return {} if is_available is None else {"": Reading(words="in_stock" if is_available else "out_of_stock")}
+    return {} if is_available is None else {"": ParsedNumber(words="in_stock" if is_available else "out_of_stock")}

@@ -5,7 +5,7 @@ from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from resources.formats.content import UnreadableFileError
-from resources.formats.tables.cells import Row, parse_column, spell, spell_column
+from resources.formats.tables.cells import Row, format_cell, format_column, parse_column
 from resources.redaction import shorten
 from resources.sources.file.tables.settings import Column
 from resources.sources.file.tables.titles import count_usual_titles, simplify
@@ -24,7 +24,9 @@ class Header(NamedTuple):
     @classmethod
     def of(cls, last_row: int, upper: Row, lower: Row = ()) -> "Header":
         """In a header of two rows, a column goes by either of its titles, or by both."""
-        pairs = [[" ".join(spell(cell).split()) for cell in pair] for pair in zip_longest(upper, lower, fillvalue="")]
+        pairs = [
+            [" ".join(format_cell(cell).split()) for cell in pair] for pair in zip_longest(upper, lower, fillvalue="")
+        ]
         titles = [" ".join(pair).strip() for pair in pairs]
         spellings = [set(map(simplify, [*pair, title])) - {""} for pair, title in zip(pairs, titles, strict=True)]
         return cls(last_row, titles, spellings)
@@ -50,14 +52,14 @@ def check_columns(name: str, header: Header, columns: Sequence[Column], width: i
     for column in columns:
         first, *others = header.find(column)
         if others:
-            letters = spell_column(first), spell_column(others[0])
+            letters = format_column(first), format_column(others[0])
             raise UnreadableFileError(
                 f"{name} has `{column.title}` over both column {letters[0]} and column {letters[1]}. "
                 f"Say which is meant, as in {{column: {letters[0]}}}."
             )
         if first >= width:
             raise UnreadableFileError(
-                f"{name} has no {column.key}: its last is {spell_column(width - 1)}. Correct `fields`."
+                f"{name} has no {column.key}: its last is {format_column(width - 1)}. Correct `fields`."
             )
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from resources.errors import BadRecordError
-from resources.formats.tables.cells import spell
+from resources.formats.tables.cells import format_cell
 from resources.sources.columns import add_prices, add_products, add_stock
 from resources.sources.file.reader import Record
 from resources.sources.file.settings import TableCatalogSettings, TableCommerceSettings
@@ -22,7 +22,7 @@ from resources.sources.file.tables.cells import (
 from resources.sources.file.tables.records import AMOUNT_PROBLEM, PROBLEM, ROW
 from resources.sources.file.tables.settings import Column, TableFields
 from resources.sources.file.tables.titles import is_row_number, simplify
-from resources.sources.lines import Lines
+from resources.sources.lines import RecordBatch
 from resources.sources.mapping import describe_rows
 from resources.sources.mapping_settings import Constant
 from resources.sources.rows import RowRules
@@ -48,12 +48,12 @@ class TableMapping(ABC):
             return _read_key(record, str(self._sku[0][0]))
         parts = [_read_key(record, key) if key else constant for key, constant in self._sku]
         has_key = any(part != "" for part, (key, _) in zip(parts, self._sku, strict=True) if key)
-        return SKU_SEPARATOR.join(map(spell, parts)) if has_key else None
+        return SKU_SEPARATOR.join(map(format_cell, parts)) if has_key else None
 
     @abstractmethod
-    def parse_lines(self, lines: Lines) -> None: ...
+    def parse_lines(self, lines: RecordBatch) -> None: ...
 
-    def _read_lone_columns(self, lines: Lines) -> dict[str, list[Any]]:
+    def _read_lone_columns(self, lines: RecordBatch) -> dict[str, list[Any]]:
         lines.apply(_refuse_problem, lines.records, PROBLEM)
         return {field: _read_column(lines, field, column) for field, column in self._lone_columns.items()}
 
@@ -68,13 +68,13 @@ class TableCatalogMapping(TableMapping):
         left_out |= {simplify(json.loads(title)) for title in catalog.ignore}
         self._is_attribute = lru_cache(None)(lambda title: simplify(title) not in left_out and not is_row_number(title))
 
-    def parse_lines(self, lines: Lines) -> None:
+    def parse_lines(self, lines: RecordBatch) -> None:
         add_products(lines, self._read_lone_columns(lines), list(map(self._collect_attributes, lines.records)))
 
     def _collect_attributes(self, record: Record) -> dict[str, str]:
         """Each is text, as it would be in a CSV."""
         return {
-            title: cell if isinstance(cell, str) else spell(cell)
+            title: cell if isinstance(cell, str) else format_cell(cell)
             for title in filter(self._is_attribute, record)
             if (cell := record[title]) != ""
         }
@@ -88,7 +88,7 @@ class TableCommerceMapping(TableMapping):
         self._currency = read_currency(commerce.currency, None)
         self.row_rules = describe_rows(self._shared)
 
-    def parse_lines(self, lines: Lines) -> None:
+    def parse_lines(self, lines: RecordBatch) -> None:
         lines.apply(_refuse_problem, lines.records, AMOUNT_PROBLEM)
         columns = self._read_lone_columns(lines)
         currencies = [self._currency] * len(lines)
@@ -103,7 +103,7 @@ class TableCommerceMapping(TableMapping):
             add_stock(lines, columns | stock, self._shared)
 
 
-def _read_prices(lines: Lines, column: Column, currencies: list[str | None]) -> dict[str, list[Any]]:
+def _read_prices(lines: RecordBatch, column: Column, currencies: list[str | None]) -> dict[str, list[Any]]:
     """A currency that is typed in a price's own cell overrules the row's."""
     cells = _read_column(lines, "price", column)
     if not column.key:
@@ -118,7 +118,7 @@ def _read_prices(lines: Lines, column: Column, currencies: list[str | None]) -> 
     }
 
 
-def _read_column(lines: Lines, field: str, column: Column) -> list[Any]:
+def _read_column(lines: RecordBatch, field: str, column: Column) -> list[Any]:
     if not column.key:
         return [Constant(value=str(column.value)).read_as(field)] * len(lines)
     cells = lines.apply(_get_cell, lines.records, column.key, failed="")

@@ -14,9 +14,9 @@ from resources.sources.file.reader import Notes, Reader, Record
 from resources.sources.file.settings import FileSettings
 from resources.sources.file.tables.header import SEARCHED_ROWS, Header, check_columns, describe_nearest, find_header
 from resources.sources.file.tables.mapping import TableCatalogMapping, TableCommerceMapping, TableMapping
-from resources.sources.file.tables.records import ROW, SheetRecords, Wanted
+from resources.sources.file.tables.records import ROW, NamedColumns, SheetRecords
 from resources.sources.file.tables.titles import simplify
-from resources.sources.lines import Lines
+from resources.sources.lines import RecordBatch
 
 MEMBER_PATTERNS = ("*.xlsx|*.xls|*.ods|*.csv|*.tsv", "*.txt", "*")
 
@@ -42,7 +42,7 @@ class TableReader(Reader):
         self._options = settings.get_options(kind)
         own, other = list(block.fields.list_columns()), list(twin.fields.list_columns()) if twin else []
         serves_both = settings.has_same_records
-        self._wanted = Wanted(
+        self._wanted = NamedColumns(
             required=own + [column for column in other if column not in own] if serves_both else own,
             optional=[] if serves_both else other,
             sku=[column for column in block.fields.sku if column.key],
@@ -71,7 +71,7 @@ class TableReader(Reader):
     def read_sku(self, record: Record) -> Any:
         return self._mapping.read_sku(record)
 
-    def parse_lines(self, lines: Lines) -> None:
+    def parse_lines(self, lines: RecordBatch) -> None:
         self._mapping.parse_lines(lines)
 
     def estimate_bytes(self, records: Sequence[Any]) -> float:

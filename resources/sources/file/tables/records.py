@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from resources.formats.tables.cells import Cell, DateText, Row, spell_column
+from resources.formats.tables.cells import Cell, DateText, Row, format_column
 from resources.sources.file.tables.header import Header
 from resources.sources.file.tables.settings import Column
 from resources.sources.file.tables.short_rows import ShortRows
@@ -28,7 +28,7 @@ _POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wanted:
+class NamedColumns:
     """The columns that the config names. Both kinds' are here, so that they agree on which rows are products."""
 
     required: Sequence[Column]
@@ -44,7 +44,7 @@ class Wanted:
 class _Layout:
     """Where the wanted columns are under one header."""
 
-    def __init__(self, header: Header, wanted: Wanted, sample: Sequence[Row]) -> None:
+    def __init__(self, header: Header, wanted: NamedColumns, sample: Sequence[Row]) -> None:
         def locate(columns: Iterable[Column]) -> dict[str, int]:
             return {str(column.key): found[0] for column in columns if len(found := header.find(column)) == 1}
 
@@ -60,7 +60,7 @@ class _Layout:
         """Nothing describes a product, so one with no price is as bare as a heading."""
         for index in unmapped:
             title = header.titles[index]
-            places[f"{title} ({spell_column(index)})" if title in places else title] = index
+            places[f"{title} ({format_column(index)})" if title in places else title] = index
         self.places = list(places.items())
         self.width = max(len(header.titles), max(places.values()) + 1)
         words = set(self.details).difference(self.amounts)
@@ -80,7 +80,7 @@ class SheetRecords:
         self,
         rows: Iterator[Row],
         header: Header,
-        wanted: Wanted,
+        wanted: NamedColumns,
         sample: Sequence[Row],
         skipped: Counter[str],
         *,
