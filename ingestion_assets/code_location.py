@@ -8,13 +8,13 @@ from ingestion_assets.name_clash import refuse_name_clash
 @dg.definitions
 def defs() -> dg.Definitions:
     refuse_name_clash()  # Before anything imports `resources`.
-    from resources.interpreter import collect_garbage_seldom
+    from resources.threads import collect_garbage_seldom
 
     collect_garbage_seldom()
     from ingestion_assets.definitions import build_definitions
     from ingestion_assets.demo.hosting import host_demo
     from ingestion_assets.demo.jobs import build_demo_jobs
-    from ingestion_assets.runs.defs.helpers import EXECUTOR
+    from ingestion_assets.runs.defs import EXECUTOR
     from resources.settings.environment import Environment
 
     environment = Environment.load()

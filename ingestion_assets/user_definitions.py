@@ -11,7 +11,7 @@ from types import ModuleType
 
 import dagster as dg
 
-from resources.config.loaded import Config
+from resources.config.loader import Config
 from resources.errors import ConfigError
 
 _is_loading = ContextVar("is_loading", default=False)

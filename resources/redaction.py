@@ -1,9 +1,12 @@
 """Keeps secrets out of text that is shown or stored."""
 
 import re
+import traceback
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
+
+from resources.errors import IngestError
 
 _PLACEHOLDER = re.compile(r"\$\{(\w+)(\|url)?\}")
 _SHORTEST_DISTINCTIVE = 6
@@ -114,3 +117,11 @@ def printable(text: str) -> str:
 def shorten(text: str, limit: int = 200) -> str:
     """The start of outside text, for a message. Conceal first: half a secret is not recognised."""
     return printable(text[:limit]) + ("…" if len(text) > limit else "")
+
+
+def explain_error(error: Exception, secrets: Secrets) -> str:
+    """Ours are their message. Any other is a bug, most likely a plug-in's, so it keeps its traceback."""
+    if isinstance(error, IngestError):
+        return printable(secrets.conceal(str(error)))
+    lines = secrets.conceal("".join(traceback.format_exception(error, chain=False))).splitlines()
+    return "\n".join(["An unexpected error:", *map(printable, lines)])

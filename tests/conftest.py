@@ -9,14 +9,14 @@ import pytest
 from dagster import DagsterInstance
 from hypothesis import settings
 
-from ingestion_assets.cli.dagster_home import prepare_dagster_home
-from ingestion_assets.demo.web import serve
+from ingestion_assets.demo.simulator import serve
 from ingestion_assets.sweeps.storage import publisher
+from resources.database.dagster_storage import IngestStorage
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
-from resources.interpreter import collect_garbage_seldom
-from resources.runtime.storage import IngestStorage
+from resources.runtime.dagster_home import prepare_dagster_home
 from resources.settings.environment import Environment
+from resources.threads import collect_garbage_seldom
 from tests.support.codes import Codes
 from tests.support.instance import Dagster
 from tests.support.project import Project

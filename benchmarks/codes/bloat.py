@@ -5,7 +5,7 @@ import time
 from benchmarks.codes.registry import run_registry
 from benchmarks.codes.stored import describe_disk, import_codes, open_product, pass_a_day, require_states
 from benchmarks.harness import Report, Scratch
-from ingestion_assets.marking.checking.workers import run_flow
+from ingestion_assets.marking.workers import run_flow
 
 CODES = 200_000
 DAYS = 30

@@ -8,7 +8,7 @@ from statistics import median
 from benchmarks.codes.goods import write_codes
 from benchmarks.codes.stored import open_product
 from benchmarks.harness import REPOSITORY, RUNS, Report, Scratch, Usage, require, run_process, summarize
-from ingestion_assets.marking.backlog import read_backlog
+from ingestion_assets.marking.queue import read_backlog
 
 CODES = 10_000_000
 

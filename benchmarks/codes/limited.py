@@ -9,8 +9,8 @@ from benchmarks.codes.goods import make_code
 from benchmarks.codes.registry import run_registry
 from benchmarks.codes.stored import import_codes, open_product, pass_a_day, require_states
 from benchmarks.harness import RUNS, Database, Report, Scratch, require, summarize
-from ingestion_assets.marking.checking.workers import run_flow
-from ingestion_assets.marking.importing.importer import Importer
+from ingestion_assets.marking.imports.importer import Importer
+from ingestion_assets.marking.workers import run_flow
 from resources.registry.settings import Marking
 
 CODES = 500_000

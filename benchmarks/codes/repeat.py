@@ -17,7 +17,7 @@ from benchmarks.codes.stored import (
     weigh,
 )
 from benchmarks.harness import RUNS, Report, Scratch, require, summarize
-from ingestion_assets.marking.checking.workers import run_flow
+from ingestion_assets.marking.workers import run_flow
 
 CODES = 600_000
 

@@ -17,10 +17,9 @@ from benchmarks.codes.plans import record_plans
 from benchmarks.codes.registry import run_registry
 from benchmarks.codes.stored import describe_disk, open_product, pass_a_day, read_wal_position, require_states
 from benchmarks.harness import RUNS, Database, Report, Scratch, require
-from ingestion_assets.marking.backlog import read_backlog
-from ingestion_assets.marking.checking.queue import Queue, compact_tally
-from ingestion_assets.marking.checking.saving import save_answers
-from ingestion_assets.marking.checking.workers import run_flow
+from ingestion_assets.marking.answers import save_answers
+from ingestion_assets.marking.queue import Queue, compact_tally, read_backlog
+from ingestion_assets.marking.workers import run_flow
 from resources.registry.client import RegistryClient
 from resources.registry.settings import MarkingSettings
 

@@ -6,7 +6,7 @@ from sqlalchemy import Engine
 
 from benchmarks.codes.goods import DAYS_BETWEEN_CHANGES, STATES, write_codes
 from benchmarks.harness import Database, require
-from ingestion_assets.marking.importing.importer import Importer
+from ingestion_assets.marking.imports.importer import Importer
 from resources.database.engine import open_database
 from resources.registry.settings import CodeRules
 from resources.settings.environment import Environment

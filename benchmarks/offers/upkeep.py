@@ -11,7 +11,7 @@ from benchmarks.offers.market import CHANGES_EVERY, Change, Market
 from benchmarks.sweeps.catalog import Supplier
 from ingestion_assets.offers.refresh import refresh_offers
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
-from resources.config.loaded import Config
+from resources.config.loader import Config
 from resources.cursors.store import CursorStore
 
 # A change of name is the usual one. A change of article is the dearest, as it splits a match.

@@ -19,9 +19,8 @@ from ingestion_assets.demo.etm import Etm
 from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.iek import Iek
 from ingestion_assets.demo.russvet import Russvet
-from ingestion_assets.demo.simulator import RateLimit
+from ingestion_assets.demo.simulator import RateLimit, serve
 from ingestion_assets.demo.systeme import Systeme
-from ingestion_assets.demo.web import serve
 
 _KINDS = ("catalog", "commerce")
 _ACCOUNT = {"main": {"login": "demo-login", "password": "demo-secret"}}

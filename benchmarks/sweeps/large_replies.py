@@ -12,7 +12,7 @@ from starlette.routing import Route
 
 from benchmarks.harness import Report, Scratch, require
 from benchmarks.sweeps.memory import LIMIT_MB
-from ingestion_assets.demo.web import reply, serve
+from ingestion_assets.demo.simulator import reply, serve
 
 ETM_RECORDS = 140_000
 IEK_SKUS = 75_000

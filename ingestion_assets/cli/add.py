@@ -8,21 +8,19 @@ from typing import Any
 
 import msgspec
 
-from ingestion_assets.cli.context import stderr, stdout
+from ingestion_assets.cli.console import stderr, stdout
 from ingestion_assets.cli.preview import ROW_TITLES, show_rows
-from ingestion_assets.drafting.apis import draft_api
-from ingestion_assets.drafting.appending import append_source, check_name, load_draft
-from ingestion_assets.drafting.draft import write_yaml
+from ingestion_assets.drafting.apis import draft_api, draft_headers, expand_headers, parse_headers
+from ingestion_assets.drafting.draft import append_source, check_name, load_draft, write_yaml
 from ingestion_assets.drafting.files import download, draft_file, read_first_records
-from ingestion_assets.drafting.headers import draft_headers, expand_headers, parse_headers
 from resources.errors import BadRecordError, ConfigError
 from resources.formats.expressions import pick
 from resources.redaction import Secrets, printable
 from resources.settings.common import Kind
 from resources.settings.environment import Environment
 from resources.sources.file.settings import FileSettings
-from resources.sources.lines import RecordBatch, parse_one
-from resources.sources.mapping import CatalogMapping, CommerceMapping
+from resources.sources.mapper import CatalogMapping, CommerceMapping
+from resources.sources.rows import RecordBatch, parse_one
 from resources.sources.values import parse_identifier
 
 ReadSku = Callable[[dict[str, Any]], Any]

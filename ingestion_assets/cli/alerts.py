@@ -1,7 +1,7 @@
 """`ingest alerts test`."""
 
-from ingestion_assets.cli.context import load_config_to_fetch, stdout
-from ingestion_assets.operations.alerts.delivery import Message, deliver
+from ingestion_assets.cli.console import load_config_to_fetch, stdout
+from ingestion_assets.operations.alerts import Message, deliver
 from resources.errors import ConfigError
 
 

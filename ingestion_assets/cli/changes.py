@@ -10,10 +10,10 @@ from contextlib import nullcontext
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from ingestion_assets.cli.context import connect, find_environment, stderr
-from ingestion_assets.offers.changes import Change, ChangeFeed, Consumer, hold_consumer, open_feed
+from ingestion_assets.cli.console import connect, find_environment, stderr
+from ingestion_assets.offers.change_feed import Change, ChangeFeed, Consumer, hold_consumer, open_feed
 from resources.errors import ConfigError
-from resources.formats.writing.text import to_json_line
+from resources.formats.writers import to_json_line
 
 
 def print_changes(

@@ -5,15 +5,13 @@ import time
 import dagster as dg
 from sqlalchemy import Engine
 
-from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
+from ingestion_assets.cli.console import WorkProgress, connect, load_config_to_fetch, show_progress, stderr, stdout
 from ingestion_assets.cli.foreground import RunFailedError, open_instance, run_job
-from ingestion_assets.cli.progress import WorkProgress, show_progress
-from ingestion_assets.marking.backlog import read_backlog
-from ingestion_assets.marking.checking.queue import Flow, Queue, make_all_due
-from ingestion_assets.marking.checking.workers import OUTAGE_BACKOFF_SECONDS
 from ingestion_assets.marking.defs.assets import get_job_name
 from ingestion_assets.marking.defs.sensors import has_arrivals, list_step_runs
-from ingestion_assets.marking.verifying.dropped import read_failed_deliveries
+from ingestion_assets.marking.deliveries.verification import read_failed_deliveries
+from ingestion_assets.marking.queue import Flow, Queue, make_all_due, read_backlog
+from ingestion_assets.marking.workers import OUTAGE_BACKOFF_SECONDS
 from ingestion_assets.runs.pauses import CODES, require_unpaused
 from resources.errors import ConfigError
 from resources.redaction import printable

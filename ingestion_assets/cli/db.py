@@ -1,21 +1,26 @@
-"""`ingest db`, but for backups."""
+"""`ingest db`. It runs PostgreSQL's own programs, in a version that fits the server."""
 
 import os
 import re
 import shutil
+import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from sqlalchemy import URL, Engine
 from sqlalchemy.exc import DBAPIError
 
-from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
-from resources.database.binaries import find_binaries
-from resources.database.embedded import EmbeddedServer
+from ingestion_assets.cli.console import connect, find_environment, stderr, stdout
+from resources.database.embedded import EmbeddedServer, find_binaries
 from resources.database.engine import describe_database_error, find_database_url, parse_url
+from resources.database.queries import query
 from resources.database.reader import READER, admit_reader, check_schema, drop_reader
 from resources.errors import ConfigError, DatabaseError
 from resources.settings.environment import Environment
+
+_OPTIONS = ("--schema=ingest", "--schema=dagster", "--no-owner", "--no-privileges")
 
 
 def print_url() -> None:
@@ -95,3 +100,45 @@ def _prepare_url() -> str:
     environment = find_environment()
     with connect(environment):
         return find_database_url(environment)
+
+
+def back_up(file: Path) -> None:
+    """It does not migrate, so it may be run after an upgrade of the package to save the data as it was."""
+    try:
+        # Only its owner can read the draft, as it holds tokens. A failure leaves an earlier backup as it was.
+        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+            draft = Path(folder) / "draft"
+            _run("pg_dump", find_environment(), "--format=custom", f"--file={draft}", *_OPTIONS)
+            draft.chmod(0o600)
+            draft.replace(file)
+    except OSError as error:
+        raise DatabaseError(f"{file} cannot be written: {error.strerror}. Choose another file.") from None
+    stdout.print(f"Saved {file}. It holds the suppliers' tokens, so keep it private.")
+
+
+def restore_backup(file: Path) -> None:
+    environment = Environment.load()
+    with connect(environment, prepare=False) as engine, engine.begin() as connection:
+        if connection.scalar(query("database/is_used")):
+            raise DatabaseError(
+                "This database is already in use, and was left as it is. Point INGEST_HOME at a new folder, or "
+                "INGEST_DATABASE_URL at a new database, and restore before any other command."
+            )
+        connection.execute(query("database/create_schemas"))
+    _run("pg_restore", environment, "--single-transaction", *_OPTIONS, str(file.absolute()))
+    with connect(environment) as engine, engine.begin() as connection:
+        connection.execute(query("changes/note_restore"))
+        stdout.print(f"Restored {file}. `ingest up` resumes what was under way.")
+
+
+def _run(program: str, environment: Environment, *arguments: str) -> None:
+    with connect(environment, prepare=False) as engine, engine.connect() as connection:
+        major = connection.scalar(query("database/describe_server"))
+    try:
+        path = find_binaries(major) / program
+    except DatabaseError:
+        raise DatabaseError(f"The server is PostgreSQL {major}. Install that version, which has {program}.") from None
+    url, variables = move_password_aside(find_database_url(environment))
+    result = subprocess.run([path, "--dbname", url, *arguments], env=variables, capture_output=True, text=True)
+    if result.returncode:
+        raise DatabaseError(f"{result.stderr.strip()}\nNothing was changed.")

@@ -8,16 +8,15 @@ from itertools import islice, pairwise
 
 from sqlalchemy import Engine
 
-from ingestion_assets.cli.context import connect, load_config_to_fetch, stdout
-from ingestion_assets.operations.alerts.delivery import check_target
-from ingestion_assets.sweeps.sampling import take_samples
+from ingestion_assets.cli.console import connect, load_config_to_fetch, stdout
+from ingestion_assets.operations.alerts import check_target
+from ingestion_assets.sweeps.preview import take_samples
 from ingestion_assets.sweeps.status import PartitionStatus, read_statuses
-from resources.config.loaded import Config
-from resources.config.operations import Operations
+from resources.config.loader import Config
+from resources.config.settings import Operations
 from resources.connectors import open_connector
 from resources.errors import IngestError, WaitRequiredError
-from resources.explaining import explain_error
-from resources.redaction import printable
+from resources.redaction import explain_error, printable
 from resources.registry.client import RegistryClient
 from resources.registry.settings import Marking
 from resources.settings.cron import list_ticks

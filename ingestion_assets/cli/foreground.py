@@ -8,13 +8,13 @@ from typing import Any
 
 import dagster as dg
 
-from ingestion_assets.cli.dagster_home import prepare_dagster_home
 from ingestion_assets.definitions import build_definitions
-from ingestion_assets.runs.defs.helpers import HOLDER_KEY
-from resources.background import run_in_background
+from ingestion_assets.runs.defs import HOLDER_KEY
 from resources.errors import DatabaseError, IngestError
+from resources.runtime.dagster_home import prepare_dagster_home
 from resources.runtime.private_api import NO_LOG_CAPTURE, StorageUnreachableError, cancel_run, fail_run
 from resources.settings.environment import Environment
+from resources.threads import run_in_background
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

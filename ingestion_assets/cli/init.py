@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ingestion_assets.cli.context import stdout
+from ingestion_assets.cli.console import stdout
 from resources.config.schema import write_schema
 from resources.errors import ConfigError
 from resources.settings.environment import Environment

@@ -7,9 +7,8 @@ import sys
 import typer
 
 from ingestion_assets.cli.commands import codes, data, db, operating, serving, sources, stored_sources
-from ingestion_assets.runs.stacks import log_stacks_on_signals
 from resources.errors import IngestError
-from resources.interpreter import collect_garbage_seldom
+from resources.threads import collect_garbage_seldom, log_stacks_on_signals
 
 app = typer.Typer(
     help="Keeps PostgreSQL true to suppliers and the marking registry, as INGEST_CONFIG or ./ingest.yaml declares.",

@@ -12,14 +12,13 @@ import msgspec
 from rich import box
 from rich.table import Table
 
-from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
+from ingestion_assets.cli.console import connect, load_config_to_fetch, stderr, stdout
+from ingestion_assets.sweeps.preview import Sample, take_samples
 from ingestion_assets.sweeps.records import read_records
-from ingestion_assets.sweeps.sampling import Sample, take_samples
 from resources.connectors import open_connector
 from resources.errors import ConfigError, IngestError, WaitRequiredError
-from resources.explaining import explain_error
 from resources.http.recording import Recording
-from resources.redaction import Secrets, printable, shorten
+from resources.redaction import Secrets, explain_error, printable, shorten
 from resources.settings.common import Kind
 from resources.settings.source import Partition
 from resources.sources.connector import Connector

@@ -1,6 +1,6 @@
 """`ingest prune`."""
 
-from ingestion_assets.cli.context import connect, find_environment, stdout
+from ingestion_assets.cli.console import connect, find_environment, stdout
 from ingestion_assets.cli.foreground import open_instance, run_job
 from ingestion_assets.operations.defs.retention import JOB_NAME
 

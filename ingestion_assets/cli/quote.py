@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 
-from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
-from ingestion_assets.offers.matching.spelling import Brands
-from ingestion_assets.offers.quotes.lists import read_list
-from ingestion_assets.offers.quotes.quoting import quote_lines
+from ingestion_assets.cli.console import connect, find_environment, stderr, stdout
+from ingestion_assets.offers.matching.articles import Brands
+from ingestion_assets.offers.quotes.buyer_list import read_list
+from ingestion_assets.offers.quotes.pricing import quote_lines
 from ingestion_assets.offers.quotes.report import SUFFIXES, QuoteRow, add_up, make_row, write_quote
 from ingestion_assets.offers.quotes.status import Status
 from ingestion_assets.offers.refresh import refresh_offers
-from ingestion_assets.runs.words import format_count
 from resources.config.loader import load_config
 from resources.errors import ConfigError
 from resources.redaction import printable, shorten
+from resources.text import format_count
 
 _TITLES = ("line", "article", "quantity", "source", "sku", "unit_price", "total", "runner_up", "age", "note")
 _NUMBERS = ("line", "quantity", "unit_price", "total")

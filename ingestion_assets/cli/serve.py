@@ -1,26 +1,27 @@
-"""`ingest up`, `ingest demo` and `ingest health`: servers in the foreground."""
+"""Servers in the foreground: `ingest up` and `ingest demo`, and each part alone for a supervisor that restarts it."""
 
 import os
 import shlex
 import socket
 import sys
 import threading
+import uuid
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
 
-from ingestion_assets.cli.context import connect, find_environment, stderr, stdout
-from ingestion_assets.cli.processes import QUIET, catch_signals, start_module, stop_children, track_children
+from ingestion_assets.cli.console import connect, find_environment, stderr, stdout
 from ingestion_assets.demo.hosting import ORDER, host_demo
-from ingestion_assets.operations.alerts.delivery import check_target
+from ingestion_assets.operations.alerts import check_target
 from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.server import serve_health
-from resources.background import run_in_background
-from resources.config.loader import load_config
-from resources.config.operations import STATUS_URL_VARIABLE, UI_URL_VARIABLE
+from resources.config.loader import load_broker_url, load_config
+from resources.config.settings import STATUS_URL_VARIABLE, UI_URL_VARIABLE
 from resources.database.engine import find_database_url
 from resources.errors import ConfigError, DatabaseError, IngestError
+from resources.runtime.supervisor import QUIET, catch_signals, start_module, stop_children, track_children
 from resources.settings.environment import Environment
+from resources.threads import run_in_background
 
 _RESTART_SECONDS = 15
 _FIRST_DEMO_SOURCE = "demo_lamps"
@@ -163,3 +164,34 @@ def _revive_database(environment: Environment) -> None:
         find_database_url(environment)
     except DatabaseError as error:
         stderr.print(f"Warning: {error}", style="yellow")
+
+
+def run_webserver(host: str, port: int) -> None:
+    _run("The webserver", "dagster_webserver", "--host", host, "--port", str(port), *QUIET)
+
+
+def run_daemon() -> None:
+    from resources.runtime.private_api import DAEMON_MODULE  # The other parts start without importing Dagster.
+
+    _run("The daemon", DAEMON_MODULE, "run", *QUIET)
+
+
+def run_worker(runs: int) -> None:
+    environment = Environment.load()
+    if not load_broker_url(environment):
+        raise ConfigError(f"{environment.config_path} has no `celery` block. Add one with its `broker`.")
+    options = [f"--concurrency={runs}", f"--hostname=ingest-{uuid.uuid4().hex[:8]}@%h", "--without-mingle"]
+    _run("The worker", "celery", "--app=resources.remote.worker", "worker", "--queues=dagster", *options)
+
+
+def _run(name: str, *arguments: str) -> None:
+    environment, stop = Environment.load(), catch_signals()
+    try:
+        with connect(environment):
+            process = start_module(environment, *arguments)
+        while not stop.wait(1):
+            track_children()
+            if process.poll() is not None:
+                raise IngestError(f"{name} stopped by itself. Its last words are above.")
+    finally:
+        stop_children()

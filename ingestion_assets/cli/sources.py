@@ -3,14 +3,19 @@
 import shutil
 from contextlib import suppress
 
-from ingestion_assets.cli.context import ask, connect, find_environment, stdout
+from ingestion_assets.cli.console import ask, connect, find_environment, stdout
 from ingestion_assets.offers.refresh import refresh_offers
-from ingestion_assets.operations.sources import count_stored, format_counts, purge_source, rename_source, retire_source
-from resources.config.loaded import Config
-from resources.config.loader import BAD_SOURCE_NAME, SOURCE_NAME, load_config
+from ingestion_assets.operations.stored_sources import (
+    count_stored,
+    format_counts,
+    purge_source,
+    rename_source,
+    retire_source,
+)
+from resources.config.loader import BAD_SOURCE_NAME, SOURCE_NAME, Config, load_config
 from resources.errors import ConfigError
 from resources.redaction import shorten
-from resources.sources.file.transports import list_copies
+from resources.sources.file.connector import list_copies
 
 
 def rename(old: str, new: str) -> None:

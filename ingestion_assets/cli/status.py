@@ -7,17 +7,16 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from ingestion_assets.cli.context import connect, find_environment, stdout
-from ingestion_assets.operations.alerts.storage import read_shared_outbox
+from ingestion_assets.cli.console import connect, find_environment, stdout
+from ingestion_assets.operations.alerts import read_shared_outbox
 from ingestion_assets.operations.problems.model import Problem, Severity
-from ingestion_assets.operations.problems.notes import list_problems_of, list_progress_notes
 from ingestion_assets.operations.problems.overview import Overview
-from ingestion_assets.operations.problems.review import Review, review_problems
-from ingestion_assets.runs.words import format_age
+from ingestion_assets.operations.problems.review import Review, list_problems_of, list_progress_notes, review_problems
 from ingestion_assets.sweeps.status import PartitionStatus
 from resources.config.loader import load_config
 from resources.errors import ConfigError
 from resources.redaction import printable
+from resources.text import format_age
 
 _STATE_STYLES = {
     "complete": "green",

@@ -9,13 +9,11 @@ import dagster as dg
 from rich.text import Text
 from sqlalchemy import Engine
 
-from ingestion_assets.cli.context import connect, load_config_to_fetch, stderr, stdout
+from ingestion_assets.cli.console import WorkProgress, connect, load_config_to_fetch, show_progress, stderr, stdout
 from ingestion_assets.cli.foreground import RunFailedError, RunStoppedError, open_instance, run_job
-from ingestion_assets.cli.progress import WorkProgress, show_progress
 from ingestion_assets.runs.pauses import require_unpaused
-from ingestion_assets.runs.words import format_count
-from ingestion_assets.sweeps.defs.names import Names
 from ingestion_assets.sweeps.defs.runs import (
+    Names,
     build_run_config,
     build_tags,
     find_busy_partitions,
@@ -26,10 +24,11 @@ from ingestion_assets.sweeps.loop import RunOptions, dry_run_sweep
 from ingestion_assets.sweeps.repairs import choose_partitions
 from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, read_statuses
 from ingestion_assets.sweeps.summary import SweepSummary
-from resources.config.loaded import Config
+from resources.config.loader import Config
 from resources.errors import ConfigError, SweepError
 from resources.redaction import printable
 from resources.settings.source import Partition
+from resources.text import format_count
 
 _POLL_SECONDS = 0.5
 

@@ -7,8 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ingestion_assets.demo.goods import WITHOUT_VAT, Good
-from ingestion_assets.demo.simulator import Handler, Sessions, Simulator
-from ingestion_assets.demo.web import reply
+from ingestion_assets.demo.simulator import Handler, Sessions, Simulator, reply
 
 _WAREHOUSES = ("1100", "1200", "1600")
 

@@ -10,8 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ingestion_assets.demo.goods import WITHOUT_VAT, Good
-from ingestion_assets.demo.simulator import Handler, RateLimit, Sessions, Simulator
-from ingestion_assets.demo.web import reply
+from ingestion_assets.demo.simulator import Handler, RateLimit, Sessions, Simulator, reply
 
 _STORES = ("14", "12", "16")
 

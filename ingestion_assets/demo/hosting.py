@@ -65,10 +65,9 @@ def _serve(serving: BaseFileLock, listeners: list[socket.socket], config_path: P
         serving.acquire(poll_interval=0.2)
         listeners = _listen(config_path)
     # Most processes only ever stand by, and need not pay for these imports.
-    from ingestion_assets.demo.delivery import write_demo_upd
-    from ingestion_assets.demo.registry import make_code
+    from ingestion_assets.demo.registry import make_code, write_demo_upd
+    from ingestion_assets.demo.simulator import build_server
     from ingestion_assets.demo.suppliers import build_suppliers
-    from ingestion_assets.demo.web import build_server
 
     drop = config_path.with_name("drop")
     if not drop.exists():

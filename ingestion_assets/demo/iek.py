@@ -9,8 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ingestion_assets.demo.goods import WAREHOUSES, Good
-from ingestion_assets.demo.simulator import Handler, Simulator
-from ingestion_assets.demo.web import reply
+from ingestion_assets.demo.simulator import Handler, Simulator, reply
 
 _STORES = {f"00000000-0000-1000-8000-{index:012}": name for index, name in enumerate(WAREHOUSES, 1)}
 

@@ -8,8 +8,8 @@ from sqlalchemy import Engine
 
 from ingestion_assets.demo.outage import demo_break_supplier, demo_mend_supplier, demo_send_bad_prices
 from ingestion_assets.demo.registry import make_code
-from ingestion_assets.marking.checking.queue import make_all_due
-from ingestion_assets.runs.defs.helpers import QUIET_RUN_CONFIG, build_job_for, wrap_in_job
+from ingestion_assets.marking.queue import make_all_due
+from ingestion_assets.runs.defs import QUIET_RUN_CONFIG, build_job_for, wrap_in_job
 from resources.database.queries import query
 
 

@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ingestion_assets.demo.web import reply
+from ingestion_assets.demo.simulator import reply
 from resources.errors import ConfigError
 from resources.redaction import printable
 from resources.settings.environment import Environment

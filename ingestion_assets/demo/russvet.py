@@ -10,8 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ingestion_assets.demo.goods import WAREHOUSES, WITHOUT_VAT, Good
-from ingestion_assets.demo.simulator import Handler, RateLimit, Simulator
-from ingestion_assets.demo.web import reply
+from ingestion_assets.demo.simulator import Handler, RateLimit, Simulator, reply
 
 _FIRST_WAREHOUSE = 501
 _UNITS = {"шт": {"UOM": "Штука", "UOM_OKEI": "796"}, "м": {"UOM": "Метр", "UOM_OKEI": "006"}}

@@ -1,18 +1,19 @@
-"""Drafts a `rest` source from one JSON reply: its records, its paging and its likely fields."""
+"""Drafts a `rest` source from one JSON reply: its records, its paging, its likely fields and its headers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from string import Template
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
+from ingestion_assets.drafting.documents import draft_records, format_path
 from ingestion_assets.drafting.draft import Block, Key
 from ingestion_assets.drafting.files import Download
-from ingestion_assets.drafting.headers import name_variable
-from ingestion_assets.drafting.records import draft_records, format_path
-from resources.errors import SupplierError
+from resources.errors import ConfigError, SupplierError
 from resources.formats.documents import Keys, read_document
 from resources.formats.expressions import pick
 from resources.http.links import find_next_link
+from resources.settings.source import make_identifier
 
 _DEEPEST_MEMBER = 5
 _SECRET_PARAM = re.compile(r"key$|^(access|api|auth)?_?token$|secret|passw|^accesscode$", re.IGNORECASE)
@@ -23,6 +24,32 @@ _TOTAL = re.compile(r"(wp|pagination)?total(count|elements|items|records|results
 _TOTAL_PAGES = re.compile(r"(wp|pagination)?(totalpages?|pagecount|lastpage|pages)")
 _PAGE = re.compile(r"(current)?page(n(um(ber)?|o))?")
 _OFFSET = re.compile(r"offset|skip|start")
+
+
+def parse_headers(lines: Sequence[str]) -> dict[str, str]:
+    if not all(line.partition(":")[2].strip() for line in lines):
+        raise ConfigError("--header needs a name and a value, as in --header 'Authorization: Bearer ${ACME_TOKEN}'.")
+    return {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def expand_headers(headers: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
+    try:
+        return {name: Template(text).substitute(variables) if "${" in text else text for name, text in headers.items()}
+    except (KeyError, ValueError) as error:
+        raise ConfigError(
+            f"--header needs a variable that is not set: {error}. Export it, or add it to .env."
+        ) from None
+
+
+def draft_headers(source: str, headers: Mapping[str, str]) -> Key:
+    """A value that was typed out may be a secret, so a variable stands in for it."""
+    variables = {name: name_variable(source, name) for name, text in headers.items() if "${" not in text}
+    remark = f"put {' and '.join(variables.values())} in .env" if variables else ""
+    return Key("headers", {**headers, **{name: f"${{{variable}}}" for name, variable in variables.items()}}, remark)
+
+
+def name_variable(source: str, key: str) -> str:
+    return make_identifier(f"{source}_{key}").upper()
 
 
 class _Member(NamedTuple):

@@ -1,11 +1,12 @@
-"""Judges what each column holds, from its title and its first cells."""
+"""Judges what each column holds, from its title and its first cells, and drafts `catalog` and `commerce` from that."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from resources.sources.file.tables.titles import rank_title, simplify
+from ingestion_assets.drafting.draft import Block, Key
+from resources.formats.tables.vocabulary import rank_title, simplify
 
 _UNIT = re.compile(r"(шт|штук[аи]?|м|кг|г|л|т|уп|упак|компл|комп|пар|рул|м2|м3|pcs?|ea|kg|m|set)\.?", re.IGNORECASE)
 _CURRENCY = re.compile(r"руб\.?|грн\.?|RU[BR]|USD|EUR|UAH|KZT|BYN|CNY", re.IGNORECASE)
@@ -13,6 +14,22 @@ _AMOUNT = re.compile(r"[$€<>~+-]?\s*\d")
 _TOTAL = re.compile(r"\b(всего|итого|общ(ий|ее)|суммарн\w+|разом|всього|total)\b", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[\d\s.]+,(\d\d?|\d{4,})")
 _DECIMAL_POINT = re.compile(r"[\d\s,]+\.(\d\d?|\d{4,})")
+
+_NOTIONAL_UNITS = "у.е."
+_CURRENCY_WORDS = {
+    "RUB": r"(?<![^\W\d])руб(л[ьияе][йх]?)?\b|₽|\bRU[BR]\b|валюта.*\b643\b",
+    "UAH": r"(?<![^\W\d])грн\b|₴|\bUAH\b|валюта.*\b980\b",
+    "KZT": r"\bтенге\b|₸|\bKZT\b",
+    "BYN": r"\bBYN\b|\bбел(\.|орусских)\s*руб",
+    "USD": r"\$|\bUSD\b|\bдоллар(ах|ы|ов)?\b|валюта.*\b840\b",
+    # The word alone is part of many firms' and goods' names.
+    "EUR": r"€|(\bв|\b(цен|валют)\w*|ндс|[,(:])\s*евро(?![\w-])|\bEUR\b|валюта.*\b978\b",
+    _NOTIONAL_UNITS: r"\bу\.\s?е\b",
+}
+_WITH_VAT = re.compile(r"\b(с|з|вкл\w*\.?|включая)\s*(уч[её]том\s+)?(ндс|пдв)|\b(incl\w*\.?|with) vat", re.IGNORECASE)
+_WITHOUT_VAT = re.compile(r"\bбез\s+(уч[её]та\s+)?(ндс|пдв)|\b(excl?\w*\.?|without) vat", re.IGNORECASE)
+_PER_LOT = re.compile(r"(?:\bза|\bper|/)\s*(10+|1\s000)\s*(?:шт|ед|м|pcs?|pieces|units|m)\b", re.IGNORECASE)
+_UNIT_OF_MANY = re.compile(r"\d\d|тыс", re.IGNORECASE)
 
 
 class ColumnSample(NamedTuple):
@@ -108,3 +125,100 @@ def _count_keys(key: ColumnSample) -> int:
 def _count_shared_keys(key: ColumnSample, brand: ColumnSample) -> int:
     brands_by_key = Counter(cell for cell, _ in set(zip(key.cells, brand.cells, strict=True)) if cell)
     return sum(brands > 1 for brands in brands_by_key.values())
+
+
+def add_price_terms(block: Block, fields: Block, roles: Roles, notes: list[str]) -> None:
+    """The price's own title is heard first, and the notes only if they agree."""
+    texts = (roles.prices[0].title, "\n".join(notes))
+    if "currency" in roles.others:
+        fields.add("currency", roles.others["currency"].reference)
+    else:
+        _add_currency(block, texts)
+    _add_vat_basis(block, texts)
+    _add_lot(fields, roles)
+
+
+def _add_currency(block: Block, texts: tuple[str, str]) -> None:
+    in_title, in_notes = (
+        [code for code, words in _CURRENCY_WORDS.items() if re.search(words, text, re.IGNORECASE)] for text in texts
+    )
+    named = in_title or in_notes
+    if len(named) == 1 and named != [_NOTIONAL_UNITS]:
+        block.add("currency", named[0])
+    else:
+        block.offer("currency", "RUB", f"the file names {' and '.join(named)}" if named else "the file does not say")
+
+
+def _add_vat_basis(block: Block, texts: tuple[str, str]) -> None:
+    in_title, in_notes = (
+        [basis for basis, form in ((True, _WITH_VAT), (False, _WITHOUT_VAT)) if form.search(text)] for text in texts
+    )
+    if len(stated := in_title or in_notes) == 1:
+        block.add("vat_included", stated[0])
+    else:
+        block.offer("vat_included", True, "or false; the file does not say")
+
+
+def _add_lot(fields: Block, roles: Roles) -> None:
+    if lot := _PER_LOT.search(roles.prices[0].title):
+        count = {"value": int("".join(lot[1].split()))}
+        if "unit" in roles.others and roles.others["unit"].measure(_UNIT_OF_MANY.search):
+            fields.offer("price_per", count, "unless the unit is already that many")
+        else:
+            fields.add("price_per", count, "as the price's title says")
+
+
+def start_block(kind: str) -> Block:
+    block = Block()
+    block.offer("cron", "0 2 * * *" if kind == "catalog" else "0 * * * *", "when to sweep")
+    return block
+
+
+def add_catalog(source: Block, roles: Roles, *shared: Key) -> None:
+    fields = _start_fields(roles)
+    for field in ("name", "brand", "article", "barcode", "unit"):
+        if field in roles.others:
+            fields.add(field, roles.others[field].reference)
+        elif field == "brand":
+            fields.offer(field, {"value": "BRAND"}, "if all are of one brand; offers are matched by brand and article")
+        elif field == "article" and roles.sku[-1] is not roles.others.get("name"):
+            fields.offer(field, roles.sku[-1].reference, "if this is the maker's article; offers are matched by it")
+    source.add("catalog", Block([*start_block("catalog"), *shared, Key("fields", fields)]))
+
+
+def add_commerce(source: Block, roles: Roles, notes: list[str], *shared: Key, has_warehouses: bool) -> None:
+    """`notes` are the lines around the header, which may name the currency or the VAT."""
+    if not (roles.prices or roles.quantities):
+        block = Block([*shared, Key("fields", Block([*_start_fields(roles), Key("price", "PRICE")]))])
+        source.offer("commerce", block, "no column looks like a price or a quantity")
+        return
+    block, fields = Block([*start_block("commerce"), *shared]), _start_fields(roles)
+    if roles.prices:
+        fields.add("price", roles.prices[0].reference)
+        if len(roles.prices) > 1:
+            fields.offer("price", _name_each(roles.prices), "in place of the line above, to keep every type of price")
+        add_price_terms(block, fields, roles, notes)
+    if len(roles.quantities) > 1 and has_warehouses:
+        fields.add("quantity", _name_each(roles.quantities), "a warehouse for each column; leave out any total")
+    elif roles.quantities:
+        fields.add("quantity", roles.quantities[0].reference)
+    if "unit" in roles.others:
+        fields.add("unit", roles.others["unit"].reference)
+    if roles.find_decimal_separator() == ",":
+        block.add("decimal_separator", ",")
+    source.add("commerce", Block([*block, Key("fields", fields)]))
+
+
+def _start_fields(roles: Roles) -> Block:
+    key = [sample.reference for sample in roles.sku]
+    return Block([Key("sku", key if len(key) > 1 else key[0], roles.sku_remark)])
+
+
+def _name_each(samples: list[ColumnSample]) -> dict[str, object]:
+    names = [re.sub(r"\W+", "_", sample.title.lower()).strip("_") for sample in samples]
+    return {
+        name
+        if names.count(name) == 1 and name not in ("", "title", "column", "value")
+        else f"{name}_{number}": s.reference
+        for number, (name, s) in enumerate(zip(names, samples, strict=True), 1)
+    }

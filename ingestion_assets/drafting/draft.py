@@ -1,11 +1,22 @@
-"""A proposed block of the config, and its YAML."""
+"""A proposed source, and how it is added to the config's text without disturbing comments or layout."""
 
+import re
+import shutil
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from textwrap import indent
 from typing import Any, NamedTuple
 
 import yaml
 
+from resources.config.document import ConfigDocument
+from resources.config.loader import load_config
+from resources.errors import ConfigError
 from resources.redaction import printable
+from resources.settings.environment import Environment
+from resources.settings.source import Source, make_identifier
 
 
 class Key(NamedTuple):
@@ -43,3 +54,74 @@ def _write_value(value: Any) -> str:
     """As an item of a flow list, where YAML puts quotes around the most."""
     text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=10**9)
     return text.strip()[1:-1]
+
+
+def check_name(path: Path, name: str) -> None:
+    config = ConfigDocument(path).values if path.exists() else {}
+    for other in (config.get("sources") if isinstance(config, dict) else None) or ():
+        if make_identifier(str(other)).upper() == make_identifier(name).upper():
+            raise ConfigError(f"{path} already has the source `{other}`. Choose another name.")
+
+
+def load_draft(environment: Environment, name: str, source: str) -> Source:
+    """As it would be loaded from the config, whatever mistakes the rest of that has."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "draft.yaml"
+        path.write_text(f"sources:\n{indent(source, '  ')}", encoding="utf-8")
+        try:
+            return load_config(replace(environment, config_path=path)).get_source(name)
+        except ConfigError as error:
+            raise ConfigError(str(error).replace(str(path), "The proposed source")) from None
+
+
+def append_source(path: Path, source: str) -> None:
+    """`source` is the YAML of one name and its block. The file is replaced whole, or not at all."""
+    path = path.resolve()
+    before = ConfigDocument(path).values if path.exists() else {}
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        text = path.read_bytes().decode() if path.exists() else ""
+        line_end = "\r\n" if "\r\n" in text else "\n"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.write_bytes(_insert(text.replace(line_end, "\n"), source).replace("\n", line_end).encode())
+        if not _has_gained_only(before, draft, next(iter(yaml.load(source, yaml.BaseLoader)))):
+            raise ConfigError(f"{path} was left as it is: its `sources` is not a plain block. Paste the source in.")
+        draft.replace(path)
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be written: {error.strerror}. Paste the source in.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _insert(text: str, source: str) -> str:
+    lines = (text if text.endswith("\n") or not text else f"{text}\n").splitlines(keepends=True)
+    root = yaml.compose(text, yaml.SafeLoader)
+    entries = root.value if isinstance(root, yaml.MappingNode) else []
+    names = [key.value for key, _ in entries]
+    if "sources" not in names:
+        return "".join([*lines, "sources:\n", indent(source, "  ")])
+    (key, sources), *later = entries[names.index("sources") :]
+    start = key.start_mark.line
+    lines[start] = re.sub(r":\s*(\{\s*\}|null|~)", ":", lines[start], count=1)
+    end = later[0][0].start_mark.line if later else len(lines)
+    # Blank lines and comments at the margin belong to what follows.
+    while end > start + 1 and (not lines[end - 1].strip() or lines[end - 1].startswith("#")):
+        end -= 1
+    has_sources = isinstance(sources, yaml.MappingNode) and sources.value
+    margin = " " * (sources.value[0][0].start_mark.column if has_sources else 2)
+    return "".join([*lines[:end], "\n" * (end > start + 1), indent(source, margin), *lines[end:]])
+
+
+def _has_gained_only(before: object, draft: Path, name: str) -> bool:
+    try:
+        after = ConfigDocument(draft).values
+    except ConfigError:
+        return False
+    if not (isinstance(before, dict) and after["sources"] and after["sources"].pop(name, None)):
+        return False
+    return bool(after == before | {"sources": before.get("sources") or {}})

@@ -3,40 +3,67 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
-from ingestion_assets.drafting.blocks import start_block
+from ingestion_assets.drafting.columns import start_block
+from ingestion_assets.drafting.documents import draft_json, draft_xml
 from ingestion_assets.drafting.draft import Block, Key
-from ingestion_assets.drafting.exchanges import Exchange, find_exchange
-from ingestion_assets.drafting.records import draft_json, draft_xml
 from ingestion_assets.drafting.tables import draft_table
-from resources.errors import ConfigError
+from resources.errors import ConfigError, SupplierError
 from resources.files.copies import Copies
-from resources.files.location import Location
+from resources.files.transport import Location
+from resources.formats.archives import unpack
 from resources.formats.content import Content, identify
-from resources.formats.unpacking import unpack
 from resources.http.auth import Auth
 from resources.http.client import HttpClient
-from resources.http.dialect import Dialect
 from resources.http.recording import Recording
+from resources.http.replies import Dialect
 from resources.redaction import Secrets
 from resources.settings.common import KINDS, Kind
 from resources.settings.environment import Environment
 from resources.settings.source import Credential, make_identifier
+from resources.sources.file.connector import PAGE_RECORDS, build_transport, open_records
 from resources.sources.file.feeds import detect
-from resources.sources.file.paging import PAGE_RECORDS, open_records
+from resources.sources.file.feeds.commerceml import CommerceMlFeed
 from resources.sources.file.reader import Notes, Reader
 from resources.sources.file.readers import build_reader
 from resources.sources.file.settings import FileSettings
-from resources.sources.file.tables.reader import MEMBER_PATTERNS
-from resources.sources.file.transports import build_transport
+from resources.sources.file.table_reader import MEMBER_PATTERNS
+
+_EXCHANGE_FILE = re.compile(r"(import|offers)(?=[^/]*$)")
 
 _HEAD_BYTES = 64 * 1024
+
+
+class Exchange(NamedTuple):
+    urls: dict[Kind, str]
+    catalog_remark: str = ""
+
+
+def find_exchange(url: str, config_folder: Path, encoding: str | None) -> Exchange | None:
+    """None if the other file is not there. If only the offers have the variants, the file given is the catalog."""
+    products, offers = _EXCHANGE_FILE.sub("import", url), _EXCHANGE_FILE.sub("offers", url)
+    if products == offers or not all((config_folder / path).is_file() for path in (products, offers)):
+        return None
+    in_products, in_offers = (_describes_variants(config_folder / path, encoding) for path in (products, offers))
+    if in_products or not in_offers:
+        return Exchange({"catalog": products, "commerce": offers})
+    remedy = "" if url == offers else ". Give that file here too, or those prices will have no product"
+    remark = f"only the offers' file has the variants, product#variant, that the prices are for{remedy}"
+    return Exchange({"catalog": url, "commerce": offers}, remark)
+
+
+def _describes_variants(path: Path, encoding: str | None) -> bool:
+    """To judge by its first records. Whoever reads it next says what is wrong with a bad file."""
+    with suppress(SupplierError), path.open("rb") as file:
+        records = islice(CommerceMlFeed(file, "catalog", encoding), PAGE_RECORDS)
+        return any("#" in (CommerceMlFeed.read_sku(record) or "") and record.get("Наименование") for record in records)
+    return False
 
 
 @dataclass(frozen=True)

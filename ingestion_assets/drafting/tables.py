@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import IO
 
-from ingestion_assets.drafting.blocks import add_catalog, add_commerce
-from ingestion_assets.drafting.columns import ColumnSample, assign_roles
+from ingestion_assets.drafting.columns import ColumnSample, add_catalog, add_commerce, assign_roles
 from ingestion_assets.drafting.draft import Block, Key
 from resources.errors import ConfigError
 from resources.formats.tables.cells import Row, Sheet, format_cell, format_column
-from resources.formats.tables.delimited import TextOptions
+from resources.formats.tables.csv import TextOptions
 from resources.formats.tables.reader import open_table
+from resources.formats.tables.vocabulary import count_usual_titles, rank_title, simplify
 from resources.redaction import shorten
-from resources.sources.file.tables.header import SEARCHED_ROWS, Header, find_header
-from resources.sources.file.tables.settings import Column
-from resources.sources.file.tables.titles import count_usual_titles, rank_title, simplify
+from resources.sources.file.table import SEARCHED_ROWS, Header, find_header
+from resources.sources.file.table_settings import Column
 
 _SAMPLE_ROWS = 100_000
 _MAX_COLUMNS = 200

@@ -7,10 +7,9 @@ from contextlib import contextmanager, suppress
 from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from ingestion_assets.offers.matching.listings import MatchRules
+from ingestion_assets.offers.matching.groups import MatchRules
 from ingestion_assets.offers.matching.store import SECONDS_TO_WAIT_FOR_A_FROZEN_RUN, match_meanwhile, update_matches
-from resources.config.loaded import Config
-from resources.config.loader import reload_config
+from resources.config.loader import Config, reload_config
 from resources.database.engine import limit_idle_transactions
 from resources.database.queries import query
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Engine
 
-from resources.config.operations import RetentionSettings
+from resources.config.settings import RetentionSettings
 from resources.database.queries import query
 
 PAGES_PER_BATCH = 500

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from itertools import islice, pairwise
 
-from ingestion_assets.runs.words import format_duration
 from resources.settings.cron import list_ticks
+from resources.text import format_duration
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.words import format_time
 from resources.database.queries import query
 from resources.errors import PausedError
 from resources.redaction import printable
+from resources.text import format_time
 
 CODES = "marking codes"
 """The subject of the marking flows. No source's name has a space."""

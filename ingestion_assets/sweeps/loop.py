@@ -12,20 +12,16 @@ from typing import NamedTuple
 from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from ingestion_assets.sweeps.fetching import FetchedPage, Fetcher
-from ingestion_assets.sweeps.messages import explain_failure, make_safe
-from ingestion_assets.sweeps.past_end import read_repeat_past_end
+from ingestion_assets.sweeps.fetcher import FetchedPage, Fetcher, read_repeat_past_end
 from ingestion_assets.sweeps.status import AWAITING_CATALOG
 from ingestion_assets.sweeps.storage.batch import Batch
-from ingestion_assets.sweeps.storage.files import is_refused, may_be_cut, note_file
-from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep
+from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep, is_refused, may_be_cut, note_file
 from ingestion_assets.sweeps.storage.publisher import Publisher, SweepOutcome
 from ingestion_assets.sweeps.storage.record_cache import cut_into_chunks
 from ingestion_assets.sweeps.storage.stage import Landing, Stage
-from resources.connectors import open_connector
-from resources.cursors.boundary import PageBoundary
-from resources.cursors.expiry import CursorAge, explain_expiry
-from resources.cursors.findings import Certainty
+from ingestion_assets.sweeps.summary import explain_failure, make_safe
+from resources.connectors import DryRunMemory, open_connector
+from resources.cursors.boundary import Certainty, CursorAge, PageBoundary, explain_expiry
 from resources.cursors.store import Cursor, CursorStore, PartitionLock
 from resources.errors import (
     CursorExpiredError,
@@ -37,10 +33,9 @@ from resources.errors import (
     SweepError,
     WaitRequiredError,
 )
-from resources.interpreter import tune_for_pages
 from resources.settings.source import Partition, Source
 from resources.sources.connector import Connector
-from resources.stored_memory import DryRunMemory
+from resources.threads import tune_for_pages
 
 MAX_EXPIRED_CURSORS_A_DAY = 3
 MAX_WARNINGS = 20

@@ -12,8 +12,6 @@ import msgspec
 import numpy as np
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.words import format_count
-from ingestion_assets.sweeps.messages import make_safe
 from ingestion_assets.sweeps.records import read_records, sort_rows
 from ingestion_assets.sweeps.storage.audit import Audit
 from ingestion_assets.sweeps.storage.batch import Batch
@@ -21,17 +19,18 @@ from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY
 from ingestion_assets.sweeps.storage.ledger import Ledger, add_counts
 from ingestion_assets.sweeps.storage.quarantine import Quarantine, name_row
 from ingestion_assets.sweeps.storage.stage import SeenRows, land_rows
-from ingestion_assets.sweeps.summary import Hold
+from ingestion_assets.sweeps.summary import Hold, make_safe
 from resources.connectors import open_connector
 from resources.cursors.store import CursorStore, PartitionLock
 from resources.database.budget import HostBudget
 from resources.database.queries import query
 from resources.errors import ConfigError, SweepError
-from resources.formats.json_stream import DECODER
+from resources.formats.json import DECODER
 from resources.settings.common import suggest
 from resources.settings.source import Partition, Source
 from resources.sources.connector import Connector
 from resources.sources.rows import Row
+from resources.text import format_count
 
 Repair = Callable[[Source, Partition, Engine, str], str]
 

@@ -9,13 +9,13 @@ from sqlalchemy import Engine, Row
 
 from ingestion_assets.runs.lateness import Lateness, find_due_time
 from ingestion_assets.runs.pauses import Pause, read_pauses
-from ingestion_assets.runs.words import format_age
 from ingestion_assets.sweeps.summary import Hold, SweepSummary
-from resources.config.loaded import Config
+from resources.config.loader import Config
 from resources.cursors.store import register_partition
 from resources.database.queries import query
 from resources.errors import LockLostError
 from resources.settings.source import Partition
+from resources.text import format_age
 
 AWAITING_CATALOG = "It waits for the catalog's first complete sweep, which gives it the SKUs to ask about."
 

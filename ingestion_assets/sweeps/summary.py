@@ -1,11 +1,16 @@
-"""One sweep's figures and what it held, and the words for them."""
+"""One sweep's figures, what it held and why it failed, in words that hold no secret."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
+from sqlalchemy.exc import DBAPIError
 
-from ingestion_assets.runs.words import format_count, format_duration
+from resources.database.engine import describe_database_error
+from resources.errors import IngestError, SweepError, is_rejection
+from resources.redaction import explain_error, shorten
+from resources.settings.source import Credential, Partition
+from resources.text import format_count, format_duration
 
 ENTITY_NAMES = {"product": "products", "price": "prices", "stock": "stock"}
 
@@ -150,3 +155,24 @@ class SweepSummary:
             return None
         rows = format_count(self.missing, "product" if self.kind == "catalog" else "price or stock row")
         return f"Absent for the first time: {rows}. What the next full sweep lacks too is retired."
+
+
+def make_safe(credential: Credential, text: str) -> str:
+    return shorten(credential.secrets.conceal(text), 1000)
+
+
+def explain_failure(
+    error: Exception, partition: Partition, page: int, credential: Credential, is_dry_run: bool
+) -> IngestError:
+    if isinstance(error, DBAPIError):
+        error = SweepError(f"PostgreSQL could not save it: {describe_database_error(error)}.")
+    sentences = [f"{partition}, page {page}:", explain_error(error, credential.secrets)]
+    if is_rejection(error) and credential.variables:
+        sentences.append(f"The credential is in {' and '.join(credential.variables)}.")
+    if page > 1 and not is_dry_run:
+        sentences.append("Earlier pages are saved, and the next run resumes here.")
+    # The error is reused for its type. Its traceback is dropped, as the frames hold secrets.
+    failure = error if isinstance(error, IngestError) else SweepError()
+    failure.args = (" ".join(sentences),)
+    failure.__cause__ = failure.__context__ = failure.__traceback__ = None
+    return failure

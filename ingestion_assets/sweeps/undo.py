@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.words import format_count, format_time
 from ingestion_assets.sweeps.repairs import add_twins, end_hold, read_hold
 from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND
@@ -15,6 +14,7 @@ from resources.cursors.store import CursorStore, PartitionLock
 from resources.database.queries import query
 from resources.errors import ConfigError, SweepError
 from resources.settings.source import Partition, Source
+from resources.text import format_count, format_time
 
 
 def undo_sweeps(

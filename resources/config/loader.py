@@ -1,29 +1,30 @@
-"""Loads `ingest.yaml` into a `Config`."""
+"""Loads `ingest.yaml` into a `Config`, which is how the rest of the product sees it."""
 
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError
 
-from resources.config.celery import CelerySettings
-from resources.config.document import ConfigDocument
-from resources.config.extending import Owners
-from resources.config.loaded import Config
-from resources.config.mistakes import describe_errors, describe_mistake
-from resources.config.offers import OffersSettings
-from resources.config.operations import STATUS_URL_VARIABLE, UI_URL_VARIABLE, Operations, OperationsSettings
+from resources.config.document import ConfigDocument, describe_errors, describe_mistake
+from resources.config.settings import (
+    STATUS_URL_VARIABLE,
+    UI_URL_VARIABLE,
+    CelerySettings,
+    OffersSettings,
+    Operations,
+    OperationsSettings,
+    Owners,
+)
 from resources.errors import ConfigError
 from resources.registry.settings import Marking, MarkingSettings
-from resources.settings.common import OneOrMany, Settings, SourceSettings, TimeZone, suggest
+from resources.settings.common import KeyPath, OneOrMany, Settings, SourceSettings, TimeZone, suggest
 from resources.settings.environment import Environment
-from resources.settings.scalars import KeyPath
-from resources.settings.source import Source, make_identifier
-from resources.sources.plug_ins import PlugInSettings
-from resources.sources.shipped import SHIPPED, find_settings
+from resources.settings.source import Partition, Policy, Source, make_identifier
+from resources.sources.discovery import SHIPPED, PlugInSettings, find_settings
 
 SOURCE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}")
 BAD_SOURCE_NAME = "cannot name a source. Use up to 63 Latin letters, digits, _, - and ."
@@ -32,6 +33,37 @@ _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
 _SMALL_NUMBER = re.compile(r"[\d.]{1,5}")
 
 _Model = TypeVar("_Model", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Config:
+    environment: Environment
+    timezone: ZoneInfo
+    sources: Mapping[str, Source]
+    offers: OffersSettings
+    marking: Marking | None
+    operations: Operations
+    celery: CelerySettings | None
+    owners: Sequence[str]
+    definitions: Sequence[str]
+    """The files and modules that hold the user's own Dagster definitions."""
+
+    @property
+    def partitions(self) -> list[Partition]:
+        sources = self.sources.values()
+        return [partition for source in sources for kind in source.kinds for partition in source.list_partitions(kind)]
+
+    def get_source(self, name: str) -> Source:
+        if name not in self.sources:
+            raise ConfigError(f"{self.environment.config_path} has no source `{name}`. {suggest(name, self.sources)}")
+        return self.sources[name]
+
+    def list_twins(self, partition: Partition) -> list[Partition]:
+        source = self.sources.get(partition.source)
+        return source.list_twins(partition) if source else [partition]
+
+    def get_policy(self, partition: Partition) -> Policy:
+        return self.sources[partition.source].get_policy(partition.kind)
 
 
 class TopLevel(OperationsSettings):

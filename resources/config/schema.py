@@ -9,8 +9,7 @@ from pydantic_core import core_schema
 
 from resources.config.loader import TopLevel
 from resources.registry.settings import MarkingSettings
-from resources.sources.plug_ins import PlugInSettings
-from resources.sources.shipped import SHIPPED, find_settings
+from resources.sources.discovery import SHIPPED, PlugInSettings, find_settings
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}
 

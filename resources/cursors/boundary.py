@@ -1,12 +1,32 @@
-"""Where a sweep stands, and what a page says about the next one."""
+"""Where a sweep stands, what a page says about the next one, and when a position has gone stale."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from enum import Enum, IntEnum, auto
+from typing import Any, Literal, NamedTuple
 
-from resources.cursors.findings import Finding
+from resources.errors import CursorLoopError, RequestRefusedError
 
 CursorKind = Literal["page_offset", "opaque", "iso_date", "revision"]
+
+
+class Certainty(IntEnum):
+    """From the best to the worst. A sweep is as certain as its worst finding."""
+
+    WHOLE = 0
+    """What it lacks is absent: stock becomes 0 at once where the list is complete by contract."""
+    UNPROVEN = 1
+    """Nothing shows a skip, or rules one out. A row must be absent from two sweeps in a row."""
+    DOUBTFUL = 2
+    """There are signs of a skip. Absence counts for nothing."""
+    SHORT = 3
+    """The supplier's own figures show a skip. Absence counts for nothing, and `complete_listing` fails."""
+
+
+class Finding(NamedTuple):
+    certainty: Certainty
+    text: str
+    """A whole sentence or two, with the remedy if there is one. With `WHOLE` it is only a warning."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,3 +109,39 @@ class PageMarker:
     is_stable: bool = False
     """The list cannot move between its pages, and its totals are ours: a file, or our own SKUs."""
     findings: Sequence[Finding] = ()
+
+
+class CursorAge(Enum):
+    """When the position that failed was given to us."""
+
+    THIS_RUN = auto()
+    EARLIER_RUN = auto()
+    EARLIER_SWEEP = auto()
+    """It is the sweep's first page, which may hold the last sweep's revision."""
+
+    @classmethod
+    def of(cls, boundary: PageBoundary, saved_pages: int) -> "CursorAge":
+        """For the boundary that a run starts with."""
+        if not saved_pages:
+            return cls.EARLIER_SWEEP
+        return cls.EARLIER_RUN if boundary.page_number > 1 else cls.THIS_RUN  # A first page has no position to lose.
+
+
+_TOKEN_EXPIRES_WITH = {
+    CursorAge.THIS_RUN: (410,),
+    CursorAge.EARLIER_RUN: (400, 404, 410),
+    CursorAge.EARLIER_SWEEP: (400, 404, 410),
+}
+_LIST_SHRANK_WITH = (404, 410)
+
+
+def explain_expiry(boundary: PageBoundary, age: CursorAge, error: RequestRefusedError | CursorLoopError) -> str | None:
+    """Why the error is down to the cursor's age, if it is."""
+    list_may_have_moved = boundary.is_numbered and age is CursorAge.EARLIER_RUN
+    if isinstance(error, CursorLoopError):
+        return f"The saved cursor met a repeat. {error}" if list_may_have_moved else None
+    has_token_expired = not boundary.is_numbered and error.status in _TOKEN_EXPIRES_WITH[age]
+    has_list_shrunk = list_may_have_moved and boundary.token is None and error.status in _LIST_SHRANK_WITH
+    if has_token_expired or has_list_shrunk:
+        return f"The saved cursor has expired: page {boundary.page_number} answered {error.status}."
+    return None

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from resources.cursors.boundary import CursorKind, PageBoundary, PageMarker
-from resources.cursors.dates import format_date_like, parse_date
+from resources.formats.dates import format_date_like, parse_date
 
 # How many empty pages in a row are read past: where the totals say which pages exist, where they only say that
 # records are owed, and in a feed whose revision moves on. Some feeds' revisions never stand still.

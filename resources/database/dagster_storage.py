@@ -1,5 +1,48 @@
-"""Users' `dagster.yaml` files name this path, so it stays."""
+"""Keeps Dagster's runs, events and ticks in the product's database, in the schema `dagster`."""
 
-from resources.runtime.storage import IngestStorage
+import os
+from typing import Any
 
-__all__ = ["IngestStorage"]
+from dagster_postgres import DagsterPostgresStorage
+
+from resources.database.engine import open_database, parse_url
+from resources.database.queries import query
+from resources.settings.environment import Environment
+
+
+class IngestStorage(DagsterPostgresStorage):
+    """The storage that `dagster.yaml` names. Through it, a bare `dagster dev` starts the embedded server."""
+
+    @classmethod
+    def config_type(cls) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> "IngestStorage":
+        with open_database(_load_environment()) as engine:
+            with engine.begin() as connection:
+                connection.execute(query("database/lock_schema"))
+                connection.execute(query("database/create_schemas"))
+            # Dagster's own queries need psycopg2.
+            url = parse_url(engine.url.render_as_string(hide_password=False), "psycopg2")
+            # Its columns have no time zone, and it reads them as UTC.
+            options = f"{url.query.get('options', '')} -csearch_path=dagster -ctimezone=UTC".strip()
+            url = url.update_query_dict({"options": options})
+            # Dagster creates its tables when it first connects, and two processes must not both try.
+            with engine.begin() as connection:
+                connection.execute(query("database/lock_schema"))
+                return cls(url.render_as_string(hide_password=False), inst_data=inst_data)
+
+    # The parent would describe its three parts with our empty config, which they cannot be rebuilt from.
+    event_storage_data = run_storage_data = schedule_storage_data = None
+
+
+def _load_environment() -> Environment:
+    environment = Environment.load()
+    if not environment.database_url and "INGEST_CONFIG" not in os.environ:
+        # Under a bare `dagster dev`, every child must find the runs where its parent did,
+        # even if ingest.yaml appears in the meantime.
+        choice = os.environ.setdefault("_INGEST_RUN_STORAGE", "demo" if environment.is_unconfigured else "own")
+        if choice == "demo":
+            return environment.for_demo()
+    return environment

@@ -1,22 +1,50 @@
-"""Opens the product's database, starting and migrating it as needed."""
+"""Opens the product's database, starting it if it is embedded and applying each migration once, in order."""
 
 import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import psycopg
-from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from resources.database.embedded import EmbeddedServer
-from resources.database.migrations import migrate
-from resources.database.queries import query
+from resources.database.queries import SQL_DIRECTORY, query
 from resources.errors import DatabaseError
 from resources.settings.environment import Environment
 
 OLDEST_POSTGRESQL = 15
+
+
+def migrate(engine: Engine, directory: Path = SQL_DIRECTORY / "migrations") -> None:
+    """Bring the database up to date in one transaction, so a failure or a kill leaves it as it was."""
+    files = {int(path.name.partition("_")[0]): path for path in directory.glob("*.sql")}
+    with engine.begin() as connection:
+        if _read_version(connection) == max(files):
+            return
+    with engine.begin() as connection:
+        connection.execute(query("database/lock_schema"))
+        connection.execute(query("database/create_migration_table"))
+        version = _read_version(connection)
+        if version > max(files):
+            raise DatabaseError(
+                f"The database is at schema version {version}, newer than this release, which knows "
+                f"{max(files)}. Nothing was changed. Upgrade supplier-ingestion."
+            )
+        for number in sorted(number for number in files if number > version):
+            script = files[number].read_text(encoding="utf-8")
+            connection.exec_driver_sql(script, execution_options={"no_parameters": True})
+            connection.execute(query("database/record_migration"), {"version": number})
+        connection.execute(query("database/grant_reader"))
+
+
+def _read_version(connection: Connection) -> int:
+    if not connection.scalar(query("database/has_migration_table")):
+        return 0
+    return int(connection.scalar(query("database/get_version")))
 
 
 def find_database_url(environment: Environment) -> str:

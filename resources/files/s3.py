@@ -8,9 +8,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from resources.errors import SignInError, SupplierError, SupplierUnavailableError
-from resources.files.location import Location
 from resources.files.servers import Access, RemoteFile, ServerTransport
-from resources.files.transport import CHUNK_BYTES, Write
+from resources.files.transport import CHUNK_BYTES, Location, Write
 
 
 class S3Transport(ServerTransport):

@@ -1,12 +1,16 @@
-"""What every way of bringing a file has in common."""
+"""Where a file is, and what every way of bringing it has in common."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import PurePath
 from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from resources.errors import SupplierError
+
+_SCHEMES = ("http", "https", "ftp", "ftps", "sftp", "s3")
 
 MAX_FILE_BYTES = 1024**3
 CHUNK_BYTES = 256 * 1024
@@ -18,6 +22,55 @@ Stamp = dict[str, str]
 """What is sure to change when the file does, such as an ETag. Empty if only the file's content can tell."""
 
 Write = Callable[[bytes], object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Location:
+    scheme: str
+    """Empty for this machine."""
+    path: str
+    """It may be a pattern, except over HTTP."""
+    host: str = ""
+    port: int | None = None
+    login: str | None = field(default=None, repr=False)
+    password: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def parse(cls, url: str) -> "Location":
+        """Raises `ValueError` with the rest of a sentence about `url`."""
+        scheme, is_url, rest = url.partition("://")
+        scheme = scheme.lower()
+        if not url.strip() or not url.isprintable():
+            raise ValueError("is not a path or a URL. Write it like ./prices/list*.xlsx or https://host/list.xlsx")
+        if not is_url or scheme == "file":
+            return cls(scheme="", path=unquote(rest) if is_url else url)
+        if scheme not in _SCHEMES:
+            raise ValueError(f"has an unknown scheme. Use a path, or one of {', '.join(_SCHEMES)}")
+        try:
+            parts = urlsplit(url)
+            host, port = parts.hostname, parts.port
+        except ValueError:
+            host = port = None
+        if not host:
+            raise ValueError(f"has no valid host. Write it like {scheme}://host/list.xlsx")
+        is_http = scheme.startswith("http")
+        if parts.username and (is_http or scheme == "s3"):
+            raise ValueError("has a login in it. Move that to `credentials`")
+        # Elsewhere, ? is part of a pattern and # of a name.
+        path = parts.path if is_http else unquote(rest[len(parts.netloc) :])
+        if not path.isprintable() or not (is_http or path.rpartition("/")[2]):
+            raise ValueError("names no file. End it with a name, or with a pattern such as *.csv")
+        login, password = (unquote(part) if part else None for part in (parts.username, parts.password))
+        return cls(scheme=scheme, path=path, host=host, port=port, login=login, password=password)
+
+    @property
+    def is_local(self) -> bool:
+        return not self.scheme
+
+    def describe(self, path: str | None = None) -> str:
+        """The address, or that of another path on its host, with no login and no query."""
+        origin = f"{self.scheme}://{self.host}{f':{self.port}' if self.port else ''}" if self.scheme else ""
+        return origin + (path or self.path)
 
 
 class Version(NamedTuple):

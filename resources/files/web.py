@@ -7,8 +7,7 @@ from email.utils import parsedate_to_datetime
 import httpx
 
 from resources.errors import SupplierError
-from resources.files.location import Location
-from resources.files.transport import CHUNK_BYTES, Stamp, Transport, Version, Write, can_stamp
+from resources.files.transport import CHUNK_BYTES, Location, Stamp, Transport, Version, Write, can_stamp
 from resources.http.client import HttpClient
 
 

@@ -11,8 +11,7 @@ from typing import IO, Any, Literal
 
 from resources.errors import BadReplyError, SupplierError
 from resources.formats import xml
-from resources.formats.json_cutting import cut_document
-from resources.formats.json_stream import MAX_VALUE_CHARACTERS, JsonStream, ValueTooLargeError, decode
+from resources.formats.json import MAX_VALUE_CHARACTERS, JsonStream, ValueTooLargeError, cut_document, decode
 
 MAX_RECORDS = 2_000_000
 STREAM_ABOVE_BYTES = 2 * 1024 * 1024

@@ -20,20 +20,17 @@ from resources.errors import (
     SupplierError,
     SupplierUnavailableError,
 )
-from resources.escapes import unescape_letters
 from resources.formats.expressions import compile_expression
-from resources.formats.json_stream import encode
+from resources.formats.json import encode
 from resources.http.auth import Auth, TokenAuth, TokenKeeper, TokenStore
-from resources.http.dialect import Dialect
-from resources.http.json_replies import StatusInBodyError, read_json_reply
 from resources.http.links import Params, add_params, join_on_origin
-from resources.http.pacing import Budget, Pacer
+from resources.http.pacing import Budget, Pacer, Retry, call_with_retries
 from resources.http.recording import MAX_RECORDED_BYTES, Recording
-from resources.http.reply import Body, Reply
-from resources.http.retries import Retry, call_with_retries
+from resources.http.replies import Body, Dialect, Reply, StatusInBodyError, read_json_reply
 from resources.http.routes import Routes
 from resources.redaction import Secrets, shorten
 from resources.settings.common import HttpSettings
+from resources.text import unescape_letters
 
 MAX_REDIRECTS = 5
 TIMEOUTS_PER_REPLY = 10

@@ -1,20 +1,170 @@
-"""Reads the registry's items. They are matched by `requestedCis`, never by position."""
+"""Reads the registry's items. They are matched by `requestedCis`, never by position.
+
+A sound reply is only cut into items. Most are the same bytes as the day before, and are never decoded. What an item
+says of the goods is not state, so a change in it adds no history.
+"""
 
 import re
+import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
 from enum import Enum
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
+import httpx
 import msgspec
 from xxhash import xxh3_64_digest
 
-from resources.redaction import shorten
-from resources.registry.goods import Facts, read_facts
-from resources.registry.items import Item, decode_item, read_text
+from resources.digests import compute_digest
+from resources.errors import SupplierUnavailableError
+from resources.formats.json import DECODER
+from resources.http.client import HttpClient, _Call
+from resources.http.replies import Reply
+from resources.redaction import printable, shorten
+
+_LARGEST_CUT_BYTES = 8 * 1024 * 1024
+
+_PLAUSIBLE_YEARS = range(1971, 9999)  # The ends of the calendar stand for "none" in some systems.
 
 NOT_FOUND = "NOT_FOUND"
 
 Compared = tuple[str, str | None, str | None, str | None, str | None, bool, str | None]
+
+
+class Info(msgspec.Struct, rename="camel", gc=False):
+    requested_cis: str
+    cis: Any = None
+    general_package_type: Any = None
+    status: Any = None
+    status_ex: Any = None
+    owner_inn: Any = None
+    parent: Any = None
+    withdraw_reason: Any = None
+    mark_withdraw: Any = None
+    ogvs: Any = None
+    owner_name: Any = None
+    product_name: Any = None
+    product_group: Any = None
+    gtin: Any = None
+    package_type: Any = None
+    expiration_date: Any = None
+    child: Any = None
+
+
+class Item(msgspec.Struct, rename="camel", gc=False):
+    cis_info: Info
+    error_code: Any = None
+    error_message: Any = None
+
+
+_CUTTER = msgspec.json.Decoder(list[msgspec.Raw])
+_ITEM_DECODER = msgspec.json.Decoder(Item)
+
+
+def decode_item(record: Any) -> Item | None:
+    """Takes a record of an `ItemClient`'s reply. None if it names no code."""
+    if isinstance(record, msgspec.Raw):
+        try:
+            return _ITEM_DECODER.decode(record)
+        except ValueError:
+            record = _decode_leniently(record)
+    with suppress(ValueError):
+        return msgspec.convert(record, Item)
+    return None
+
+
+def _decode_leniently(record: msgspec.Raw) -> Any:
+    try:
+        return DECODER.decode(bytes(record).decode())
+    except UnicodeDecodeError:
+        raise SupplierUnavailableError("The registry's reply is not UTF-8. Check marking.base_url.") from None
+
+
+def read_text(value: Any) -> str | None:
+    """A field of an item, as one harmless line."""
+    if value is None:
+        return None
+    text = str(value).strip()
+    return (text if text.isprintable() else printable(text)) or None
+
+
+class ItemClient(HttpClient):
+    """Its records are `msgspec.Raw`, unless the reply is flawed, huge or slow. Then it is read like any other."""
+
+    def _read(self, call: _Call, response: httpx.Response) -> Any:
+        if call.sign_in_auth:
+            return super()._read(call, response)
+        deadline = time.monotonic() + self._settings.timeout_seconds
+        chunks, read, size = response.iter_bytes(), [], 0
+        for chunk in chunks:
+            read.append(chunk)
+            size += len(chunk)
+            if size > _LARGEST_CUT_BYTES or time.monotonic() > deadline:
+                break
+        else:
+            with suppress(ValueError, RecursionError):
+                raw = _CUTTER.decode(b"".join(read))
+                return Reply(response.status_code, response.url, response.headers, None, raw, raw, len(raw), True, "")
+        again = httpx.Response(response.status_code, content=chain(read, chunks), request=response.request)
+        return super()._read(call, again)
+
+
+class Goods(msgspec.Struct, frozen=True, gc=False):
+    """What a GTIN's codes share. Its id is a digest of the rest."""
+
+    goods_id: int
+    gtin: str | None
+    product_name: str | None
+    product_group: str | None
+    package_type: str | None
+
+
+class Facts(msgspec.Struct, frozen=True, gc=False):
+    digest: int = 0
+    """Of the rest."""
+    goods: Goods | None = None
+    expires_at: datetime | None = None
+    unreadable_expiry: str | None = None
+    contents: tuple[str, ...] = ()
+
+
+def read_facts(info: Info) -> Facts:
+    shared = (info.gtin, info.product_name, info.product_group, info.general_package_type or info.package_type)
+    try:
+        facts = _read_shared(*shared)
+    except TypeError:  # One of them is a list or an object, which cannot be cached.
+        facts = _read_shared(*map(read_text, shared))
+    if not (info.expiration_date or info.child):
+        return facts
+    expiry = read_text(info.expiration_date)
+    expires_at = _parse_time(expiry) if expiry else None
+    children = info.child if isinstance(info.child, list) else [info.child]
+    contents = tuple(sorted(set(filter(None, map(read_text, children)))))
+    digest = compute_digest(msgspec.msgpack.encode((facts.digest, expiry, contents)))
+    return Facts(digest, facts.goods, expires_at, None if expires_at else expiry, contents)
+
+
+@lru_cache(maxsize=4096)  # Codes come in lots of one product.
+def _read_shared(*values: Any) -> Facts:
+    gtin, *others = map(read_text, values)
+    fields = [gtin.zfill(14) if gtin and gtin.isdigit() else gtin, *others]
+    if not any(fields):
+        return Facts()
+    goods_id = compute_digest(msgspec.msgpack.encode(fields))
+    return Facts(goods_id, Goods(goods_id, *fields))
+
+
+def _parse_time(text: str) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    if moment.year not in _PLAUSIBLE_YEARS:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 
 
 class State(msgspec.Struct, frozen=True, gc=False):

@@ -16,13 +16,14 @@ from resources.settings.common import (
     BaseUrl,
     HttpSettings,
     JmesPath,
+    KeyPath,
     Ratio,
     Settings,
     TimeZone,
     check_url,
     ignore_case,
+    restore_types,
 )
-from resources.settings.scalars import KeyPath, restore_types
 
 WatchRule = Literal["blocked", "owner_changed", "expiring"]
 Status = Annotated[str, AfterValidator(str.upper)]

@@ -1,1 +1,1 @@
-"""Paths that users' `dagster.yaml` and Compose files name. The code is in `resources.runtime`."""
+"""Runs on other machines, through Celery: the launcher, and the application that `ingest worker` runs."""

@@ -1,6 +1,11 @@
-"""The settings that every source has, whatever its connector."""
+"""The settings that every source has, whatever its connector.
 
+The config's scalars reach the models as text. `Unquoted` keeps what is needed to give JSON its types back.
+"""
+
+import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -27,8 +32,38 @@ from resources.formats.expressions import Expression
 from resources.settings.cron import check_cron
 from resources.settings.environment import Environment
 
+KeyPath = tuple[str | int, ...]
+
+
+_JSON_LITERAL = re.compile(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?")
+
 Kind = Literal["catalog", "commerce"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+class Unquoted(str):
+    """A scalar that was typed without quotes."""
+
+
+class _Fraction(float):
+    """A float that is written as it was typed, so that `1.10` and long prices are sent digit for digit."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def restore_types(value: Any) -> Any:
+    """For JSON that is passed on as written: unquoted numbers and booleans become such."""
+    if isinstance(value, dict):
+        return {key: restore_types(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [restore_types(item) for item in value]
+    if isinstance(value, Unquoted):
+        return json.loads(value, parse_float=_Fraction) if _JSON_LITERAL.fullmatch(value) else str(value)
+    return value
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -13,8 +13,7 @@ from zoneinfo import ZoneInfo
 
 from resources.errors import ConfigError
 from resources.redaction import Secrets
-from resources.settings.common import KINDS, Kind, SourceSettings, SweepSettings, suggest
-from resources.settings.scalars import KeyPath
+from resources.settings.common import KINDS, KeyPath, Kind, SourceSettings, SweepSettings, suggest
 
 DEFAULT_STALE_THRESHOLD_SECONDS = {"catalog": 14400, "commerce": 900}
 DEFAULT_STALL_SECONDS = 1800

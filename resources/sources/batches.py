@@ -6,7 +6,7 @@ from typing import Any
 
 from resources.cursors.boundary import PageBoundary, PageMarker
 from resources.errors import SweepError
-from resources.halving import BatchOutcome
+from resources.retries import BatchOutcome
 from resources.sources.connector import Catalog, FetchResult
 
 MAX_UNKNOWN_IN_A_ROW = 500

@@ -6,21 +6,18 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
-from resources.cursors.boundary import PageBoundary, PageMarker
-from resources.cursors.findings import Certainty, Finding
+from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, PageOffsetStrategy
 from resources.errors import SupplierError
 from resources.formats.expressions import compile_expression
 from resources.http.auth import Auth, TokenAuth, TokenStore
 from resources.http.client import HttpClient
-from resources.http.dialect import Dialect
 from resources.http.pacing import Budget
-from resources.http.reply import Reply
+from resources.http.replies import Dialect, Reply
 from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
-from resources.sources.lines import RecordBatch, parse_one
 from resources.sources.memory import Memory, MemoryEntry
-from resources.sources.rows import Row, RowRules
+from resources.sources.rows import RecordBatch, Row, RowRules, parse_one
 from resources.sources.values import omit
 
 

@@ -7,9 +7,9 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
-from resources.background import run_in_background
 from resources.errors import RequestRefusedError
 from resources.sources.memory import Memory
+from resources.threads import run_in_background
 
 CHUNK_RECORDS = 1000
 GONE_STATUSES = (404, 410)

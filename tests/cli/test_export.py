@@ -7,9 +7,9 @@ import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
-from ingestion_assets.cli.export import export_view
+from ingestion_assets.export import export_view
 from resources.errors import ConfigError
-from resources.formats.writing import workbook
+from resources.formats import writers
 from tests.support.shops import stock_shop
 from tests.support.supplier import Answer
 
@@ -76,7 +76,7 @@ def test_every_view_exports_in_every_format_even_when_empty(project):
 
 
 def test_view_too_long_for_a_sheet_leaves_the_old_file(monkeypatch):
-    monkeypatch.setattr(workbook, "MAX_SHEET_ROWS", 1)
+    monkeypatch.setattr(writers, "MAX_SHEET_ROWS", 1)
     Path("out.xlsx").write_text("old")
     with pytest.raises(ConfigError, match=r"Export to \.csv"):
         export_view("products", Path("out.xlsx"))

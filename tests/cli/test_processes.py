@@ -14,7 +14,7 @@ from tests.support.project import INGEST, kill_tree, wait_for
 from tests.support.ui import find_free_port
 
 PARENT = """
-from ingestion_assets.cli.processes import catch_signals, start_module, stop_children
+from resources.runtime.supervisor import catch_signals, start_module, stop_children
 from resources.settings.environment import Environment
 
 stop = catch_signals()

@@ -4,9 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from ingestion_assets.sweeps.defs.columns import build_schema
-from resources.database.engine import open_database
-from resources.database.migrations import migrate
+from ingestion_assets.sweeps.defs.assets import build_schema
+from resources.database.engine import migrate, open_database
 from resources.database.queries import SQL_DIRECTORY
 from resources.errors import DatabaseError
 from resources.settings.environment import Environment

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from psycopg import pq
 
-from resources.database.binaries import AS_SERVER_USER
+from resources.database.embedded import AS_SERVER_USER
 from tests.support.project import wait_for
 from tests.support.ui import find_free_port
 

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 from sqlalchemy import create_engine
 
-from resources.database.migrations import migrate
+from resources.database.engine import migrate
 from resources.database.queries import SQL_DIRECTORY
 from resources.database.reader import check_schema
 from resources.errors import ConfigError

@@ -8,7 +8,7 @@ import subprocess
 import psycopg
 import pytest
 
-from resources.database import binaries
+from resources.database import embedded
 from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
 from resources.database.queries import SQL_DIRECTORY, query
@@ -26,7 +26,7 @@ BEHIND = "It is behind the migrations. Run `make schema`."
 
 def dump(url):
     with psycopg.connect(url) as connection:
-        program = binaries.find_binaries(connection.info.server_version // 10_000) / "pg_dump"
+        program = embedded.find_binaries(connection.info.server_version // 10_000) / "pg_dump"
     options = ["--schema-only", "--schema=ingest", "--no-owner", "--no-privileges", "--encoding=UTF8"]
     text = subprocess.check_output([program, *options, url], encoding="utf-8")
     text = re.sub(r"(?m)^(--|SET |SELECT pg_catalog|\\(un)?restrict).*\n", "", text)
@@ -43,7 +43,7 @@ def compare_or_save(name, text, request):
 @pytest.mark.slow
 def test_schema_sql_is_what_the_migrations_make(monkeypatch, request):
     """Each version of PostgreSQL spells a view in its own way, so the pinned one writes the text on every machine."""
-    monkeypatch.setattr(binaries, "list_installed", list)
+    monkeypatch.setattr(embedded, "list_installed", list)
     environment = Environment.load()
     with open_database(environment):
         compare_or_save("schema.sql", HEADER + dump(EmbeddedServer(environment.home).start("ingest")), request)

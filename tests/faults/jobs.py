@@ -6,7 +6,7 @@ from contextlib import suppress
 from random import Random
 
 from ingestion_assets.demo.simulator import RateLimit
-from ingestion_assets.marking.checking.workers import run_flow
+from ingestion_assets.marking.workers import run_flow
 from tests.faults.shops import FILE, NESTED, build_file_shop, build_nested_shop
 from tests.support.codes import INTRODUCED, RETIRED, Codes, make_codes
 from tests.support.stage import Stage

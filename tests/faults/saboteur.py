@@ -13,10 +13,10 @@ from dagster import DagsterInstance
 from sqlalchemy.exc import DBAPIError
 from starlette.responses import Response
 
-from ingestion_assets.marking.backlog import read_backlog
-from ingestion_assets.sweeps.defs.stalls import end_if_stalled
+from ingestion_assets.marking.queue import read_backlog
+from ingestion_assets.sweeps.defs.sensors import end_if_stalled
 from ingestion_assets.sweeps.status import read_statuses
-from resources.background import run_in_background
+from resources.threads import run_in_background
 from tests.faults.jobs import TIMEOUT_SECONDS
 from tests.support.project import kill_tree, wait_for
 

@@ -7,8 +7,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ingestion_assets.demo.goods import WAREHOUSES
-from ingestion_assets.demo.spreadsheet import write_workbook
-from ingestion_assets.demo.web import reply
+from ingestion_assets.demo.simulator import reply
+from ingestion_assets.demo.suppliers import write_workbook
 
 PAGES = {"records": "items", "cursor": {"kind": "page_offset", "param": "page", "total": "total"}}
 NESTED = {

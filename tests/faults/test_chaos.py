@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from ingestion_assets.demo.web import serve
+from ingestion_assets.demo.simulator import serve
 from tests.faults.jobs import make_job
 from tests.faults.saboteur import IN_PROCESSES, IN_REPLIES, UNDER_THE_DAEMON, Saboteur
 

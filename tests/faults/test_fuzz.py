@@ -10,8 +10,8 @@ from random import Random
 
 import pytest
 
-from ingestion_assets.marking.importing.canonical import canonicalize
-from ingestion_assets.marking.importing.importer import Importer
+from ingestion_assets.marking.codes import canonicalize
+from ingestion_assets.marking.imports.importer import Importer
 from resources.errors import BadRecordError, ConfigError
 from resources.registry.settings import CodeRules
 from tests.marking.test_import import BOX, CODES, FILES

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from resources.formats.expressions import Expression
-from resources.formats.json_stream import decode
+from resources.formats.json import decode
 
 RECORD = decode(
     """{"o": [{"p": 10.5, "n": "a"}, {"p": 9.5, "n": "b"}, {"p": 0.1, "n": "c"}, {"p": 2, "n": "d"}],

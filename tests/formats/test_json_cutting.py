@@ -1,7 +1,6 @@
 import pytest
 
-from resources.formats.json_cutting import cut_document
-from resources.formats.json_stream import decode
+from resources.formats.json import cut_document, decode
 
 
 def test_pieces_are_the_bytes_that_were_sent_and_the_rest_is_decoded():

@@ -7,7 +7,7 @@ import pytest
 
 from resources.formats.content import UnreadableFileError
 from resources.formats.tables.cells import DateText, format_column, parse_column
-from resources.formats.tables.delimited import TextOptions
+from resources.formats.tables.csv import TextOptions
 from resources.formats.tables.reader import open_table
 from tests.support.tables import as_saved_by_1c, as_strict, make_excel_95, make_ods, make_workbook, make_xls, repack
 

@@ -8,7 +8,7 @@ from email.utils import format_datetime
 import pytest
 
 from resources.errors import RequestRefusedError, SupplierError, SupplierUnavailableError
-from resources.http import reply
+from resources.http import replies
 from resources.http.pacing import parse_retry_after
 from tests.support.supplier import Answer, make_records
 
@@ -150,7 +150,7 @@ def test_compressed_reply_with_a_bom_is_read(project, supplier):
 
 
 def test_endless_reply_is_refused(project, supplier, monkeypatch):
-    monkeypatch.setattr(reply, "MAX_REPLY_BYTES", 1_000_000)
+    monkeypatch.setattr(replies, "MAX_REPLY_BYTES", 1_000_000)
     supplier.serve(Answer(itertools.repeat(b" " * 65536, 1000)))
     with pytest.raises(SupplierError, match="the limit for a reply"):
         project.sweep()

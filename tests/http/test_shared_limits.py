@@ -12,8 +12,7 @@ import pytest
 
 from ingestion_assets.demo.etm import Etm
 from ingestion_assets.demo.goods import Shop
-from ingestion_assets.demo.simulator import RateLimit
-from ingestion_assets.demo.web import serve
+from ingestion_assets.demo.simulator import RateLimit, serve
 from resources.connectors import open_connector
 from resources.database.budget import HostBudget
 from tests.support.project import wait_for

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resources.errors import SupplierError
-from resources.formats.json_stream import DECODER, JsonStream
+from resources.formats.json import DECODER, JsonStream
 from tests.support.supplier import Answer
 
 JSON = st.recursive(

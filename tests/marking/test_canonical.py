@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingestion_assets.marking.importing.canonical import canonicalize
+from ingestion_assets.marking.codes import canonicalize
 from resources.errors import BadRecordError
 from resources.registry.settings import CodeRules
 

@@ -5,9 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from ingestion_assets.marking.backlog import read_backlog
-from ingestion_assets.marking.checking.queue import approve_vanished_codes, make_all_due, retry_failed_codes
-from ingestion_assets.marking.checking.saving import find_next_due_time, save_answers
+from ingestion_assets.marking.answers import find_next_due_time, save_answers
+from ingestion_assets.marking.queue import approve_vanished_codes, make_all_due, read_backlog, retry_failed_codes
 from resources.errors import IngestError
 from resources.registry.answers import State
 from tests.support.codes import INTRODUCED, RETIRED, make_codes

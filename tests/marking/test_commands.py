@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from ingestion_assets.demo.simulator import RateLimit
-from ingestion_assets.marking.checking.queue import Queue
+from ingestion_assets.marking.queue import Queue
 from tests.support.codes import INTRODUCED, RETIRED, make_codes
 from tests.support.project import wait_for
 

@@ -12,15 +12,19 @@ import pytest
 from typer.testing import CliRunner
 
 from ingestion_assets.cli.main import app
-from ingestion_assets.demo.delivery import BUYER_INN, SELLER_INN, Row, write_demo_upd, write_upd
-from ingestion_assets.demo.registry import live
-from ingestion_assets.marking.checking.saving import save_answers
-from ingestion_assets.marking.importing import chunks
-from ingestion_assets.marking.importing.drop_folder import import_dropped_files
-from ingestion_assets.marking.importing.importer import Importer
-from ingestion_assets.marking.verifying import asking, delivery
-from ingestion_assets.marking.verifying.dropped import dismiss_failed_deliveries, list_due_deliveries, verify_dropped
-from ingestion_assets.marking.verifying.verifier import verify_import
+from ingestion_assets.demo.registry import BUYER_INN, SELLER_INN, Row, live, write_demo_upd, write_upd
+from ingestion_assets.marking.answers import save_answers
+from ingestion_assets.marking.deliveries import delivery
+from ingestion_assets.marking.deliveries import verification as verifier
+from ingestion_assets.marking.deliveries.verification import (
+    dismiss_failed_deliveries,
+    list_due_deliveries,
+    verify_dropped,
+    verify_import,
+)
+from ingestion_assets.marking.imports import chunks
+from ingestion_assets.marking.imports.drop_folder import import_dropped_files
+from ingestion_assets.marking.imports.importer import Importer
 from ingestion_assets.operations.problems.review import review_problems
 from ingestion_assets.runs.pauses import pause_codes, unpause_codes
 from resources.errors import ConfigError
@@ -206,7 +210,7 @@ def test_code_in_a_final_status_is_asked_about(codes):
 
 @pytest.mark.parametrize("row", [Row("A", 4, UNITS[:4]), Row("A", 4, boxes=[BOX])])
 def test_too_many_codes_are_refused(codes, monkeypatch, row):
-    for module in (asking, delivery):
+    for module in (verifier, delivery):
         monkeypatch.setattr(module, "MAX_CODES", 3)
     codes.states = TWO_BOXES
     with pytest.raises(ConfigError, match="too many to verify"):

@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from ingestion_assets.cli.main import app
-from ingestion_assets.marking.letting_go import untrack_import
-from ingestion_assets.operations.alerts.outbox import Outbox
+from ingestion_assets.marking.untrack import untrack_import
+from ingestion_assets.operations.alerts import Outbox
 from ingestion_assets.operations.problems.review import review_problems
 from tests.support.codes import INTRODUCED, RETIRED, make_box, make_codes, pack
 

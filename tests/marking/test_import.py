@@ -6,9 +6,9 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from ingestion_assets.marking.importing import files
-from ingestion_assets.marking.importing.drop_folder import import_dropped_files, list_ready_files
-from ingestion_assets.marking.importing.importer import Importer
+from ingestion_assets.marking.imports import readers
+from ingestion_assets.marking.imports.drop_folder import import_dropped_files, list_ready_files
+from ingestion_assets.marking.imports.importer import Importer
 from resources.errors import ConfigError
 from resources.registry.settings import CodeRules
 from tests.support.tables import as_saved_by_1c, as_strict, make_ods, make_workbook, make_xls, repack
@@ -138,7 +138,7 @@ def test_unreadable_file_names_its_cause(project, name):
 
 
 def test_unpacked_size_is_limited(project, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 100)
+    monkeypatch.setattr(readers, "MAX_BYTES", 100)
     with pytest.raises(ConfigError, match="over the limit"):
         load(project, "export.zip", FILES["export.ZIP"])
 

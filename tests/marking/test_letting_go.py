@@ -8,12 +8,11 @@ import pytest
 from typer.testing import CliRunner
 
 from ingestion_assets.cli.main import app
-from ingestion_assets.demo.delivery import Row, write_upd
-from ingestion_assets.marking.backlog import read_backlog
-from ingestion_assets.marking.checking.queue import make_all_due, retry_failed_codes
-from ingestion_assets.marking.importing import chunks
-from ingestion_assets.marking.letting_go import undo_import, untrack_file, untrack_import, untrack_long_gone
-from ingestion_assets.marking.verifying.verifier import verify_import
+from ingestion_assets.demo.registry import Row, write_upd
+from ingestion_assets.marking.deliveries.verification import verify_import
+from ingestion_assets.marking.imports import chunks
+from ingestion_assets.marking.queue import make_all_due, read_backlog, retry_failed_codes
+from ingestion_assets.marking.untrack import undo_import, untrack_file, untrack_import, untrack_long_gone
 from resources.errors import ConfigError
 from tests.support.codes import INTRODUCED, RETIRED, make_box, make_codes, pack
 

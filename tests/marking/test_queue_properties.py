@@ -10,11 +10,10 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from ingestion_assets.marking.backlog import read_backlog
-from ingestion_assets.marking.checking.queue import compact_tally
-from ingestion_assets.marking.checking.saving import save_answers
-from ingestion_assets.marking.letting_go import undo_import, untrack_import
-from ingestion_assets.marking.verifying.verifier import verify_import
+from ingestion_assets.marking.answers import save_answers
+from ingestion_assets.marking.deliveries.verification import verify_import
+from ingestion_assets.marking.queue import compact_tally, read_backlog
+from ingestion_assets.marking.untrack import undo_import, untrack_import
 from resources.registry.answers import State
 from tests.support.codes import make_codes
 

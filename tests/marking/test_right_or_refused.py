@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from ingestion_assets.marking.importing.canonical import canonicalize
-from ingestion_assets.marking.importing.drop_folder import import_dropped_files
-from ingestion_assets.marking.importing.importer import Importer
+from ingestion_assets.marking.codes import canonicalize
+from ingestion_assets.marking.imports.drop_folder import import_dropped_files
+from ingestion_assets.marking.imports.importer import Importer
 from resources.errors import BadRecordError, ConfigError
 from resources.registry.settings import CodeRules
 from tests.marking.test_import import BOX, CODES, list_codes, load, make_xlsx, make_zip

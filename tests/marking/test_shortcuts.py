@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ingestion_assets.marking.backlog import read_backlog
-from ingestion_assets.marking.importing import chunks
-from ingestion_assets.marking.importing.importer import Importer
+from ingestion_assets.marking.imports import chunks
+from ingestion_assets.marking.imports.importer import Importer
+from ingestion_assets.marking.queue import read_backlog
 from ingestion_assets.operations import retention
-from resources.config.operations import RetentionSettings
-from resources.registry import items
+from resources.config.settings import RetentionSettings
+from resources.registry import answers
 from resources.registry.settings import CodeRules
 from tests.support.codes import INTRODUCED, RETIRED, make_codes
 from tests.support.supplier import Answer
@@ -39,7 +39,7 @@ def test_reply_that_cannot_be_read_the_quick_way_gives_the_same_history(codes, s
     codes.configure(base_url=supplier.url, auth={"type": "token", "token": "given-token"})
     (code,) = codes.add(make_codes(1))
     if flaw == "size":
-        monkeypatch.setattr(items, "_LARGEST_CUT_BYTES", 200)
+        monkeypatch.setattr(answers, "_LARGEST_CUT_BYTES", 200)
     extra = {"NaN": float("nan"), "lone surrogate": "\ud800", "size": "x" * 200}.get(flaw)
     for state, is_flawed in ((INTRODUCED, False), (INTRODUCED, True), (RETIRED, True), (INTRODUCED, False)):
         body = json.dumps([{"cisInfo": {"requestedCis": code, "ownerName": extra if is_flawed else None, **state}}])

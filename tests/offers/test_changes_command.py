@@ -9,10 +9,10 @@ from decimal import Decimal
 import pytest
 
 from ingestion_assets.cli.changes import acknowledge, print_changes
-from ingestion_assets.offers.changes import hold_consumer
+from ingestion_assets.offers.change_feed import hold_consumer
 from ingestion_assets.operations.retention import prune_tables
-from resources.config.operations import RetentionSettings
-from resources.database.binaries import find_binaries
+from resources.config.settings import RetentionSettings
+from resources.database.embedded import find_binaries
 from resources.database.engine import open_database
 from resources.errors import ConfigError
 from resources.settings.environment import Environment

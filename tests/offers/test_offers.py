@@ -5,7 +5,7 @@ import dagster as dg
 import pytest
 
 from ingestion_assets import build_definitions
-from ingestion_assets.cli.export import export_view
+from ingestion_assets.export import export_view
 from tests.support.shops import list_matches, stock_shop
 from tests.support.supplier import make_skus
 

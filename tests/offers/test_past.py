@@ -1,7 +1,7 @@
 import pytest
 from sqlalchemy import text
 
-from ingestion_assets.offers.past import recall_offers
+from ingestion_assets.offers.history import recall_offers
 from tests.support.shops import stock_shop
 
 pytestmark = pytest.mark.slow

@@ -11,10 +11,8 @@ from sqlalchemy.exc import DBAPIError
 
 from ingestion_assets import build_definitions
 from ingestion_assets.offers.matching import store
-from ingestion_assets.offers.matching.grouping import Grouping
-from ingestion_assets.offers.matching.listings import MatchRules, Member, collect_skus
-from ingestion_assets.offers.matching.spelling import Brands
-from ingestion_assets.offers.matching.suggesting import find_near_misses
+from ingestion_assets.offers.matching.articles import Brands
+from ingestion_assets.offers.matching.groups import Grouping, MatchRules, Member, collect_skus, find_near_misses
 from ingestion_assets.offers.refresh import keep_offers_current
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
 from tests.support.project import wait_for

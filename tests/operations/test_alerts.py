@@ -4,7 +4,7 @@ import pytest
 from dagster import AssetKey
 
 from ingestion_assets import build_definitions
-from ingestion_assets.operations.alerts.storage import read_shared_outbox, review_and_alert
+from ingestion_assets.operations.alerts import read_shared_outbox, review_and_alert
 from ingestion_assets.operations.problems.rules.records import QUARANTINE_SETTLE_SECONDS
 from ingestion_assets.runs.pauses import pause_source
 from ingestion_assets.sweeps.status import watch

@@ -4,11 +4,10 @@ import json
 import shutil
 import time
 
-from ingestion_assets.operations.alerts.storage import OutboxFile, review_and_alert
+from ingestion_assets.operations.alerts import OutboxFile, review_and_alert
 from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.watchdog import Watchdog
-from resources.database.engine import open_database
-from resources.database.migrations import migrate
+from resources.database.engine import migrate, open_database
 from resources.database.queries import SQL_DIRECTORY
 from resources.settings.environment import Environment
 

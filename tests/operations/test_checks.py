@@ -9,8 +9,7 @@ import dagster as dg
 import pytest
 
 from ingestion_assets import build_definitions
-from ingestion_assets.operations.problems.model import Problem
-from ingestion_assets.operations.problems.rule import Check, rule
+from ingestion_assets.operations.problems.model import Check, Problem, rule
 from ingestion_assets.operations.problems.rules import RULES
 from tests.support.codes import make_codes
 from tests.support.supplier import Answer, make_skus

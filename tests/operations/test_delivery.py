@@ -7,7 +7,7 @@ import apprise
 import pytest
 from aiosmtpd.controller import Controller
 
-from ingestion_assets.operations.alerts.storage import read_shared_outbox, review_and_alert
+from ingestion_assets.operations.alerts import read_shared_outbox, review_and_alert
 from ingestion_assets.runs.failures import clear_failures, note_failure
 from tests.support.ui import find_free_port
 

@@ -3,7 +3,7 @@
 import dagster as dg
 import pytest
 
-from ingestion_assets.runs.defs import helpers
+from ingestion_assets.runs import defs
 from ingestion_assets.sweeps.status import read_unfinished_sweep
 from tests.support.supplier import Answer, make_skus
 
@@ -30,8 +30,8 @@ def test_a_run_killed_between_its_last_commit_and_its_report_is_materialized_lat
 
 
 def test_a_terminated_sweep_says_that_its_pages_are_kept_and_how_it_goes_on(project, supplier, dagster, monkeypatch):
-    monkeypatch.setattr(helpers, "_PROGRESS_INTERVAL_SECONDS", 0)
-    monkeypatch.setattr(helpers, "is_cancelled", lambda run: project.column("SELECT pages FROM sweeps") == [1])
+    monkeypatch.setattr(defs, "_PROGRESS_INTERVAL_SECONDS", 0)
+    monkeypatch.setattr(defs, "is_cancelled", lambda run: project.column("SELECT pages FROM sweeps") == [1])
     supplier.serve("A", "B")
     result = dagster.materialize()
     words = "What it saved is kept: 1 page. It goes on from page 2 at its schedule's next tick, or when it is launched."

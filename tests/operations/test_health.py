@@ -13,13 +13,12 @@ import pytest
 import yaml
 from dagster._daemon.types import DaemonHeartbeat
 
-from ingestion_assets.operations.alerts.storage import OutboxFile
+from ingestion_assets.operations.alerts import OutboxFile
 from ingestion_assets.operations.health.inspection import Inspector
-from ingestion_assets.operations.health.parts import PartWatch
 from ingestion_assets.operations.health.server import serve_health
-from ingestion_assets.operations.health.watchdog import Watchdog
+from ingestion_assets.operations.health.watchdog import PartWatch, Watchdog
 from ingestion_assets.sweeps.status import watch
-from resources.runtime.storage import IngestStorage
+from resources.database.dagster_storage import IngestStorage
 from resources.settings.environment import Environment
 from tests.support.project import wait_for
 from tests.support.ui import find_free_port

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ingestion_assets.operations.alerts.storage import review_and_alert
+from ingestion_assets.operations.alerts import review_and_alert
 from tests.support.files import declare_file, make_list
 from tests.support.project import INGEST
 from tests.support.supplier import Answer, make_skus

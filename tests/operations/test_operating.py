@@ -6,10 +6,10 @@ import pytest
 from dagster import DagsterRunStatus
 
 from ingestion_assets.operations import retention
-from ingestion_assets.runs.defs import helpers as runs
+from ingestion_assets.runs import defs as runs
 from ingestion_assets.runs.pauses import pause_codes, pause_source
-from resources.background import run_in_background
 from resources.errors import LockLostError
+from resources.threads import run_in_background
 from tests.support.codes import RETIRED, make_codes
 from tests.support.project import wait_for
 from tests.support.supplier import Answer, make_records

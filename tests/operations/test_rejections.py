@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from ingestion_assets import build_definitions
-from ingestion_assets.runs.accounts import Account
+from ingestion_assets.runs.failures import Account
 from resources.errors import IngestError
 from tests.support.codes import make_codes
 from tests.support.supplier import Answer

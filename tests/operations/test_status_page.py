@@ -7,9 +7,9 @@ import httpx
 import pytest
 
 from ingestion_assets import build_definitions
-from ingestion_assets.marking.backlog import note_speed
-from ingestion_assets.operations.health.parts import PartWatch
+from ingestion_assets.marking.queue import note_speed
 from ingestion_assets.operations.health.server import serve_health
+from ingestion_assets.operations.health.watchdog import PartWatch
 from ingestion_assets.operations.problems.review import review_problems
 from ingestion_assets.runs.failures import note_failure
 from ingestion_assets.runs.pauses import pause_source

@@ -6,7 +6,6 @@ import sys
 import dagster as dg
 import pytest
 import yaml
-
 from resources.runtime.celery_launcher import IngestLauncher
 
 DAGSTER_YAML = """

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from ingestion_assets.demo.web import serve
+from ingestion_assets.demo.simulator import serve
 from tests.support.stage import Stage
 
 

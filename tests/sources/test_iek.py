@@ -6,7 +6,7 @@ import pytest
 
 from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.iek import Iek
-from ingestion_assets.demo.web import serve
+from ingestion_assets.demo.simulator import serve
 from resources.errors import ConfigError, CursorLoopError, SupplierError
 from tests.support.supplier import Answer
 

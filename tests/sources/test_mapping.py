@@ -3,9 +3,9 @@ from decimal import Decimal
 import pytest
 
 from resources.errors import BadRecordError, ConfigError
-from resources.sources.lines import parse_one
-from resources.sources.mapping import CatalogMapping, CommerceMapping
-from resources.sources.mapping_settings import CatalogMappingSettings, CommerceMappingSettings
+from resources.sources.mapper import CatalogMapping, CommerceMapping
+from resources.sources.mapper_settings import CatalogMappingSettings, CommerceMappingSettings
+from resources.sources.rows import parse_one
 from tests.support.changes import CURSOR
 
 

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 from ingestion_assets.demo.registry import Registry, make_code
 from ingestion_assets.demo.simulator import RateLimit
-from ingestion_assets.marking.checking.queue import Queue
-from ingestion_assets.marking.checking.workers import run_flow
-from ingestion_assets.marking.importing.importer import Importer
+from ingestion_assets.marking.imports.importer import Importer
+from ingestion_assets.marking.queue import Queue
+from ingestion_assets.marking.workers import run_flow
 
 INTRODUCED = {"status": "INTRODUCED", "ownerInn": "0000000001"}
 RETIRED = {"status": "RETIRED", "ownerInn": "0000000001"}

@@ -6,9 +6,9 @@ from ingestion_assets.demo.dkc import Dkc
 from ingestion_assets.demo.etm import Etm
 from ingestion_assets.demo.goods import Shop
 from ingestion_assets.demo.iek import Iek
-from ingestion_assets.demo.rest import build_cable_shop
 from ingestion_assets.demo.russvet import Russvet
 from ingestion_assets.demo.simulator import RateLimit
+from ingestion_assets.demo.suppliers import build_cable_shop
 from ingestion_assets.demo.systeme import Systeme
 
 SECRET = "pl4nted-s3cret"

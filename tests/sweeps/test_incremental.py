@@ -3,8 +3,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from resources.cursors.dates import format_date_like
 from resources.errors import CursorLoopError, SupplierError
+from resources.formats.dates import format_date_like
 from tests.support.supplier import Answer, make_records
 
 T = "2026-03-01T10:00:00Z"

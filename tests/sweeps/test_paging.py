@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from ingestion_assets.sweeps import repeats
+from ingestion_assets.sweeps import paging_guards
 from resources.errors import CursorLoopError, RequestRefusedError, SupplierError, SweepError
 from resources.sources.rest.connector import RestConnector
 from tests.support.supplier import Answer, Supplier, make_records, make_skus
@@ -105,7 +105,7 @@ def test_volatile_field_does_not_hide_a_repeating_page(project, supplier):
 
 
 def test_endless_empty_pages_fail(project, supplier, monkeypatch):
-    monkeypatch.setattr(repeats, "MAX_EMPTY_PAGES_IN_A_ROW", 5)
+    monkeypatch.setattr(paging_guards, "MAX_EMPTY_PAGES_IN_A_ROW", 5)
     project.declare(catalog=TOKENS)
     supplier.answer = lambda request: {"items": [], "next": f"t{len(supplier.requests)}"}
     with pytest.raises(CursorLoopError, match="5 empty pages"):

@@ -12,7 +12,7 @@ from dagster import DagsterInstance
 from sqlalchemy import event
 from sqlalchemy.exc import DBAPIError
 
-from ingestion_assets.sweeps.defs.stalls import end_if_stalled
+from ingestion_assets.sweeps.defs.sensors import end_if_stalled
 from ingestion_assets.sweeps.status import read_statuses
 from ingestion_assets.sweeps.storage.batch import Batch
 from resources.database.engine import open_database

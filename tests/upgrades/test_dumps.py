@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ingestion_assets.demo.web import serve
-from ingestion_assets.marking.checking.workers import run_flow
+from ingestion_assets.demo.simulator import serve
+from ingestion_assets.marking.workers import run_flow
 from resources.database.engine import open_database
 from resources.settings.environment import Environment
 from resources.sources.dkc import connector as dkc

@@ -3,7 +3,7 @@
 import shutil
 
 from ingestion_assets.sweeps.repairs import replay_quarantine
-from resources.database.migrations import migrate
+from resources.database.engine import migrate
 from resources.database.queries import SQL_DIRECTORY
 
 

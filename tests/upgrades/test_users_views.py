@@ -5,8 +5,7 @@ import shutil
 import pytest
 from sqlalchemy import create_engine
 
-from resources.database.engine import find_database_url, open_database, parse_url
-from resources.database.migrations import migrate
+from resources.database.engine import find_database_url, migrate, open_database, parse_url
 from resources.database.queries import SQL_DIRECTORY
 from resources.settings.environment import Environment
 

@@ -41,7 +41,7 @@ def verify(
     column: Column = None,
 ) -> None:
     """Import a delivery, and ask the registry about its codes now. Exits with 1 unless all pass."""
-    from ingestion_assets.cli.deliveries import verify_file
+    from ingestion_assets.cli.codes import verify_file
 
     raise typer.Exit(0 if verify_file(file, owner, report, encoding, column) else 1)
 
@@ -54,9 +54,9 @@ def untrack(
     column: Column = None,
 ) -> None:
     """Stop checking the codes of a file or an import. Their history stays."""
-    from ingestion_assets.cli import deliveries
+    from ingestion_assets.cli import codes
 
-    deliveries.untrack(file, import_id, encoding, column)
+    codes.untrack(file, import_id, encoding, column)
 
 
 @app.command()
@@ -65,9 +65,9 @@ def undo(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Remove the codes that only this import brought, with their history."""
-    from ingestion_assets.cli import deliveries
+    from ingestion_assets.cli import codes
 
-    deliveries.undo(import_id, is_confirmed=yes)
+    codes.undo(import_id, is_confirmed=yes)
 
 
 @app.command()
@@ -82,7 +82,7 @@ def show(code: Annotated[str, typer.Argument(help="In any spelling. Put it in si
 def retry() -> None:
     """Make failed and held codes due now, and end the backoff after an outage."""
     from ingestion_assets.cli.codes import act_on_queue
-    from ingestion_assets.marking.checking.queue import retry_failed_codes
+    from ingestion_assets.marking.queue import retry_failed_codes
 
     act_on_queue(retry_failed_codes)
 
@@ -91,7 +91,7 @@ def retry() -> None:
 def approve_codes() -> None:
     """Let the codes that vanished in bulk be stored as not found."""
     from ingestion_assets.cli.codes import act_on_queue
-    from ingestion_assets.marking.checking.queue import approve_vanished_codes
+    from ingestion_assets.marking.queue import approve_vanished_codes
 
     act_on_queue(approve_vanished_codes)
 
@@ -102,8 +102,8 @@ def dismiss(
 ) -> None:
     """Stop reporting the dropped files that could not be read."""
     from ingestion_assets.cli.codes import act_on_queue
-    from ingestion_assets.marking.failed_files import dismiss_failed_files
-    from ingestion_assets.marking.verifying.dropped import dismiss_failed_deliveries
+    from ingestion_assets.marking.deliveries.verification import dismiss_failed_deliveries
+    from ingestion_assets.marking.imports.drop_folder import dismiss_failed_files
 
     act_on_queue(dismiss_failed_deliveries if deliveries else dismiss_failed_files)
 
@@ -112,7 +112,7 @@ def dismiss(
 def pause_checks(reason: PauseReason = None, by: PausedBy = None) -> None:
     """Stop asking the registry until `ingest codes unpause`. Imports go on."""
     from ingestion_assets.cli.codes import act_on_queue
-    from ingestion_assets.cli.repair import find_user_name
+    from ingestion_assets.cli.repairs import find_user_name
     from ingestion_assets.runs.pauses import pause_codes
 
     act_on_queue(lambda engine: pause_codes(engine, by or find_user_name(), reason))

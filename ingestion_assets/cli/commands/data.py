@@ -32,7 +32,7 @@ def export(
     ] = None,
 ) -> None:
     """Save a view as a file."""
-    from ingestion_assets.cli.export import export_view
+    from ingestion_assets.export import export_view
 
     export_view(view, file, where or (), as_of)
 

@@ -43,7 +43,7 @@ def reader(
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(help="It is replaced if it exists.")]) -> None:
     """Save the data and Dagster's runs with pg_dump. Sweeps may go on meanwhile."""
-    from ingestion_assets.cli.backups import back_up
+    from ingestion_assets.cli.db import back_up
 
     back_up(file)
 
@@ -51,7 +51,7 @@ def backup(file: Annotated[Path, typer.Argument(help="It is replaced if it exist
 @app.command()
 def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
     """Load a backup with pg_restore, into a database that has never been used."""
-    from ingestion_assets.cli.backups import restore_backup
+    from ingestion_assets.cli.db import restore_backup
 
     restore_backup(file)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ingestion_assets.cli.commands.options import CredentialOption, KindChoice, SourceName
+from ingestion_assets.cli.console import CredentialOption, KindChoice, SourceName
 
 app = typer.Typer()
 alerts = typer.Typer(help="Try the alert URLs.", no_args_is_help=True)
@@ -31,7 +31,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="For scripts.")]
 @app.command()
 def reset(source: SourceName, kind: _Kind = None, credential: CredentialOption = None) -> None:
     """Drop an unfinished sweep's cursor, so that it starts again from page 1."""
-    from ingestion_assets.cli.repair import run_repair
+    from ingestion_assets.cli.repairs import run_repair
     from ingestion_assets.sweeps.repairs import reset_sweep
 
     run_repair(reset_sweep, source, kind, credential)
@@ -40,7 +40,7 @@ def reset(source: SourceName, kind: _Kind = None, credential: CredentialOption =
 @app.command()
 def approve(source: SourceName, kind: _Kind = None, credential: CredentialOption = None, hold: _Hold = None) -> None:
     """Publish the changes that the audit has held."""
-    from ingestion_assets.cli.repair import decide_hold
+    from ingestion_assets.cli.repairs import decide_hold
     from ingestion_assets.sweeps.repairs import approve_changes
 
     decide_hold(approve_changes, source, kind, credential, hold)
@@ -49,7 +49,7 @@ def approve(source: SourceName, kind: _Kind = None, credential: CredentialOption
 @app.command()
 def reject(source: SourceName, kind: _Kind = None, credential: CredentialOption = None, hold: _Hold = None) -> None:
     """Drop the changes that the audit has held."""
-    from ingestion_assets.cli.repair import decide_hold
+    from ingestion_assets.cli.repairs import decide_hold
     from ingestion_assets.sweeps.repairs import reject_changes
 
     decide_hold(reject_changes, source, kind, credential, hold)
@@ -64,7 +64,7 @@ def undo(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Take back the last sweep that changed anything. It says what will change, and asks."""
-    from ingestion_assets.cli.repair import run_undo
+    from ingestion_assets.cli.repairs import run_undo
 
     run_undo(source, kind, credential, since, is_confirmed=yes)
 
@@ -72,7 +72,7 @@ def undo(
 @app.command()
 def replay(source: SourceName, kind: _Kind = None, credential: CredentialOption = None) -> None:
     """Store the quarantined records that today's mapping can read."""
-    from ingestion_assets.cli.repair import run_repair
+    from ingestion_assets.cli.repairs import run_repair
     from ingestion_assets.sweeps.repairs import replay_quarantine
 
     run_repair(replay_quarantine, source, kind, credential)
@@ -81,7 +81,7 @@ def replay(source: SourceName, kind: _Kind = None, credential: CredentialOption 
 @app.command()
 def pause(source: SourceName, reason: PauseReason = None, by: PausedBy = None) -> None:
     """Stop a source's sweeps until `ingest unpause`. Its alerts of staleness give way to a daily reminder."""
-    from ingestion_assets.cli.repair import find_user_name, run_switch
+    from ingestion_assets.cli.repairs import find_user_name, run_switch
     from ingestion_assets.runs.pauses import pause_source
 
     run_switch(lambda engine, name: pause_source(engine, name, by or find_user_name(), reason), source)
@@ -90,7 +90,7 @@ def pause(source: SourceName, reason: PauseReason = None, by: PausedBy = None) -
 @app.command()
 def unpause(source: SourceName) -> None:
     """Let a paused source go on from where it stopped."""
-    from ingestion_assets.cli.repair import run_switch
+    from ingestion_assets.cli.repairs import run_switch
     from ingestion_assets.runs.pauses import unpause_source
 
     run_switch(unpause_source, source)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ingestion_assets.cli.commands.options import Host, Port
+from ingestion_assets.cli.console import Host, Port
 
 app = typer.Typer()
 demo = typer.Typer()
@@ -63,7 +63,7 @@ def up(
 @app.command(rich_help_panel=_APART)
 def webserver(port: Port = 3000, host: Host = "127.0.0.1") -> None:
     """Run the UI alone."""
-    from ingestion_assets.cli.services import run_webserver
+    from ingestion_assets.cli.serve import run_webserver
 
     run_webserver(host, port)
 
@@ -71,7 +71,7 @@ def webserver(port: Port = 3000, host: Host = "127.0.0.1") -> None:
 @app.command(rich_help_panel=_APART)
 def daemon() -> None:
     """Run the schedules, the sensors and the run queue alone. Run only one."""
-    from ingestion_assets.cli.services import run_daemon
+    from ingestion_assets.cli.serve import run_daemon
 
     run_daemon()
 
@@ -79,7 +79,7 @@ def daemon() -> None:
 @app.command(rich_help_panel=_APART)
 def worker(runs: Annotated[int, typer.Option(min=1, max=100, help="How many it takes at once.")] = 5) -> None:
     """Take runs from the broker in the config's `celery` block."""
-    from ingestion_assets.cli.services import run_worker
+    from ingestion_assets.cli.serve import run_worker
 
     run_worker(runs)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ingestion_assets.cli.commands.options import CredentialOption, KindChoice, KindOption, SourceName
+from ingestion_assets.cli.console import CredentialOption, KindChoice, KindOption, SourceName
 
 app = typer.Typer()
 

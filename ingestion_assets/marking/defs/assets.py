@@ -9,25 +9,21 @@ from typing import Any
 import dagster as dg
 from sqlalchemy import Engine
 
-from ingestion_assets.marking.backlog import note_speed, read_backlog
-from ingestion_assets.marking.checking.queue import Flow
-from ingestion_assets.marking.checking.workers import run_flow
-from ingestion_assets.marking.failed_files import note_dropped_file
-from ingestion_assets.marking.importing.drop_folder import import_dropped_files
-from ingestion_assets.marking.importing.importer import Importer
-from ingestion_assets.marking.verifying.dropped import verify_dropped
-from ingestion_assets.marking.verifying.report import describe
-from ingestion_assets.runs.accounts import Account
-from ingestion_assets.runs.defs.helpers import (
+from ingestion_assets.marking.deliveries.report import describe
+from ingestion_assets.marking.deliveries.verification import verify_dropped
+from ingestion_assets.marking.imports.drop_folder import import_dropped_files, note_dropped_file
+from ingestion_assets.marking.imports.importer import Importer
+from ingestion_assets.marking.queue import Flow, note_speed, read_backlog
+from ingestion_assets.marking.workers import run_flow
+from ingestion_assets.runs.defs import (
     EXECUTOR,
     ProgressReporter,
     describe_view,
     is_unattended,
     report_plainly,
 )
-from ingestion_assets.runs.failures import name_codes, note_failure, track_failures
+from ingestion_assets.runs.failures import NO_NEW_TRY, Account, is_rejected, name_codes, note_failure, track_failures
 from ingestion_assets.runs.pauses import CODES, require_unpaused
-from ingestion_assets.runs.rejections import NO_NEW_TRY, is_rejected
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
 from resources.errors import PausedError

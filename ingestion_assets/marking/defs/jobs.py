@@ -5,17 +5,16 @@ from pathlib import Path
 import dagster as dg
 from pydantic import Field
 
-from ingestion_assets.marking import letting_go
-from ingestion_assets.marking.checking.queue import approve_vanished_codes, retry_failed_codes
-from ingestion_assets.marking.failed_files import dismiss_failed_files
-from ingestion_assets.marking.verifying.dropped import dismiss_failed_deliveries
-from ingestion_assets.marking.verifying.report import describe
-from ingestion_assets.marking.verifying.verifier import verify_import
-from ingestion_assets.runs.defs.helpers import PauseConfig, build_job_for, report_plainly, wrap_in_job
+from ingestion_assets.marking import untrack
+from ingestion_assets.marking.deliveries.report import describe
+from ingestion_assets.marking.deliveries.verification import dismiss_failed_deliveries, verify_import
+from ingestion_assets.marking.imports.drop_folder import dismiss_failed_files
+from ingestion_assets.marking.queue import approve_vanished_codes, retry_failed_codes
+from ingestion_assets.runs.defs import PauseConfig, build_job_for, report_plainly, wrap_in_job
 from ingestion_assets.runs.pauses import pause_codes, unpause_codes
-from ingestion_assets.runs.words import format_count
 from resources.database.resource import IngestDatabase
 from resources.registry.settings import Marking
+from resources.text import format_count
 
 _IMPORT_ID = "From the view `ingest.marking_imports`."
 
@@ -55,9 +54,9 @@ def build_operator_jobs(marking: Marking) -> list[dg.JobDefinition]:
         engine, import_id = ingest_database.engine, config.import_id
         if config.file and import_id is None:
             path = marking.config_path.parent / Path(config.file).expanduser()
-            context.log.info(report_plainly(lambda: letting_go.untrack_file(engine, marking.settings, path)))
+            context.log.info(report_plainly(lambda: untrack.untrack_file(engine, marking.settings, path)))
         elif import_id is not None and not config.file:
-            context.log.info(report_plainly(lambda: letting_go.untrack_import(engine, import_id)))
+            context.log.info(report_plainly(lambda: untrack.untrack_import(engine, import_id)))
         else:
             raise dg.Failure("Give either import_id or file.", allow_retries=False)
 
@@ -66,13 +65,13 @@ def build_operator_jobs(marking: Marking) -> list[dg.JobDefinition]:
         """Apply `marking.untrack_after_days` to every code now. Repeat applies it to those that it checks."""
         if marking.settings.untrack_after_days is None:
             raise dg.Failure("marking.untrack_after_days is not set. Add it to the config.", allow_retries=False)
-        untracked = letting_go.untrack_long_gone(ingest_database.engine, marking.settings)
+        untracked = untrack.untrack_long_gone(ingest_database.engine, marking.settings)
         context.log.info(f"Untracked {format_count(untracked, 'code')}.")
 
     @dg.op
     def undo_import(context: dg.OpExecutionContext, config: UndoConfig, ingest_database: IngestDatabase) -> None:
         """Remove the codes that only this import brought, with their history."""
-        act = letting_go.undo_import if config.confirm else letting_go.plan_undo
+        act = untrack.undo_import if config.confirm else untrack.plan_undo
         undoing = report_plainly(lambda: act(ingest_database.engine, config.import_id))
         if config.confirm:
             context.log.info(undoing.describe("removed"))

@@ -7,20 +7,18 @@ from itertools import takewhile
 import dagster as dg
 from sqlalchemy import Engine
 
-from ingestion_assets.marking.checking.queue import Flow, Queue
 from ingestion_assets.marking.defs.assets import get_job_name, get_key
-from ingestion_assets.marking.failed_files import forget_removed_files
-from ingestion_assets.marking.importing.drop_folder import list_ready_files
-from ingestion_assets.marking.verifying.dropped import list_due_deliveries
-from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, is_cancelled
-from ingestion_assets.runs.defs.liveness import RunActivity, list_live_runs
+from ingestion_assets.marking.deliveries.verification import list_due_deliveries
+from ingestion_assets.marking.imports.drop_folder import forget_removed_files, list_ready_files
+from ingestion_assets.marking.queue import Flow, Queue
+from ingestion_assets.runs.defs import FINISHED, QUIET_RUN_CONFIG, RunActivity, is_cancelled, list_live_runs
+from ingestion_assets.runs.failures import NO_NEW_TRY, find_rejected
 from ingestion_assets.runs.pauses import CODES, read_pauses
-from ingestion_assets.runs.rejections import NO_NEW_TRY, find_rejected
-from resources.backoff import compute_backoff
-from resources.config.loaded import Config
+from resources.config.loader import Config
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
 from resources.registry.settings import Marking
+from resources.retries import compute_backoff
 
 FIRST_BACKOFF_SECONDS = 15
 LONGEST_BACKOFF_SECONDS = 600

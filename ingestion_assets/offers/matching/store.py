@@ -11,13 +11,11 @@ import msgspec
 from sqlalchemy import Connection, CursorResult, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from ingestion_assets.offers.matching.grouping import Grouping, Match
-from ingestion_assets.offers.matching.listings import MatchRules, Member, collect_skus
-from ingestion_assets.offers.matching.spelling import Brands
-from ingestion_assets.offers.matching.suggesting import find_near_misses
-from resources.background import run_in_background
+from ingestion_assets.offers.matching.articles import Brands
+from ingestion_assets.offers.matching.groups import Grouping, Match, MatchRules, Member, collect_skus, find_near_misses
 from resources.database.engine import limit_idle_transactions
 from resources.database.queries import query
+from resources.threads import run_in_background
 
 SEEDS_PER_BATCH = 2000
 PRODUCTS_WORTH_MATCHING_MEANWHILE = 10_000

@@ -7,13 +7,19 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from ingestion_assets.offers.quotes.choosing import format_number
-from ingestion_assets.offers.quotes.quoting import QuotedLine
+from ingestion_assets.offers.quotes.pricing import QuotedLine, format_number
 from ingestion_assets.offers.quotes.status import Status
-from ingestion_assets.runs.words import format_duration, format_time
-from resources.formats.writing.files import replacing
-from resources.formats.writing.text import write_csv, write_json_lines
-from resources.formats.writing.workbook import MONEY, UNIT_PRICE, SheetColumn, Table, write_workbook
+from resources.formats.writers import (
+    MONEY,
+    UNIT_PRICE,
+    SheetColumn,
+    Table,
+    replacing,
+    write_csv,
+    write_json_lines,
+    write_workbook,
+)
+from resources.text import format_duration, format_time
 
 SUFFIXES = (".xlsx", ".csv", ".jsonl")
 

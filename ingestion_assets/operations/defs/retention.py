@@ -7,8 +7,8 @@ import dagster as dg
 from sqlalchemy import Engine
 
 from ingestion_assets.operations.retention import prune_tables
-from ingestion_assets.runs.defs.helpers import FINISHED, QUIET_RUN_CONFIG, wrap_in_job
-from resources.config.loaded import Config
+from ingestion_assets.runs.defs import FINISHED, QUIET_RUN_CONFIG, wrap_in_job
+from resources.config.loader import Config
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
 from resources.runtime.private_api import delete_run_logs, delete_runless_events, list_last_materializing_runs

@@ -8,17 +8,15 @@ from typing import Any
 from sqlalchemy import Engine, Row
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from ingestion_assets.operations.alerts.outbox import Outbox
-from ingestion_assets.operations.alerts.storage import read_shared_outbox
+from ingestion_assets.operations.alerts import Outbox, read_shared_outbox
 from ingestion_assets.operations.problems.review import Review, read_last_review
-from ingestion_assets.runs.words import format_duration
-from resources.background import run_in_background
-from resources.config.loaded import Config
-from resources.config.loader import load_config, load_operations
+from resources.config.loader import Config, load_config, load_operations
 from resources.database.engine import describe_database_error, prepare_database
 from resources.database.queries import query
 from resources.errors import IngestError
 from resources.settings.environment import Environment
+from resources.text import format_duration
+from resources.threads import run_in_background
 
 _TIMEOUT_SECONDS = 5
 

@@ -11,15 +11,13 @@ from urllib.parse import urlencode
 import jinja2
 
 from ingestion_assets.operations.health.inspection import Inspection, Part
-from ingestion_assets.operations.health.parts import PartWatch
-from ingestion_assets.operations.problems.assets import name_asset
-from ingestion_assets.operations.problems.model import Alerting, Problem, Severity
-from ingestion_assets.operations.problems.notes import list_problems_of, list_progress_notes
-from ingestion_assets.operations.problems.review import Review
+from ingestion_assets.operations.health.watchdog import PartWatch
+from ingestion_assets.operations.problems.model import Alerting, Problem, Severity, name_asset
+from ingestion_assets.operations.problems.review import Review, list_problems_of, list_progress_notes
 from ingestion_assets.operations.problems.rules import RULES
 from ingestion_assets.runs.pauses import CODES
-from ingestion_assets.runs.words import format_age, format_count, format_duration, format_time
 from ingestion_assets.sweeps.status import PartitionStatus
+from resources.text import format_age, format_count, format_duration, format_time
 
 Tone = Literal["error", "warning", "notice", "busy", "well", "idle"]
 

@@ -12,15 +12,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from ingestion_assets.operations.alerts.storage import OutboxFile
+from ingestion_assets.operations.alerts import OutboxFile
 from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.metrics import InspectionCollector
 from ingestion_assets.operations.health.page import render_page
-from ingestion_assets.operations.health.parts import FAILURES_IN_A_ROW
-from ingestion_assets.operations.health.watchdog import Watchdog
-from resources.background import run_in_background
+from ingestion_assets.operations.health.watchdog import FAILURES_IN_A_ROW, Watchdog
 from resources.database.engine import open_database
 from resources.settings.environment import Environment
+from resources.threads import run_in_background
 
 _PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",

@@ -1,14 +1,22 @@
-"""A problem: what is wrong, since when, and what mends it."""
+"""A problem is what is wrong, since when, and what mends it. A rule finds one kind of problem."""
 
 import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from urllib.parse import urlencode
 
 import msgspec
 
+from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.runs.failures import TableRow
-from ingestion_assets.runs.words import format_age, format_time
+from resources.config.loader import Config
+from resources.settings.source import Partition
+from resources.text import format_age, format_time
+
+IMPORTED, NEW, REPEAT = "marking/imported", "marking/new", "marking/repeat"
+PRICE_CHANGES = "price_changes"
 
 
 class Severity(StrEnum):
@@ -103,3 +111,67 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
 
     def describe_start(self) -> str:
         return f"Since {format_time(self.since)} ({format_age(self.since)})."
+
+
+Finder = Callable[[Overview], Iterable[Problem]]
+EndExplainer = Callable[[Problem, Overview], Ending | None]
+
+
+@dataclass(frozen=True)
+class Check:
+    """An asset check. It fails while an error or a warning of its rules names its asset."""
+
+    name: str
+    list_assets: Callable[[Config], list[str]]
+    guards: str
+    """Its description, in words that are right whether it passes or fails."""
+    all_clear: str
+    figure: str | None = None
+    """The metadata key for its problems' figures."""
+    combine: Callable[[list[int]], int] = sum
+    table: str | None = None
+    """The metadata key for its problems' details."""
+    subjects: str = "failing"
+    """The metadata key for what fails it."""
+    shows: Callable[[Problem], bool] = lambda problem: True
+    """Where a rule has several checks, whether a problem is one for this one."""
+
+
+@dataclass(frozen=True)
+class ProblemRule:
+    kind: str
+    label: str
+    checks: tuple[Check, ...]
+    find: Finder
+    recovery: str
+    explain_end: EndExplainer | None
+
+
+def rule(
+    kind: str, label: str, check: Check | tuple[Check, ...], recovery: str, explain_end: EndExplainer | None = None
+) -> Callable[[Finder], ProblemRule]:
+    """Declares a kind of problem by the function that finds it. That gives it a check, alerts, a metric and a status.
+
+    `kind` is one word. It is stored, so it must never change. `label` is its badge on the status page.
+    `recovery` says what is true once the problem is gone, and may name the `{subject}`. `explain_end` gives
+    another ending where that one would not be true.
+    """
+    return lambda find: ProblemRule(
+        kind, label, check if isinstance(check, tuple) else (check,), find, recovery, explain_end
+    )
+
+
+def name_asset(partition: Partition) -> str:
+    return f"{partition.source}/{partition.kind}"
+
+
+def list_sweep_assets(config: Config) -> list[str]:
+    return list(dict.fromkeys(map(name_asset, config.partitions)))
+
+
+def list_scheduled_assets(config: Config) -> list[str]:
+    return list(dict.fromkeys(name_asset(p) for p in config.partitions if config.get_policy(p).cron))
+
+
+def if_marking(config: Config, *assets: str) -> list[str]:
+    return list(assets) if config.marking else []

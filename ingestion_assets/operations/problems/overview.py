@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 from sqlalchemy import Engine
 
-from ingestion_assets.marking.backlog import Backlog, read_backlog
-from ingestion_assets.marking.checking.watching import DigestRow, read_digest
-from ingestion_assets.marking.verifying.dropped import FailedDelivery, read_failed_deliveries
+from ingestion_assets.marking.deliveries.verification import FailedDelivery, read_failed_deliveries
+from ingestion_assets.marking.queue import Backlog, read_backlog
+from ingestion_assets.marking.warnings import DigestRow, read_digest
 from ingestion_assets.runs.failures import Failure, FailureKind, TableRow, read_failures
 from ingestion_assets.runs.lateness import Lateness
 from ingestion_assets.runs.pauses import CODES, Pause, read_pauses
 from ingestion_assets.sweeps.status import PartitionStatus, read_statuses
-from ingestion_assets.sweeps.storage.files import StoredFile, read_files
+from ingestion_assets.sweeps.storage.ledger import StoredFile, read_files
 from ingestion_assets.sweeps.summary import SweepSummary
-from resources.config.loaded import Config
+from resources.config.loader import Config
 from resources.database.queries import query
 from resources.settings.source import Partition
 

@@ -1,25 +1,27 @@
-"""Brings the stored problems up to date with the facts. Nothing else writes them."""
+"""Brings the stored problems up to date with the facts, and reads them back. Nothing else writes them."""
 
+import dataclasses
 from collections.abc import Iterable
-from dataclasses import dataclass
+from datetime import UTC, datetime
 from urllib.parse import quote
 
 import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Connection, Engine
 
-from ingestion_assets.operations.problems.model import Ending, Problem, Severity
+from ingestion_assets.operations.problems.model import Ending, Problem, ProblemRule, Severity
 from ingestion_assets.operations.problems.overview import Overview, read_overview
-from ingestion_assets.operations.problems.rule import ProblemRule
 from ingestion_assets.operations.problems.rules import RULES
 from ingestion_assets.runs.pauses import CODES
-from resources.config.loaded import Config
+from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus
+from resources.config.loader import Config
 from resources.database.queries import query
-from resources.escapes import unescape_letters
 from resources.redaction import printable
+from resources.settings.source import Partition
+from resources.text import format_time, unescape_letters
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Review:
     overview: Overview
     problems: list[Problem]
@@ -107,3 +109,38 @@ def _end(problem: Problem, overview: Overview) -> Problem:
 def _list_subjects(config: Config) -> set[str]:
     subjects = {name for p in config.partitions for name in (str(p), p.source, f"{p.source}/{p.credential}")}
     return subjects | {CODES} if config.marking else subjects
+
+
+def list_problems_of(partition: Partition, review: Review) -> list[Problem]:
+    """The open ones: its own, its credential's and its source's."""
+    asset = f"{partition.source}/{partition.kind}"
+    shared = (
+        partition.source,
+        f"{partition.source}/{partition.credential}",
+        str(dataclasses.replace(partition, kind="catalog")),
+    )
+    return [
+        problem
+        for problem in review.open_problems
+        if problem.subject == str(partition) or (problem.subject in shared and asset in problem.assets)
+    ]
+
+
+def list_progress_notes(status: PartitionStatus, overview: Overview) -> list[str]:
+    """How far its sweep is, and what that waits for."""
+    if status.awaits_catalog:
+        return [AWAITING_CATALOG]
+    if not (sweep := status.unfinished):
+        missing = status.completed and not status.held and status.completed.describe_missing()
+        return [missing] if missing else []
+    notes = [
+        dataclasses.replace(sweep, waiting_for=None).describe_progress() if sweep.message else sweep.describe_progress()
+    ]
+    if sweep.not_before and sweep.not_before > datetime.now(UTC):
+        notes.append(f"It waits until {format_time(sweep.not_before)}.")
+    is_told_by_a_problem = status.is_paused or (
+        sweep.state == "failed" and overview.find_failure([str(status.partition)])
+    )
+    if sweep.message and not is_told_by_a_problem:
+        notes.append(sweep.message.removeprefix(f"{status.partition}, "))
+    return [unescape_letters(note) for note in notes]

@@ -1,6 +1,9 @@
-"""`<source>/catalog` and `<source>/commerce`, partitioned by credential."""
+"""`<source>/catalog` and `<source>/commerce`, partitioned by credential.
 
-from collections.abc import Callable, Iterator
+Definitions load without a database, so a test holds the column schemas here to the views.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -11,23 +14,72 @@ from pydantic import Field, create_model
 from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from ingestion_assets.runs.accounts import Account
-from ingestion_assets.runs.defs.helpers import ProgressReporter, is_unattended, report_plainly
-from ingestion_assets.runs.failures import track_failures
+from ingestion_assets.runs.defs import ProgressReporter, is_unattended, report_plainly
+from ingestion_assets.runs.failures import NO_NEW_TRY, Account, is_rejected, track_failures
 from ingestion_assets.runs.pauses import require_unpaused
-from ingestion_assets.runs.rejections import NO_NEW_TRY, is_rejected
-from ingestion_assets.runs.words import format_time
-from ingestion_assets.sweeps.defs.columns import VIEWS_BY_KIND, build_schema
-from ingestion_assets.sweeps.defs.metadata import describe_sweep
-from ingestion_assets.sweeps.defs.names import Names
+from ingestion_assets.sweeps.defs.runs import Names
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
-from ingestion_assets.sweeps.status import read_completed, read_unfinished_sweep
+from ingestion_assets.sweeps.status import PartitionStatus, read_completed, read_unfinished_sweep
 from ingestion_assets.sweeps.storage.ledger import Sweep
+from ingestion_assets.sweeps.summary import SweepSummary
 from resources.cursors.store import CursorStore
 from resources.database.resource import IngestDatabase
 from resources.errors import LockLostError, PartitionBusyError
 from resources.settings.common import Kind
 from resources.settings.source import Partition, Source, make_identifier
+from resources.text import format_time
+
+_TIME = "timestamp with time zone"
+_COLUMNS = {
+    "source": ("text", "The source's name in the config."),
+    "credential": ("text", "The name of the account that was swept: the Dagster partition."),
+    "sku": ("text", "The supplier's own key for the product, as text."),
+    "name": ("text", "The product's name."),
+    "brand": ("text", "The maker or trade mark."),
+    "article": ("text", "The maker's article number."),
+    "barcode": ("text", "The barcode, as text."),
+    "unit": ("text", "The unit of measure, as the supplier spells it."),
+    "attributes": ("jsonb", "The fields of the record that are neither mapped nor ignored."),
+    "is_active": ("boolean", "False once the product has retired."),
+    "price_type": ("text", "Which of the supplier's prices this is."),
+    "amount": ("numeric", "The exact price; null if the supplier gave no number."),
+    "currency": ("text", "The currency; null if unknown."),
+    "on_request": ("boolean", "True if the supplier quotes this price only on request."),
+    "amount_text": ("text", "The words that the supplier gave in place of a price."),
+    "vat_included": ("boolean", "Whether the amount includes VAT; null if unknown."),
+    "warehouse": ("text", "The supplier's key for the warehouse; null if it names none."),
+    "quantity": ("numeric", "The exact quantity; null if the supplier gave no number."),
+    "quantity_text": ("text", "The words that the supplier gave in place of a quantity."),
+    "warehouse_name": ("text", "The warehouse's name, where the supplier gives one."),
+    "changed_at": (_TIME, "When the present values were stored."),
+    "confirmed_at": (_TIME, "The supplier still gave these values at this time or later."),
+    "min_quantity": ("numeric", "The smallest order to which the price applies; null if the supplier names none."),
+    "vat_rate": ("numeric", "The VAT rate, as a percentage; null if unknown."),
+    "pack_size": ("numeric", "How many base units one unit holds; null if unknown."),
+    "order_multiple": ("numeric", "Orders are multiples of this many units; null if unknown."),
+}
+_OWN_COLUMNS = {
+    "products": (
+        "name",
+        "brand",
+        "article",
+        "barcode",
+        "unit",
+        "attributes",
+        "is_active",
+        "pack_size",
+        "order_multiple",
+    ),
+    "prices": (
+        *("price_type", "amount", "currency", "on_request", "amount_text", "vat_included", "unit"),
+        *("min_quantity", "vat_rate", "pack_size", "order_multiple"),
+    ),
+    "stock": ("warehouse", "quantity", "unit", "quantity_text", "warehouse_name"),
+}
+VIEWS_BY_KIND: dict[Kind, tuple[str, ...]] = {"catalog": ("products",), "commerce": ("prices", "stock")}
+
+_COUNTS = ("pages", "records", "added", "changed", "retired", "missing", "held", "quarantined", "duplicates", "resumes")
+_NOTES = ("shortfall", "caveat", "watermark", "total_change", "restart_reason")
 
 Aftercare = Callable[[Engine], AbstractContextManager[None]]
 """Wraps work that stores rows, to keep up what is derived from them."""
@@ -36,6 +88,63 @@ _DESCRIPTIONS = {
     "catalog": "One row per product that the supplier lists, in `ingest.products` and `ingest.product_history`.",
     "commerce": "One row per price in `ingest.prices` and per warehouse in `ingest.stock`, each with its history.",
 }
+
+
+def build_schema(*views: str) -> dg.TableSchema:
+    """With several views, a column that only one has is named after it: `prices.amount`."""
+    shared = {"source", "credential", "sku", "changed_at", "confirmed_at"}
+    columns = []
+    for name, (sql_type, description) in _COLUMNS.items():
+        owners = [view for view in views if name in shared or name in _OWN_COLUMNS[view]]
+        if owners:
+            label = name if len(owners) == len(views) else f"{owners[0]}.{name}"
+            columns.append(dg.TableColumn(label, sql_type, description))
+    return dg.TableSchema(columns)
+
+
+def describe_sweep(sweep: SweepSummary) -> dict[str, Any]:
+    by_entity = sweep.counts_by_entity if sweep.kind == "commerce" else {}
+    seconds = sweep.active_seconds or ((sweep.finished_at or sweep.started_at) - sweep.started_at).total_seconds()
+    return {
+        "summary": dg.MetadataValue.text(f"The sweep {sweep.describe_result()}"),
+        **{name: dg.MetadataValue.text(note) for name in _NOTES if (note := getattr(sweep, name))},
+        **{f"{name}_{action}": count for name, counts in by_entity.items() for action, count in counts.items()},
+        **{name: count for name in _COUNTS if (count := getattr(sweep, name)) is not None},
+        **({"skipped_parents": sweep.skipped_parents} if sweep.skipped_parents else {}),
+        "resumed_from": sweep.resumed_from or 0,
+        "duration_seconds": round(float(seconds), 1),
+        "is_full": sweep.is_full,
+        "stale_threshold_seconds": sweep.stale_threshold_seconds,
+        "sweep_id": dg.MetadataValue.text(str(sweep.sweep_id)),
+    }
+
+
+def find_unreported(
+    instance: dg.DagsterInstance, statuses: Iterable[PartitionStatus]
+) -> Iterator[dg.AssetMaterialization]:
+    """For each sweep whose run ended between its last commit and its report."""
+    completed = [(status.partition, status.completed) for status in statuses if status.completed]
+    if not completed:
+        return
+    ended_early = [dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
+    records = instance.get_run_records(
+        dg.RunsFilter(run_ids=[sweep.run_id for _, sweep in completed], statuses=ended_early)
+    )
+    run_ids = {record.dagster_run.run_id for record in records}
+    for partition, sweep in completed:
+        asset = Names.of(partition).asset
+        if sweep.run_id in run_ids and not _is_reported(instance, asset, partition.credential, sweep):
+            metadata = describe_sweep(sweep) | {"run": dg.MetadataValue.dagster_run(sweep.run_id)}
+            description = "Recorded afterwards: the run ended between its last commit and its report."
+            yield dg.AssetMaterialization(asset, description, metadata, partition.credential)
+
+
+def _is_reported(instance: dg.DagsterInstance, asset: dg.AssetKey, credential: str, sweep: SweepSummary) -> bool:
+    newest = instance.fetch_materializations(dg.AssetRecordsFilter(asset, asset_partitions=[credential]), limit=1)
+    for record in newest.records:
+        shown = record.asset_materialization and record.asset_materialization.metadata.get("sweep_id")
+        return record.run_id == sweep.run_id or bool(shown and int(str(shown.value)) >= sweep.sweep_id)
+    return False
 
 
 def build_sweep_asset(source: Source, kind: Kind, aftercare: Aftercare) -> dg.AssetsDefinition:

@@ -8,7 +8,7 @@ import dagster as dg
 from pydantic import Field
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.defs.helpers import PauseConfig, report_plainly, wrap_in_job
+from ingestion_assets.runs.defs import PauseConfig, report_plainly, wrap_in_job
 from ingestion_assets.runs.pauses import pause_source, unpause_source
 from ingestion_assets.sweeps.defs.assets import Aftercare
 from ingestion_assets.sweeps.repairs import (
@@ -21,7 +21,7 @@ from ingestion_assets.sweeps.repairs import (
     reset_sweep,
 )
 from ingestion_assets.sweeps.undo import undo_sweeps
-from resources.config.loaded import Config
+from resources.config.loader import Config
 from resources.database.resource import IngestDatabase
 from resources.settings.source import Source
 

@@ -1,22 +1,53 @@
-"""Dagster's runs, seen as the partitions that they sweep."""
+"""Dagster's runs, seen as the partitions that they sweep, and the names and tags that tie the two."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.defs.helpers import QUIET_RUN_CONFIG
-from ingestion_assets.runs.defs.liveness import RunActivity, list_live_runs
-from ingestion_assets.sweeps.defs.names import KIND_TAG, LIMIT_TAG, PARTITION_TAG, Names
+from ingestion_assets.runs.defs import QUIET_RUN_CONFIG, RunActivity, list_live_runs
 from ingestion_assets.sweeps.status import PartitionStatus, watch
-from resources.config.loaded import Config
+from resources.config.loader import Config
 from resources.database.queries import query
 from resources.runtime.private_api import list_switched_off
-from resources.settings.source import Partition
+from resources.settings.common import Kind
+from resources.settings.source import Partition, make_identifier
+
+LIMIT_TAG = "ingest/scope"
+"""Holds the whole partition, `source/kind/credential`. Users' dagster.yaml files limit runs by it."""
+KIND_TAG = "ingest/kind"
+PARTITION_TAG = "dagster/partition"
 
 # Between its steps a live run holds no lock, but it never stays silent for this long.
 SILENCE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Names:
+    source: str
+    kind: Kind
+
+    @classmethod
+    def of(cls, partition: Partition) -> "Names":
+        return cls(partition.source, partition.kind)
+
+    @property
+    def asset(self) -> dg.AssetKey:
+        return dg.AssetKey([self.source, self.kind])
+
+    @property
+    def op(self) -> str:
+        return f"{make_identifier(self.source)}__{self.kind}"
+
+    @property
+    def job(self) -> str:
+        return f"{make_identifier(self.source)}_{self.kind}_sweep"
+
+    @property
+    def schedule(self) -> str:
+        return f"{make_identifier(self.source)}_{self.kind}_schedule"
 
 
 def build_run_config(config: Config, partition: Partition, *, full: bool = False) -> dict[str, Any]:

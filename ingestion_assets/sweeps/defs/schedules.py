@@ -5,12 +5,11 @@ from typing import Any
 
 import dagster as dg
 
-from ingestion_assets.runs.defs.helpers import EXECUTOR
-from ingestion_assets.runs.rejections import NO_NEW_TRY, find_rejected
-from ingestion_assets.sweeps.defs.names import KIND_TAG, Names
-from ingestion_assets.sweeps.defs.runs import find_busy_partitions, request_run
+from ingestion_assets.runs.defs import EXECUTOR
+from ingestion_assets.runs.failures import NO_NEW_TRY, find_rejected
+from ingestion_assets.sweeps.defs.runs import KIND_TAG, Names, find_busy_partitions, request_run
 from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, read_statuses
-from resources.config.loaded import Config
+from resources.config.loader import Config
 from resources.database.resource import IngestDatabase
 
 

@@ -9,18 +9,16 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine
 
-from ingestion_assets.sweeps.messages import make_safe
 from ingestion_assets.sweeps.storage.audit import Audit, Extent
 from ingestion_assets.sweeps.storage.batch import Batch, Effect
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, Entity
 from ingestion_assets.sweeps.storage.ledger import add_counts
 from ingestion_assets.sweeps.storage.quarantine import Quarantine
 from ingestion_assets.sweeps.storage.stage import Stage
-from ingestion_assets.sweeps.summary import AuditFinding
-from resources.background import run_in_background
-from resources.cursors.boundary import PageBoundary
-from resources.cursors.findings import Certainty
+from ingestion_assets.sweeps.summary import AuditFinding, make_safe
+from resources.cursors.boundary import Certainty, PageBoundary
 from resources.database.arrays import to_array, to_integer_array
+from resources.threads import run_in_background
 
 ROWS_IN_A_BATCH = 20_000
 SECONDS_BETWEEN_BATCHES = 5

@@ -25,10 +25,10 @@ from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, Entity
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
 from resources.digests import compute_digest
-from resources.formats.json_cutting import CutRecords, decode_pieces
+from resources.formats.json import CutRecords, decode_pieces
 from resources.settings.common import KINDS
 from resources.sources.connector import Connector, LightRecords
-from resources.sources.shipped import SHIPPED
+from resources.sources.discovery import SHIPPED
 from resources.sources.values import omit
 
 Flags = NDArray[np.bool_]

@@ -15,19 +15,26 @@ import msgspec
 import numpy as np
 from pyroaring import BitMap64
 
-from ingestion_assets.sweeps.completeness import Evidence
-from ingestion_assets.sweeps.fetching import FetchedPage
-from ingestion_assets.sweeps.messages import make_safe
-from ingestion_assets.sweeps.records import ENCODER, BadRecord, Numbers, ParsedRecords, Rows, read_records, sort_rows
-from ingestion_assets.sweeps.repeats import EarlierPages, PageDigests, digest_position
+from ingestion_assets.sweeps.completeness import Evidence, estimate_records_left
+from ingestion_assets.sweeps.fetcher import FetchedPage
+from ingestion_assets.sweeps.paging_guards import EarlierPages, PageDigests, digest_position
+from ingestion_assets.sweeps.records import (
+    ENCODER,
+    BadRecord,
+    Numbers,
+    ParsedRecords,
+    Rows,
+    add_up,
+    read_records,
+    sort_rows,
+)
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, STOCK, Entity
 from ingestion_assets.sweeps.storage.ledger import Sweep
-from ingestion_assets.sweeps.storage.lots import add_up
 from ingestion_assets.sweeps.storage.quarantine import Quarantine
 from ingestion_assets.sweeps.storage.record_cache import Chunk, RecordCache, StoredRows, hash_each, make_bitmap
-from ingestion_assets.sweeps.tally import estimate_records_left
-from resources.cursors.boundary import PageBoundary
-from resources.cursors.findings import Certainty
+from ingestion_assets.sweeps.summary import make_safe
+from resources.connectors import remember
+from resources.cursors.boundary import Certainty, PageBoundary
 from resources.cursors.store import PartitionLock
 from resources.database.arrays import read_array, to_array, to_integer_array, to_json_array
 from resources.database.queries import query
@@ -35,7 +42,6 @@ from resources.digests import compute_digest
 from resources.errors import SweepError
 from resources.sources.connector import Connector
 from resources.sources.rows import Price, Stock
-from resources.stored_memory import remember
 
 BAD_RECORDS_ALWAYS_ALLOWED = 10
 

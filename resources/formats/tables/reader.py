@@ -5,7 +5,7 @@ from typing import IO
 
 from resources.formats.content import Content, UnreadableFileError, identify
 from resources.formats.tables.cells import Row, Sheet
-from resources.formats.tables.delimited import TextOptions, open_delimited
+from resources.formats.tables.csv import TextOptions, open_delimited
 from resources.formats.tables.workbooks import open_workbook
 
 _REMEDIES = {

@@ -1,32 +1,181 @@
-"""Sweeps a file: downloads it once, and reads that copy a page at a time.
+"""Sweeps a file: downloads it once, and reads that copy a page at a time. The cursor remembers which copy it is.
 
 The catalog's connector fetches for both kinds if they share the file. Where their records differ, as in CommerceML,
 it goes through the copy a second time, in a listing for commerce.
 """
 
+import ssl
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
-from resources.cursors.boundary import PageBoundary
-from resources.cursors.strategies import CursorStrategy, ListingsStrategy
-from resources.errors import FileReplacedError
+import msgspec
+
+from resources.cursors.boundary import CursorKind, PageBoundary, PageMarker
+from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
+from resources.errors import ConfigError, FileReplacedError
 from resources.files.copies import Copies, Copy
+from resources.files.local import LocalTransport
+from resources.files.servers import Access, FtpTransport
+from resources.files.transport import Location, Transport
+from resources.files.web import WebTransport
+from resources.formats.archives import unpack
+from resources.formats.content import UnreadableFileError
 from resources.http.auth import Auth, TokenAuth
-from resources.http.retries import Retry, call_with_retries
+from resources.http.client import HttpClient
+from resources.http.pacing import Retry, call_with_retries
 from resources.settings.common import Kind
-from resources.sources.connector import Context, FetchRequest, FetchResult, MappedConnector, SweptFile
-from resources.sources.file.paging import FileStrategy, OpenCopy, find_copy, mark
+from resources.settings.source import Credential, Source
+from resources.sources.connector import Context, FetchRequest, FetchResult, LightRecords, MappedConnector, SweptFile
+from resources.sources.file.reader import Notes, Reader
 from resources.sources.file.readers import build_reader, is_read_once
 from resources.sources.file.settings import FileSettings
-from resources.sources.file.transports import build_transport, locate_copies
-from resources.sources.lines import RecordBatch
 from resources.sources.rest.auth import build_rest_auth
-from resources.sources.rows import RowRules
+from resources.sources.rows import RecordBatch, RowRules
+
+PAGE_RECORDS = 1000
+LIGHT_PAGE_RECORDS = 5000
+"""Short rows take so little time each that, at 1000 to a page, its statements and commit are a fifth of a sweep."""
+LIGHT_PAGE_BYTES = 20_000_000
+MAX_RECORDS = 20_000_000
 
 _SECOND_PASS = "commerce"
+
+
+def locate_copies(home: Path, source: Source, credential: Credential, url: str) -> Path:
+    """Two kinds that read one file share its copies."""
+    identity = repr((str(source.config_path), credential.ref, url))
+    return home / "files" / f"{source.name}-{sha256(identity.encode()).hexdigest()[:16]}"
+
+
+def list_copies(home: Path, name: str) -> list[Path]:
+    """The folders that `locate_copies` has named for a source."""
+    return sorted((home / "files").glob(f"{name}-{'[0-9a-f]' * 16}"))
+
+
+def build_transport(settings: FileSettings, credential: Credential, url: str, http: HttpClient) -> Transport:
+    location = Location.parse(url)
+    if location.is_local:
+        return LocalTransport(settings.locate("."), location.path)
+    if location.scheme in ("http", "https"):
+        return WebTransport(url, http)
+    if location.password:
+        credential.secrets.add("password", location.password)
+    access = Access(
+        login=location.login or credential.values.get("login"),
+        password=location.password or credential.values.get("password"),
+        timeout_seconds=settings.timeout_seconds,
+    )
+    ca_file = settings.ca_file and str(settings.locate(settings.ca_file))
+    if location.scheme in ("ftp", "ftps"):
+        return FtpTransport(location, access, _build_tls_context(ca_file) if location.scheme == "ftps" else None)
+    try:
+        if location.scheme == "s3":
+            from resources.files.s3 import S3Transport
+
+            return S3Transport(location, access, settings.endpoint_url, ca_file)
+        from resources.files.sftp import SftpTransport
+
+        key_file = settings.locate(settings.key_file) if settings.key_file else None
+        return SftpTransport(location, access, settings.home / "known_hosts", key_file)
+    except ImportError:
+        raise ConfigError(
+            f"{location.scheme}:// needs an extra. Install it: pip install 'supplier-ingestion[{location.scheme}]'."
+        ) from None
+
+
+def _build_tls_context(ca_file: str | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise ConfigError(f"ca_file {ca_file} cannot be read: {error.strerror}. Point it at a PEM file.") from None
+
+
+class FileStrategy(PageOffsetStrategy):
+    """The position is a count of records. The watermark is the digest of the file that was last read whole."""
+
+    kind: CursorKind = "page_offset"
+
+    def initial(self, watermark: str | None = None) -> PageBoundary:
+        return PageBoundary(kind=self.kind, high_watermark=watermark)
+
+    def compute_watermark(self, final: PageBoundary, started_at: datetime) -> str | None:
+        copy = find_copy(final)
+        return copy.digest if copy else None
+
+
+def find_copy(boundary: PageBoundary) -> Copy | None:
+    """None before the first page."""
+    return msgspec.convert(boundary.extra.get("file"), Copy | None)
+
+
+def open_records(
+    name: str, path: Path, reader: Reader, member: str | None, notes: Notes, cleanup: ExitStack
+) -> Iterator[Any]:
+    file = cleanup.enter_context(path.open("rb"))
+    name, content = unpack(name, file, [member] if member else reader.member_patterns, cleanup)
+    return reader.read(name, content, notes)
+
+
+class OpenCopy:
+    """One pass through a copy, from some position to its end."""
+
+    def __init__(self, copy: Copy, path: Path, reader: Reader, member: str | None, position: int) -> None:
+        self.copy = copy
+        self.position = position
+        self.notes = Notes()
+        self._reader = reader
+        with ExitStack() as cleanup:
+            self._records = open_records(copy.name, path, reader, member, self.notes, cleanup)
+            # One record is always read ahead, so that the last page is known as such, and the file as whole.
+            self._ahead = list(islice(self._records, position, position + 1))
+            self._cleanup = cleanup.pop_all()
+        if not (self._ahead or self.notes.has_only_changes or self.notes.deleted_skus):
+            self.close()
+            raise UnreadableFileError(f"{copy.name} lists no products, so it is taken for a failed export.")
+
+    def read_page(self, listing: str) -> FetchResult:
+        records = self._take_records()
+        self.position += len(records)
+        if self.position > MAX_RECORDS:
+            raise UnreadableFileError(f"{self.copy.name} is over the limit of {MAX_RECORDS:,} records. Split it.")
+        notes = {f"{listing}skipped": dict(self.notes.skipped), f"{listing}ends_line": self.notes.ends_line}
+        marker = mark(self.copy, len(records), is_last=not self._ahead, **notes)
+        marker = replace(marker, is_snapshot=True, has_only_changes=self.notes.has_only_changes)
+        return FetchResult(records, marker, self.notes.deleted_skus if marker.is_last else ())
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _take_records(self) -> list[Any]:
+        """`PAGE_RECORDS` at a time, for as long as another such part should leave the page light."""
+        records: list[Any] = []
+        size = 0.0
+        while self._ahead and len(records) < LIGHT_PAGE_RECORDS:
+            part = [*self._ahead, *islice(self._records, PAGE_RECORDS + 1 - len(self._ahead))]
+            part, self._ahead = part[:PAGE_RECORDS], part[PAGE_RECORDS:]
+            records += part
+            size += (part_size := self._reader.estimate_bytes(part))
+            if size + part_size > LIGHT_PAGE_BYTES:
+                break
+        # On a short last page of their own, a few bad records would be too large a share.
+        self._ahead += islice(self._records, PAGE_RECORDS // 2 - 1)
+        if len(self._ahead) < PAGE_RECORDS // 2:
+            records, self._ahead = records + self._ahead, []
+        return LightRecords(records) if len(records) > PAGE_RECORDS else records
+
+
+def mark(copy: Copy, record_count: int, *, is_last: bool, **notes: Any) -> PageMarker:
+    """A file that was not read has no notes."""
+    extra = {"file": msgspec.to_builtins(copy), **notes}
+    return PageMarker(record_count=record_count, is_last=is_last, is_stable=True, extra=extra)
 
 
 class FileConnector(MappedConnector):

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any
 
-from resources.sources.lines import RecordBatch
-from resources.sources.rows import RowRules
+from resources.sources.rows import RecordBatch, RowRules
 
 Record = dict[str, Any]
 

@@ -11,19 +11,17 @@ from resources.formats import xml
 from resources.formats.content import Content, UnreadableFileError, identify
 from resources.formats.documents import read_document
 from resources.formats.expressions import compile_expression, pick
-from resources.formats.json_stream import JsonStream, ValueTooLargeError
+from resources.formats.json import JsonStream, ValueTooLargeError
 from resources.formats.text import open_text
 from resources.redaction import shorten
 from resources.settings.common import Kind
-from resources.sources.fields import Field
 from resources.sources.file.feeds import FEEDS
-from resources.sources.file.feeds.prices import parse_currency
+from resources.sources.file.feeds.feed import parse_currency
 from resources.sources.file.reader import Notes, Reader, Record
 from resources.sources.file.settings import FileSettings
-from resources.sources.file.tables.reader import TableReader
-from resources.sources.lines import RecordBatch
-from resources.sources.mapping import CatalogMapping, CommerceMapping
-from resources.sources.rows import Price, Product, Row
+from resources.sources.file.table_reader import TableReader
+from resources.sources.mapper import CatalogMapping, CommerceMapping, Field
+from resources.sources.rows import Price, Product, RecordBatch, Row
 from resources.sources.values import omit
 
 _EXCHANGE_FILES = {"catalog": "import*.xml", "commerce": "offers*.xml"}

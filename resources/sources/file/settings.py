@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from resources.files.location import Location
+from resources.files.transport import Location
 from resources.settings.common import (
     KINDS,
     AnyCase,
@@ -20,8 +20,8 @@ from resources.settings.common import (
     SourceSettings,
     ignore_case,
 )
-from resources.sources.file.tables.settings import ANY_EXPRESSION, TableCatalogFields, TableCommerceFields
-from resources.sources.mapping_settings import CatalogMappingSettings, CommerceMappingSettings
+from resources.sources.file.table_settings import ANY_EXPRESSION, TableCatalogFields, TableCommerceFields
+from resources.sources.mapper_settings import CatalogMappingSettings, CommerceMappingSettings
 from resources.sources.rest.settings import AuthSettings, PlainAuthSettings
 
 Format = Literal["table", "yml", "commerceml", "bmecat", "google_merchant", "xml", "json"]

@@ -1,7 +1,12 @@
-"""IEK's partner cabinet API (lk.iek.ru): paged products with their prices, and all stock in one reply."""
+"""IEK's partner cabinet API (lk.iek.ru): paged products with their prices, and all stock in one reply.
 
+A migration fills in the packing of older rows by the rules of `read_packing`, so an upgrade adds no history.
+"""
+
+import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -11,10 +16,11 @@ from resources.errors import BadRecordError
 from resources.formats.expressions import pick
 from resources.http.auth import Auth
 from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page, parse_total
-from resources.sources.iek.packing import read_packing
 from resources.sources.iek.settings import IekSettings
 from resources.sources.rows import Price, Product, Row, RowRules, Stock
 from resources.sources.values import ParsedNumber, parse_identifier, parse_price, parse_quantity, parse_text
+
+_COUNT = re.compile(r"[1-9][0-9]{0,8}(\.[0-9]{1,6})?")
 
 _MOSCOW = ZoneInfo("Europe/Moscow")
 _PRICE_ENTITIES = {
@@ -37,6 +43,29 @@ _NOT_ATTRIBUTES = (
     *_OPTIONAL_PRICES,
 )
 _FLAGS = {"true": True, "1": True, "y": True, "false": False, "0": False, "n": False}
+
+
+def read_packing(record: dict[str, Any]) -> dict[str, Any]:
+    """A value of another shape is passed over: it stays in `attributes`."""
+    individual = pick(record, "LogisticParameters.individual")
+    quantity = _read_count(pick(individual, "quantity"))
+    multiple = _read_count(record.get("order_multiplicity"))
+    # Goods that are ordered by whole packs' worth, such as 305 m of cable, are counted and priced by the unit.
+    is_priced_by_unit = quantity and quantity > 1 and multiple and multiple % quantity == 0
+    return {
+        "unit": _read_text(pick(individual, "unit")),
+        "barcode": _read_text(pick(individual, "barcode")),
+        "pack_size": None if is_priced_by_unit else quantity,
+        "order_multiple": multiple,
+    }
+
+
+def _read_count(value: Any) -> Decimal | None:
+    return Decimal(str(value)) if _COUNT.fullmatch(str(value)) else None
+
+
+def _read_text(value: Any) -> str | None:
+    return str(value).strip(" ") or None if type(value) in (str, int) else None
 
 
 class IekConnector(Connector):

@@ -1,19 +1,210 @@
-"""Any JSON or XML API, declared in YAML alone."""
+"""Any JSON or XML API, declared in YAML alone. Each step is one listing, with its lookups and its parents."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import msgspec
+
 from resources.cursors.boundary import PageBoundary
-from resources.cursors.stages import StagedStrategy
+from resources.cursors.stages import ListingStep, Role, StagedStrategy
 from resources.cursors.strategies import CursorStrategy
-from resources.errors import BadRecordError
+from resources.errors import BadRecordError, SupplierError
+from resources.formats.documents import Keys
+from resources.formats.expressions import Expression, pick
+from resources.formats.json import encode_loosely
 from resources.http.auth import Auth, TokenAuth
+from resources.http.client import HttpClient
+from resources.redaction import shorten
 from resources.sources.connector import Context, FetchRequest, FetchResult, MappedConnector
-from resources.sources.lines import RecordBatch
+from resources.sources.details import Details
+from resources.sources.mapper import CatalogMapping, CommerceMapping, select
+from resources.sources.memory import MemoryEntry
 from resources.sources.rest.auth import build_rest_auth
+from resources.sources.rest.listing import Listing
+from resources.sources.rest.nesting import (
+    NOTHING,
+    Children,
+    Enricher,
+    FixedValues,
+    Lookup,
+    Parents,
+    SkuBatches,
+    fill,
+    identify,
+    plan_detail,
+)
 from resources.sources.rest.settings import RestSettings
-from resources.sources.rest.step import Step
-from resources.sources.rows import RowRules
+from resources.sources.rest.step_settings import CatalogStep, CommerceStep, EachSku, EachValue, Endpoint
+from resources.sources.rows import RecordBatch, RowRules
+
+
+class Step:
+    def __init__(
+        self,
+        settings: CatalogStep | CommerceStep,
+        name: str,
+        where: str,
+        context: Context,
+        get_http: Callable[[], HttpClient],
+    ) -> None:
+        """`name` is its listing's, and `where` is its place in the config."""
+        self.name = name
+        self._settings = settings
+        self._where = where
+        self._context = context
+        self._get_http = get_http
+        self.read_sku = partial(select, Expression(settings.fields.sku, is_for_xml=settings.format == "xml"))
+        self._listing = self._build_listing(settings, where, self.read_sku, is_keyed=settings.fields.sku == "key")
+        self._parents = self._build_parents()
+        self._children = Children(self._listing, get_http, self._fill)
+        self._parents_stage = f"{name} for_each".strip()
+        self._lookups = {lookup.stage: lookup for lookup in self._build_lookups()}
+        self.mapping = self._build_mapping()
+        nested_at = [settings.price_records, settings.stock_records] if isinstance(settings, CommerceStep) else []
+        self._enricher = Enricher(self._build_details(), list(self._lookups.values()), list(filter(None, nested_at)))
+
+    @property
+    def stages(self) -> list[ListingStep]:
+        stages = [ListingStep(name, Role.LOOKUP, lookup.listing.strategy) for name, lookup in self._lookups.items()]
+        if self._parents is None:
+            return [*stages, ListingStep(self.name, Role.RECORDS, self._listing.strategy)]
+        parents = ListingStep(self._parents_stage, Role.PARENTS, self._parents.strategy)
+        return [*stages, parents, ListingStep(self.name, Role.CHILDREN, self._listing.strategy)]
+
+    @property
+    def rules(self) -> RowRules:
+        """A record under one parent, such as a warehouse, may hold only that parent's share of its rows."""
+        rules = self.mapping.rules
+        is_a_share = self._parents and not isinstance(self._parents, SkuBatches)
+        return msgspec.structs.replace(rules, whole=(), is_a_share=True) if is_a_share else rules
+
+    @property
+    def unread_paths(self) -> set[Keys]:
+        """`parse_lines` looks at what was added to a record, even where no field does."""
+        added = {"each", "detail", *self._settings.lookups}
+        return {path for path in self.mapping.unread_paths if path[0] not in added}
+
+    def describe_end(self, stage: ListingStep) -> str:
+        if stage.role is Role.LOOKUP:
+            return self._lookups[stage.name].listing.describe_end()
+        return (self._parents if self._parents and stage.role is Role.PARENTS else self._listing).describe_end()
+
+    def parse_lines(self, lines: RecordBatch) -> None:
+        if self._settings.detail or self._parents or self._lookups:
+            lines.apply(self._check_additions, lines.records)
+        self.mapping.parse_lines(lines)
+
+    def _check_additions(self, record: dict[str, Any]) -> None:
+        if self._settings.detail and "detail" not in record:
+            raise BadRecordError("Its detail answered 404 or 204, or a placeholder in `detail` selects nothing in it.")
+        # A quarantined record may be older than the config.
+        if "each" not in record and self._parents and not isinstance(self._parents, SkuBatches):
+            raise BadRecordError("It was fetched before the block had `for_each`.")
+        for lookup in self._lookups.values():
+            lookup.check(record)
+
+    def fetch(self, stage: ListingStep, parent: int, boundary: PageBoundary) -> FetchResult:
+        http = self._get_http()
+        if stage.role is Role.LOOKUP:
+            return self._lookups[stage.name].fetch(http, boundary)
+        if self._parents and stage.role is Role.PARENTS:
+            result = self._parents.fetch(http, boundary)
+            return replace(
+                result, records=(), memory_entries=[MemoryEntry(identify(self._fill(e)), e) for e in result.records]
+            )
+        if stage.role is Role.CHILDREN:
+            return self._fetch_children(parent, boundary)
+        return self._enricher.enrich(self._listing.fetch(http, boundary))
+
+    def _fetch_children(self, number: int, boundary: PageBoundary) -> FetchResult:
+        parent = self._context.memory.get_parent(self._parents_stage, number)
+        if parent is None:
+            return NOTHING
+        is_batch = isinstance(self._parents, SkuBatches)
+        result = self._children.fetch(parent, boundary, is_batch=is_batch)
+        title = self._context.credential.secrets.conceal(self._fill(parent).path)
+        return replace(self._enricher.enrich(result, None if is_batch else parent), title=title, step=self._where)
+
+    def _fill(self, each: Any) -> Endpoint:
+        try:
+            return fill(self._settings, {"each": each})
+        except BadRecordError as error:
+            entry = shorten(self._context.credential.secrets.conceal(encode_loosely(each)))
+            raise SupplierError(f"{error} The parent is {entry}. Check {self._where}.for_each.") from None
+
+    def _build_listing(
+        self, endpoint: Endpoint, where: str, read_key: Callable[[Any], Any], *, is_keyed: bool
+    ) -> Listing:
+        context = self._context
+        return Listing(
+            endpoint, where, context.source.timezone, context.credential.secrets, read_key, is_keyed=is_keyed
+        )
+
+    def _build_parents(self) -> Parents | None:
+        match self._settings.for_each:
+            case EachValue(values=values):
+                return FixedValues(values)
+            case EachSku(skus=size):
+                is_joined = "{each}" in encode_loosely(self._settings.params)
+                return SkuBatches(self._context.catalog, size, is_joined_by_commas=is_joined)
+            case Endpoint() as endpoint:
+                is_keyed = any(keys.startswith((".key", ".value")) for keys in self._settings.list_placeholders("each"))
+                return self._build_listing(
+                    endpoint, f"{self._where}.for_each", self._identify_parent, is_keyed=is_keyed
+                )
+        return None
+
+    def _identify_parent(self, entry: Any) -> str | None:
+        with suppress(BadRecordError):
+            return identify(fill(self._settings, {"each": entry}))
+        return None
+
+    def _build_lookups(self) -> Iterable[Lookup]:
+        for name, settings in self._settings.lookups.items():
+            read_key = partial(pick, expression=settings.key)
+            where = f"{self._where}.lookups.{name}"
+            listing = self._build_listing(settings, where, read_key, is_keyed=settings.key == "key")
+            stage = f"{self.name} lookups.{name}".strip()
+            yield Lookup(name, settings, stage, listing, self._context.memory, is_vital=self._is_vital(name))
+
+    def _is_vital(self, lookup: str) -> bool:
+        """Whether it gives a currency, a warehouse or anything else of a price or a level but its unit."""
+        texts = [text for name, text in self._settings.fields if isinstance(text, str) and name != "unit"]
+        return isinstance(self._settings, CommerceStep) and lookup in re.findall(r"\w+", " ".join(texts))
+
+    def _build_details(self) -> Details | None:
+        settings, context = self._settings.detail, self._context
+        if settings is None:
+            return None
+        if settings.error is None and settings.format == self._settings.format:
+            settings = settings.model_copy(update={"error": self._settings.error})
+        policy = context.source.get_policy(context.kind)
+        ignored = [Expression(text).keys or () for text in self._list_ignored()]
+        return Details(
+            context.memory,
+            policy.concurrency,
+            policy.full_every_days if settings.when_changed else 0,
+            lambda record: plan_detail(self._get_http(), settings, ignored, record),
+        )
+
+    def _list_ignored(self) -> list[str]:
+        catalog = self._context.source.settings.catalog
+        return catalog.ignore if catalog and self._context.kind == "catalog" else []
+
+    def _build_mapping(self) -> CatalogMapping | CommerceMapping:
+        settings = self._settings
+        if isinstance(settings, CommerceStep):
+            catalog = self._context.source.settings.catalog
+            return CommerceMapping(settings, catalog.ignore if catalog else ())
+        # A price change is no product change, and neither is the date that it moves, nor a change to the parent.
+        of_commerce = self._context.source.settings.list_borrowed("catalog").get("commerce.fields", [])
+        added = [*(["each"] if settings.for_each else []), *map(encode_loosely, settings.lookups)]
+        date = getattr(settings.cursor, "field", None)
+        return CatalogMapping(settings, [*self._list_ignored(), *of_commerce, *added, date])
 
 
 class RestConnector(MappedConnector):

@@ -11,9 +11,9 @@ from resources.settings.common import (
     AnyCase,
     JmesPath,
     Settings,
+    restore_types,
 )
-from resources.settings.scalars import restore_types
-from resources.sources.mapping_settings import CatalogMappingSettings, CommerceMappingSettings
+from resources.sources.mapper_settings import CatalogMappingSettings, CommerceMappingSettings
 from resources.sources.rest.cursor_settings import (
     CursorSettings,
     IsoDateCursorSettings,

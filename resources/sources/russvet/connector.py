@@ -4,15 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from resources.cursors.boundary import PageBoundary, PageMarker
-from resources.cursors.findings import Certainty, Finding
+from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import BadRecordError, CursorExpiredError, SupplierError, SupplierUnavailableError
 from resources.formats.expressions import pick
 from resources.http.auth import Auth
-from resources.http.dialect import Dialect
 from resources.http.links import Params
-from resources.http.reply import Reply
+from resources.http.replies import Dialect, Reply
 from resources.sources.batches import fetch_batch
 from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page, parse_total
 from resources.sources.rows import Price, Product, Row, Stock

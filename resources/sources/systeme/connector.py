@@ -9,11 +9,10 @@ from resources.cursors.boundary import PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, OpaqueStrategy, PageOffsetStrategy
 from resources.errors import BadRecordError, SupplierError
 from resources.formats.expressions import pick
-from resources.halving import ask_in_halves
 from resources.http.auth import Auth
-from resources.http.dialect import Dialect
 from resources.http.links import Params
-from resources.http.reply import Reply
+from resources.http.replies import Dialect, Reply
+from resources.retries import ask_in_halves
 from resources.sources.batches import fetch_batch
 from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page
 from resources.sources.rows import Price, Product, Row, Stock

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from ingestion_assets.offers.quotes import lists
-from ingestion_assets.offers.quotes.lines import RequestedItem
-from ingestion_assets.offers.quotes.lists import read_list
+from ingestion_assets.offers.quotes import buyer_list
+from ingestion_assets.offers.quotes.buyer_list import RequestedItem, read_list
 from resources.errors import IngestError
 from tests.support.tables import make_ods, make_workbook, make_xls
 
@@ -115,6 +114,6 @@ def test_what_is_passed_over_is_told(content, warning):
     [("", "no line"), ("article;qty\n", "no line"), ("%PDF-1.4", "is no list"), ("1\n2\n3\n", "over 2 lines")],
 )
 def test_file_that_is_no_list_is_refused(monkeypatch, content, message):
-    monkeypatch.setattr(lists, "MAX_LINES", 2)
+    monkeypatch.setattr(buyer_list, "MAX_LINES", 2)
     with pytest.raises(IngestError, match=message):
         read(content)

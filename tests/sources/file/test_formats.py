@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from ingestion_assets.demo.goods import Shop
-from ingestion_assets.demo.spreadsheet import build_spreadsheet_shop
-from ingestion_assets.demo.web import serve
+from ingestion_assets.demo.simulator import serve
+from ingestion_assets.demo.suppliers import build_spreadsheet_shop
 from ingestion_assets.sweeps.repairs import replay_quarantine
 from resources.errors import SweepError
 from resources.packaged import PACKAGED_FILES

@@ -9,8 +9,8 @@ from io import BytesIO
 import pytest
 
 from resources.errors import SweepError
-from resources.formats import unpacking
-from resources.sources.file import paging
+from resources.formats import archives
+from resources.sources.file import connector
 from tests.support.files import CATALOG, declare_file, list_prices, make_list
 from tests.support.supplier import Answer
 
@@ -21,8 +21,8 @@ class StoppedError(BaseException):
 
 @pytest.fixture(autouse=True)
 def _small_pages(monkeypatch):
-    monkeypatch.setattr(paging, "PAGE_RECORDS", 10)
-    monkeypatch.setattr(paging, "LIGHT_PAGE_RECORDS", 10)
+    monkeypatch.setattr(connector, "PAGE_RECORDS", 10)
+    monkeypatch.setattr(connector, "LIGHT_PAGE_RECORDS", 10)
 
 
 def stop_after_two_pages(project):
@@ -166,10 +166,10 @@ def test_packed_file(project, content, member):
 
 def test_limits_on_unpacked_size_and_records(project, monkeypatch):
     declare_file(project, gzip.compress(make_list(range(30)).encode()))
-    monkeypatch.setattr(paging, "MAX_RECORDS", 15)
+    monkeypatch.setattr(connector, "MAX_RECORDS", 15)
     with pytest.raises(SweepError, match="limit of 15 records"):
         project.sweep()
-    monkeypatch.setattr(unpacking, "MAX_UNPACKED_BYTES", 100)
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 100)
     with pytest.raises(SweepError, match="GiB, unpacked"):
         project.sweep()
 

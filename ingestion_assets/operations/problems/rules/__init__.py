@@ -1,12 +1,12 @@
 """Every kind of problem. To add one, write a function with `@rule` in the module for its subject."""
 
-from ingestion_assets.operations.problems.rule import Check, ProblemRule
-from ingestion_assets.operations.problems.rules import access, codes, files, freshness, goods, holds, records
-from resources.config.loaded import Config
+from ingestion_assets.operations.problems.model import Check, ProblemRule
+from ingestion_assets.operations.problems.rules import access, codes, freshness, holds, records
+from resources.config.loader import Config
 
 RULES = {
     value.kind: value
-    for module in (freshness, files, access, holds, records, codes, goods)
+    for module in (freshness, access, holds, records, codes)
     for value in vars(module).values()
     if isinstance(value, ProblemRule)
 }

@@ -3,14 +3,23 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from ingestion_assets.operations.problems.assets import NEW, REPEAT, if_marking, list_sweep_assets, name_asset
-from ingestion_assets.operations.problems.model import Alerting, Job, Problem, Severity
+from ingestion_assets.operations.problems.model import (
+    NEW,
+    REPEAT,
+    Alerting,
+    Check,
+    Job,
+    Problem,
+    Severity,
+    if_marking,
+    list_sweep_assets,
+    name_asset,
+    rule,
+)
 from ingestion_assets.operations.problems.overview import Overview
-from ingestion_assets.operations.problems.rule import Check, rule
-from ingestion_assets.runs.failures import IN_FILE, Failure
+from ingestion_assets.runs.failures import IN_FILE, NO_NEW_TRY, Failure
 from ingestion_assets.runs.pauses import CODES
-from ingestion_assets.runs.rejections import NO_NEW_TRY
-from ingestion_assets.runs.words import format_count, format_time
+from resources.text import format_count, format_time
 
 RUN_ERRORS = Check(
     "run_errors",

@@ -1,15 +1,28 @@
-"""Data that is older than it should be, and the pauses and stopped schedules that let it age."""
+"""Data that is older than it should be, and why: a pause, a stopped schedule, or a price list that nobody renews."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
-from ingestion_assets.operations.problems.assets import REPEAT, if_marking, list_scheduled_assets, name_asset
-from ingestion_assets.operations.problems.model import Alerting, Ending, Job, Problem, Severity
+from ingestion_assets.operations.problems.model import (
+    REPEAT,
+    Alerting,
+    Check,
+    Ending,
+    Job,
+    Problem,
+    Severity,
+    if_marking,
+    list_scheduled_assets,
+    name_asset,
+    rule,
+)
 from ingestion_assets.operations.problems.overview import Overview
-from ingestion_assets.operations.problems.rule import Check, rule
 from ingestion_assets.runs.pauses import CODES
-from ingestion_assets.runs.words import format_time
 from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus
+from resources.config.loader import Config
+from resources.settings.source import Partition
+from resources.sources.file.settings import FileSettings
+from resources.text import format_age, format_time
 
 FRESHNESS = Check(
     "freshness",
@@ -168,3 +181,57 @@ def find_stopped_schedules(overview: Overview) -> Iterator[Problem]:
                 severity=Severity.NOTICE,
                 alerting=Alerting.SILENT,
             )
+
+
+def _list_limits(config: Config) -> dict[Partition, float]:
+    limits = {}
+    for partition in config.partitions:
+        settings = config.sources[partition.source].settings
+        if isinstance(settings, FileSettings) and (days := settings.get_options(partition.kind).max_file_age_days):
+            limits[partition] = days
+    return limits
+
+
+FILE_AGE = Check(
+    "file_age",
+    lambda config: list(dict.fromkeys(map(name_asset, _list_limits(config)))),
+    guards="Watches for a file that is older than `max_file_age_days`.",
+    all_clear="No sweep has found a file that is too old.",
+    figure="age_days",
+    combine=max,
+)
+
+
+def _explain_end(problem: Problem, overview: Overview) -> Ending | None:
+    renewals = [file.renewed_at for partition, file in overview.files.items() if partition.source == problem.subject]
+    is_renewed = any(renewed_at > problem.since for renewed_at in renewals)
+    return None if is_renewed else Ending("Its file is within max_file_age_days again.", is_recovery=False)
+
+
+@rule("old_file", "old file", FILE_AGE, "{subject} has a renewed file", _explain_end)
+def find_old_files(overview: Overview) -> Iterator[Problem]:
+    """One problem for a source, since its kinds mostly share their file."""
+    now = datetime.now(UTC)
+    expiries = {
+        partition: overview.files[partition].renewed_at + timedelta(days=days)
+        for partition, days in _list_limits(overview.config).items()
+        if partition in overview.files
+    }
+    for source in overview.config.sources:
+        old = sorted((p for p in expiries if p.source == source and expiries[p] < now), key=expiries.__getitem__)
+        if not old:
+            continue
+        file = overview.files[old[0]]
+        pause = overview.get_status(str(old[0])).pause
+        yield Problem(
+            subject=source,
+            title=f"{source} has an old file",
+            cause=f"{file.name} was last renewed at {format_time(file.renewed_at)}, {format_age(file.renewed_at)}. "
+            f"The last sweep looked at {format_time(file.swept_at)}.",
+            remedy="Ask the supplier whether the file has moved, and correct `url` if so. "
+            "If it is meant to change so seldom, raise `max_file_age_days`.",
+            since=expiries[old[0]],
+            assets=list(dict.fromkeys(map(name_asset, old))),
+            figure=(now - file.renewed_at).days,
+            muted_because=pause.cause if pause else None,
+        )

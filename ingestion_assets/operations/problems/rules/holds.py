@@ -2,11 +2,18 @@
 
 from collections.abc import Iterator
 
-from ingestion_assets.operations.problems.assets import PRICE_CHANGES, list_sweep_assets, name_asset
-from ingestion_assets.operations.problems.model import Ending, Job, Problem
+from ingestion_assets.operations.problems.model import (
+    PRICE_CHANGES,
+    Check,
+    Ending,
+    Job,
+    Problem,
+    list_sweep_assets,
+    name_asset,
+    rule,
+)
 from ingestion_assets.operations.problems.overview import Overview
-from ingestion_assets.operations.problems.rule import Check, rule
-from ingestion_assets.runs.words import format_count
+from resources.text import format_count
 
 
 def _list_sorts(problem: Problem) -> set[object]:

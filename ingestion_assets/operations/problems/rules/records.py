@@ -3,12 +3,20 @@
 import shlex
 from collections.abc import Iterator
 
-from ingestion_assets.operations.problems.assets import list_sweep_assets, name_asset
-from ingestion_assets.operations.problems.model import Alerting, Ending, Job, Problem, Severity
+from ingestion_assets.operations.problems.model import (
+    Alerting,
+    Check,
+    Ending,
+    Job,
+    Problem,
+    Severity,
+    list_sweep_assets,
+    name_asset,
+    rule,
+)
 from ingestion_assets.operations.problems.overview import Overview
-from ingestion_assets.operations.problems.rule import Check, rule
-from ingestion_assets.runs.words import format_count
 from resources.settings.source import Partition
+from resources.text import format_count
 
 COMPLETE_LISTING = Check(
     "complete_listing",

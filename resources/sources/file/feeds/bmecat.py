@@ -7,7 +7,12 @@ from itertools import islice
 from typing import Any
 
 from resources.errors import BadRecordError
-from resources.sources.file.feeds.elements import (
+from resources.sources.file.feeds.feed import (
+    Feed,
+    FeedError,
+    Market,
+    Record,
+    apply_least_order,
     find_all,
     find_factor,
     find_flag,
@@ -15,10 +20,10 @@ from resources.sources.file.feeds.elements import (
     find_quantity,
     find_text,
     get_text,
+    name_apart,
+    parse_currency,
     parse_date,
 )
-from resources.sources.file.feeds.feed import Feed, FeedError, Record
-from resources.sources.file.feeds.prices import Market, apply_least_order, name_apart, parse_currency
 from resources.sources.rows import Price, Product, RowRules
 from resources.sources.values import ParsedNumber, omit, parse_quantity
 

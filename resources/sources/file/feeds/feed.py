@@ -1,16 +1,41 @@
-"""What the file connector needs of a named format."""
+"""What the file connector needs of a named XML format, and what the formats share.
 
+In a record, any element may be missing, empty or repeated, or have attributes.
+"""
+
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date
+from decimal import Decimal
+from email.utils import parsedate_to_datetime
 from typing import IO, Any, ClassVar
 
-from resources.errors import SupplierError
-from resources.formats.xml import read_elements
-from resources.formats.xml_builder import Element, Path
+from msgspec.structs import replace
+
+from resources.errors import BadRecordError, SupplierError
+from resources.formats.xml import Element, Path, as_list, read_elements
 from resources.settings.common import Kind
 from resources.sources.connector import Catalog
 from resources.sources.rows import Price, Product, Row, RowRules, Stock
+from resources.sources.values import BadValueError, ParsedNumber, parse_identifier, parse_price, parse_quantity
+
+_FLAGS = {"true": True, "1": True, "истина": True, "да": True, "false": False, "0": False, "ложь": False, "нет": False}
+_YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-./](?P<month>\d\d?)[-./](?P<day>\d\d?)")
+_DAY_FIRST = re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})")
+
+_SPELLINGS = {
+    "RUB": ("RUR", "РУБ", "РУБЛЬ", "Р", "₽", "643", "810"),
+    "UAH": ("ГРН", "₴", "980"),
+    "KZT": ("ТГ", "ТЕНГЕ", "₸", "398"),
+    "BYN": ("933",),
+    "USD": ("840",),
+    "EUR": ("ЕВРО", "€", "978"),
+}
+_CURRENCIES = {spelling: code for code, spellings in _SPELLINGS.items() for spelling in spellings}
+
+Market = tuple[str | None, ...]
+"""What tells apart prices of one type that are not tiers of each other: their currency, unit or territory."""
 
 MAX_HEADER_ENTRIES = 500_000
 
@@ -23,6 +48,122 @@ FORMAT_BY_ROOT = {
 }
 
 Record = dict[str, Any]
+
+
+def find_all(element: Any, path: str) -> list[Any]:
+    """Everything at a path such as `Цены/Цена`."""
+    found = [element]
+    for name in path.split("/"):
+        found = [child for parent in found if isinstance(parent, dict) for child in as_list(parent.get(name))]
+    return found
+
+
+def get_text(element: Any) -> str | None:
+    text = element.get("#text") if isinstance(element, dict) else element
+    return (text.strip() or None) if isinstance(text, str) else None
+
+
+def find_texts(element: Any, path: str) -> list[str]:
+    return [text for found in find_all(element, path) if (text := get_text(found))]
+
+
+def find_text(element: Any, *paths: str) -> str | None:
+    """The first text at any of the paths."""
+    if not isinstance(element, dict):
+        return None
+    for path in paths:
+        found = element.get(path)
+        if isinstance(found, str):  # As nearly all are.
+            if text := found.strip():
+                return text
+        elif (found or "/" in path) and (texts := find_texts(element, path)):
+            return texts[0]
+    return None
+
+
+def find_only_text(element: Any, path: str) -> str | None:
+    """For a value where picking one of several would be a guess."""
+    found = element.get(path) if isinstance(element, dict) else None
+    if isinstance(found, str):
+        return found.strip() or None
+    if any(isinstance(one, dict) and "#text" not in one and _has_children(one) for one in as_list(found)):
+        raise BadRecordError(f"{path} holds elements, not a value. Use `format: xml` to map them.")
+    texts = set(find_texts(element, path)) if found else set()
+    if len(texts) > 1:
+        raise BadRecordError(f"{path} is given more than once, with different values. Use `format: xml` to choose.")
+    return texts.pop() if texts else None
+
+
+def find_flag(element: Any, *paths: str) -> bool | None:
+    return _FLAGS.get((find_text(element, *paths) or "").lower())
+
+
+def find_price(element: Any, path: str) -> ParsedNumber:
+    text = find_only_text(element, path)
+    return parse_price(text, path, _choose_separator(text))
+
+
+def find_quantity(element: Any, path: str) -> ParsedNumber:
+    text = find_only_text(element, path)
+    return parse_quantity(text, path, _choose_separator(text))
+
+
+def find_factor(element: Any, path: str) -> Decimal | None:
+    """A pack size, a least order or the like. Exports write 0 where they have none."""
+    number, words = find_quantity(element, path)
+    if words or (number and number < 0):
+        raise BadValueError(path, words or number, "is not a positive number.")
+    return number or None
+
+
+def parse_date(text: str | None) -> date | None:
+    """The day of a date or a time, as written. None if it is unreadable."""
+    if not text:
+        return None
+    try:
+        if match := _YEAR_FIRST.match(text) or _DAY_FIRST.match(text):
+            return date(int(match["year"]), int(match["month"]), int(match["day"]))
+        return parsedate_to_datetime(text).date()
+    except (ValueError, OverflowError):
+        return None
+
+
+def _has_children(element: dict[str, Any]) -> bool:
+    return any(not name.startswith("@") for name in element)
+
+
+def _choose_separator(text: str | None) -> str | None:
+    """These formats never group thousands by commas alone, so `2,500` is two and a half."""
+    return "," if text and "," in text and "." not in text else None
+
+
+def parse_currency(text: str | None) -> str | None:
+    spelling = (text or "").upper().rstrip(".")
+    return _CURRENCIES.get(spelling, spelling) or None
+
+
+def name_apart(prices: Iterable[tuple[Price, Market]]) -> list[Price]:
+    """A type's first market keeps its name. Any other gains what sets it apart, as in `net_list/CHF`."""
+    first_markets: dict[str, Market] = {}
+    tiers: dict[tuple[str, Decimal], Price] = {}
+    for price, market in prices:
+        first = first_markets.setdefault(price.price_type, market)
+        differences = [part or "-" for part, usual in zip(market, first, strict=True) if part != usual]
+        name = parse_identifier("/".join([price.price_type, *differences]), "The price type")
+        named = replace(price, price_type=name)
+        if tiers.setdefault((name, price.min_quantity or Decimal(1)), named).amount != price.amount:
+            raise BadRecordError(f"There are two {name} prices for the same quantity. Ask the supplier which holds.")
+    return list(tiers.values())
+
+
+def apply_least_order(prices: list[Price], least: Decimal | None) -> list[Price]:
+    """Of each type's tiers that start at or below the least order, only the last can be bought, and only from there."""
+    if least is None:
+        return prices
+    ascending = sorted(prices, key=lambda price: price.min_quantity or 0)
+    lowest = {price.price_type: price for price in ascending if (price.min_quantity or 0) <= least}
+    higher = [price for price in ascending if (price.min_quantity or 0) > least]
+    return [*(replace(price, min_quantity=least) for price in lowest.values()), *higher]
 
 
 class FeedError(SupplierError):

@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from resources.sources.file.feeds.elements import (
+from resources.sources.file.feeds.feed import (
+    Feed,
+    FeedError,
+    Record,
     find_only_text,
     find_quantity,
     find_text,
     find_texts,
     get_text,
+    parse_currency,
     parse_date,
 )
-from resources.sources.file.feeds.feed import Feed, FeedError, Record
-from resources.sources.file.feeds.prices import parse_currency
 from resources.sources.rows import Price, Product, RowRules, Stock
 from resources.sources.values import BadValueError, parse_price
 

@@ -7,7 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 from resources.formats.xml import as_list
-from resources.sources.file.feeds.elements import (
+from resources.sources.file.feeds.feed import (
+    Feed,
+    FeedError,
+    Record,
+    apply_least_order,
     find_all,
     find_factor,
     find_flag,
@@ -15,10 +19,10 @@ from resources.sources.file.feeds.elements import (
     find_quantity,
     find_text,
     get_text,
+    name_apart,
+    parse_currency,
     parse_date,
 )
-from resources.sources.file.feeds.feed import Feed, FeedError, Record
-from resources.sources.file.feeds.prices import apply_least_order, name_apart, parse_currency
 from resources.sources.rows import Price, Product, RowRules, Stock
 from resources.sources.values import ParsedNumber, parse_identifier
 

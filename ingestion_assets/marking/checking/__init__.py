@@ -1,1 +1,0 @@
-"""Asks the registry about codes: the queue, and the workers that empty it."""

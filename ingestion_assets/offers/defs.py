@@ -1,0 +1,69 @@
+"""`offers` and `price_changes`. Both are views, so materializing them applies the config and reports on them."""
+
+import dagster as dg
+
+from ingestion_assets.offers.refresh import refresh_offers
+from ingestion_assets.runs.defs import TIME_LIMIT, describe_view
+from ingestion_assets.sweeps.defs.runs import Names
+from resources.config.loader import Config
+from resources.database.queries import query
+from resources.database.resource import IngestDatabase
+
+GROUP = "comparison"
+
+# Unlike `eager`, this does not wait for every supplier: one that is down must not hold up the others.
+_AFTER_ANY_SWEEP = (
+    dg.AutomationCondition.any_deps_updated().since_last_handled() & ~dg.AutomationCondition.in_progress()
+).with_label("after any sweep")
+
+
+def build_offers_asset(config: Config) -> dg.AssetsDefinition:
+    @dg.asset(
+        deps={Names.of(partition).asset for partition in config.partitions},
+        group_name=GROUP,
+        kinds={"postgres"},
+        automation_condition=_AFTER_ANY_SWEEP,
+        metadata={"dagster/table_name": "ingest.offers"},
+    )
+    def offers(ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
+        """One row per active product and VAT basis, matched across suppliers, with its price, stock and their ages."""
+        refresh_offers(ingest_database.engine, config)
+        named = {"names": [name for _, name in config.offers.list_named_products()]}
+        with ingest_database.engine.connect() as connection:
+            metadata = connection.execute(query("offers/summarize")).one()._asdict()
+            if unknown := connection.scalars(query("offers/list_idle_rules"), named).all():
+                metadata["unknown_products_in_rules"] = ", ".join(unknown)
+        return dg.MaterializeResult(metadata=metadata | describe_view(ingest_database.engine, "offers"))
+
+    return offers
+
+
+def build_price_changes_asset(config: Config) -> dg.AssetsDefinition:
+    @dg.asset(
+        deps={Names.of(partition).asset for partition in config.partitions if partition.kind == "commerce"},
+        group_name=GROUP,
+        kinds={"postgres"},
+        automation_condition=_AFTER_ANY_SWEEP,
+        metadata={"dagster/table_name": "ingest.price_changes"},
+    )
+    def price_changes(ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
+        """One row per move of a price: what moved, from what, and when."""
+        with ingest_database.engine.connect() as connection:
+            moves = [row._asdict() for row in connection.execute(query("offers/list_largest_moves"))]
+        count = max((move.pop("moves") for move in moves), default=0)
+        table = {"largest_moves": dg.MetadataValue.table([dg.TableRecord(move) for move in moves])} if moves else {}
+        return dg.MaterializeResult(
+            metadata={"moves_in_last_day": count, **table, **describe_view(ingest_database.engine, "price_changes")},
+        )
+
+    return price_changes
+
+
+def build_comparison_sensor() -> dg.SensorDefinition:
+    return dg.AutomationConditionSensorDefinition(
+        "compare_after_sweeps",
+        target=dg.AssetSelection.groups(GROUP),
+        run_tags=TIME_LIMIT,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Materializes offers and price_changes after any sweep completes.",
+    )

@@ -1,1 +1,0 @@
-"""The Dagster side of offers: assets and their sensor."""

@@ -1,0 +1,306 @@
+"""Joins suppliers' products into matches, by the strongest evidence first. It does no I/O.
+
+Evidence that is ambiguous joins nothing. Products with evidence that is too weak to join them are near misses.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import combinations
+from typing import NamedTuple, Self
+
+import msgspec
+
+from ingestion_assets.offers.matching.articles import (
+    ArticleKeys,
+    Brands,
+    are_grouped_alike,
+    is_placeholder,
+    normalize_article,
+    sound_alike,
+)
+from resources.config.settings import OffersSettings
+
+MAX_SKUS_WITH_ONE_ARTICLE = 5
+"""A catalog that gives more products one article is naming a series."""
+
+_IN_HOUSE_BARCODES = ("02", "002", "004")  # Any shop may print these, so two shops' mean nothing to each other.
+_BY_RULE = "offers.same in the config"
+_BY_BARCODE = "the same barcode"
+_BY_ARTICLE = ArticleKeys(
+    as_written="the same brand and article",
+    in_any_case="the same brand and article, but for letter case",
+    without_punctuation="the same brand and article, but for punctuation",
+    without_zeros="the same brand and article, but for leading zeros",
+)
+_BY_CREDENTIALS = "one product under several credentials"
+
+MAX_CANDIDATES = 50
+"""An article that more products share, such as `1`, suggests nothing."""
+
+_LEAST_PREFIX = 3
+
+
+class MatchRules(msgspec.Struct, frozen=True):
+    brand_aliases: dict[str, str] = {}
+    same: list[list[str]] = []
+    different: list[list[str]] = []
+
+    @classmethod
+    def from_config(cls, settings: OffersSettings) -> Self:
+        return cls(Brands.from_config(settings.brand_aliases).aliases, settings.same, settings.different)
+
+
+class Member(NamedTuple):
+    """A row of `product_match`."""
+
+    id: int
+    source: str
+    sku: str
+    brand: str | None
+    article: str | None
+    barcode: str | None
+    article_key: str | None
+    barcode_key: str | None
+    match_id: int
+    identified_at: datetime
+    reason: str | None
+    near_misses: dict[str, str] | None
+
+
+@dataclass(eq=False, slots=True)
+class SupplierSku:
+    """One SKU of one source, however many of its credentials see it."""
+
+    source: str
+    sku: str
+    name: str
+    """`source/sku`, as the rules have it."""
+    brand: str | None
+    brands: tuple[str, ...]
+    article: ArticleKeys | None
+    article_key: str | None
+    barcode: str | None
+    members: list[Member] = field(default_factory=list)
+
+
+def collect_skus(members: Iterable[Member], brands: Brands) -> list[SupplierSku]:
+    """In an order that does not depend on the order of the sweeps."""
+    products: dict[tuple[str, ...], SupplierSku] = {}
+    for member in members:
+        key = (member.source, member.sku, member.brand or "", member.article or "", member.barcode or "")
+        if key not in products:
+            article = normalize_article(member.article or "")
+            products[key] = SupplierSku(
+                member.source,
+                member.sku,
+                f"{member.source}/{member.sku}",
+                member.brand,
+                brands.name(member.brand),
+                None if is_placeholder(article) else article,
+                member.article_key,
+                member.barcode_key,
+            )
+        products[key].members.append(member)
+    return [products[key] for key in sorted(products)]
+
+
+@dataclass(eq=False, slots=True)
+class Match:
+    products: list[SupplierSku]
+    evidence: list[str] = field(default_factory=list)
+
+    @property
+    def reason(self) -> str | None:
+        if self.evidence:
+            return "; ".join(dict.fromkeys(self.evidence))
+        return _BY_CREDENTIALS if len(self.products[0].members) > 1 else None
+
+
+class RefusedMatch(NamedTuple):
+    """Products that have something in common, and were not joined."""
+
+    products: list[SupplierSku]
+    reason: str
+
+
+class Grouping:
+    """The matches among some products, which must include all that share a key or a `same` rule with any of them."""
+
+    def __init__(self, products: Sequence[SupplierSku], rules: MatchRules) -> None:
+        self.match_of = {product: Match([product]) for product in products}
+        self.refusals: list[RefusedMatch] = []
+        self._yields_to: dict[str, set[str]] = defaultdict(set)
+        for rule in rules.different:
+            for earlier, later in combinations(rule, 2):
+                self._yields_to[later].add(earlier)
+        self._join_by_rules(products, rules.same)
+        for neighbours in collect(products, lambda product: [product.article_key] if product.article else []):
+            self._join_by_article(neighbours)
+        for sharing in collect(products, lambda product: [product.barcode] if product.barcode else []):
+            self._join_by_barcode(sharing)
+
+    def list_matches(self, products: Iterable[SupplierSku]) -> list[Match]:
+        return list(dict.fromkeys(self.match_of[product] for product in products))
+
+    def must_yield(self, match: Match, other: Match) -> bool:
+        """Whether `different` names one of its products after one of the other's."""
+        return bool(self._yields_to) and any(
+            rival.name in self._yields_to[product.name]
+            for product in match.products
+            if product.name in self._yields_to
+            for rival in other.products
+        )
+
+    def _join_by_rules(self, products: Sequence[SupplierSku], same: list[list[str]]) -> None:
+        by_name = defaultdict(list)
+        for product in products if same else ():
+            by_name[product.name].append(product)
+        for rule in same:
+            if len(matches := self.list_matches(product for name in rule for product in by_name[name])) > 1:
+                self._merge(matches, _BY_RULE)
+
+    def _join_by_article(self, neighbours: list[SupplierSku]) -> None:
+        for level, evidence in enumerate(_BY_ARTICLE):
+
+            def list_keys(product: SupplierSku, level: int = level) -> list[Hashable]:
+                return [(brand, product.article[level]) for brand in product.brands if product.article]
+
+            if len(self.list_matches(neighbours)) > 1:
+                for sharing in collect(neighbours, list_keys):
+                    self._join(sharing, evidence, _object_to_article)
+
+    def _join_by_barcode(self, sharing: list[SupplierSku]) -> None:
+        # A barcode that one catalog gives to several products identifies none of them.
+        repeats = collect(sharing, lambda product: [product.source])
+        careless = {own[0].source for own in repeats if len({product.sku for product in own}) > 1}
+        trusted = [product for product in sharing if product.source not in careless]
+        if not (sharing[0].barcode or "").startswith(_IN_HOUSE_BARCODES):
+            return self._join(trusted, _BY_BARCODE, _object_to_barcode)
+        for alike in collect(trusted, lambda product: [product.article.without_zeros] if product.article else []):
+            self._join(alike, _BY_BARCODE, _object_to_barcode)
+        return None
+
+    def _join(self, sharing: list[SupplierSku], evidence: str, object_to: "Objection") -> None:
+        matches = self.list_matches(sharing)
+        if self._yields_to:
+            matches = [one for one in matches if not any(self.must_yield(one, other) for other in matches)]
+        if len(matches) < 2:
+            return
+        if objection := _find_listed_apart(matches) or object_to(sharing, matches):
+            self.refusals.append(RefusedMatch(sharing, f"They have {evidence}. But {objection}."))
+        else:
+            self._merge(matches, evidence)
+
+    def _merge(self, matches: list[Match], evidence: str) -> None:
+        merged = Match(
+            [product for match in matches for product in match.products],
+            [*(earlier for match in matches for earlier in match.evidence), evidence],
+        )
+        self.match_of.update(dict.fromkeys(merged.products, merged))
+
+
+Objection = Callable[[list[SupplierSku], list[Match]], str | None]
+
+
+def collect(
+    products: Iterable[SupplierSku], list_keys: Callable[[SupplierSku], Iterable[Hashable]]
+) -> list[list[SupplierSku]]:
+    """For each key that several products have, those products."""
+    by_key = defaultdict(list)
+    for product in products:
+        for key in list_keys(product):
+            by_key[key].append(product)
+    return [sharing for sharing in by_key.values() if len(sharing) > 1]
+
+
+def _find_listed_apart(matches: list[Match]) -> str | None:
+    """A supplier knows its own range. What it tells apart stays apart, unless a person has joined it."""
+    match_of = {product: match for match in matches for product in match.products}
+    for own in collect(match_of, lambda product: [product.source]):
+        if len({product.sku for product in own}) > MAX_SKUS_WITH_ONE_ARTICLE:
+            return f"{own[0].source} would have more than {MAX_SKUS_WITH_ONE_ARTICLE} products in the match"
+        for first, second in combinations(own, 2):
+            if match_of[first] is not match_of[second] and first.sku != second.sku and _differ(first, second):
+                return f"{first.source} lists {first.sku} and {second.sku} apart"
+    return None
+
+
+def _differ(first: SupplierSku, second: SupplierSku) -> bool:
+    return (
+        first.article != second.article
+        or (first.barcode != second.barcode and None not in (first.barcode, second.barcode))
+        or ("#" in first.sku and first.sku.partition("#")[0] == second.sku.partition("#")[0])  # 1C's variants.
+    )
+
+
+def _object_to_article(sharing: list[SupplierSku], matches: list[Match]) -> str | None:
+    for first, second in combinations(dict.fromkeys(product.article for product in sharing if product.article), 2):
+        if not are_grouped_alike(first, second):
+            return f"the digits of {first.as_written} and {second.as_written} are grouped differently"
+    return None
+
+
+def _object_to_barcode(sharing: list[SupplierSku], matches: list[Match]) -> str | None:
+    """One maker does not give two of its articles one barcode, so somebody has mistyped it."""
+    for one, other in combinations(matches, 2):
+        for first in one.products:
+            for second in other.products:
+                if not (first.article and second.article and set(first.brands) & set(second.brands)):
+                    continue
+                if first.article.without_zeros != second.article.without_zeros:
+                    return f"{first.article.as_written} and {second.article.as_written} are two articles of one brand"
+    return None
+
+
+class NearMiss(NamedTuple):
+    product: SupplierSku
+    other: SupplierSku
+    reason: str
+
+
+def find_near_misses(grouping: Grouping) -> list[NearMiss]:
+    """At most one for each pair of matches, and none that `different` has settled."""
+    found: dict[frozenset[Match], NearMiss] = {}
+    for miss in _list_candidates(grouping):
+        one, other = grouping.match_of[miss.product], grouping.match_of[miss.other]
+        if one is not other and not (grouping.must_yield(one, other) or grouping.must_yield(other, one)):
+            found.setdefault(frozenset((one, other)), miss)
+    return list(found.values())
+
+
+def _list_candidates(grouping: Grouping) -> Iterator[NearMiss]:
+    for refusal in grouping.refusals:
+        for first, second in _pair(grouping, refusal.products):
+            if (first.barcode and first.barcode == second.barcode) or not _share_source(grouping, first, second):
+                yield NearMiss(first, second, refusal.reason)
+    for neighbours in collect(grouping.match_of, lambda product: [product.article_key] if product.article else []):
+        for first, second in _pair(grouping, neighbours):
+            if not _share_source(grouping, first, second) and (reason := _compare_brands(first, second)):
+                yield NearMiss(first, second, reason)
+
+
+def _pair(grouping: Grouping, products: list[SupplierSku]) -> Iterator[tuple[SupplierSku, SupplierSku]]:
+    for first, second in combinations(products if len(products) <= MAX_CANDIDATES else [], 2):
+        if first.source != second.source and grouping.match_of[first] is not grouping.match_of[second]:
+            yield first, second
+
+
+def _share_source(grouping: Grouping, first: SupplierSku, second: SupplierSku) -> bool:
+    """Then that supplier lists the two apart, which settles it."""
+    sources = {product.source for product in grouping.match_of[first].products}
+    return any(product.source in sources for product in grouping.match_of[second].products)
+
+
+def _compare_brands(first: SupplierSku, second: SupplierSku) -> str | None:
+    if set(first.brands) & set(second.brands):
+        return "They have the same brand. But their articles, though alike, are not the same."
+    if not (first.article and second.article and first.article.without_zeros == second.article.without_zeros):
+        return None
+    if not (first.brands and second.brands):
+        return "They have the same article. But an article without its brand is no match."
+    shorter, longer = sorted((first.brands[0], second.brands[0]), key=len)
+    if (len(shorter) >= _LEAST_PREFIX and shorter in longer) or sound_alike(first.brand or "", second.brand or ""):
+        return "They have the same article, and their brands are alike. offers.brand_aliases can join those."
+    return None

@@ -1,0 +1,305 @@
+"""Reads a buyer's list as they keep it: a workbook, CSV or plain lines, with or without titles."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import combinations, islice, pairwise
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from resources.errors import BadRecordError, ConfigError
+from resources.formats.content import Content, identify
+from resources.formats.tables.cells import Cell, DateText, Row, Sheet, format_cell, format_column
+from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions
+from resources.formats.tables.reader import open_table
+from resources.formats.tables.vocabulary import rank_title, simplify
+from resources.formats.text import open_text
+from resources.sources.values import parse_quantity
+
+# What the buyer wants, from the surest title to the least sure. A price list's titles are about what is in stock.
+_QUANTITY_TITLES = (
+    re.compile(r"(кол(ичество|во)?)?(к|для|в)?заказ[уае]?(ать)?(шт)?|order(ed)?(qty|quantity)|(qty|quantity)toorder"),
+    re.compile(r"(кол(ичество|во)?|кво|кількість|qty|quantity|qnty|menge|anzahl)(шт|штук|ед|pcs|needed|required)?"),
+    re.compile(r"(количество|колво|qty|quantity)(?!.*(упак|склад|мест|pack|stock|box)).*|потребность.*|нужно|count"),
+)
+_UNIT_IN_TITLE = re.compile(r"[,(\s](к?м|кг|т|уп|тыс\.? ?шт|k?m|kg|t)\.?\)?$", re.IGNORECASE)
+
+MAX_QUANTITY = 10**12
+
+_MAX_WORDS = 8
+_ORDERS = (
+    ("article", "quantity"),
+    ("article",),
+    ("article", "brand", "quantity"),
+    ("brand", "article", "quantity"),
+    ("article", "quantity", "brand"),
+    ("article", "brand"),
+    ("brand", "article"),
+)
+_WORD = re.compile(r"[^\s,]+")
+_NUMBER_AND_UNIT = re.compile(r"(?:[xх×*]\s?|[-–—]\s)?(-?\d[\d\s.,']*?)\s?([^\W\d_]{1,10}[23]?\.?)?")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_PART_OF_AN_ARTICLE = re.compile(r"0\d")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+
+MAX_LINES = 10_000
+MAX_BYTES = 20 * 1024 * 1024
+
+_TOTAL = re.compile(r"(итого|всего|(sub|grand )?total)\b[\w\s:.,]*", re.IGNORECASE)
+_NO_COMMA = ";\t|"
+
+
+class ListHeader(NamedTuple):
+    number: int
+    titles: Row
+    columns: dict[str, int]
+
+    @property
+    def unit(self) -> str:
+        """As in `Quantity, km`. Lists say `pcs` there whatever they hold."""
+        title = format_cell(self.titles[self.columns["quantity"]]) if "quantity" in self.columns else ""
+        return found[1] if (found := _UNIT_IN_TITLE.search(title[:200].strip())) else ""
+
+
+def find_header(rows: Iterable[Row]) -> ListHeader | None:
+    """The first row to name a product and a quantity, or else the one that names the most. A heading may name one."""
+    headers = [header for pair in enumerate(islice(rows, SAMPLE_ROWS), 1) if (header := read_header(*pair))]
+    fullest = max(headers, key=lambda header: len(header.columns), default=None)
+    return next((header for header in headers if "quantity" in header.columns), fullest)
+
+
+def read_header(number: int, row: Row) -> ListHeader | None:
+    columns = _assign_columns(row)
+    is_header = columns.keys() & {"article", "barcode"} and not (
+        sum(cell != "" for cell in row) == 1 and has_loose_titles(row)
+    )
+    return ListHeader(number, row, columns) if is_header else None
+
+
+def has_loose_titles(row: Row) -> bool:
+    """Whether it names a quantity among other things, be it in words with only spaces between them."""
+    cells = [format_cell(cell) for cell in row if cell != ""]
+    columns = _assign_columns(cells[0][:200].split() if len(cells) == 1 else cells)
+    return "quantity" in columns and len(columns) > 1
+
+
+def _assign_columns(row: Row) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for field in ("barcode", "article", "quantity", "brand", "unit", "name"):
+        if best := [place for place in _list_candidates(row, field) if place not in columns.values()]:
+            columns[field] = best[0]
+    return columns
+
+
+def _list_candidates(row: Row, field: str) -> list[int]:
+    """The places of the titles that suit the field, the best first."""
+    ranked = [(rank, place) for place, cell in enumerate(row) if cell and (rank := _rank(format_cell(cell), field))]
+    return [place for _, place in sorted(ranked)]
+
+
+def _rank(title: str, field: str) -> tuple[int, ...]:
+    """Empty if the title does not suit. One with digits is an article, and one with a delimiter is several titles."""
+    title = title[:200].partition("(")[0]
+    if re.search(
+        r"[;|\t]" if field in ("quantity", "unit") else r"[;|\t,]|(?<!ean)(?<!ean-)\b\d", title, re.IGNORECASE
+    ):
+        return ()
+    if field == "quantity":
+        letters = re.sub(r"[\W_]", "", simplify(title))
+        return tuple(rank for rank, pattern in enumerate(_QUANTITY_TITLES) if pattern.fullmatch(letters))[:1]
+    # A maker's article is known to every supplier, and a code perhaps only to the buyer.
+    for order, known_as in enumerate(("article", "sku") if field == "article" else (field,)):
+        if (rank := rank_title(title, known_as)) is not None:
+            return (order, rank)
+    return ()
+
+
+def list_doubts(header: ListHeader) -> Iterator[str]:
+    if "quantity" not in header.columns and len(header.titles) > len(header.columns):
+        yield "No column is titled Quantity, so each line is quoted for 1."
+    for field in ("article", "quantity"):
+        if field in header.columns and len(_list_candidates(header.titles, field)) > 1:
+            place = header.columns[field]
+            title = " ".join(format_cell(header.titles[place]).split())
+            yield f'Several columns could be the {field}. It was read from {format_column(place)}, "{title}".'
+
+
+class RequestedItem(NamedTuple):
+    """One way to read a line."""
+
+    article: str = ""
+    """Or a barcode or a supplier's SKU, which a list may hold in the same column."""
+    brand: str = ""
+    quantity: Decimal | None = None
+    unit: str = ""
+    barcode: str = ""
+    name: str = ""
+
+
+class BuyerLine(NamedTuple):
+    number: int
+    items: Sequence[RequestedItem]
+    """The likeliest first. Without titles, only the catalogs can tell `Legrand 774420` from `A-1 100`."""
+    fault: str = ""
+    """Why it cannot be quoted, whatever the catalogs hold."""
+    remark: str = ""
+
+
+def read_titled(number: int, cells: dict[str, Cell]) -> BuyerLine:
+    """`cells` has the fields for which the list has a column."""
+    texts = {field: _tidy(cell) for field, cell in cells.items()}
+    given = texts.pop("quantity", None)
+    item = RequestedItem(quantity=None, **texts)
+    if item.article and _ROUNDED.fullmatch(item.barcode):
+        item = item._replace(barcode="")
+    try:
+        if given:
+            quantity, unit = _read_quantity(cells["quantity"])
+            item = item._replace(quantity=quantity, unit=unit or item.unit)
+    except BadRecordError as error:
+        return BuyerLine(number, [item], str(error))
+    if not item.article and not item.barcode:
+        return BuyerLine(number, [item], "The line has no article or barcode.")
+    remark = "No quantity is given, so this is for 1." if given == "" else ""
+    return BuyerLine(number, [item], _describe_damage(cells["article" if item.article else "barcode"]), remark)
+
+
+def read_untitled(number: int, cells: Sequence[Cell]) -> BuyerLine:
+    """`cells` are the filled ones. A lone one may hold all the fields, between spaces or commas."""
+    items: list[RequestedItem] = []
+    for order in _ORDERS:
+        for parts in _cut(_tidy(cells[0]), len(order)) if len(cells) == 1 else [cells]:
+            if len(parts) == len(order) and (item := _read_parts(dict(zip(order, parts, strict=True)))):
+                items.append(item)
+    if not items:
+        fault = "The cells are not an article, a brand and a quantity above 0. Mend them, or give the columns titles."
+        return BuyerLine(number, [RequestedItem(" ".join(map(_tidy, cells)))], fault)
+    items.sort(key=lambda item: not any(map(str.isdigit, item.article)))
+    return BuyerLine(number, items, _describe_damage(cells[0]))
+
+
+def _cut(text: str, count: int) -> Iterator[list[str]]:
+    """Each way to part the text into so many runs of words."""
+    words = list(_WORD.finditer(text))
+    if words and (count == 1 or len(words) <= _MAX_WORDS):
+        for cuts in combinations(range(1, len(words)), count - 1):
+            spans = pairwise((0, *cuts, len(words)))
+            yield [text[words[first].start() : words[end - 1].end()].strip('"') for first, end in spans]
+
+
+def _read_parts(parts: dict[str, Cell]) -> RequestedItem | None:
+    item = RequestedItem(_tidy(parts["article"]), _tidy(parts.get("brand", "")))
+    if "brand" in parts and not any(map(str.isalpha, item.brand)):
+        return None
+    if _PART_OF_AN_ARTICLE.match(_tidy(parts.get("quantity", ""))):
+        return None
+    try:
+        quantity, unit = _read_quantity(parts["quantity"]) if "quantity" in parts else (None, "")
+    except BadRecordError:
+        return None
+    return item._replace(quantity=quantity, unit=unit)
+
+
+def _read_quantity(cell: Cell) -> tuple[Decimal, str]:
+    """The number, and the unit that follows it."""
+    text = _tidy(cell)
+    found = _NUMBER_AND_UNIT.fullmatch(text)
+    if found and isinstance(cell, str) and _THOUSANDS_OR_DECIMALS.fullmatch(found[1]):
+        raise BadRecordError(f'The quantity "{text}" may have thousands or decimals. Write it like 1500 or 1.5.')
+    try:
+        number = parse_quantity(found[1], "quantity").number if found else None
+    except BadRecordError:
+        number = None
+    if not found or number is None or not 0 < number < MAX_QUANTITY:
+        raise BadRecordError(f'The quantity "{text}" is not a number above 0 and under a trillion.')
+    return number, found[2] or ""
+
+
+def _describe_damage(cell: Cell) -> str:
+    if isinstance(cell, DateText) or _ROUNDED.fullmatch(_tidy(cell)):
+        made = "a date" if isinstance(cell, DateText) else "a rounded number"
+        return f"A spreadsheet has made {made} of this. Format the column as text, and type it again."
+    return ""
+
+
+def _tidy(cell: Cell) -> str:
+    """Without the characters that come unseen with pasted text, or the apostrophe that marks a cell as text."""
+    return "".join(filter(str.isprintable, " ".join(format_cell(cell).split()))).removeprefix("'")
+
+
+class BuyerList(NamedTuple):
+    lines: list[BuyerLine]
+    warnings: list[str]
+
+
+def read_list(file: Path, encoding: str | None = None) -> BuyerList:
+    sheets = _open(file, TextOptions(encoding))
+    titled = [(sheet, header) for sheet in sheets if (header := find_header(sheet.read_rows()))]
+    warnings: list[str] = []
+    if titled:
+        sheet, header = titled[0]
+        lines, others = _read_titled(sheet, header), [other for other, _ in titled[1:]]
+        warnings += list_doubts(header)
+    else:
+        # With no titles to count, a comma may be part of an article or a number.
+        sheets = [sheet for sheet in _open(file, TextOptions(encoding, _NO_COMMA)) if any(map(any, sheet.read_rows()))]
+        lines, others = _read_untitled(sheets[0]) if sheets else iter(()), sheets[1:]
+    warnings += [f'The sheet "{other.name}" was not read. A quote is for one sheet.' for other in others]
+    found = list(islice(lines, MAX_LINES + 1))
+    if len(found) > MAX_LINES:
+        raise ConfigError(f"{file} has over {MAX_LINES:,} lines. Split it, or export `offers` instead.")
+    if not found:
+        raise ConfigError(f"{file} has no line to quote. Put an article or a barcode on each line.")
+    return BuyerList(found, warnings)
+
+
+def _open(file: Path, options: TextOptions) -> list[Sheet]:
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{file} cannot be read: {error.strerror}. Check the path.") from None
+    if len(content) > MAX_BYTES:
+        raise ConfigError(f"{file} is over {MAX_BYTES // 2**20} MiB. Save the list alone, without pictures.")
+    readable: IO[bytes] = io.BytesIO(content)
+    kind = identify(str(file), readable)
+    if kind is Content.TEXT:
+        # A typed list may end in a short line, which the reader would take for a download that was cut off.
+        with open_text(str(file), readable, options.encoding) as text:
+            readable, options = io.BytesIO(f"{text.read()}\n".encode()), options._replace(encoding="utf-8")
+    elif not kind.is_workbook:
+        raise ConfigError(f"{file} is no list: it is {kind.value}. Save it as xlsx, xls, ods, CSV or plain lines.")
+    sheets = open_table(str(file), readable, options, lambda rows: find_header(rows) is not None)
+    return [sheet for sheet in sheets if not sheet.is_hidden]
+
+
+def _read_titled(sheet: Sheet, header: ListHeader) -> Iterator[BuyerLine]:
+    for number, row in islice(enumerate(sheet.read_rows(), 1), header.number, None):
+        cells = {field: row[place] if place < len(row) else "" for field, place in header.columns.items()}
+        filled = {field for field, cell in cells.items() if format_cell(cell).strip()}
+        key = cells.get("article") or cells.get("barcode") or ""
+        again = read_header(number, row) if any(row) and not any(map(str.isdigit, format_cell(key))) else None
+        if again and (len(again.columns) > 1 or again.columns == header.columns):
+            header = again  # Another part of the list, perhaps with other columns.
+            continue
+        # In a list with quantities, a name alone is a heading or a signature.
+        is_item = filled & {"article", "barcode", "quantity"} or ("name" in filled and "quantity" not in cells)
+        if is_item and not _is_total([key, *row]):
+            line = read_titled(number, cells | {"unit": cells.get("unit") or header.unit})
+            if not sheet.name and any(row[len(header.titles) :]):
+                line = line._replace(fault="The line has more cells than there are titles. Put 2,5 or 1,000 in quotes.")
+            yield line
+
+
+def _read_untitled(sheet: Sheet) -> Iterator[BuyerLine]:
+    for number, row in enumerate(sheet.read_rows(), 1):
+        cells = [cell for cell in row if format_cell(cell).strip().strip(",")]
+        if cells and not _is_total(cells) and not (number <= SAMPLE_ROWS and has_loose_titles(cells)):
+            yield read_untitled(number, cells)
+
+
+def _is_total(cells: Sequence[object]) -> bool:
+    """Whether the first text is a word such as Total."""
+    texts = (text for cell in cells if (text := str(cell).strip()))
+    return bool(_TOTAL.fullmatch(next(texts, "")))

@@ -1,0 +1,310 @@
+"""Prices a buyer's list: what each offer would cost, which supplier wins each line, and what leaves that in doubt."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from decimal import ROUND_CEILING, ROUND_HALF_UP, Context, Decimal, localcontext
+from enum import IntEnum
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, Engine
+
+from ingestion_assets.offers.matching.articles import Brands
+from ingestion_assets.offers.quotes.buyer_list import BuyerLine, RequestedItem
+from ingestion_assets.offers.quotes.lookup import LookupResult, ProductLookup
+from ingestion_assets.offers.quotes.status import NotQuotedError, Status
+from resources.database.queries import query
+from resources.text import format_first_few
+
+_COUNTED_UNITS = ("piece", "pair", "set")
+_CENT = Decimal("0.01")
+
+Vat = Literal["included", "excluded", "unknown"]
+_VAT: dict[bool | None, Vat] = {True: "included", False: "excluded", None: "unknown"}
+
+_EXACT = Context(prec=99)
+
+
+class OfferedPrice(NamedTuple):
+    """A row of the query `quotes/list_prices`."""
+
+    match_id: int
+    product_id: int
+    source: str
+    credential: str
+    sku: str
+    name: str | None
+    price_type: str
+    is_preferred: bool
+    min_quantity: Decimal | None
+    order_multiple: Decimal | None
+    amount: Decimal
+    currency: str | None
+    vat_included: bool | None
+    unit: str | None
+    unit_name: str | None
+    is_divisible: bool
+    base_unit: str | None
+    base_units: Decimal | None
+    least_unit_price: Decimal | None
+    least_currency: str | None
+    is_vat_counted: bool
+    caveat: str | None
+    in_stock: bool | None
+    base_quantity_min: Decimal | None
+    quantity_min: Decimal | None
+    may_have_more: bool
+    confirmed_at: datetime
+
+
+class Unit(NamedTuple):
+    name: str
+    size: Decimal | None
+    """How many of the base unit `name` it holds. None for one such as a pack."""
+
+
+class Basis(NamedTuple):
+    """Totals can be compared only if this is equal."""
+
+    currency: str | None
+    vat: Vat
+    unit: str | None
+    only_at: str | None = None
+    """A unit of unknown size is one product's own."""
+
+
+class Supply(IntEnum):
+    """From the best to the worst."""
+
+    ENOUGH = 0
+    SOME = 1
+    UNKNOWN = 2
+    SHORT = 3
+
+
+class Purchase(NamedTuple):
+    price: OfferedPrice
+    basis: Basis
+    wanted: Decimal
+    """This and the other amounts are in the unit of `basis`."""
+    quantity: Decimal
+    unit_price: Decimal
+    stock: Decimal | None
+    """What earlier lines have left, at least."""
+
+    @property
+    def base_units(self) -> Decimal:
+        """How many one unit of `basis` holds, or 1 if that is not known."""
+        return (self.basis.only_at and self.price.base_units) or Decimal(1)
+
+    @property
+    def minimum(self) -> Decimal:
+        """The smallest order to which the price applies."""
+        return (self.price.min_quantity or Decimal(0)) * (self.price.base_units or 1) / self.base_units
+
+    @property
+    def total(self) -> Decimal:
+        # A pack's price was divided by its size, so it is first rid of that rounding.
+        return round(self.quantity * self.unit_price, 6).quantize(_CENT, ROUND_HALF_UP)
+
+    @property
+    def supply(self) -> Supply:
+        if self.stock is not None and self.stock >= self.quantity:
+            return Supply.ENOUGH
+        if self.price.in_stock is False or (self.stock is not None and not self.price.may_have_more):
+            return Supply.SHORT
+        return Supply.SOME if self.price.in_stock else Supply.UNKNOWN
+
+
+def plan_purchase(
+    prices: Sequence[OfferedPrice], quantity: Decimal, unit: Unit | None, taken: Decimal
+) -> Purchase | None:
+    """`prices` are one product's, by type and then by break. None if it is not sold in the buyer's unit."""
+    purchases = []
+    for _, breaks in groupby(prices, lambda price: price.price_type):
+        options = [option for price in breaks if (option := _buy(price, quantity, unit, taken))]
+        # The highest break that the order reaches. Nothing is added to an order just to reach one.
+        reached = [option for option in options if option.minimum <= options[0].quantity]
+        purchases += reached[-1:]
+    usual = next((purchase for purchase in purchases if purchase.price.is_preferred), None)
+    if usual is None or usual.minimum <= usual.wanted:
+        return usual
+    # The usual price is for larger orders than this, so a dearer one may cost less.
+    return min((other for other in purchases if other.basis == usual.basis), key=lambda other: other.total)
+
+
+def _buy(price: OfferedPrice, quantity: Decimal, unit: Unit | None, taken: Decimal) -> Purchase | None:
+    if price.base_units and price.least_unit_price is not None and (unit is None or unit.size):
+        if unit and unit.name != price.base_unit:
+            return None
+        basis = Basis(price.least_currency, _VAT[price.is_vat_counted or price.vat_included], price.base_unit)
+        wanted = quantity * (unit.size if unit and unit.size else 1)
+        size, unit_price, stock = price.base_units, price.least_unit_price, price.base_quantity_min
+        step = Decimal(price.base_unit in _COUNTED_UNITS) if price.is_divisible else size
+    else:  # In the supplier's own unit, whatever that holds.
+        if unit and (unit.name != price.unit_name if price.unit else unit.size != 1):
+            return None
+        basis = Basis(price.currency, _VAT[price.vat_included], price.unit, f"{price.source}/{price.sku}")
+        wanted, size, unit_price, stock = quantity, Decimal(1), price.amount, price.quantity_min
+        step, taken = Decimal(price.unit is not None), taken / (price.base_units or 1)
+    ordered = max(wanted, (price.min_quantity or 0) * size)
+    if step := (price.order_multiple or 0) * size or step:
+        ordered = (ordered / step).to_integral_value(ROUND_CEILING) * step
+    return Purchase(
+        price, basis, wanted, ordered, unit_price, None if stock is None else max(stock - taken, Decimal(0))
+    )
+
+
+class Choice(NamedTuple):
+    best: Purchase
+    runner_up: Purchase | None
+    """The next cheapest at another source, among those whose stock is as sure."""
+    doubts: list[str]
+
+
+def choose(purchases: Sequence[Purchase]) -> Choice:
+    """Cheapest is by the line's total, so a low price with a large minimum order does not win."""
+    supply = min(purchase.supply for purchase in purchases)
+    if supply is Supply.SHORT:
+        fullest = sorted(purchases, key=lambda purchase: -(purchase.stock or 0))
+        raise NotQuotedError(
+            Status.SHORT, f"It is short of stock: {format_first_few(list(map(_describe_shortage, fullest)))}."
+        )
+    pool = [purchase for purchase in purchases if purchase.supply is supply]
+    if len({purchase.basis for purchase in pool}) > 1:
+        exact = [purchase for purchase in pool if not purchase.price.caveat and not purchase.basis.only_at]
+        if len({purchase.basis for purchase in exact}) != 1:
+            prices = format_first_few([f"{purchase.price.source} asks {_format_price(purchase)}" for purchase in pool])
+            raise NotQuotedError(Status.NOT_COMPARED, f"The prices cannot be compared: {prices}.")
+        pool = exact
+    best, *others = sorted(pool, key=lambda purchase: (purchase.total, purchase.unit_price))
+    runner_up = next((other for other in others if other.price.source != best.price.source), None)
+    return Choice(best, runner_up, list(dict.fromkeys(_list_doubts(best, runner_up, purchases))))
+
+
+def format_number(number: Decimal) -> str:
+    return format(number.normalize(), "f")
+
+
+def _list_doubts(best: Purchase, runner_up: Purchase | None, purchases: Sequence[Purchase]) -> Iterator[str]:
+    if best.supply is not Supply.ENOUGH:
+        yield f"Ask about stock: {_describe_unsure_stock(best)}."
+    if best.basis.only_at and best.basis.unit and best.price.base_units is None:
+        yield f'The quantity was taken to be in "{best.basis.unit}", whose size is not known.'
+    if runner_up and (best.basis.vat == "unknown" or best.basis.currency is None):
+        yield f"The prices were compared as they stand, though {best.price.caveat}."
+    for rival in purchases:
+        if rival is best or rival.supply is Supply.SHORT:
+            continue
+        # VAT can only add to a price.
+        is_alike = rival.basis._replace(vat=best.basis.vat) == best.basis
+        if is_alike and rival.total >= best.total and best.basis.vat in ("included", rival.basis.vat):
+            continue
+        if rival.basis == best.basis:
+            yield f"{rival.price.source} would cost {rival.total}, but {_describe_unsure_stock(rival)}."
+        else:
+            yield f"{rival.price.source} was not compared, and may be cheaper: it asks {_format_price(rival)}."
+
+
+def _describe_unsure_stock(purchase: Purchase) -> str:
+    if purchase.stock:
+        return f"it promises only {format_number(purchase.stock)}, and may have more"
+    return "it does not say how much it has" if purchase.supply is Supply.SOME else "its stock is not known"
+
+
+def _describe_shortage(purchase: Purchase) -> str:
+    if not purchase.stock:
+        return f"{purchase.price.source} has none"
+    stock, needed = format_number(purchase.stock), format_number(purchase.quantity)
+    return f"{purchase.price.source} has {stock} of {needed}, at {format_number(round(purchase.unit_price, 6))}"
+
+
+def _format_price(purchase: Purchase) -> str:
+    basis = purchase.basis
+    words = [format_number(round(purchase.unit_price, 6)), basis.currency, basis.unit and f"per {basis.unit}"]
+    return " ".join(filter(None, [*words, purchase.price.caveat and f"({purchase.price.caveat})"]))
+
+
+class QuotedLine(NamedTuple):
+    number: int
+    item: RequestedItem
+    status: Status
+    note: str
+    name: str | None = None
+    choice: Choice | None = None
+
+
+def quote_lines(engine: Engine, lines: Sequence[BuyerLine], brands: Brands) -> list[QuotedLine]:
+    """Every line sees the same moment, whatever sweeps commit meanwhile."""
+    with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
+        finder = ProductLookup(connection, lines, brands)
+        outcomes = [(line, _find(finder, line)) for line in lines]
+        market = _Market(connection, [found for _, found in outcomes if isinstance(found, LookupResult)])
+    with localcontext(_EXACT):
+        return [market.quote(line, found) if isinstance(found, LookupResult) else found for line, found in outcomes]
+
+
+def _find(finder: ProductLookup, line: BuyerLine) -> LookupResult | QuotedLine:
+    try:
+        return finder.find(line)
+    except NotQuotedError as error:
+        return QuotedLine(line.number, line.items[0], error.status, str(error))
+
+
+class _Market:
+    """The offers of the products that were found. Each line takes from the stock that earlier ones have left."""
+
+    def __init__(self, connection: Connection, found: Sequence[LookupResult]) -> None:
+        match_ids = list({each.product.match_id for each in found})
+        self._prices: dict[int, list[OfferedPrice]] = defaultdict(list)
+        for price in map(OfferedPrice._make, connection.execute(query("quotes/list_prices"), {"match_ids": match_ids})):
+            self._prices[price.match_id].append(price)
+        units = connection.execute(query("quotes/read_units"), {"spellings": list({each.item.unit for each in found})})
+        self._units = {row.spelling: Unit(row.name, row.size) for row in units}
+        # In base units where those are known. A supplier's accounts share its warehouses.
+        self._taken: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
+
+    def quote(self, line: BuyerLine, found: LookupResult) -> QuotedLine:
+        prices = self._prices[found.product.match_id]
+        is_repeated = any(self._taken[price.source, price.sku] for price in prices)
+        remarks = [line.remark, "Earlier lines take some of its stock." if is_repeated else ""]
+        try:
+            purchases, unfit = self._plan(prices, found.item)
+            choice = choose(purchases)
+        except NotQuotedError as error:
+            note = _join(str(error), found.doubt, *remarks)
+            return QuotedLine(line.number, found.item, error.status, note, found.product.name)
+        best = choice.best
+        self._taken[best.price.source, best.price.sku] += best.quantity * best.base_units
+        doubts = _join(found.doubt, *choice.doubts, unfit)
+        status = Status.CHECK if doubts or line.remark else Status.OK
+        note = _join(doubts, _explain_excess(best), *remarks)
+        return QuotedLine(line.number, found.item, status, note, best.price.name or found.product.name, choice)
+
+    def _plan(self, prices: Sequence[OfferedPrice], item: RequestedItem) -> tuple[list[Purchase], str]:
+        """What each offer would sell, and a note on those that do not sell in the line's unit."""
+        if not prices:
+            raise NotQuotedError(Status.NO_PRICE, "It is listed, but no supplier gives a price to buy it at.")
+        purchases, unfit = [], []
+        for _, group in groupby(prices, lambda price: price.product_id):
+            first, *_ = own = list(group)
+            taken = self._taken[first.source, first.sku]
+            if purchase := plan_purchase(own, item.quantity or Decimal(1), self._units.get(item.unit), taken):
+                purchases.append(purchase)
+            else:
+                unfit.append(f'{first.source} sells by "{first.unit}"' if first.unit else f"{first.source} has no unit")
+        note = f'"{item.unit}" cannot be converted: {format_first_few(list(dict.fromkeys(unfit)))}.' if unfit else ""
+        if not purchases:
+            raise NotQuotedError(Status.NOT_COMPARED, note)
+        return purchases, note
+
+
+def _explain_excess(purchase: Purchase) -> str:
+    if purchase.quantity == purchase.wanted:
+        return ""
+    return f"The smallest order that covers {format_number(purchase.wanted)} is {format_number(purchase.quantity)}."
+
+
+def _join(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))

@@ -1,1 +1,0 @@
-"""Tells people when a problem opens and when it ends."""

@@ -1,0 +1,73 @@
+"""Puts sweeps and marking under watch: checks, freshness policies, alerts and retention.
+
+Dagster's freshness badge is green if any partition is, so a check names the stale ones. The sensor that sends the
+alerts launches no run, so a full queue cannot silence it.
+"""
+
+from datetime import timedelta
+
+import dagster as dg
+
+from ingestion_assets.marking.defs.assets import get_key
+from ingestion_assets.operations.alerts import read_shared_outbox, review_and_alert
+from ingestion_assets.operations.defs.checks import build_checks, build_failure_hook, refresh_checks
+from ingestion_assets.operations.defs.retention import build_retention
+from ingestion_assets.runs.lateness import find_longest_gap
+from ingestion_assets.sweeps.defs.runs import Names, watch_schedules
+from resources.config.loader import Config, reload_config
+from resources.database.queries import query
+from resources.database.resource import IngestDatabase
+
+
+def build_freshness_policies(config: Config) -> dict[dg.AssetKey, dg.FreshnessPolicy]:
+    """For each asset that is meant to stay fresh. The window is the longest that a healthy one goes without news."""
+    windows = {}
+    for partition in config.partitions:
+        policy = config.get_policy(partition)
+        if policy.cron:
+            gap = find_longest_gap(policy.cron, config.sources[partition.source].timezone)
+            windows[Names.of(partition).asset] = gap + timedelta(seconds=policy.stale_threshold_seconds)
+    if marking := config.marking and config.marking.settings:
+        windows[get_key("repeat")] = timedelta(days=marking.recheck_days, seconds=marking.stale_threshold_seconds)
+    return {key: dg.FreshnessPolicy.time_window(fail_window=window) for key, window in windows.items()}
+
+
+def build_watch_sensor(loaded: Config) -> dg.SensorDefinition:
+    """Schedules and checks are as Dagster loaded them. The rest follows the file's last good version."""
+    config = loaded
+
+    @dg.sensor(minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
+    def watch_freshness(context: dg.SensorEvaluationContext, ingest_database: IngestDatabase) -> dg.SensorResult:
+        """Keeps every check up to date, and sends an alert when a problem begins and when it ends."""
+        nonlocal config
+        config, engine = reload_config(config), ingest_database.engine
+        watch_schedules(context.instance, engine, loaded)
+        review = review_and_alert(engine, config)
+        evaluations = refresh_checks(context.instance, review, loaded)
+        with engine.begin() as connection:
+            connection.execute(query("health/note_tick"))
+        summary = "; ".join(problem.title for problem in review.open_problems if problem.is_fault)
+        undelivered = read_shared_outbox(engine).describe_undelivered()
+        skip_reason = f"Open problems: {summary or 'none'}. {undelivered or ''}".strip()
+        return dg.SensorResult(skip_reason=skip_reason, asset_events=evaluations)
+
+    return watch_freshness
+
+
+def watch_assets(config: Config, assets: list[dg.AssetsDefinition]) -> list[dg.AssetsDefinition]:
+    policies, hook = build_freshness_policies(config), build_failure_hook(config)
+    status_url = config.operations.status_url
+    link = {"status page": dg.MetadataValue.url(status_url)} if status_url else {}
+
+    def adorn(spec: dg.AssetSpec) -> dg.AssetSpec:
+        return spec.replace_attributes(freshness_policy=policies.get(spec.key)).merge_attributes(metadata=link)
+
+    return [asset.map_asset_specs(adorn).with_hooks({hook}) for asset in assets]
+
+
+def build_operations(config: Config, work: dg.Definitions) -> dg.Definitions:
+    assets = {asset.key for asset in work.assets or () if isinstance(asset, dg.AssetsDefinition)}
+    return dg.Definitions.merge(
+        dg.Definitions(asset_checks=build_checks(config), sensors=[build_watch_sensor(config)]),
+        build_retention(config, [job.name for job in work.jobs or ()], assets),
+    )

@@ -1,1 +1,0 @@
-"""What the assets and sensors of both jobs need of Dagster."""

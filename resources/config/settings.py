@@ -1,0 +1,137 @@
+"""The config's top-level keys, other than `sources` and `marking`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from resources.settings.common import BaseUrl, KeyPath, OneOrMany, Ratio, Settings, VatRate, check_url
+
+# What Dagster accepts. It would refuse anything else only while loading, and take every source down.
+_OWNER = re.compile(r"team:.+|\b[\w.%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}", re.ASCII)
+
+UI_URL_VARIABLE = "_INGEST_UI_URL"
+STATUS_URL_VARIABLE = "_INGEST_STATUS_URL"
+"""By these two, `ingest up` tells its children where it listens."""
+
+Days = Annotated[float, Field(gt=0, le=36_500)]
+
+
+def _check_broker(url: str) -> str:
+    if not url.startswith(("redis://", "rediss://", "${")):
+        raise ValueError("is not a Redis URL. Write it like redis://:PASSWORD@HOST:6379/0")
+    return url
+
+
+class CelerySettings(Settings):
+    broker: Annotated[str, AfterValidator(_check_broker)] = Field(repr=False)
+    marking_steps: int = Field(2, ge=1, le=4)
+
+
+def _check_owners(owners: list[str]) -> list[str]:
+    if not all(map(_OWNER.fullmatch, owners)):
+        raise ValueError('takes e-mail addresses and teams, as in [ann@shop.example, "team:data"]')
+    return list(dict.fromkeys(owners))
+
+
+Owners = Annotated[OneOrMany, AfterValidator(_check_owners)]
+
+
+def _check_product_name(name: str) -> str:
+    source, _, sku = (part.strip() for part in name.partition("/"))
+    if not (source and sku and sku.isprintable()):
+        raise ValueError("does not name a product. Write it as source/sku, like etm/7000101")
+    return f"{source}/{sku}"
+
+
+def _check_rule(names: list[str]) -> list[str]:
+    if len(set(names)) < max(len(names), 2):
+        raise ValueError("must name two or more products, each once, like [etm/7000101, iek/PX10-1]")
+    return names
+
+
+def _check_currency(code: str) -> str:
+    if not (code.isalpha() and len(code) == 3):
+        raise ValueError("is not a currency's code. Write it like RUB or EUR")
+    return code.upper()
+
+
+_Currency = Annotated[str, AfterValidator(_check_currency)]
+_Rule = Annotated[list[Annotated[str, AfterValidator(_check_product_name)]], AfterValidator(_check_rule)]
+
+
+class OffersSettings(Settings):
+    """For the assets downstream of the sweeps."""
+
+    currency: _Currency | None = None
+    exchange_rates: dict[_Currency, Annotated[Decimal, Field(ge=Decimal("1e-9"), le=10**9)]] = {}
+    vat_rate: VatRate | None = None
+    brand_aliases: dict[str, OneOrMany] = {}
+    same: list[_Rule] = []
+    different: list[_Rule] = []
+    price_jump_ratio: float = Field(0.3, gt=0)
+    max_jumped_ratio: Ratio = 0.2
+
+    def list_named_products(self) -> Iterator[tuple[KeyPath, str]]:
+        for key, rules in (("same", self.same), ("different", self.different)):
+            yield from (((key, number), name) for number, rule in enumerate(rules) for name in rule)
+
+    @model_validator(mode="after")
+    def _check_rates(self) -> Self:
+        if self.exchange_rates and not self.currency:
+            raise ValueError("has exchange_rates, but no currency that they convert to. Add one, as in currency: RUB")
+        return self
+
+    @model_validator(mode="after")
+    def _check_contradictions(self) -> Self:
+        joined: dict[str, set[str]] = {}
+        for rule in self.same:
+            names = set(rule).union(*(joined.get(name, ()) for name in rule))
+            joined.update(dict.fromkeys(names, names))
+        for rule in self.different:
+            for name in rule:
+                if both := sorted(joined.get(name, set()).intersection(rule) - {name}):
+                    raise ValueError(f"says that {name} and {both[0]} are both the same and different. Remove one rule")
+        return self
+
+
+def _check_url_with_query(text: str) -> str:
+    check_url(text.partition("?")[0])
+    return text
+
+
+class HealthSettings(Settings):
+    interval_seconds: float = Field(5, ge=0.1, le=3600)
+    # Dagster's daemon beats every 30 s.
+    silence_seconds: float = Field(90, ge=1, le=86_400)
+
+
+class RetentionSettings(Settings):
+    quarantine_days: Days = 30
+    sweeps_days: Days = 90
+    runs_days: Days = 30
+    changes_days: Days = 30
+    history_days: Days | None = None
+
+
+class OperationsSettings(Settings):
+    alerts: OneOrMany = Field([], repr=False)
+    remind_daily: bool = False
+    ui_url: BaseUrl | None = None
+    status_url: BaseUrl | None = None
+    heartbeat_url: Annotated[str, AfterValidator(_check_url_with_query)] | None = Field(None, repr=False)
+    health: HealthSettings = HealthSettings()
+    retention: RetentionSettings = RetentionSettings()
+
+
+@dataclass(frozen=True)
+class Operations:
+    settings: OperationsSettings
+    ui_url: str
+    status_url: str | None
+    """Of the status page, if it is known."""
+    unset_variables: Mapping[str, str]
+    """By the key that needs each, such as `alerts.0`."""

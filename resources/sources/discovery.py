@@ -1,0 +1,71 @@
+"""Finds a source's connector: one that ships with the product, or the user's own plug-in.
+
+Each folder beside this file is a connector. The folder `acme` is `connector: acme` in the config. Its `settings.py` has
+`AcmeSettings`, and its `connector.py` has `AcmeConnector`. Nothing else needs to list it.
+"""
+
+import importlib
+import importlib.util
+import inspect
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
+
+from resources.errors import ConfigError
+from resources.settings.common import SourceSettings, restore_types
+from resources.settings.source import Source
+from resources.sources.connector import Connector
+
+SHIPPED = tuple(module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.ispkg)
+
+
+def find_settings(name: str) -> type[SourceSettings]:
+    found: type[SourceSettings] = getattr(import_module(f"{__package__}.{name}.settings"), f"{name.title()}Settings")
+    return found
+
+
+def find_connector(name: str) -> type[Connector]:
+    found: type[Connector] = getattr(import_module(f"{__package__}.{name}.connector"), f"{name.title()}Connector")
+    return found
+
+
+class PlugInSettings(SourceSettings):
+    options: Annotated[dict[str, Any], AfterValidator(restore_types)] = {}
+
+
+def load_plug_in(source: Source) -> type[Connector]:
+    """Only when the source is used, so a broken plug-in fails nothing else."""
+    location, _, name = source.settings.connector.rpartition(":")
+    where = f"{source.config_path}: sources.{source.name}.connector"
+    try:
+        found = getattr(_import(location, source), name)
+    except Exception as error:
+        raise ConfigError(
+            f"{where} cannot be loaded: {type(error).__name__}: {error}. Name a class in a .py file beside "
+            "the config, as in acme.py:Acme, or in an installed module, as in package.module:Class."
+        ) from None
+    if not (isinstance(found, type) and issubclass(found, Connector)):
+        raise ConfigError(f"{where} is not a connector. Make {name} a subclass of ingestion_assets.Connector.")
+    if inspect.isabstract(found):
+        raise ConfigError(
+            f"{where} is incomplete. Give {name} these methods: {', '.join(sorted(found.__abstractmethods__))}."
+        )
+    return found
+
+
+def _import(location: str, source: Source) -> ModuleType:
+    path = source.config_path.parent / f"{location.removesuffix('.py')}.py"
+    if not (location.endswith(".py") or path.exists()):
+        return importlib.import_module(location)
+    # The config's folder stays off sys.path, where a `resources.py` of the user's would shadow our package.
+    spec = importlib.util.spec_from_file_location(f"ingest_plug_in_{path.stem}", path)
+    if spec is None or spec.loader is None:
+        raise ImportError(path)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

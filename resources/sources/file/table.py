@@ -1,0 +1,305 @@
+"""A price list's sheet: its header, found by its titles, and its products, told from headings and footnotes."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, zip_longest
+from typing import Any, NamedTuple
+
+from resources.formats.content import UnreadableFileError
+from resources.formats.tables.cells import Cell, DateText, Row, format_cell, format_column, parse_column
+from resources.formats.tables.vocabulary import count_usual_titles, is_row_number, simplify
+from resources.redaction import shorten
+from resources.sources.file.table_settings import Column
+
+SEARCHED_ROWS = 200
+
+_NUMBER = re.compile(r"\d[\d\s.,]*")
+_USUAL_SHARE = 0.1
+
+ROW = "#row"
+PROBLEM = "#problem"
+"""Why the row cannot be stored, if that shows only beside the other rows."""
+AMOUNT_PROBLEM = "#amount problem"
+"""The same, if it concerns only its prices and stock."""
+
+_TOTAL = re.compile(
+    r"(?:итого|всего|разом|всього)(?:\W*$|[:,\s])|(?:grand |sub)?total(?:\W*$|:|\s+for\s)", re.IGNORECASE
+)
+_PHRASE = re.compile(r".*\s.*|[^\W\d]{4,}:?", re.DOTALL)
+_DIGIT = re.compile(r"\d")
+_DECIMAL_COMMA = re.compile(r"[\d\s.]+,\d\d?")
+_POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+
+
+class Header(NamedTuple):
+    last_row: int
+    """Counts from 1. It is 0 for a table that has no header."""
+    titles: list[str]
+    """Of each column, with single spaces. Empty for one that has none."""
+    spellings: list[set[str]]
+    """The simplified titles by which each column may be named."""
+
+    @classmethod
+    def of(cls, last_row: int, upper: Row, lower: Row = ()) -> "Header":
+        """In a header of two rows, a column goes by either of its titles, or by both."""
+        pairs = [
+            [" ".join(format_cell(cell).split()) for cell in pair] for pair in zip_longest(upper, lower, fillvalue="")
+        ]
+        titles = [" ".join(pair).strip() for pair in pairs]
+        spellings = [set(map(simplify, [*pair, title])) - {""} for pair, title in zip(pairs, titles, strict=True)]
+        return cls(last_row, titles, spellings)
+
+    def find(self, column: Column) -> list[int]:
+        if column.column:
+            return [parse_column(column.column)]
+        title = simplify(column.title or "")
+        return [index for index, spellings in enumerate(self.spellings) if title in spellings]
+
+    def list_missing(self, columns: Sequence[Column]) -> list[str]:
+        return list(dict.fromkeys(str(column.title) for column in columns if not self.find(column)))
+
+
+def find_header(rows: Sequence[Row], columns: Sequence[Column], header_row: int | None) -> Header | None:
+    """The first row that has all the titles, or else the first two that have them together."""
+    return next(
+        (header for header in _list_candidates(rows, columns, header_row) if not header.list_missing(columns)), None
+    )
+
+
+def check_columns(name: str, header: Header, columns: Sequence[Column], width: int) -> None:
+    for column in columns:
+        first, *others = header.find(column)
+        if others:
+            letters = format_column(first), format_column(others[0])
+            raise UnreadableFileError(
+                f"{name} has `{column.title}` over both column {letters[0]} and column {letters[1]}. "
+                f"Say which is meant, as in {{column: {letters[0]}}}."
+            )
+        if first >= width:
+            raise UnreadableFileError(
+                f"{name} has no {column.key}: its last is {format_column(width - 1)}. Correct `fields`."
+            )
+
+
+def describe_nearest(rows: Sequence[Row], columns: Sequence[Column], header_row: int | None) -> str:
+    """What is missing from the row that is most like the header, and what that row has."""
+    candidates = [Header.of(number, row) for number, row in enumerate(rows, 1) if header_row in (None, number)]
+    candidates = [header for header in candidates if any(header.titles)]
+    if not candidates:
+        return "is empty" if header_row is None else f"has nothing in row {header_row}"
+
+    def judge(header: Header) -> tuple[int, int]:
+        return -len(header.list_missing(columns)), sum(not title[:1].isdigit() for title in filter(None, header.titles))
+
+    nearest = max(candidates, key=judge)
+    missing = ", ".join(f"`{title}`" for title in nearest.list_missing(columns))
+    found = ", ".join(f"`{shorten(title, 60)}`" for title in nearest.titles if title)
+    return f"lacks {missing}; its row {nearest.last_row} has {shorten(found, 1000)}"
+
+
+def _list_candidates(rows: Sequence[Row], columns: Sequence[Column], header_row: int | None) -> Iterator[Header]:
+    if header_row is not None:
+        if header_row <= len(rows):
+            yield Header.of(header_row, rows[header_row - 1] if header_row else ())
+        return
+    if any(column.title for column in columns):
+        yield from (Header.of(number, row) for number, row in enumerate(rows, 1))
+        yield from (Header.of(number, *pair) for number, pair in enumerate(pairwise(rows), 2))
+    elif any(map(any, rows)):  # Letters alone say nothing of the header, so it is known by the usual titles.
+        headers = (Header.of(number, row) for number, row in enumerate(rows, 1))
+        yield from (header for header in headers if count_usual_titles(header.titles) > 1)
+        yield Header.of(0, ())
+
+
+class ShortRows:
+    def __init__(self, sample: Sequence[Row], width: int, details: Iterable[int]) -> None:
+        """`sample` is the first rows below the header, and `details` are the columns that may hold words."""
+        products = [row for row in sample if sum(cell != "" for cell in row) > 1]
+        full = [row for row in products if len(row) >= width]
+        self._width = width
+        self._are_usual = len(products) - len(full) > max(1, _USUAL_SHARE * len(products))
+        self._are_empty_cells_written = any(row[width - 1] == "" for row in full)
+        self._wordy = [
+            index
+            for index in details
+            if any(row[index] for row in full) and not any(_NUMBER.fullmatch(str(row[index])) for row in full)
+        ]
+
+    def has_lost_a_cell(self, row: Row) -> bool:
+        if len(row) >= self._width or self._are_usual:
+            return False
+        return self._are_empty_cells_written or any(
+            _NUMBER.fullmatch(str(row[index])) for index in self._wordy if index < len(row)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamedColumns:
+    """The columns that the config names. Both kinds' are here, so that they agree on which rows are products."""
+
+    required: Sequence[Column]
+    optional: Sequence[Column]
+    """The other kind's."""
+    sku: Sequence[Column]
+    amounts: Sequence[Column]
+    """Prices and quantities."""
+    has_name: bool
+    knows_decimal_mark: bool
+
+
+class _Layout:
+    """Where the wanted columns are under one header."""
+
+    def __init__(self, header: Header, wanted: NamedColumns, sample: Sequence[Row]) -> None:
+        def locate(columns: Iterable[Column]) -> dict[str, int]:
+            return {str(column.key): found[0] for column in columns if len(found := header.find(column)) == 1}
+
+        self.header = header
+        places = locate([*wanted.required, *wanted.optional])
+        self.sku = list(locate(wanted.sku).values())
+        self.amounts = list(locate(wanted.amounts).values())
+        self.mapped = [index for index in places.values() if index not in self.sku]
+        unmapped = [index for index, title in enumerate(header.titles) if title and index not in places.values()]
+        self.details = self.mapped + [index for index in unmapped if not is_row_number(header.titles[index])]
+        """A product has something in one of these, and a heading has not."""
+        self.is_bare = not wanted.has_name and set(self.details) <= set(self.amounts)
+        """Nothing describes a product, so one with no price is as bare as a heading."""
+        for index in unmapped:
+            title = header.titles[index]
+            places[f"{title} ({format_column(index)})" if title in places else title] = index
+        self.places = list(places.items())
+        self.width = max(len(header.titles), max(places.values()) + 1)
+        words = set(self.details).difference(self.amounts)
+        self.short_rows = ShortRows(sample[header.last_row :], max(places.values()) + 1, words)
+        self.has_decimal_comma = not wanted.knows_decimal_mark and any(
+            isinstance(cell, str) and _DECIMAL_COMMA.fullmatch(cell)
+            for row in sample
+            for index in self.amounts
+            for cell in row[index : index + 1]
+        )
+
+
+class SheetRecords:
+    """Iterates over the records below the header. `skipped` counts the other rows by what they are."""
+
+    def __init__(
+        self,
+        rows: Iterator[Row],
+        header: Header,
+        wanted: NamedColumns,
+        sample: Sequence[Row],
+        skipped: Counter[str],
+        *,
+        is_csv: bool,
+    ) -> None:
+        self._rows = rows
+        self._wanted = wanted
+        self._sample = sample
+        self._skipped = skipped
+        self._is_csv = is_csv
+        self._layout = _Layout(header, wanted, sample)
+        self._titles = {" ".join(title.casefold().split()) for title in header.titles if title}
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        first_row = self._layout.header.last_row + 1
+        strip: Callable[[Any], list[Cell]] = _strip_texts if self._is_csv else _strip_cells
+        for number, row in enumerate(self._rows, 1):
+            if number < first_row:
+                continue
+            cells = strip(row)
+            if len(cells) < self._layout.width:
+                cells += [""] * (self._layout.width - len(cells))
+            if kind := self._classify(cells, is_first=number == first_row):
+                self._skipped[kind] += 1
+                continue
+            layout = self._layout
+            record: dict[str, Any] = {key: cells[index] for key, index in layout.places}
+            record[ROW] = number
+            if problem := self._find_problem(row, cells):
+                record[PROBLEM] = problem
+            elif layout.has_decimal_comma and _has_ambiguous_amount(cells, layout.amounts):
+                record[AMOUNT_PROBLEM] = (
+                    "A number is ambiguous: other rows have a decimal comma, so its point may mark thousands. "
+                    'Set commerce.decimal_separator to "," or ".".'
+                )
+            yield record
+
+    def _classify(self, cells: list[Cell], *, is_first: bool) -> str | None:
+        """What the row is, unless it is a product."""
+        layout = self._layout
+        sku: Cell = ""
+        for index in layout.sku:
+            sku = sku if cells[index] == "" else cells[index]
+        if sku == "":
+            return self._classify_keyless(cells)
+        if isinstance(sku, str) and " ".join(sku.casefold().split()) in self._titles and self._take_as_header(cells):
+            return "repeated header"
+        if isinstance(sku, str) and _TOTAL.match(sku):
+            return "total"
+        if is_first and _is_numbering(cells):
+            return "repeated header"
+        for index in layout.details:
+            if cells[index] != "":
+                return None
+        is_product = (layout.is_bare and not _PHRASE.fullmatch(str(sku))) or not layout.details
+        return None if is_product else "heading or note"
+
+    def _classify_keyless(self, cells: list[Cell]) -> str | None:
+        """A row that has a price but no SKU is a product that cannot be stored, and must be seen in quarantine."""
+        filled = [str(cell) for cell in cells if cell != ""]
+        if not filled:
+            return "blank"
+        if self._take_as_header(cells):
+            return "repeated header"
+        if any(map(_TOTAL.match, filled)):
+            return "total"
+        if self._layout.amounts:
+            is_product = len(filled) > 1 and any(_DIGIT.match(str(cells[index])) for index in self._layout.amounts)
+        else:
+            is_product = sum(cells[index] != "" for index in set(self._layout.mapped)) > 1
+        return None if is_product else "heading or note"
+
+    def _take_as_header(self, cells: list[Cell]) -> bool:
+        """Whether the row repeats the header. If its columns have moved, the rows below are read by the new one."""
+        header = Header.of(0, cells)
+        titled = [column for column in self._wanted.required if column.title]
+        if titled and all(len(header.find(column)) == 1 for column in titled):
+            if any(header.find(column) != self._layout.header.find(column) for column in titled):
+                self._layout = _Layout(header, self._wanted, self._sample)
+            return True
+        earlier = self._layout.header.spellings
+        return any(header.spellings[index] & earlier[index] for index in self._layout.sku if index < len(earlier))
+
+    def _find_problem(self, row: Row, cells: list[Cell]) -> str | None:
+        layout = self._layout
+        if not self._is_csv:
+            if any(type(row[index]) is DateText for index in layout.sku if index < len(row)):
+                return "sku is a date. A spreadsheet has made one of it: ask the supplier to format the column as text."
+        elif len(cells) > layout.width and any(cells[layout.width :]) and layout.header.titles:
+            return "The row has more cells than the header, so its columns are shifted. Quotes are missing from a text."
+        elif len(row) < layout.width and layout.header.titles and layout.short_rows.has_lost_a_cell(row):
+            return "The row has fewer cells than the header, and its columns may be shifted. A delimiter is missing."
+        return None
+
+
+def _has_ambiguous_amount(cells: list[Cell], amounts: list[int]) -> bool:
+    for index in amounts:
+        if isinstance(cell := cells[index], str) and "." in cell and _POINT_OR_THOUSANDS.fullmatch(cell):
+            return True
+    return False
+
+
+def _strip_texts(row: Sequence[str]) -> list[Cell]:
+    return [*map(str.strip, row)]
+
+
+def _strip_cells(row: Row) -> list[Cell]:
+    return [cell.strip() if isinstance(cell, str) else cell for cell in row]
+
+
+def _is_numbering(cells: list[Cell]) -> bool:
+    """Forms number their columns in a row below the titles."""
+    filled = [str(cell) for cell in cells if cell != ""]
+    return len(filled) > 3 and filled == [str(number) for number in range(1, len(filled) + 1)]

@@ -1,0 +1,142 @@
+"""Reads the sheets that have the configured columns."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import IO, Any, NamedTuple
+
+from resources.formats.content import UnreadableFileError
+from resources.formats.tables.cells import Row as Cells
+from resources.formats.tables.cells import Sheet
+from resources.formats.tables.csv import TextOptions
+from resources.formats.tables.reader import open_table
+from resources.formats.tables.vocabulary import simplify
+from resources.settings.common import Kind
+from resources.sources.file.reader import Notes, Reader, Record
+from resources.sources.file.settings import FileSettings
+from resources.sources.file.table import (
+    ROW,
+    SEARCHED_ROWS,
+    Header,
+    NamedColumns,
+    SheetRecords,
+    check_columns,
+    describe_nearest,
+    find_header,
+)
+from resources.sources.file.table_mapper import TableCatalogMapping, TableCommerceMapping, TableMapping
+from resources.sources.rows import RecordBatch
+
+MEMBER_PATTERNS = ("*.xlsx|*.xls|*.ods|*.csv|*.tsv", "*.txt", "*")
+
+_MAX_SHEETS_SHOWN = 10
+_MEASURE_EVERY = 20
+_BYTES_FOR_A_CHARACTER = 6
+_BYTES_FOR_A_ROW = 1000
+
+
+class _Found(NamedTuple):
+    sheet: Sheet
+    sample: list[Cells]
+    header: Header | None
+
+
+class TableReader(Reader):
+    member_patterns = MEMBER_PATTERNS
+    unread_paths = ((ROW,),)
+
+    def __init__(self, settings: FileSettings, kind: Kind) -> None:
+        block, twin = getattr(settings, kind), settings.find_twin(kind)
+        catalog, commerce = (block, twin) if kind == "catalog" else (twin, block)
+        self._options = settings.get_options(kind)
+        own, other = list(block.fields.list_columns()), list(twin.fields.list_columns()) if twin else []
+        serves_both = settings.has_same_records
+        self._wanted = NamedColumns(
+            required=own + [column for column in other if column not in own] if serves_both else own,
+            optional=[] if serves_both else other,
+            sku=[column for column in block.fields.sku if column.key],
+            amounts=commerce.fields.list_amounts() if commerce else [],
+            has_name=bool(catalog and catalog.fields.name),
+            knows_decimal_mark=not commerce or bool(commerce.decimal_separator),
+        )
+        self._mapping: TableMapping = (
+            TableCatalogMapping(catalog, commerce) if kind == "catalog" else TableCommerceMapping(commerce)
+        )
+        self.row_rules = self._mapping.row_rules
+        self._rows_in_a_record = max(1, len(commerce.fields.list_amounts()) if commerce else 0)
+
+    def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
+        text = TextOptions(self._options.encoding, self._options.delimiter, self._options.quote)
+        sheets = open_table(name, file, text, lambda rows: self._find_header(rows) is not None)
+        if not any(sheet.name for sheet in sheets):
+            file.seek(max(file.seek(0, 2) - 4, 0))
+            notes.ends_line = file.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
+        # Every sheet is checked before the first record is given, so that a missing column stores nothing.
+        for sheet, sample, header in self._choose_sheets(name, sheets, notes):
+            assert header is not None
+            rows = sheet.read_rows()
+            yield from SheetRecords(rows, header, self._wanted, sample, notes.skipped, is_csv=not sheet.name)
+
+    def read_sku(self, record: Record) -> Any:
+        return self._mapping.read_sku(record)
+
+    def parse_lines(self, lines: RecordBatch) -> None:
+        self._mapping.parse_lines(lines)
+
+    def estimate_bytes(self, records: Sequence[Any]) -> float:
+        characters = len(repr(records[::_MEASURE_EVERY])) * _MEASURE_EVERY
+        return characters * _BYTES_FOR_A_CHARACTER + len(records) * self._rows_in_a_record * _BYTES_FOR_A_ROW
+
+    def _find_header(self, rows: Sequence[Cells]) -> Header | None:
+        """With the other kind's columns too if it can be, so that both kinds take the same rows for the header."""
+        required, header_row = self._wanted.required, self._options.header_row
+        both = [*required, *self._wanted.optional]
+        return find_header(rows, both, header_row) or find_header(rows, required, header_row)
+
+    def _inspect(self, sheet: Sheet) -> _Found:
+        sample = list(islice(sheet.read_rows(), (self._options.header_row or 0) + SEARCHED_ROWS))
+        return _Found(sheet, sample, self._find_header(sample))
+
+    def _choose_sheets(self, name: str, sheets: list[Sheet], notes: Notes) -> list[_Found]:
+        if self._options.sheet and any(sheet.name for sheet in sheets):
+            chosen = [self._inspect(_find_sheet(name, sheets, wanted)) for wanted in self._options.sheet]
+            lacking = [found for found in chosen if not found.header]
+        else:
+            inspected = [self._inspect(sheet) for sheet in sorted(sheets, key=lambda sheet: sheet.is_hidden)]
+            fitting = [found for found in inspected if found.header]
+            chosen, lacking = fitting[:1], [] if fitting else inspected
+            if others := [found.sheet.name for found in fitting[1:] if not found.sheet.is_hidden]:
+                notes.warnings.append(
+                    f"Only the sheet `{chosen[0].sheet.name}` is read, but these have the columns too: "
+                    f"{', '.join(others)}. To read several, list them in `sheet`."
+                )
+        if lacking or not chosen:
+            raise self._explain_missing(name, lacking)
+        for sheet, sample, header in chosen:
+            assert header is not None
+            check_columns(_name_sheet(name, sheet), header, self._wanted.required, max(map(len, sample), default=0))
+        return chosen
+
+    def _explain_missing(self, name: str, lacking: list[_Found]) -> UnreadableFileError:
+        if not any(any(row) for found in lacking for row in found.sample) and not self._options.sheet:
+            return UnreadableFileError(f"{name} is empty, so it is taken for a failed export. Get it again.")
+        required, header_row = self._wanted.required, self._options.header_row
+        causes = [
+            f"{_name_sheet('The file', sheet)} {describe_nearest(sample, required, header_row)}."
+            for sheet, sample, _ in lacking[:_MAX_SHEETS_SHOWN]
+        ]
+        return UnreadableFileError(
+            f"{name} has no header with the configured columns. {' '.join(causes)} "
+            "Correct `fields`, or `encoding` if the titles are garbled."
+        )
+
+
+def _find_sheet(name: str, sheets: list[Sheet], wanted: str) -> Sheet:
+    matches = [sheet for sheet in sheets if simplify(sheet.name) == simplify(wanted)]
+    if not matches:
+        found = ", ".join(f"`{sheet.name}`" for sheet in sheets)
+        raise UnreadableFileError(f"{name} has no sheet `{wanted}`. It has {found}. Correct `sheet`.")
+    return min(matches, key=lambda sheet: sheet.name != wanted)
+
+
+def _name_sheet(name: str, sheet: Sheet) -> str:
+    return f"{name}'s sheet `{sheet.name}`" if sheet.name else name
