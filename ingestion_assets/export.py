@@ -12,20 +12,29 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
-from sqlalchemy import ColumnElement, Connection, FromClause, Select, column, literal_column, null, or_, select, table
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Engine,
+    FromClause,
+    Select,
+    column,
+    literal_column,
+    null,
+    or_,
+    select,
+    table,
+)
 from sqlalchemy.exc import DataError, InternalError, NotSupportedError, ProgrammingError
 
-from ingestion_assets.cli.console import connect, find_environment, stdout
 from ingestion_assets.offers.history import OFFER_VIEWS, recall_offers
-from ingestion_assets.offers.refresh import refresh_offers
-from resources.config.loader import Config, load_config
+from resources.config.loader import Config
 from resources.database.engine import describe_database_error
 from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.formats.writers import SheetColumn, Table, replacing, write_csv, write_json_lines, write_workbook
 from resources.redaction import printable
 from resources.settings.common import suggest
-from resources.text import format_count
 
 _HISTORIES = {
     "products": "product_history",
@@ -90,18 +99,12 @@ def recall(connection: Connection, view: str, views: Mapping[str, Collection[str
     )
 
 
-def export_view(view: str, file: Path, where: Sequence[str] = (), as_of: str | None = None) -> None:
+def export_view(engine: Engine, view: str, file: Path, where: Sequence[str], moment: datetime | None) -> int:
+    """Returns how many rows it wrote."""
     write = _WRITERS.get(file.suffix.lower())
     if write is None:
         raise ConfigError(f"{file} has no format that can be written. End it in .csv, .xlsx, .parquet or .jsonl.")
-    view = view.lower().removeprefix("ingest.")
-    environment = find_environment()
-    needs_config = view in OFFER_VIEWS or as_of is not None
-    config = load_config(environment) if needs_config and environment.config_path.exists() else None
-    moment = None if as_of is None else read_moment(as_of, config)
-    with connect(environment) as engine, engine.connect() as connection:
-        if view in OFFER_VIEWS and config:
-            refresh_offers(engine, config)
+    with engine.connect() as connection:
         views = _list_views(connection)
         if view not in views:
             raise ConfigError(f"There is no view `{view}`. {suggest(view, views)}")
@@ -111,8 +114,7 @@ def export_view(view: str, file: Path, where: Sequence[str] = (), as_of: str | N
         counts: list[int] = []
         with replacing(file) as draft, _explain_conditions(view, types) if where else nullcontext():
             write(_read_chunks(connection, statement, counts.append), types, draft)
-    when = f", as of {moment.isoformat(' ', 'seconds')}" if moment else ""
-    stdout.print(f"Wrote {format_count(sum(counts), 'row')} to {file}{when}.")
+    return sum(counts)
 
 
 def _list_views(connection: Connection) -> dict[str, Types]:

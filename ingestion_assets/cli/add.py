@@ -1,12 +1,13 @@
 """`ingest add`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from textwrap import indent
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+import typer
 
 from ingestion_assets.cli.console import stderr, stdout
 from ingestion_assets.cli.preview import ROW_TITLES, show_rows
@@ -27,7 +28,16 @@ ReadSku = Callable[[dict[str, Any]], Any]
 Parse = Callable[[RecordBatch], None]
 
 
-def add_source(name: str, url: str, encoding: str | None, *, write: bool, header_lines: Sequence[str] = ()) -> bool:
+def add_source(
+    name: Annotated[str, typer.Argument(help="The new source's name.")],
+    url: Annotated[str, typer.Argument(metavar="FILE_OR_URL", help="A price list, a pattern in quotes, or an API.")],
+    encoding: Annotated[str | None, typer.Option(help="If the text comes out garbled. Such as cp866.")] = None,
+    *,
+    write: Annotated[bool, typer.Option("--write", help="Append the source to the config.")] = False,
+    header_lines: Annotated[
+        list[str] | None, typer.Option("--header", help="Such as 'Authorization: Bearer ${ACME_TOKEN}'.")
+    ] = None,
+) -> bool:
     """Returns whether the proposed source works as it stands. One that does not is never written."""
     environment = Environment.load()
     try:
@@ -35,7 +45,7 @@ def add_source(name: str, url: str, encoding: str | None, *, write: bool, header
     except LookupError:
         raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
     check_name(environment.config_path, name)
-    headers = parse_headers(header_lines)
+    headers = parse_headers(header_lines or ())
     with download(url, environment, expand_headers(headers, environment.variables)) as sample:
         api = draft_api(name, url, sample, encoding)
         block = api.source if api else draft_file(name, url, sample, environment, encoding)

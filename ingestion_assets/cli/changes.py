@@ -8,12 +8,37 @@ import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Annotated, Any
+
+import typer
 
 from ingestion_assets.cli.console import connect, find_environment, stderr
 from ingestion_assets.offers.change_feed import Change, ChangeFeed, Consumer, hold_consumer, open_feed
 from resources.errors import ConfigError
 from resources.formats.writers import to_json_line
+
+
+def changes(
+    consumer: Annotated[str | None, typer.Option(metavar="NAME", help="Go on from where this name stopped.")] = None,
+    after: Annotated[int | None, typer.Option(metavar="N", min=0, help="The last change_id that you have.")] = None,
+    snapshot: Annotated[bool, typer.Option("--snapshot", help="Start afresh: print every row as it is now.")] = False,
+    source: Annotated[str | None, typer.Option(metavar="NAME", help="Only this source's changes.")] = None,
+    command: Annotated[
+        str | None,
+        typer.Option("--exec", metavar="COMMAND", help="Feed them to this. If it succeeds, the position moves."),
+    ] = None,
+    ack: Annotated[
+        int | None, typer.Option(metavar="ID", min=0, help="Move the consumer's position to this change.")
+    ] = None,
+) -> None:
+    if (after is None) == (consumer is None and not snapshot):
+        raise typer.BadParameter("Give --consumer NAME, --snapshot or both; or else --after N alone.")
+    if ack is not None and (consumer is None or snapshot or command):
+        raise typer.BadParameter("--ack goes with --consumer NAME alone.")
+    if consumer is not None and ack is not None:
+        acknowledge(consumer, ack)
+    else:
+        print_changes(consumer, after, snapshot=snapshot, source=source, command=command)
 
 
 def print_changes(

@@ -1,22 +1,36 @@
-"""`ingest codes`, but for `check`, which needs Dagster."""
+"""`ingest codes`."""
 
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import typer
 from rich import box
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from sqlalchemy import Engine, Row
 
-from ingestion_assets.cli.console import ask, connect, find_environment, load_config_to_fetch, stderr, stdout
+from ingestion_assets.cli.console import (
+    PausedBy,
+    PauseReason,
+    Yes,
+    ask,
+    connect,
+    find_environment,
+    find_user_name,
+    load_config_to_fetch,
+    stderr,
+    stdout,
+)
 from ingestion_assets.marking.codes import canonicalize
 from ingestion_assets.marking.deliveries.report import describe, write_report
-from ingestion_assets.marking.deliveries.verification import verify_import
+from ingestion_assets.marking.deliveries.verification import dismiss_failed_deliveries, verify_import
+from ingestion_assets.marking.imports.drop_folder import dismiss_failed_files
 from ingestion_assets.marking.imports.importer import FileOutcome, Importer
+from ingestion_assets.marking.queue import approve_vanished_codes, retry_failed_codes
 from ingestion_assets.marking.untrack import plan_undo, undo_import, untrack_file, untrack_import
-from ingestion_assets.runs.pauses import CODES, require_unpaused
+from ingestion_assets.runs.pauses import CODES, pause_codes, require_unpaused, unpause_codes
 from resources.config.loader import load_config
 from resources.database.queries import query
 from resources.errors import BadRecordError, ConfigError
@@ -25,17 +39,28 @@ from resources.registry.settings import CodeRules, check_inn
 from resources.settings.environment import Environment
 from resources.text import format_count
 
+_FORMATS = "Text, CSV, JSON, .xlsx, .zip or UPD .xml."
+_Encoding = Annotated[str | None, typer.Option(help="Of text and CSV files, such as cp1251.")]
+_Column = Annotated[str | None, typer.Option(help="The header of the codes' column, if it is unusual.")]
 
-def import_files(paths: list[Path], encoding: str | None, column: str | None) -> bool:
-    """Returns whether every file could be read. One that cannot does not stop the others."""
+app = typer.Typer(no_args_is_help=True)
+
+
+@app.command("import")
+def import_files(
+    paths: Annotated[list[Path], typer.Argument(metavar="FILES...", help=_FORMATS)],
+    encoding: _Encoding = None,
+    column: _Column = None,
+) -> bool:
+    """Add codes, and report how many were added, duplicate and refused."""
     check_encoding(encoding)
     environment, all_read = find_environment(), True
-    rules = load_rules(environment)
+    rules = _load_rules(environment)
     with connect(environment) as engine:
         for path in paths:
             importer = Importer(engine, rules)
             try:
-                import_with_progress(importer, path, encoding, column)
+                _import_with_progress(importer, path, encoding, column)
             except ConfigError as error:
                 stderr.print(f"Error: {printable(str(error))}", style="red")
                 all_read = False
@@ -54,6 +79,14 @@ def import_files(paths: list[Path], encoding: str | None, column: str | None) ->
     return all_read
 
 
+@app.command()
+def check(force: Annotated[bool, typer.Option("--force", help="Make every code due now.")] = False) -> bool:
+    """Check the new codes, then those that are due again, until none is due."""
+    from ingestion_assets.cli.check import check_codes  # The other commands start without Dagster.
+
+    return check_codes(force=force)
+
+
 def check_encoding(encoding: str | None) -> None:
     try:
         "".encode(encoding or "utf-8")
@@ -61,7 +94,7 @@ def check_encoding(encoding: str | None) -> None:
         raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
 
 
-def import_with_progress(importer: Importer, path: Path, encoding: str | None, column: str | None) -> FileOutcome:
+def _import_with_progress(importer: Importer, path: Path, encoding: str | None, column: str | None) -> FileOutcome:
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), TimeRemainingColumn())
     with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
         task = progress.add_task(printable(path.name), total=path.stat().st_size if path.is_file() else None)
@@ -70,10 +103,14 @@ def import_with_progress(importer: Importer, path: Path, encoding: str | None, c
         )
 
 
-def show_code(text: str) -> None:
+@app.command("show")
+def show_code(
+    text: Annotated[str, typer.Argument(metavar="CODE", help="In any spelling. Put it in single quotes.")],
+) -> None:
+    """Show one code's goods, box, history and contents."""
     environment = find_environment()
     try:
-        cis = canonicalize(text, load_rules(environment))
+        cis = canonicalize(text, _load_rules(environment))
     except BadRecordError as error:
         raise ConfigError(
             f"That is {error}. Put the code in single quotes, so that the shell leaves it whole."
@@ -123,18 +160,25 @@ def _show_history(history: Sequence[Row[Any]]) -> None:
     stdout.print(table, soft_wrap=False)
 
 
-def act_on_queue(action: Callable[[Engine], str]) -> None:
+def _act_on_queue(action: Callable[[Engine], str]) -> None:
     with connect(find_environment()) as engine:
         stdout.print(action(engine))
 
 
-def load_rules(environment: Environment) -> CodeRules:
+def _load_rules(environment: Environment) -> CodeRules:
     marking = load_config(environment).marking if environment.config_path.exists() else None
     return marking.settings if marking else CodeRules()
 
 
-def verify_file(path: Path, owner: str | None, report: Path | None, encoding: str | None, column: str | None) -> bool:
-    """Returns whether every code passed."""
+@app.command("verify")
+def verify_file(
+    path: Annotated[Path, typer.Argument(metavar="FILE", help=_FORMATS)],
+    owner: Annotated[str | None, typer.Option(metavar="INN", help="Whose they must be, if not the seller's.")] = None,
+    report: Annotated[Path | None, typer.Option(help="A .xlsx to write, with each code's verdict.")] = None,
+    encoding: _Encoding = None,
+    column: _Column = None,
+) -> bool:
+    """Import a delivery, and ask the registry about its codes now. Exits with 1 unless all pass."""
     check_encoding(encoding)
     try:
         owner = None if owner is None else check_inn(owner)
@@ -149,7 +193,7 @@ def verify_file(path: Path, owner: str | None, report: Path | None, encoding: st
     verifications = []
     with connect(config.environment) as engine:
         require_unpaused(engine, CODES)
-        outcome = import_with_progress(Importer(engine, config.marking.settings), path, encoding, column)
+        outcome = _import_with_progress(Importer(engine, config.marking.settings), path, encoding, column)
         for import_id in outcome.import_ids:
             with stderr.status("Asking the registry"):
                 verifications.append(verification := verify_import(engine, config.marking, import_id, owner))
@@ -171,19 +215,31 @@ def _check_report(report: Path, verified: Path) -> None:
         raise ConfigError(f"--report would overwrite {verified}, the file to verify. Give it another name.")
 
 
-def untrack(path: Path | None, import_id: int | None, encoding: str | None, column: str | None) -> None:
+@app.command()
+def untrack(
+    path: Annotated[Path | None, typer.Argument(metavar="[FILE]", help=_FORMATS)] = None,
+    import_id: Annotated[int | None, typer.Option("--import", metavar="ID", help="In place of a file.")] = None,
+    encoding: _Encoding = None,
+    column: _Column = None,
+) -> None:
+    """Stop checking the codes of a file or an import. Their history stays."""
     if (path is None) == (import_id is None):
         raise ConfigError("Give either a FILE or --import ID.")
     check_encoding(encoding)
     environment = find_environment()
     with connect(environment) as engine:
         if path:
-            stdout.print(untrack_file(engine, load_rules(environment), path, encoding, column))
+            stdout.print(untrack_file(engine, _load_rules(environment), path, encoding, column))
         elif import_id is not None:
             stdout.print(untrack_import(engine, import_id))
 
 
-def undo(import_id: int, *, is_confirmed: bool) -> None:
+@app.command()
+def undo(
+    import_id: Annotated[int, typer.Argument(metavar="ID", help="From the view marking_imports.")],
+    is_confirmed: Yes = False,
+) -> None:
+    """Remove the codes that only this import brought, with their history."""
     with connect(find_environment()) as engine:
         stdout.print(plan_undo(engine, import_id).describe("will remove"))
         if not is_confirmed:
@@ -194,3 +250,35 @@ def undo(import_id: int, *, is_confirmed: bool) -> None:
 def _confirm() -> None:
     if not ask("History that is removed cannot be brought back. Go on?"):
         raise ConfigError("Nothing was removed." + " To go on unasked, add --yes." * (not sys.stdin.isatty()))
+
+
+@app.command()
+def retry() -> None:
+    """Make failed and held codes due now, and end the backoff after an outage."""
+    _act_on_queue(retry_failed_codes)
+
+
+@app.command("approve")
+def approve_codes() -> None:
+    """Let the codes that vanished in bulk be stored as not found."""
+    _act_on_queue(approve_vanished_codes)
+
+
+@app.command()
+def dismiss(
+    deliveries: Annotated[bool, typer.Option("--deliveries", help="Dismiss the UPDs that failed instead.")] = False,
+) -> None:
+    """Stop reporting the dropped files that could not be read."""
+    _act_on_queue(dismiss_failed_deliveries if deliveries else dismiss_failed_files)
+
+
+@app.command("pause")
+def pause_checks(reason: PauseReason = None, by: PausedBy = None) -> None:
+    """Stop asking the registry until `ingest codes unpause`. Imports go on."""
+    _act_on_queue(lambda engine: pause_codes(engine, by or find_user_name(), reason))
+
+
+@app.command("unpause")
+def unpause_checks() -> None:
+    """Let the New and Repeat flows go on."""
+    _act_on_queue(unpause_codes)

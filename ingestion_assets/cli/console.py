@@ -1,10 +1,10 @@
 """What commands share: their environment, their config, their flags and the terminal."""
 
+import getpass
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from enum import StrEnum
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, NamedTuple
 
 import typer
 from rich.console import Console
@@ -23,6 +23,12 @@ from resources.settings.environment import Environment
 stdout = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 stderr = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
+SourceName = Annotated[str, typer.Argument(metavar="SOURCE", help="A source's name in the config.")]
+CredentialOption = Annotated[str | None, typer.Option(metavar="REF", help="One credential instead of every one.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
+PausedBy = Annotated[str | None, typer.Option(help="Who pauses it. By default, your user name.")]
+PauseReason = Annotated[str | None, typer.Option(help="Why, for whoever finds it paused.")]
+
 _REFRESH_SECONDS = 0.5
 _LOG_EVERY = 20
 
@@ -32,6 +38,13 @@ def ask(question: str) -> bool:
         return typer.confirm(question)
     except typer.Abort:  # Nobody is there to answer.
         return False
+
+
+def find_user_name() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return None
 
 
 def find_environment() -> Environment:
@@ -59,22 +72,6 @@ def connect(environment: Environment, *, prepare: bool = True) -> Iterator[Engin
         except OperationalError as error:
             cause = describe_database_error(error)
             raise DatabaseError(f"PostgreSQL failed: {cause}. Nothing is lost: run this again to go on.") from None
-
-
-class KindChoice(StrEnum):
-    CATALOG = "catalog"
-    COMMERCE = "commerce"
-
-    @property
-    def kind(self) -> Literal["catalog", "commerce"]:
-        return "catalog" if self is KindChoice.CATALOG else "commerce"
-
-
-SourceName = Annotated[str, typer.Argument(metavar="SOURCE", help="A source's name in the config.")]
-KindOption = Annotated[KindChoice, typer.Option(case_sensitive=False, help="Products, or prices and stock.")]
-CredentialOption = Annotated[str | None, typer.Option(metavar="REF", help="One credential instead of every one.")]
-Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
-Host = Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")]
 
 
 class WorkProgress(NamedTuple):

@@ -8,7 +8,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
+import typer
 from sqlalchemy import URL, Engine
 from sqlalchemy.exc import DBAPIError
 
@@ -22,16 +24,22 @@ from resources.settings.environment import Environment
 
 _OPTIONS = ("--schema=ingest", "--schema=dagster", "--no-owner", "--no-privileges")
 
+app = typer.Typer(no_args_is_help=True)
 
+
+@app.command("url")
 def print_url() -> None:
+    """Print the database's URL."""
     print(_prepare_url())
 
 
-def open_shell(arguments: list[str]) -> None:
+@app.command("shell", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def open_shell(context: typer.Context) -> None:
+    """Open psql. Other arguments go to it, as in: ingest db shell -c 'TABLE sweeps'."""
     url, variables = move_password_aside(_prepare_url())
     variables["PGOPTIONS"] = f"-csearch_path=ingest,public {variables.get('PGOPTIONS', '')}"
     psql = shutil.which("psql") or str(find_binaries() / "psql")
-    os.execve(psql, [psql, "--dbname", url, *arguments], variables)
+    os.execve(psql, [psql, "--dbname", url, *context.args], variables)
 
 
 def move_password_aside(url: str) -> tuple[str, dict[str, str]]:
@@ -45,7 +53,21 @@ def move_password_aside(url: str) -> tuple[str, dict[str, str]]:
     return url, {**os.environ, **({"PGPASSWORD": str(password)} if password else {})}
 
 
-def share_with_reader(port: int | None, schemas: list[str]) -> None:
+@app.command()
+def reader(
+    port: Annotated[int | None, typer.Option(min=1024, max=65535, help="Embedded only: on 127.0.0.1.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Drop the role, and close the port.")] = False,
+    schema: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A schema for it to own, as for dbt.")
+    ] = None,
+) -> None:
+    """Print the URL of a role that can read our views and none of our tables. Each call gives it a new password."""
+    if remove and schema:
+        raise typer.BadParameter("--remove leaves every schema as it is. Leave out --schema.")
+    _remove_reader() if remove else _share_with_reader(port, schema or [])
+
+
+def _share_with_reader(port: int | None, schemas: list[str]) -> None:
     environment = find_environment()
     if schemas:  # Before the port is opened.
         with connect(environment) as engine, engine.connect() as connection:
@@ -67,7 +89,7 @@ def share_with_reader(port: int | None, schemas: list[str]) -> None:
     stderr.print("The password is shown only this once, and any earlier one no longer works.", style="dim")
 
 
-def remove_reader() -> None:
+def _remove_reader() -> None:
     environment = find_environment()
     with _manage_roles(environment) as engine:
         schemas = drop_reader(engine)
@@ -79,7 +101,9 @@ def remove_reader() -> None:
     stdout.print(f"{READER} can no longer read this database. {fate}")
 
 
+@app.command("stop")
 def stop_server() -> None:
+    """Stop the embedded server. The next command starts it again."""
     was_running = EmbeddedServer(Environment.load().home).stop()
     stdout.print("The embedded database has stopped." if was_running else "The embedded database is not running.")
 
@@ -102,8 +126,10 @@ def _prepare_url() -> str:
         return find_database_url(environment)
 
 
-def back_up(file: Path) -> None:
-    """It does not migrate, so it may be run after an upgrade of the package to save the data as it was."""
+@app.command("backup")
+def back_up(file: Annotated[Path, typer.Argument(help="It is replaced if it exists.")]) -> None:
+    """Save the data and Dagster's runs with pg_dump. Sweeps may go on meanwhile."""
+    # It does not migrate, so it may be run after an upgrade of the package to save the data as it was.
     try:
         # Only its owner can read the draft, as it holds tokens. A failure leaves an earlier backup as it was.
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:
@@ -116,7 +142,9 @@ def back_up(file: Path) -> None:
     stdout.print(f"Saved {file}. It holds the suppliers' tokens, so keep it private.")
 
 
-def restore_backup(file: Path) -> None:
+@app.command("restore")
+def restore_backup(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
+    """Load a backup with pg_restore, into a database that has never been used."""
     environment = Environment.load()
     with connect(environment, prepare=False) as engine, engine.begin() as connection:
         if connection.scalar(query("database/is_used")):

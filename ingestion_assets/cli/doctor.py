@@ -1,4 +1,4 @@
-"""`ingest doctor`."""
+"""`ingest doctor` and `ingest alerts test`."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -6,16 +6,18 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice, pairwise
 
+import typer
 from sqlalchemy import Engine
 
 from ingestion_assets.cli.console import connect, load_config_to_fetch, stdout
-from ingestion_assets.operations.alerts import check_target
+from ingestion_assets.operations.alerts import Message, check_target, deliver
 from ingestion_assets.sweeps.preview import take_samples
 from ingestion_assets.sweeps.status import PartitionStatus, read_statuses
 from resources.config.loader import Config
 from resources.config.settings import Operations
 from resources.connectors import open_connector
-from resources.errors import IngestError, WaitRequiredError
+from resources.errors import ConfigError, IngestError, WaitRequiredError
+from resources.packaged import read_version
 from resources.redaction import explain_error, printable
 from resources.registry.client import RegistryClient
 from resources.registry.settings import Marking
@@ -25,6 +27,8 @@ from resources.sources.connector import Connector
 from resources.sources.memory import SampleMemory
 
 _STYLES = {"ok": "green", "warn": "yellow", "FAIL": "red"}
+
+alerts_app = typer.Typer(no_args_is_help=True)
 
 
 def examine() -> bool:
@@ -38,6 +42,7 @@ def examine() -> bool:
 
 
 def _run_checks() -> Iterator[tuple[str, str]]:
+    yield "ok", f"This is supplier-ingestion {read_version()}."
     try:
         config = load_config_to_fetch()
         yield "ok", f"{config.environment.config_path} declares {len(config.sources)} sources."
@@ -148,3 +153,21 @@ def _list_warnings(source: Source, config: Config, statuses: dict[Partition, Par
                 f"{partition} took {seconds:,.0f} s, longer than the {interval:,.0f} s between its cron times, "
                 f"so ticks are skipped. Make {partition.kind}.cron less frequent."
             )
+
+
+@alerts_app.command("test")
+def send_sample() -> bool:
+    """Send a sample message to every URL in `alerts`."""
+    config = load_config_to_fetch()
+    if not (urls := config.operations.settings.alerts):
+        raise ConfigError(
+            f'{config.environment.config_path} has no `alerts`. Add alerts: ["${{ALERT_URL}}"], '
+            "and set that variable to an Apprise URL such as tgram://BOT_TOKEN/CHAT_ID."
+        )
+    body = f"Alerts from supplier-ingestion reach you here. Nothing is wrong.\n{config.operations.ui_url}"
+    failures = [deliver(url, Message("Test alert", body, "info")) for url in urls]
+    for number, reason in enumerate(failures, 1):
+        stdout.print(
+            f"Alert URL {number}: {f'not sent. {reason}' if reason else 'sent.'}", style="red" if reason else ""
+        )
+    return not any(failures)

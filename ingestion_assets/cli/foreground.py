@@ -1,4 +1,4 @@
-"""Dagster runs in the command's own process."""
+"""Dagster runs in the command's own process, and `ingest prune`, which is only such a run."""
 
 import os
 import uuid
@@ -8,7 +8,9 @@ from typing import Any
 
 import dagster as dg
 
+from ingestion_assets.cli.console import connect, find_environment, stdout
 from ingestion_assets.definitions import build_definitions
+from ingestion_assets.operations.defs.retention import JOB_NAME
 from ingestion_assets.runs.defs import HOLDER_KEY
 from resources.errors import DatabaseError, IngestError
 from resources.runtime.dagster_home import prepare_dagster_home
@@ -73,3 +75,9 @@ def run_job(
         if error and (message := (error.cause or error).message.partition(": ")[2].strip()):
             raise RunFailedError(message, None)
     raise RunStoppedError(run_id)
+
+
+def prune() -> None:
+    environment = find_environment()
+    with connect(environment), open_instance(environment) as instance:
+        stdout.print(run_job(instance, JOB_NAME, {}).output_for_node(JOB_NAME))

@@ -6,13 +6,14 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+import typer
 from rich import box
 from rich.table import Table
 
-from ingestion_assets.cli.console import connect, load_config_to_fetch, stderr, stdout
+from ingestion_assets.cli.console import SourceName, connect, load_config_to_fetch, stderr, stdout
 from ingestion_assets.sweeps.preview import Sample, take_samples
 from ingestion_assets.sweeps.records import read_records
 from resources.connectors import open_connector
@@ -30,10 +31,16 @@ _MAIN_COLUMNS = {"name", "amount", "quantity"}
 ROW_TITLES = {Product: "products", Price: "prices", Stock: "stock"}
 
 
-def show_preview(name: str, kind: Kind, ref: str | None, *, raw: bool) -> None:
+def show_preview(
+    name: SourceName,
+    kind: Annotated[Kind, typer.Option(case_sensitive=False, help="Products, or prices and stock.")] = "catalog",
+    credential: Annotated[str | None, typer.Option(metavar="REF", help="By default, the first.")] = None,
+    *,
+    raw: Annotated[bool, typer.Option("--raw", help="Also save the requests and replies, without secrets.")] = False,
+) -> None:
     config = load_config_to_fetch()
     source = config.get_source(name)
-    partition = source.list_partitions(kind, ref)[0]
+    partition = source.list_partitions(kind, credential)[0]
     memory = SampleMemory()
     with connect(config.environment) as engine, open_connector(source, partition, engine, memory) as connector:
         if kind == "commerce" and source.commerce_needs_catalog and not connector.catalog.count_skus():

@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from ingestion_assets.cli.console import connect, find_environment, stderr, stdout
 from ingestion_assets.offers.matching.articles import Brands
@@ -22,7 +25,11 @@ _NUMBERS = ("line", "quantity", "unit_price", "total")
 _VAT = {"included": "with VAT", "excluded": "without VAT", "unknown": "(VAT not stated)"}
 
 
-def quote_file(file: Path, out: Path | None = None, encoding: str | None = None) -> None:
+def quote_file(
+    file: Annotated[Path, typer.Argument(help="Articles or barcodes, and perhaps brands and quantities.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a .xlsx, .csv or .jsonl file.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of a text file, if it is misread.")] = None,
+) -> None:
     if out and out.suffix.lower() not in SUFFIXES:
         raise ConfigError(f"{out} has no format that a quote can be written in. End it in .xlsx, .csv or .jsonl.")
     lines, warnings = read_list(file, encoding)

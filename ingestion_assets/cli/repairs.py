@@ -1,33 +1,77 @@
 """`ingest reset`, `replay`, `approve`, `reject`, `undo`, `pause` and `unpause`."""
 
-import getpass
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
 
+import typer
 from sqlalchemy import Engine
 
-from ingestion_assets.cli.console import ask, connect, find_environment, stdout
+from ingestion_assets.cli.console import (
+    CredentialOption,
+    PausedBy,
+    PauseReason,
+    SourceName,
+    Yes,
+    ask,
+    connect,
+    find_environment,
+    find_user_name,
+    stdout,
+)
 from ingestion_assets.offers.refresh import keep_offers_current
-from ingestion_assets.sweeps.repairs import Repair, choose_partitions, repair_each
+from ingestion_assets.runs.pauses import pause_source, unpause_source
+from ingestion_assets.sweeps.repairs import (
+    approve_changes,
+    choose_partitions,
+    reject_changes,
+    repair_each,
+    replay_quarantine,
+    reset_sweep,
+)
 from ingestion_assets.sweeps.undo import undo_sweeps
 from resources.config.loader import load_config
 from resources.errors import ConfigError
+from resources.settings.common import Kind
 from resources.settings.source import Source
 
+_Kind = Annotated[Kind | None, typer.Option(case_sensitive=False, help="By default both; for `reset`, the catalog.")]
+_Hold = Annotated[
+    int | None, typer.Option(metavar="N", help="The number in the alert. A hold that has grown since is refused.")
+]
 
-def run_repair(repair: Repair, name: str, kind: str | None, credential: str | None) -> None:
+
+def reset(name: SourceName, kind: _Kind = None, credential: CredentialOption = None) -> None:
     with _open_source(name) as (source, engine):
-        repair_each(repair, source, kind, credential, engine, repair.__name__, stdout.print)
+        repair_each(reset_sweep, source, kind, credential, engine, "reset_sweep", stdout.print)
 
 
-def decide_hold(
-    decide: Callable[..., str], name: str, kind: str | None, credential: str | None, hold: int | None
+def replay(name: SourceName, kind: _Kind = None, credential: CredentialOption = None) -> None:
+    with _open_source(name) as (source, engine):
+        repair_each(replay_quarantine, source, kind, credential, engine, "replay_quarantine", stdout.print)
+
+
+def approve(name: SourceName, kind: _Kind = None, credential: CredentialOption = None, hold: _Hold = None) -> None:
+    with _open_source(name) as (source, engine):
+        stdout.print(
+            approve_changes(source, choose_partitions(source, kind, credential), engine, "approve_changes", hold)
+        )
+
+
+def reject(name: SourceName, kind: _Kind = None, credential: CredentialOption = None, hold: _Hold = None) -> None:
+    with _open_source(name) as (source, engine):
+        stdout.print(
+            reject_changes(source, choose_partitions(source, kind, credential), engine, "reject_changes", hold)
+        )
+
+
+def undo(
+    name: SourceName,
+    kind: _Kind = None,
+    credential: CredentialOption = None,
+    since: Annotated[int | None, typer.Option(metavar="SWEEP_ID", help="That sweep and all later ones.")] = None,
+    is_confirmed: Yes = False,
 ) -> None:
-    with _open_source(name) as (source, engine):
-        stdout.print(decide(source, choose_partitions(source, kind, credential), engine, decide.__name__, hold))
-
-
-def run_undo(name: str, kind: str | None, credential: str | None, since: int | None, *, is_confirmed: bool) -> None:
     def confirm(plan: str) -> bool:
         stdout.print(plan)
         return is_confirmed or ask("The states that are undone leave history for good. Go on?")
@@ -39,23 +83,21 @@ def run_undo(name: str, kind: str | None, credential: str | None, since: int | N
     stdout.print(done)
 
 
+def pause(name: SourceName, reason: PauseReason = None, by: PausedBy = None) -> None:
+    config = load_config(find_environment())
+    with connect(config.environment) as engine:
+        stdout.print(pause_source(engine, config.get_source(name).name, by or find_user_name(), reason))
+
+
+def unpause(name: SourceName) -> None:
+    config = load_config(find_environment())
+    with connect(config.environment) as engine:
+        stdout.print(unpause_source(engine, config.get_source(name).name))
+
+
 @contextmanager
 def _open_source(name: str) -> Iterator[tuple[Source, Engine]]:
     config = load_config(find_environment())
     source = config.get_source(name)
     with connect(config.environment) as engine, keep_offers_current(engine, config):
         yield source, engine
-
-
-def run_switch(switch: Callable[[Engine, str], str], name: str) -> None:
-    config = load_config(find_environment())
-    source = config.get_source(name)
-    with connect(config.environment) as engine:
-        stdout.print(switch(engine, source.name))
-
-
-def find_user_name() -> str | None:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return None

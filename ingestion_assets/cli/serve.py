@@ -9,9 +9,13 @@ import uuid
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Annotated
+
+import typer
 
 from ingestion_assets.cli.console import connect, find_environment, stderr, stdout
 from ingestion_assets.demo.hosting import ORDER, host_demo
+from ingestion_assets.demo.outage import demo_break_supplier, demo_mend_supplier, demo_send_bad_prices
 from ingestion_assets.operations.alerts import check_target
 from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.server import serve_health
@@ -27,8 +31,19 @@ _RESTART_SECONDS = 15
 _FIRST_DEMO_SOURCE = "demo_lamps"
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
+_Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
+_Host = Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")]
 
-def serve_config(host: str, port: int, health_port: int | None) -> None:
+demo_app = typer.Typer()
+
+
+def serve_config(
+    port: _Port = 3000,
+    host: _Host = "127.0.0.1",
+    health_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="By default, the one after the UI's.")
+    ] = None,
+) -> None:
     config = load_config(Environment.load())
     for partition in {(partition.source, partition.credential): partition for partition in config.partitions}.values():
         try:
@@ -43,7 +58,10 @@ def serve_config(host: str, port: int, health_port: int | None) -> None:
     )
 
 
-def serve_demo(host: str, port: int) -> None:
+@demo_app.callback(invoke_without_command=True)
+def serve_demo(context: typer.Context, port: _Port = 3000, host: _Host = "127.0.0.1") -> None:
+    if context.invoked_subcommand:
+        return
     environment = Environment.load()
     is_new = not environment.for_demo().config_path.exists()
     demo = host_demo(environment)
@@ -64,7 +82,25 @@ def serve_demo(host: str, port: int) -> None:
     _serve(demo, host, port, None, announce, first_source=_FIRST_DEMO_SOURCE if is_new else None)
 
 
-def serve_health_alone(host: str, port: int) -> None:
+@demo_app.command("break")
+def break_supplier() -> None:
+    """Take the supplier of demo_lamps down, to see an alert."""
+    print(demo_break_supplier())
+
+
+@demo_app.command("bad-prices")
+def send_bad_prices() -> None:
+    """Make every price of demo_sheet 100 times too low, to see a hold."""
+    print(demo_send_bad_prices())
+
+
+@demo_app.command("mend")
+def mend_supplier() -> None:
+    """Bring demo_lamps back and mend the prices of demo_sheet, to see the recoveries."""
+    print(demo_mend_supplier())
+
+
+def run_health(port: Annotated[int, typer.Option(min=1, max=65535)] = 3001, host: _Host = "127.0.0.1") -> None:
     stop = catch_signals()
     with _listen(host, port, "--port") as listener, serve_health(find_environment(), listener):
         _announce_health(host, listener)
@@ -166,7 +202,7 @@ def _revive_database(environment: Environment) -> None:
         stderr.print(f"Warning: {error}", style="yellow")
 
 
-def run_webserver(host: str, port: int) -> None:
+def run_webserver(port: _Port = 3000, host: _Host = "127.0.0.1") -> None:
     _run("The webserver", "dagster_webserver", "--host", host, "--port", str(port), *QUIET)
 
 
@@ -176,7 +212,7 @@ def run_daemon() -> None:
     _run("The daemon", DAEMON_MODULE, "run", *QUIET)
 
 
-def run_worker(runs: int) -> None:
+def run_worker(runs: Annotated[int, typer.Option(min=1, max=100, help="How many it takes at once.")] = 5) -> None:
     environment = Environment.load()
     if not load_broker_url(environment):
         raise ConfigError(f"{environment.config_path} has no `celery` block. Add one with its `broker`.")

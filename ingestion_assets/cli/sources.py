@@ -2,8 +2,11 @@
 
 import shutil
 from contextlib import suppress
+from typing import Annotated
 
-from ingestion_assets.cli.console import ask, connect, find_environment, stdout
+import typer
+
+from ingestion_assets.cli.console import Yes, ask, connect, find_environment, stdout
 from ingestion_assets.offers.refresh import refresh_offers
 from ingestion_assets.operations.stored_sources import (
     count_stored,
@@ -17,8 +20,15 @@ from resources.errors import ConfigError
 from resources.redaction import shorten
 from resources.sources.file.connector import list_copies
 
+app = typer.Typer(no_args_is_help=True)
 
-def rename(old: str, new: str) -> None:
+
+@app.command()
+def rename(
+    old: Annotated[str, typer.Argument(help="The name that its rows are stored under.")],
+    new: Annotated[str, typer.Argument(help="Give it this name in the config too.")],
+) -> None:
+    """Move a source's rows, history and cursors to a new name."""
     if not SOURCE_NAME.fullmatch(new):
         raise ConfigError(f"`{shorten(new)}` {BAD_SOURCE_NAME}")
     config = load_config(find_environment())
@@ -32,7 +42,17 @@ def rename(old: str, new: str) -> None:
     _remind(config, old, f"Rename it to {new} there")
 
 
-def retire(name: str) -> None:
+@app.command()
+def remove(
+    name: Annotated[str, typer.Argument(help="Take it out of the config too.")],
+    purge: Annotated[bool, typer.Option("--purge", help="Delete its rows and history, after saying how many.")] = False,
+    is_confirmed: Yes = False,
+) -> None:
+    """Retire a source's products, prices and stock. Their history stays."""
+    _purge(name, is_confirmed=is_confirmed) if purge else _retire(name)
+
+
+def _retire(name: str) -> None:
     config = load_config(find_environment())
     with connect(config.environment) as engine:
         counts = retire_source(engine, name)
@@ -41,7 +61,7 @@ def retire(name: str) -> None:
     _remind(config, name, "Take it out")
 
 
-def purge(name: str, *, is_confirmed: bool) -> None:
+def _purge(name: str, *, is_confirmed: bool) -> None:
     config = load_config(find_environment())
     with connect(config.environment) as engine:
         stdout.print(f"This deletes {name} for good: {format_counts(count_stored(engine, name))}.")

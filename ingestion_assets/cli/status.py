@@ -1,8 +1,9 @@
 """`ingest status`."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+import typer
 from rich import box
 from rich.table import Table
 from rich.text import Text
@@ -15,6 +16,7 @@ from ingestion_assets.operations.problems.review import Review, list_problems_of
 from ingestion_assets.sweeps.status import PartitionStatus
 from resources.config.loader import load_config
 from resources.errors import ConfigError
+from resources.packaged import read_version
 from resources.redaction import printable
 from resources.text import format_age
 
@@ -28,7 +30,7 @@ _SEVERITY_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow",
 _PROBLEM_KEYS = ("kind", "subject", "severity", "title", "cause", "remedy", "since", "last_error", "run_id")
 
 
-def show_status(*, as_json: bool) -> bool:
+def show_status(as_json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False) -> bool:
     """Returns whether nothing is stale."""
     config = load_config(find_environment())
     with connect(config.environment) as engine:
@@ -37,6 +39,7 @@ def show_status(*, as_json: bool) -> bool:
     is_stale, codes = bool(overview.list_stale()), overview.codes
     if as_json:
         report = {
+            "version": read_version(),
             "stale": is_stale,
             "problems": [{key: getattr(problem, key) for key in _PROBLEM_KEYS} for problem in review.open_problems],
             "partitions": [_describe(status, review) for status in overview.partitions],

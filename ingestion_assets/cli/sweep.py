@@ -4,12 +4,22 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Annotated, Literal
 
 import dagster as dg
+import typer
 from rich.text import Text
 from sqlalchemy import Engine
 
-from ingestion_assets.cli.console import WorkProgress, connect, load_config_to_fetch, show_progress, stderr, stdout
+from ingestion_assets.cli.console import (
+    CredentialOption,
+    WorkProgress,
+    connect,
+    load_config_to_fetch,
+    show_progress,
+    stderr,
+    stdout,
+)
 from ingestion_assets.cli.foreground import RunFailedError, RunStoppedError, open_instance, run_job
 from ingestion_assets.runs.pauses import require_unpaused
 from ingestion_assets.sweeps.defs.runs import (
@@ -33,12 +43,23 @@ from resources.text import format_count
 _POLL_SECONDS = 0.5
 
 
-def sweep_in_foreground(
-    name: str | None, kind: str | None, credential: str | None, *, full: bool, dry_run: bool = False
+def sweep(
+    name: Annotated[str | None, typer.Argument(metavar="[SOURCE]", help="A source's name in the config.")] = None,
+    kind: Annotated[
+        Literal["catalog", "commerce", "all"] | None,
+        typer.Option(case_sensitive=False, help="By default the catalog; with --all, both."),
+    ] = None,
+    credential: CredentialOption = None,
+    full: Annotated[bool, typer.Option("--full", help="Ask for everything, not only the changes.")] = False,
+    every_source: Annotated[bool, typer.Option("--all", help="Every source, in place of one.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
 ) -> bool:
-    """No name is every source, and no kind is both. Returns whether all completed; one failure stops no other."""
+    """Returns whether all completed. One failure stops no other sweep."""
+    if (name is None) != every_source:
+        raise typer.BadParameter("Give a SOURCE, or else --all.")
+    kind = kind or ("all" if every_source else "catalog")
     config = load_config_to_fetch()
-    partitions, failures = _choose(config, name, kind, credential), 0
+    partitions, failures = _choose(config, name, None if kind == "all" else kind, credential), 0
     with connect(config.environment) as engine, ExitStack() as stack:
         instance = None if dry_run else stack.enter_context(open_instance(config.environment))
         if instance:

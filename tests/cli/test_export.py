@@ -7,7 +7,7 @@ import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
-from ingestion_assets.export import export_view
+from ingestion_assets.cli.export import export
 from resources.errors import ConfigError
 from resources.formats import writers
 from tests.support.shops import stock_shop
@@ -25,7 +25,7 @@ def _goods(project, supplier):
 
 
 def read_csv(view, **options):
-    export_view(view, Path("out.csv"), **options)
+    export(view, Path("out.csv"), **options)
     with Path("out.csv").open(encoding="utf-8", newline="") as file:
         return {row["sku"]: row for row in csv.DictReader(file)}
 
@@ -41,14 +41,14 @@ def test_csv_is_exact_and_holds_no_formula():
 def test_xlsx_keeps_text_as_text_and_rounds_nothing():
     cells = {}
     for view in ("products", "prices"):
-        export_view(view, Path("out.XLSX"))
+        export(view, Path("out.XLSX"))
         with Path("out.XLSX").open("rb") as file:
             cells |= {cell.value: cell.data_type for row in openpyxl.load_workbook(file).active for cell in row}
     assert [cells[value] for value in ("00123", "=1+1", BIG, 1.5)] == ["s", "s", "s", "n"]
 
 
 def test_parquet_has_decimals():
-    export_view("prices", Path("out.parquet"))
+    export("prices", Path("out.parquet"))
     rows = pq.read_table("out.parquet").to_pylist()
     assert {row["sku"]: row["amount"] for row in rows} == {"00123": Decimal(BIG), "B": Decimal("1.5")}
 
@@ -56,7 +56,7 @@ def test_parquet_has_decimals():
 def test_json_lines_are_exact_and_one_to_a_row():
     rows = {}
     for view in ("products", "prices", "stock"):
-        export_view(view, Path("out.jsonl"))
+        export(view, Path("out.jsonl"))
         lines = Path("out.jsonl").read_text(encoding="utf-8").splitlines()
         rows[view] = {row["sku"]: row for row in (json.loads(line, parse_float=Decimal) for line in lines)}
     assert [row["name"] for row in rows["products"].values()] == ["=1+1", 'Две\nстроки, "в кавычках"']
@@ -71,7 +71,7 @@ def test_json_lines_are_exact_and_one_to_a_row():
 def test_every_view_exports_in_every_format_even_when_empty(project):
     for view in project.column("SELECT viewname FROM pg_views WHERE schemaname = 'ingest'"):
         for suffix in (".csv", ".xlsx", ".parquet", ".jsonl"):
-            export_view(view, Path(f"{view}{suffix}"))
+            export(view, Path(f"{view}{suffix}"))
         assert [pq.read_table(f"{view}.parquet").num_rows] == project.column(f"SELECT count(*) FROM {view}")
 
 
@@ -79,7 +79,7 @@ def test_view_too_long_for_a_sheet_leaves_the_old_file(monkeypatch):
     monkeypatch.setattr(writers, "MAX_SHEET_ROWS", 1)
     Path("out.xlsx").write_text("old")
     with pytest.raises(ConfigError, match=r"Export to \.csv"):
-        export_view("products", Path("out.xlsx"))
+        export("products", Path("out.xlsx"))
     assert Path("out.xlsx").read_text() == "old"
 
 
@@ -119,7 +119,7 @@ def test_where_chooses_rows(where, skus):
 def test_bad_condition_is_explained_and_changes_nothing(project, where, cause):
     Path("out.xlsx").write_text("old")
     with pytest.raises(ConfigError, match=f"{cause}.*columns of `products` are source, "):
-        export_view("products", Path("out.xlsx"), [where])
+        export("products", Path("out.xlsx"), [where])
     assert Path("out.xlsx").read_text() == "old"
     assert project.column("SELECT count(*) FROM stock") == [2]
 

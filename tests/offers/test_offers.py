@@ -5,7 +5,7 @@ import dagster as dg
 import pytest
 
 from ingestion_assets import build_definitions
-from ingestion_assets.export import export_view
+from ingestion_assets.cli.export import export
 from tests.support.shops import list_matches, stock_shop
 from tests.support.supplier import make_skus
 
@@ -31,7 +31,7 @@ def test_brand_aliases_follow_the_config(project):
     (materialization,) = materialize("offers").asset_materializations_for_node("offers")
     assert materialization.metadata["articles_with_several_suppliers"].value == 1
     project.save()
-    export_view("offers", Path("offers.csv"))
+    export("offers", Path("offers.csv"))
     assert list_matches(project) == []
 
 

@@ -12,6 +12,7 @@ from ingestion_assets.operations.health.inspection import Inspection
 from ingestion_assets.operations.problems.model import Severity
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.sweeps.status import PartitionStatus
+from resources.packaged import read_version
 
 _PARTITION_HELP = {
     "partition_age_seconds": "Since the last completed sweep.",
@@ -20,7 +21,7 @@ _PARTITION_HELP = {
     "partition_stale": "1 if it is later than that.",
     "partition_paused": "1 if an operator has paused its source.",
     "partition_quarantined_records": "Records quarantined by the last completed sweep.",
-    "partition_held_rows": "Missing rows that wait for approval.",
+    "partition_held_rows": "Changes that the audit holds for approval.",
     "sweep_running": "1 if a run is sweeping it.",
     "sweep_pages": "Pages that the latest sweep has saved.",
     "sweep_records": "Records that the latest sweep has saved.",
@@ -36,6 +37,9 @@ class InspectionCollector:
 
     def collect(self) -> Iterator[Metric]:
         inspection = self.inspection
+        yield _gauge(
+            "build_info", "Always 1. Its label is the product's version.", ["version"], [([read_version()], 1)]
+        )
         parts = [([part.value], not fault) for part, fault in inspection.faults.items()]
         yield _gauge("up", "1 if the database, the daemon or the code location is well.", ["part"], parts)
         yield _single(

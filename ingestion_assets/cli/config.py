@@ -1,4 +1,4 @@
-"""`ingest init`."""
+"""`ingest init` and `ingest schema`."""
 
 from pathlib import Path
 
@@ -24,3 +24,7 @@ def write_config() -> None:
         f"Wrote {path}.\nDeclare a source in it and put its secrets in .env beside it.\n"
         "Then try it with `ingest doctor` and `ingest preview SOURCE`, and run it with `ingest up`."
     )
+
+
+def print_schema() -> None:
+    print(write_schema(), end="")
