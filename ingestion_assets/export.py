@@ -119,7 +119,7 @@ def export_view(engine: Engine, view: str, file: Path, where: Sequence[str], mom
 
 def _list_views(connection: Connection) -> dict[str, Types]:
     views: dict[str, Types] = {}
-    for row in connection.execute(query("export/list_columns")):
+    for row in connection.execute(query("database/list_view_columns")):
         views.setdefault(row.table_name, {})[row.column_name] = row.data_type
     return views
 
@@ -140,7 +140,7 @@ def _read_chunks(connection: Connection, statement: Select[Any], count: Callable
     session: Any = connection.connection.driver_connection
     set_json_loads(lambda raw: raw if isinstance(raw, str) else raw.decode(), session)
     session.adapters.register_loader("int8multirange", TextLoader)
-    connection.execute(query("export/begin_reading"))
+    connection.execute(query("database/begin_export"))
     for rows in connection.execute(statement.execution_options(yield_per=_CHUNK_ROWS)).partitions(_CHUNK_ROWS):
         count(len(rows))
         yield rows

@@ -36,27 +36,29 @@ class StoredMemory:
         self._cursor = vars(partition) | {"scope": partition.key}
 
     def get_parent(self, listing: str, number: int) -> Any:
-        rows = self._execute("get_parent", listing=_digest(listing), number=number)
+        rows = self._execute("connectors/get_parent", listing=_digest(listing), number=number)
         return DECODER.decode(rows[0].entry) if rows else None
 
     def find_entries(self, listing: str, keys: Collection[str]) -> dict[str, Any]:
         by_digest = {_digest(key): key for key in keys}
-        rows = self._execute("find_entries", listing=_digest(listing), keys=list(by_digest))
+        rows = self._execute("connectors/find_entries", listing=_digest(listing), keys=list(by_digest))
         return {by_digest[digest]: DECODER.decode(entry) for digest, entry in rows}
 
     def find_details(self, wanted: Mapping[str, int], max_age_days: float | None) -> dict[str, Any]:
         by_digest = {_digest(request): request for request in wanted}
         records = [wanted[request] for request in by_digest.values()]
-        rows = self._execute("find_details", requests=list(by_digest), records=records, days=max_age_days)
+        rows = self._execute("connectors/find_details", requests=list(by_digest), records=records, days=max_age_days)
         return {by_digest[digest]: DECODER.decode(reply) for digest, reply in rows}
 
     def save_detail(self, request: str, record_digest: int, detail: Any, max_age_days: float | None) -> None:
         reply = encode_loosely(detail)
-        self._execute("save_detail", request=_digest(request), record=record_digest, reply=reply, days=max_age_days)
+        self._execute(
+            "connectors/save_detail", request=_digest(request), record=record_digest, reply=reply, days=max_age_days
+        )
 
     def _execute(self, name: str, **values: Any) -> list[Any]:
         with self._engine.connect() as connection:
-            result = connection.execute(query(f"memory/{name}"), self._cursor | values)
+            result = connection.execute(query(name), self._cursor | values)
             return list(result) if result.returns_rows else []
 
 
@@ -78,7 +80,7 @@ def remember(connection: Connection, sweep_id: int, listing: str, remembered: Se
     entries = [encode_loosely(each.entry) for each in remembered]
     keys = [_digest(each.key) for each in remembered]
     values = {"sweep_id": sweep_id, "listing": _digest(listing), "keys": keys, "entries": entries}
-    repeated = connection.scalar(query("memory/remember"), values)
+    repeated = connection.scalar(query("connectors/remember"), values)
     return _digest(f"{listing}{keys}"), repeated
 
 

@@ -78,14 +78,14 @@ class Queue:
     def extend(self, leases: Collection[Lease]) -> None:
         if leases:
             ids = {"batch_ids": [lease.batch_id for lease in leases], "lease_ids": [lease.lease_id for lease in leases]}
-            self._execute("extend_leases", seconds=self._settings.lease_seconds, **ids)
+            self._execute("marking/extend_leases", seconds=self._settings.lease_seconds, **ids)
 
     def release(self, lease: Lease, after_seconds: float = 0) -> None:
-        self._execute("release", batch_id=lease.batch_id, lease_id=lease.lease_id, seconds=after_seconds)
+        self._execute("marking/release", batch_id=lease.batch_id, lease_id=lease.lease_id, seconds=after_seconds)
 
     def prepare(self, flow: Flow) -> None:
         """Merge thin batches that are due, so that codes which trickled in do not cost a request each."""
-        self._execute("reopen_final", final_statuses=self._settings.final_statuses)
+        self._execute("marking/reopen_final", final_statuses=self._settings.final_statuses)
         size = {"batch_size": self._settings.batch_size}
         while True:
             with self.engine.begin() as connection:
@@ -97,7 +97,7 @@ class Queue:
 
     def _execute(self, name: str, **values: Any) -> None:
         with self.engine.begin() as connection:
-            connection.execute(query(f"marking/{name}"), values)
+            connection.execute(query(name), values)
 
 
 def compact_tally(engine: Engine) -> None:

@@ -39,7 +39,9 @@ class UndoPlan(NamedTuple):
 def untrack_import(engine: Engine, import_id: int) -> str:
     with engine.connect() as connection:
         subject = get_import(connection, import_id)
-        untracked = _untrack(engine, _stream(connection, "list_code_ids", import_id=import_id, with_listed=True))
+        untracked = _untrack(
+            engine, _stream(connection, "imports/list_code_ids", import_id=import_id, with_listed=True)
+        )
     return f"Untracked {format_count(untracked, 'code')} of {subject}. History stays, and a new import resumes them."
 
 
@@ -57,7 +59,7 @@ def untrack_file(
             import_ids.add(find_import(connection, chunk.origin))
             yield list(filter(None, code_ids))
         for import_id in filter(None, import_ids):
-            yield from _stream(connection, "list_code_ids", import_id=import_id, with_listed=False)
+            yield from _stream(connection, "imports/list_code_ids", import_id=import_id, with_listed=False)
 
     with engine.connect() as connection:
         untracked = _untrack(engine, find_codes(connection))
@@ -90,7 +92,7 @@ def plan_undo(engine: Engine, import_id: int) -> UndoPlan:
     """What `undo_import` would remove now."""
     with engine.connect() as connection:
         subject, codes, states = get_import(connection, import_id), 0, 0
-        for code_ids in _stream(connection, "list_sole_codes", import_id=import_id):
+        for code_ids in _stream(connection, "imports/list_sole_codes", import_id=import_id):
             codes += len(code_ids)
             states += connection.scalar(query("imports/count_states"), {"code_ids": to_integer_array(code_ids)})
         return UndoPlan(subject, codes, states, _count_codes(connection, import_id) - codes)
@@ -101,7 +103,7 @@ def undo_import(engine: Engine, import_id: int) -> UndoPlan:
     with engine.begin() as connection:
         connection.execute(query("imports/lock"))
         subject, codes, states = get_import(connection, import_id), 0, 0
-        for code_ids in _stream(connection, "list_sole_codes", import_id=import_id):
+        for code_ids in _stream(connection, "imports/list_sole_codes", import_id=import_id):
             deleted = delete_codes(connection, code_ids)
             codes, states = codes + deleted.codes, states + deleted.states
         undone = UndoPlan(subject, codes, states, _count_codes(connection, import_id) - codes)
@@ -129,4 +131,4 @@ def _count_codes(connection: Connection, import_id: int) -> int:
 
 def _stream(connection: Connection, name: str, **values: Any) -> Iterator[Sequence[int]]:
     options = {"yield_per": _CODES_AT_ONCE}
-    return connection.scalars(query(f"imports/{name}"), values, execution_options=options).partitions(_CODES_AT_ONCE)
+    return connection.scalars(query(name), values, execution_options=options).partitions(_CODES_AT_ONCE)

@@ -54,24 +54,24 @@ def save_warnings(connection: Connection, settings: MarkingSettings, answered: l
         "perishable": to_integer_array(perishable if "expiring" in rules else []),
         "days": settings.expiry_warning_days,
     }
-    connection.execute(query("warnings/save"), values)
+    connection.execute(query("deliveries/save_warnings"), values)
 
 
 def close_pass(engine: Engine, settings: MarkingSettings) -> None:
     """Let the digest count the warnings that were raised since the last one. If there are any, it is alerted."""
     with engine.begin() as connection:
-        connection.execute(query("warnings/lock_digest"))
-        connection.execute(query("warnings/close_pass"), {"rules": settings.watch_rules})
-        connection.execute(query("warnings/count"))
+        connection.execute(query("deliveries/lock_digest"))
+        connection.execute(query("deliveries/close_pass"), {"rules": settings.watch_rules})
+        connection.execute(query("deliveries/count_warnings"))
 
 
 def recount_warnings(engine: Engine) -> None:
     """Call when codes have left with their warnings."""
     with engine.begin() as connection:
-        connection.execute(query("warnings/lock_digest"))
-        connection.execute(query("warnings/count"))
+        connection.execute(query("deliveries/lock_digest"))
+        connection.execute(query("deliveries/count_warnings"))
 
 
 def read_digest(engine: Engine) -> list[DigestRow]:
     with engine.connect() as connection:
-        return [DigestRow(*row) for row in connection.execute(query("warnings/read_digest"))]
+        return [DigestRow(*row) for row in connection.execute(query("deliveries/read_digest"))]

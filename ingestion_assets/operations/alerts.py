@@ -216,7 +216,7 @@ class Outbox(msgspec.Struct):
 
 def read_shared_outbox(engine: Engine) -> Outbox:
     with engine.connect() as connection:
-        return msgspec.json.decode(connection.scalar(query("alerts/get_alerts")), type=Outbox)
+        return msgspec.json.decode(connection.scalar(query("operations/get_alerts")), type=Outbox)
 
 
 def review_and_alert(engine: Engine, config: Config) -> Review:
@@ -230,11 +230,13 @@ def review_and_alert(engine: Engine, config: Config) -> Review:
 def _alert(engine: Engine, operations: Operations) -> None:
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         try:
-            if connection.scalar(query("alerts/lock_alerts")):
+            if connection.scalar(query("operations/lock_alerts")):
                 outbox = read_shared_outbox(engine)
 
                 def save() -> None:
-                    connection.execute(query("alerts/save_alerts"), {"alerts": msgspec.json.encode(outbox).decode()})
+                    connection.execute(
+                        query("operations/save_alerts"), {"alerts": msgspec.json.encode(outbox).decode()}
+                    )
 
                 # Read under the lock, so that an older state cannot undo a newer one.
                 outbox.follow(read_problems(engine), operations)

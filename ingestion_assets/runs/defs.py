@@ -72,7 +72,7 @@ def is_unattended(run: dg.DagsterRun) -> bool:
 def describe_view(engine: Engine, view: str) -> dict[str, dg.TableSchema]:
     """A view's columns and comments, as a materialization's metadata."""
     with engine.connect() as connection:
-        rows = [row for row in connection.execute(query("export/list_columns")) if row.table_name == view]
+        rows = [row for row in connection.execute(query("database/list_view_columns")) if row.table_name == view]
     return {"dagster/column_schema": dg.TableSchema([dg.TableColumn(*row[1:]) for row in rows])}
 
 

@@ -99,20 +99,20 @@ def note_failure(
 ) -> None:
     values = {"subject": subject, "kind": kind, "message": unescape_letters(message), "run_id": run_id}
     with engine.begin() as connection:
-        connection.execute(query("runs/note_failure"), values | {"details": json.dumps(details), "seal": seal})
+        connection.execute(query("operations/note_failure"), values | {"details": json.dumps(details), "seal": seal})
 
 
 def clear_failures(engine: Engine, subject: str, account: Account | None = None) -> None:
     """Give the account if it has just been let in."""
     sharing = account.subjects if account else []
     with engine.begin() as connection:
-        connection.execute(query("runs/clear_failures"), {"subject": subject, "sharing": sharing})
+        connection.execute(query("operations/clear_failures"), {"subject": subject, "sharing": sharing})
 
 
 def read_failures(engine: Engine) -> list[Failure]:
     """The newest first."""
     with engine.connect() as connection:
-        return [Failure(*row) for row in connection.execute(query("runs/list_failures"))]
+        return [Failure(*row) for row in connection.execute(query("operations/list_failures"))]
 
 
 @contextmanager

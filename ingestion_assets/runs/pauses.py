@@ -59,7 +59,7 @@ def unpause_codes(engine: Engine) -> str:
 
 def read_pauses(engine: Engine) -> dict[str, Pause]:
     with engine.connect() as connection:
-        return {row.subject: Pause(*row) for row in connection.execute(query("runs/list_paused"))}
+        return {row.subject: Pause(*row) for row in connection.execute(query("operations/list_paused"))}
 
 
 def require_unpaused(engine: Engine, subject: str) -> None:
@@ -71,4 +71,4 @@ def _set_pause(engine: Engine, subject: str, by: str | None, reason: str | None,
     """Returns whether that changed anything."""
     values = {"subject": subject, "is_paused": is_paused, "paused_by": by, "reason": reason}
     with engine.begin() as connection:
-        return bool(connection.scalar(query("runs/set_pause"), values))
+        return bool(connection.scalar(query("operations/set_pause"), values))

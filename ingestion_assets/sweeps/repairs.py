@@ -78,7 +78,7 @@ def reset_sweep(source: Source, partition: Partition, engine: Engine, holder: st
     with cursors.lock_all(source.list_twins(partition), holder) as locks, locks[0].transaction():
         HostBudget(engine, source.settings.host, source.rate_rps).end_cool_down()
         values = {"partition_ids": [lock.partition_id for lock in locks]}
-        has_refused = locks[0].connection.execute(query("files/forget_refusals"), values).rowcount
+        has_refused = locks[0].connection.execute(query("sweeps/forget_refusals"), values).rowcount
         has_given_up = [lock for lock in locks if Ledger(cursors, lock).give_up_unfinished("An operator reset it.")]
         if not (has_given_up or has_refused):
             return f"{partition} has no unfinished sweep."
@@ -122,7 +122,7 @@ def reject_changes(
             end_hold(lock, "rejected")
             if is_file:
                 values = {"partition_id": lock.partition_id, "sweep_id": hold.sweep_id}
-                lock.connection.execute(query("files/drop_quarantine"), values)
+                lock.connection.execute(query("sweeps/drop_quarantine"), values)
     if not holds:
         return f"{source.name} has nothing held."
     outlook = (
@@ -182,7 +182,7 @@ def replay_quarantine(source: Source, partition: Partition, engine: Engine, hold
         if read_hold(lock):
             raise SweepError(f"{partition} has held changes. Nothing was changed. Approve or reject them first.")
         replay = _Replay(connector, lock, Batch(connection))
-        statement = query("quarantine/list_replayable").execution_options(yield_per=_RECORDS_AT_A_TIME)
+        statement = query("stage/list_replayable").execution_options(yield_per=_RECORDS_AT_A_TIME)
         for rows in connection.execute(statement, {"partition_id": lock.partition_id}).partitions(_RECORDS_AT_A_TIME):
             for _, alike in groupby(rows, lambda row: (row.listing, row.precedence > 0)):
                 replay.land(list(alike))

@@ -89,7 +89,7 @@ class PartitionStatus:
 def read_statuses(engine: Engine, config: Config) -> dict[Partition, PartitionStatus]:
     """The config's partitions, then any that have left it but still have data."""
     with engine.connect() as connection:
-        found = connection.execute(query("status/list_partitions"))
+        found = connection.execute(query("sweeps/list_partitions"))
         rows = {Partition(row.source, row.kind, row.credential): row for row in found}
     pauses = read_pauses(engine)
     statuses = {}
@@ -107,7 +107,7 @@ def read_statuses(engine: Engine, config: Config) -> dict[Partition, PartitionSt
 def read_unfinished_sweep(engine: Engine, partition: Partition) -> SweepSummary:
     """For the run that holds it."""
     with engine.connect() as connection:
-        sweep = connection.scalar(query("status/get_unfinished_sweep"), vars(partition))
+        sweep = connection.scalar(query("sweeps/get_unfinished_sweep"), vars(partition))
     if sweep is None:  # Another run has finished it while this one was frozen.
         raise LockLostError(str(partition))
     return msgspec.convert(sweep, SweepSummary)
@@ -116,7 +116,7 @@ def read_unfinished_sweep(engine: Engine, partition: Partition) -> SweepSummary:
 def read_completed(engine: Engine, partition: Partition, sweep_id: int) -> list[tuple[SweepSummary, Hold | None]]:
     """The sweep and any twin that began with it, each with what its partition holds."""
     with engine.connect() as connection:
-        rows = connection.execute(query("status/list_twin_sweeps"), vars(partition) | {"sweep_id": sweep_id})
+        rows = connection.execute(query("sweeps/list_twin_sweeps"), vars(partition) | {"sweep_id": sweep_id})
         return [msgspec.convert(tuple(row), tuple[SweepSummary, Hold | None]) for row in rows]
 
 
@@ -126,14 +126,14 @@ def watch(engine: Engine, crons: dict[Partition, str | None], timezone: tzinfo =
     A new cron's earlier times were never asked for, so they do not count. What the old one was owed still does.
     """
     with engine.begin() as connection:
-        found = connection.execute(query("status/list_watches"))
+        found = connection.execute(query("sweeps/list_watches"))
         rows = {Partition(row.source, row.kind, row.credential): row for row in found}
         for partition, cron in crons.items():
             row = rows.get(partition)
             if row is None or row.watched_cron != cron:
                 partition_id, owed_since = register_partition(connection, partition), row and _find_debt(row, timezone)
                 values = {"partition_id": partition_id, "cron": cron, "owed_since": owed_since}
-                connection.execute(query("status/watch"), values)
+                connection.execute(query("sweeps/watch"), values)
 
 
 def _find_debt(row: Row[Any], timezone: tzinfo) -> datetime | None:

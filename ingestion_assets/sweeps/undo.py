@@ -38,7 +38,9 @@ def undo_sweeps(
         connection.execute(query("database/limit_idling"), {"timeout": "0"})  # A person may take a while to answer.
         batch, lines = Batch(connection), []
         swept = [
-            (lock, sweeps) for lock in locks if (sweeps := batch.execute("undo/list_sweeps", lock, since=since).all())
+            (lock, sweeps)
+            for lock in locks
+            if (sweeps := batch.execute("publish/list_sweeps_to_undo", lock, since=since).all())
         ]
         for lock, sweeps in swept:
             _take_earlier_states(batch, lock, sweeps[0])
@@ -58,9 +60,9 @@ def undo_sweeps(
             Ledger(cursors, lock).give_up_unfinished("An operator undid it.")
             end_hold(lock, None)
             for entity in ENTITIES_BY_KIND[lock.partition.kind]:
-                batch.execute("undo/restore", lock, entity, since=sweeps[0].started_at)
+                batch.execute("publish/restore_history", lock, entity, since=sweeps[0].started_at)
         partition_ids = [lock.partition_id for lock, _ in swept]
-        connection.execute(query("undo/mark_sweeps"), {"partition_ids": partition_ids, "since": since})
+        connection.execute(query("publish/mark_sweeps_undone"), {"partition_ids": partition_ids, "since": since})
         batch.tell_feed()
     outlook = (
         "What was undone is not taken again until the file or its mapping changes."
@@ -75,7 +77,7 @@ def _find_start(
 ) -> tuple[Partition, datetime]:
     values = {"partitions": list(map(str, add_twins(source, partitions))), "sweep_id": sweep_id}
     with engine.connect() as connection:
-        row = connection.execute(query("undo/find_start"), values).one_or_none()
+        row = connection.execute(query("publish/find_undo_start"), values).one_or_none()
     if row is None:
         wanted = "changed anything and is not undone yet" if sweep_id is None else f"has the number {sweep_id}"
         raise ConfigError(f"No sweep of {', '.join(map(str, partitions))} {wanted}. See the view ingest.sweeps.")
@@ -85,7 +87,7 @@ def _find_start(
 def _take_earlier_states(batch: Batch, lock: PartitionLock, first: Any) -> None:
     values = {"since": first.started_at, "first_row_id": first.first_row_id}
     for entity in ENTITIES_BY_KIND[lock.partition.kind]:
-        if batch.execute("undo/take_earlier_states", lock, entity, **values).scalar():
+        if batch.execute("publish/take_earlier_states", lock, entity, **values).scalar():
             raise SweepError(
                 f"Retention has deleted the values that {lock.partition} had before sweep {first.sweep_id}. "
                 "Nothing was changed. Give a later sweep."

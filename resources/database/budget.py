@@ -15,20 +15,20 @@ class HostBudget:
         self._rate_rps = rate_rps
 
     def reserve(self) -> float | None:
-        rows = self._execute("reserve_slot", gap_seconds=1 / self._rate_rps)
+        rows = self._execute("connectors/reserve_slot", gap_seconds=1 / self._rate_rps)
         return float(rows[0][0]) if rows else None
 
     def get_cool_down(self) -> CoolDown | None:
-        rows = self._execute("get_cool_down")
+        rows = self._execute("connectors/get_cool_down")
         return CoolDown(*rows[0]) if rows else None
 
     def cool_down(self, seconds: float, reason: str) -> None:
-        self._execute("cool_down", seconds=seconds, reason=reason)
+        self._execute("connectors/cool_down", seconds=seconds, reason=reason)
 
     def end_cool_down(self) -> None:
-        self._execute("end_cool_down")
+        self._execute("connectors/end_cool_down")
 
     def _execute(self, name: str, **values: Any) -> list[Any]:
         with self._engine.connect() as connection:
-            result = connection.execute(query(f"budget/{name}"), {"host": self._host, **values})
+            result = connection.execute(query(name), {"host": self._host, **values})
             return list(result) if result.returns_rows else []

@@ -14,20 +14,20 @@ class StoredCatalog:
         self._partition = {"source": source, "credential": credential}
 
     def is_complete(self) -> bool:
-        return bool(self._execute("has_complete_catalog")[0][0])
+        return bool(self._execute("connectors/has_complete_catalog")[0][0])
 
     def list_skus(self, after: str, limit: int) -> list[str]:
-        return [sku for (sku,) in self._execute("list_skus", after=after, limit=limit)]
+        return [sku for (sku,) in self._execute("connectors/list_skus", after=after, limit=limit)]
 
     def count_skus(self) -> int:
-        return int(self._execute("count_skus")[0][0])
+        return int(self._execute("connectors/count_skus")[0][0])
 
     def has_stock(self, warehouse: str) -> bool:
-        return bool(self._execute("has_stock", warehouse=warehouse)[0][0])
+        return bool(self._execute("connectors/has_stock", warehouse=warehouse)[0][0])
 
     def find_skus(self, attribute: str, keys: Sequence[str]) -> list[str]:
-        return [sku for (sku,) in self._execute("find_skus", attribute=attribute, keys=list(keys))]
+        return [sku for (sku,) in self._execute("connectors/find_skus", attribute=attribute, keys=list(keys))]
 
     def _execute(self, name: str, **values: Any) -> list[Any]:
         with self._engine.connect() as connection:
-            return list(connection.execute(query(f"stored_catalog/{name}"), self._partition | values))
+            return list(connection.execute(query(name), self._partition | values))

@@ -30,23 +30,23 @@ class AccountTokens:
     def lock(self) -> Iterator[None]:
         # The other methods use connections of their own, so that a sign-in's attempt is committed before it is made.
         with self._engine.begin() as connection:
-            connection.execute(query("tokens/lock_token"), self._key | {"timeout": f"{self._lock_seconds:f}s"})
+            connection.execute(query("connectors/lock_token"), self._key | {"timeout": f"{self._lock_seconds:f}s"})
             yield
 
     def get(self) -> Token | None:
         with self._engine.connect() as connection:
-            row = connection.execute(query("tokens/get_token"), self._key).one_or_none()
+            row = connection.execute(query("connectors/get_token"), self._key).one_or_none()
         return Token(*row) if row else None
 
     def save(self, token: Token) -> None:
         with self._engine.begin() as connection:
             values = {"value": token.value, "lifetime_seconds": token.lifetime_seconds}
-            connection.execute(query("tokens/save_token"), self._key | values)
+            connection.execute(query("connectors/save_token"), self._key | values)
 
     def claim_sign_in(self, min_interval_seconds: float) -> float:
         with self._engine.begin() as connection:
             values = self._key | {"interval_seconds": min_interval_seconds}
-            return float(connection.scalar(query("tokens/claim_sign_in"), values))
+            return float(connection.scalar(query("connectors/claim_sign_in"), values))
 
     @cached_property
     def _key(self) -> dict[str, object]:

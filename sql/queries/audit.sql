@@ -45,6 +45,7 @@ ON CONFLICT (partition_id, sku, entity, part, min_quantity, is_held)
 DO UPDATE SET (cause, fingerprint, new_values) = (excluded.cause, excluded.fingerprint, excluded.new_values);
 
 -- name: supersede
+-- A newer value for a row replaces the one that was staged for it.
 DELETE FROM ingest.staged_change
 WHERE EXISTS (SELECT FROM ingest.staged_change WHERE partition_id = :partition_id) AND ctid = ANY(ARRAY(
     SELECT staged.ctid
@@ -58,6 +59,7 @@ WHERE EXISTS (SELECT FROM ingest.staged_change WHERE partition_id = :partition_i
 ));
 
 -- name: recall_held
+-- Give the batch the reason and the amount of what is already held for the same rows.
 UPDATE pg_temp.batch b SET held_reason = s.reason, held_amount = (s.new_values).amount
 FROM ingest.staged_change s
 WHERE (s.partition_id, s.entity, s.sku, s.part) = (b.partition_id, b.entity, b.sku, b.part)
@@ -123,6 +125,7 @@ SELECT (SELECT count(*) FROM kept WHERE misses = 0) + count(*) FROM pg_temp.batc
 WHERE (partition_id, cause) = (:partition_id, 'absent') AND reason IS NOT NULL AND misses = 0;
 
 -- name: has_fresh_suspects
+-- Whether this sweep sent any suspicious change, besides those left from earlier ones.
 SELECT EXISTS (SELECT FROM pg_temp.batch WHERE reason IS NOT NULL AND NOT is_leftover);
 
 -- name: drop_leftovers
@@ -149,9 +152,11 @@ WHERE partition_id = :partition_id AND ({is_held})
   );
 
 -- name: unstage
+-- Empty a partition's staged changes, once the batch has taken them back.
 DELETE FROM ingest.staged_change WHERE partition_id = :partition_id;
 
 -- name: hold
+-- Move changes out of the batch and into the hold.
 WITH held AS (
     DELETE FROM pg_temp.batch WHERE partition_id = :partition_id AND ({is_held}) RETURNING *
 )
@@ -187,13 +192,17 @@ UPDATE ingest.sweep SET verdict = :verdict
 WHERE partition_id = :partition_id AND verdict = 'held' AND sweep_id >= (TABLE ended) AND CAST(:verdict AS text) IS NOT NULL;
 
 -- name: unhold
+-- Drop what is held.
 DELETE FROM ingest.staged_change WHERE partition_id = :partition_id AND is_held;
 
 -- name: get_hold
+-- A partition has at most one.
 SELECT to_jsonb(hold) FROM ingest.hold WHERE partition_id = :partition_id;
 
 -- name: get_complete_stock
+-- For which stock a missing row means none.
 SELECT complete_stock FROM ingest.partition WHERE partition_id = :partition_id;
 
 -- name: list_held_partitions
+-- The partitions that have a hold.
 SELECT source, kind, credential FROM ingest.hold JOIN ingest.partition USING (partition_id);

@@ -1,3 +1,5 @@
+-- Reading the change feed, and its consumers' positions. publish.sql writes it.
+
 -- name: add_consumer
 -- NOT EXISTS spares it from waiting for a run that holds the row.
 INSERT INTO ingest.change_consumer (name)
@@ -19,6 +21,7 @@ WITH told AS (
 UPDATE ingest.change_head SET last_change_id = (SELECT max(change_id) FROM told) WHERE EXISTS (TABLE told);
 
 -- name: get_reach
+-- Where the feed begins and ends.
 SELECT last_change_id, expired_change_id, is_whole FROM ingest.change_feed;
 
 -- name: list
@@ -38,13 +41,16 @@ SELECT last_change_id, source, set_config('idle_in_transaction_session_timeout',
 FROM ingest.change_consumer WHERE name = :name FOR UPDATE SKIP LOCKED;
 
 -- name: move_consumer
+-- Call it only once the consumer's lines are safe.
 UPDATE ingest.change_consumer SET (last_change_id, source) = (:last_change_id, :source)
 WHERE name = :name AND (last_change_id, source) IS DISTINCT FROM (:last_change_id, :source);
 
 -- name: lock
+-- One transaction at a time numbers its changes, so ids are in the order of commits.
 SELECT ingest.lock_feed();
 
 -- name: is_lost
+-- Whether an id was given out before a restore or a crash, and forgotten by it.
 SELECT CAST(:change_id AS bigint) <@ lost_change_ids FROM ingest.change_feed;
 
 -- name: has_source

@@ -1,3 +1,5 @@
+-- Where each sweep stands, and the lock that gives a partition one writer.
+
 -- name: add_partition
 -- NOT EXISTS saves a sequence number, which ON CONFLICT alone would burn on every call.
 INSERT INTO ingest.partition (source, kind, credential)
@@ -6,15 +8,19 @@ WHERE NOT EXISTS (SELECT FROM ingest.partition WHERE (source, kind, credential) 
 ON CONFLICT DO NOTHING;
 
 -- name: delete
+-- A sweep that is complete or reset has no cursor.
 DELETE FROM ingest.incremental_sync_cursor WHERE source = :source AND scope = :scope;
 
 -- name: get
+-- Where a partition's unfinished sweep stands.
 SELECT sweep_id, boundary FROM ingest.incremental_sync_cursor WHERE source = :source AND scope = :scope;
 
 -- name: get_holder
+-- The run that has a partition's lock.
 SELECT run_id FROM ingest.partition_locks() WHERE partition_id = :partition_id;
 
 -- name: get_partition_id
+-- The id is also the key of the partition's lock.
 SELECT partition_id FROM ingest.partition WHERE (source, kind, credential) = (:source, :kind, :credential);
 
 -- name: holds_lock
@@ -50,9 +56,11 @@ ON CONFLICT (source, scope) DO UPDATE
 SET sweep_id = excluded.sweep_id, boundary = excluded.boundary, updated_at = now();
 
 -- name: unlock
+-- Release this session's locks.
 SELECT pg_advisory_unlock_all();
 
 -- name: identify_holder
+-- The session and the run that have a partition's lock.
 SELECT pid, run_id FROM ingest.partition_locks() WHERE partition_id = :partition_id;
 
 -- name: lock_as_deputy

@@ -1,3 +1,5 @@
+-- The database itself: its migrations, the role for BI tools, and reading views for export.
+
 -- name: configure_session
 -- Until a table that is being loaded has statistics, the planner overrates queries that take a millisecond,
 -- and would spend seconds on compiling each.
@@ -19,6 +21,7 @@ END
 $$;
 
 -- name: create_reader
+-- The role for BI tools.
 DO $$
 BEGIN
     IF to_regrole('ingest_reader') IS NULL THEN
@@ -57,9 +60,11 @@ SELECT (SELECT pg_get_userbyid(nspowner) FROM pg_namespace WHERE nspname = :name
            AS is_reserved;
 
 -- name: describe_server
+-- Its major version and its encoding.
 SELECT current_setting('server_version_num')::integer / 10000, current_setting('server_encoding');
 
 -- name: drop_reader
+-- The role stays if it owns anything, or if another database uses it.
 DO $$
 BEGIN
     IF to_regrole('ingest_reader') IS NOT NULL THEN
@@ -82,6 +87,7 @@ END
 $$;
 
 -- name: get_version
+-- The number of the last migration that was applied.
 SELECT coalesce(max(version), 0) FROM ingest.schema_migration;
 
 -- name: grant_reader
@@ -99,12 +105,15 @@ END
 $$;
 
 -- name: has_migration_table
+-- A new database has none.
 SELECT to_regclass('ingest.schema_migration') IS NOT NULL;
 
 -- name: is_used
+-- A backup is restored only where this is false.
 SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname IN ('ingest', 'dagster'));
 
 -- name: let_reader_build
+-- Let the reader own a schema, as dbt needs.
 DO $$
 BEGIN
     -- Only a member may make a schema for a role. A superuser counts as one.
@@ -117,9 +126,11 @@ END
 $$;
 
 -- name: limit_idling
+-- For this transaction alone, so that a frozen process loses its locks.
 SELECT set_config('idle_in_transaction_session_timeout', :timeout, true);
 
 -- name: list_reader_schemas
+-- The schemas that the reader owns.
 SELECT nspname FROM pg_namespace WHERE nspowner = to_regrole('ingest_reader') ORDER BY nspname;
 
 -- name: lock_schema
@@ -128,4 +139,18 @@ SELECT nspname FROM pg_namespace WHERE nspowner = to_regrole('ingest_reader') OR
 SELECT pg_advisory_xact_lock(1768843109, 0);
 
 -- name: record_migration
+-- In the transaction that applies it.
 INSERT INTO ingest.schema_migration (version) VALUES (:version);
+
+-- name: begin_export
+-- A user's condition may name the views plainly, and can change nothing.
+SELECT set_config('search_path', 'ingest', true), set_config('transaction_read_only', 'on', true);
+
+-- name: list_view_columns
+-- The columns of every view that users may read.
+SELECT table_name, column_name, data_type,
+       col_description(format('ingest.%I', table_name)::regclass, ordinal_position::integer) AS description
+FROM information_schema.columns
+JOIN information_schema.views USING (table_catalog, table_schema, table_name)
+WHERE table_schema = 'ingest'
+ORDER BY table_name, ordinal_position;

@@ -1,3 +1,5 @@
+-- Imports of marking codes, and which codes each brought.
+
 -- name: add
 -- No row means that another importer has just added it.
 INSERT INTO ingest.marking_import (
@@ -20,14 +22,17 @@ SET codes = stored.codes || excluded.codes,
                            THEN greatest(stored.marked_quantity, excluded.marked_quantity) END;
 
 -- name: add_part
+-- Remember which codes a chunk of an import brought, and from which lines.
 INSERT INTO ingest.marking_import_part (import_id, is_listed, digest, first_code_id, last_code_id, code_ids, lines)
 VALUES (:import_id, :is_listed, :digest, :first_code_id, :last_code_id, CAST(:code_ids AS bigint[]), CAST(:lines AS integer[]))
 ON CONFLICT DO NOTHING;
 
 -- name: count_codes
+-- How many codes an import has, those in its boxes included.
 SELECT count(DISTINCT code_id) FROM ingest.marking_import_part CROSS JOIN unnest(code_ids) AS code_id WHERE import_id = :import_id;
 
 -- name: count_states
+-- How much history these codes have.
 SELECT count(*) FROM ingest.marking_state WHERE code_id = ANY(CAST(:code_ids AS bigint[]));
 
 -- name: delete
@@ -42,17 +47,21 @@ sole AS (
 DELETE FROM ingest.marking_import WHERE import_id = :import_id;
 
 -- name: find
+-- An import with the same digest is the same import.
 SELECT import_id FROM ingest.marking_import WHERE digest = :digest;
 
 -- name: get
+-- An import, with what its UPD says of itself.
 SELECT import_id, kind, name, document_number, document_date, seller_inn, seller_name, buyer_inn, buyer_name
 FROM ingest.marking_import
 WHERE import_id = :import_id;
 
 -- name: list_code_ids
+-- An import's codes, and if asked those that the registry lists in its boxes.
 SELECT unnest(code_ids) FROM ingest.marking_import_part WHERE import_id = :import_id AND (:with_listed OR NOT is_listed);
 
 -- name: list_latest
+-- To suggest when an id is wrong.
 SELECT import_id, name FROM ingest.marking_import ORDER BY import_id DESC LIMIT 5;
 
 -- name: list_sole_codes

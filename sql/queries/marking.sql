@@ -1,4 +1,7 @@
+-- The queue of marking codes, their states and their goods.
+
 -- name: add_batches
+-- Empty batches for new codes, which `copy_codes` fills.
 INSERT INTO ingest.marking_batch (batch_id, queue, size)
 SELECT batch_id, 'new', size FROM unnest(CAST(:batch_ids AS bigint[]), CAST(:sizes AS integer[])) AS given (batch_id, size);
 
@@ -48,6 +51,7 @@ SELECT code_id,
 FROM given;
 
 -- name: add_to_inbox
+-- Codes for the next import to take.
 INSERT INTO ingest.marking_inbox (code) SELECT unnest(CAST(:codes AS text[]));
 
 -- name: announce_run
@@ -95,6 +99,7 @@ END
 $$;
 
 -- name: copy_codes
+-- The quickest way in, for codes that are known to be new.
 COPY ingest.marking_code (code_id, batch_id, cis) FROM STDIN;
 
 -- name: count_held_up
@@ -177,14 +182,17 @@ SET queue = 'repeat', size = :size, checked_at = :checked_at, due_at = :due_at, 
 WHERE batch_id = :batch_id AND :size > 0;
 
 -- name: get_code
+-- What `ingest codes show` says of a code.
 SELECT record_status, checked_at, error, is_tracked, gtin, product_name, product_group, package_type, expires_at, parent
 FROM ingest.marking_codes
 WHERE cis = :cis;
 
 -- name: get_retry_time
+-- When an operator last asked for a retry, which ends a backoff.
 SELECT CAST(extract(epoch FROM codes_retried_at) AS float8) FROM ingest.monitor;
 
 -- name: get_sample_error
+-- The error of the largest failed batch, to stand for them all.
 SELECT error FROM ingest.marking_batch WHERE error IS NOT NULL AND vanished IS NULL ORDER BY size DESC, batch_id LIMIT 1;
 
 -- name: get_speed
@@ -192,6 +200,7 @@ SELECT error FROM ingest.marking_batch WHERE error IS NOT NULL AND vanished IS N
 SELECT coalesce(sum(codes_per_second), 0) FROM ingest.marking_speed WHERE noted_at > now() - interval '20 seconds';
 
 -- name: has_due
+-- Whether a flow has a batch to claim. Codes whose status is no longer final are due for Repeat.
 SELECT EXISTS (
     SELECT FROM ingest.sum_marking_tally()
     WHERE queue = :queue AND claimable_at <= now()
@@ -199,9 +208,11 @@ SELECT EXISTS (
 );
 
 -- name: has_inbox
+-- Whether any code waits in the inbox.
 SELECT EXISTS (SELECT FROM ingest.marking_inbox);
 
 -- name: is_announced
+-- Whether a run has a connection open, and so is alive.
 SELECT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = :run_id);
 
 -- name: isolate
@@ -257,22 +268,26 @@ SELECT string_agg(cis, E'\n') AS codes, array_agg(code_id) AS code_ids,
 FROM (SELECT cis, code_id FROM ingest.marking_code WHERE batch_id = :batch_id ORDER BY code_id) AS code;
 
 -- name: list_batches_of
+-- The batches, in these queues, that hold these codes.
 SELECT batch_id FROM ingest.marking_batch
 WHERE batch_id = ANY(ARRAY(SELECT DISTINCT batch_id FROM ingest.marking_code WHERE code_id = ANY(CAST(:code_ids AS bigint[]))))
   AND queue = ANY(:queues);
 
 -- name: list_checked_batches
+-- The batches that have been checked since a moment, or ever.
 SELECT batch_id FROM ingest.marking_batch
 WHERE queue IN ('repeat', 'final') AND checked_at >= coalesce(CAST(:since AS timestamptz), '-infinity')
 ORDER BY batch_id;
 
 -- name: list_contents
+-- The codes in a box, with their statuses.
 SELECT held.cis, (SELECT status FROM ingest.marking_codes WHERE cis = held.cis) AS status
 FROM ingest.marking_contents held
 WHERE parent = :cis
 ORDER BY cis;
 
 -- name: list_history
+-- A code's states, oldest first.
 SELECT lifecycle_num, valid_from, status, status_ex, owner_inn, parent, withdraw_reason, blocked_by
 FROM ingest.marking_code_history
 WHERE cis = :cis
@@ -313,6 +328,7 @@ WHERE batch_id = ANY(:batch_ids)
   );
 
 -- name: lock_batches
+-- In order of id, so that two transactions cannot deadlock.
 SELECT batch_id FROM ingest.marking_batch WHERE batch_id = ANY(:batch_ids) ORDER BY batch_id FOR UPDATE;
 
 -- name: lock_lease
@@ -378,6 +394,7 @@ WITH unsealed AS (
 UPDATE ingest.monitor SET codes_retried_at = now();
 
 -- name: note_speed
+-- A run's speed, for the estimate of the time left. Other runs' figures lapse after an hour.
 WITH forgotten AS (
     DELETE FROM ingest.marking_speed WHERE run_id <> :run_id AND noted_at < now() - interval '1 hour'
 )
@@ -454,6 +471,7 @@ WHERE (given.goods_id, given.expires_at, given.contents) IS DISTINCT FROM (
 ON CONFLICT (code_id) DO UPDATE SET goods_id = excluded.goods_id, expires_at = excluded.expires_at, contents = excluded.contents;
 
 -- name: save_memo
+-- Replace a batch's memo.
 INSERT INTO ingest.marking_memo (batch_id, states) VALUES (:batch_id, :states)
 ON CONFLICT (batch_id) DO UPDATE SET states = excluded.states;
 

@@ -1,4 +1,7 @@
+-- Keeping product_match current.
+
 -- name: awaits_first_match
+-- Whether an upgrade has left every product to be matched.
 SELECT EXISTS (SELECT FROM ingest.match_backlog WHERE first_id = 0);
 
 -- name: count_backlog
@@ -26,9 +29,11 @@ JOIN {schema}.product_row p ON (p.partition_id, p.sku) = (c.partition_id, substr
 JOIN {schema}.product_match m USING (id);
 
 -- name: get_rules
+-- The rules that the stored matches were made by.
 SELECT rules FROM ingest.offer_terms;
 
 -- name: has_backlog
+-- Whether any product has changed since it was matched.
 SELECT EXISTS (SELECT FROM ingest.match_backlog);
 
 -- name: list_arrivals_keys
@@ -54,15 +59,18 @@ HAVING count(*) > 1 AND (count(article_key) < count(*) OR min(article_key) <> ma
 SELECT set_config('client_connection_check_interval', '500', true), pg_advisory_xact_lock(hashtext('ingest.product_match'));
 
 -- name: reserve_ids
+-- Ids for new matches.
 SELECT nextval('ingest.match_id') FROM generate_series(1, CAST(:count AS integer));
 
 -- name: save_matches
+-- Write the products whose match, reason or near misses have changed.
 UPDATE {schema}.product_match AS stored
 SET (match_id, reason, near_misses) = (new.match_id, new.reason, new.near_misses)
 FROM json_to_recordset(CAST(:changes AS json)) AS new (id bigint, match_id bigint, reason text, near_misses jsonb)
 WHERE stored.id = new.id;
 
 -- name: save_rules
+-- Remember the rules that the matches were made by.
 UPDATE {schema}.offer_terms SET rules = CAST(:rules AS jsonb);
 
 -- name: store_arrivals

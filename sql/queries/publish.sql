@@ -40,6 +40,7 @@ CREATE TEMPORARY TABLE loaded (partition_id integer NOT NULL, entity text NOT NU
 END $$;
 
 -- name: list_landed
+-- What has landed up to a page, rows before the events that refer to them.
 SELECT entity, event = 'sent' AS has_rows, bool_or(bool_or(last_wins)) OVER () AS has_changes FROM ingest.landed_rows
 WHERE partition_id = :partition_id AND page <= :page GROUP BY 1, 2 ORDER BY has_rows DESC, entity;
 
@@ -121,6 +122,7 @@ WHERE earlier.id = later.id AND coalesce(earlier.place, 0) < later.place
   AND (NOT later.last_wins OR later.is_a_share AND earlier.listing < later.listing);
 
 -- name: note_seen
+-- The batch's rows count as seen by the sweep, so a run that resumes it knows them.
 INSERT INTO ingest.seen_rows (sweep_id, listing, ids)
 SELECT :sweep_id, listing, array_agg(id) FROM pg_temp.batch
 WHERE (partition_id, entity) = (:partition_id, '{entity}') GROUP BY listing;
@@ -231,6 +233,7 @@ UPDATE pg_temp.batch SET cause = 'replaced' FROM renewed
 WHERE (partition_id, entity, cause, batch.sku, batch.part) = (:partition_id, 'price', :cause, renewed.sku, renewed.part);
 
 -- name: list_rows
+-- The published rows of some SKUs.
 SELECT id, sku, part, min_quantity, last_confirmed_at, changed_at
 FROM unnest(CAST(:skus AS text[])) AS wanted (text)
 CROSS JOIN LATERAL (SELECT * FROM ingest.list_rows('{entity}') WHERE (partition_id, sku) = (:partition_id, wanted.text) OFFSET 0) AS r;
@@ -245,6 +248,7 @@ SET fingerprint = NULL, missed_sweeps = coalesce(missed_sweeps + CAST(:misses AS
 WHERE id = ANY({ids}) AND (last_confirmed_at IS NULL OR missed_sweeps > 0 OR CAST(:misses AS integer) > 0);
 
 -- name: list_entities
+-- Which of products, prices and stock the batch has for a partition.
 SELECT DISTINCT entity FROM pg_temp.batch WHERE partition_id = :partition_id;
 
 -- name: write
@@ -291,6 +295,7 @@ FROM change CROSS JOIN LATERAL (VALUES (new_values, 1), (old_values, -1)) AS bot
 WHERE differs;
 
 -- name: has_changes
+-- Whether this transaction has anything to tell the feed.
 SELECT EXISTS (TABLE pg_temp.loaded) OR EXISTS (SELECT FROM pg_temp.batch WHERE old_values IS DISTINCT FROM new_values);
 
 -- name: add_loaded
@@ -452,3 +457,67 @@ FROM (
 ) AS ranked
 CROSS JOIN LATERAL (SELECT CASE WHEN rank <= :examples THEN ingest.choose_field(entity, old_values, new_values) END OFFSET 0) AS chosen (shown)
 GROUP BY entity, action ORDER BY entity <> 'product', entity, action;
+
+-- name: find_undo_start
+-- When the given sweep began; with none given, the newest that changed anything and stands.
+SELECT kind, credential, started_at FROM ingest.sweep JOIN ingest.partition USING (partition_id)
+WHERE concat_ws('/', source, kind, credential) = ANY(:partitions)
+  AND coalesce(sweep_id = CAST(:sweep_id AS numeric), added + changed + retired > 0 AND verdict IS DISTINCT FROM 'undone')
+ORDER BY sweep_id DESC LIMIT 1;
+
+-- name: list_sweeps_to_undo
+-- A partition's sweeps since a moment, oldest first.
+SELECT sweep_id, started_at, first_row_id FROM ingest.sweep WHERE partition_id = :partition_id AND started_at >= :since ORDER BY sweep_id;
+
+-- name: take_earlier_states
+-- Each row that has changed since, with the state that it had then. Returns how many of those states are no longer kept.
+WITH earlier AS (
+    SELECT r.*, version.valid_from, version.row_values AS earlier_values
+    FROM ingest.list_rows('{entity}') AS r
+    LEFT JOIN LATERAL (
+        SELECT * FROM (SELECT * FROM ingest.list_versions('{entity}', r.id, r.row_values) OFFSET 0) AS own
+        WHERE valid_to >= :since AND r.id < :first_row_id
+        ORDER BY valid_to LIMIT 1
+    ) AS version ON true
+    WHERE partition_id = :partition_id AND changed_at >= :since
+),
+added AS (
+    INSERT INTO pg_temp.batch (id, partition_id, entity, cause, sku, part, min_quantity, old_values, new_values)
+    SELECT id, partition_id, '{entity}', 'undone', sku, part, min_quantity, row_values, earlier_values FROM earlier
+)
+SELECT count(*) FROM earlier WHERE id < :first_row_id AND (valid_from < :since) IS NOT TRUE;
+
+-- name: restore_history
+-- The later states leave history, and so do the rows that were added. Nobody has confirmed a restored value since it was stored.
+WITH undone AS (
+    SELECT id, new_values FROM pg_temp.batch WHERE (partition_id, entity) = (:partition_id, '{entity}')
+),
+forgotten AS (
+    DELETE FROM ingest.{entity}_version WHERE id = ANY(ARRAY(SELECT id FROM undone)) AND (valid_to >= :since) IS TRUE RETURNING id, valid_from
+),
+deleted AS (
+    DELETE FROM ingest.{entity}_row WHERE id = ANY(ARRAY(SELECT id FROM undone WHERE (new_values).is_active IS NULL))
+)
+UPDATE ingest.{entity}_row AS stored
+SET ({values}) = ({new_values}), is_active = (new_values).is_active, changed_at = valid_from, last_confirmed_at = valid_from,
+    fingerprint = NULL, sweep_id = NULL, missed_sweeps = 0
+FROM undone JOIN (SELECT id, min(valid_from) AS valid_from FROM forgotten GROUP BY id) AS first USING (id)
+WHERE stored.id = undone.id AND stored.id = ANY(ARRAY(SELECT id FROM undone WHERE (new_values).is_active IS NOT NULL));
+
+-- name: mark_sweeps_undone
+-- A file's kinds were swept together, so one that changed nothing is undone with its twin. Any other such sweep loses its
+-- watermark, so that the next one is full and a version that was only held is not refused.
+-- No record that these sweeps quarantined may be replayed.
+WITH idle AS (
+    SELECT started_at FROM ingest.sweep WHERE partition_id = ANY(:partition_ids) AND started_at >= :since
+    GROUP BY started_at HAVING sum(added + changed + retired) = 0 AND NOT bool_or(verdict IN ('rejected', 'undone') IS TRUE)
+),
+marked AS (
+    UPDATE ingest.sweep
+    SET verdict = CASE WHEN started_at NOT IN (TABLE idle) OR verdict IS NOT NULL THEN 'undone' END,
+        watermark = CASE WHEN started_at NOT IN (TABLE idle) THEN watermark END,
+        quarantined = 0
+    WHERE partition_id = ANY(:partition_ids) AND started_at >= :since
+    RETURNING partition_id, sweep_id
+)
+DELETE FROM ingest.quarantined_record WHERE (partition_id, sweep_id) IN (TABLE marked);

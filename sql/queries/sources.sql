@@ -1,3 +1,5 @@
+-- Renaming and removing what is stored under a source's name.
+
 -- name: count
 -- What a purge would delete.
 WITH own AS (
@@ -22,6 +24,7 @@ WHERE split_part(subject, '/', 1) = :source
   AND (SELECT alerts -> 'incidents' -> (kind || ' ' || subject) FROM ingest.monitor) IS NULL;
 
 -- name: list_partitions
+-- In order of id, which is the order to lock them in.
 SELECT partition_id, source, kind, credential FROM ingest.partition ORDER BY partition_id;
 
 -- name: name_holder
@@ -53,6 +56,7 @@ pauses AS (DELETE FROM ingest.pause WHERE subject = :source)
 DELETE FROM ingest.failure WHERE split_part(subject, '/', 1) = :source;
 
 -- name: purge_rows
+-- Delete a source's rows with their history.
 WITH deleted AS (
     DELETE FROM ingest.{entity}_row
     WHERE partition_id IN (SELECT partition_id FROM ingest.partition WHERE source = :source)

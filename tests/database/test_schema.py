@@ -66,7 +66,7 @@ def test_schema_sql_builds_the_same_schema_on_this_machines_postgresql(project, 
 def test_views_json_has_every_column_of_every_view(project, request):
     views = {}
     with project.engine.connect() as connection:
-        for view, *column in connection.execute(query("export/list_columns")):
+        for view, *column in connection.execute(query("database/list_view_columns")):
             views.setdefault(f"ingest.{view}", []).append(json.dumps(column, ensure_ascii=False))
     blocks = (f'  "{view}": [\n    ' + ",\n    ".join(views[view]) + "\n  ]" for view in sorted(views))
     compare_or_save("views.json", "{\n" + ",\n".join(blocks) + "\n}\n", request)

@@ -46,7 +46,7 @@ def test_every_asset_points_at_its_block_and_its_function(specs):
 
 def test_every_asset_lists_the_columns_of_its_views(project, specs):
     with project.engine.connect() as connection:
-        columns = connection.execute(query("export/list_columns")).all()
+        columns = connection.execute(query("database/list_view_columns")).all()
     for key, spec in specs.items():
         views = spec.metadata["dagster/table_name"].replace("ingest.", "").split(", ")
         shown = spec.metadata["dagster/column_schema"].columns

@@ -79,7 +79,7 @@ def test_public_api_is_as_pinned(project):
     project.configure(marking=marking)
     schema = json.loads(write_schema())
     with project.engine.connect() as connection:
-        columns = connection.execute(query("export/list_columns")).all()
+        columns = connection.execute(query("database/list_view_columns")).all()
     found = {
         *(f"python {name}" for name in list_python_names()),
         *list_commands(typer.main.get_command(app), "command ingest"),

@@ -81,27 +81,27 @@ class Matcher:
 
     def take_in(self) -> None:
         """The schema's backlog."""
-        self._execute("take_backlog")
-        self._execute("store_arrivals")
-        self._match_in_batches("list_arrivals_keys")
+        self._execute("matching/take_backlog")
+        self._execute("matching/store_arrivals")
+        self._match_in_batches("matching/list_arrivals_keys")
 
     def replace(self, earlier: MatchRules) -> None:
         """Apply the rules to what the earlier ones matched."""
-        self._execute("save_rules", rules=msgspec.json.encode(self._rules).decode())
+        self._execute("matching/save_rules", rules=msgspec.json.encode(self._rules).decode())
         if earlier.brand_aliases != self._rules.brand_aliases:
-            self._match_in_batches("list_shared_keys")
+            self._match_in_batches("matching/list_shared_keys")
         self._match(self._find_named(earlier.same + earlier.different + self._rules.same + self._rules.different))
 
     def _match_in_batches(self, seeds: str) -> None:
         # No key links the products that `same` joins, so every batch has them all.
         named = self._find_named(self._rules.same)
-        statement = query(f"matching/{seeds}", schema=self._schema).execution_options(yield_per=SEEDS_PER_BATCH)
+        statement = query(seeds, schema=self._schema).execution_options(yield_per=SEEDS_PER_BATCH)
         with self._connection.execute(statement) as result:
             for batch in chain(result.tuples().partitions(SEEDS_PER_BATCH), [[]]):
                 self._match([*batch, *named])
 
     def _find_named(self, rules: list[list[str]]) -> Sequence[Keys]:
-        return self._execute("find_named", names=list(chain(*rules))).tuples().all() if rules else []
+        return self._execute("matching/find_named", names=list(chain(*rules))).tuples().all() if rules else []
 
     def _match(self, seeds: Iterable[Keys]) -> None:
         grouping = Grouping(collect_skus(self._load_neighbours(seeds), self._brands), self._rules)
@@ -116,7 +116,7 @@ class Matcher:
             if (member.match_id, member.reason, member.near_misses) != (match_id, reason, near_misses.get(member.id))
         ]
         if changes:
-            self._execute("save_matches", changes=msgspec.json.encode(changes).decode())
+            self._execute("matching/save_matches", changes=msgspec.json.encode(changes).decode())
 
     def _load_neighbours(self, seeds: Iterable[Keys]) -> Iterable[Member]:
         """Every product that the seeds lead to, directly or through others."""
@@ -126,7 +126,7 @@ class Matcher:
             asked = [old | new for old, new in zip(asked, fresh, strict=True)]
             articles, barcodes, matches = (msgspec.json.encode(keys).decode() for keys in fresh)
             values = {"articles": articles, "barcodes": barcodes, "matches": matches}
-            rows = self._execute("find_members", known=msgspec.json.encode(list(members)).decode(), **values)
+            rows = self._execute("matching/find_members", known=msgspec.json.encode(list(members)).decode(), **values)
             found = [Member(*row) for row in rows]
             members.update((member.id, member) for member in found)
             seeds = [(member.article_key, member.barcode_key, member.match_id) for member in found]
@@ -149,11 +149,11 @@ class Matcher:
                 ids[match] = match_id
                 taken.add(match_id)
         if others := [match for match in matches if match not in ids]:
-            ids.update(zip(others, self._execute("reserve_ids", count=len(others)).scalars(), strict=True))
+            ids.update(zip(others, self._execute("matching/reserve_ids", count=len(others)).scalars(), strict=True))
         return ids
 
     def _execute(self, name: str, **values: Any) -> CursorResult[Any]:
-        return self._connection.execute(query(f"matching/{name}", schema=self._schema), values)
+        return self._connection.execute(query(name, schema=self._schema), values)
 
 
 def _list_members(match: Match) -> list[Member]:

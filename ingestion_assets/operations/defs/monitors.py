@@ -45,7 +45,7 @@ def build_watch_sensor(loaded: Config) -> dg.SensorDefinition:
         review = review_and_alert(engine, config)
         evaluations = refresh_checks(context.instance, review, loaded)
         with engine.begin() as connection:
-            connection.execute(query("health/note_tick"))
+            connection.execute(query("operations/note_tick"))
         summary = "; ".join(problem.title for problem in review.open_problems if problem.is_fault)
         undelivered = read_shared_outbox(engine).describe_undelivered()
         skip_reason = f"Open problems: {summary or 'none'}. {undelivered or ''}".strip()

@@ -47,7 +47,7 @@ def _prune_runs(
     instance: dg.DagsterInstance, engine: Engine, jobs: set[str], assets: set[dg.AssetKey], before: datetime
 ) -> int:
     with engine.connect() as connection:
-        kept = set(connection.scalars(query("retention/list_kept_runs")))
+        kept = set(connection.scalars(query("operations/list_kept_runs")))
     kept |= list_last_materializing_runs(instance, assets)
     old = dg.RunsFilter(statuses=FINISHED, created_before=before)
     deleted, last_kept = 0, None

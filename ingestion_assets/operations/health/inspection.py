@@ -91,9 +91,9 @@ class Inspector:
             prepare_database(self.engine)
             self._is_prepared = True
         with self.engine.connect() as connection:
-            tick = connection.execute(query("health/get_tick_age")).one()
-            beat = connection.scalar(query("health/get_heartbeat_age")) if tick.has_heartbeats else None
-            hosts = list(connection.execute(query("health/list_hosts")))
+            tick = connection.execute(query("operations/get_tick_age")).one()
+            beat = connection.scalar(query("operations/get_heartbeat_age")) if tick.has_heartbeats else None
+            hosts = list(connection.execute(query("operations/list_hosts")))
         silence = self.operations.settings.health.silence_seconds
         age = min((age for age in (beat, tick.seconds) if age is not None), default=None)
         tick_age = math.inf if tick.seconds is None else tick.seconds

@@ -94,7 +94,7 @@ def read_overview(engine: Engine, config: Config) -> Overview:
 def _read_causes(engine: Engine, partition: Partition, sweep: SweepSummary) -> QuarantineCauses:
     with engine.connect() as connection:
         values = vars(partition) | {"sweep_id": sweep.sweep_id}
-        rows = connection.execute(query("status/list_quarantine_reasons"), values).mappings().all()
+        rows = connection.execute(query("sweeps/list_quarantine_reasons"), values).mappings().all()
     if not rows:
         return QuarantineCauses([], 0, 0)
     commonest = [{name: row[name] for name in ("records", "cause", "example_sku", "reason")} for row in rows]

@@ -42,7 +42,7 @@ class Review:
 
 def review_problems(engine: Engine, config: Config) -> Review:
     with engine.begin() as connection:
-        connection.execute(query("problems/lock"))
+        connection.execute(query("operations/lock_problems"))
         stored = {problem.key: problem for problem in _read(connection)}
         overview = read_overview(engine, config)
         found = [_complete(problem, rule, config) for rule in RULES.values() for problem in rule.find(overview)]
@@ -50,8 +50,8 @@ def review_problems(engine: Engine, config: Config) -> Review:
         current |= {key: _end(problem, overview) for key, problem in stored.items() if key not in current}
         if changed := [problem for key, problem in current.items() if problem != stored.get(key)]:
             values = {"problems": msgspec.json.encode(changed).decode()}
-            connection.execute(query("problems/delete"), values)
-            connection.execute(query("problems/insert"), values)
+            connection.execute(query("operations/delete_problems"), values)
+            connection.execute(query("operations/insert_problems"), values)
     return Review(overview, _sort(current.values()))
 
 
@@ -66,7 +66,7 @@ def read_last_review(engine: Engine, config: Config) -> Review:
 
 
 def _read(connection: Connection) -> list[Problem]:
-    return msgspec.json.decode(connection.scalar(query("problems/list")), type=list[Problem])
+    return msgspec.json.decode(connection.scalar(query("operations/list_problems")), type=list[Problem])
 
 
 def _sort(problems: Iterable[Problem]) -> list[Problem]:

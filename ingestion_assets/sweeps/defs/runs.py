@@ -76,7 +76,7 @@ def note_cancelled(engine: Engine, status: PartitionStatus) -> None:
         message = f"A person stopped it. {sweep.describe_stop()}"
         with engine.begin() as connection:
             values = {"sweep_id": sweep.sweep_id, "run_id": sweep.run_id, "message": message}
-            connection.execute(query("status/cancel_sweep"), values)
+            connection.execute(query("sweeps/cancel_sweep"), values)
 
 
 def watch_schedules(instance: dg.DagsterInstance, engine: Engine, config: Config) -> None:

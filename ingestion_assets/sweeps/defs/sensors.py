@@ -51,9 +51,9 @@ def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: Partiti
     )
     values = {"sweep_id": sweep.sweep_id, "run_id": sweep.run_id, "seconds": stall_seconds, "message": message}
     with engine.begin() as connection:
-        if not connection.scalar(query("status/end_stalled"), values):
+        if not connection.scalar(query("sweeps/end_stalled"), values):
             return
-        connection.execute(query("status/fail_stalled"), values)
+        connection.execute(query("sweeps/fail_stalled"), values)
     note_failure(engine, str(status.partition), "error", message, sweep.run_id)
     if (run := instance.get_run_by_id(sweep.run_id)) and not run.is_finished:
         fail_run(instance, run, message)

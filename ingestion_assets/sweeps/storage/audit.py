@@ -183,15 +183,15 @@ class Audit:
 
     def defer_suspicious(self) -> None:
         """In mid-sweep. They wait for its end, and the rest of the batch may be written."""
-        self._execute("find_bases")
-        self._execute("defer", is_suspicious=self._is_suspicious)
-        self._execute("supersede")
+        self._execute("audit/find_bases")
+        self._execute("audit/defer", is_suspicious=self._is_suspicious)
+        self._execute("audit/supersede")
 
     def examine(self, make_safe: Callable[[str], str], cut_at: int | None = None) -> list[AuditFinding]:
         """Flag the changes to be held. `cut_at` is the place of a record whose line may have been cut off."""
         self._values["complete_stock"] = self._batch.execute("audit/get_complete_stock", self._lock).scalar()
-        self._execute("find_bases")
-        self._execute("recall_held")
+        self._execute("audit/find_bases")
+        self._execute("audit/recall_held")
         findings = [finding for rule in self._rules for finding in self._apply(rule, make_safe)]
         if cut_at is not None and not findings:
             self._values |= {"last_place": cut_at, "first_row_id": EVERY_ROW}
@@ -204,25 +204,27 @@ class Audit:
         Returns whether it dropped changes that an earlier sweep had left there.
         """
         lock, is_held = self._lock, extent.value
-        has_dropped = bool(self._execute("drop_leftovers", is_suspicious=self._is_suspicious).rowcount)
+        has_dropped = bool(self._execute("audit/drop_leftovers", is_suspicious=self._is_suspicious).rowcount)
         if not findings and extent is Extent.SUSPECTS:
-            self._execute("unstage")
-            self._execute("end_hold", {"verdict": None})
+            self._execute("audit/unstage")
+            self._execute("audit/end_hold", {"verdict": None})
             return has_dropped
-        news = self._execute("count_news", vars(lock.partition), is_held=is_held).one()._asdict()
-        self._execute("unstage")
+        news = self._execute("audit/count_news", vars(lock.partition), is_held=is_held).one()._asdict()
+        self._execute("audit/unstage")
         self._batch.doubt(lock, f"{is_held} AND cause <> 'absent'")
         hold = {
-            "rows": self._execute("hold", is_held=is_held).rowcount,
+            "rows": self._execute("audit/hold", is_held=is_held).rowcount,
             "suspicious": sum(finding.rows for finding in findings),
             "findings": msgspec.json.encode(findings).decode(),
         }
-        self._execute("save_hold", hold | news | {"sweep_id": sweep_id, "source": lock.partition.source})
+        self._execute("audit/save_hold", hold | news | {"sweep_id": sweep_id, "source": lock.partition.source})
         return has_dropped
 
     def _apply(self, rule: AuditRule, make_safe: Callable[[str], str]) -> Iterator[AuditFinding]:
         fragments = {"is_suspicious": rule.is_suspicious, "subject": rule.subject, "reason": rule.choose("reason")}
-        found = self._execute("find_suspicious", factor=rule.factor, is_unmended=rule.is_unmended, **fragments).all()
+        found = self._execute(
+            "audit/find_suspicious", factor=rule.factor, is_unmended=rule.is_unmended, **fragments
+        ).all()
         for subject, grouped in groupby(found, attrgetter("subject")):
             groups, values = list(grouped), {"subject": subject, "examples": EXAMPLES_SHOWN}
             rows = of = sum(group.rows for group in groups)
@@ -234,10 +236,10 @@ class Audit:
                 enough = None if is_unmended or not ratio else int(rows / ratio) + 1
                 counting = {"entity": rule.entity.name, "subject": rule.subject, "applies": rule.applies}
                 values |= {"enough": enough, "is_absence": rule.sort == "absence"}
-                of = max(rows, self._execute("count_published", values, **counting).scalar_one())
+                of = max(rows, self._execute("audit/count_published", values, **counting).scalar_one())
                 if rows <= ratio * of and not is_unmended:
                     continue
-            examples = self._execute("flag", values, field=rule.choose("field"), **fragments).scalars()
+            examples = self._execute("audit/flag", values, field=rule.choose("field"), **fragments).scalars()
             yield AuditFinding(
                 rule.sort,
                 rule.noun.format(shorten(make_safe(subject), 60)),
@@ -254,4 +256,4 @@ class Audit:
             for key, sql in fragments.items()
         }
         values = self._values | {"partition_id": self._lock.partition_id} | (values or {})
-        return self._batch.connection.execute(query(f"audit/{name}", **filled), values)
+        return self._batch.connection.execute(query(name, **filled), values)

@@ -68,12 +68,12 @@ class Ledger:
 
     def get(self, sweep_id: int | None = None) -> Sweep:
         """By default, the newest."""
-        return Sweep(**self._execute("get", sweep_id=sweep_id).mappings().one())
+        return Sweep(**self._execute("sweeps/get", sweep_id=sweep_id).mappings().one())
 
     def find_seed(self, settings: dict[str, str], full_every_days: float) -> str | None:
         """The watermark to go on from, or None if a full sweep is due."""
         seed: str | None = self._execute(
-            "get_seed", settings=json.dumps(settings), full_every_days=full_every_days
+            "sweeps/get_seed", settings=json.dumps(settings), full_every_days=full_every_days
         ).scalar()
         return seed
 
@@ -81,7 +81,7 @@ class Ledger:
         self, *, is_full: bool, settings: dict[str, str], stale_threshold_seconds: int, reason: str | None
     ) -> int:
         result = self._execute(
-            "start",
+            "sweeps/start",
             is_full=is_full,
             settings=json.dumps(settings),
             stale_threshold_seconds=stale_threshold_seconds,
@@ -90,23 +90,23 @@ class Ledger:
         return int(result.scalar_one())
 
     def resume(self, sweep_id: int, stale_threshold_seconds: int) -> None:
-        self._execute("resume", sweep_id=sweep_id, stale_threshold_seconds=stale_threshold_seconds)
+        self._execute("sweeps/resume", sweep_id=sweep_id, stale_threshold_seconds=stale_threshold_seconds)
 
     def note_wait(self, waiting_for: str | None) -> None:
-        self._execute("note_wait", waiting_for=waiting_for)
+        self._execute("sweeps/note_wait", waiting_for=waiting_for)
 
     def stop(self, state: str, message: str, not_before: datetime | None = None) -> None:
-        self._execute("stop", state=state, message=message, not_before=not_before)
+        self._execute("sweeps/stop", state=state, message=message, not_before=not_before)
 
     def complete(self, sweep_id: int, **outcome: Any) -> None:
         """The query `sweeps/complete` names the rest of the arguments."""
-        self._execute("complete", sweep_id=sweep_id, **outcome)
+        self._execute("sweeps/complete", sweep_id=sweep_id, **outcome)
         self._finish(sweep_id, "complete", outcome["message"])
         self.forget_details(is_forced=False)
 
     def forget_details(self, *, is_forced: bool) -> None:
         if not self._lock.is_dry_run:  # Its transaction would block the connections that save details.
-            self._execute("forget_details", is_forced=is_forced)
+            self._execute("sweeps/forget_details", is_forced=is_forced)
 
     def give_up(self, sweep_id: int, reason: str, state: str = "abandoned") -> None:
         """Drop the cursor. The rows that the sweep published stay, and the next sweep is a full one."""
@@ -119,15 +119,15 @@ class Ledger:
         return cursor is not None
 
     def _finish(self, sweep_id: int, state: str, message: str | None) -> None:
-        self._execute("finish", sweep_id=sweep_id, state=state, message=message)
+        self._execute("sweeps/finish", sweep_id=sweep_id, state=state, message=message)
         self._cursors.delete(self._lock)
 
     def count_expired(self) -> int:
-        return int(self._execute("count_expired").scalar_one())
+        return int(self._execute("sweeps/count_expired").scalar_one())
 
     def _execute(self, name: str, **values: Any) -> Any:
         known = {"partition_id": self._lock.partition_id, "run_id": self._lock.holder}
-        return self._lock.connection.execute(query(f"sweeps/{name}"), known | values)
+        return self._lock.connection.execute(query(name), known | values)
 
 
 class StoredFile(NamedTuple):
@@ -144,10 +144,10 @@ def note_file(lock: PartitionLock, sweep_id: int, file: SweptFile, secrets: Secr
         "name": printable(secrets.conceal(file.name)),
         "skipped": None if file.skipped is None else json.dumps(file.skipped),
     }
-    lock.connection.execute(query("files/note"), file._asdict() | values)
+    lock.connection.execute(query("sweeps/note_file"), file._asdict() | values)
     if file.skipped is None:
         lock.connection.execute(
-            query("files/keep_quarantine"), {"partition_id": lock.partition_id, "sweep_id": sweep_id}
+            query("sweeps/keep_quarantine"), {"partition_id": lock.partition_id, "sweep_id": sweep_id}
         )
 
 
@@ -155,7 +155,7 @@ def is_refused(kinds: Iterable[tuple[PartitionLock, dict[str, str]]], digest: st
     """Each kind that reads the file comes with its settings."""
     answers = [
         lock.connection.execute(
-            query("files/is_refused"),
+            query("sweeps/is_file_refused"),
             {"partition_id": lock.partition_id, "digest": digest, "settings": json.dumps(settings)},
         ).one()
         for lock, settings in kinds
@@ -165,9 +165,9 @@ def is_refused(kinds: Iterable[tuple[PartitionLock, dict[str, str]]], digest: st
 
 def may_be_cut(lock: PartitionLock, file: SweptFile) -> bool:
     values = {"partition_id": lock.partition_id}
-    return file.ends_line is False and bool(lock.connection.scalar(query("files/has_ended_line"), values))
+    return file.ends_line is False and bool(lock.connection.scalar(query("sweeps/has_ended_line"), values))
 
 
 def read_files(engine: Engine) -> dict[Partition, StoredFile]:
     with engine.connect() as connection:
-        return {Partition(*row[:3]): StoredFile(*row[3:]) for row in connection.execute(query("files/list"))}
+        return {Partition(*row[:3]): StoredFile(*row[3:]) for row in connection.execute(query("sweeps/list_files"))}

@@ -42,7 +42,7 @@ class Quarantine:
             elif reading.skus[place] in given and precedences[place] > 0:
                 given[reading.skus[place]] |= _name_given(reading.rows[place], whole)
         records = msgspec.json.encode(list(entries.values())).decode()
-        self._execute("add", sweep_id=sweep_id, listing=listing, records=records)
+        self._execute("stage/quarantine", sweep_id=sweep_id, listing=listing, records=records)
 
     def note_given(
         self, reading: ParsedRecords, whole: tuple[Entity, ...], places: Iterable[int] | None = None
@@ -58,26 +58,26 @@ class Quarantine:
     def note_removed(self, skus: Iterable[str]) -> None:
         everything = {entity.name for entity in ENTITIES_BY_KIND[self._lock.partition.kind]}
         self._outdate(dict.fromkeys(self._find_skus(skus), everything))
-        self._execute("distrust_nameless")
+        self._execute("stage/distrust_nameless")
 
     def list_in_sweep(self, sweep_id: int) -> Sequence[Any]:
         """Those that have a SKU."""
-        return list(self._execute("list_in_sweep", sweep_id=sweep_id))
+        return list(self._execute("stage/list_quarantined", sweep_id=sweep_id))
 
     def release(self, digests: Sequence[int]) -> None:
-        self._execute("release", digests=list(digests))
+        self._execute("stage/release_quarantined", digests=list(digests))
 
     def _find_skus(self, skus: Iterable[str | None]) -> set[str | None]:
-        return set(self._execute("find_skus", skus=to_array(list(skus))).scalars())
+        return set(self._execute("stage/find_quarantined_skus", skus=to_array(list(skus))).scalars())
 
     def _outdate(self, names_by_sku: Mapping[str | None, set[str]]) -> None:
         if names_by_sku:
             skus = [{"sku": sku, "outdated": sorted(names)} for sku, names in names_by_sku.items()]
-            self._execute("outdate", skus=msgspec.json.encode(skus).decode())
+            self._execute("stage/outdate_quarantined", skus=msgspec.json.encode(skus).decode())
 
     def _execute(self, name: str, **values: Any) -> Any:
         values["partition_id"] = self._lock.partition_id
-        return self._lock.connection.execute(query(f"quarantine/{name}"), values)
+        return self._lock.connection.execute(query(name), values)
 
 
 def _name_given(rows: list[Row], whole: tuple[Entity, ...]) -> set[str]:

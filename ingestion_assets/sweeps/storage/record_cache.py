@@ -198,7 +198,9 @@ class RecordCache:
     def save(self) -> None:
         """A run that ends without this loses less than one piece, whose records are then read once more."""
         if self._learnt:
-            self._execute("cache", entries=_Entries(*map(np.concatenate, zip(*self._learnt, strict=True))).to_bytes())
+            self._execute(
+                "stage/cache", entries=_Entries(*map(np.concatenate, zip(*self._learnt, strict=True))).to_bytes()
+            )
             self._learnt = []
 
     def _remember(self, entries: _Entries) -> None:
@@ -225,7 +227,7 @@ class RecordCache:
     def _list_usable(self) -> Iterator[tuple[_Entries, Numbers]]:
         """With their rows' positions. Of two with one row, the later is kept. A half-empty piece is saved anew."""
         is_claimed, thin = np.zeros(len(self.stored.ids), bool), []
-        for number, piece in self._execute("list_cached", at_a_time=5):
+        for number, piece in self._execute("stage/list_cached", at_a_time=5):
             entries = _Entries.from_bytes(piece)
             rows, is_stored = self.stored.find(entries.fingerprints)
             entries, rows = entries.keep_whole(rows, is_stored & ~is_claimed[rows])
@@ -238,7 +240,7 @@ class RecordCache:
                 self._remember(entries)
             yield entries, rows
         if thin:
-            self._execute("uncache", numbers=thin)
+            self._execute("stage/uncache", numbers=thin)
 
     def _salt(self, listing: str) -> int:
         return compute_digest(f"{self._mapping} {listing}".encode())
@@ -246,7 +248,7 @@ class RecordCache:
     def _execute(self, name: str, at_a_time: int | None = None, **values: Any) -> Any:
         options = {"yield_per": at_a_time} if at_a_time else {}
         values["partition_id"] = self._lock.partition_id
-        return self._lock.connection.execute(query(f"stage/{name}"), values, execution_options=options)
+        return self._lock.connection.execute(query(name), values, execution_options=options)
 
 
 def _digest_mapping(connector: Connector) -> int:
