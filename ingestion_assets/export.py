@@ -31,10 +31,10 @@ from ingestion_assets.offers.history import OFFER_VIEWS, recall_offers
 from resources.config.loader import Config
 from resources.database.engine import describe_database_error
 from resources.database.queries import query
+from resources.database.reader import list_views
 from resources.errors import ConfigError
 from resources.formats.writers import SheetColumn, Table, replacing, write_csv, write_json_lines, write_workbook
 from resources.redaction import printable
-from resources.settings.common import suggest
 
 _HISTORIES = {
     "products": "product_history",
@@ -105,9 +105,7 @@ def export_view(engine: Engine, view: str, file: Path, where: Sequence[str], mom
     if write is None:
         raise ConfigError(f"{file} has no format that can be written. End it in .csv, .xlsx, .parquet or .jsonl.")
     with engine.connect() as connection:
-        views = _list_views(connection)
-        if view not in views:
-            raise ConfigError(f"There is no view `{view}`. {suggest(view, views)}")
+        views = list_views(connection, view)
         types = views[view]
         rows = recall(connection, view, views, moment) if moment else table(view, *map(column, types), schema="ingest")
         statement = select(rows).where(*(literal_column(f"({condition}\n)") for condition in where))
@@ -115,13 +113,6 @@ def export_view(engine: Engine, view: str, file: Path, where: Sequence[str], mom
         with replacing(file) as draft, _explain_conditions(view, types) if where else nullcontext():
             write(_read_chunks(connection, statement, counts.append), types, draft)
     return sum(counts)
-
-
-def _list_views(connection: Connection) -> dict[str, Types]:
-    views: dict[str, Types] = {}
-    for row in connection.execute(query("database/list_view_columns")):
-        views.setdefault(row.table_name, {})[row.column_name] = row.data_type
-    return views
 
 
 @contextmanager

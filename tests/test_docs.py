@@ -122,7 +122,8 @@ def test_every_command_and_flag_exists():
     for mention in mentions:
         command, words = typer.main.get_command(app), mention.replace("[", "").split()
         while hasattr(command, "commands") and words and not words[0].startswith("-"):
-            command = command.commands[words.pop(0)]
+            command = command.get_command(typer.Context(command), words.pop(0))
+            assert command, mention
         flags = {flag for parameter in command.params for flag in parameter.opts}
         assert {word.rstrip("]") for word in words if word.startswith("--")} <= flags, mention
     targets = re.findall(r"(?m)^([a-z-]+):", (PACKAGED_FILES / "Makefile").read_text())

@@ -16,7 +16,6 @@ from resources.settings.environment import Environment
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.offers", description=__doc__)
     parser.add_argument("--products", type=int, default=1_000_000, help="of the three suppliers together")
-    parser.add_argument("--whole-view", action="store_true", help="also read every offer")
     arguments = parser.parse_args()
     if arguments.products < 4000 or arguments.products % 4000:
         parser.error("--products must be a multiple of 4000.")
@@ -32,10 +31,9 @@ def main() -> None:
         with open_database(environment) as engine:
             upkeep = Upkeep(market, supplier, engine, load_config(environment))
             upkeep.load(report)
-            unstored_seconds = lookups.measure(market, report)
-            lookups.measure_quote(market, report, unstored_seconds)
-            if arguments.whole_view:
-                lookups.measure_whole_view(market, report)
+            whole_seconds = lookups.measure_whole_view(market, report)
+            lookups.measure(market, report, whole_seconds)
+            lookups.measure_quote(market, report, whole_seconds)
             upkeep.measure(report)
     sys.exit(report.has_missed)
 

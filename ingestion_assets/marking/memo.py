@@ -39,15 +39,14 @@ class _Memo(msgspec.Struct, array_like=True):
     states: list[Compared | None]
     places: list[int]
     digests: list[bytes | None]
-    facts_digests: list[int | None] = []
-    """Empty if a worker of an earlier release wrote the memo, which is then of no use."""
+    facts_digests: list[int | None]
 
 
 def read_codes(connection: Connection, batch_id: int) -> dict[str, Code]:
     """In order of their ids."""
     codes, code_ids, packed = connection.execute(query("marking/list_batch"), {"batch_id": batch_id}).one()
     memo = packed and msgspec.msgpack.decode(packed, type=_Memo)
-    if not (memo and memo.facts_digests):
+    if not memo:
         rows = connection.execute(query("marking/list_last_states"), {"batch_id": batch_id}).all()
         last: dict[int, Any] = {row[0]: row[1:] for row in rows}
         members = map(Code, code_ids, map(last.get, code_ids), repeat(None), repeat(None))

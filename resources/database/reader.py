@@ -1,4 +1,4 @@
-"""A role for BI tools, which sees the views and none of the tables behind them, so no token."""
+"""What readers see: the views, and a role for BI tools that sees none of the tables behind them, so no token."""
 
 import re
 import secrets
@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Engine
 
 from resources.database.queries import query
 from resources.errors import ConfigError
+from resources.settings.common import suggest
 
 READER = "ingest_reader"
 _SCHEMA_NAME = re.compile("[a-z_][a-z0-9_]{0,62}")
@@ -50,3 +51,13 @@ def _give_schema(connection: Connection, name: str) -> None:
     connection.execute(query("database/let_reader_build"))
     statement = sql.SQL("CREATE SCHEMA IF NOT EXISTS {} AUTHORIZATION {}")
     connection.exec_driver_sql(statement.format(sql.Identifier(name), sql.Identifier(READER)).as_string())
+
+
+def list_views(connection: Connection, wanted: str) -> dict[str, dict[str, str]]:
+    """Each view's columns, with their SQL types. `wanted` must be among them."""
+    views: dict[str, dict[str, str]] = {}
+    for row in connection.execute(query("database/list_view_columns")):
+        views.setdefault(row.table_name, {})[row.column_name] = row.data_type
+    if wanted not in views:
+        raise ConfigError(f"There is no view `{wanted}`. {suggest(wanted, views)}")
+    return views

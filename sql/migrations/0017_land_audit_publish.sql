@@ -410,3 +410,6 @@ COMMENT ON COLUMN ingest.held_changes.old_value IS 'What is published, as text; 
 COMMENT ON COLUMN ingest.held_changes.new_value IS 'What the supplier sent, as text; null if it sent nothing.';
 COMMENT ON COLUMN ingest.held_changes.sweep_id IS 'The last sweep whose changes were audited.';
 COMMENT ON COLUMN ingest.held_changes.held_since IS 'When the hold began.';
+
+-- A memo of three parts, as MessagePack's first byte tells, has no digests of facts. The next check makes it anew.
+DELETE FROM ingest.marking_memo WHERE substring(states FROM 1 FOR 1) = '\x93';

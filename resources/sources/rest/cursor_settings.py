@@ -46,8 +46,7 @@ class CountingKeys(Settings):
     first_page: int = Field(1, ge=0)
 
     def check_first_page(self, page_param: str | None) -> None:
-        is_harmless = self.first_page == (0 if self.offset_param else 1)
-        if "first_page" in self.model_fields_set and not page_param and not is_harmless:
+        if "first_page" in self.model_fields_set and not page_param:
             raise ValueError("has `first_page`, but sends no page number. Offsets always count from 0. Remove it")
 
 

@@ -1,0 +1,30 @@
+"""A migration that has been released is never edited. Add its line here when you add one."""
+
+import hashlib
+
+from resources.database.queries import SQL_DIRECTORY
+
+HASHES = {
+    "0001_sweeps.sql": "485bc9d538eafb51",
+    "0002_budgets_and_tokens.sql": "20a45e75722913b3",
+    "0003_offers.sql": "0c3fa7021f722d62",
+    "0004_marking.sql": "c58fce33f83fedb3",
+    "0005_operations.sql": "9d32613a2585576c",
+    "0006_partitions_and_evidence.sql": "ff7cfa4823c1814e",
+    "0007_tiers_lots_and_replay.sql": "fbc4e6d5102e1ec7",
+    "0008_problems.sql": "2b61726f2e03421d",
+    "0009_parents_and_details.sql": "c5f211da63fedbb1",
+    "0010_files.sql": "0a9caf923b0816cb",
+    "0011_packing.sql": "ea7e6f08eeac25b5",
+    "0012_matches.sql": "6a6aaefff12f8150",
+    "0013_change_feed.sql": "d6a85be7842d5a6b",
+    "0014_deliveries.sql": "210adbf35cb0e3ff",
+    "0015_known_records.sql": "ec783f69ae7543e5",
+    "0016_constants_in_attributes.sql": "cdfddaca49c9d2fb",
+    "0017_land_audit_publish.sql": "61dee6bef974be7e",
+}
+
+
+def test_migrations_are_as_they_were_released():
+    paths = (SQL_DIRECTORY / "migrations").glob("*.sql")
+    assert {path.name: hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in paths} == HASHES
