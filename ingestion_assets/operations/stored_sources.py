@@ -5,9 +5,9 @@ from collections import Counter
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.sweeps.repairs import end_hold
-from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES
 from ingestion_assets.sweeps.storage.ledger import Ledger
+from ingestion_assets.sweeps.storage.publisher import Batch
 from ingestion_assets.sweeps.storage.record_cache import StoredRows
 from resources.cursors.store import CursorStore, PartitionLock
 from resources.database.queries import query

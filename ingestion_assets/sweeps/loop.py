@@ -14,9 +14,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ingestion_assets.sweeps.fetcher import FetchedPage, Fetcher, read_repeat_past_end
 from ingestion_assets.sweeps.status import AWAITING_CATALOG
-from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep, is_refused, may_be_cut, note_file
-from ingestion_assets.sweeps.storage.publisher import Publisher, SweepOutcome
+from ingestion_assets.sweeps.storage.publisher import Batch, Publisher, SweepOutcome
 from ingestion_assets.sweeps.storage.record_cache import cut_into_chunks
 from ingestion_assets.sweeps.storage.stage import Landing, Stage
 from ingestion_assets.sweeps.summary import explain_failure, make_safe

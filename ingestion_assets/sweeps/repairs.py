@@ -14,9 +14,9 @@ from sqlalchemy import Engine
 
 from ingestion_assets.sweeps.records import read_records, sort_rows
 from ingestion_assets.sweeps.storage.audit import Audit
-from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, STOCK, Entity
 from ingestion_assets.sweeps.storage.ledger import Ledger, add_counts
+from ingestion_assets.sweeps.storage.publisher import Batch
 from ingestion_assets.sweeps.storage.quarantine import Quarantine, name_row
 from ingestion_assets.sweeps.storage.stage import SeenRows, land_rows
 from ingestion_assets.sweeps.summary import Hold, make_safe
@@ -241,7 +241,7 @@ class _Replay:
         batch.take_landed(lock, 0, None, SeenRows())
         for entity, ids in self._withdrawn.items():
             batch.withdraw(lock, entity, ids, "withdrawn")
-        audit = Audit(batch, lock, self._connector.source, None)
+        audit = Audit(batch.connection, lock, self._connector.source, None)
         findings = audit.examine(partial(make_safe, self._connector.credential))
         audit.hold(ledger.get().sweep_id, findings)
         batch.write(lock, None)

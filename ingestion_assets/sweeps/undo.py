@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import Engine
 
 from ingestion_assets.sweeps.repairs import add_twins, end_hold, read_hold
-from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND
 from ingestion_assets.sweeps.storage.ledger import Ledger
+from ingestion_assets.sweeps.storage.publisher import Batch
 from resources.cursors.store import CursorStore, PartitionLock
 from resources.database.queries import query
 from resources.errors import ConfigError, SweepError

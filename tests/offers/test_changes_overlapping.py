@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from ingestion_assets.sweeps.records import sort_rows
-from ingestion_assets.sweeps.storage.batch import Batch
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, PRODUCT
+from ingestion_assets.sweeps.storage.publisher import Batch
 from ingestion_assets.sweeps.storage.stage import SeenRows, land_rows
 from resources.settings.source import Partition
 from resources.sources.rows import Price, Product, Stock

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from ingestion_assets.sweeps.defs.sensors import end_if_stalled
 from ingestion_assets.sweeps.status import read_statuses
-from ingestion_assets.sweeps.storage.batch import Batch
+from ingestion_assets.sweeps.storage.publisher import Batch
 from resources.database.engine import open_database
 from resources.errors import ConfigError, IngestError
 from resources.settings.environment import Environment

@@ -9,15 +9,16 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
+from sqlalchemy import Connection
 
-from ingestion_assets.sweeps.storage.batch import EXAMPLES_SHOWN, Batch
-from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, PRICE, PRODUCT, STOCK, Entity
+from ingestion_assets.sweeps.storage.entities import ENTITIES, ENTITIES_BY_KIND, PRICE, PRODUCT, STOCK, Entity
 from ingestion_assets.sweeps.summary import AuditFinding
 from resources.cursors.store import PartitionLock
 from resources.database.queries import query
 from resources.redaction import shorten
 from resources.settings.source import Source
 
+EXAMPLES_SHOWN = 3
 EVERY_ROW = 2**63 - 1
 """An id above all others."""
 
@@ -165,9 +166,14 @@ class Audit:
     """Of one partition's changes in a batch. Rows that the sweep itself added contradict nothing."""
 
     def __init__(
-        self, batch: Batch, lock: PartitionLock, source: Source, sweep_id: int | None, first_row_id: int = EVERY_ROW
+        self,
+        connection: Connection,
+        lock: PartitionLock,
+        source: Source,
+        sweep_id: int | None,
+        first_row_id: int = EVERY_ROW,
     ) -> None:
-        self._batch = batch
+        self._connection = connection
         self._lock = lock
         self._entities = ENTITIES_BY_KIND[lock.partition.kind]
         self._rules = [rule for rule in RULES if rule.entity in self._entities]
@@ -189,7 +195,7 @@ class Audit:
 
     def examine(self, make_safe: Callable[[str], str], cut_at: int | None = None) -> list[AuditFinding]:
         """Flag the changes to be held. `cut_at` is the place of a record whose line may have been cut off."""
-        self._values["complete_stock"] = self._batch.execute("audit/get_complete_stock", self._lock).scalar()
+        self._values["complete_stock"] = self._execute("audit/get_complete_stock").scalar()
         self._execute("audit/find_bases")
         self._execute("audit/recall_held")
         findings = [finding for rule in self._rules for finding in self._apply(rule, make_safe)]
@@ -211,7 +217,7 @@ class Audit:
             return has_dropped
         news = self._execute("audit/count_news", vars(lock.partition), is_held=is_held).one()._asdict()
         self._execute("audit/unstage")
-        self._batch.doubt(lock, f"{is_held} AND cause <> 'absent'")
+        doubt_rows(self._connection, lock, f"{is_held} AND cause <> 'absent'")
         hold = {
             "rows": self._execute("audit/hold", is_held=is_held).rowcount,
             "suspicious": sum(finding.rows for finding in findings),
@@ -256,4 +262,19 @@ class Audit:
             for key, sql in fragments.items()
         }
         values = self._values | {"partition_id": self._lock.partition_id} | (values or {})
-        return self._batch.connection.execute(query(name, **filled), values)
+        return self._connection.execute(query(name, **filled), values)
+
+
+def doubt_rows(connection: Connection, lock: PartitionLock, condition: str, misses: int | None = None) -> None:
+    """Leave the stored rows unconfirmed, where the batch has a change that meets the condition."""
+    ids = f"ARRAY(SELECT id FROM pg_temp.batch WHERE partition_id = :partition_id AND {condition})"
+    for entity in list_entities(connection, lock):
+        connection.execute(
+            entity.query("publish/doubt", ids=ids), {"partition_id": lock.partition_id, "misses": misses}
+        )
+
+
+def list_entities(connection: Connection, lock: PartitionLock) -> list[Entity]:
+    """Those of which the batch has a change for this partition."""
+    names = connection.scalars(query("publish/list_entities"), {"partition_id": lock.partition_id})
+    return [ENTITIES[name] for name in names]
