@@ -41,7 +41,48 @@ _VIEWS_OF_MARKING = {
 }
 
 
-def add_details(definitions: dg.Definitions, config: Config) -> dg.Definitions:
+def build_definitions(config: str | Path | None = None) -> dg.Definitions:
+    """The assets, checks, jobs, schedules and sensors for a config file: by default, `INGEST_CONFIG`.
+
+    It needs no secret, no database and no network. It sets no default executor, so merging it leaves yours alone.
+    """
+    loaded = load_config(Environment.load(config))
+    work = dg.Definitions.merge(
+        _build_sweeps(loaded) if loaded.sources else dg.Definitions(),
+        _build_marking(loaded, loaded.marking) if loaded.marking else dg.Definitions(),
+    )
+    database = IngestDatabase(config_path=str(loaded.environment.config_path))
+    resources = dg.Definitions(resources={"ingest_database": database, "cursors": CursorResource(database=database)})
+    ours = dg.Definitions.merge(work, build_operations(loaded, work), resources)
+    return dg.Definitions.merge(_add_details(ours, loaded), *load_user_definitions(loaded))
+
+
+def _build_marking(loaded: Config, marking: Marking) -> dg.Definitions:
+    return dg.Definitions(
+        assets=watch_assets(loaded, build_marking_assets(marking)),
+        jobs=[*build_marking_jobs(), *build_operator_jobs(marking)],
+        sensors=build_marking_sensors(loaded, marking),
+    )
+
+
+def _build_sweeps(loaded: Config) -> dg.Definitions:
+    sweeps = [(source, Names(source.name, kind)) for source in loaded.sources.values() for kind in source.kinds]
+    aftercare = partial(keep_offers_current, config=loaded)
+    jobs = [build_sweep_job(names) for _, names in sweeps]
+    assets = [build_sweep_asset(source, names.kind, aftercare) for source, names in sweeps]
+    return dg.Definitions(
+        assets=watch_assets(loaded, [*assets, build_offers_asset(loaded), build_price_changes_asset(loaded)]),
+        jobs=[*jobs, *build_repair_jobs(loaded, aftercare)],
+        schedules=[
+            build_sweep_schedule(loaded, names, cron)
+            for source, names in sweeps
+            if (cron := source.get_policy(names.kind).cron)
+        ],
+        sensors=[build_resume_sensor(loaded, jobs), *build_arrival_sensors(loaded, jobs), build_comparison_sensor()],
+    )
+
+
+def _add_details(definitions: dg.Definitions, config: Config) -> dg.Definitions:
     lines = ConfigDocument(config.environment.config_path).lines
 
     def describe(spec: dg.AssetSpec) -> dg.AssetSpec:
@@ -92,44 +133,3 @@ def _read_views() -> dict[str, list[tuple[str, str, str]]]:
     """Each column's name, type and comment. Definitions load with no database, so `make schema` writes them down."""
     views: dict[str, list[tuple[str, str, str]]] = json.loads((SQL_DIRECTORY / "views.json").read_bytes())
     return views
-
-
-def build_definitions(config: str | Path | None = None) -> dg.Definitions:
-    """The assets, checks, jobs, schedules and sensors for a config file: by default, `INGEST_CONFIG`.
-
-    It needs no secret, no database and no network. It sets no default executor, so merging it leaves yours alone.
-    """
-    loaded = load_config(Environment.load(config))
-    work = dg.Definitions.merge(
-        _build_sweeps(loaded) if loaded.sources else dg.Definitions(),
-        _build_marking(loaded, loaded.marking) if loaded.marking else dg.Definitions(),
-    )
-    database = IngestDatabase(config_path=str(loaded.environment.config_path))
-    resources = dg.Definitions(resources={"ingest_database": database, "cursors": CursorResource(database=database)})
-    ours = dg.Definitions.merge(work, build_operations(loaded, work), resources)
-    return dg.Definitions.merge(add_details(ours, loaded), *load_user_definitions(loaded))
-
-
-def _build_marking(loaded: Config, marking: Marking) -> dg.Definitions:
-    return dg.Definitions(
-        assets=watch_assets(loaded, build_marking_assets(marking)),
-        jobs=[*build_marking_jobs(), *build_operator_jobs(marking)],
-        sensors=build_marking_sensors(loaded, marking),
-    )
-
-
-def _build_sweeps(loaded: Config) -> dg.Definitions:
-    sweeps = [(source, Names(source.name, kind)) for source in loaded.sources.values() for kind in source.kinds]
-    aftercare = partial(keep_offers_current, config=loaded)
-    jobs = [build_sweep_job(names) for _, names in sweeps]
-    assets = [build_sweep_asset(source, names.kind, aftercare) for source, names in sweeps]
-    return dg.Definitions(
-        assets=watch_assets(loaded, [*assets, build_offers_asset(loaded), build_price_changes_asset(loaded)]),
-        jobs=[*jobs, *build_repair_jobs(loaded, aftercare)],
-        schedules=[
-            build_sweep_schedule(loaded, names, cron)
-            for source, names in sweeps
-            if (cron := source.get_policy(names.kind).cron)
-        ],
-        sensors=[build_resume_sensor(loaded, jobs), *build_arrival_sensors(loaded, jobs), build_comparison_sensor()],
-    )

@@ -58,6 +58,22 @@ _ARROW_TYPES = {
 }
 
 
+def export_view(engine: Engine, view: str, file: Path, where: Sequence[str], moment: datetime | None) -> int:
+    """Returns how many rows it wrote."""
+    write = _WRITERS.get(file.suffix.lower())
+    if write is None:
+        raise ConfigError(f"{file} has no format that can be written. End it in .csv, .xlsx, .parquet or .jsonl.")
+    with engine.connect() as connection:
+        views = list_views(connection, view)
+        types = views[view]
+        rows = _recall(connection, view, views, moment) if moment else table(view, *map(column, types), schema="ingest")
+        statement = select(rows).where(*(literal_column(f"({condition}\n)") for condition in where))
+        counts: list[int] = []
+        with replacing(file) as draft, _explain_conditions(view, types) if where else nullcontext():
+            write(_read_chunks(connection, statement, counts.append), types, draft)
+    return sum(counts)
+
+
 def read_moment(text: str, config: Config | None) -> datetime:
     """A date alone is the end of that day. A moment that has not come is now."""
     try:
@@ -79,7 +95,7 @@ def read_moment(text: str, config: Config | None) -> datetime:
     return moment
 
 
-def recall(connection: Connection, view: str, views: Mapping[str, Collection[str]], moment: datetime) -> FromClause:
+def _recall(connection: Connection, view: str, views: Mapping[str, Collection[str]], moment: datetime) -> FromClause:
     """The view's rows at that moment, under its own name and columns. A column that has no history is null."""
     if view in OFFER_VIEWS:
         recall_offers(connection, moment)
@@ -97,22 +113,6 @@ def recall(connection: Connection, view: str, views: Mapping[str, Collection[str
         .where(history.valid_from <= moment, or_(history.valid_to.is_(None), history.valid_to > moment))
         .subquery(view)
     )
-
-
-def export_view(engine: Engine, view: str, file: Path, where: Sequence[str], moment: datetime | None) -> int:
-    """Returns how many rows it wrote."""
-    write = _WRITERS.get(file.suffix.lower())
-    if write is None:
-        raise ConfigError(f"{file} has no format that can be written. End it in .csv, .xlsx, .parquet or .jsonl.")
-    with engine.connect() as connection:
-        views = list_views(connection, view)
-        types = views[view]
-        rows = recall(connection, view, views, moment) if moment else table(view, *map(column, types), schema="ingest")
-        statement = select(rows).where(*(literal_column(f"({condition}\n)") for condition in where))
-        counts: list[int] = []
-        with replacing(file) as draft, _explain_conditions(view, types) if where else nullcontext():
-            write(_read_chunks(connection, statement, counts.append), types, draft)
-    return sum(counts)
 
 
 @contextmanager

@@ -26,6 +26,31 @@ from resources.sources.memory import Memory, MemoryEntry, SampleMemory
 _SHARE_OF_RATE = 0.975
 
 
+def open_connector(
+    source: Source, partition: Partition, engine: Engine, memory: Memory | None = None
+) -> closing[Connector]:
+    credential = source.get_credential(partition.credential)
+    account = [source.settings.model_dump(include={"connector", "auth"}, exclude_defaults=True), credential.values]
+    context = Context(
+        source=source,
+        kind=partition.kind,
+        credential=credential,
+        budget=HostBudget(engine, source.settings.host, source.rate_rps * _SHARE_OF_RATE),
+        tokens=AccountTokens(engine, (source.name, credential.ref), source.settings, account),
+        catalog=StoredCatalog(engine, source.name, credential.ref),
+        memory=memory or StoredMemory(engine, partition),
+    )
+    name = source.settings.connector
+    connector = find_connector(name) if name in SHIPPED else load_plug_in(source)
+    try:
+        return closing(connector(context))
+    except IngestError:
+        raise
+    except Exception as error:
+        cause = explain_error(error, credential.secrets)
+    raise ConfigError(f"The connector of {source.name} cannot start. Check its code and its settings. {cause}")
+
+
 class StoredMemory:
     """It reads what the partition's unfinished sweep has committed."""
 
@@ -86,28 +111,3 @@ def remember(connection: Connection, sweep_id: int, listing: str, remembered: Se
 
 def _digest(text: str) -> int:
     return compute_digest(text.encode(errors="backslashreplace"))
-
-
-def open_connector(
-    source: Source, partition: Partition, engine: Engine, memory: Memory | None = None
-) -> closing[Connector]:
-    credential = source.get_credential(partition.credential)
-    account = [source.settings.model_dump(include={"connector", "auth"}, exclude_defaults=True), credential.values]
-    context = Context(
-        source=source,
-        kind=partition.kind,
-        credential=credential,
-        budget=HostBudget(engine, source.settings.host, source.rate_rps * _SHARE_OF_RATE),
-        tokens=AccountTokens(engine, (source.name, credential.ref), source.settings, account),
-        catalog=StoredCatalog(engine, source.name, credential.ref),
-        memory=memory or StoredMemory(engine, partition),
-    )
-    name = source.settings.connector
-    connector = find_connector(name) if name in SHIPPED else load_plug_in(source)
-    try:
-        return closing(connector(context))
-    except IngestError:
-        raise
-    except Exception as error:
-        cause = explain_error(error, credential.secrets)
-    raise ConfigError(f"The connector of {source.name} cannot start. Check its code and its settings. {cause}")

@@ -35,6 +35,23 @@ _PAGE_SIZE = 100
 _HEADER = ("№", "Артикул", "Наименование", "Бренд", "Ед.\nизм.", "Цена с НДС, руб.", *WAREHOUSES[:2])
 
 
+def build_suppliers(folder: Path) -> Starlette:
+    cable_shops = {"demo-key-moscow": Shop("moscow", range(1, 901)), "demo-key-ural": Shop("ural", range(101, 601))}
+    simulators: dict[str, ASGIApp] = {
+        "etm": Etm(Shop("etm", range(1, 501))),
+        "iek": Iek(Shop("iek", range(1, 2001))),
+        "systeme": Systeme(Shop("systeme", range(201, 701)), sends_links=True),
+        "russvet": Russvet(Shop("russvet", range(1, 801))),
+        "dkc": Dkc(Shop("dkc", range(301, 1301))),
+        "registry": Registry(),
+        "cables": build_cable_shop(cable_shops),
+        "sheet": build_spreadsheet_shop(Shop("sheet", range(1, 401)), partial(has_bad_prices, folder)),
+    }
+    faulty = [Mount(f"/{name}", Unreliable(app, period=12, latency_seconds=0.05)) for name, app in simulators.items()]
+    lamps = make_breakable(build_cable_shop({"demo-key-lamps": Shop("lamps", range(1, 201))}), folder)
+    return Starlette(routes=[*faulty, Mount("/lamps", lamps), Route("/alerts", print_alert, methods=["POST"])])
+
+
 def build_cable_shop(shops_by_key: dict[str, Shop]) -> Starlette:
     """Numbered pages of products and linked pages of offers. Each API key has its own range and prices."""
 
@@ -103,20 +120,3 @@ def write_workbook(goods: list[Good]) -> bytes:
         for number, row in enumerate(rows):
             sheet.write_row(number, 0, row)
     return content.getvalue()
-
-
-def build_suppliers(folder: Path) -> Starlette:
-    cable_shops = {"demo-key-moscow": Shop("moscow", range(1, 901)), "demo-key-ural": Shop("ural", range(101, 601))}
-    simulators: dict[str, ASGIApp] = {
-        "etm": Etm(Shop("etm", range(1, 501))),
-        "iek": Iek(Shop("iek", range(1, 2001))),
-        "systeme": Systeme(Shop("systeme", range(201, 701)), sends_links=True),
-        "russvet": Russvet(Shop("russvet", range(1, 801))),
-        "dkc": Dkc(Shop("dkc", range(301, 1301))),
-        "registry": Registry(),
-        "cables": build_cable_shop(cable_shops),
-        "sheet": build_spreadsheet_shop(Shop("sheet", range(1, 401)), partial(has_bad_prices, folder)),
-    }
-    faulty = [Mount(f"/{name}", Unreliable(app, period=12, latency_seconds=0.05)) for name, app in simulators.items()]
-    lamps = make_breakable(build_cable_shop({"demo-key-lamps": Shop("lamps", range(1, 201))}), folder)
-    return Starlette(routes=[*faulty, Mount("/lamps", lamps), Route("/alerts", print_alert, methods=["POST"])])

@@ -79,19 +79,19 @@ def deliver(url: str, message: Message) -> str | None:
     return shorten(secrets.conceal(" ".join(entry.message for entry in result.logs()) or "The service gave no answer."))
 
 
-def write_alert(problem: Problem, operations: Operations) -> Message:
+def _write_alert(problem: Problem, operations: Operations) -> Message:
     return Message(f"Alert: {problem.title}", _explain(problem, operations), "failure")
 
 
-def write_reminder(problem: Problem, operations: Operations) -> Message:
+def _write_reminder(problem: Problem, operations: Operations) -> Message:
     return Message(f"Reminder: {problem.title}", _explain(problem, operations), "warning")
 
 
-def write_closing(title: str, reason: str) -> Message:
+def _write_closing(title: str, reason: str) -> Message:
     return Message(f"Closed: {title}", f"It did not recover. {_quote(reason)}", "info")
 
 
-def write_recovery(problem: Problem, ending: Ending, seconds: float, operations: Operations) -> Message:
+def _write_recovery(problem: Problem, ending: Ending, seconds: float, operations: Operations) -> Message:
     settled = f" It has not come back in {format_duration(ending.settle_seconds)}." if ending.settle_seconds else ""
     body = f"It lasted {format_duration(seconds)}.{settled}\n{operations.ui_url}{problem.path}"
     return Message(f"Recovered: {ending.text}", body, "success")
@@ -180,14 +180,14 @@ class Outbox(msgspec.Struct):
         if incident is None or problem.gravity > incident.gravity:
             opened_at = incident.opened_at if incident else problem.since.timestamp()
             self.incidents[problem.key] = Incident(problem.title, opened_at, time.time(), problem.gravity)
-            self._post(write_alert(problem, operations))
+            self._post(_write_alert(problem, operations))
         elif operations.settings.remind_daily:
             self._remind(incident, problem, operations)
 
     def _remind(self, incident: Incident, problem: Problem, operations: Operations) -> None:
         if time.time() - incident.told_at >= _DAY_SECONDS:
             self.incidents[problem.key] = msgspec.structs.replace(incident, told_at=time.time())
-            self._post(write_reminder(problem, operations))
+            self._post(_write_reminder(problem, operations))
 
     def _end(self, incident: Incident, problem: Problem, operations: Operations) -> None:
         ending = problem.ending or Ending(problem.muted_because or "", is_recovery=False)
@@ -195,9 +195,9 @@ class Outbox(msgspec.Struct):
             return
         del self.incidents[problem.key]
         if ending.is_recovery:
-            self._post(write_recovery(problem, ending, ending.at.timestamp() - incident.opened_at, operations))
+            self._post(_write_recovery(problem, ending, ending.at.timestamp() - incident.opened_at, operations))
         else:
-            self._post(write_closing(incident.title, ending.text))
+            self._post(_write_closing(incident.title, ending.text))
 
     def _post(self, message: Message) -> None:
         """It is dated, since it may be delivered much later."""

@@ -19,34 +19,6 @@ from resources.settings.environment import Environment
 OLDEST_POSTGRESQL = 15
 
 
-def migrate(engine: Engine, directory: Path = SQL_DIRECTORY / "migrations") -> None:
-    """Bring the database up to date in one transaction, so a failure or a kill leaves it as it was."""
-    files = {int(path.name.partition("_")[0]): path for path in directory.glob("*.sql")}
-    with engine.begin() as connection:
-        if _read_version(connection) == max(files):
-            return
-    with engine.begin() as connection:
-        connection.execute(query("database/lock_schema"))
-        connection.execute(query("database/create_migration_table"))
-        version = _read_version(connection)
-        if version > max(files):
-            raise DatabaseError(
-                f"The database is at schema version {version}, newer than this release, which knows "
-                f"{max(files)}. Nothing was changed. Upgrade supplier-ingestion."
-            )
-        for number in sorted(number for number in files if number > version):
-            script = files[number].read_text(encoding="utf-8")
-            connection.exec_driver_sql(script, execution_options={"no_parameters": True})
-            connection.execute(query("database/record_migration"), {"version": number})
-        connection.execute(query("database/grant_reader"))
-
-
-def _read_version(connection: Connection) -> int:
-    if not connection.scalar(query("database/has_migration_table")):
-        return 0
-    return int(connection.scalar(query("database/get_version")))
-
-
 def find_database_url(environment: Environment) -> str:
     """A plain `postgresql://` URL. The demo has a database of its own, so its goods never mix with real ones."""
     return environment.database_url or EmbeddedServer(environment.home).start(
@@ -96,6 +68,34 @@ def open_database(environment: Environment, *, prepare: bool = True) -> Iterator
         yield engine
     finally:
         engine.dispose()
+
+
+def migrate(engine: Engine, directory: Path = SQL_DIRECTORY / "migrations") -> None:
+    """Bring the database up to date in one transaction, so a failure or a kill leaves it as it was."""
+    files = {int(path.name.partition("_")[0]): path for path in directory.glob("*.sql")}
+    with engine.begin() as connection:
+        if _read_version(connection) == max(files):
+            return
+    with engine.begin() as connection:
+        connection.execute(query("database/lock_schema"))
+        connection.execute(query("database/create_migration_table"))
+        version = _read_version(connection)
+        if version > max(files):
+            raise DatabaseError(
+                f"The database is at schema version {version}, newer than this release, which knows "
+                f"{max(files)}. Nothing was changed. Upgrade supplier-ingestion."
+            )
+        for number in sorted(number for number in files if number > version):
+            script = files[number].read_text(encoding="utf-8")
+            connection.exec_driver_sql(script, execution_options={"no_parameters": True})
+            connection.execute(query("database/record_migration"), {"version": number})
+        connection.execute(query("database/grant_reader"))
+
+
+def _read_version(connection: Connection) -> int:
+    if not connection.scalar(query("database/has_migration_table")):
+        return 0
+    return int(connection.scalar(query("database/get_version")))
 
 
 def _configure_session(connection: psycopg.Connection[Any], _: object) -> None:

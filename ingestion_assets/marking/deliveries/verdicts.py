@@ -29,6 +29,135 @@ _IN_CIRCULATION = ("INTRODUCED", "INTRODUCED_RETURNED")
 _SHOWN = 10
 
 
+class Verdict(msgspec.Struct, frozen=True, gc=False):
+    cis: str | None
+    verdict: str
+    """`ok`, or the reasons. Each is its kind, and after a colon the particulars."""
+    line: int | None
+    product_name: str | None = None
+    box: str | None = None
+    status: str | None = None
+    owner_inn: str | None = None
+    expires_at: datetime | None = None
+
+    @property
+    def kind(self) -> str:
+        """Of its first reason."""
+        return self.verdict.partition(":")[0].partition(";")[0]
+
+
+class Terms(NamedTuple):
+    owner_inn: str | None
+    """Whose the codes must be. None if that is not checked."""
+    moment: datetime
+
+
+@dataclass(frozen=True)
+class Verification:
+    subject: Import
+    terms: Terms
+    verdicts: list[Verdict]
+    notes: list[str]
+    """What was not checked, and is no fault."""
+
+    @property
+    def faults(self) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.verdict != OK]
+
+    @property
+    def summary(self) -> str:
+        if not self.faults:
+            return OK
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(f.kind for f in self.faults).items())
+        return f"{len(self.faults):,} of {len(self.verdicts):,} did not pass: {kinds}"
+
+
+def judge(delivery: Delivery, terms: Terms) -> Verification:
+    comparison = _compare_quantities(delivery)
+    boxes = {cis: box for box, contents in delivery.contents.items() for cis in contents}
+    own_reasons = {cis: list(_list_reasons(cis, answer, delivery, terms)) for cis, answer in delivery.answers.items()}
+    names = {line.line: line.product_name for line in delivery.lines}
+    repeats = _find_repeats(delivery)
+    verdicts = []
+    for cis, answer in delivery.answers.items():
+        reasons = own_reasons[cis] + comparison.of_boxes.get(cis, [])
+        if cis in repeats:
+            reasons.append(f"listed twice: on lines {_format_line_numbers(repeats[cis])}")
+        if cis in delivery.contents and (bad := sum(bool(own_reasons[c]) for c in delivery.unpack([cis]) - {cis})):
+            reasons.append(f"bad contents: {format_count(bad, 'code')} inside did not pass")
+        line, state = delivery.get_line(cis), answer if isinstance(answer, State) else State("")
+        name = names.get(line or 0) or (state.facts.goods.product_name if state.facts.goods else None)
+        said = (state.status or None, state.owner_inn, state.facts.expires_at)
+        verdicts.append(Verdict(cis, "; ".join(reasons) or OK, line, name, boxes.get(cis), *said))
+    for line, text, reason in delivery.refusals:
+        if text and reason != QUANTITY_LINE:
+            verdicts.append(Verdict(text, f"not a code: {reason}", line, names.get(line)))
+    verdicts += [Verdict(None, reason, line, names[line]) for line, reason in comparison.of_lines.items()]
+    if not verdicts:
+        verdicts.append(Verdict(None, "no codes: it gives only quantities, which the registry cannot confirm", None))
+    verdicts.sort(key=lambda verdict: verdict.line or 0)
+    return Verification(delivery.subject, terms, verdicts, list(_list_notes(delivery, terms, comparison.not_compared)))
+
+
+def _list_reasons(cis: str, answer: State | str, delivery: Delivery, terms: Terms) -> Iterator[str]:
+    if isinstance(answer, str):
+        yield f"{NOT_CHECKED}: {shorten(answer, 300)}"
+        return
+    if answer.status == NOT_FOUND:
+        yield "not found: the registry does not know it"
+        return
+    if answer.status not in _IN_CIRCULATION:
+        yield f"not in circulation: {answer.status}" + (
+            f" ({answer.withdraw_reason})" if answer.withdraw_reason else ""
+        )
+    if terms.owner_inn and answer.owner_inn and answer.owner_inn != terms.owner_inn:
+        is_buyer = answer.owner_inn == delivery.subject.header.buyer_inn
+        yield f"another owner: {answer.owner_inn}{' (the buyer)' * is_buyer}, not {terms.owner_inn}"
+    if answer.blocked_by:
+        yield f"blocked: by {answer.blocked_by}"
+    if (expires_at := answer.facts.expires_at) and expires_at <= terms.moment:
+        yield f"expired: on {expires_at.astimezone(terms.moment.tzinfo):%Y-%m-%d}"
+    if cis not in delivery.contents and _is_transport_package(cis, answer):
+        yield "empty box: the registry lists nothing in it"
+    if terms.owner_inn and not answer.owner_inn and answer.status in _IN_CIRCULATION:
+        yield "unknown owner: the registry names none"
+    if answer.facts.unreadable_expiry:
+        yield f"unknown expiry: the registry gives {shorten(answer.facts.unreadable_expiry, 50)}"
+
+
+def _find_repeats(delivery: Delivery) -> dict[str, list[int]]:
+    """Several lines may share a box, but not a unit."""
+    lines = defaultdict(list)
+    for line in delivery.lines:
+        for cis in line.codes:
+            lines[cis].append(line.line)
+    return {
+        cis: numbers
+        for cis, numbers in lines.items()
+        if len(numbers) > 1
+        and cis not in delivery.contents
+        and isinstance(answer := delivery.answers.get(cis), State)
+        and not _is_transport_package(cis, answer)
+    }
+
+
+def _list_notes(delivery: Delivery, terms: Terms, not_compared: list[int]) -> Iterator[str]:
+    if not terms.owner_inn:
+        yield "Owners were not checked, because the file names no seller's INN. Give one with --owner."
+    if not_compared:
+        yield f"Lines whose quantity could not be compared with their codes: {_format_line_numbers(not_compared)}."
+    if by_count := [refusal.line for refusal in delivery.refusals if refusal.reason == QUANTITY_LINE]:
+        numbers = _format_line_numbers(by_count)
+        yield f"Lines that give a GTIN and a count in place of codes, which are not checked: {numbers}."
+    for reason in sorted({refusal.reason for refusal in delivery.refusals if not refusal.text})[:_SHOWN]:
+        yield f"A part of the file was passed over: {shorten(reason)}."
+
+
+def _format_line_numbers(numbers: list[int]) -> str:
+    distinct = sorted(set(numbers))
+    return ", ".join(map(str, distinct[:_SHOWN])) + "…" * (len(distinct) > _SHOWN)
+
+
 @dataclass
 class Comparison:
     of_boxes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -38,7 +167,7 @@ class Comparison:
     not_compared: list[int] = field(default_factory=list)
 
 
-def compare_quantities(delivery: Delivery) -> Comparison:
+def _compare_quantities(delivery: Delivery) -> Comparison:
     comparison = Comparison()
     refused = {refusal.line for refusal in delivery.refusals}
     for lines in _pool(delivery):
@@ -57,7 +186,7 @@ def compare_quantities(delivery: Delivery) -> Comparison:
     return comparison
 
 
-def is_transport_package(cis: str, state: State) -> bool:
+def _is_transport_package(cis: str, state: State) -> bool:
     package_type = state.facts.goods and state.facts.goods.package_type
     return package_type in _TRANSPORT_PACKAGES if package_type else bool(re.fullmatch("(00)?[0-9]{18}", cis))
 
@@ -86,12 +215,12 @@ def _get_expected(line: DeliveryLine) -> Decimal | None:
 def _is_countable(delivery: Delivery, cis: str) -> bool:
     """One that is not has a bad verdict of its own."""
     answer = delivery.answers[cis]
-    return isinstance(answer, State) and not (answer.status == NOT_FOUND and is_transport_package(cis, answer))
+    return isinstance(answer, State) and not (answer.status == NOT_FOUND and _is_transport_package(cis, answer))
 
 
 def _count_units(delivery: Delivery, codes: set[str]) -> int:
     answers = ((cis, delivery.answers[cis]) for cis in codes if cis not in delivery.contents)
-    return sum(isinstance(answer, State) and not is_transport_package(cis, answer) for cis, answer in answers)
+    return sum(isinstance(answer, State) and not _is_transport_package(cis, answer) for cis, answer in answers)
 
 
 def _count_in_packs(
@@ -137,132 +266,3 @@ def _count_missing(delivery: Delivery) -> Iterator[tuple[str, int]]:
         held = delivery.unpack([box])
         if codes - held and all(_is_countable(delivery, cis) for cis in held):
             yield box, len(codes - held)
-
-
-class Verdict(msgspec.Struct, frozen=True, gc=False):
-    cis: str | None
-    verdict: str
-    """`ok`, or the reasons. Each is its kind, and after a colon the particulars."""
-    line: int | None
-    product_name: str | None = None
-    box: str | None = None
-    status: str | None = None
-    owner_inn: str | None = None
-    expires_at: datetime | None = None
-
-    @property
-    def kind(self) -> str:
-        """Of its first reason."""
-        return self.verdict.partition(":")[0].partition(";")[0]
-
-
-class Terms(NamedTuple):
-    owner_inn: str | None
-    """Whose the codes must be. None if that is not checked."""
-    moment: datetime
-
-
-@dataclass(frozen=True)
-class Verification:
-    subject: Import
-    terms: Terms
-    verdicts: list[Verdict]
-    notes: list[str]
-    """What was not checked, and is no fault."""
-
-    @property
-    def faults(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if verdict.verdict != OK]
-
-    @property
-    def summary(self) -> str:
-        if not self.faults:
-            return OK
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(f.kind for f in self.faults).items())
-        return f"{len(self.faults):,} of {len(self.verdicts):,} did not pass: {kinds}"
-
-
-def judge(delivery: Delivery, terms: Terms) -> Verification:
-    comparison = compare_quantities(delivery)
-    boxes = {cis: box for box, contents in delivery.contents.items() for cis in contents}
-    own_reasons = {cis: list(_list_reasons(cis, answer, delivery, terms)) for cis, answer in delivery.answers.items()}
-    names = {line.line: line.product_name for line in delivery.lines}
-    repeats = _find_repeats(delivery)
-    verdicts = []
-    for cis, answer in delivery.answers.items():
-        reasons = own_reasons[cis] + comparison.of_boxes.get(cis, [])
-        if cis in repeats:
-            reasons.append(f"listed twice: on lines {_format_line_numbers(repeats[cis])}")
-        if cis in delivery.contents and (bad := sum(bool(own_reasons[c]) for c in delivery.unpack([cis]) - {cis})):
-            reasons.append(f"bad contents: {format_count(bad, 'code')} inside did not pass")
-        line, state = delivery.get_line(cis), answer if isinstance(answer, State) else State("")
-        name = names.get(line or 0) or (state.facts.goods.product_name if state.facts.goods else None)
-        said = (state.status or None, state.owner_inn, state.facts.expires_at)
-        verdicts.append(Verdict(cis, "; ".join(reasons) or OK, line, name, boxes.get(cis), *said))
-    for line, text, reason in delivery.refusals:
-        if text and reason != QUANTITY_LINE:
-            verdicts.append(Verdict(text, f"not a code: {reason}", line, names.get(line)))
-    verdicts += [Verdict(None, reason, line, names[line]) for line, reason in comparison.of_lines.items()]
-    if not verdicts:
-        verdicts.append(Verdict(None, "no codes: it gives only quantities, which the registry cannot confirm", None))
-    verdicts.sort(key=lambda verdict: verdict.line or 0)
-    return Verification(delivery.subject, terms, verdicts, list(_list_notes(delivery, terms, comparison.not_compared)))
-
-
-def _list_reasons(cis: str, answer: State | str, delivery: Delivery, terms: Terms) -> Iterator[str]:
-    if isinstance(answer, str):
-        yield f"{NOT_CHECKED}: {shorten(answer, 300)}"
-        return
-    if answer.status == NOT_FOUND:
-        yield "not found: the registry does not know it"
-        return
-    if answer.status not in _IN_CIRCULATION:
-        yield f"not in circulation: {answer.status}" + (
-            f" ({answer.withdraw_reason})" if answer.withdraw_reason else ""
-        )
-    if terms.owner_inn and answer.owner_inn and answer.owner_inn != terms.owner_inn:
-        is_buyer = answer.owner_inn == delivery.subject.header.buyer_inn
-        yield f"another owner: {answer.owner_inn}{' (the buyer)' * is_buyer}, not {terms.owner_inn}"
-    if answer.blocked_by:
-        yield f"blocked: by {answer.blocked_by}"
-    if (expires_at := answer.facts.expires_at) and expires_at <= terms.moment:
-        yield f"expired: on {expires_at.astimezone(terms.moment.tzinfo):%Y-%m-%d}"
-    if cis not in delivery.contents and is_transport_package(cis, answer):
-        yield "empty box: the registry lists nothing in it"
-    if terms.owner_inn and not answer.owner_inn and answer.status in _IN_CIRCULATION:
-        yield "unknown owner: the registry names none"
-    if answer.facts.unreadable_expiry:
-        yield f"unknown expiry: the registry gives {shorten(answer.facts.unreadable_expiry, 50)}"
-
-
-def _find_repeats(delivery: Delivery) -> dict[str, list[int]]:
-    """Several lines may share a box, but not a unit."""
-    lines = defaultdict(list)
-    for line in delivery.lines:
-        for cis in line.codes:
-            lines[cis].append(line.line)
-    return {
-        cis: numbers
-        for cis, numbers in lines.items()
-        if len(numbers) > 1
-        and cis not in delivery.contents
-        and isinstance(answer := delivery.answers.get(cis), State)
-        and not is_transport_package(cis, answer)
-    }
-
-
-def _list_notes(delivery: Delivery, terms: Terms, not_compared: list[int]) -> Iterator[str]:
-    if not terms.owner_inn:
-        yield "Owners were not checked, because the file names no seller's INN. Give one with --owner."
-    if not_compared:
-        yield f"Lines whose quantity could not be compared with their codes: {_format_line_numbers(not_compared)}."
-    if by_count := [refusal.line for refusal in delivery.refusals if refusal.reason == QUANTITY_LINE]:
-        numbers = _format_line_numbers(by_count)
-        yield f"Lines that give a GTIN and a count in place of codes, which are not checked: {numbers}."
-    for reason in sorted({refusal.reason for refusal in delivery.refusals if not refusal.text})[:_SHOWN]:
-        yield f"A part of the file was passed over: {shorten(reason)}."
-
-
-def _format_line_numbers(numbers: list[int]) -> str:
-    distinct = sorted(set(numbers))
-    return ", ".join(map(str, distinct[:_SHOWN])) + "…" * (len(distinct) > _SHOWN)

@@ -33,7 +33,28 @@ _NOT_A_CODE = "Its box lists it, but it is not a code that can be imported. See 
 _VERDICTS_AT_ONCE = 20_000
 
 
-def ask_about(engine: Engine, marking: Marking, delivery: Delivery) -> IngestError | None:
+def verify_import(
+    engine: Engine, marking: Marking, import_id: int, owner_inn: str | None = None, run_id: str | None = None
+) -> Verification:
+    """Like `--force`, it is an exception to once a day. If the registry fails, the codes' verdicts say so."""
+    require_unpaused(engine, CODES)
+    delivery = read_delivery(engine, import_id, marking.settings)
+    failure = _ask_about(engine, marking, delivery)
+    _note_access(engine, marking, failure, run_id, has_asked=bool(delivery.listed))
+    close_pass(engine, marking.settings)
+    terms = Terms(owner_inn or delivery.subject.header.seller_inn, datetime.now(marking.timezone))
+    verification = judge(delivery, terms)
+    faults, key = verification.faults, {"import_id": import_id}
+    unchecked = sum(fault.kind == NOT_CHECKED for fault in faults)
+    with engine.begin() as connection:
+        _save_summary(connection, import_id, verification.summary, len(faults) - unchecked, unchecked, run_id)
+        for start in range(0, len(verification.verdicts), _VERDICTS_AT_ONCE):
+            verdicts = msgspec.json.encode(verification.verdicts[start : start + _VERDICTS_AT_ONCE]).decode()
+            connection.execute(query("deliveries/add_verdicts"), key | {"verdicts": verdicts, "start": start})
+    return verification
+
+
+def _ask_about(engine: Engine, marking: Marking, delivery: Delivery) -> IngestError | None:
     """Fills in the delivery's answers. Returns the registry's failure, if one left some codes unchecked."""
     queue = Queue(limit_idle_transactions(engine, max(marking.settings.lease_seconds, 10)), marking.settings)
     size, failure = marking.settings.batch_size, None
@@ -94,28 +115,7 @@ def _open_boxes(engine: Engine, marking: Marking, delivery: Delivery, codes: lis
     return list(readable)
 
 
-def verify_import(
-    engine: Engine, marking: Marking, import_id: int, owner_inn: str | None = None, run_id: str | None = None
-) -> Verification:
-    """Like `--force`, it is an exception to once a day. If the registry fails, the codes' verdicts say so."""
-    require_unpaused(engine, CODES)
-    delivery = read_delivery(engine, import_id, marking.settings)
-    failure = ask_about(engine, marking, delivery)
-    _note_access(engine, marking, failure, run_id, has_asked=bool(delivery.listed))
-    close_pass(engine, marking.settings)
-    terms = Terms(owner_inn or delivery.subject.header.seller_inn, datetime.now(marking.timezone))
-    verification = judge(delivery, terms)
-    faults, key = verification.faults, {"import_id": import_id}
-    unchecked = sum(fault.kind == NOT_CHECKED for fault in faults)
-    with engine.begin() as connection:
-        save_summary(connection, import_id, verification.summary, len(faults) - unchecked, unchecked, run_id)
-        for start in range(0, len(verification.verdicts), _VERDICTS_AT_ONCE):
-            verdicts = msgspec.json.encode(verification.verdicts[start : start + _VERDICTS_AT_ONCE]).decode()
-            connection.execute(query("deliveries/add_verdicts"), key | {"verdicts": verdicts, "start": start})
-    return verification
-
-
-def save_summary(
+def _save_summary(
     connection: Connection, import_id: int, verdict: str, failures: int, unchecked: int, run_id: str | None
 ) -> None:
     """It takes the place of the import's earlier verification."""
@@ -173,7 +173,7 @@ def verify_dropped(
             with engine.begin() as connection:
                 if connection.execute(query("imports/get"), {"import_id": import_id}).first():  # Or it was undone.
                     verdict = f"not checked: {error}".removesuffix(".")
-                    save_summary(connection, import_id, verdict, int(is_final), int(not is_final), run_id)
+                    _save_summary(connection, import_id, verdict, int(is_final), int(not is_final), run_id)
 
 
 def read_failed_deliveries(engine: Engine) -> list[FailedDelivery]:

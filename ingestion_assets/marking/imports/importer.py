@@ -56,7 +56,7 @@ def find_import(connection: Connection, origin: Origin) -> int | None:
     return import_id
 
 
-def store_chunks(
+def _store_chunks(
     connection: Connection, chunks: list[CodeChunk], batch_size: int, *, expect_all_new: bool
 ) -> StoredChunks:
     """Each step takes its rows in one order for all importers, so that they cannot deadlock."""
@@ -200,7 +200,7 @@ class Importer:
 
     def _store(self, connection: Connection, chunks: list[CodeChunk]) -> StoredChunks:
         expect_all_new = self.counts["added"] > 0 and not self.counts["duplicate"]
-        return store_chunks(connection, chunks, self._rules.batch_size, expect_all_new=expect_all_new)
+        return _store_chunks(connection, chunks, self._rules.batch_size, expect_all_new=expect_all_new)
 
     def _finish(self, chunk: CodeChunk, write: Future[StoredChunks]) -> None:
         self._count([chunk], write.result())

@@ -117,7 +117,7 @@ class Purchase(NamedTuple):
         return Supply.SOME if self.price.in_stock else Supply.UNKNOWN
 
 
-def plan_purchase(
+def _plan_purchase(
     prices: Sequence[OfferedPrice], quantity: Decimal, unit: Unit | None, taken: Decimal
 ) -> Purchase | None:
     """`prices` are one product's, by type and then by break. None if it is not sold in the buyer's unit."""
@@ -290,7 +290,7 @@ class _Market:
         for _, group in groupby(prices, lambda price: price.product_id):
             first, *_ = own = list(group)
             taken = self._taken[first.source, first.sku]
-            if purchase := plan_purchase(own, item.quantity or Decimal(1), self._units.get(item.unit), taken):
+            if purchase := _plan_purchase(own, item.quantity or Decimal(1), self._units.get(item.unit), taken):
                 purchases.append(purchase)
             else:
                 unfit.append(f'{first.source} sells by "{first.unit}"' if first.unit else f"{first.source} has no unit")

@@ -19,7 +19,26 @@ from resources.database.queries import query
 from resources.database.resource import IngestDatabase
 
 
-def build_freshness_policies(config: Config) -> dict[dg.AssetKey, dg.FreshnessPolicy]:
+def watch_assets(config: Config, assets: list[dg.AssetsDefinition]) -> list[dg.AssetsDefinition]:
+    policies, hook = _build_freshness_policies(config), build_failure_hook(config)
+    status_url = config.operations.status_url
+    link = {"status page": dg.MetadataValue.url(status_url)} if status_url else {}
+
+    def adorn(spec: dg.AssetSpec) -> dg.AssetSpec:
+        return spec.replace_attributes(freshness_policy=policies.get(spec.key)).merge_attributes(metadata=link)
+
+    return [asset.map_asset_specs(adorn).with_hooks({hook}) for asset in assets]
+
+
+def build_operations(config: Config, work: dg.Definitions) -> dg.Definitions:
+    assets = {asset.key for asset in work.assets or () if isinstance(asset, dg.AssetsDefinition)}
+    return dg.Definitions.merge(
+        dg.Definitions(asset_checks=build_checks(config), sensors=[_build_watch_sensor(config)]),
+        build_retention(config, [job.name for job in work.jobs or ()], assets),
+    )
+
+
+def _build_freshness_policies(config: Config) -> dict[dg.AssetKey, dg.FreshnessPolicy]:
     """For each asset that is meant to stay fresh. The window is the longest that a healthy one goes without news."""
     windows = {}
     for partition in config.partitions:
@@ -32,7 +51,7 @@ def build_freshness_policies(config: Config) -> dict[dg.AssetKey, dg.FreshnessPo
     return {key: dg.FreshnessPolicy.time_window(fail_window=window) for key, window in windows.items()}
 
 
-def build_watch_sensor(loaded: Config) -> dg.SensorDefinition:
+def _build_watch_sensor(loaded: Config) -> dg.SensorDefinition:
     """Schedules and checks are as Dagster loaded them. The rest follows the file's last good version."""
     config = loaded
 
@@ -52,22 +71,3 @@ def build_watch_sensor(loaded: Config) -> dg.SensorDefinition:
         return dg.SensorResult(skip_reason=skip_reason, asset_events=evaluations)
 
     return watch_freshness
-
-
-def watch_assets(config: Config, assets: list[dg.AssetsDefinition]) -> list[dg.AssetsDefinition]:
-    policies, hook = build_freshness_policies(config), build_failure_hook(config)
-    status_url = config.operations.status_url
-    link = {"status page": dg.MetadataValue.url(status_url)} if status_url else {}
-
-    def adorn(spec: dg.AssetSpec) -> dg.AssetSpec:
-        return spec.replace_attributes(freshness_policy=policies.get(spec.key)).merge_attributes(metadata=link)
-
-    return [asset.map_asset_specs(adorn).with_hooks({hook}) for asset in assets]
-
-
-def build_operations(config: Config, work: dg.Definitions) -> dg.Definitions:
-    assets = {asset.key for asset in work.assets or () if isinstance(asset, dg.AssetsDefinition)}
-    return dg.Definitions.merge(
-        dg.Definitions(asset_checks=build_checks(config), sensors=[build_watch_sensor(config)]),
-        build_retention(config, [job.name for job in work.jobs or ()], assets),
-    )

@@ -39,26 +39,6 @@ FIRST_BACKOFF_SECONDS = 15
 LONGEST_BACKOFF_SECONDS = 1800
 
 
-def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: PartitionStatus, stall_seconds: int) -> None:
-    """The sweep is left as failed, so it is resumed with backoff."""
-    sweep = status.unfinished
-    if not (sweep and status.holder):
-        return
-    message = (
-        f"{status.partition} saved no page in {format_duration(stall_seconds)}, so its run was ended. "
-        f"{sweep.waiting_for or 'It was busy or stuck.'} The next run resumes at page {sweep.pages + 1}. "
-        "If a page really takes that long, raise stall_seconds."
-    )
-    values = {"sweep_id": sweep.sweep_id, "run_id": sweep.run_id, "seconds": stall_seconds, "message": message}
-    with engine.begin() as connection:
-        if not connection.scalar(query("sweeps/end_stalled"), values):
-            return
-        connection.execute(query("sweeps/fail_stalled"), values)
-    note_failure(engine, str(status.partition), "error", message, sweep.run_id)
-    if (run := instance.get_run_by_id(sweep.run_id)) and not run.is_finished:
-        fail_run(instance, run, message)
-
-
 def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinition:
     @dg.sensor(jobs=jobs, minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
     def resume_sweeps(context: dg.SensorEvaluationContext, ingest_database: IngestDatabase) -> dg.SensorResult:
@@ -87,6 +67,26 @@ def build_resume_sensor(config: Config, jobs: Sequence[Any]) -> dg.SensorDefinit
         return dg.SensorResult(requests, skip_reason, attempts.serialize(), asset_events=unreported)
 
     return resume_sweeps
+
+
+def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: PartitionStatus, stall_seconds: int) -> None:
+    """The sweep is left as failed, so it is resumed with backoff."""
+    sweep = status.unfinished
+    if not (sweep and status.holder):
+        return
+    message = (
+        f"{status.partition} saved no page in {format_duration(stall_seconds)}, so its run was ended. "
+        f"{sweep.waiting_for or 'It was busy or stuck.'} The next run resumes at page {sweep.pages + 1}. "
+        "If a page really takes that long, raise stall_seconds."
+    )
+    values = {"sweep_id": sweep.sweep_id, "run_id": sweep.run_id, "seconds": stall_seconds, "message": message}
+    with engine.begin() as connection:
+        if not connection.scalar(query("sweeps/end_stalled"), values):
+            return
+        connection.execute(query("sweeps/fail_stalled"), values)
+    note_failure(engine, str(status.partition), "error", message, sweep.run_id)
+    if (run := instance.get_run_by_id(sweep.run_id)) and not run.is_finished:
+        fail_run(instance, run, message)
 
 
 class _Attempts:
@@ -128,7 +128,7 @@ def _find_next_attempt_time(status: PartitionStatus, last_run: dg.RunRecord | No
     return (last_run.end_time or last_run.create_timestamp.timestamp()) + backoff
 
 
-def list_watched(config: Config) -> dict[Partition, tuple[LocalTransport, float]]:
+def _list_watched(config: Config) -> dict[Partition, tuple[LocalTransport, float]]:
     """The partitions whose file is on this machine, each with the seconds for which it must stand still."""
     watched = {}
     for partition in config.partitions:
@@ -140,10 +140,10 @@ def list_watched(config: Config) -> dict[Partition, tuple[LocalTransport, float]
     return watched
 
 
-def find_arrivals(config: Config, known: dict[Partition, str]) -> dict[Partition, str]:
+def _find_arrivals(config: Config, known: dict[Partition, str]) -> dict[Partition, str]:
     """The partitions whose newest file is whole and is not in its `known` state, each with its state."""
     settled: dict[Partition, tuple[Path, str]] = {}
-    for partition, (transport, seconds) in list_watched(config).items():
+    for partition, (transport, seconds) in _list_watched(config).items():
         with suppress(OSError):
             if (path := transport.find_newest()) and has_settled(path, seconds):
                 state = ascii((str(path), *identify_state(path.stat())))
@@ -172,7 +172,7 @@ def build_arrival_sensors(config: Config, jobs: Sequence[Any]) -> list[dg.Sensor
             for partition, status in statuses.items()
             if (launch := launches.get(str(partition))) and (status.unfinished or not launch.met_unfinished_sweep)
         }
-        arrivals = find_arrivals(config, known)
+        arrivals = _find_arrivals(config, known)
         busy = find_busy_partitions(context.instance, config, statuses) if arrivals else set()
         requests = []
         for partition, state in arrivals.items():
@@ -183,4 +183,4 @@ def build_arrival_sensors(config: Config, jobs: Sequence[Any]) -> list[dg.Sensor
         skip_reason = None if requests else "No new file is ready to be swept."
         return dg.SensorResult(requests, skip_reason, msgspec.json.encode(launches).decode())
 
-    return [sweep_arriving_files] if list_watched(config) else []
+    return [sweep_arriving_files] if _list_watched(config) else []
