@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import threading
+import tomllib
 from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -15,6 +16,7 @@ from ingestion_assets.runs.lateness import find_due_time
 from ingestion_assets.sweeps.status import watch
 from resources.config.loader import load_config
 from resources.errors import SweepError
+from resources.packaged import PACKAGED_FILES
 from resources.settings.environment import Environment
 from resources.settings.source import Partition
 from tests.support.project import INGEST, wait_for
@@ -178,3 +180,12 @@ def test_quick_commands_import_neither_dagster_nor_pandas(project, command):
     imported = set(re.findall(r"\| +(\w+)\n", result.stderr))
     assert result.returncode == 0
     assert imported & {"typer", "dagster", "pandas"} == {"typer"}
+
+
+@pytest.mark.slow
+def test_version_is_in_every_report(project):
+    version = tomllib.loads((PACKAGED_FILES / "pyproject.toml").read_text())["project"]["version"]
+
+    assert project.run("--version").stdout == f"supplier-ingestion {version}\n"
+    assert f"supplier-ingestion {version}." in project.run("doctor").stdout
+    assert json.loads(project.run("status", "--json").stdout)["version"] == version

@@ -19,6 +19,7 @@ from ingestion_assets.operations.health.server import serve_health
 from ingestion_assets.operations.health.watchdog import PartWatch, Watchdog
 from ingestion_assets.sweeps.status import watch
 from resources.database.dagster_storage import IngestStorage
+from resources.packaged import read_version
 from resources.settings.environment import Environment
 from tests.support.project import wait_for
 from tests.support.ui import find_free_port
@@ -225,6 +226,7 @@ def test_prometheus_scrapes_ingest_health_and_the_shipped_rules_fire(project, su
     assert health.returncode == 0
     subprocess.run(["promtool", "check", "metrics"], input=metrics, text=True, check=True)
     assert 'ingest_sweep_records{credential="default",kind="catalog",source="acme"} 1.0' in metrics
+    assert f'ingest_build_info{{version="{read_version()}"}} 1.0' in metrics
     assert (
         f'ingest_requests_total{{host="{supplier.url.removeprefix("http://")}"}} {len(supplier.requests)}.0' in metrics
     )
