@@ -54,23 +54,19 @@ class Hold(msgspec.Struct, frozen=True):
     findings: list[AuditFinding]
 
 
-@dataclass(frozen=True)
-class SweepSummary:
-    """Columns of the `sweeps` view."""
+@dataclass(frozen=True, kw_only=True)
+class SweepFigures:
+    """Columns of the `sweeps` view, which documents them."""
 
     sweep_id: int
-    kind: str
     state: str
     is_full: bool
-    run_id: str
     stale_threshold_seconds: int
     started_at: datetime
-    updated_at: datetime
     finished_at: datetime | None
     not_before: datetime | None
     message: str | None
     restart_reason: str | None
-    resumes: int
     resumed_from: int | None
     pages: int
     records: int
@@ -84,15 +80,25 @@ class SweepSummary:
     watermark: str | None
     shortfall: str | None
     caveat: str | None
-    waiting_for: str | None
-    records_per_second: float | None
-    eta_seconds: float | None
     missing: int | None = None
-    active_seconds: float | None = None
     counts: dict[str, dict[str, int]] | None = None
     skipped_parents: int = 0
     held: int = 0
     verdict: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepSummary(SweepFigures):
+    """A sweep as people are shown it."""
+
+    kind: str
+    run_id: str
+    updated_at: datetime
+    resumes: int
+    waiting_for: str | None
+    records_per_second: float | None
+    eta_seconds: float | None
+    active_seconds: float | None = None
 
     @property
     def counts_by_entity(self) -> dict[str, dict[str, int]]:

@@ -8,7 +8,15 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from resources.settings.common import BaseUrl, KeyPath, OneOrMany, Ratio, Settings, VatRate, check_url
+from resources.settings.common import (
+    BaseUrl,
+    KeyPath,
+    OneOrMany,
+    Ratio,
+    Settings,
+    VatRate,
+    check_url_with_query,
+)
 
 # What Dagster accepts. It would refuse anything else only while loading, and take every source down.
 _OWNER = re.compile(r"team:.+|\b[\w.%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}", re.ASCII)
@@ -98,11 +106,6 @@ class OffersSettings(Settings):
         return self
 
 
-def _check_url_with_query(text: str) -> str:
-    check_url(text.partition("?")[0])
-    return text
-
-
 class HealthSettings(Settings):
     interval_seconds: float = Field(5, ge=0.1, le=3600)
     # Dagster's daemon beats every 30 s.
@@ -122,7 +125,7 @@ class OperationsSettings(Settings):
     remind_daily: bool = False
     ui_url: BaseUrl | None = None
     status_url: BaseUrl | None = None
-    heartbeat_url: Annotated[str, AfterValidator(_check_url_with_query)] | None = Field(None, repr=False)
+    heartbeat_url: Annotated[str, AfterValidator(check_url_with_query)] | None = Field(None, repr=False)
     health: HealthSettings = HealthSettings()
     retention: RetentionSettings = RetentionSettings()
 

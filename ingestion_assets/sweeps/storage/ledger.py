@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Engine
 
+from ingestion_assets.sweeps.summary import SweepFigures
 from resources.cursors.store import CursorStore, PartitionLock
 from resources.database.queries import query
 from resources.redaction import Secrets, printable
@@ -15,40 +16,13 @@ from resources.settings.source import Partition
 from resources.sources.connector import SweptFile
 
 
-@dataclass(frozen=True)
-class Sweep:
-    """A row of the `sweeps` view, which documents the fields, and what the page loop needs besides."""
+@dataclass(frozen=True, kw_only=True)
+class Sweep(SweepFigures):
+    """A sweep as the page loop needs it."""
 
-    sweep_id: int
-    state: str
-    is_full: bool
     settings: dict[str, str]
     first_row_id: int
-    stale_threshold_seconds: int
-    started_at: datetime
-    finished_at: datetime | None
-    not_before: datetime | None
-    message: str | None
-    restart_reason: str | None
-    resumed_from: int | None
-    pages: int
-    records: int
-    expected_records: int | None
-    added: int
-    changed: int
-    retired: int
-    quarantined: int
-    duplicates: int
-    total_change: str | None
-    shortfall: str | None
-    caveat: str | None
-    watermark: str | None
-    missing: int | None
-    skipped_parents: int
     evidence: dict[str, Any] | None
-    counts: dict[str, dict[str, int]] | None
-    held: int
-    verdict: str | None
 
 
 def add_counts(
