@@ -1,8 +1,7 @@
 """`ingest add`."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
+from itertools import chain
 from textwrap import indent
 from typing import Annotated, Any
 
@@ -14,18 +13,13 @@ from ingestion_assets.cli.preview import ROW_TITLES, show_rows
 from ingestion_assets.drafting.apis import draft_api, draft_headers, expand_headers, parse_headers
 from ingestion_assets.drafting.draft import append_source, check_name, load_draft, write_yaml
 from ingestion_assets.drafting.files import download, draft_file, read_first_records
-from resources.errors import BadRecordError, ConfigError
-from resources.formats.expressions import pick
+from ingestion_assets.sweeps.records import map_records
+from resources.errors import ConfigError
 from resources.redaction import Secrets, printable
-from resources.settings.common import Kind
 from resources.settings.environment import Environment
+from resources.sources.file.connector import build_mapper
 from resources.sources.file.settings import FileSettings
-from resources.sources.mapper import CatalogMapping, CommerceMapping
-from resources.sources.rows import RecordBatch, parse_one
-from resources.sources.values import parse_identifier
-
-ReadSku = Callable[[dict[str, Any]], Any]
-Parse = Callable[[RecordBatch], None]
+from resources.sources.mapper import CatalogMapper, CommerceMapper, Mapper
 
 
 def add_source(
@@ -58,12 +52,12 @@ def add_source(
             return False
         source = load_draft(environment, name, text)
         for kind in source.kinds:
-            if api:
-                _show_first_rows(api.records, *_build_api_readers(getattr(source.settings, kind), kind))
-            else:
-                assert isinstance(source.settings, FileSettings)
-                reader, records = read_first_records(source.settings, kind, sample, environment.config_path.parent)
-                _show_first_rows(records, reader.read_sku, reader.parse_lines)
+            if isinstance(source.settings, FileSettings):
+                records = read_first_records(source.settings, kind, sample, environment.config_path.parent)
+                _show_first_rows(build_mapper(source.settings, kind), records)
+            elif api:
+                step = getattr(source.settings, kind)
+                _show_first_rows(CatalogMapper(step.fields) if kind == "catalog" else CommerceMapper(step), api.records)
     if write:
         append_source(environment.config_path, text)
         stdout.print(f"Added {name} to {environment.config_path}. See to the comments, then run `ingest sweep {name}`.")
@@ -72,22 +66,12 @@ def add_source(
     return True
 
 
-def _build_api_readers(block: Any, kind: Kind) -> tuple[ReadSku, Parse]:
-    mapping = CatalogMapping(block, []) if kind == "catalog" else CommerceMapping(block)
-    return partial(pick, expression=block.fields.sku), mapping.parse_lines
-
-
-def _show_first_rows(records: list[Any], read_sku: ReadSku, parse: Parse) -> None:
+def _show_first_rows(mapper: Mapper, records: list[Any]) -> None:
+    _, batch = map_records(mapper, records)
+    reasons = [str(error) for _, error in sorted(batch.errors.items())]
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    reasons = []
-    for record in records:
-        try:
-            if not isinstance(record, dict):
-                raise BadRecordError("The record is not a JSON object.")
-            for row in parse_one(parse, parse_identifier(read_sku(record), "sku"), record):
-                rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
-        except BadRecordError as error:
-            reasons.append(str(error))
+    for row in chain.from_iterable(batch.rows):
+        rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
     for title, values in rows.items():
         show_rows(title, values, Secrets({}))
     if reasons:

@@ -27,11 +27,10 @@ from resources.redaction import Secrets
 from resources.settings.common import KINDS, Kind
 from resources.settings.environment import Environment
 from resources.settings.source import Credential, make_identifier
-from resources.sources.file.connector import PAGE_RECORDS, build_transport, open_records
+from resources.sources.file.connector import PAGE_RECORDS, build_reader, build_transport, open_records
 from resources.sources.file.feeds import detect
 from resources.sources.file.feeds.commerceml import CommerceMlFeed
-from resources.sources.file.reader import Notes, Reader
-from resources.sources.file.readers import build_reader
+from resources.sources.file.readers import Notes
 from resources.sources.file.settings import FileSettings
 from resources.sources.file.table_reader import MEMBER_PATTERNS
 
@@ -61,7 +60,7 @@ def find_exchange(url: str, config_folder: Path, encoding: str | None) -> Exchan
 def _describes_variants(path: Path, encoding: str | None) -> bool:
     """To judge by its first records. Whoever reads it next says what is wrong with a bad file."""
     with suppress(SupplierError), path.open("rb") as file:
-        records = islice(CommerceMlFeed(file, "catalog", encoding), PAGE_RECORDS)
+        records = islice(CommerceMlFeed("catalog", encoding, None).read(path.name, file, Notes()), PAGE_RECORDS)
         return any("#" in (CommerceMlFeed.read_sku(record) or "") and record.get("Наименование") for record in records)
     return False
 
@@ -139,15 +138,13 @@ def draft_file(name: str, url: str, sample: Download, environment: Environment, 
     return source
 
 
-def read_first_records(
-    settings: FileSettings, kind: Kind, sample: Download, config_folder: Path
-) -> tuple[Reader, list[Any]]:
+def read_first_records(settings: FileSettings, kind: Kind, sample: Download, config_folder: Path) -> list[Any]:
     """From the sample, unless the kind has a file of its own beside it."""
-    options, reader = settings.get_options(kind), build_reader(settings, kind)
-    path = config_folder / str(options.url) if getattr(settings, kind).url else sample.path
+    options, reader = settings.get_options(kind), build_reader(settings, kind, None)
+    path = config_folder / str(options.url) if settings.get_block(kind).url else sample.path
     with ExitStack() as cleanup:
         records = open_records(sample.name, path, reader, options.member, Notes(), cleanup)
-        return reader, list(islice(records, PAGE_RECORDS))
+        return list(islice(records, PAGE_RECORDS))
 
 
 def _add_address(source: Block, name: str, url: str, location: Location, config_folder: Path) -> str:

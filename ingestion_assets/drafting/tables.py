@@ -13,7 +13,7 @@ from resources.formats.tables.reader import open_table
 from resources.formats.tables.vocabulary import count_usual_titles, rank_title, simplify
 from resources.redaction import shorten
 from resources.sources.file.table import SEARCHED_ROWS, Header, find_header
-from resources.sources.file.table_settings import Column
+from resources.sources.mapper_settings import Column
 
 _SAMPLE_ROWS = 100_000
 _MAX_COLUMNS = 200

@@ -212,7 +212,8 @@ class _SweepRun:
                 self._is_refused = is_refused([(kind.lock, kind.settings) for kind in self._kinds], file.digest)
             if not self._is_refused:
                 landings = [Landing(stage, page) for stage in stages]
-                unread = set.intersection(*(set(stage.connector.unread_paths) for stage in stages))
+                mappers = [stage.connector.get_mapper(page.boundary.listing) for stage in stages]
+                unread = set.intersection(*(set(mapper.unread_paths) for mapper in mappers))
                 for chunk in cut_into_chunks(page.result.records, list(unread)):
                     for landing in landings:
                         landing.add(chunk)

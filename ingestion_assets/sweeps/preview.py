@@ -54,7 +54,8 @@ def take_samples(connector: Connector, memory: SampleMemory, wait: Wait) -> Iter
 
 def _describe(connector: Connector, boundary: PageBoundary, result: FetchResult, following: PageBoundary) -> Sample:
     records = list(islice(result.records, _RECORDS_READ))
-    warnings = [*(finding.text for finding in result.marker.findings), *connector.review(records, boundary.listing)]
+    of_mapping = connector.get_mapper(boundary.listing).review(records) if records else []
+    warnings = [*(finding.text for finding in result.marker.findings), *of_mapping, *connector.list_warnings()]
     return Sample(
         boundary.listing,
         records,

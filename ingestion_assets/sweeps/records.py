@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from decimal import Context, Decimal
 from functools import reduce
 from itertools import chain, compress, repeat
@@ -18,7 +17,8 @@ from ingestion_assets.sweeps.storage.entities import ENTITY_BY_ROW_TYPE, Entity
 from resources.digests import compute_digest, compute_digests
 from resources.errors import BadRecordError
 from resources.redaction import Secrets, printable
-from resources.sources.connector import Connector, MappedConnector
+from resources.sources.connector import Connector
+from resources.sources.mapper import Mapper
 from resources.sources.rows import Price, Product, RecordBatch, Row, Stock
 from resources.sources.values import UNSTORABLE, BadValueError, parse_identifier
 
@@ -38,49 +38,6 @@ _UNUSED_ENDINGS: dict[type[Row], bytes] = {
 }
 
 
-def add_up_within(rows: list[Row]) -> list[Row]:
-    """For a record that holds all its SKU's lots."""
-    lots_by_key: dict[tuple[str, str], list[Stock]] = defaultdict(list)
-    for row in rows:
-        if isinstance(row, Stock):
-            lots_by_key[row.sku, row.warehouse].append(row)
-    return [*(row for row in rows if not isinstance(row, Stock)), *map(add_up, lots_by_key.values())]
-
-
-def add_up(lots: Sequence[Stock]) -> Stock:
-    """The same whatever the lots' order. If they cannot be added, the quantity is unknown and the text lists them."""
-    if len(lots) == 1:
-        return lots[0]
-    # An empty lot is nothing in any unit.
-    counted = [lot for lot in lots if lot.quantity != 0] or lots
-    units = {lot.unit for lot in counted}
-    terms = sorted({_format_term(lot.quantity_text or "?", lot.unit, units) for lot in counted if lot.quantity is None})
-    totals = {
-        unit: reduce(_EXACT.add, quantities)
-        for unit in units
-        if (quantities := [lot.quantity for lot in counted if lot.unit == unit and lot.quantity is not None])
-    }
-    quantity: Decimal | None = None
-    text = None
-    if not terms and (len(totals) == 1 or not any(totals.values())):
-        quantity = next(iter(totals.values()))
-    elif totals or terms != ["?"]:
-        numbers = sorted(_format_term(f"{total.normalize(_EXACT):f}", unit, units) for unit, total in totals.items())
-        text = " + ".join([*numbers, *terms])
-    return Stock(
-        sku=lots[0].sku,
-        warehouse=lots[0].warehouse,
-        quantity=quantity,
-        quantity_text=text,
-        unit=next(iter(units)) if len(units) == 1 else None,
-        warehouse_name=min((lot.warehouse_name for lot in lots if lot.warehouse_name), default=None),
-    )
-
-
-def _format_term(amount: str, unit: str | None, units: set[str | None]) -> str:
-    return f"{amount} {unit}" if unit and len(units) > 1 else amount
-
-
 class BadRecord(msgspec.Struct, frozen=True, kw_only=True):
     sku: str | None
     reason: str
@@ -98,12 +55,12 @@ class Rows(NamedTuple):
     entity: Entity
     rows: list[Any]
     places: Numbers
-    """Of each row's record."""
+    """For each row, its record's index."""
     fingerprints: Numbers
 
 
 class ParsedRecords(NamedTuple):
-    """What came of some records. The first two have an item for each."""
+    """`skus` and `rows` have an item for each record, and `bad` is by the record's index."""
 
     skus: list[str | None]
     rows: list[list[Row]]
@@ -119,24 +76,8 @@ def read_records(
     connector: Connector, records: Sequence[Any], listing: str, *, adds_lots: bool = False
 ) -> ParsedRecords:
     """With `adds_lots`, each record holds all its SKU's lots, which are added up."""
-
-    def read_sku(record: Any) -> str:
-        if not isinstance(record, dict):
-            raise BadRecordError("The record is not a JSON object.")
-        return parse_identifier(connector.read_sku(record, listing), "sku")
-
-    whole = RecordBatch.of([""] * len(records), records)
-    skus = whole.apply(read_sku, records)
-    keyed = [place for place in range(len(records)) if place not in whole.errors]
-    readable = [records[place] for place in keyed]
-    lines = RecordBatch([skus[place] for place in keyed], readable, readable, keyed, whole.rows, whole.errors)
-    if keyed and isinstance(connector, MappedConnector):
-        connector.parse_lines(lines, listing)
-    elif keyed:
-        lines.parse_each(lambda sku, record: map(_detach, connector.parse(sku, record, listing)))
-    for place in whole.errors:
-        whole.rows[place].clear()
-    rows = list(map(add_up_within, whole.rows)) if adds_lots else whole.rows
+    skus, whole = map_records(connector.get_mapper(listing), records)
+    rows = list(map(_add_up_within, whole.rows)) if adds_lots else whole.rows
     try:
         by_entity = sort_rows(rows, is_clean=False)
     except _NeedsCareError:
@@ -148,7 +89,26 @@ def read_records(
     return ParsedRecords(skus, rows, by_entity, bad)
 
 
+def map_records(mapper: Mapper, records: Sequence[Any]) -> tuple[list[str | None], RecordBatch]:
+    """Each record's SKU, if it has one, and a batch that holds each record's rows or its error."""
+
+    def read_sku(record: Any) -> str:
+        if not isinstance(record, dict):
+            raise BadRecordError("The record is not a JSON object.")
+        return parse_identifier(mapper.read_sku(record), "sku")
+
+    whole = RecordBatch.of(records)
+    skus = whole.apply(read_sku, records)
+    keyed = [place for place in range(len(records)) if place not in whole.errors]
+    readable = [records[place] for place in keyed]
+    mapper.map(RecordBatch([skus[place] for place in keyed], readable, readable, keyed, whole.rows, whole.errors))
+    for place in whole.errors:
+        whole.rows[place].clear()
+    return skus, whole
+
+
 def sort_rows(rows_by_record: Sequence[Sequence[Row]], *, is_clean: bool = True) -> list[Rows]:
+    """Groups rows by entity, and gives each its fingerprint."""
     rows = list(chain.from_iterable(rows_by_record))
     places = np.repeat(np.arange(len(rows_by_record)), list(map(len, rows_by_record)))
     types, by_entity = list(map(type, rows)), []
@@ -190,15 +150,6 @@ def _clean_row(row: Row) -> Row:
     if any(map(_is_too_deep, fields.values())):
         raise BadRecordError(f"The record is nested more than {MAX_DEPTH} levels deep. Add that field to `ignore`.")
     return type(row)(**_clean(fields))
-
-
-def _detach(row: Row) -> Row:
-    """Rows are encoded only once all are parsed, and by then a plug-in may have used its dict again."""
-    if isinstance(row, Product):
-        with suppress(RecursionError):  # It is refused as too deep.
-            copy = msgspec.to_builtins(row.attributes, builtin_types=[Decimal], order="deterministic")
-            return msgspec.structs.replace(row, attributes=copy)
-    return row
 
 
 def _describe_bad_record(record: Any, sku: str | None, error: BadRecordError, secrets: Secrets) -> BadRecord:
@@ -245,3 +196,46 @@ def _clean(value: Any) -> Any:
     if isinstance(value, dict):
         return {_clean(key): _clean(item) for key, item in value.items()}
     return value
+
+
+def _add_up_within(rows: list[Row]) -> list[Row]:
+    """For a record that holds all its SKU's lots."""
+    lots_by_key: dict[tuple[str, str], list[Stock]] = defaultdict(list)
+    for row in rows:
+        if isinstance(row, Stock):
+            lots_by_key[row.sku, row.warehouse].append(row)
+    return [*(row for row in rows if not isinstance(row, Stock)), *map(add_up, lots_by_key.values())]
+
+
+def add_up(lots: Sequence[Stock]) -> Stock:
+    """The same whatever the lots' order. If they cannot be added, the quantity is unknown and the text lists them."""
+    if len(lots) == 1:
+        return lots[0]
+    # An empty lot is nothing in any unit.
+    counted = [lot for lot in lots if lot.quantity != 0] or lots
+    units = {lot.unit for lot in counted}
+    terms = sorted({_format_term(lot.quantity_text or "?", lot.unit, units) for lot in counted if lot.quantity is None})
+    totals = {
+        unit: reduce(_EXACT.add, quantities)
+        for unit in units
+        if (quantities := [lot.quantity for lot in counted if lot.unit == unit and lot.quantity is not None])
+    }
+    quantity: Decimal | None = None
+    text = None
+    if not terms and (len(totals) == 1 or not any(totals.values())):
+        quantity = next(iter(totals.values()))
+    elif totals or terms != ["?"]:
+        numbers = sorted(_format_term(f"{total.normalize(_EXACT):f}", unit, units) for unit, total in totals.items())
+        text = " + ".join([*numbers, *terms])
+    return Stock(
+        sku=lots[0].sku,
+        warehouse=lots[0].warehouse,
+        quantity=quantity,
+        quantity_text=text,
+        unit=next(iter(units)) if len(units) == 1 else None,
+        warehouse_name=min((lot.warehouse_name for lot in lots if lot.warehouse_name), default=None),
+    )
+
+
+def _format_term(amount: str, unit: str | None, units: set[str | None]) -> str:
+    return f"{amount} {unit}" if unit and len(units) > 1 else amount

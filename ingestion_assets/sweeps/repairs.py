@@ -210,7 +210,7 @@ class _Replay:
     def land(self, entries: list[Any]) -> None:
         """All are of one listing, and all or none from a feed."""
         listing, is_from_feed = entries[0].listing, entries[0].precedence > 0
-        rules = self._connector.get_row_rules(listing)
+        rules = self._connector.get_mapper(listing).rules
         whole = tuple(ENTITY_BY_ROW_TYPE[row_type] for row_type in rules.whole) if is_from_feed else ()
         records = [DECODER.decode(entry.payload) for entry in entries]
         reading = read_records(self._connector, records, listing, adds_lots=rules.adds_up_stock)

@@ -2,9 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
+
+import msgspec
 
 from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, PageOffsetStrategy
@@ -16,8 +20,9 @@ from resources.http.pacing import Budget
 from resources.http.replies import Dialect, Reply
 from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
+from resources.sources.mapper import CodeMapper, Mapper
 from resources.sources.memory import Memory, MemoryEntry
-from resources.sources.rows import RecordBatch, Row, RowRules, parse_one
+from resources.sources.rows import Product, Row, RowRules
 from resources.sources.values import omit
 
 
@@ -102,8 +107,6 @@ class Connector(ABC):
     """Whether the supplier does the paging, so that a page which repeats an earlier one means a loop."""
     reads_versions = False
     """Whether a sweep reads one version of a file, whose changes are published together or not at all."""
-    unread_paths: Sequence[tuple[str, ...]] = ()
-    """Places in a record that `parse` takes nothing from, so that a change there is none to the record."""
 
     def __init__(self, context: Context) -> None:
         self.source = context.source
@@ -133,13 +136,24 @@ class Connector(ABC):
     def fetch(self, request: FetchRequest) -> FetchResult:
         """Request one page. Called from several threads. A failure must raise, never look like an empty page."""
 
-    @abstractmethod
+    def get_mapper(self, listing: str) -> Mapper:
+        """What makes rows of the listing's records. Unless this is overridden, the three methods below do."""
+        return CodeMapper(
+            lambda record: self.read_sku(record, listing),
+            lambda sku, record: map(_detach, self.parse(sku, record, listing)),
+            self.get_row_rules(listing),
+        )
+
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
         """The record's key. It is read first, so that a product with a bad record still counts as seen."""
+        raise NotImplementedError
 
-    @abstractmethod
     def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
         """The record's rows. Raising `BadRecordError` quarantines it."""
+        raise NotImplementedError
+
+    def get_row_rules(self, listing: str) -> RowRules:
+        return RowRules()
 
     def probe(self) -> None:
         """The cheapest call that proves the credential, for `ingest doctor`."""
@@ -153,8 +167,8 @@ class Connector(ABC):
         """How the sweep will know the listing's end, for `ingest preview` and `ingest doctor`."""
         return None
 
-    def review(self, records: Sequence[Any], listing: str) -> list[str]:
-        """Warnings about the config, such as an expression that matches nothing in these records."""
+    def list_warnings(self) -> list[str]:
+        """About how the config fetches, such as a sheet that it leaves unread. The mapper reviews the rest."""
         return []
 
     @property
@@ -174,9 +188,6 @@ class Connector(ABC):
         """Where one sweep serves both kinds, whether this kind's rows come from the listing."""
         return True
 
-    def get_row_rules(self, listing: str) -> RowRules:
-        return RowRules()
-
     def collect_attributes(self, record: dict[str, Any], *mapped: str) -> dict[str, Any]:
         """The record without the `mapped` keys or paths, and without those that the config ignores."""
         return omit(record, [*(compile_expression(path).keys or () for path in mapped), *self._ignored])
@@ -185,15 +196,13 @@ class Connector(ABC):
         self.http.close()
 
 
-class MappedConnector(Connector):
-    """One whose `fields` are in the config. It parses many records at once."""
-
-    @abstractmethod
-    def parse_lines(self, lines: RecordBatch, listing: str) -> None:
-        """Gives each record its rows, or its error."""
-
-    def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
-        return parse_one(lambda lines: self.parse_lines(lines, listing), sku, record)
+def _detach(row: Row) -> Row:
+    """Rows are encoded only once all are parsed, and by then a plug-in may have used its dict again."""
+    if isinstance(row, Product):
+        with suppress(RecursionError):  # It is refused as too deep.
+            copy = msgspec.to_builtins(row.attributes, builtin_types=[Decimal], order="deterministic")
+            return msgspec.structs.replace(row, attributes=copy)
+    return row
 
 
 def parse_total(value: Any, name: str) -> int | None:

@@ -6,7 +6,6 @@ Each folder beside this file is a connector. The folder `acme` is `connector: ac
 
 import importlib
 import importlib.util
-import inspect
 import pkgutil
 import sys
 from importlib import import_module
@@ -51,10 +50,9 @@ def load_plug_in(source: Source) -> type[Connector]:
         ) from None
     if not (isinstance(found, type) and issubclass(found, Connector)):
         raise ConfigError(f"{where} is not a connector. Make {name} a subclass of ingestion_assets.Connector.")
-    if inspect.isabstract(found):
-        raise ConfigError(
-            f"{where} is incomplete. Give {name} these methods: {', '.join(sorted(found.__abstractmethods__))}."
-        )
+    missing = {method for method in ("parse", "read_sku") if getattr(found, method) is getattr(Connector, method)}
+    if missing := missing | found.__abstractmethods__:
+        raise ConfigError(f"{where} is incomplete. Give {name} these methods: {', '.join(sorted(missing))}.")
     return found
 
 

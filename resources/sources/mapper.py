@@ -1,18 +1,29 @@
-"""Makes rows from records by the `fields` in the config."""
+"""Makes rows of a supplier's records: by the `fields` in the config, or by a connector's own `parse`."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from resources.errors import BadRecordError
-from resources.formats.documents import Keys
 from resources.formats.expressions import Expression
+from resources.formats.tables.cells import format_cell
 from resources.settings.common import Settings
-from resources.sources.mapper_settings import PRICE_DETAILS, CatalogMappingSettings, CommerceMappingSettings, Constant
-from resources.sources.rows import Price, Product, RecordBatch, Row, RowRules, Stock
+from resources.sources.mapper_settings import (
+    PRICE_DETAILS,
+    CatalogFields,
+    Column,
+    CommerceMappingSettings,
+    Constant,
+    TableCatalogFields,
+    TableCommerceMappingSettings,
+    read_constant,
+)
+from resources.sources.rows import Price, Product, Record, RecordBatch, Row, RowRules, Stock
 from resources.sources.values import (
     ParsedNumber,
     divide_price,
+    is_rounded_number,
     omit,
     parse_identifier,
     parse_positive,
@@ -20,47 +31,86 @@ from resources.sources.values import (
     parse_quantity,
     parse_text,
     parse_vat_rate,
+    read_code,
+    read_currency,
+    read_identifier,
+    read_percentage,
+    read_price,
 )
 
-Columns = Mapping[str, Sequence[Any]]
-"""Under the name of each field that is mapped, its value in every line."""
-
-__all__ = ["CatalogMapping", "CommerceMapping", "describe_rows", "select"]
-
+_CELL_READERS = {"article": read_code, "barcode": read_code, "vat_rate": read_percentage}
 # With `price_records`, these are never read from the record itself.
 _OWN_TO_AN_ENTRY = ("price_type", "min_quantity")
 
+_Check = Callable[[Record], None]
+"""Raises `BadRecordError` for a record that cannot be stored whatever its fields are, such as a shifted row."""
+_Path = tuple[str, ...]
+_Values = dict[str, list[Any]]
+"""By field, its value for each line of a batch."""
 
-def select(expression: Expression | None, record: Any) -> Any:
-    try:
-        return expression.search(record) if expression else None
-    except ValueError as error:
-        raise BadRecordError(f"{error}. Correct the mapping.") from None
+
+class Mapper(Protocol):
+    """Makes rows of one listing's records.
+
+    A record's rows must depend only on that record and the config, as the record cache and the replay of the
+    quarantine rely on that. Whoever fetches a record joins anything else into it, such as its file's header.
+    """
+
+    rules: RowRules = RowRules()
+    unread_paths: Sequence[_Path] = ()
+    """Places in a record that no row is made of. A record that changes only there counts as unchanged."""
+    read_sku: Callable[[Record], Any]
+    """It is called first, so that a product with a bad record still counts as seen."""
+
+    def map(self, batch: RecordBatch) -> None:
+        """Gives each record its rows, or its error."""
+
+    def review(self, records: Sequence[Any]) -> list[str]:
+        """Warnings about the config, such as an expression that matches nothing in these records."""
+        return []
 
 
-class Field:
+@dataclass
+class CodeMapper(Mapper):
+    """Calls a `parse` that takes one record at a time: a feed's, a named connector's or a plug-in's."""
+
+    read_sku: Callable[[Record], Any]
+    parse: Callable[[str, Record], Iterable[Row]]
+    rules: RowRules
+
+    def map(self, batch: RecordBatch) -> None:
+        lines = zip(batch.skus, batch.records, strict=True)
+        parsed = batch.apply(lambda line: list(self.parse(*line)), lines, failed=[])
+        for place, rows in zip(batch.places, parsed, strict=True):
+            batch.rows[place] += rows
+
+
+class _Selector:
+    """Reads one field of a record: by a path, from a table's column, or as a constant."""
+
     read: Callable[[Any], Any]
 
-    def __init__(self, name: str, setting: str | Constant, *, is_for_xml: bool) -> None:
+    def __init__(self, name: str, setting: str | Constant | Column | list[Column], *, is_for_xml: bool) -> None:
         self.name = name
-        if isinstance(setting, Constant):
-            value = setting.read_as(name.partition(".")[0])
-            self.expression = None
-            self.read = lambda record: value
-            return
-        self.expression = expression = Expression(setting, is_for_xml=is_for_xml)
-        if expression.keys and len(expression.keys) == 1:  # Most are a single key, which is faster to read directly.
-            (key,) = expression.keys
-            self.read = lambda record: record.get(key) if isinstance(record, dict) else None
-        else:
-            self.read = lambda record: select(expression, record)
+        self.expression = Expression(setting, is_for_xml=is_for_xml) if isinstance(setting, str) else None
+        self.is_column = isinstance(setting, Column) and bool(setting.key)
+        match setting:
+            case list():
+                self.read = _join_sku(setting)
+            case Column(key=str(key)):
+                self.read = _select_cell(key, _CELL_READERS.get(name))
+            case Column(value=text) | Constant(value=text):
+                value = read_constant(str(text), name.partition(".")[0])
+                self.read = lambda record: value
+            case _ if self.expression:
+                self.read = _select_path(self.expression)
 
     def list_names(self) -> set[str]:
         return self.expression.list_names() if self.expression else set()
 
-    def explain_unmatched(self, records: Iterable[Any], *, prefix: str = "fields.") -> list[str]:
-        """One sentence if it selects nothing in any of the records."""
-        if self.expression is None:
+    def review(self, records: Sequence[Any], *, prefix: str = "fields.") -> list[str]:
+        """One sentence if it is a path that selects nothing in any of the records."""
+        if not (self.expression and records):
             return []
         for record in records:
             with suppress(BadRecordError):
@@ -70,23 +120,60 @@ class Field:
         return [f"{prefix}{self.name}: `{self.expression.text}` matches nothing in the sample. {remedy}"]
 
 
-def select_unread(paths: Iterable[Keys], fields: Collection[Field]) -> list[Keys]:
-    expressions = [field.expression for field in fields if field.expression]
-    return [path for path in paths if not any(expression.may_read(path) for expression in expressions)]
+def _select_path(expression: Expression) -> Callable[[Any], Any]:
+    def search(record: Any) -> Any:
+        try:
+            return expression.search(record)
+        except ValueError as error:
+            raise BadRecordError(f"{error}. Correct the mapping.") from None
+
+    if expression.keys and len(expression.keys) == 1:  # Most are a single key, which is faster to read directly.
+        (key,) = expression.keys
+        return lambda record: record.get(key) if isinstance(record, dict) else None
+    return search
 
 
-class Entries:
+def _select_cell(key: str, clean: Callable[[Any], Any] | None) -> Callable[[Record], Any]:
+    def read(record: Record) -> Any:
+        if key not in record:  # It is being replayed from quarantine, and the config has gained a column since.
+            raise BadRecordError(f"The row was kept without `{key}`. The next sweep reads it with that.")
+        return clean(record[key]) if clean else record[key]
+
+    return read
+
+
+def _join_sku(columns: list[Column]) -> Callable[[Record], Any]:
+    """A table's SKU may be several cells and constants, as in `IEK|007`."""
+    readers = {column.key: _select_cell(column.key, _read_sku_cell) for column in columns if column.key}
+
+    def join(record: Record) -> str | None:
+        cells = {key: read(record) for key, read in readers.items()}
+        parts = (cells[column.key] if column.key else column.value or "" for column in columns)
+        return "|".join(map(format_cell, parts)) if any(cell != "" for cell in cells.values()) else None
+
+    return join if len(columns) > 1 else next(iter(readers.values()))
+
+
+def _read_sku_cell(cell: Any) -> Any:
+    if is_rounded_number(cell):
+        raise BadRecordError(
+            f'sku "{cell}" has lost its digits in a spreadsheet. Ask the supplier to format the column as text.'
+        )
+    return read_identifier(cell)
+
+
+class _EntryList:
     """A record's list of prices or of warehouses."""
 
-    def __init__(self, field: Field, amounts: Iterable[Field], labels: Iterable[Field | None]) -> None:
-        """`amounts` and `labels` are read from each entry. What they mention tells what an object stands for."""
-        self.field = field
+    def __init__(self, selector: _Selector, amounts: Iterable[_Selector], labels: Iterable[_Selector | None]) -> None:
+        """`amounts` and `labels` are read from each entry. The keys they name tell one entry from a map of entries."""
+        self.selector = selector
         names_in_amounts = {name for amount in amounts for name in amount.list_names()}
         self._names = names_in_amounts | {name for label in labels if label for name in label.list_names()}
         self._takes_bare_values = not names_in_amounts
 
-    def read(self, record: dict[str, Any]) -> list[Any]:
-        selected = self.field.read(record)
+    def read(self, record: Record) -> list[Any]:
+        selected = self.selector.read(record)
         if isinstance(selected, list):
             return selected
         if self._takes_bare_values and isinstance(selected, str) and selected:
@@ -94,17 +181,10 @@ class Entries:
         if not selected:
             return []
         if not isinstance(selected, dict):
-            raise BadRecordError(f"{self.field.name} is neither an array nor an object. Correct the mapping.")
+            raise BadRecordError(f"{self.selector.name} is neither an array nor an object. Correct the mapping.")
         if self._is_keyed(selected):
             return [{"key": key, "value": value} for key, value in selected.items()]
         return [selected]
-
-    def read_all(self, records: Iterable[dict[str, Any]]) -> list[Any]:
-        entries = []
-        for record in records:
-            with suppress(BadRecordError):
-                entries += self.read(record)
-        return entries
 
     def _is_keyed(self, selected: dict[str, Any]) -> bool:
         """Whether it is like `{"msk": 3, "spb": 7}`, and not one entry alone, as XML gives a list of one."""
@@ -113,78 +193,236 @@ class Entries:
         return "value" in self._names and self._names.isdisjoint(selected)
 
 
-def add_products(lines: RecordBatch, columns: Columns, attributes: Sequence[dict[str, Any]]) -> None:
-    texts = [_parse(lines, columns, field, parse_text) for field in ("name", "brand", "article", "barcode", "unit")]
-    counts = [_parse(lines, columns, field, parse_positive) for field in ("pack_size", "order_multiple")]
-    lines.add(
-        Product(
-            sku=sku,
-            name=name,
-            brand=brand,
-            article=article,
-            barcode=barcode,
-            unit=unit,
-            attributes=rest,
-            pack_size=pack_size,
-            order_multiple=order_multiple,
-        )
-        for sku, name, brand, article, barcode, unit, pack_size, order_multiple, rest in zip(
-            lines.skus, *texts, *counts, attributes, strict=True
-        )
-    )
+class _FieldMapper(Mapper):
+    """Maps by the config's `fields`, one field of a whole batch at a time."""
+
+    def __init__(self, fields: Settings, check: _Check | None, *, is_for_xml: bool) -> None:
+        self._check = check
+        self._is_for_xml = is_for_xml
+        self._expressions: list[Expression] = []
+        self._fields = {name: self._compile(name, each) for name, each in fields if each and not isinstance(each, dict)}
+        self.read_sku = self._fields["sku"].read
+
+    def map(self, batch: RecordBatch) -> None:
+        if self._check:
+            batch.apply(self._check, batch.records)
+
+    def _compile(self, name: str, setting: str | Constant | Column | list[Column]) -> _Selector:
+        selector = _Selector(name, setting, is_for_xml=self._is_for_xml)
+        self._expressions += filter(None, [selector.expression])
+        return selector
+
+    def _list_unread(self, paths: Iterable[_Path]) -> list[_Path]:
+        return [path for path in paths if not any(each.may_read(path) for each in self._expressions)]
 
 
-def add_prices(lines: RecordBatch, columns: Columns, settings: CommerceMappingSettings, usual_type: str) -> None:
-    """Of the type `usual_type`, unless `price_type` is mapped."""
-    separator, vat_included = settings.decimal_separator, settings.vat_included
-    units = _parse(lines, columns, "unit", parse_text)
-    currencies = [text or settings.currency for text in _parse(lines, columns, "currency", parse_text)]
-    min_quantities = _parse(lines, columns, "min_quantity", parse_positive, separator)
-    vat_rates = _parse(lines, columns, "vat_rate", parse_vat_rate, separator)
-    pack_sizes = _parse(lines, columns, "pack_size", parse_positive, separator)
-    multiples = _parse(lines, columns, "order_multiple", parse_positive, separator)
-    prices = lines.apply(parse_price, columns["price"], "price", separator, failed=ParsedNumber())
-    if "price_per" in columns:
-        prices = lines.apply(_divide, zip(prices, columns["price_per"], strict=True), separator, failed=ParsedNumber())
-    types = _parse(lines, columns, "price_type", parse_identifier, unmapped=usual_type)
-    lines.add(
-        Price(
-            sku=sku,
-            price_type=price_type,
-            amount=price.number,
-            amount_text=price.words,
-            currency=currency and currency.upper(),
-            on_request=price.words is not None and price.is_on_request,
-            vat_included=vat_included,
-            unit=unit,
-            min_quantity=min_quantity,
-            vat_rate=vat_rate,
-            pack_size=pack_size,
-            order_multiple=order_multiple,
+class CatalogMapper(_FieldMapper):
+    def __init__(
+        self,
+        fields: CatalogFields | TableCatalogFields,
+        ignored: Iterable[str | None] = (),
+        check: _Check | None = None,
+        *,
+        is_for_xml: bool = False,
+        collect: Callable[[Record], Record] | None = None,
+    ) -> None:
+        """A product's `attributes` are its record without the mapped and `ignored` paths, or what `collect` gives."""
+        super().__init__(fields, check, is_for_xml=is_for_xml)
+        left_out = _list_plain_paths([*(each.text for each in self._expressions), *ignored])
+        self._collect = collect or (lambda record: omit(record, left_out))
+        self.unread_paths = self._list_unread(left_out)
+
+    def review(self, records: Sequence[Any]) -> list[str]:
+        sample = [record for record in records if isinstance(record, dict)]
+        return [line for selector in self._fields.values() for line in selector.review(sample)]
+
+    def map(self, batch: RecordBatch) -> None:
+        super().map(batch)
+        values = {name: batch.apply(each.read, batch.records) for name, each in self._fields.items() if name != "sku"}
+        texts = [_parse(batch, values, field, parse_text) for field in ("name", "brand", "article", "barcode", "unit")]
+        counts = [_parse(batch, values, field, parse_positive) for field in ("pack_size", "order_multiple")]
+        batch.add(
+            Product(
+                sku=sku,
+                name=name,
+                brand=brand,
+                article=article,
+                barcode=barcode,
+                unit=unit,
+                attributes=attributes,
+                pack_size=pack_size,
+                order_multiple=order_multiple,
+            )
+            for sku, name, brand, article, barcode, unit, pack_size, order_multiple, attributes in zip(
+                batch.skus, *texts, *counts, map(self._collect, batch.records), strict=True
+            )
         )
-        for sku, price_type, price, currency, unit, min_quantity, vat_rate, pack_size, order_multiple in zip(
-            lines.skus, types, prices, currencies, units, min_quantities, vat_rates, pack_sizes, multiples, strict=True
-        )
-    )
 
 
-def add_stock(lines: RecordBatch, columns: Columns, settings: CommerceMappingSettings) -> None:
-    quantities = lines.apply(
-        parse_quantity, columns["quantity"], "quantity", settings.decimal_separator, failed=ParsedNumber()
-    )
-    parse_warehouse = parse_identifier if settings.stock_records else _parse_optional_identifier
-    warehouses = _parse(lines, columns, "warehouse", parse_warehouse, unmapped="")
-    units = _parse(lines, columns, "unit", parse_text)
-    lines.add(
-        Stock(sku=sku, warehouse=warehouse, quantity=quantity.number, quantity_text=quantity.words, unit=unit)
-        for sku, warehouse, quantity, unit in zip(lines.skus, warehouses, quantities, units, strict=True)
-    )
+class CommerceMapper(_FieldMapper):
+    def __init__(
+        self,
+        block: CommerceMappingSettings | TableCommerceMappingSettings,
+        ignored: Iterable[str] = (),
+        check: _Check | None = None,
+        *,
+        is_for_xml: bool = False,
+    ) -> None:
+        """A record that changes only at the `ignored` paths counts as unchanged, unless a field reads them."""
+        super().__init__(block.fields, check, is_for_xml=is_for_xml)
+        self._block, fields = block, self._fields
+        self._prices = {
+            price_type: self._compile("price" if price_type == "base" else f"price.{price_type}", setting)
+            for price_type, setting in block.fields.price.items()
+        }
+        self._stocks = [(fields["quantity"], fields.get("warehouse"))] if "quantity" in fields else []
+        self._price_list = self._stock_list = None
+        if isinstance(block, TableCommerceMappingSettings):
+            self._lists_warehouses = is_named = any(block.fields.quantity)
+            for name, column in block.fields.quantity.items():
+                warehouse = self._compile("warehouse", Constant(value=name)) if is_named else fields.get("warehouse")
+                self._stocks.append((self._compile("quantity", column), warehouse))
+        else:
+            self._lists_warehouses = bool(block.stock_records)
+            if block.price_records:
+                entries = self._compile("price_records", block.price_records)
+                labels = map(fields.get, (*_OWN_TO_AN_ENTRY, "currency"))
+                self._price_list = _EntryList(entries, self._prices.values(), labels)
+            if block.stock_records:
+                entries = self._compile("stock_records", block.stock_records)
+                self._stock_list = _EntryList(entries, [fields["quantity"]], [fields["warehouse"]])
+        self.rules = RowRules(
+            adds_up_stock=block.duplicates == "sum",
+            whole=(*([Price] if self._price_list else []), *([Stock] if self._lists_warehouses else [])),
+            only=None if self._prices and self._stocks else (Price if self._prices else Stock,),
+        )
+        self.unread_paths = self._list_unread(_list_plain_paths(ignored))
+
+    def review(self, records: Sequence[Any]) -> list[str]:
+        # Keys that have no effect are not refused, as blocks often share them through a YAML anchor.
+        keys = {
+            "currency": self._block.currency or self._fields.get("currency"),
+            "vat_included": self._block.vat_included,
+        }
+        idle = [] if self._prices else [key for key, value in keys.items() if value is not None]
+        lines = [f"`{key}` has no effect, as `fields` has no `price`." for key in idle]
+        sample = [record for record in records if isinstance(record, dict)]
+        batch, lists = RecordBatch.of(sample), (self._price_list, self._stock_list)
+        prices, stock = (batch.spread(each.read).entries if each else sample for each in lists)
+        read_from = {"sku": sample, "quantity": stock, "warehouse": stock} | dict.fromkeys(_OWN_TO_AN_ENTRY, prices)
+        read_from["unit"] = [*sample, *prices, *(stock if self.rules.adds_up_stock else ())]
+        lines += [line for each in lists if each for line in each.selector.review(sample, prefix="")]
+        lines += [line for selector in self._prices.values() for line in selector.review(prices)]
+        for name, selector in self._fields.items():
+            lines += selector.review(read_from.get(name, [*sample, *prices]))
+        return lines
+
+    def map(self, batch: RecordBatch) -> None:
+        super().map(batch)
+        if self._prices:
+            self._add_prices(batch.spread(self._price_list.read) if self._price_list else batch)
+        for quantity, warehouse in self._stocks:
+            self._add_stock(batch.spread(self._stock_list.read) if self._stock_list else batch, quantity, warehouse)
+
+    def _add_prices(self, batch: RecordBatch) -> None:
+        separator, vat_included = self._block.decimal_separator, self._block.vat_included
+        names = [name for name in ("unit", "currency", *PRICE_DETAILS) if name in self._fields]
+        values = {name: _read_detail(batch, self._fields[name]) for name in names}
+        units = _parse(batch, values, "unit", parse_text)
+        currencies = self._parse_currencies(batch, values)
+        min_quantities = _parse(batch, values, "min_quantity", parse_positive, separator)
+        vat_rates = _parse(batch, values, "vat_rate", parse_vat_rate, separator)
+        pack_sizes = _parse(batch, values, "pack_size", parse_positive, separator)
+        multiples = _parse(batch, values, "order_multiple", parse_positive, separator)
+        for usual_type, selector in self._prices.items():
+            amounts, own_currencies = batch.apply(selector.read, batch.entries), currencies
+            if selector.is_column:
+                amounts, own_currencies = _split_price_cells(amounts, currencies)
+            prices = batch.apply(parse_price, amounts, "price", separator, failed=ParsedNumber())
+            if "price_per" in values:
+                pairs = zip(prices, values["price_per"], strict=True)
+                prices = batch.apply(_divide, pairs, separator, failed=ParsedNumber())
+            types = _parse(batch, values, "price_type", parse_identifier, unmapped=usual_type)
+            batch.add(
+                Price(
+                    sku=sku,
+                    price_type=price_type,
+                    amount=price.number,
+                    amount_text=price.words,
+                    currency=currency and currency.upper(),
+                    on_request=price.words is not None and price.is_on_request,
+                    vat_included=vat_included,
+                    unit=unit,
+                    min_quantity=min_quantity,
+                    vat_rate=vat_rate,
+                    pack_size=pack_size,
+                    order_multiple=order_multiple,
+                )
+                for sku, price_type, price, currency, unit, min_quantity, vat_rate, pack_size, order_multiple in zip(
+                    *(batch.skus, types, prices, own_currencies, units),
+                    *(min_quantities, vat_rates, pack_sizes, multiples),
+                    strict=True,
+                )
+            )
+
+    def _parse_currencies(self, batch: RecordBatch, values: _Values) -> list[str | None]:
+        usual = self._block.currency
+        if isinstance(self._block, TableCommerceMappingSettings):  # People type a word or a sign for a code.
+            usual = read_currency(usual, None)
+            if "currency" in values:
+                values = {"currency": [read_currency(cell, usual) for cell in values["currency"]]}
+        return [text or usual for text in _parse(batch, values, "currency", parse_text)]
+
+    def _add_stock(self, batch: RecordBatch, quantity: _Selector, warehouse: _Selector | None) -> None:
+        amounts, values = batch.apply(quantity.read, batch.entries), {}
+        if warehouse:
+            # An entry names its own warehouse, unless the whole listing is one warehouse's.
+            is_parents = warehouse.expression and warehouse.expression.text.partition(".")[0] == "each"
+            values["warehouse"] = batch.apply(warehouse.read, batch.records if is_parents else batch.entries)
+        if selector := self._fields.get("unit"):
+            # Lots in different units must not be added, so each may name its own.
+            is_lots = self.rules.adds_up_stock
+            values["unit"] = _read_detail(batch, selector) if is_lots else batch.apply(selector.read, batch.records)
+        levels = batch.apply(parse_quantity, amounts, "quantity", self._block.decimal_separator, failed=ParsedNumber())
+        parse_warehouse = parse_identifier if self._lists_warehouses else _parse_optional_identifier
+        warehouses = _parse(batch, values, "warehouse", parse_warehouse, unmapped="")
+        units = _parse(batch, values, "unit", parse_text)
+        batch.add(
+            Stock(sku=sku, warehouse=name, quantity=level.number, quantity_text=level.words, unit=unit)
+            for sku, name, level, unit in zip(batch.skus, warehouses, levels, units, strict=True)
+        )
+
+
+def _list_plain_paths(expressions: Iterable[str | None]) -> list[_Path]:
+    return [keys for text in expressions if text and (keys := Expression(text).keys)]
+
+
+def _read_detail(batch: RecordBatch, selector: _Selector) -> list[Any]:
+    """From each entry, or else from its record, which may say it once for all its entries."""
+    if batch.entries is batch.records or selector.name in _OWN_TO_AN_ENTRY:
+        return batch.apply(selector.read, batch.entries)
+
+    def read(entry_and_record: tuple[Any, Any]) -> Any:
+        entry, record = entry_and_record
+        value = selector.read(entry)
+        return selector.read(record) if value is None else value
+
+    return batch.apply(read, zip(batch.entries, batch.records, strict=True))
+
+
+def _split_price_cells(cells: list[Any], currencies: list[str | None]) -> tuple[list[Any], list[str | None]]:
+    """Their amounts and currencies. A currency that is typed in the cell, as in `5 €`, overrules the row's."""
+    typed = list(map(read_price, cells))
+    pairs = zip(typed, currencies, strict=True)
+    return [amount for amount, _ in typed], [
+        read_currency(sign, usual) if sign else usual for (_, sign), usual in pairs
+    ]
 
 
 def _parse(
-    lines: RecordBatch, columns: Columns, field: str, parse: Callable[..., Any], *options: Any, unmapped: Any = None
+    batch: RecordBatch, values: _Values, field: str, parse: Callable[..., Any], *options: Any, unmapped: Any = None
 ) -> list[Any]:
-    return lines.apply(parse, columns[field], field, *options) if field in columns else [unmapped] * len(lines)
+    return batch.apply(parse, values[field], field, *options) if field in values else [unmapped] * len(batch)
 
 
 def _divide(price_and_count: tuple[ParsedNumber, Any], decimal_separator: str | None) -> ParsedNumber:
@@ -194,128 +432,3 @@ def _divide(price_and_count: tuple[ParsedNumber, Any], decimal_separator: str | 
 
 def _parse_optional_identifier(value: Any, field: str) -> str:
     return parse_identifier(value, field) if parse_text(value, field) else ""
-
-
-class CatalogMapping:
-    rules = RowRules()
-
-    def __init__(self, catalog: CatalogMappingSettings, left_out: Iterable[str | None]) -> None:
-        """`left_out` are expressions for what is kept out of `attributes`, besides the mapped fields."""
-        self._fields = _compile_fields(catalog, catalog.fields)
-        mapped = [setting for _, setting in catalog.fields if isinstance(setting, str)]
-        self._left_out = [keys for text in [*mapped, *left_out] if text and (keys := Expression(text).keys)]
-        self.unread_paths = select_unread(self._left_out, self._fields.values())
-
-    def parse_lines(self, lines: RecordBatch) -> None:
-        columns = {
-            name: lines.apply(field.read, lines.records) for name, field in self._fields.items() if name != "sku"
-        }
-        add_products(lines, columns, [omit(record, self._left_out) for record in lines.records])
-
-    def explain_unmatched(self, records: Iterable[Any]) -> list[str]:
-        """A sentence for each expression that matches nothing in a sample of records."""
-        sample = [record for record in records if isinstance(record, dict)]
-        return [line for field in self._fields.values() for line in field.explain_unmatched(sample)] if sample else []
-
-
-class CommerceMapping:
-    def __init__(self, commerce: CommerceMappingSettings, ignored: Iterable[str] = ()) -> None:
-        """`ignored` are the catalog's, which tell what changes all the time."""
-        self._settings = commerce
-        self._fields = fields = _compile_fields(commerce, commerce.fields)
-        self._prices = {
-            price_type: _compile(commerce, "price" if price_type == "base" else f"price.{price_type}", setting)
-            for price_type, setting in commerce.fields.price.items()
-        }
-        self._price_entries = self._stock_entries = None
-        if commerce.price_records:
-            entries = _compile(commerce, "price_records", commerce.price_records)
-            labels = map(fields.get, (*_OWN_TO_AN_ENTRY, "currency"))
-            self._price_entries = Entries(entries, self._prices.values(), labels)
-        if commerce.stock_records:
-            entries = _compile(commerce, "stock_records", commerce.stock_records)
-            self._stock_entries = Entries(entries, [fields["quantity"]], [fields["warehouse"]])
-        self.rules = describe_rows(commerce)
-        # An entry's warehouse is its own, unless the whole listing is one warehouse's.
-        self._has_parents_warehouse = str(commerce.fields.warehouse).partition(".")[0] == "each"
-        lists = [entries.field for entries in (self._price_entries, self._stock_entries) if entries]
-        paths: list[Keys] = [keys for text in ignored if (keys := Expression(text).keys)]
-        self.unread_paths = select_unread(paths, [*fields.values(), *self._prices.values(), *lists])
-
-    def parse_lines(self, lines: RecordBatch) -> None:
-        if self._prices:
-            self._add_prices(lines.spread(self._price_entries.read) if self._price_entries else lines)
-        if "quantity" in self._fields:
-            self._add_stock(lines.spread(self._stock_entries.read) if self._stock_entries else lines)
-
-    def explain_unmatched(self, records: Iterable[Any]) -> list[str]:
-        """A sentence for each expression that matches nothing in a sample of records, and each key that is idle."""
-        sample = [record for record in records if isinstance(record, dict)]
-        lines = self._explain_idle_keys()
-        if not sample:
-            return lines
-        prices = self._price_entries.read_all(sample) if self._price_entries else sample
-        stock = self._stock_entries.read_all(sample) if self._stock_entries else sample
-        for entries in filter(None, (self._price_entries, self._stock_entries)):
-            lines += entries.field.explain_unmatched(sample, prefix="")
-        read_from = {"sku": sample, "quantity": stock, "warehouse": stock} | dict.fromkeys(_OWN_TO_AN_ENTRY, prices)
-        read_from["unit"] = [*sample, *prices, *(stock if self.rules.adds_up_stock else ())]
-        checks = [(field, prices) for field in self._prices.values()]
-        checks += [(field, read_from.get(name, [*sample, *prices])) for name, field in self._fields.items()]
-        return lines + [line for field, values in checks if values for line in field.explain_unmatched(values)]
-
-    def _explain_idle_keys(self) -> list[str]:
-        """These are not refused, as blocks often share them through a YAML anchor."""
-        settings = self._settings
-        keys = {"currency": settings.currency or settings.fields.currency, "vat_included": settings.vat_included}
-        idle = [] if self._prices else [key for key, value in keys.items() if value is not None]
-        return [f"`{key}` has no effect, as `fields` has no `price`." for key in idle]
-
-    def _add_prices(self, lines: RecordBatch) -> None:
-        details = [self._fields[name] for name in ("unit", "currency", *PRICE_DETAILS) if name in self._fields]
-        columns = {field.name: _read_detail(lines, field) for field in details}
-        for price_type, field in self._prices.items():
-            add_prices(lines, columns | {"price": lines.apply(field.read, lines.entries)}, self._settings, price_type)
-
-    def _add_stock(self, lines: RecordBatch) -> None:
-        columns = {"quantity": lines.apply(self._fields["quantity"].read, lines.entries)}
-        if warehouse := self._fields.get("warehouse"):
-            holders = lines.records if self._has_parents_warehouse else lines.entries
-            columns["warehouse"] = lines.apply(warehouse.read, holders)
-        if unit := self._fields.get("unit"):
-            # Lots in different units must not be added, so each may name its own.
-            is_a_lots_own = self.rules.adds_up_stock
-            columns["unit"] = _read_detail(lines, unit) if is_a_lots_own else lines.apply(unit.read, lines.records)
-        add_stock(lines, columns, self._settings)
-
-
-def describe_rows(commerce: CommerceMappingSettings) -> RowRules:
-    lists: dict[type[Row], str | None] = {Price: commerce.price_records, Stock: commerce.stock_records}
-    has_prices, has_stock = bool(commerce.fields.price), bool(commerce.fields.quantity)
-    return RowRules(
-        adds_up_stock=commerce.duplicates == "sum",
-        whole=tuple(row_type for row_type, expression in lists.items() if expression),
-        only=None if has_prices and has_stock else (Price if has_prices else Stock,),
-    )
-
-
-def _read_detail(lines: RecordBatch, field: Field) -> list[Any]:
-    """From each entry, or else from its record, which may say it once for all its entries."""
-    if lines.entries is lines.records or field.name in _OWN_TO_AN_ENTRY:
-        return lines.apply(field.read, lines.entries)
-
-    def read(entry_and_record: tuple[Any, Any]) -> Any:
-        entry, record = entry_and_record
-        value = field.read(entry)
-        return field.read(record) if value is None else value
-
-    return lines.apply(read, zip(lines.entries, lines.records, strict=True))
-
-
-def _compile_fields(block: Settings, fields: Settings) -> dict[str, Field]:
-    return {name: _compile(block, name, setting) for name, setting in fields if isinstance(setting, str | Constant)}
-
-
-def _compile(block: Settings, name: str, setting: str | Constant) -> Field:
-    """Each connector that reads XML says so as `format` in its block."""
-    return Field(name, setting, is_for_xml=getattr(block, "format", None) == "xml")

@@ -1,18 +1,27 @@
-"""The keys that say how a record becomes rows, whatever brought it."""
+"""The config's `fields`, and the keys beside them that say how a record becomes rows."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Discriminator, Tag, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from resources.errors import BadRecordError
 from resources.formats.expressions import Expression
 from resources.settings.common import AnyCase, JmesPath, Settings
 from resources.sources.values import divide_price, parse_positive, parse_price, parse_quantity, parse_vat_rate
 
-# What only describes a price, so that it needs one.
+# These only describe a price, so they need one.
 PRICE_DETAILS = ("price_type", "min_quantity", "price_per", "vat_rate", "pack_size", "order_multiple")
 
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
@@ -32,63 +41,137 @@ class Constant(Settings):
 
     value: str
 
-    def read_as(self, field: str) -> str | Decimal:
-        """A number in the config has a point, whatever the supplier's `decimal_separator` is."""
-        is_number = field in _NUMBER_READERS and _PLAIN_NUMBER.fullmatch(self.value)
-        return Decimal(self.value) if is_number else self.value
+
+def read_constant(text: str, field: str) -> str | Decimal:
+    """A number in the config has a point, whatever the supplier's `decimal_separator` is."""
+    return Decimal(text) if field in _NUMBER_READERS and _PLAIN_NUMBER.fullmatch(text) else text
 
 
-FieldSetting = Annotated[
+def _check_letters(letters: str) -> str:
+    if not re.fullmatch("[A-Za-z]{1,3}", letters):
+        raise ValueError("is not a column's letter. Write it in Latin, as in {column: D}")
+    return letters.upper()
+
+
+class Column(Settings):
+    """A field of a table: a column's title, a column's letter, or a constant."""
+
+    title: str | None = Field(None, pattern=r"\S")
+    column: Annotated[str, AfterValidator(_check_letters)] | None = None
+    value: str | None = None
+
+    @model_validator(mode="after")
+    def _check_one_form(self) -> Self:
+        if [self.title, self.column, self.value].count(None) != 2:
+            raise ValueError("must be a column's title, {column: LETTER} or {value: CONSTANT}")
+        return self
+
+    @property
+    def key(self) -> str | None:
+        """Where a record holds its cell. None for a constant."""
+        return f"column {self.column}" if self.column else self.title
+
+
+_AnyPath = Annotated[
     Annotated[JmesPath, Tag("an expression")] | Annotated[Constant, Tag("a constant")],
     Discriminator(lambda value: "a constant" if isinstance(value, dict | Constant) else "an expression"),
 ]
+_AnyColumn = Annotated[
+    Column, BeforeValidator(lambda value: {"title": value} if isinstance(value, str) else value, str | Column)
+]
 
 
-def _name_the_price(price: Any) -> Any:
+def _name_lone_path(price: Any) -> Any:
     """`{value: 5}` is a constant, but `{value: cost}` is a price of the type `value`."""
     is_constant = isinstance(price, dict) and list(price) == ["value"] and _PLAIN_NUMBER.fullmatch(str(price["value"]))
     return {"base": price} if is_constant or isinstance(price, str) else price
 
 
-class _Fields(Settings):
-    sku: JmesPath
+def _name_lone_column(name: str) -> BeforeValidator:
+    def wrap(value: Any) -> Any:
+        is_named = isinstance(value, dict) and not value.keys() & Column.model_fields.keys()
+        return value if is_named else {name: value}
+
+    return BeforeValidator(wrap, _AnyColumn | dict[str, _AnyColumn])
+
+
+def _check_sku_columns(columns: list[Column]) -> list[Column]:
+    if not any(column.key for column in columns):
+        raise ValueError("is a constant, so all rows would be one product. Name a column")
+    return columns
+
+
+_SkuColumns = Annotated[
+    list[_AnyColumn],
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value], _AnyColumn | list[_AnyColumn]),
+    Field(min_length=1),
+    AfterValidator(_check_sku_columns),
+]
+_Sku = TypeVar("_Sku")
+_Setting = TypeVar("_Setting")
+
+
+class _Fields(Settings, Generic[_Sku, _Setting]):
+    """Each field is declared once. It is set to a path for JSON and XML, and to a column for a table."""
+
+    sku: _Sku
+    """The supplier's own key of the product. In a table, a list of columns is joined by `|`."""
+    unit: _Setting | None = None
+    """The unit in which it is sold, such as a piece or a metre."""
+    pack_size: _Setting | None = None
+    """How many base units one unit holds."""
+    order_multiple: _Setting | None = None
+    """Orders must be a multiple of this many units."""
 
     @field_validator("*")
     @classmethod
     def _check_constants(cls, setting: Any, info: ValidationInfo) -> Any:
         name = info.field_name or ""
         for each in setting.values() if isinstance(setting, dict) else [setting]:
+            text = each.value if isinstance(each, Constant | Column) else None
             # An unset variable is reported when the source is used.
-            if isinstance(each, Constant) and name in _NUMBER_READERS and "${" not in each.value:
+            if text is not None and name in _NUMBER_READERS and "${" not in text:
                 try:
-                    _NUMBER_READERS[name](each.read_as(name), name)
+                    _NUMBER_READERS[name](read_constant(text, name), name)
                 except BadRecordError:
                     raise ValueError("has a `value` that it cannot take. Write a number such as 20 or 2.5") from None
         return setting
 
-
-class CatalogFields(_Fields):
-    name: FieldSetting | None = None
-    brand: FieldSetting | None = None
-    article: FieldSetting | None = None
-    barcode: FieldSetting | None = None
-    unit: FieldSetting | None = None
-    pack_size: FieldSetting | None = None
-    order_multiple: FieldSetting | None = None
+    def list_columns(self) -> Iterator[Column]:
+        """The columns of a table that it names."""
+        for _, field in self:
+            settings = field.values() if isinstance(field, dict) else field if isinstance(field, list) else [field]
+            yield from (each for each in settings if isinstance(each, Column) and each.key)
 
 
-class CommerceFields(_Fields):
-    price: Annotated[dict[str, FieldSetting], BeforeValidator(_name_the_price, str | dict[str, FieldSetting])] = {}
-    currency: FieldSetting | None = None
-    quantity: FieldSetting | None = None
-    warehouse: FieldSetting | None = None
-    unit: FieldSetting | None = None
-    price_type: FieldSetting | None = None
-    min_quantity: FieldSetting | None = None
-    price_per: FieldSetting | None = None
-    vat_rate: FieldSetting | None = None
-    pack_size: FieldSetting | None = None
-    order_multiple: FieldSetting | None = None
+class _CatalogFields(_Fields[_Sku, _Setting], Generic[_Sku, _Setting]):
+    name: _Setting | None = None
+    """The product's name."""
+    brand: _Setting | None = None
+    """Its maker or brand. With `article`, it matches the product across suppliers."""
+    article: _Setting | None = None
+    """The maker's part number."""
+    barcode: _Setting | None = None
+    """Its barcode, such as an EAN-13."""
+
+
+class _CommerceFields(_Fields[_Sku, _Setting], Generic[_Sku, _Setting]):
+    price: dict[str, _Setting] = {}
+    """The price, or several by their types, as in `{retail: rrp, net: cost}`."""
+    currency: _Setting | None = None
+    """The price's currency. Where it is empty, the block's `currency` applies."""
+    quantity: Any = None
+    """The quantity in stock. A table may give a column for each warehouse, by its name."""
+    warehouse: _Setting | None = None
+    """The warehouse that holds that quantity."""
+    price_type: _Setting | None = None
+    """The price's type, if the record names it. By default, `base`."""
+    min_quantity: _Setting | None = None
+    """The least quantity at which the price applies."""
+    price_per: _Setting | None = None
+    """How many units the price buys, such as 100. The price is divided by it."""
+    vat_rate: _Setting | None = None
+    """The VAT rate, as a percentage."""
 
     @model_validator(mode="after")
     def _check_all_take_effect(self) -> Self:
@@ -96,41 +179,78 @@ class CommerceFields(_Fields):
             raise ValueError("maps neither `price` nor `quantity`. Add at least one")
         if self.warehouse and not self.quantity:
             raise ValueError("has `warehouse` but no `quantity`, and only stock has a warehouse. Add one, or remove it")
-        for name in PRICE_DETAILS:
-            if getattr(self, name) and not self.price:
+        if self.warehouse and isinstance(self.quantity, dict) and any(self.quantity):
+            raise ValueError("has `warehouse`, so `quantity` must be one column")
+        for name, setting in self:
+            if name in PRICE_DETAILS and setting and not self.price:
                 raise ValueError(f"has `{name}` but no `price` for it to describe. Add one, or remove it")
         if self.price_type and list(self.price) != ["base"]:
             raise ValueError("names its prices under `price`, and has `price_type` too. Keep one of the two")
         return self
 
 
+class CatalogFields(_CatalogFields[JmesPath, _AnyPath]):
+    pass
+
+
+class TableCatalogFields(_CatalogFields[_SkuColumns, _AnyColumn]):
+    pass
+
+
+class CommerceFields(_CommerceFields[JmesPath, _AnyPath]):
+    price: Annotated[dict[str, _AnyPath], BeforeValidator(_name_lone_path, str | dict[str, _AnyPath])] = {}
+    quantity: _AnyPath | None = None
+
+
+class TableCommerceFields(_CommerceFields[_SkuColumns, _AnyColumn]):
+    price: Annotated[dict[str, _AnyColumn], _name_lone_column("base")] = {}
+    quantity: Annotated[dict[str, _AnyColumn], _name_lone_column("")] = {}
+
+    def list_amounts(self) -> list[Column]:
+        return [column for column in (*self.price.values(), *self.quantity.values()) if column.key]
+
+
 class CatalogMappingSettings(Settings):
     fields: CatalogFields
+    """How a record maps to our columns."""
 
 
-class CommerceMappingSettings(Settings):
-    fields: CommerceFields
-    stock_records: JmesPath | None = None
-    price_records: JmesPath | None = None
+class _AmountSettings(Settings):
+    fields: CommerceFields | TableCommerceFields
+    """How a record maps to our columns."""
     duplicates: Annotated[Literal["sum"], AnyCase] | None = None
+    """`sum` adds up stock rows of one product and warehouse."""
     currency: str | None = None
+    """For prices that name none."""
     vat_included: bool | None = None
+    """Whether prices include VAT. By default, unknown."""
     decimal_separator: Literal[",", "."] | None = None
+    """`","` or `"."`, for numbers written as text."""
 
     @model_validator(mode="after")
-    def _check_all_take_effect(self) -> Self:
+    def _check_has_stock_to_add(self) -> Self:
+        if self.duplicates and not self.fields.quantity:
+            raise ValueError("has `duplicates: sum`, which adds up stock, so `fields` needs `quantity`. Add it")
+        return self
+
+
+class TableCommerceMappingSettings(_AmountSettings):
+    fields: TableCommerceFields
+
+
+class CommerceMappingSettings(_AmountSettings):
+    fields: CommerceFields
+    stock_records: JmesPath | None = None
+    """Where a record has its list of warehouses."""
+    price_records: JmesPath | None = None
+    """Where a record has its list of prices."""
+
+    @model_validator(mode="after")
+    def _check_lists_take_effect(self) -> Self:
         if self.stock_records and not (self.fields.quantity and self.fields.warehouse):
             raise ValueError("has `stock_records`, so `fields` needs both `warehouse` and `quantity`. Add them")
         if self.price_records and not self.fields.price:
             raise ValueError("has `price_records`, so `fields` needs `price`. Add it")
-        if self.duplicates and not self.fields.quantity:
-            raise ValueError("has `duplicates: sum`, which adds up stock, so `fields` needs `quantity`. Add it")
-        lists_changes = getattr(getattr(self, "cursor", None), "kind", None) in ("iso_date", "revision")
-        if self.duplicates and lists_changes and not self.stock_records:
-            raise ValueError(
-                "has `duplicates: sum` with a cursor that lists only changes, so a sum would lack the unchanged lots. "
-                "Use a cursor that lists everything, or `stock_records` if each record has all its lots"
-            )
         return self
 
     def list_read_expressions(self) -> list[str | None]:

@@ -1,7 +1,4 @@
-"""What a connector makes of a supplier's records.
-
-A `RecordBatch` is parsed a field at a time, as Python runs such short loops much faster than one long one.
-"""
+"""The rows that we store, and the batch in which a supplier's records become rows."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -67,6 +64,8 @@ class Stock(msgspec.Struct, frozen=True, kw_only=True):
 
 
 Row = Product | Price | Stock
+Record = dict[str, Any]
+"""One product as the supplier sent it: a JSON object, an XML element or a row of a table."""
 
 
 class RowRules(msgspec.Struct, frozen=True, kw_only=True):
@@ -75,31 +74,36 @@ class RowRules(msgspec.Struct, frozen=True, kw_only=True):
     adds_up_stock: bool = False
     """Stock rows with one key are lots of one product, so their quantities are added."""
     whole: tuple[type[Row], ...] = ()
-    """The kinds of row of which a record holds all that its SKU has, so that it replaces the stored ones."""
+    """A record holds all its SKU's rows of these kinds, so a stored one that it lacks is withdrawn."""
     only: tuple[type[Row], ...] | None = None
     """The kinds of row that the listing gives, where other listings give the rest."""
     is_a_share: bool = False
-    """Other listings may have the same rows, and the first listing's stand even in a sweep of changes."""
+    """Other listings may repeat its rows. The first listing then wins, even in a sweep of changes."""
 
 
 @dataclass(frozen=True)
 class RecordBatch:
-    """Records, or the entries of a list in each. A bad value makes its own record bad, and no other."""
+    """Records that are mapped together, a field at a time, as Python runs short loops much faster than a long one.
+
+    It has a line for each record or, once `spread`, for each entry of a list in the record, such as its warehouses.
+    A bad value makes its own record bad, and no other.
+    """
 
     skus: Sequence[str]
-    records: Sequence[dict[str, Any]]
+    records: Sequence[Record]
     entries: Sequence[Any]
     """The records themselves, until they are `spread`."""
     places: Sequence[int]
-    """Of each line's record, in `rows` and `errors`."""
+    """For each line, its record's index in `rows` and `errors`."""
     rows: list[list[Row]]
-    """Those of a record that has an error mean nothing."""
+    """By record. They are incomplete if it has an error."""
     errors: dict[int, BadRecordError]
-    """The first of each bad record."""
+    """Each bad record's first error."""
 
     @classmethod
-    def of(cls, skus: Sequence[str], records: Sequence[dict[str, Any]]) -> Self:
-        return cls(skus, records, records, range(len(records)), [[] for _ in records], {})
+    def of(cls, records: Sequence[Record]) -> Self:
+        """Before their SKUs are read."""
+        return cls([""] * len(records), records, records, range(len(records)), [[] for _ in records], {})
 
     def __len__(self) -> int:
         return len(self.places)
@@ -116,7 +120,7 @@ class RecordBatch:
                 self.errors.setdefault(self.places[len(results)], error.with_traceback(None))
                 results.append(failed)
 
-    def spread(self, list_entries: Callable[[dict[str, Any]], list[Any]]) -> "RecordBatch":
+    def spread(self, list_entries: Callable[[Record], list[Any]]) -> "RecordBatch":
         """A line for each entry of each record. Its rows and errors are that record's."""
         lists = self.apply(list_entries, self.records, failed=[])
         owners = [line for line, entries in enumerate(lists) for _ in entries]
@@ -133,18 +137,3 @@ class RecordBatch:
         """One for each line."""
         for place, row in zip(self.places, rows, strict=True):
             self.rows[place].append(row)
-
-    def parse_each(self, parse: Callable[[str, dict[str, Any]], Iterable[Row]]) -> None:
-        """For whatever takes one record at a time."""
-        parsed = self.apply(lambda line: list(parse(*line)), zip(self.skus, self.records, strict=True), failed=[])
-        for place, rows in zip(self.places, parsed, strict=True):
-            self.rows[place] += rows
-
-
-def parse_one(parse_lines: Callable[[RecordBatch], None], sku: str, record: dict[str, Any]) -> list[Row]:
-    """Raises the record's `BadRecordError`."""
-    lines = RecordBatch.of([sku], [record])
-    parse_lines(lines)
-    if lines.errors:
-        raise lines.errors[0]
-    return lines.rows[0]

@@ -2,19 +2,22 @@ from decimal import Decimal
 
 import pytest
 
+from ingestion_assets.sweeps.records import map_records
 from resources.errors import BadRecordError, ConfigError
-from resources.sources.mapper import CatalogMapping, CommerceMapping
-from resources.sources.mapper_settings import CatalogMappingSettings, CommerceMappingSettings
-from resources.sources.rows import parse_one
+from resources.sources.mapper import CatalogMapper, CommerceMapper
+from resources.sources.mapper_settings import CatalogFields, CommerceMappingSettings
 from tests.support.changes import CURSOR
 
 
 def build(fields, **block):
-    return CommerceMapping(CommerceMappingSettings.model_validate({"fields": {"sku": "art"} | fields, **block}))
+    return CommerceMapper(CommerceMappingSettings.model_validate({"fields": {"sku": "art"} | fields, **block}))
 
 
 def parse(mapping, record):
-    return parse_one(mapping.parse_lines, "A", record)
+    _, batch = map_records(mapping, [{"art": "A"} | record])
+    if batch.errors:
+        raise batch.errors[0]
+    return batch.rows[0]
 
 
 def test_every_field_reaches_the_views_and_none_the_attributes(project, supplier):
@@ -128,12 +131,12 @@ def test_key_that_cannot_take_effect_is_refused(project, fields, block, message)
 def test_expressions_that_match_nothing_are_named():
     fields = {"price": {"net": "net", "gross": "gros"}, "unit": {"value": "m"}, "quantity": "n", "warehouse": "id"}
     commerce = build(fields | {"currency": "cur"}, price_records="prices", stock_records="stok")
-    catalog = CatalogMapping(CatalogMappingSettings(fields={"sku": "art", "name": "titel", "brand": "min(art)"}), [])
+    catalog = CatalogMapper(CatalogFields(sku="art", name="titel", brand="min(art)"))
     sample = [None, {"art": "A"}, {"art": "B", "cur": "RUB", "prices": [{"net": 0, "gross": 1}]}]
-    named = [line.partition(":")[0] for mapping in (commerce, catalog) for line in mapping.explain_unmatched(sample)]
+    named = [line.partition(":")[0] for mapping in (commerce, catalog) for line in mapping.review(sample)]
     assert named == ["stock_records", "fields.price.gross", "fields.name", "fields.brand"]
-    assert commerce.explain_unmatched([]) == []
-    assert "no effect" in build({"quantity": "n"}, currency="RUB").explain_unmatched([])[0]
+    assert commerce.review([]) == []
+    assert "no effect" in build({"quantity": "n"}, currency="RUB").review([])[0]
 
 
 def test_what_commerce_reads_is_spelt_as_it_was_released():

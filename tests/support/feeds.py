@@ -1,17 +1,20 @@
-"""Reads a feed as the file connector does."""
+"""Reads a feed with the file connector's reader and mapper, without a database."""
 
 import json
 from dataclasses import dataclass
 from decimal import Decimal
 from io import BytesIO
 
-from resources.sources.file.feeds import FEEDS, Feed
+from ingestion_assets.sweeps.records import map_records
+from resources.sources.file.connector import build_mapper, build_reader
+from resources.sources.file.readers import Notes
+from resources.sources.file.settings import FileSettings
 from resources.sources.rows import Price, Stock
 
 
 @dataclass
 class Parsed:
-    feed: Feed
+    notes: Notes
     rows: list
 
     def prices(self, *fields):
@@ -24,12 +27,15 @@ class Parsed:
         return [_pick(row, fields) for row in self.rows]
 
 
-def parse_feed(name, kind, content, catalog=None):
-    """Each record passes through JSON and is parsed without its file, as one from the quarantine is."""
-    format_ = FEEDS[name]
-    feed = format_(BytesIO(content.encode() if isinstance(content, str) else content), kind, catalog=catalog)
-    records = json.loads(json.dumps(list(feed)))
-    return Parsed(feed, [row for record in records for row in format_.parse(kind, format_.read_sku(record), record)])
+def parse_feed(name, kind, content):
+    """Each record passes through JSON, as one from the quarantine does. Raises the first bad record's error."""
+    settings, notes = FileSettings.model_validate({"connector": "file", "format": name, "url": "feed.xml"}), Notes()
+    file = BytesIO(content.encode() if isinstance(content, str) else content)
+    records = list(build_reader(settings, kind, None).read("feed.xml", file, notes))
+    _, batch = map_records(build_mapper(settings, kind), json.loads(json.dumps(records)))
+    if batch.errors:
+        raise batch.errors[min(batch.errors)]
+    return Parsed(notes, [row for rows in batch.rows for row in rows])
 
 
 def _pick(row, fields):

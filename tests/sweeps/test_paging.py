@@ -4,7 +4,7 @@ import pytest
 
 from ingestion_assets.sweeps import paging_guards
 from resources.errors import CursorLoopError, RequestRefusedError, SupplierError, SweepError
-from resources.sources.rest.connector import RestConnector
+from resources.sources.mapper import CatalogMapper
 from tests.support.supplier import Answer, Supplier, make_records, make_skus
 
 TOKENS = {"cursor": {"kind": "opaque", "next": "next", "param": "cursor"}}
@@ -243,14 +243,14 @@ def test_no_more_than_concurrency_pages_are_uncommitted(project, supplier, concu
 
 
 def test_page_that_cannot_be_read_leaves_the_ones_before_published(project, supplier, monkeypatch):
-    parse_lines = RestConnector.parse_lines
+    map_batch = CatalogMapper.map
 
-    def fail_on_c(connector, lines, listing):
-        if "C" in lines.skus:
+    def fail_on_c(mapper, batch):
+        if "C" in batch.skus:
             raise KeyError("title")
-        parse_lines(connector, lines, listing)
+        map_batch(mapper, batch)
 
-    monkeypatch.setattr(RestConnector, "parse_lines", fail_on_c)
+    monkeypatch.setattr(CatalogMapper, "map", fail_on_c)
     project.declare(concurrency=2)
     supplier.serve(["A"], ["B"], ["C"])
     with pytest.raises(SweepError, match=r"(?s)page 3: .*KeyError"):

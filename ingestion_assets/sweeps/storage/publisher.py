@@ -270,7 +270,7 @@ def _list_quarantined(stage: Stage) -> Quarantined:
     quarantined: Quarantined = defaultdict(dict)
     records = Quarantine(stage.lock).list_in_sweep(stage.sweep.sweep_id) if stage.sweep.quarantined else ()
     for sku, listing, precedence, outdated in sorted(records, key=lambda record: record.precedence):
-        only = stage.connector.get_row_rules(listing).only
+        only = stage.connector.get_mapper(listing).rules.only
         for entity in ENTITIES_BY_KIND[stage.connector.kind]:
             if only is None or entity.row_type in only:
                 quarantined[entity][sku] = precedence, outdated

@@ -107,7 +107,7 @@ class Landing:
         self._listing = page.boundary.listing
         self._connection = stage.lock.connection
         self._quarantine = Quarantine(stage.lock)
-        self._rules = rules = stage.connector.get_row_rules(self._listing)
+        self._rules = rules = stage.connector.get_mapper(self._listing).rules
         marker = page.result.marker
         self._is_full = (stage.sweep.is_full or marker.is_snapshot) and not marker.has_only_changes
         self._last_wins = page.boundary.is_feed or not self._is_full

@@ -6,7 +6,7 @@ it goes through the copy a second time, in a listing for commerce.
 
 import ssl
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -33,30 +33,51 @@ from resources.http.client import HttpClient
 from resources.http.pacing import Retry, call_with_retries
 from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
-from resources.sources.connector import Context, FetchRequest, FetchResult, LightRecords, MappedConnector, SweptFile
-from resources.sources.file.reader import Notes, Reader
-from resources.sources.file.readers import build_reader, is_read_once
-from resources.sources.file.settings import FileSettings
+from resources.sources.connector import Catalog, Connector, Context, FetchRequest, FetchResult, LightRecords, SweptFile
+from resources.sources.file.feeds import FEEDS
+from resources.sources.file.readers import DocumentReader, Notes, Reader
+from resources.sources.file.settings import FileSettings, RecordCatalogSettings, RecordCommerceSettings
+from resources.sources.file.table_reader import TableReader, build_table_mapper
+from resources.sources.mapper import CatalogMapper, CommerceMapper, Mapper
 from resources.sources.rest.auth import build_rest_auth
-from resources.sources.rows import RecordBatch, RowRules
 
 PAGE_RECORDS = 1000
 LIGHT_PAGE_RECORDS = 5000
 """Short rows take so little time each that, at 1000 to a page, its statements and commit are a fifth of a sweep."""
-LIGHT_PAGE_BYTES = 20_000_000
+_LIGHT_PAGE_BYTES = 20_000_000
 MAX_RECORDS = 20_000_000
 
 _SECOND_PASS = "commerce"
 
 
-def locate_copies(home: Path, source: Source, credential: Credential, url: str) -> Path:
+def build_reader(settings: FileSettings, kind: Kind, catalog: Catalog | None) -> Reader:
+    """`catalog` is None only where there is no database, as in `ingest add`."""
+    block, encoding = settings.get_block(kind), settings.get_options(kind).encoding
+    if isinstance(block, RecordCatalogSettings | RecordCommerceSettings):
+        return DocumentReader(settings.format, block.records, encoding)
+    feed = FEEDS.get(settings.format)
+    return feed(kind, encoding, catalog) if feed else TableReader(settings, kind)
+
+
+def build_mapper(settings: FileSettings, kind: Kind) -> Mapper:
+    block, is_for_xml = settings.get_block(kind), settings.format == "xml"
+    if isinstance(block, RecordCatalogSettings):
+        of_commerce = settings.list_borrowed(kind).get("commerce.fields", [])
+        return CatalogMapper(block.fields, [*block.ignore, *of_commerce], is_for_xml=is_for_xml)
+    if isinstance(block, RecordCommerceSettings):
+        return CommerceMapper(block, is_for_xml=is_for_xml)
+    feed = FEEDS.get(settings.format)
+    return feed.build_mapper(block) if feed else build_table_mapper(settings, kind)
+
+
+def _locate_copies(home: Path, source: Source, credential: Credential, url: str) -> Path:
     """Two kinds that read one file share its copies."""
     identity = repr((str(source.config_path), credential.ref, url))
     return home / "files" / f"{source.name}-{sha256(identity.encode()).hexdigest()[:16]}"
 
 
 def list_copies(home: Path, name: str) -> list[Path]:
-    """The folders that `locate_copies` has named for a source."""
+    """The folders that `_locate_copies` has named for a source."""
     return sorted((home / "files").glob(f"{name}-{'[0-9a-f]' * 16}"))
 
 
@@ -98,7 +119,7 @@ def _build_tls_context(ca_file: str | None) -> ssl.SSLContext:
         raise ConfigError(f"ca_file {ca_file} cannot be read: {error.strerror}. Point it at a PEM file.") from None
 
 
-class FileStrategy(PageOffsetStrategy):
+class _FileStrategy(PageOffsetStrategy):
     """The position is a count of records. The watermark is the digest of the file that was last read whole."""
 
     kind: CursorKind = "page_offset"
@@ -107,11 +128,11 @@ class FileStrategy(PageOffsetStrategy):
         return PageBoundary(kind=self.kind, high_watermark=watermark)
 
     def compute_watermark(self, final: PageBoundary, started_at: datetime) -> str | None:
-        copy = find_copy(final)
+        copy = _find_copy(final)
         return copy.digest if copy else None
 
 
-def find_copy(boundary: PageBoundary) -> Copy | None:
+def _find_copy(boundary: PageBoundary) -> Copy | None:
     """None before the first page."""
     return msgspec.convert(boundary.extra.get("file"), Copy | None)
 
@@ -124,7 +145,7 @@ def open_records(
     return reader.read(name, content, notes)
 
 
-class OpenCopy:
+class _OpenCopy:
     """One pass through a copy, from some position to its end."""
 
     def __init__(self, copy: Copy, path: Path, reader: Reader, member: str | None, position: int) -> None:
@@ -147,7 +168,7 @@ class OpenCopy:
         if self.position > MAX_RECORDS:
             raise UnreadableFileError(f"{self.copy.name} is over the limit of {MAX_RECORDS:,} records. Split it.")
         notes = {f"{listing}skipped": dict(self.notes.skipped), f"{listing}ends_line": self.notes.ends_line}
-        marker = mark(self.copy, len(records), is_last=not self._ahead, **notes)
+        marker = _mark(self.copy, len(records), is_last=not self._ahead, **notes)
         marker = replace(marker, is_snapshot=True, has_only_changes=self.notes.has_only_changes)
         return FetchResult(records, marker, self.notes.deleted_skus if marker.is_last else ())
 
@@ -163,7 +184,7 @@ class OpenCopy:
             part, self._ahead = part[:PAGE_RECORDS], part[PAGE_RECORDS:]
             records += part
             size += (part_size := self._reader.estimate_bytes(part))
-            if size + part_size > LIGHT_PAGE_BYTES:
+            if size + part_size > _LIGHT_PAGE_BYTES:
                 break
         # On a short last page of their own, a few bad records would be too large a share.
         self._ahead += islice(self._records, PAGE_RECORDS // 2 - 1)
@@ -172,13 +193,13 @@ class OpenCopy:
         return LightRecords(records) if len(records) > PAGE_RECORDS else records
 
 
-def mark(copy: Copy, record_count: int, *, is_last: bool, **notes: Any) -> PageMarker:
+def _mark(copy: Copy, record_count: int, *, is_last: bool, **notes: Any) -> PageMarker:
     """A file that was not read has no notes."""
     extra = {"file": msgspec.to_builtins(copy), **notes}
     return PageMarker(record_count=record_count, is_last=is_last, is_stable=True, extra=extra)
 
 
-class FileConnector(MappedConnector):
+class FileConnector(Connector):
     settings: FileSettings
     is_declared = True
     may_go_round = False
@@ -186,18 +207,19 @@ class FileConnector(MappedConnector):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._has_two_passes = self.settings.has_twins and not is_read_once(self.settings)
-        self._reader = build_reader(self.settings, self.kind)
-        self.unread_paths = self._reader.unread_paths
+        feed = FEEDS.get(self.settings.format)
+        is_read_once = self.settings.has_same_records and (not feed or feed.serves_both_kinds)
+        self._has_two_passes = self.settings.has_twins and not is_read_once
+        self._mapper = build_mapper(self.settings, self.kind)
         url, home = str(self.settings.get_options(self.kind).url), self.settings.home
         self._transport = build_transport(self.settings, self.credential, url, self.http)
-        self._copies = Copies(locate_copies(home, self.source, self.credential, url))
+        self._copies = Copies(_locate_copies(home, self.source, self.credential, url))
         self._copy: Copy | None = None
-        self._open: OpenCopy | None = None
+        self._open: _OpenCopy | None = None
         self._lock = threading.Lock()
 
     def build_strategy(self) -> CursorStrategy:
-        return ListingsStrategy(FileStrategy(), [""])
+        return ListingsStrategy(_FileStrategy(), [""])
 
     def build_auth(self) -> Auth | TokenAuth:
         return build_rest_auth(self.settings, self.credential, lambda *a, **k: self.http.sign_in(*a, **k))
@@ -205,7 +227,7 @@ class FileConnector(MappedConnector):
     def fetch(self, request: FetchRequest) -> FetchResult:
         boundary = request.boundary
         with self._lock:
-            saved = find_copy(boundary)
+            saved = _find_copy(boundary)
             if not (
                 self._open and boundary.offset and (self._open.copy, self._open.position) == (saved, boundary.offset)
             ):
@@ -213,11 +235,10 @@ class FileConnector(MappedConnector):
                 # A full sweep does not take the server's word that nothing has changed.
                 self._copy = copy = self._recover(saved) if saved else self._download(bool(boundary.high_watermark))
                 if not saved and copy.digest == boundary.high_watermark:
-                    return FetchResult([], mark(copy, 0, is_last=True))
+                    return FetchResult([], _mark(copy, 0, is_last=True))
                 kind: Kind = "commerce" if boundary.listing == _SECOND_PASS else self.kind
-                reader = self._reader if kind == self.kind else build_reader(self.settings, kind)
-                member = self.settings.get_options(kind).member
-                self._open = OpenCopy(copy, self._copies.locate(copy), reader, member, boundary.offset)
+                reader, member = build_reader(self.settings, kind, self.catalog), self.settings.get_options(kind).member
+                self._open = _OpenCopy(copy, self._copies.locate(copy), reader, member, boundary.offset)
             result = self._open.read_page(boundary.listing)
         if result.marker.is_last and self._has_two_passes and (self.kind, boundary.listing) == ("catalog", ""):
             return replace(result, marker=replace(result.marker, listings=[_SECOND_PASS]))
@@ -226,14 +247,8 @@ class FileConnector(MappedConnector):
     def is_for_own_kind(self, listing: str) -> bool:
         return not self._has_two_passes or (listing == _SECOND_PASS) == (self.kind == "commerce")
 
-    def read_sku(self, record: dict[str, Any], listing: str) -> Any:
-        return self._reader.read_sku(record)
-
-    def parse_lines(self, lines: RecordBatch, listing: str) -> None:
-        self._reader.parse_lines(lines)
-
-    def get_row_rules(self, listing: str) -> RowRules:
-        return self._reader.row_rules
+    def get_mapper(self, listing: str) -> Mapper:
+        return self._mapper
 
     def list_complete_stock(self, final: PageBoundary) -> list[str] | None:
         commerce = self.settings.commerce
@@ -242,15 +257,15 @@ class FileConnector(MappedConnector):
     def describe_paging(self, listing: str) -> str | None:
         return "It ends with the file."
 
-    def review(self, records: Sequence[Any], listing: str) -> list[str]:
-        return [*(self._open.notes.warnings if self._open else ()), *self._reader.review(records)]
+    def list_warnings(self) -> list[str]:
+        return self._open.notes.warnings if self._open else []
 
     @property
     def has_file(self) -> bool:
         return self._copy is not None
 
     def describe_file(self, final: PageBoundary) -> SweptFile | None:
-        copy, listing = find_copy(final), "" if self.is_for_own_kind("") else _SECOND_PASS
+        copy, listing = _find_copy(final), "" if self.is_for_own_kind("") else _SECOND_PASS
         skipped, ends_line = (final.extra.get(listing + key) for key in ("skipped", "ends_line"))
         return SweptFile(copy.name, copy.digest, copy.modified_at, skipped, ends_line) if copy else None
 

@@ -1,10 +1,12 @@
-"""A reader for each `format`. That of tables has a folder of its own."""
+"""What a reader of a file's records is, and the reader of any XML or JSON. Tables and feeds have their own."""
 
+import math
+from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import IO, Any
-
-from msgspec.structs import replace
 
 from resources.errors import SupplierError
 from resources.formats import xml
@@ -14,102 +16,55 @@ from resources.formats.expressions import compile_expression, pick
 from resources.formats.json import JsonStream, ValueTooLargeError
 from resources.formats.text import open_text
 from resources.redaction import shorten
-from resources.settings.common import Kind
-from resources.sources.file.feeds import FEEDS
-from resources.sources.file.feeds.feed import parse_currency
-from resources.sources.file.reader import Notes, Reader, Record
-from resources.sources.file.settings import FileSettings
-from resources.sources.file.table_reader import TableReader
-from resources.sources.mapper import CatalogMapping, CommerceMapping, Field
-from resources.sources.rows import Price, Product, RecordBatch, Row
-from resources.sources.values import omit
-
-_EXCHANGE_FILES = {"catalog": "import*.xml", "commerce": "offers*.xml"}
 
 
-def build_reader(settings: FileSettings, kind: Kind) -> Reader:
-    if settings.format == "table":
-        return TableReader(settings, kind)
-    return FeedReader(settings, kind) if settings.format in FEEDS else DocumentReader(settings, kind)
+@dataclass
+class Notes:
+    """What a file shows besides its records. It fills up as they are read, and is final only at their end."""
+
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Rows that are no products, by what they are."""
+    deleted_skus: list[str] = field(default_factory=list)
+    """Those that the file says are gone. They are not among the records."""
+    has_only_changes: bool = False
+    """If so, absence from the file means nothing."""
+    ends_line: bool | None = None
+    """Whether a CSV ends its last line."""
+    warnings: list[str] = field(default_factory=list)
 
 
-def is_read_once(settings: FileSettings) -> bool:
-    """Whether the catalog's records serve commerce too."""
-    return settings.has_same_records and (settings.format not in FEEDS or FEEDS[settings.format].serves_both_kinds)
+class Reader(ABC):
+    """One pass through a file of one format, for one kind of sweep."""
 
+    member_patterns: Sequence[str]
+    """Which member of a ZIP is meant, from the likeliest."""
 
-class FeedReader(Reader):
-    """A named format."""
-
-    def __init__(self, settings: FileSettings, kind: Kind) -> None:
-        self._feed = FEEDS[settings.format]
-        self._kind = kind
-        self._block = getattr(settings, kind)
-        self._encoding = settings.get_options(kind).encoding
-        self._ignored = [compile_expression(path).keys or () for path in getattr(self._block, "ignore", ())]
-        self.row_rules = self._feed.row_rules
-        self.member_patterns = [*[_EXCHANGE_FILES[kind]] * (settings.format == "commerceml"), "*.xml", "*.yml", "*"]
-
+    @abstractmethod
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
-        feed = self._feed(file, self._kind, self._encoding)
-        notes.deleted_skus = feed.deleted_skus
-        with _name_file(name):
-            for record in feed:
-                notes.has_only_changes = feed.has_only_changes
-                yield record
-        notes.has_only_changes = feed.has_only_changes
+        """The same bytes always list the same products. Raises a `SupplierError` for a file that cannot be used."""
 
-    def read_sku(self, record: Record) -> Any:
-        return self._feed.read_sku(record)
-
-    def parse_lines(self, lines: RecordBatch) -> None:
-        lines.parse_each(lambda sku, record: map(self._apply_config, self._feed.parse(self._kind, sku, record)))
-
-    def _apply_config(self, row: Row) -> Row:
-        if isinstance(row, Product) and self._ignored:
-            return replace(row, attributes=omit(row.attributes, self._ignored))
-        if isinstance(row, Price) and row.currency is None:
-            row = replace(row, currency=parse_currency(self._block.currency))
-        if isinstance(row, Price) and row.vat_included is None:
-            row = replace(row, vat_included=self._block.vat_included)
-        return row
+    def estimate_bytes(self, records: Sequence[Any]) -> float:
+        """The memory that these take, with their rows, while they are stored. Infinite if the format cannot tell."""
+        return math.inf
 
 
 class DocumentReader(Reader):
-    """Any XML or JSON, by `records` and `fields`."""
+    """Any XML or JSON, by `records`."""
 
-    def __init__(self, settings: FileSettings, kind: Kind) -> None:
-        block, twin = getattr(settings, kind), settings.find_twin(kind)
-        self._is_xml = settings.format == "xml"
-        self._records = compile_expression(block.records)
-        self._encoding = settings.get_options(kind).encoding
-        self._mapping: CatalogMapping | CommerceMapping
-        if kind == "catalog":
-            self._mapping = CatalogMapping(block, [*block.ignore, *(twin.list_read_expressions() if twin else ())])
-        else:
-            self._mapping = CommerceMapping(block)
-        self._sku = Field("sku", block.fields.sku, is_for_xml=self._is_xml)
-        self.row_rules = self._mapping.rules
-        self.unread_paths = self._mapping.unread_paths
-        self.member_patterns = [f"*.{settings.format}", "*"]
+    def __init__(self, format_name: str, records: str, encoding: str | None) -> None:
+        self._is_xml = format_name == "xml"
+        self._records = compile_expression(records)
+        self._encoding = encoding
+        self.member_patterns = [f"*.{format_name}", "*"]
 
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
         if self._is_xml and self._records.keys:
-            with _name_file(name):
+            with name_file(name):
                 yield from xml.read_records(file, self._records.keys, self._encoding)
         elif self._records.keys is not None and not self._is_xml:
             yield from self._stream_json(name, file, self._records.keys)
         else:
             yield from self._select(name, file)
-
-    def read_sku(self, record: Record) -> Any:
-        return self._sku.read(record)
-
-    def parse_lines(self, lines: RecordBatch) -> None:
-        self._mapping.parse_lines(lines)
-
-    def review(self, records: Sequence[Any]) -> list[str]:
-        return self._mapping.explain_unmatched(records)
 
     def _stream_json(self, name: str, file: IO[bytes], keys: Sequence[str]) -> Iterator[Any]:
         if (content := identify(name, file)) is not Content.JSON:
@@ -146,7 +101,8 @@ class DocumentReader(Reader):
 
 
 @contextmanager
-def _name_file(name: str) -> Iterator[None]:
+def name_file(name: str) -> Iterator[None]:
+    """Puts the file's name before the message of an error."""
     try:
         yield
     except SupplierError as error:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -20,8 +20,12 @@ from resources.settings.common import (
     SourceSettings,
     ignore_case,
 )
-from resources.sources.file.table_settings import ANY_EXPRESSION, TableCatalogFields, TableCommerceFields
-from resources.sources.mapper_settings import CatalogMappingSettings, CommerceMappingSettings
+from resources.sources.mapper_settings import (
+    CatalogMappingSettings,
+    CommerceMappingSettings,
+    TableCatalogFields,
+    TableCommerceMappingSettings,
+)
 from resources.sources.rest.settings import AuthSettings, PlainAuthSettings
 
 Format = Literal["table", "yml", "commerceml", "bmecat", "google_merchant", "xml", "json"]
@@ -104,46 +108,20 @@ class RecordCommerceSettings(CommerceMappingSettings, FeedCommerceSettings):
     records: JmesPath
 
 
-class XmlCatalogSettings(RecordCatalogSettings):
-    format: ClassVar[str] = "xml"
-
-
-class XmlCommerceSettings(RecordCommerceSettings):
-    format: ClassVar[str] = "xml"
-
-
 class TableCatalogSettings(FeedCatalogSettings):
     fields: TableCatalogFields
     ignore: Annotated[OneOrMany, AfterValidator(_quote_titles)] = []
 
-    @model_validator(mode="after")
-    def _check_as_shared(self) -> Self:
-        self.translate()
-        return self
 
-    def translate(self) -> CatalogMappingSettings:
-        return CatalogMappingSettings.model_validate({"fields": self.fields.translate()})
+class TableCommerceSettings(TableCommerceMappingSettings, FeedCommerceSettings):
+    pass
 
 
-class TableCommerceSettings(FeedCommerceSettings):
-    fields: TableCommerceFields
-    decimal_separator: Literal[",", "."] | None = None
-    duplicates: Annotated[Literal["sum"], AnyCase] | None = None
-
-    @model_validator(mode="after")
-    def _check_as_shared(self) -> Self:
-        self.translate()
-        return self
-
-    def translate(self) -> CommerceMappingSettings:
-        block = self.model_dump(include={"vat_included", "decimal_separator", "duplicates"})
-        block["stock_records"] = ANY_EXPRESSION if self.fields.has_warehouse_columns else None
-        return CommerceMappingSettings.model_validate(block | {"fields": self.fields.translate()})
-
+FileBlock = FeedCatalogSettings | FeedCommerceSettings
 
 _BLOCKS: dict[str, dict[str | None, type[Settings]]] = {
     "table": {"catalog": TableCatalogSettings, "commerce": TableCommerceSettings},
-    "xml": {"catalog": XmlCatalogSettings, "commerce": XmlCommerceSettings},
+    "xml": {"catalog": RecordCatalogSettings, "commerce": RecordCommerceSettings},
     "json": {"catalog": RecordCatalogSettings, "commerce": RecordCommerceSettings},
 }
 _FEED_BLOCKS: dict[str | None, type[Settings]] = {"catalog": FeedCatalogSettings, "commerce": FeedCommerceSettings}
@@ -193,7 +171,7 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
 
     @model_validator(mode="after")
     def _check_blocks(self) -> Self:
-        kinds = [kind for kind in KINDS if getattr(self, kind)]
+        kinds = [kind for kind in KINDS if self._find_block(kind)]
         if not kinds and not self.url:
             raise ValueError("has no `url`. Add the file's path or address")
         if not kinds:
@@ -219,8 +197,16 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
         if self.auth.type not in ("none", "basic") and schemes.isdisjoint(("http", "https")):
             raise ValueError("has `auth`, which is only for http, https. Give `login` and `password` in `credentials`")
 
+    def _find_block(self, kind: Kind) -> FileBlock | None:
+        return self.catalog if kind == "catalog" else self.commerce
+
+    def get_block(self, kind: Kind) -> FileBlock:
+        block = self._find_block(kind)
+        assert block
+        return block
+
     def get_options(self, kind: Kind) -> FileOptions:
-        block = getattr(self, kind)
+        block = self.get_block(kind)
         values = {
             key: getattr(block if key in block.model_fields_set else self, key) for key in FileOptions.model_fields
         }
@@ -229,10 +215,10 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
     def find_location(self, kind: Kind) -> Location | None:
         return _parse_location(str(self.get_options(kind).url))
 
-    def find_twin(self, kind: Kind) -> Any:
+    def find_twin(self, kind: Kind) -> FileBlock | None:
         """The other kind's block, if it reads the same file."""
         other: Kind = "commerce" if kind == "catalog" else "catalog"
-        if block := getattr(self, other):
+        if block := self._find_block(other):
             mine, its = self.get_options(kind), self.get_options(other)
             return block if (mine.url, mine.member) == (its.url, its.member) else None
         return None
@@ -246,9 +232,8 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
         """Whether both kinds open their one file in the same way, and take the same rows or elements for records."""
 
         def describe(kind: Kind) -> Any:
-            block = getattr(self, kind)
-            key = block.fields.sku if self.format == "table" else getattr(block, "records", None)
-            return self.get_options(kind).model_dump(warnings=False), key
+            block = self.get_block(kind).model_dump(include={"records": True, "fields": {"sku"}})
+            return self.get_options(kind).model_dump(warnings=False), block.get("records", block)
 
         return self.has_twins and describe("catalog") == describe("commerce")
 

@@ -11,7 +11,7 @@ from resources.formats.content import UnreadableFileError
 from resources.formats.tables.cells import Cell, DateText, Row, format_cell, format_column, parse_column
 from resources.formats.tables.vocabulary import count_usual_titles, is_row_number, simplify
 from resources.redaction import shorten
-from resources.sources.file.table_settings import Column
+from resources.sources.mapper_settings import Column
 
 SEARCHED_ROWS = 200
 

@@ -1,19 +1,24 @@
 """Reads the sheets that have the configured columns."""
 
+import json
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
+from resources.errors import BadRecordError
 from resources.formats.content import UnreadableFileError
 from resources.formats.tables.cells import Row as Cells
-from resources.formats.tables.cells import Sheet
+from resources.formats.tables.cells import Sheet, format_cell
 from resources.formats.tables.csv import TextOptions
 from resources.formats.tables.reader import open_table
-from resources.formats.tables.vocabulary import simplify
+from resources.formats.tables.vocabulary import is_row_number, simplify
 from resources.settings.common import Kind
-from resources.sources.file.reader import Notes, Reader, Record
-from resources.sources.file.settings import FileSettings
+from resources.sources.file.readers import Notes, Reader
+from resources.sources.file.settings import FileSettings, TableCatalogSettings, TableCommerceSettings
 from resources.sources.file.table import (
+    AMOUNT_PROBLEM,
+    PROBLEM,
     ROW,
     SEARCHED_ROWS,
     Header,
@@ -23,8 +28,8 @@ from resources.sources.file.table import (
     describe_nearest,
     find_header,
 )
-from resources.sources.file.table_mapper import TableCatalogMapping, TableCommerceMapping, TableMapping
-from resources.sources.rows import RecordBatch
+from resources.sources.mapper import CatalogMapper, CommerceMapper, Mapper
+from resources.sources.rows import Record
 
 MEMBER_PATTERNS = ("*.xlsx|*.xls|*.ods|*.csv|*.tsv", "*.txt", "*")
 
@@ -42,11 +47,11 @@ class _Found(NamedTuple):
 
 class TableReader(Reader):
     member_patterns = MEMBER_PATTERNS
-    unread_paths = ((ROW,),)
 
     def __init__(self, settings: FileSettings, kind: Kind) -> None:
-        block, twin = getattr(settings, kind), settings.find_twin(kind)
-        catalog, commerce = (block, twin) if kind == "catalog" else (twin, block)
+        catalog, commerce = _find_blocks(settings, kind)
+        block, twin = (catalog, commerce) if kind == "catalog" else (commerce, catalog)
+        assert block
         self._options = settings.get_options(kind)
         own, other = list(block.fields.list_columns()), list(twin.fields.list_columns()) if twin else []
         serves_both = settings.has_same_records
@@ -58,10 +63,6 @@ class TableReader(Reader):
             has_name=bool(catalog and catalog.fields.name),
             knows_decimal_mark=not commerce or bool(commerce.decimal_separator),
         )
-        self._mapping: TableMapping = (
-            TableCatalogMapping(catalog, commerce) if kind == "catalog" else TableCommerceMapping(commerce)
-        )
-        self.row_rules = self._mapping.row_rules
         self._rows_in_a_record = max(1, len(commerce.fields.list_amounts()) if commerce else 0)
 
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
@@ -75,12 +76,6 @@ class TableReader(Reader):
             assert header is not None
             rows = sheet.read_rows()
             yield from SheetRecords(rows, header, self._wanted, sample, notes.skipped, is_csv=not sheet.name)
-
-    def read_sku(self, record: Record) -> Any:
-        return self._mapping.read_sku(record)
-
-    def parse_lines(self, lines: RecordBatch) -> None:
-        self._mapping.parse_lines(lines)
 
     def estimate_bytes(self, records: Sequence[Any]) -> float:
         characters = len(repr(records[::_MEASURE_EVERY])) * _MEASURE_EVERY
@@ -128,6 +123,40 @@ class TableReader(Reader):
             f"{name} has no header with the configured columns. {' '.join(causes)} "
             "Correct `fields`, or `encoding` if the titles are garbled."
         )
+
+
+def build_table_mapper(settings: FileSettings, kind: Kind) -> Mapper:
+    catalog, commerce = _find_blocks(settings, kind)
+
+    def check(record: Record) -> None:
+        if PROBLEM in record or (AMOUNT_PROBLEM in record and kind == "commerce"):
+            raise BadRecordError(record.get(PROBLEM) or record[AMOUNT_PROBLEM])
+
+    if commerce and kind == "commerce":
+        return CommerceMapper(commerce, [json.dumps(ROW)], check)
+    assert catalog
+    mapped = [str(column.key) for block in (catalog, commerce) if block for column in block.fields.list_columns()]
+    left_out = {ROW, *map(simplify, [AMOUNT_PROBLEM, *mapped, *map(json.loads, catalog.ignore)])}
+    is_attribute = cache(lambda title: simplify(title) not in left_out and not is_row_number(title))
+
+    def collect(record: Record) -> Record:
+        """The titled columns that neither kind maps. Each is text, as it would be in a CSV."""
+        return {
+            title: cell if isinstance(cell, str) else format_cell(cell)
+            for title in filter(is_attribute, record)
+            if (cell := record[title]) != ""
+        }
+
+    return CatalogMapper(catalog.fields, [json.dumps(ROW)], check, collect=collect)
+
+
+def _find_blocks(
+    settings: FileSettings, kind: Kind
+) -> tuple[TableCatalogSettings | None, TableCommerceSettings | None]:
+    """The blocks that read this kind's file."""
+    own, twin = settings.get_block(kind), settings.find_twin(kind)
+    blocks = (own, twin) if kind == "catalog" else (twin, own)
+    return cast(tuple[TableCatalogSettings | None, TableCommerceSettings | None], blocks)
 
 
 def _find_sheet(name: str, sheets: list[Sheet], wanted: str) -> Sheet:

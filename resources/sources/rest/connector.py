@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -13,17 +13,17 @@ from resources.cursors.boundary import PageBoundary
 from resources.cursors.stages import ListingStep, Role, StagedStrategy
 from resources.cursors.strategies import CursorStrategy
 from resources.errors import BadRecordError, SupplierError
-from resources.formats.documents import Keys
 from resources.formats.expressions import Expression, pick
 from resources.formats.json import encode_loosely
 from resources.http.auth import Auth, TokenAuth
 from resources.http.client import HttpClient
 from resources.redaction import shorten
-from resources.sources.connector import Context, FetchRequest, FetchResult, MappedConnector
+from resources.sources.connector import Connector, Context, FetchRequest, FetchResult
 from resources.sources.details import Details
-from resources.sources.mapper import CatalogMapping, CommerceMapping, select
+from resources.sources.mapper import CatalogMapper, CodeMapper, CommerceMapper, Mapper
 from resources.sources.memory import MemoryEntry
 from resources.sources.rest.auth import build_rest_auth
+from resources.sources.rest.cursor_settings import IsoDateCursorSettings
 from resources.sources.rest.listing import Listing
 from resources.sources.rest.nesting import (
     NOTHING,
@@ -39,7 +39,7 @@ from resources.sources.rest.nesting import (
 )
 from resources.sources.rest.settings import RestSettings
 from resources.sources.rest.step_settings import CatalogStep, CommerceStep, EachSku, EachValue, Endpoint
-from resources.sources.rows import RecordBatch, RowRules
+from resources.sources.rows import RowRules
 
 
 class Step:
@@ -57,13 +57,14 @@ class Step:
         self._where = where
         self._context = context
         self._get_http = get_http
-        self.read_sku = partial(select, Expression(settings.fields.sku, is_for_xml=settings.format == "xml"))
-        self._listing = self._build_listing(settings, where, self.read_sku, is_keyed=settings.fields.sku == "key")
+        self.mapper = self._build_mapper()
+        self._listing = self._build_listing(
+            settings, where, self.mapper.read_sku, is_keyed=settings.fields.sku == "key"
+        )
         self._parents = self._build_parents()
         self._children = Children(self._listing, get_http, self._fill)
         self._parents_stage = f"{name} for_each".strip()
         self._lookups = {lookup.stage: lookup for lookup in self._build_lookups()}
-        self.mapping = self._build_mapping()
         nested_at = [settings.price_records, settings.stock_records] if isinstance(settings, CommerceStep) else []
         self._enricher = Enricher(self._build_details(), list(self._lookups.values()), list(filter(None, nested_at)))
 
@@ -75,28 +76,10 @@ class Step:
         parents = ListingStep(self._parents_stage, Role.PARENTS, self._parents.strategy)
         return [*stages, parents, ListingStep(self.name, Role.CHILDREN, self._listing.strategy)]
 
-    @property
-    def rules(self) -> RowRules:
-        """A record under one parent, such as a warehouse, may hold only that parent's share of its rows."""
-        rules = self.mapping.rules
-        is_a_share = self._parents and not isinstance(self._parents, SkuBatches)
-        return msgspec.structs.replace(rules, whole=(), is_a_share=True) if is_a_share else rules
-
-    @property
-    def unread_paths(self) -> set[Keys]:
-        """`parse_lines` looks at what was added to a record, even where no field does."""
-        added = {"each", "detail", *self._settings.lookups}
-        return {path for path in self.mapping.unread_paths if path[0] not in added}
-
     def describe_end(self, stage: ListingStep) -> str:
         if stage.role is Role.LOOKUP:
             return self._lookups[stage.name].listing.describe_end()
         return (self._parents if self._parents and stage.role is Role.PARENTS else self._listing).describe_end()
-
-    def parse_lines(self, lines: RecordBatch) -> None:
-        if self._settings.detail or self._parents or self._lookups:
-            lines.apply(self._check_additions, lines.records)
-        self.mapping.parse_lines(lines)
 
     def _check_additions(self, record: dict[str, Any]) -> None:
         if self._settings.detail and "detail" not in record:
@@ -195,36 +178,51 @@ class Step:
         catalog = self._context.source.settings.catalog
         return catalog.ignore if catalog and self._context.kind == "catalog" else []
 
-    def _build_mapping(self) -> CatalogMapping | CommerceMapping:
-        settings = self._settings
+    def _build_mapper(self) -> Mapper:
+        settings, source = self._settings, self._context.source.settings
+        check = self._check_additions if settings.detail or settings.for_each or settings.lookups else None
+        ignored, is_for_xml = source.catalog.ignore if source.catalog else [], settings.format == "xml"
+        mapper: Mapper
         if isinstance(settings, CommerceStep):
-            catalog = self._context.source.settings.catalog
-            return CommerceMapping(settings, catalog.ignore if catalog else ())
-        # A price change is no product change, and neither is the date that it moves, nor a change to the parent.
-        of_commerce = self._context.source.settings.list_borrowed("catalog").get("commerce.fields", [])
-        added = [*(["each"] if settings.for_each else []), *map(encode_loosely, settings.lookups)]
-        date = getattr(settings.cursor, "field", None)
-        return CatalogMapping(settings, [*self._list_ignored(), *of_commerce, *added, date])
+            mapper = CommerceMapper(settings, ignored, check, is_for_xml=is_for_xml)
+        else:
+            # A change of price, of date or of parent is no change to the product.
+            of_commerce = source.list_borrowed("catalog").get("commerce.fields", [])
+            joined = [*(["each"] if settings.for_each else []), *map(encode_loosely, settings.lookups)]
+            date = settings.cursor.field if isinstance(settings.cursor, IsoDateCursorSettings) else None
+            mapper = CatalogMapper(
+                settings.fields, [*ignored, *of_commerce, *joined, date], check, is_for_xml=is_for_xml
+            )
+        # The check reads what was joined to a record, even where no field does.
+        checked = {"each", "detail", *settings.lookups}
+        mapper.unread_paths = [path for path in mapper.unread_paths if path[0] not in checked]
+        if settings.for_each and not isinstance(settings.for_each, EachSku):
+            # A record under one parent, such as a warehouse, may hold only that parent's share of its rows.
+            mapper.rules = msgspec.structs.replace(mapper.rules, whole=(), is_a_share=True)
+        return mapper
 
 
-class RestConnector(MappedConnector):
+class RestConnector(Connector):
     settings: RestSettings
     is_declared = True
 
     def __init__(self, context: Context) -> None:
-        self._block = getattr(context.source.settings, context.kind)
+        settings = context.source.settings
+        assert isinstance(settings, RestSettings)
+        self._block = settings.catalog if context.kind == "catalog" else settings.commerce
         self._steps = list(self._build_steps(context))
         self._stages = [stage for step in self._steps for stage in step.stages]
         self._staged = StagedStrategy(self._stages)
         self._steps_by_stage = {stage.name: step for step in self._steps for stage in step.stages}
-        self.unread_paths = sorted(set.intersection(*(step.unread_paths for step in self._steps)))
         super().__init__(context)
 
     def _build_steps(self, context: Context) -> Iterable[Step]:
-        if not hasattr(self._block, "steps"):
+        assert self._block
+        if isinstance(self._block, CatalogStep | CommerceStep):
             yield Step(self._block, "", context.kind, context, lambda: self.http)
             return
-        for place, settings in enumerate(self._block.steps):
+        steps: Sequence[CatalogStep | CommerceStep] = self._block.steps
+        for place, settings in enumerate(steps):
             # Quarantine keeps this name. With the path in it, a record is never replayed by another step's mapping.
             name = f"step {place + 1} ({context.credential.secrets.conceal(settings.path)})"
             yield Step(settings, name, f"{context.kind}.steps.{place}", context, lambda: self.http)
@@ -242,35 +240,26 @@ class RestConnector(MappedConnector):
         stage, parent = self._staged.locate(request.boundary.listing)
         return self._steps_by_stage[stage.name].fetch(stage, parent, request.boundary)
 
-    def read_sku(self, record: dict[str, Any], listing: str) -> Any:
-        return self._find_step(listing).read_sku(record)
-
-    def parse_lines(self, lines: RecordBatch, listing: str) -> None:
-        self._find_step(listing).parse_lines(lines)
-
-    def get_row_rules(self, listing: str) -> RowRules:
+    def get_mapper(self, listing: str) -> Mapper:
+        if len(self._steps) == 1 and not listing.startswith("step "):
+            return self._steps[0].mapper
         try:
-            return self._find_step(listing).rules
-        except BadRecordError:
-            return RowRules()
+            return self._steps_by_stage[self._staged.locate(listing)[0].name].mapper
+        except (KeyError, ValueError):  # Only a record that is replayed from quarantine can be of such a listing.
+            return CodeMapper(_refuse_orphan, _refuse_orphan, RowRules())
 
     def list_complete_stock(self, final: PageBoundary) -> list[str] | None:
-        return [] if getattr(self._block, "absent_stock", None) == "zero" else None
+        commerce = self.settings.commerce
+        return [] if self.kind == "commerce" and commerce and commerce.absent_stock == "zero" else None
 
     def describe_paging(self, listing: str) -> str:
         stage, _ = self._staged.locate(listing)
         return self._steps_by_stage[stage.name].describe_end(stage)
 
-    def review(self, records: Sequence[Any], listing: str) -> list[str]:
-        warnings = self._find_step(listing).mapping.explain_unmatched(records) if records else []
-        if self.settings.auth.type == "none" and self.credential.values:
-            warnings.append("The credential is never sent, as the source has no `auth`.")
-        return warnings
+    def list_warnings(self) -> list[str]:
+        is_unsent = self.settings.auth.type == "none" and self.credential.values
+        return ["The credential is never sent, as the source has no `auth`."] if is_unsent else []
 
-    def _find_step(self, listing: str) -> Step:
-        if len(self._steps) == 1 and not listing.startswith("step "):
-            return self._steps[0]
-        try:
-            return self._steps_by_stage[self._staged.locate(listing)[0].name]
-        except (KeyError, ValueError):
-            raise BadRecordError("The step that fetched it has left the config.") from None
+
+def _refuse_orphan(*_: Any) -> NoReturn:
+    raise BadRecordError("The step that fetched it has left the config.")

@@ -153,4 +153,11 @@ class CatalogStep(StepSettings, CatalogMappingSettings):
 
 
 class CommerceStep(StepSettings, CommerceMappingSettings):
-    pass
+    @model_validator(mode="after")
+    def _check_sums_are_whole(self) -> Self:
+        if self.duplicates and self.lists_changes and not self.stock_records:
+            raise ValueError(
+                "has `duplicates: sum` with a cursor that lists only changes, so a sum would lack the unchanged lots. "
+                "Use a cursor that lists everything, or `stock_records` if each record has all its lots"
+            )
+        return self

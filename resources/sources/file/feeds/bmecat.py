@@ -11,7 +11,6 @@ from resources.sources.file.feeds.feed import (
     Feed,
     FeedError,
     Market,
-    Record,
     apply_least_order,
     find_all,
     find_factor,
@@ -21,11 +20,10 @@ from resources.sources.file.feeds.feed import (
     find_text,
     get_text,
     name_apart,
-    parse_currency,
     parse_date,
 )
-from resources.sources.rows import Price, Product, RowRules
-from resources.sources.values import ParsedNumber, omit, parse_quantity
+from resources.sources.rows import Price, Product, Record, RowRules
+from resources.sources.values import ParsedNumber, omit, parse_currency, parse_quantity
 
 _HEADER = ("BMECAT", "HEADER", "CATALOG")
 _TRANSACTIONS = ("T_NEW_CATALOG", "T_UPDATE_PRODUCTS", "T_UPDATE_PRICES")
@@ -55,7 +53,7 @@ class BmecatFeed(Feed):
     row_rules = RowRules(whole=(Price,))
     _is_price_update = False
 
-    def __iter__(self) -> Iterator[Record]:
+    def _read_records(self) -> Iterator[Record]:
         records = self._read_products()
         for first in records:
             if "PRODUCT_ORDER_DETAILS" in first or not self._is_price_update:
@@ -79,10 +77,9 @@ class BmecatFeed(Feed):
         for path, element in self._read_elements({_HEADER, *_PRODUCTS}):
             if path == _HEADER:
                 header = _read_header(element)
-                self.stated_date = _find_date(element, "generation_date")
             elif len(path) == 2 and path[1] in _TRANSACTIONS:
                 has_transaction = True
-                self.has_only_changes = path[1] != "T_NEW_CATALOG"
+                self._notes.has_only_changes = path[1] != "T_NEW_CATALOG"
                 self._is_price_update = path[1] == "T_UPDATE_PRICES"
             elif path in _PRODUCTS:
                 record = {_NAMES_IN_2005.get(name, name): value for name, value in element.items()}

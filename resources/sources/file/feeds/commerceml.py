@@ -5,13 +5,12 @@ Its records point to what the file declares once: price types, warehouses, units
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, ClassVar
 
 from resources.sources.file.feeds.feed import (
     Feed,
     FeedError,
     Market,
-    Record,
     find_all,
     find_factor,
     find_flag,
@@ -20,15 +19,13 @@ from resources.sources.file.feeds.feed import (
     find_text,
     find_texts,
     name_apart,
-    parse_currency,
-    parse_date,
 )
-from resources.sources.rows import Price, Product, RowRules, Stock
-from resources.sources.values import ParsedNumber, parse_identifier, parse_quantity
+from resources.sources.rows import Price, Product, Record, RowRules, Stock
+from resources.sources.values import ParsedNumber, parse_currency, parse_identifier, parse_quantity
 
-ROOT = "КоммерческаяИнформация"
-HEADER_PATHS = {
-    (ROOT, section, *path)
+_ROOT = "КоммерческаяИнформация"
+_HEADER_PATHS = {
+    (_ROOT, section, *path)
     for section in ("Классификатор", "ПакетПредложений", "ИзмененияПакетаПредложений")
     for path in (
         ("ТипыЦен", "ТипЦены"),
@@ -68,7 +65,7 @@ _CATALOG, _OFFERS, _CHANGED_OFFERS = "Каталог", "ПакетПредлож
 _ONLY_CHANGES = "СодержитТолькоИзменения"
 
 
-class Classifier:
+class _Classifier:
     def __init__(self, remember: Callable[[dict[str, Any], str | None, Any], None]) -> None:
         self._remember = remember
         self._price_types: dict[str, Record] = {}
@@ -128,9 +125,9 @@ class Classifier:
         return written and (self._units.get(written) or written)
 
 
-_PRODUCT_PATH = (ROOT, _CATALOG, "Товары", "Товар")
-_OFFER_PATHS = {(ROOT, section, "Предложения", "Предложение") for section in (_OFFERS, _CHANGED_OFFERS)}
-_FLAG_PATHS = {(ROOT, section, _ONLY_CHANGES) for section in (_CATALOG, _OFFERS)}
+_PRODUCT_PATH = (_ROOT, _CATALOG, "Товары", "Товар")
+_OFFER_PATHS = {(_ROOT, section, "Предложения", "Предложение") for section in (_OFFERS, _CHANGED_OFFERS)}
+_FLAG_PATHS = {(_ROOT, section, _ONLY_CHANGES) for section in (_CATALOG, _OFFERS)}
 
 _BARCODES = ("Штрихкод", "ШтрихКод", "Штрихкоды/Штрихкод")
 _BRAND_PROPERTIES = ("бренд", "brand", "торговая марка")
@@ -144,14 +141,15 @@ _NOT_ATTRIBUTES = {
 class CommerceMlFeed(Feed):
     name = "commerceml"
     row_rules = RowRules()  # An offer may bring only its prices, or only its stock.
+    usual_members: ClassVar = {"catalog": ["import*.xml"], "commerce": ["offers*.xml"]}
 
-    def __iter__(self) -> Iterator[Record]:
+    def _read_records(self) -> Iterator[Record]:
         is_catalog = self._kind == "catalog"
         sections = {_OFFERS, _CHANGED_OFFERS, _CATALOG} if is_catalog else {_OFFERS, _CHANGED_OFFERS}
         records = {_PRODUCT_PATH, *_OFFER_PATHS} if is_catalog else _OFFER_PATHS
-        header = Classifier(self._remember)
+        header = _Classifier(self._remember)
         found = set()
-        for path, element in self._read_elements({*records, *HEADER_PATHS, *_FLAG_PATHS}):
+        for path, element in self._read_elements({*records, *_HEADER_PATHS, *_FLAG_PATHS}):
             if path in records:
                 # Beside a catalog, an offer is a product of its own only if it is a variant.
                 if path != _PRODUCT_PATH and _CATALOG in found and "#" not in (self.read_sku(element) or ""):
@@ -160,14 +158,12 @@ class CommerceMlFeed(Feed):
                     yield element | {
                         "header": header.describe_product(element) if is_catalog else header.describe_offer(element)
                     }
-            elif path in HEADER_PATHS:
+            elif path in _HEADER_PATHS:
                 header.add(path[-1], element)
-            elif len(path) == 1:
-                self.stated_date = parse_date(find_text(element, "@ДатаФормирования"))
-            elif path[1] in sections and (len(path) == 2 or path in _FLAG_PATHS):
+            elif len(path) > 1 and path[1] in sections and (len(path) == 2 or path in _FLAG_PATHS):
                 found.add(path[1])
                 if path[1] == _CHANGED_OFFERS or find_flag(element, f"@{_ONLY_CHANGES}" if len(path) == 2 else "#text"):
-                    self.has_only_changes = True
+                    self._notes.has_only_changes = True
         if not found:
             lacking, usual = (f"{_CATALOG} and no {_OFFERS}", "import.xml") if is_catalog else (_OFFERS, "offers.xml")
             raise FeedError(

@@ -4,7 +4,7 @@ In a record, any element may be missing, empty or repeated, or have attributes.
 """
 
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 from decimal import Decimal
@@ -14,25 +14,27 @@ from typing import IO, Any, ClassVar
 from msgspec.structs import replace
 
 from resources.errors import BadRecordError, SupplierError
+from resources.formats.expressions import compile_expression
 from resources.formats.xml import Element, Path, as_list, read_elements
 from resources.settings.common import Kind
 from resources.sources.connector import Catalog
-from resources.sources.rows import Price, Product, Row, RowRules, Stock
-from resources.sources.values import BadValueError, ParsedNumber, parse_identifier, parse_price, parse_quantity
+from resources.sources.file.readers import Notes, Reader, name_file
+from resources.sources.file.settings import FeedCatalogSettings, FeedCommerceSettings, FileBlock
+from resources.sources.mapper import CodeMapper, Mapper
+from resources.sources.rows import Price, Product, Record, Row, RowRules, Stock
+from resources.sources.values import (
+    BadValueError,
+    ParsedNumber,
+    omit,
+    parse_currency,
+    parse_identifier,
+    parse_price,
+    parse_quantity,
+)
 
 _FLAGS = {"true": True, "1": True, "истина": True, "да": True, "false": False, "0": False, "ложь": False, "нет": False}
 _YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-./](?P<month>\d\d?)[-./](?P<day>\d\d?)")
 _DAY_FIRST = re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})")
-
-_SPELLINGS = {
-    "RUB": ("RUR", "РУБ", "РУБЛЬ", "Р", "₽", "643", "810"),
-    "UAH": ("ГРН", "₴", "980"),
-    "KZT": ("ТГ", "ТЕНГЕ", "₸", "398"),
-    "BYN": ("933",),
-    "USD": ("840",),
-    "EUR": ("ЕВРО", "€", "978"),
-}
-_CURRENCIES = {spelling: code for code, spellings in _SPELLINGS.items() for spelling in spellings}
 
 Market = tuple[str | None, ...]
 """What tells apart prices of one type that are not tiers of each other: their currency, unit or territory."""
@@ -47,7 +49,105 @@ FORMAT_BY_ROOT = {
     "feed": "google_merchant",
 }
 
-Record = dict[str, Any]
+
+class FeedError(SupplierError):
+    """The file is sound XML, but not what the source says that it is."""
+
+
+class Feed(Reader):
+    """A named format. An instance reads one file, and the class parses the records.
+
+    A record is JSON-like. What the file's header or the stored catalog says of it is joined in, so it can be parsed
+    without them, and the record cache sees a change in them as a change in the record.
+    """
+
+    name: ClassVar[str]
+    row_rules: ClassVar[RowRules]
+    serves_both_kinds: ClassVar[bool] = False
+    """Whether its records are the same for the catalog and for commerce."""
+    usual_members: ClassVar[dict[Kind, list[str]]] = {}
+    """Each kind's file in a ZIP."""
+
+    def __init__(self, kind: Kind, encoding: str | None, catalog: Catalog | None) -> None:
+        self._kind = kind
+        self._encoding = encoding
+        self._catalog = catalog
+        self._header_entries = 0
+        self.member_patterns = [*self.usual_members.get(kind, ()), "*.xml", "*.yml", "*"]
+
+    def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Record]:
+        self._file, self._notes = file, notes
+        with name_file(name):
+            yield from self._read_records()
+
+    @classmethod
+    def build_mapper(cls, block: FileBlock) -> Mapper:
+        """The block says what to ignore in a product, and what a price is when the file does not say."""
+        if isinstance(block, FeedCatalogSettings):
+            ignored = [compile_expression(path).keys or () for path in block.ignore]
+
+            def parse(sku: str, record: Record) -> Iterator[Row]:
+                product = cls._parse_product(sku, record)
+                yield replace(product, attributes=omit(product.attributes, ignored)) if ignored else product
+
+        else:
+
+            def parse(sku: str, record: Record) -> Iterator[Row]:
+                for row in cls._parse_commerce(sku, record):
+                    yield _fill_in(row, block) if isinstance(row, Price) else row
+
+        return CodeMapper(cls.read_sku, parse, cls.row_rules)
+
+    @abstractmethod
+    def _read_records(self) -> Iterator[Record]:
+        """Raises a `SupplierError` for a file that is malformed, cut off or of another format."""
+
+    @classmethod
+    @abstractmethod
+    def read_sku(cls, record: Record) -> str | None: ...
+
+    @classmethod
+    @abstractmethod
+    def _parse_product(cls, sku: str, record: Record) -> Product: ...
+
+    @classmethod
+    @abstractmethod
+    def _parse_commerce(cls, sku: str, record: Record) -> Iterable[Price | Stock]: ...
+
+    def _read_elements(self, paths: Collection[Path]) -> Iterator[Element]:
+        """As `read_elements`, once the root has shown the file to be of this format."""
+        elements = read_elements(self._file, paths, self._encoding)
+        root = next(elements)
+        found = FORMAT_BY_ROOT.get(root.path[0])
+        if found != self.name:
+            remedy = f"Set `format: {found}`." if found else "Use `format: xml`, with `records` and `fields`."
+            raise FeedError(f"The file is not {self.name}: its root element is <{root.path[0][:100]}>. {remedy}")
+        yield root
+        yield from elements
+
+    def _remember(self, lookup: dict[str, Any], key: str | None, entry: Any) -> None:
+        """Keeps an entry of the header, such as a category, for the records that point to it."""
+        self._header_entries += 1
+        if self._header_entries > MAX_HEADER_ENTRIES:
+            raise FeedError(
+                f"The file declares more than the limit of {MAX_HEADER_ENTRIES:,} categories, properties and the like. "
+                "Use `format: xml`, which does not keep them."
+            )
+        if key:
+            lookup[key] = entry
+
+    def _note_deleted(self, record: Record) -> bool:
+        """False for a record without a key, which is left to be quarantined."""
+        sku = self.read_sku(record)
+        if sku:
+            self._notes.deleted_skus.append(sku)
+        return bool(sku)
+
+
+def _fill_in(price: Price, block: FeedCommerceSettings) -> Price:
+    if price.currency is None:
+        price = replace(price, currency=parse_currency(block.currency))
+    return replace(price, vat_included=block.vat_included) if price.vat_included is None else price
 
 
 def find_all(element: Any, path: str) -> list[Any]:
@@ -137,11 +237,6 @@ def _choose_separator(text: str | None) -> str | None:
     return "," if text and "," in text and "." not in text else None
 
 
-def parse_currency(text: str | None) -> str | None:
-    spelling = (text or "").upper().rstrip(".")
-    return _CURRENCIES.get(spelling, spelling) or None
-
-
 def name_apart(prices: Iterable[tuple[Price, Market]]) -> list[Price]:
     """A type's first market keeps its name. Any other gains what sets it apart, as in `net_list/CHF`."""
     first_markets: dict[str, Market] = {}
@@ -164,87 +259,3 @@ def apply_least_order(prices: list[Price], least: Decimal | None) -> list[Price]
     lowest = {price.price_type: price for price in ascending if (price.min_quantity or 0) <= least}
     higher = [price for price in ascending if (price.min_quantity or 0) > least]
     return [*(replace(price, min_quantity=least) for price in lowest.values()), *higher]
-
-
-class FeedError(SupplierError):
-    """The file is sound XML, but not what the source says that it is."""
-
-
-class Feed(ABC):
-    """An instance is one pass over one file, and iterates over its records. The class parses them.
-
-    A record is JSON-like and has what the file's header says of it joined in, so it can be parsed without the file.
-    The attributes fill up as the file is read. They are final only at its end, because that is where some files say
-    that they hold only changes.
-    """
-
-    name: ClassVar[str]
-    row_rules: ClassVar[RowRules]
-    serves_both_kinds: ClassVar[bool] = False
-    """Whether its records are the same for the catalog and for commerce."""
-
-    def __init__(
-        self, file: IO[bytes], kind: Kind, encoding: str | None = None, catalog: Catalog | None = None
-    ) -> None:
-        """Without the stored `catalog`, the records of a BMEcat price update are quarantined."""
-        self._file = file
-        self._catalog = catalog
-        self._kind = kind
-        self._encoding = encoding
-        self._header_entries = 0
-        self.has_only_changes = False
-        """If so, absence from the file means nothing."""
-        self.deleted_skus: list[str] = []
-        """Those that the file says are gone. They are not among the records. The caller may empty it as it goes."""
-        self.stated_date: date | None = None
-        """When the file says that it was made."""
-
-    @abstractmethod
-    def __iter__(self) -> Iterator[Record]:
-        """Raises a `SupplierError` for a file that is malformed, cut off or of another format."""
-
-    @classmethod
-    @abstractmethod
-    def read_sku(cls, record: Record) -> str | None: ...
-
-    @classmethod
-    def parse(cls, kind: Kind, sku: str, record: Record) -> list[Row]:
-        """The record's rows. `BadRecordError` quarantines it."""
-        return [cls._parse_product(sku, record)] if kind == "catalog" else list(cls._parse_commerce(sku, record))
-
-    @classmethod
-    @abstractmethod
-    def _parse_product(cls, sku: str, record: Record) -> Product: ...
-
-    @classmethod
-    @abstractmethod
-    def _parse_commerce(cls, sku: str, record: Record) -> Iterable[Price | Stock]: ...
-
-    def _read_elements(self, paths: Collection[Path]) -> Iterator[Element]:
-        """As `read_elements`, once the root has shown the file to be of this format."""
-        elements = read_elements(self._file, paths, self._encoding)
-        root = next(elements)
-        found = FORMAT_BY_ROOT.get(root.path[0])
-        if found != self.name:
-            remedy = f"Set `format: {found}`." if found else "Use `format: xml`, with `records` and `fields`."
-            raise FeedError(f"The file is not {self.name}: its root element is <{root.path[0][:100]}>. {remedy}")
-        yield root
-        yield from elements
-
-    def _remember(self, lookup: dict[str, Any], key: str | None, entry: Any) -> None:
-        """Keeps an entry of the header, such as a category, for the records that point to it."""
-        self._header_entries += 1
-        if self._header_entries > MAX_HEADER_ENTRIES:
-            raise FeedError(
-                f"The file declares more than the limit of {MAX_HEADER_ENTRIES:,} categories, properties and the like. "
-                "Use `format: xml`, which does not keep them."
-            )
-        if key:
-            lookup[key] = entry
-
-    def _note_deleted(self, record: Record) -> bool:
-        """False for a record without a key, which is left to be quarantined."""
-        sku = self.read_sku(record)
-        if sku:
-            self.deleted_skus.append(sku)
-        return bool(sku)

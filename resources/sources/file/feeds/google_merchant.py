@@ -7,20 +7,16 @@ from datetime import UTC, datetime
 from resources.sources.file.feeds.feed import (
     Feed,
     FeedError,
-    Record,
     find_only_text,
     find_quantity,
     find_text,
     find_texts,
-    get_text,
-    parse_currency,
     parse_date,
 )
-from resources.sources.rows import Price, Product, RowRules, Stock
-from resources.sources.values import BadValueError, parse_price
+from resources.sources.rows import Price, Product, Record, RowRules, Stock
+from resources.sources.values import BadValueError, parse_currency, parse_price
 
 _ITEMS = {("rss", "channel", "item"), ("feed", "entry")}
-_DATES = {("rss", "channel", "lastBuildDate"), ("rss", "channel", "pubDate"), ("feed", "updated")}
 
 _MAPPED = {"id", "title", "brand", "mpn", "gtin"}
 _COMMERCE = re.compile(
@@ -38,13 +34,11 @@ class GoogleMerchantFeed(Feed):
     row_rules = RowRules(whole=(Price, Stock))
     serves_both_kinds = True
 
-    def __iter__(self) -> Iterator[Record]:
+    def _read_records(self) -> Iterator[Record]:
         has_list = has_products = has_news = False
-        for path, element in self._read_elements(_ITEMS | _DATES):
+        for path, element in self._read_elements(_ITEMS):
             has_list = has_list or path in (("rss", "channel"), ("feed",))
-            if path in _DATES:
-                self.stated_date = self.stated_date or parse_date(get_text(element))
-            elif path in _ITEMS:
+            if path in _ITEMS:
                 has_products = has_products or "price" in element or "availability" in element
                 has_news = not has_products
                 if not _is_sale_on(find_text(element, "sale_price_effective_date")):

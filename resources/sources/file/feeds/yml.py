@@ -10,7 +10,6 @@ from resources.formats.xml import as_list
 from resources.sources.file.feeds.feed import (
     Feed,
     FeedError,
-    Record,
     apply_least_order,
     find_all,
     find_factor,
@@ -20,11 +19,9 @@ from resources.sources.file.feeds.feed import (
     find_text,
     get_text,
     name_apart,
-    parse_currency,
-    parse_date,
 )
-from resources.sources.rows import Price, Product, RowRules, Stock
-from resources.sources.values import ParsedNumber, parse_identifier
+from resources.sources.rows import Price, Product, Record, RowRules, Stock
+from resources.sources.values import ParsedNumber, parse_currency, parse_identifier
 
 _LISTS = (("offers", "offer"), ("categories", "category"), ("currencies", "currency"))
 _PATHS = frozenset((*parent, *path) for parent in (("yml_catalog", "shop"), ("yml_catalog",)) for path in _LISTS)
@@ -45,16 +42,14 @@ class YmlFeed(Feed):
     row_rules = RowRules(whole=(Price, Stock))
     serves_both_kinds = True
 
-    def __iter__(self) -> Iterator[Record]:
+    def _read_records(self) -> Iterator[Record]:
         categories: dict[str, tuple[str | None, str | None]] = {}
         main_currency = None
         has_offers = False
         for path, element in self._read_elements(_PATHS):
-            if len(path) == 1:
-                self.stated_date = parse_date(find_text(element, "@date"))
-            elif path not in _PATHS:
+            if path not in _PATHS:
                 has_offers = has_offers or path[-1] == "offers"
-                if path[-2] == "offers":
+                if path[-2:-1] == ("offers",):
                     raise FeedError(f"The file lists <{path[-1][:100]}> in place of <offer>. Use `format: xml`.")
             elif path[-1] == "category":
                 self._remember(categories, find_text(element, "@id"), (get_text(element), element.get("@parentId")))

@@ -1,9 +1,8 @@
-from datetime import date
-
 import pytest
 
 from resources.errors import BadRecordError
 from tests.support.feeds import parse_feed
+from tests.support.files import declare_file, list_prices, sweep_both
 
 HEADER = """<HEADER><CATALOG>
   <LANGUAGE>deu</LANGUAGE><LANGUAGE default="true">eng</LANGUAGE><CURRENCY>EUR</CURRENCY>
@@ -58,7 +57,7 @@ def test_a_product_is_named_in_the_default_language(in_version):
         ("007", "Clamp", "Ray", "042", "04001", "PK", "6", "5")
     ]
     assert "42.17" not in str(parsed.rows[0].attributes)
-    assert (parsed.feed.stated_date, parsed.feed.has_only_changes) == (date(2026, 3, 1), False)
+    assert not parsed.notes.has_only_changes
 
 
 def test_an_amount_is_for_one_order_unit(in_version):
@@ -122,33 +121,12 @@ def test_an_update_deletes_only_what_it_says():
 
     parsed = parse_feed("bmecat", "catalog", write(products, "T_UPDATE_PRODUCTS"))
 
-    assert (parsed.feed.has_only_changes, parsed.feed.deleted_skus) == (True, ["gone"])
+    assert (parsed.notes.has_only_changes, parsed.notes.deleted_skus) == (True, ["gone"])
     assert parsed.products("sku") == [("new",)]
 
 
-class StoredProducts:
-    def __init__(self, content):
-        self._products = parse_feed("bmecat", "catalog", content).rows
-
-    def is_complete(self):
-        return bool(self._products)
-
-    def find_skus(self, attribute, keys):
-        return [row.sku for row in self._products if row.sku in keys or row.attributes.get(attribute) in keys]
-
-
-def test_a_price_update_changes_prices_and_no_product():
-    update = write(product(period(price(5))), "T_UPDATE_PRICES")
-
-    parsed = parse_feed("bmecat", "commerce", update, StoredProducts(write(product(""))))
-
-    assert (parsed.prices("amount"), parsed.feed.has_only_changes) == ([("5",)], True)
-    assert parse_feed("bmecat", "catalog", update).rows == []
-
-
-@pytest.mark.parametrize("stored", [product("", ORDER), ""], ids=["priced by the hundred", "no catalog"])
-def test_a_price_update_that_may_be_for_many_units_is_quarantined(stored):
-    update = write(product(period(price(5))), "T_UPDATE_PRICES")
-
-    with pytest.raises(BadRecordError, match="how many units"):
-        parse_feed("bmecat", "commerce", update, StoredProducts(write(stored)))
+def test_a_price_update_is_stored_after_a_catalog(project):
+    for content in (write(product(period(price(4)))), write(product(period(price(5))), "T_UPDATE_PRICES")):
+        declare_file(project, content, format="bmecat", url="feed.xml", catalog=None, commerce=None)
+        sweep_both(project)
+    assert list_prices(project) == {"007": "5"}

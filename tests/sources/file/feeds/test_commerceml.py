@@ -1,5 +1,3 @@
-from datetime import date
-
 import pytest
 
 from resources.errors import BadRecordError
@@ -51,7 +49,6 @@ def test_a_product_has_what_the_classifier_says_of_it():
         ("a", "042", "Лампа", "4601", "шт", "Луч")
     ]
     assert parsed.rows[0].attributes == {"Группы": {"Ид": "g2"}, "groups": ["Лампы"], "properties": {"Бренд": "Луч"}}
-    assert parsed.feed.stated_date == date(2026, 3, 1)
 
 
 def test_offers_alone_are_a_catalog_without_prices_or_stock():
@@ -143,7 +140,7 @@ def test_total_stock(inside, stock):
     ],
 )
 def test_a_file_of_changes_says_so(kind, inside, expected):
-    assert parse(kind, inside).feed.has_only_changes is expected
+    assert parse(kind, inside).notes.has_only_changes is expected
 
 
 def test_deleted_products_are_no_records():
@@ -157,4 +154,4 @@ def test_deleted_products_are_no_records():
         </Товары></Каталог>""",
     )
 
-    assert (parsed.feed.deleted_skus, parsed.products("sku")) == (["a", "b", "c"], [("d",)])
+    assert (parsed.notes.deleted_skus, parsed.products("sku")) == (["a", "b", "c"], [("d",)])

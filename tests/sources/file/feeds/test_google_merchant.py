@@ -1,5 +1,3 @@
-from datetime import date
-
 import pytest
 
 from resources.errors import BadRecordError
@@ -27,7 +25,6 @@ def test_a_product_has_neither_price_nor_stock():
     assert parsed.products("sku", "name", "brand", "article", "barcode", "attributes") == [
         ("lamp", "Lamp", "Ray", "042", "04601", {"item_group_id": "lamps"})
     ]
-    assert parsed.feed.stated_date == date(2026, 3, 1)
 
 
 @pytest.mark.parametrize(
@@ -82,4 +79,3 @@ def test_an_atom_entry_is_keyed_by_googles_id():
     )
 
     assert parsed.stock("sku", "quantity", "quantity_text") == [("lamp", None, "out_of_stock")]
-    assert parsed.feed.stated_date == date(2026, 3, 1)

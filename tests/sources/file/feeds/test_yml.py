@@ -1,5 +1,3 @@
-from datetime import date
-
 import pytest
 
 from resources.errors import BadRecordError
@@ -40,7 +38,7 @@ def test_a_product_has_its_category_and_neither_price_nor_stock():
         "param": [{"@name": "Цоколь", "#text": "E27"}],
         "country_of_origin": "Китай",
     }
-    assert (parsed.feed.stated_date, parsed.feed.has_only_changes) == (date(2026, 3, 1), False)
+    assert not parsed.notes.has_only_changes
 
 
 @pytest.mark.parametrize(
