@@ -28,6 +28,9 @@ class StoredCatalog:
     def find_skus(self, attribute: str, keys: Sequence[str]) -> list[str]:
         return [sku for (sku,) in self._execute("connectors/find_skus", attribute=attribute, keys=list(keys))]
 
+    def find_attributes(self, skus: Sequence[str]) -> dict[str, dict[str, Any]]:
+        return dict(self._execute("connectors/find_attributes", skus=list(skus)))
+
     def _execute(self, name: str, **values: Any) -> list[Any]:
         with self._engine.connect() as connection:
             return list(connection.execute(query(name), self._partition | values))

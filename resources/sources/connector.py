@@ -85,6 +85,9 @@ class Catalog(Protocol):
     def find_skus(self, attribute: str, keys: Sequence[str]) -> list[str]:
         """The products meant by keys that are SKUs or values of an attribute. A key that fits two means neither."""
 
+    def find_attributes(self, skus: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """By SKU, for those that are active."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Context:

@@ -107,6 +107,12 @@ WHERE partition_id = (SELECT partition_id FROM ingest.partition WHERE (source, k
 ORDER BY sku USING ~<~
 LIMIT :limit;
 
+-- name: find_attributes
+-- The attributes of those of these products that are active.
+SELECT sku, attributes
+FROM ingest.products
+WHERE (source, credential) = (:source, :credential) AND sku = ANY(:skus) AND is_active;
+
 -- name: find_details
 -- The replies that still stand: their record is unchanged, and they are young enough or are this sweep's own.
 WITH unfinished AS (

@@ -43,8 +43,8 @@ _NOT_ATTRIBUTES = [
 ]
 _VAT_INCLUDED = {"net_list": False, "net_customer": False, "net_customer_exp": False, "gros_list": True}
 _LOT = "priced_as"
-"""The attribute by which a price update finds the stored products whose PRICE_QUANTITY is not 1."""
-_UPDATES_PER_LOOKUP = 10_000
+"""The attribute that marks a stored product whose PRICE_QUANTITY is not 1."""
+_UPDATES_PER_LOOKUP = 1000
 _ARITHMETIC = Context(prec=60)
 
 
@@ -56,20 +56,25 @@ class BmecatFeed(Feed):
     def _read_records(self) -> Iterator[Record]:
         records = self._read_products()
         for first in records:
-            if "PRODUCT_ORDER_DETAILS" in first or not self._is_price_update:
-                yield first
+            if self._is_price_update:
+                yield from self._join_order_details([first, *islice(records, _UPDATES_PER_LOOKUP)])
             else:
-                yield from self._check_price_updates([first, *islice(records, _UPDATES_PER_LOOKUP)])
+                yield first
 
-    def _check_price_updates(self, records: list[Record]) -> list[Record]:
-        """An update leaves out PRICE_QUANTITY, so its price for 100 pieces would pass for the price of one."""
-        skus = [self.read_sku(record) or "" for record in records]
-        doubtful = set(skus)
-        if self._catalog and self._catalog.is_complete():
-            doubtful = set(self._catalog.find_skus(_LOT, [_name_lot(sku) for sku in skus]))
-        for sku, record in zip(skus, records, strict=True):
-            record["lacks_price_quantity"] = sku in doubtful and "PRODUCT_ORDER_DETAILS" not in record
-        return records
+    def _join_order_details(self, updates: list[Record]) -> Iterator[Record]:
+        """A price update does not say what its price buys: the unit, the pack or the least order. The catalog does.
+
+        The catalog does not keep PRICE_QUANTITY, so a price for 100 pieces must not pass for the price of one.
+        """
+        skus = [self.read_sku(update) or "" for update in updates]
+        stored = self._catalog.find_attributes(skus) if self._catalog else {}
+        for sku, update in zip(skus, updates, strict=True):
+            if "PRODUCT_ORDER_DETAILS" in update:
+                yield update
+            elif sku in stored and _LOT not in stored[sku]:
+                yield update | {"PRODUCT_ORDER_DETAILS": stored[sku].get("PRODUCT_ORDER_DETAILS")}
+            else:
+                yield update | {"lacks_price_quantity": True}
 
     def _read_products(self) -> Iterator[Record]:
         header: Record = {}
@@ -111,7 +116,7 @@ class BmecatFeed(Feed):
         ]
         attributes = omit(record, _NOT_ATTRIBUTES)
         if find_factor(order, "PRICE_QUANTITY") not in (None, 1):
-            attributes[_LOT] = _name_lot(sku)
+            attributes[_LOT] = f"a lot of {sku}"
         return Product(
             sku=sku,
             name=next(filter(None, map(get_text, names)), None),
@@ -130,8 +135,8 @@ class BmecatFeed(Feed):
         if record.get("lacks_price_quantity"):
             raise BadRecordError(
                 "A price update does not say how many units a price buys, and the stored catalog does not show it "
-                "to be one. Sweep the catalog first. If its PRICE_QUANTITY is not 1, ask the supplier for "
-                "T_UPDATE_PRODUCTS or a whole catalog."
+                "to be one. Sweep a catalog that has the product, and then this file with --full. If its "
+                "PRICE_QUANTITY is not 1, ask the supplier for T_UPDATE_PRODUCTS or a whole catalog."
             )
         prices = [
             _parse_price(sku, price, order, header)
@@ -141,10 +146,6 @@ class BmecatFeed(Feed):
         usual_currency = parse_currency(find_text(header, "currency"))
         prices.sort(key=lambda pair: pair[0].currency != usual_currency)
         return apply_least_order(name_apart(prices), find_factor(order, "QUANTITY_MIN"))
-
-
-def _name_lot(sku: str) -> str:
-    return f"a lot of {sku}"
 
 
 def _read_header(catalog: Record) -> Record:

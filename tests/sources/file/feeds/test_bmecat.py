@@ -125,8 +125,63 @@ def test_an_update_deletes_only_what_it_says():
     assert parsed.products("sku") == [("new",)]
 
 
-def test_a_price_update_is_stored_after_a_catalog(project):
-    for content in (write(product(period(price(4)))), write(product(period(price(5))), "T_UPDATE_PRICES")):
-        declare_file(project, content, format="bmecat", url="feed.xml", catalog=None, commerce=None)
-        sweep_both(project)
-    assert list_prices(project) == {"007": "5"}
+BY_THE_PACK = ORDER.replace("<PRICE_QUANTITY>100</PRICE_QUANTITY>", "<QUANTITY_MIN>10</QUANTITY_MIN>")
+
+
+def sweep(project, content, **options):
+    declare_file(project, content, format="bmecat", url="feed.xml", catalog=None, commerce=None)
+    return sweep_both(project, **options)
+
+
+def write_update(amount, sku="007"):
+    return write(product(period(price(amount)), sku=sku), "T_UPDATE_PRICES")
+
+
+def test_a_price_update_changes_its_prices_and_nothing_else(project):
+    catalog = write(product(period(price(4)), BY_THE_PACK) + product(period(price(9)), sku="008"))
+    terms = "SELECT sku, unit, pack_size, order_multiple, min_quantity FROM price_breaks ORDER BY sku"
+    sweep(project, catalog)
+    products = project.sql("SELECT sku, unit, attributes, is_active, changed_at FROM products ORDER BY sku")
+
+    for amount in (5, 6):  # Twice, as a row may be closed only at its second absence.
+        sweep(project, write_update(amount), full=True)
+        assert list_prices(project) == {"007": str(amount), "008": "9"}
+
+    assert project.sql(terms) == [("007", "PK", 6, 5, 10), ("008", None, None, None, None)]
+    assert project.sql("SELECT sku, unit, attributes, is_active, changed_at FROM products ORDER BY sku") == products
+    assert project.sql("SELECT sku FROM quarantine") == []
+    sweep(project, catalog)
+    assert list_prices(project) == {"007": "4", "008": "9"}
+
+
+@pytest.mark.parametrize(
+    ("earlier", "prices"),
+    [
+        (write(product(period(price(400)), ORDER)), {"007": "4"}),
+        (write(product(period(price(4)), sku="008")), {"008": "4"}),
+        (write_update(4), {}),
+    ],
+    ids=["priced by the hundred", "not in the catalog", "no catalog"],
+)
+def test_a_price_update_that_may_be_for_many_units_is_quarantined(project, earlier, prices):
+    sweep(project, earlier)
+    sweep(project, write_update(5))
+
+    assert list_prices(project) == prices
+    assert project.column("SELECT DISTINCT sku FROM quarantine WHERE reason LIKE '%how many units%'") == ["007"]
+
+
+def test_the_same_update_follows_the_catalog_that_is_stored_now(project):
+    (project.folder / "prices.xml").write_text(write_update(5))
+    settings = {"format": "bmecat", "url": "feed.xml", "catalog": None, "commerce": {"url": "prices.xml"}}
+    for order, stored in [(ORDER, []), (BY_THE_PACK, [(5, 6)]), (BY_THE_PACK.replace(">6<", ">8<"), [(5, 8)])]:
+        declare_file(project, write(product("", order)), **settings)
+        project.sweep(), project.sweep("commerce", full=True)
+        assert project.sql("SELECT amount, pack_size FROM price_breaks") == stored
+
+
+def test_an_unchanged_product_follows_a_changed_header(project):
+    catalog = write(product(period(price(4))))
+    for currency in ("EUR", "CHF"):
+        sweep(project, catalog.replace("EUR", currency))
+        assert project.column("SELECT currency FROM prices") == [currency]
