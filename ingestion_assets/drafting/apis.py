@@ -12,7 +12,7 @@ from ingestion_assets.drafting.files import Download
 from resources.errors import ConfigError, SupplierError
 from resources.formats.documents import Keys, read_document
 from resources.formats.expressions import pick
-from resources.http.links import find_next_link
+from resources.http.replies import find_next_link
 from resources.settings.source import make_identifier
 
 _DEEPEST_MEMBER = 5
@@ -76,7 +76,7 @@ def draft_api(name: str, url: str, sample: Download, encoding: str | None) -> Ap
         return None
     try:
         with sample.path.open("rb") as file:
-            document = read_document(file, sample.path.stat().st_size, None, "json", encoding).value
+            document = read_document(file, None, "json", encoding).value
     except SupplierError:
         return None
     members = list(_list_members(document, ()))

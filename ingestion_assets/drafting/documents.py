@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from typing import IO, Any
@@ -12,16 +12,16 @@ from ingestion_assets.drafting.columns import ColumnSample, add_catalog, add_com
 from ingestion_assets.drafting.draft import Block, Key
 from resources.errors import ConfigError
 from resources.formats import xml
-from resources.formats.json import JsonStream, ValueTooLargeError
+from resources.formats.documents import Keys
+from resources.formats.json import JsonError, JsonStream
 from resources.formats.text import open_text
 from resources.redaction import shorten
 
 _SAMPLE_RECORDS = 1000
 _HEAD_BYTES = 2 * 1024 * 1024
 _DEEPEST_LIST = 6
+_MOST_LISTS = 20
 _PLAIN_KEY = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-
-Keys = tuple[str, ...]
 
 
 def draft_xml(source: Block, name: str, file: IO[bytes], encoding: str | None) -> None:
@@ -35,12 +35,13 @@ def draft_xml(source: Block, name: str, file: IO[bytes], encoding: str | None) -
 
 def draft_json(source: Block, name: str, file: IO[bytes], encoding: str | None) -> None:
     source.add("format", "json")
-    with open_text(name, file, encoding) as text:
-        head = text.read(_HEAD_BYTES)
-    lists = {}
-    for path in islice(_list_json_paths(head), 20):
-        with open_text(name, file, encoding) as text, suppress(ValueError, ValueTooLargeError, RecursionError):
-            lists[path] = list(islice(JsonStream(text, path), _SAMPLE_RECORDS))
+    lists: dict[Keys, list[Any]] = defaultdict(list)
+    with open_text(name, file, encoding) as text, suppress(JsonError):  # The first sweep reports a flaw.
+        for record in (stream := JsonStream(text, None)):
+            if len(lists[stream.path]) < _SAMPLE_RECORDS:
+                lists[stream.path].append(record)
+            if len(lists) > _MOST_LISTS or (len(lists[stream.path]) == _SAMPLE_RECORDS and file.tell() > _HEAD_BYTES):
+                break
     draft_records(source, name, lists)
 
 
@@ -87,23 +88,4 @@ def _list_repeated_paths(file: IO[bytes], encoding: str | None) -> list[Keys]:
         repeated += [path for path, count in counts.items() if count > 1]
         if not (parents := [path for path, count in counts.items() if count == 1][:100]):
             break
-    return repeated[:20]
-
-
-def _list_json_paths(head: str) -> Iterator[Keys]:
-    """The paths of the lists that are inside no other list, from a start that may end anywhere."""
-    keys: list[str] = []
-    last_text, lists_open = '""', 0
-    for token in re.findall(r'"(?>(?:[^"\\]|\\.)*)"|[\[\]{}]', head):
-        if token == "[" and not lists_open:
-            yield tuple(json.loads(key, strict=False) for key in [*keys, last_text][1:])
-        if token in "[]":
-            lists_open += 1 if token == "[" else -1
-        elif lists_open:
-            continue
-        elif token == "{":
-            keys.append(last_text)
-        elif token == "}":
-            keys = keys[:-1]
-        else:
-            last_text = token
+    return repeated[:_MOST_LISTS]

@@ -1,9 +1,7 @@
-"""A JSON or XML document whose records can be read again and again without being held in memory.
-
-Its errors read on from the name of whatever brought the bytes, as in "GET /items is not UTF-8".
-"""
+"""Finds the records of a JSON or XML document, which is read whole if it is small and streamed if it is not."""
 
 import codecs
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -11,10 +9,14 @@ from typing import IO, Any, Literal
 
 from resources.errors import BadReplyError, SupplierError
 from resources.formats import xml
-from resources.formats.json import MAX_VALUE_CHARACTERS, JsonStream, ValueTooLargeError, cut_document, decode
+from resources.formats.content import Content, UnreadableFileError, identify
+from resources.formats.expressions import Expression, pick
+from resources.formats.json import MAX_VALUE_CHARACTERS, JsonError, JsonStream, check_value_size, cut_document, decode
+from resources.formats.text import open_text
+from resources.redaction import shorten
 
 MAX_RECORDS = 2_000_000
-STREAM_ABOVE_BYTES = 2 * 1024 * 1024
+_STREAM_ABOVE_BYTES = 2 * 1024 * 1024
 
 Format = Literal["json", "xml"]
 Keys = tuple[str, ...]
@@ -49,41 +51,68 @@ class Document:
 
 def read_document(
     file: IO[bytes],
-    size: int,
     stream_at: Keys | None,
     format: Format = "json",
     encoding: str | None = None,
     *,
     may_cut: bool = False,
 ) -> Document:
-    """Reads it all, so one that is cut off fails before any of it is used. A long list at `stream_at` stays on disk.
+    """Reads to the end, so a document that is cut off fails before any of it is used.
 
-    With `may_cut`, a short one stays undecoded, as `CutRecords`.
+    A long list at `stream_at` stays on disk. With `may_cut`, a short one stays undecoded, as `CutRecords`.
+    An error's message follows the name of the request or the file, as in "GET /items is not UTF-8".
     """
+    size = file.seek(0, os.SEEK_END)
     try:
         if format == "xml":
             return _read_xml(file, size, stream_at, encoding)
         return _read_json(file, size, stream_at, encoding, may_cut)
-    except ValueTooLargeError:
-        raise SupplierError(
-            "has a value over 16 MiB, the limit for what is read in one piece. Ask for smaller pages, "
-            "or use plain paths such as data.items for `records` and the cursor, so that it is streamed."
-        ) from None
+    except JsonError as error:
+        raise (SupplierError if error.is_over_limit else BadReplyError)(str(error)) from None
     except RecursionError:
         raise SupplierError("is nested too deeply to read. Check the path.") from None
-    except UnicodeDecodeError:
-        raise BadReplyError(f"is not {encoding or 'UTF-8'}. In a `rest` source, set `encoding`.") from None
+    except UnicodeError:
+        raise BadReplyError(f"is not {encoding or 'UTF-8'}. In a `rest` or `file` source, set `encoding`.") from None
     except xml.XmlError as error:
         raise BadReplyError(f"is not the XML expected. {error}") from None
-    except ValueError as error:
-        raise BadReplyError(f"is not the JSON expected ({error}).") from None
+
+
+def read_file_records(
+    name: str, file: IO[bytes], records: Expression, format: Format, encoding: str | None
+) -> Iterator[Any]:
+    """Reads a file of any length in one pass. If `records` is more than a plain path, the file must be small."""
+    try:
+        if format == "xml" and records.keys:
+            yield from xml.read_records(file, records.keys, encoding)
+            return
+        if format == "json" and records.keys is not None:
+            if (content := identify(name, file)) is not Content.JSON:
+                raise SupplierError(f"is no JSON: it is {content.value}. Check `url` and the credentials.")
+            with open_text(name, file, encoding) as text:
+                yield from (stream := JsonStream(text, records.keys))
+            document = stream.envelope
+            selected = document if isinstance(document, list) else records.search(document)
+        else:
+            document = read_document(file, None, format, encoding).value
+            selected = pick(document, records.text)
+    except UnreadableFileError:
+        raise
+    except xml.XmlError as error:
+        raise UnreadableFileError(f"{name}: {error}") from None
+    except (SupplierError, JsonError) as error:
+        raise UnreadableFileError(f"{name} {error}") from None
+    if selected is None or not (format == "xml" or isinstance(selected, list)):
+        found = shorten(", ".join(document)) if isinstance(document, dict) else "no keys"
+        raise UnreadableFileError(f"{name} has no list at `{records.text}`. It has {found}. Correct `records`.")
+    yield from xml.as_list(selected)
 
 
 def _read_json(file: IO[bytes], size: int, stream_at: Keys | None, encoding: str | None, may_cut: bool) -> Document:
-    if size <= STREAM_ABOVE_BYTES or stream_at is None:
+    if size <= _STREAM_ABOVE_BYTES or stream_at is None:
         content = _read_whole(file, size)
         content = content.decode(encoding).encode() if encoding else content
         if may_cut and stream_at is not None and (parts := cut_document(content, stream_at)):
+            content.decode()  # Cutting does not check the encoding.
             envelope, cut = parts
             return Document(envelope, Records(cut, len(cut)))
         return Document(decode(content))
@@ -108,8 +137,7 @@ def _read_xml(file: IO[bytes], size: int, stream_at: Keys | None, encoding: str 
 
 
 def _read_whole(file: IO[bytes], size: int) -> bytes:
-    if size > MAX_VALUE_CHARACTERS:
-        raise ValueTooLargeError
+    check_value_size(size)
     return _rewind(file).read()
 
 

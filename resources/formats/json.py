@@ -1,4 +1,4 @@
-"""Reads JSON of any length, one record at a time, or cuts it into records without decoding them.
+"""Reads and writes JSON: whole, one record at a time, or cut into records that stay undecoded.
 
 The standard decoder has the last word. Faster parsers reject a whole reply for one `NaN` or lone surrogate,
 and a single bad record must not stop a sweep.
@@ -6,7 +6,8 @@ and a single bad record must not stop a sweep.
 
 import json
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import cached_property
 from typing import IO, Any
@@ -22,6 +23,30 @@ _NEXT_CHARACTER = re.compile(r"[^ \t\r\n]")
 
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
+
+
+class JsonError(ValueError):
+    """JSON cannot be read. The message follows the name of the file or the request: "a.json is nested too deeply"."""
+
+    def __init__(self, message: str, *, is_over_limit: bool = False) -> None:
+        """`is_over_limit` tells JSON that is too large or too deep from JSON that is malformed."""
+        super().__init__(message)
+        self.is_over_limit = is_over_limit
+
+
+@contextmanager
+def _explain_errors(count_earlier_lines: Callable[[], int] = lambda: 0) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise JsonError("is nested too deeply to read. Check that it is the right one.", is_over_limit=True) from None
+    except (JsonError, UnicodeError):  # The caller chose the encoding, so it knows the remedy.
+        raise
+    except ValueError as error:
+        cause = str(error)
+        if isinstance(error, json.JSONDecodeError):
+            cause = f"line {error.lineno + count_earlier_lines()}: {error.msg.removesuffix(' at')}"
+        raise JsonError(f"is not the JSON expected, or is cut off ({cause}).") from None
 
 
 def _parse_fraction(text: str) -> Decimal | str:
@@ -48,8 +73,18 @@ def decode(content: bytes) -> Any:
     """What `DECODER` makes of a whole document, in half the time if the JSON is flawless."""
     try:
         return _STRICT_DECODER.decode(content)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return DECODER.decode(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        with _explain_errors():
+            return DECODER.decode(content.decode("utf-8-sig"))
+
+
+def decode_each(text: str) -> Iterator[Any]:
+    """Documents that follow one another, as in JSON Lines."""
+    position = 0
+    with _explain_errors():
+        while start := _NEXT_CHARACTER.search(text, position):
+            document, position = DECODER.raw_decode(text, start.start())
+            yield document
 
 
 def encode(value: Any) -> bytes:
@@ -65,38 +100,50 @@ def encode_loosely(value: Any) -> str:
         return json.dumps(value, default=str)
 
 
-class ValueTooLargeError(Exception):
-    """One value is longer than `MAX_VALUE_CHARACTERS`, or is broken and never ends."""
+def check_value_size(size: int) -> None:
+    if size > MAX_VALUE_CHARACTERS:
+        raise JsonError(
+            "has a value over 16 MiB, the limit for what is read in one piece. Use plain paths such as data.items "
+            "for `records` and the cursor, so that it is streamed, or ask for smaller pages.",
+            is_over_limit=True,
+        )
 
 
 class JsonStream:
-    """Iterates over the array at `keys`. Afterwards `envelope` is the document with that array emptied."""
+    """Iterates over the records of the array at `keys`, or of every outermost array if `keys` is None."""
 
-    def __init__(self, file: IO[str], keys: Sequence[str]) -> None:
+    def __init__(self, file: IO[str], keys: tuple[str, ...] | None) -> None:
         self._file = file
         self._keys = keys
         self._text = ""
         self._position = 0
+        self._earlier_lines = 0
         self._envelope_characters = 0
+        self.path: tuple[str, ...] = ()
+        """The keys of the array that the latest record came from."""
         self.envelope: Any = None
+        """Once all is read, the document with those arrays emptied."""
 
     def __iter__(self) -> Iterator[Any]:
-        self.envelope = yield from self._walk(self._keys)
-        if self._peek():
-            raise ValueError("there is more after the end of the JSON")
+        with _explain_errors(lambda: self._earlier_lines):
+            self.envelope = yield from self._walk(())
+            if self._peek():
+                raise json.JSONDecodeError("Extra data", self._text, self._position)
 
-    def _walk(self, keys: Sequence[str]) -> Generator[Any, None, Any]:
-        if self._peek() == "[":  # Wherever it is met: some APIs send their records bare or wrapped at will.
+    def _walk(self, path: tuple[str, ...]) -> Generator[Any, None, Any]:
+        if self._peek() == "[":  # Also short of `keys`: some APIs send their records bare or wrapped at will.
+            self.path = path
             for _ in self._enter("]"):
                 yield self._decode()[0]
             return []
-        if not keys or self._peek() != "{":
+        if path == self._keys or self._peek() != "{":
             return self._decode_into_envelope()
         members = {}
         for _ in self._enter("}"):
             key = str(self._decode_into_envelope())
             self._expect(":")
-            members[key] = (yield from self._walk(keys[1:])) if key == keys[0] else self._decode_into_envelope()
+            is_on_path = self._keys is None or key == self._keys[len(path)]
+            members[key] = (yield from self._walk((*path, key))) if is_on_path else self._decode_into_envelope()
         return members
 
     def _enter(self, closing: str) -> Iterator[None]:
@@ -112,8 +159,7 @@ class JsonStream:
     def _decode_into_envelope(self) -> Any:
         value, length = self._decode()
         self._envelope_characters += length
-        if self._envelope_characters > MAX_VALUE_CHARACTERS:
-            raise ValueTooLargeError
+        check_value_size(self._envelope_characters)
         return value
 
     def _decode(self) -> tuple[Any, int]:
@@ -132,7 +178,7 @@ class JsonStream:
 
     def _expect(self, character: str) -> None:
         if self._peek() != character:
-            raise ValueError(f"expected {character}")
+            raise json.JSONDecodeError(f"Expecting {character!r}", self._text, self._position)
         self._position += 1
 
     def _peek(self) -> str:
@@ -145,16 +191,16 @@ class JsonStream:
 
     def _read_more(self) -> bool:
         pending = self._text[self._position :]
-        if len(pending) >= MAX_VALUE_CHARACTERS:
-            raise ValueTooLargeError
+        check_value_size(len(pending) + 1)
         more = self._file.read(max(_READ_CHARACTERS, len(pending)))
         if more:
+            self._earlier_lines += self._text.count("\n", 0, self._position)
             self._text, self._position = pending + more, 0
         return bool(more)
 
 
 class CutRecords:
-    """Iterating decodes them. `pieces` are their bytes, as they were sent."""
+    """Records that are decoded only when they are iterated over. `pieces` are their bytes, as they were sent."""
 
     def __init__(self, pieces: list[msgspec.Raw]) -> None:
         self.pieces = pieces
@@ -171,11 +217,13 @@ class CutRecords:
 
 
 def cut_document(content: bytes, keys: Sequence[str]) -> tuple[Any, CutRecords] | None:
-    """The document with the array at `keys` emptied, and that array. None if it has no such array, or has a flaw."""
+    """The document with the array at `keys` emptied, and that array. None if it has no such array, or has a flaw.
+
+    The records are checked for all but their encoding.
+    """
     try:
-        content.decode()  # Cutting checks all but the encoding.
         envelope, pieces = _cut(content, keys)
-    except (ValueError, KeyError):
+    except (ValueError, KeyError, RecursionError):
         return None
     return envelope, CutRecords(pieces)
 
@@ -183,10 +231,8 @@ def cut_document(content: bytes, keys: Sequence[str]) -> tuple[Any, CutRecords] 
 def decode_pieces(pieces: Sequence[msgspec.Raw]) -> list[Any]:
     try:
         records: list[Any] = decode(b"[" + b",".join(pieces) + b"]")
-    except RecursionError:
-        raise SupplierError("A record is nested too deeply to read. Check the path.") from None
-    except ValueError as error:
-        raise SupplierError(f"A record is not the JSON expected ({error}).") from None
+    except JsonError as error:
+        raise SupplierError(f"A record {error}") from None
     return records
 
 

@@ -4,11 +4,12 @@ httpx puts whole URLs in its log and its errors, so neither gets past this modul
 """
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import quote, unquote_plus, urlencode
 
 import httpx
 import socksio
@@ -23,10 +24,9 @@ from resources.errors import (
 from resources.formats.expressions import compile_expression
 from resources.formats.json import encode
 from resources.http.auth import Auth, TokenAuth, TokenKeeper, TokenStore
-from resources.http.links import Params, add_params, join_on_origin
 from resources.http.pacing import Budget, Pacer, Retry, call_with_retries
 from resources.http.recording import MAX_RECORDED_BYTES, Recording
-from resources.http.replies import Body, Dialect, Reply, StatusInBodyError, read_json_reply
+from resources.http.replies import Body, Dialect, Reply, ReplyReader, StatusInBodyError
 from resources.http.routes import Routes
 from resources.redaction import Secrets, shorten
 from resources.settings.common import HttpSettings
@@ -34,6 +34,8 @@ from resources.text import unescape_letters
 
 MAX_REDIRECTS = 5
 TIMEOUTS_PER_REPLY = 10
+
+Params = Mapping[str, str | int | Sequence[str]]
 
 _QUOTED_BYTES = 8192
 _Read = TypeVar("_Read")
@@ -116,30 +118,18 @@ class HttpClient:
         records: str | None = None,
         or_bare: bool = False,
         or_missing: bool = False,
-        may_stream: bool = True,
         may_retry: bool = True,
     ) -> Reply:
         """Fetch JSON from a path under `base_url`, or from what `resolve_link` returned.
 
         `records` is where the array of records must be. With `or_bare` it may be the whole reply instead,
-        and with `or_missing` it may be absent. A large array is streamed, and is empty in the reply's `document`.
+        and with `or_missing` it may be absent or blank. A large array is streamed, and is empty in `document`.
         """
-        read = partial(
-            read_json_reply,
-            dialect=self._dialect,
-            records=None if records is None else compile_expression(records),
-            or_bare=or_bare,
-            or_missing=or_missing,
-            may_stream=may_stream,
-        )
-        return self.send(
-            self.build_url(target, params),
-            read,
-            method=method,
-            json=json,
-            answer_statuses=self._dialect.answer_statuses,
-            retry=Retry.ANY_FAULT if may_retry else Retry.NEVER,
-        )
+        blanks: tuple[Any, ...] = (None, False, "", {}) if or_missing else ()
+        reader = ReplyReader(read_status=self._dialect.read_status, or_bare=or_bare, left_out_as=blanks)
+        read = partial(reader.read, records=None if records is None else compile_expression(records))
+        retry = Retry.ANY_FAULT if may_retry else Retry.NEVER
+        return self.send(self.build_url(target, params), read, method=method, json=json, retry=retry)
 
     def download(self, url: httpx.URL, headers: Mapping[str, str] | None = None) -> Body:
         """A file's bytes, or status 304 and none. It may be redirected to another host, which gets no credential."""
@@ -167,7 +157,7 @@ class HttpClient:
         auth: Auth | None = None,
     ) -> Any:
         """Make the request that earns a token, and return its JSON. It carries no token, and only this `auth`."""
-        read = partial(read_json_reply, dialect=self._dialect)
+        read = ReplyReader(read_status=self._dialect.read_status).read
         url = self.build_url(target, params)
         call = _Call(method=method, url=url, read=read, json=json, form=form, sign_in_auth=auth or Auth())
         # Where sign-ins are rationed, a retry would be one too many.
@@ -185,7 +175,7 @@ class HttpClient:
     def build_url(self, target: str | httpx.URL, params: Params | None = None) -> httpx.URL:
         base = self._settings.base_url
         url = httpx.URL(f"{base}/{target.lstrip('/')}" if target else base) if isinstance(target, str) else target
-        return add_params(url, params)
+        return _add_params(url, params)
 
     def resolve_link(self, link: str, base: httpx.URL | None = None) -> httpx.URL:
         """A link from a reply, as given. Credentials go to the configured origin alone."""
@@ -244,7 +234,7 @@ class HttpClient:
         headers = httpx.Headers({"Content-Type": "application/json"} if content else {})
         headers.update(call.headers)
         for _ in range(MAX_REDIRECTS + 1):
-            url = add_params(url, {name: value for name, value in auth.params.items() if url.params.get(name) != value})
+            url = _add_params(url, {key: value for key, value in auth.params.items() if url.params.get(key) != value})
             signed = headers.copy()
             signed.update(auth.headers)
             with self._open(call, url, signed, content) as response:
@@ -306,3 +296,29 @@ class HttpClient:
 
     def _quote(self, text: str) -> str:
         return shorten(unescape_letters(self._secrets.conceal(text)), 300)
+
+
+def _add_params(url: httpx.URL, params: Params | None) -> httpx.URL:
+    """The rest of the query stays byte for byte, since it may be signed. A space is %20, which every server reads."""
+    if not params:
+        return url
+    kept = [pair for pair in url.query.decode().split("&") if unquote_plus(pair.partition("=")[0]) not in params]
+    added = urlencode(params, doseq=True, safe="$", quote_via=quote)
+    return url.copy_with(query="&".join(filter(None, [*kept, added])).encode())
+
+
+def join_on_origin(base: httpx.URL, link: str) -> httpx.URL | None:
+    """The link, if it is on the origin of `base`.
+
+    A server behind a proxy often names itself with the wrong scheme. Such a link is asked for on our own origin.
+    """
+    try:
+        url = base.join(link)
+    except (httpx.InvalidURL, ValueError):
+        return None
+    if url.host != base.host or url.scheme not in ("http", "https"):
+        return None
+    if url.scheme == base.scheme:
+        return url if url.port == base.port else None
+    is_same_port = url.port is None or url.port == (base.port or (443 if base.scheme == "https" else 80))
+    return url.copy_with(scheme=base.scheme, port=base.port) if is_same_port else None

@@ -5,24 +5,21 @@ says of the goods is not state, so a change in it adds no history.
 """
 
 import re
-import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import Enum
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
-import httpx
 import msgspec
 from xxhash import xxh3_64_digest
 
 from resources.digests import compute_digest
 from resources.errors import SupplierUnavailableError
-from resources.formats.json import DECODER
-from resources.http.client import HttpClient, _Call
-from resources.http.replies import Reply
+from resources.formats.expressions import compile_expression
+from resources.formats.json import JsonError, cut_document, decode
+from resources.http.replies import Body, ReplyReader
 from resources.redaction import printable, shorten
 
 _LARGEST_CUT_BYTES = 8 * 1024 * 1024
@@ -60,12 +57,19 @@ class Item(msgspec.Struct, rename="camel", gc=False):
     error_message: Any = None
 
 
-_CUTTER = msgspec.json.Decoder(list[msgspec.Raw])
 _ITEM_DECODER = msgspec.json.Decoder(Item)
 
 
-def decode_item(record: Any) -> Item | None:
-    """Takes a record of an `ItemClient`'s reply. None if it names no code."""
+def read_items(body: Body) -> tuple[int, Iterable[Any]]:
+    """The reply's status and items. These are `msgspec.Raw`, unless the reply is flawed or huge."""
+    body.file.seek(0)
+    if body.size <= _LARGEST_CUT_BYTES and (parts := cut_document(body.file.read(), ())):
+        return body.status, parts[1].pieces
+    return body.status, ReplyReader().read(body, compile_expression("@")).records
+
+
+def _decode_item(record: Any) -> Item | None:
+    """None if it names no code."""
     if isinstance(record, msgspec.Raw):
         try:
             return _ITEM_DECODER.decode(record)
@@ -78,9 +82,11 @@ def decode_item(record: Any) -> Item | None:
 
 def _decode_leniently(record: msgspec.Raw) -> Any:
     try:
-        return DECODER.decode(bytes(record).decode())
+        return decode(bytes(record))
     except UnicodeDecodeError:
         raise SupplierUnavailableError("The registry's reply is not UTF-8. Check marking.base_url.") from None
+    except JsonError as error:
+        raise SupplierUnavailableError(f"An item of the registry's reply {error}") from None
 
 
 def read_text(value: Any) -> str | None:
@@ -89,27 +95,6 @@ def read_text(value: Any) -> str | None:
         return None
     text = str(value).strip()
     return (text if text.isprintable() else printable(text)) or None
-
-
-class ItemClient(HttpClient):
-    """Its records are `msgspec.Raw`, unless the reply is flawed, huge or slow. Then it is read like any other."""
-
-    def _read(self, call: _Call, response: httpx.Response) -> Any:
-        if call.sign_in_auth:
-            return super()._read(call, response)
-        deadline = time.monotonic() + self._settings.timeout_seconds
-        chunks, read, size = response.iter_bytes(), [], 0
-        for chunk in chunks:
-            read.append(chunk)
-            size += len(chunk)
-            if size > _LARGEST_CUT_BYTES or time.monotonic() > deadline:
-                break
-        else:
-            with suppress(ValueError, RecursionError):
-                raw = _CUTTER.decode(b"".join(read))
-                return Reply(response.status_code, response.url, response.headers, None, raw, raw, len(raw), True, "")
-        again = httpx.Response(response.status_code, content=chain(read, chunks), request=response.request)
-        return super()._read(call, again)
 
 
 class Goods(msgspec.Struct, frozen=True, gc=False):
@@ -218,7 +203,7 @@ def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None]) ->
         digest = xxh3_64_digest(record) if type(record) is msgspec.Raw else None
         if digest in known:
             same[known[digest]] = SAME
-        elif (item := decode_item(record)) and (code := item.cis_info.requested_cis) in digests:
+        elif (item := _decode_item(record)) and (code := item.cis_info.requested_cis) in digests:
             candidate = (item, _read_item(item, digest))
             best[code] = min(best[code], candidate, key=_rank) if code in best else candidate
     if any(code in same for code in best):  # A code has two items, and the choice between them needs both.

@@ -29,7 +29,7 @@ from resources.http.auth import Auth, Token, TokenAuth
 from resources.http.client import HttpClient
 from resources.http.replies import Dialect
 from resources.redaction import Secrets, shorten
-from resources.registry.answers import Answers, ItemClient, ServerFault, read_answers
+from resources.registry.answers import Answers, ServerFault, read_answers, read_items
 from resources.registry.settings import GatewaySettings, GivenTokenSettings, Marking, SignerSettings
 from resources.retries import ask_in_halves
 from resources.text import unescape_letters
@@ -43,7 +43,7 @@ _PROBE_CODE = "0102000000000015215ProbeOnly000"  # Well formed, and nobody's.
 _FEW_CODES = 10
 
 
-def ask_gateway(http: HttpClient, settings: GatewaySettings, marking: Marking) -> Token:
+def _ask_gateway(http: HttpClient, settings: GatewaySettings, marking: Marking) -> Token:
     basic = Auth.basic(settings.login, settings.password) if settings.login else Auth()
     auth = Auth(headers={**settings.headers, **basic.headers})
     document = http.sign_in(
@@ -54,7 +54,7 @@ def ask_gateway(http: HttpClient, settings: GatewaySettings, marking: Marking) -
     return Token.read(pick(document, settings.token_field), settings.token_field, lifetime)
 
 
-def answer_challenge(http: HttpClient, settings: SignerSettings, marking: Marking, secrets: Secrets) -> Token:
+def _answer_challenge(http: HttpClient, settings: SignerSettings, marking: Marking, secrets: Secrets) -> Token:
     challenge = http.sign_in("auth/key", method="GET")
     uuid, data = pick(challenge, "uuid"), pick(challenge, "data")
     if not (isinstance(uuid, str) and isinstance(data, str)):
@@ -125,10 +125,10 @@ class RegistryClient:
         self._marking = marking
         self._settings = settings = marking.settings
         self.secrets = Secrets(marking.secret_variables)
-        self._http = ItemClient(
+        self._http = HttpClient(
             settings,
             auth=self._build_auth(),
-            dialect=Dialect(answer_statuses=(404,)),  # When none of the codes is found.
+            dialect=Dialect(),
             secrets=self.secrets,
             budget=HostBudget(engine, settings.host, settings.rate_rps),
             tokens=AccountTokens(engine, ("(marking)", "default"), settings, settings.auth.model_dump()),
@@ -193,17 +193,17 @@ class RegistryClient:
         return error.status == 500
 
     def _ask(self, digests: Mapping[str, bytes | None]) -> Answers:
-        params = {"pg": self._settings.pg} if self._settings.pg else None
-        try:
-            reply = self._http.request("cises/info", params, method="POST", json=list(digests), records="@")
+        url = self._http.build_url("cises/info", {"pg": self._settings.pg} if self._settings.pg else None)
+        try:  # The status is 404 when none of the codes is found.
+            status, items = self._http.send(url, read_items, method="POST", json=list(digests), answer_statuses=(404,))
         except RequestRefusedError as refusal:
             if refusal.status != 401:
                 raise
             raise SignInError(
                 f"The registry rejects the token: {refusal.body}. Check marking.auth; a token lives 10 hours at most."
             ) from None
-        answers = read_answers(reply.records, digests)
-        if reply.status == 404 and not answers:
+        answers = read_answers(items, digests)
+        if status == 404 and not answers:
             raise SupplierUnavailableError(
                 "The registry answered 404 with no item for any code. Check marking.base_url."
             )
@@ -223,10 +223,10 @@ class RegistryClient:
                 if auth.login and auth.password:
                     self.secrets.add("password", auth.password)
                     self.secrets.add("basic", Auth.basic(auth.login, auth.password).headers["Authorization"].split()[1])
-                return TokenAuth(sign_in=lambda: ask_gateway(self._http, auth, self._marking), present=present)
+                return TokenAuth(sign_in=lambda: _ask_gateway(self._http, auth, self._marking), present=present)
             case SignerSettings():
                 return TokenAuth(
-                    sign_in=lambda: answer_challenge(self._http, auth, self._marking, self.secrets),
+                    sign_in=lambda: _answer_challenge(self._http, auth, self._marking, self.secrets),
                     present=present,
                 )
 

@@ -16,7 +16,6 @@ def test_pieces_are_the_bytes_that_were_sent_and_the_rest_is_decoded():
     [
         b'{"items": [1, 2',
         b'{"items": [NaN]}',
-        b'{"items": ["\xff"]}',
         b'{"items": {}}',
         b'{"items": null}',
         b"{}",

@@ -1,7 +1,8 @@
 import httpx
 import pytest
 
-from resources.http.links import find_next_link, join_on_origin
+from resources.http.client import join_on_origin
+from resources.http.replies import find_next_link
 from tests.support.supplier import Answer, make_records
 
 

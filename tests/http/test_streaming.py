@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resources.errors import SupplierError
-from resources.formats.json import DECODER, JsonStream
+from resources.formats.json import DECODER, JsonError, JsonStream
 from tests.support.supplier import Answer
 
 JSON = st.recursive(
@@ -35,7 +35,7 @@ class Trickle(io.StringIO):
 def test_stream_reads_what_the_decoder_reads(records, before, after, step, indent):
     text = json.dumps({"before": before, "data": {"rows": records, "after": after}}, indent=indent)
     expected = DECODER.decode(text)
-    stream = JsonStream(Trickle(text, step), ["data", "rows"])
+    stream = JsonStream(Trickle(text, step), ("data", "rows"))
     assert list(stream) == expected["data"]["rows"]
     expected["data"]["rows"] = []
     assert stream.envelope == expected
@@ -44,8 +44,13 @@ def test_stream_reads_what_the_decoder_reads(records, before, after, step, inden
 def test_no_truncated_document_is_accepted():
     text = '{"items": [{"a": 1}, 23, "x"], "next": null}'
     for length in range(len(text)):
-        with pytest.raises(ValueError, match=r"(?i)expect|unterminated"):
-            list(JsonStream(Trickle(text[:length], 3), ["items"]))
+        with pytest.raises(JsonError, match=r"(?i)expect|unterminated"):
+            list(JsonStream(Trickle(text[:length], 3), ("items",)))
+
+
+def test_flaw_is_reported_with_its_line_however_much_was_read_before():
+    with pytest.raises(JsonError, match="line 51: Expecting value"):
+        list(JsonStream(Trickle("[" + "1,\n" * 50 + "oops]", 7), ()))
 
 
 def stream_records(count, ending):

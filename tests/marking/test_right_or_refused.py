@@ -137,7 +137,7 @@ REFUSED_FILES = {
     "names.xlsx": (make_xlsx([["Товар"], ["Лампа"]]), "holds no codes: the sheet has no column"),
     "other.xml": (f"<a><b>{MILK}</b></a>", "holds no codes: the XML has no КИЗ"),
     "barcodes.csv": ("".join(f"{gtin};12;pcs\n" for gtin in GTINS), "table of product barcodes"),
-    "cut.json": (json.dumps(PLAIN)[:-9], "line 1 is not valid JSON"),
+    "cut.json": (json.dumps(PLAIN)[:-9], "cut off .line 1"),
     "deep.json": ("[" * 100_000, "nested too deeply"),
     "two keys.json": (json.dumps({"boxes": [BOX], "units": PLAIN}), "both `boxes` and `units`"),
 }

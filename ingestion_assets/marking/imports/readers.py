@@ -5,12 +5,12 @@ objects, in a list or one a line.
 """
 
 import csv
-import json
 import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import chain, islice
 from pathlib import PurePath
 from typing import IO, Any, NamedTuple
@@ -20,6 +20,8 @@ from ingestion_assets.marking.imports.upd import read_invoice
 from resources.errors import ConfigError
 from resources.formats.archives import GIB, check_size, explain_damage, list_members
 from resources.formats.content import Content, UnreadableFileError, identify
+from resources.formats.documents import Keys
+from resources.formats.json import JsonError, decode_each, encode_loosely
 from resources.formats.tables.cells import Cell, format_cell
 from resources.formats.tables.workbooks import open_workbook
 from resources.formats.text import open_text, read_lines
@@ -42,12 +44,6 @@ _HEADERS = (
 )
 
 MAX_JSON_CHARACTERS = 100_000_000
-
-_SPACE = re.compile(r"\s*")
-# Not strict, because a code's GS is often written raw. Numbers stay as they are spelt.
-_DECODER = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
-
-_KeyPath = tuple[str, ...]
 
 MAX_BYTES = 20 * GIB
 MAX_XML_BYTES = GIB // 4
@@ -221,37 +217,32 @@ def read_json_list(name: str, file: IO[str], table: CodeTableReader) -> Iterator
     text = file.read(MAX_JSON_CHARACTERS + 1)
     if len(text) > MAX_JSON_CHARACTERS:
         raise ConfigError(f"{name} is JSON of over {MAX_JSON_CHARACTERS:,} characters. Split it.")
-    columns: dict[_KeyPath, list[str]] = defaultdict(list)
+    columns: dict[Keys, list[str]] = defaultdict(list)
     try:
-        for document in _decode_documents(text):
+        for document in decode_each(text):
             _collect(document, (), columns)
-    except json.JSONDecodeError as error:
-        raise ConfigError(f"{name}, line {error.lineno} is not valid JSON ({error.msg}). Save it again.") from None
+    except JsonError as error:
+        raise ConfigError(f"{name} {error} Save it again.") from None
     except RecursionError:
         raise ConfigError(f"{name} is JSON that is nested too deeply to be a list of codes.") from None
     for position, value in enumerate(_choose_column(name, columns, table), 1):
         yield Entry(name, position, value)
 
 
-def _decode_documents(text: str) -> Iterator[Any]:
-    position = 0
-    while (space := _SPACE.match(text, position)) and space.end() < len(text):
-        document, position = _DECODER.raw_decode(text, space.end())
-        yield document
-
-
-def _collect(value: Any, path: _KeyPath, columns: dict[_KeyPath, list[str]]) -> None:
+def _collect(value: Any, path: Keys, columns: dict[Keys, list[str]]) -> None:
     if isinstance(value, dict):
         for key, inner in value.items():
             _collect(inner, (*path, key), columns)
     elif isinstance(value, list):
         for inner in value:
             _collect(inner, path, columns)
+    elif isinstance(value, Decimal):  # It may have been rounded, so it must not pass for a code.
+        columns[path].append(f"{value:E}")
     else:
-        columns[path].append(value if isinstance(value, str) else json.dumps(value))
+        columns[path].append(value if isinstance(value, str) else encode_loosely(value))
 
 
-def _choose_column(name: str, columns: dict[_KeyPath, list[str]], table: CodeTableReader) -> list[str]:
+def _choose_column(name: str, columns: dict[Keys, list[str]], table: CodeTableReader) -> list[str]:
     paths = list(columns)
     chosen = [paths[index] for index in table.choose_by_name([path[-1] if path else "" for path in paths])]
     if table.column_name and not chosen:

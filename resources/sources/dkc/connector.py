@@ -64,7 +64,7 @@ class DkcConnector(Connector):
         reply = self.http.request("revisions/materials", params, records="revision.materials.updated", or_missing=True)
         is_delta = pick(reply.document, "revision.delta")
         # A delta with no changes may spell its empty lists in any way. A whole catalog may not.
-        if not reply.has_records and (not is_delta or not params or pick(reply.document, "revision.materials.updated")):
+        if not reply.has_records and not (is_delta and params):
             raise SupplierError("DKC's reply has no array at revision.materials.updated.")
         keys = [str(key) for key in pick(reply.document, "revision.materials.removed") or ()]
         marker = mark_page(reply, revision=str(asked_at - OVERLAP_SECONDS), is_last=True)

@@ -151,11 +151,11 @@ class EtmExport:
         if self._file is None or self._next != (url, boundary.offset):
             self._file = self._http.request(self._http.resolve_link(self._secrets.reveal(url)), records="@")
             self._records = islice(self._file.records, boundary.offset, None)
-        if boundary.extra.get("file", self._file.digest) != self._file.digest:
+        if boundary.extra.get("file", self._file.body.digest) != self._file.body.digest:
             start = PageBoundary(kind=boundary.kind, listing=boundary.listing)
             raise CursorExpiredError(
                 "ETM's export file is not the one that the saved offset points into.",
-                restart_from=replace(start, extra={**boundary.extra, "file": self._file.digest}),
+                restart_from=replace(start, extra={**boundary.extra, "file": self._file.body.digest}),
             )
         records = list(islice(self._records, self._page_size))
         self._next = (url, boundary.offset + len(records))
@@ -164,7 +164,7 @@ class EtmExport:
             total_records=self._file.record_count,
             is_last=boundary.offset + len(records) >= self._file.record_count,
             is_stable=True,
-            extra={"file": self._file.digest},
+            extra={"file": self._file.body.digest},
         )
         return FetchResult(records, marker)
 

@@ -7,13 +7,9 @@ from typing import IO, Any
 from msgspec.structs import replace
 
 from resources.errors import SupplierError
-from resources.formats import xml
-from resources.formats.content import Content, UnreadableFileError, identify
-from resources.formats.documents import read_document
-from resources.formats.expressions import compile_expression, pick
-from resources.formats.json import JsonStream, ValueTooLargeError
-from resources.formats.text import open_text
-from resources.redaction import shorten
+from resources.formats.content import UnreadableFileError
+from resources.formats.documents import read_file_records
+from resources.formats.expressions import compile_expression
 from resources.settings.common import Kind
 from resources.sources.file.feeds import FEEDS
 from resources.sources.file.feeds.feed import parse_currency
@@ -94,13 +90,7 @@ class DocumentReader(Reader):
         self.member_patterns = [f"*.{settings.format}", "*"]
 
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
-        if self._is_xml and self._records.keys:
-            with _name_file(name):
-                yield from xml.read_records(file, self._records.keys, self._encoding)
-        elif self._records.keys is not None and not self._is_xml:
-            yield from self._stream_json(name, file, self._records.keys)
-        else:
-            yield from self._select(name, file)
+        return read_file_records(name, file, self._records, "xml" if self._is_xml else "json", self._encoding)
 
     def read_sku(self, record: Record) -> Any:
         return self._sku.read(record)
@@ -110,39 +100,6 @@ class DocumentReader(Reader):
 
     def review(self, records: Sequence[Any]) -> list[str]:
         return self._mapping.explain_unmatched(records)
-
-    def _stream_json(self, name: str, file: IO[bytes], keys: Sequence[str]) -> Iterator[Any]:
-        if (content := identify(name, file)) is not Content.JSON:
-            raise UnreadableFileError(f"{name} is no JSON: it is {content.value}. Check `url` and the credentials.")
-        with open_text(name, file, self._encoding) as text:
-            stream = JsonStream(text, keys)
-            try:
-                yield from stream
-            except (ValueTooLargeError, RecursionError):
-                raise UnreadableFileError(
-                    f"{name} has a value over 16 MiB, or nested too deeply. Check `records`."
-                ) from None
-            except ValueError as error:
-                if isinstance(error, UnicodeError):
-                    raise
-                raise UnreadableFileError(f"{name} is malformed or cut off JSON ({error}). Get it again.") from None
-        if not isinstance(stream.envelope, list) and not isinstance(self._records.search(stream.envelope), list):
-            raise self._refuse_path(name, stream.envelope)
-
-    def _select(self, name: str, file: IO[bytes]) -> list[Any]:
-        """An expression that is more than a path needs the whole document, so that must be small."""
-        try:
-            document = read_document(file, file.seek(0, 2), None, "xml" if self._is_xml else "json", self._encoding)
-        except SupplierError as error:
-            raise UnreadableFileError(f"{name} {error}") from None
-        records = pick(document.value, self._records.text)
-        if records is None or not (self._is_xml or isinstance(records, list)):
-            raise self._refuse_path(name, document.value)
-        return xml.as_list(records)
-
-    def _refuse_path(self, name: str, document: Any) -> UnreadableFileError:
-        found = shorten(", ".join(document)) if isinstance(document, dict) else "no keys"
-        return UnreadableFileError(f"{name} has no list at `{self._records.text}`. It has {found}. Correct `records`.")
 
 
 @contextmanager

@@ -10,15 +10,14 @@ from typing import Any
 
 from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
 from resources.errors import BadRecordError, BadReplyError, RequestRefusedError, SupplierError
-from resources.formats.expressions import compile_expression, pick
+from resources.formats.expressions import Expression, compile_expression, pick
 from resources.formats.xml import as_list
 from resources.http.client import HttpClient
 from resources.http.pacing import Retry
-from resources.http.replies import Body
+from resources.http.replies import ACCEPT_HEADERS, NO_CONTENT, Body, ReplyReader
 from resources.redaction import Secrets
 from resources.sources.connector import FetchResult, mark_page
 from resources.sources.rest.paging import DeclaredReply, build_paging
-from resources.sources.rest.replies import ACCEPTS, NO_CONTENT, RecordReader
 from resources.sources.rest.step_settings import Endpoint
 from resources.sources.values import parse_identifier
 
@@ -91,13 +90,22 @@ class Listing:
         self._where = where
         self._secrets = secrets
         self._read_key = read_key
-        self._reader = RecordReader(endpoint, endpoint.records, self._is_record, is_keyed=is_keyed)
+        self._records = Expression(endpoint.records, is_for_xml=endpoint.format == "xml")
         self._paging = build_paging(endpoint.cursor, timezone, keeps_types=endpoint.pages_in_body)
         self.strategy = self._paging.strategy
         # An expression such as `items[-1].id` may read the records, which a streamed reply does not hold.
         texts = [endpoint.error, *(getattr(endpoint.cursor, key, None) for key in _CURSOR_EXPRESSIONS)]
-        self._may_stream = all(compile_expression(text).keys for text in texts if text)
-        self._may_stream &= not (endpoint.format == "xml" and any(texts))
+        are_plain = all(compile_expression(text).keys for text in texts if text)
+        self._reader = ReplyReader(
+            format=endpoint.format,
+            encoding=endpoint.encoding,
+            error=endpoint.error,
+            may_stream=are_plain and not (endpoint.format == "xml" and any(texts)),
+            may_cut=True,
+            left_out_as=(None,),
+            is_record=self._is_record,
+            is_keyed=is_keyed,
+        )
         self._has_answered = False
 
     def describe_end(self) -> str:
@@ -128,7 +136,7 @@ class Listing:
                 partial(self._read_reply, boundary=boundary),
                 method=endpoint.method.upper(),
                 json=_lay_over(endpoint.body or {}, paging) if endpoint.pages_in_body else endpoint.body,
-                headers=ACCEPTS[endpoint.format],
+                headers=ACCEPT_HEADERS[endpoint.format],
                 answer_statuses=end_statuses,
                 retry=Retry.ONLY_THROTTLING if boundary.is_scroll else Retry.ANY_FAULT,
             )
@@ -142,7 +150,7 @@ class Listing:
         """The status alone, if that is all that the reply has to say."""
         if body.status == NO_CONTENT or body.status in self._endpoint.cursor.end_statuses:
             return body.status
-        reply = DeclaredReply(self._reader.read(body, may_stream=self._may_stream), self._endpoint.cursor, self._where)
+        reply = DeclaredReply(self._reader.read(body, self._records), self._endpoint.cursor, self._where)
         if not (reply.reply.has_records or self._says_end(reply, boundary)):
             raise BadReplyError(
                 f"has no array at `{self._endpoint.records}`. Check `records`. If the supplier leaves an empty list "

@@ -22,14 +22,13 @@ from resources.formats.expressions import pick
 from resources.formats.json import encode_loosely
 from resources.formats.xml import as_list
 from resources.http.client import HttpClient
-from resources.http.replies import Body
+from resources.http.replies import ACCEPT_HEADERS, ReplyReader
 from resources.redaction import shorten
 from resources.retries import ask_in_halves
 from resources.sources.connector import Catalog, FetchResult
 from resources.sources.details import CHUNK_RECORDS, GONE_STATUSES, DetailRequest, Details, split_into_chunks
 from resources.sources.memory import Memory, MemoryEntry
 from resources.sources.rest.listing import Listing
-from resources.sources.rest.replies import ACCEPTS, NO_CONTENT, check_complaint, read_body
 from resources.sources.rest.step_settings import PLACEHOLDER, Endpoint, LookupSettings, Request
 from resources.sources.values import UNSTORABLE, omit, parse_text
 
@@ -273,15 +272,9 @@ def plan_detail(
 
 
 def _send(http: HttpClient, request: Request) -> Any:
-    def read(body: Body) -> Any:
-        if body.status == NO_CONTENT:
-            return None
-        document = read_body(request, body).value
-        check_complaint(request, document, has_data=False)
-        return document
-
-    url = http.build_url(request.path, request.params)
-    return http.send(url, read, method=request.method.upper(), json=request.body, headers=ACCEPTS[request.format])
+    read = ReplyReader(format=request.format, encoding=request.encoding, error=request.error).read_one
+    url, headers = http.build_url(request.path, request.params), ACCEPT_HEADERS[request.format]
+    return http.send(url, read, method=request.method.upper(), json=request.body, headers=headers)
 
 
 class Children:

@@ -9,7 +9,7 @@ from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageO
 from resources.errors import BadRecordError, CursorExpiredError, SupplierError, SupplierUnavailableError
 from resources.formats.expressions import pick
 from resources.http.auth import Auth
-from resources.http.links import Params
+from resources.http.client import Params
 from resources.http.replies import Dialect, Reply
 from resources.sources.batches import fetch_batch
 from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page, parse_total

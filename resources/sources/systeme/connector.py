@@ -7,10 +7,10 @@ from typing import Any
 
 from resources.cursors.boundary import PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, OpaqueStrategy, PageOffsetStrategy
-from resources.errors import BadRecordError, SupplierError
+from resources.errors import BadRecordError
 from resources.formats.expressions import pick
 from resources.http.auth import Auth
-from resources.http.links import Params
+from resources.http.client import Params
 from resources.http.replies import Dialect, Reply
 from resources.retries import ask_in_halves
 from resources.sources.batches import fetch_batch
@@ -109,10 +109,7 @@ class SystemeConnector(Connector):
         return records
 
     def _request(self, target: Any, params: Params | None = None) -> Reply:
-        reply = self.http.request(target, params, records="data", or_missing=True)
-        if not reply.has_records and pick(reply.document, "data"):
-            raise SupplierError("Systeme Electric's `data` is not an array.")
-        return reply
+        return self.http.request(target, params, records="data", or_missing=True)
 
 
 def _parse_stock(sku: str, record: dict[str, Any]) -> Iterator[Stock]:
