@@ -1,6 +1,6 @@
 """Fetches pages ahead of the loop, and hands them over in order.
 
-Servers answer the page after a listing's stated end in every way there is, so its failure is read apart.
+A total is checked by asking for the page after it. Servers answer that in many ways, so it has rules of its own.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
-from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
+from resources.cursors.boundary import EMPTY_LAST_PAGE, Fact, PageBoundary
 from resources.errors import (
     IngestError,
     RequestRefusedError,
@@ -24,50 +24,6 @@ _NO_SUCH_PAGE = (404, 410, 416)
 _SERVER_IS_BUSY = (408, 425, 429, 502, 503, 504)
 
 _PATIENCE_SECONDS = 1
-
-
-def _end_listing(*findings: Finding) -> FetchResult:
-    return FetchResult((), PageMarker(record_count=0, is_last=True, findings=findings))
-
-
-def read_failure_past_end(boundary: PageBoundary, error: Exception) -> FetchResult | None:
-    """An empty last page, or None if the failure says nothing about the end and the page must be asked for again."""
-    status = getattr(error, "status", None)
-    if status in _NO_SUCH_PAGE or not isinstance(error, IngestError):  # A plug-in may index past its list.
-        return _end_listing()
-    was_page_full = _was_page_full(boundary)
-    if isinstance(error, RequestRefusedError) and not is_rejection(error):
-        if was_page_full and boundary.page_number > 2:
-            text = f"The page after the total was refused with {status}, which may be a limit and not the end."
-            return _end_listing(Finding(Certainty.DOUBTFUL, text))
-        return _end_listing()
-    if not _has_stopped_at_total(boundary) or not _may_be_how_it_ends(error, status):
-        return None
-    text = f"The total could not be checked, because the page after it failed. {error}"
-    remedy = " If this API always fails past its last page, set cursor.has_more or cursor.end_statuses."
-    return _end_listing(Finding(Certainty.SHORT, text + remedy) if was_page_full else Finding(Certainty.UNPROVEN, text))
-
-
-def read_repeat_past_end(boundary: PageBoundary) -> FetchResult:
-    text = "The page after the total repeated an earlier one, so the total could not be checked."
-    return _end_listing(Finding(Certainty.UNPROVEN, text)) if _was_page_full(boundary) else _end_listing()
-
-
-def _was_page_full(boundary: PageBoundary) -> bool:
-    """A capped total falls at the end of a full page, and a true one seldom does."""
-    return not boundary.page_size or boundary.offset % boundary.page_size == 0
-
-
-def _has_stopped_at_total(boundary: PageBoundary) -> bool:
-    if boundary.total_records is not None:
-        return boundary.offset == boundary.total_records
-    return boundary.total_pages is None or boundary.page_number == boundary.total_pages + 1
-
-
-def _may_be_how_it_ends(error: IngestError, status: int | None) -> bool:
-    if isinstance(error, SupplierUnavailableError):
-        return status not in _SERVER_IS_BUSY
-    return status == 403 or type(error) is SupplierError
 
 
 class FetchedPage(NamedTuple):
@@ -164,3 +120,40 @@ class Fetcher:
     def _start(self, boundary: PageBoundary) -> None:
         request = FetchRequest(self._connector.credential, boundary)
         self._requests[boundary.position] = run_in_background(partial(self._connector.fetch, request))
+
+
+def read_failure_past_end(boundary: PageBoundary, error: Exception) -> FetchResult | None:
+    """An empty last page, or None if the failure says nothing about the end and the page must be asked for again."""
+    status, marker = getattr(error, "status", None), EMPTY_LAST_PAGE
+    if status in _NO_SUCH_PAGE or not isinstance(error, IngestError):  # A plug-in may index past its list.
+        return FetchResult((), marker)
+    was_full = _was_page_full(boundary)
+    if isinstance(error, RequestRefusedError) and not is_rejection(error):
+        may_be_limit = was_full and boundary.page_number > 2
+        return FetchResult((), marker.with_fact(Fact.REFUSED_PAST_TOTAL, status=status) if may_be_limit else marker)
+    if not _has_stopped_at_total(boundary) or not _may_be_how_it_ends(error, status):
+        return None
+    fact = Fact.FAILED_PAST_FULL_PAGE if was_full else Fact.FAILED_PAST_SHORT_PAGE
+    return FetchResult((), marker.with_fact(fact, error=str(error)))
+
+
+def read_repeat_past_end(boundary: PageBoundary) -> FetchResult:
+    marker = EMPTY_LAST_PAGE
+    return FetchResult((), marker.with_fact(Fact.REPEATED_PAST_TOTAL) if _was_page_full(boundary) else marker)
+
+
+def _was_page_full(boundary: PageBoundary) -> bool:
+    """A capped total falls at the end of a full page, and a true one seldom does."""
+    return not boundary.page_size or boundary.offset % boundary.page_size == 0
+
+
+def _has_stopped_at_total(boundary: PageBoundary) -> bool:
+    if boundary.total_records is not None:
+        return boundary.offset == boundary.total_records
+    return boundary.total_pages is None or boundary.page_number == boundary.total_pages + 1
+
+
+def _may_be_how_it_ends(error: IngestError, status: int | None) -> bool:
+    if isinstance(error, SupplierUnavailableError):
+        return status not in _SERVER_IS_BUSY
+    return status == 403 or type(error) is SupplierError

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
+from ingestion_assets.sweeps.completeness import Certainty, judge
 from ingestion_assets.sweeps.fetcher import FetchedPage, Fetcher, read_repeat_past_end
 from ingestion_assets.sweeps.status import AWAITING_CATALOG
 from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep, is_refused, may_be_cut, note_file
@@ -20,7 +21,7 @@ from ingestion_assets.sweeps.storage.record_cache import cut_into_chunks
 from ingestion_assets.sweeps.storage.stage import Landing, Stage
 from ingestion_assets.sweeps.summary import explain_failure, make_safe
 from resources.connectors import DryRunMemory, open_connector
-from resources.cursors.boundary import Certainty, CursorAge, PageBoundary, explain_expiry
+from resources.cursors.boundary import CursorAge, PageBoundary, explain_expiry
 from resources.cursors.store import Cursor, CursorStore, PartitionLock
 from resources.errors import (
     CursorExpiredError,
@@ -224,7 +225,7 @@ class _SweepRun:
             self._dry_run_memory.remember(page.boundary.listing, page.result.memory_entries)
         self._boundary, self._cursor_age = page.following, CursorAge.THIS_RUN
         self._page += 1
-        self._warn(finding.text for finding in page.result.marker.findings)
+        self._warn(finding.text for finding in judge(page.result.marker))
 
     def _complete(self) -> None:
         assert self._publisher

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from ingestion_assets.sweeps.completeness import judge
 from ingestion_assets.sweeps.fetcher import read_failure_past_end
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.stages import Role, StagedStrategy
@@ -54,7 +55,7 @@ def take_samples(connector: Connector, memory: SampleMemory, wait: Wait) -> Iter
 
 def _describe(connector: Connector, boundary: PageBoundary, result: FetchResult, following: PageBoundary) -> Sample:
     records = list(islice(result.records, _RECORDS_READ))
-    warnings = [*(finding.text for finding in result.marker.findings), *connector.review(records, boundary.listing)]
+    warnings = [*(finding.text for finding in judge(result.marker)), *connector.review(records, boundary.listing)]
     return Sample(
         boundary.listing,
         records,

@@ -1,32 +1,13 @@
 """Where a sweep stands, what a page says about the next one, and when a position has gone stale."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, IntEnum, auto
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Any, Literal
 
 from resources.errors import CursorLoopError, RequestRefusedError
 
 CursorKind = Literal["page_offset", "opaque", "iso_date", "revision"]
-
-
-class Certainty(IntEnum):
-    """From the best to the worst. A sweep is as certain as its worst finding."""
-
-    WHOLE = 0
-    """What it lacks is absent: stock becomes 0 at once where the list is complete by contract."""
-    UNPROVEN = 1
-    """Nothing shows a skip, or rules one out. A row must be absent from two sweeps in a row."""
-    DOUBTFUL = 2
-    """There are signs of a skip. Absence counts for nothing."""
-    SHORT = 3
-    """The supplier's own figures show a skip. Absence counts for nothing, and `complete_listing` fails."""
-
-
-class Finding(NamedTuple):
-    certainty: Certainty
-    text: str
-    """A whole sentence or two, with the remedy if there is one. With `WHOLE` it is only a warning."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +64,29 @@ class PageBoundary:
         return self.page_number <= (self.total_pages or 0) or self.offset < (self.total_records or 0)
 
 
+class Fact(Enum):
+    """Something seen while a page was fetched. `sweeps/completeness.py` says what each one means for the sweep."""
+
+    ERROR_BESIDE_RECORDS = auto()
+    TOTAL_MISSING = auto()
+    HAS_MORE_MISSING = auto()
+    DATE_MISSING = auto()
+    NEXT_MISSING = auto()
+    NEXT_MISSING_AT_TOTAL = auto()
+    NEXT_ELSEWHERE = auto()
+    SAVED_TOKEN_REFUSED = auto()
+    SAVED_TOKEN_SPENT = auto()
+    REFUSED_PAST_TOTAL = auto()
+    REPEATED_PAST_TOTAL = auto()
+    FAILED_PAST_SHORT_PAGE = auto()
+    FAILED_PAST_FULL_PAGE = auto()
+    PARENT_GONE = auto()
+    ALL_PARENTS_GONE = auto()
+    SKU_GONE = auto()
+    BATCH_GONE = auto()
+    LOOKUP_UNMATCHED = auto()
+
+
 @dataclass(frozen=True, kw_only=True)
 class PageMarker:
     """What a reply says about paging. Anything that it does not say is None."""
@@ -108,7 +112,14 @@ class PageMarker:
     """The page looks like the last. The next is asked for all the same, and may be refused."""
     is_stable: bool = False
     """The list cannot move between its pages, and its totals are ours: a file, or our own SKUs."""
-    findings: Sequence[Finding] = ()
+    facts: Sequence[tuple[Fact, Mapping[str, Any]]] = ()
+
+    def with_fact(self, fact: Fact, **details: Any) -> "PageMarker":
+        """`details` fill the gaps in the fact's message."""
+        return replace(self, facts=(*self.facts, (fact, details)))
+
+
+EMPTY_LAST_PAGE = PageMarker(record_count=0, is_last=True)
 
 
 class CursorAge(Enum):

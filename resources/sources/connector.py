@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
-from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
+from resources.cursors.boundary import Fact, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, PageOffsetStrategy
 from resources.errors import SupplierError
 from resources.formats.expressions import compile_expression
@@ -205,9 +205,7 @@ def parse_total(value: Any, name: str) -> int | None:
     return int(text)
 
 
-def mark_page(reply: Reply, *findings: Finding, **paging: Any) -> PageMarker:
+def mark_page(reply: Reply, **paging: Any) -> PageMarker:
     """The marker of a reply's records. An error that came beside them is passed on."""
-    if reply.complaint:
-        text = f"A page's records came with an error, so some may be missing: {reply.complaint}"
-        findings = (*findings, Finding(Certainty.UNPROVEN, text))
-    return PageMarker(record_count=reply.record_count, findings=findings, **paging)
+    marker = PageMarker(record_count=reply.record_count, **paging)
+    return marker.with_fact(Fact.ERROR_BESIDE_RECORDS, error=reply.complaint) if reply.complaint else marker

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from ingestion_assets.sweeps import completeness
+from resources.cursors.boundary import Fact
 from resources.errors import SupplierError, SweepError
 from resources.formats import documents
 from tests.support.supplier import Answer, make_skus
@@ -197,3 +199,8 @@ def test_flood_below_that_limit_is_refused_once_too_many_are_bad(project, suppli
     supplier.serve(Answer(json.dumps({"items": [{}] * 20_000})))
     with pytest.raises(SweepError, match="At least 2001 of 20000 records are bad"):
         project.sweep()
+
+
+@pytest.mark.parametrize("fact", Fact)
+def test_every_fact_has_one_level(fact):
+    assert sum(fact in rules for rules in completeness._RULES.values()) == 1

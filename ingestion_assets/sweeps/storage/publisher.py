@@ -15,13 +15,14 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, CursorResult, Engine
 from sqlalchemy.exc import IntegrityError
 
+from ingestion_assets.sweeps.completeness import Certainty
 from ingestion_assets.sweeps.storage.audit import EXAMPLES_SHOWN, Audit, Extent, doubt_rows, list_entities
 from ingestion_assets.sweeps.storage.entities import ENTITIES, ENTITIES_BY_KIND, PRICE, Entity
 from ingestion_assets.sweeps.storage.ledger import add_counts
 from ingestion_assets.sweeps.storage.quarantine import Quarantine
 from ingestion_assets.sweeps.storage.stage import SeenRows, Stage
 from ingestion_assets.sweeps.summary import AuditFinding, make_safe
-from resources.cursors.boundary import Certainty, PageBoundary
+from resources.cursors.boundary import PageBoundary
 from resources.cursors.store import PartitionLock
 from resources.database.arrays import read_array, to_array, to_integer_array
 from resources.database.queries import query

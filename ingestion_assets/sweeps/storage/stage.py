@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from pyroaring import BitMap64
 
-from ingestion_assets.sweeps.completeness import Evidence, estimate_records_left
+from ingestion_assets.sweeps.completeness import Certainty, Evidence, estimate_records_left
 from ingestion_assets.sweeps.fetcher import FetchedPage
 from ingestion_assets.sweeps.paging_guards import EarlierPages, PageDigests, digest_position
 from ingestion_assets.sweeps.records import (
@@ -34,7 +34,7 @@ from ingestion_assets.sweeps.storage.quarantine import Quarantine
 from ingestion_assets.sweeps.storage.record_cache import Chunk, RecordCache, StoredRows, hash_each, make_bitmap
 from ingestion_assets.sweeps.summary import make_safe
 from resources.connectors import remember
-from resources.cursors.boundary import Certainty, PageBoundary
+from resources.cursors.boundary import PageBoundary
 from resources.cursors.store import PartitionLock
 from resources.database.arrays import read_array, to_array, to_integer_array, to_json_array
 from resources.database.queries import query

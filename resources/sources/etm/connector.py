@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
-from resources.cursors.boundary import PageBoundary, PageMarker
+from resources.cursors.boundary import EMPTY_LAST_PAGE, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import CursorExpiredError, RequestRefusedError, SignInError, SupplierError, WaitRequiredError
 from resources.formats.expressions import pick
@@ -255,7 +255,7 @@ class EtmConnector(Connector):
                 raise
             if code == list(ETM_WAREHOUSES)[-1] and not boundary.extra.get("has_stock"):
                 raise SupplierError(f"ETM refused every warehouse. Set `warehouses`. {refusal}") from None
-            return FetchResult((), PageMarker(record_count=0, is_last=True))
+            return FetchResult((), EMPTY_LAST_PAGE)
         return FetchResult(reply.records, mark_page(reply, is_last=True, extra={"has_stock": True}))
 
     def _ask_prices(self, skus: list[str]) -> list[Any] | None:

@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
+from resources.cursors.boundary import EMPTY_LAST_PAGE, Fact, PageBoundary, PageMarker
 from resources.errors import BadRecordError, BadReplyError, RequestRefusedError, SupplierError
 from resources.formats.expressions import Expression, compile_expression, pick
 from resources.formats.xml import as_list
@@ -167,33 +167,27 @@ class Listing:
     def _read_blank(self, status: int, boundary: PageBoundary) -> FetchResult:
         if status == NO_CONTENT:
             return FetchResult((), PageMarker(record_count=0))
-        findings = []
-        if not (boundary.is_numbered or self._has_answered):
-            text = f"The saved token was answered with {status}, which ends the list, but it may only have expired."
-            findings.append(Finding(Certainty.DOUBTFUL, text))
-        return FetchResult((), PageMarker(record_count=0, is_last=True, findings=findings))
+        if boundary.is_numbered or self._has_answered:
+            return FetchResult((), EMPTY_LAST_PAGE)
+        return FetchResult((), EMPTY_LAST_PAGE.with_fact(Fact.SAVED_TOKEN_REFUSED, status=status))
 
     def _read_page(self, http: HttpClient, reply: DeclaredReply, boundary: PageBoundary) -> FetchResult:
         records, removed = separate_removals(reply, self._endpoint.records, self._read_key)
         is_first_filled = boundary.page_number == 1 and bool(reply.reply.record_count)
         has_more = reply.read_has_more()
-        warnings = []
-        if is_first_filled and reply.name("has_more") and has_more is None:
-            text = f"`{reply.name('has_more')}` matched nothing. Check {self._where}.cursor.has_more."
-            warnings.append(Finding(Certainty.WHOLE, text))
         marker = mark_page(
             reply.reply,
-            *warnings,
             removed_count=len(removed),
             total_pages=reply.read_total("total_pages", is_required=is_first_filled),
             total_records=reply.read_total("total", is_required=is_first_filled),
             is_last=None if has_more is None else not has_more,
         )
+        if is_first_filled and reply.name("has_more") and has_more is None:
+            marker = marker.with_fact(Fact.HAS_MORE_MISSING, expression=reply.name("has_more"), where=self._where)
         marker = self._paging.read(reply, boundary, marker)
         is_spent = marker.next_token == self._reveal(boundary.token) and not marker.record_count
         if boundary.token and is_spent and boundary.page_number == 2 and not self._has_answered:
-            text = "The saved token had no more records. If it is a scroll, they were used up: set same_token."
-            marker = replace(marker, findings=(*marker.findings, Finding(Certainty.DOUBTFUL, text)))
+            marker = marker.with_fact(Fact.SAVED_TOKEN_SPENT)
         token = None if marker.is_last else marker.next_token
         if token and self._paging.follows_links:
             token = str(http.resolve_link(token, reply.reply.url))

@@ -14,7 +14,7 @@ from itertools import islice
 from typing import Any, Protocol, TypeVar
 from urllib.parse import quote
 
-from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
+from resources.cursors.boundary import EMPTY_LAST_PAGE, Fact, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, OpaqueStrategy
 from resources.digests import compute_digest
 from resources.errors import BadRecordError, BadReplyError, RequestRefusedError, SupplierError, SweepError, is_rejection
@@ -37,7 +37,7 @@ _BARE_WORD = re.compile(r"[\w.,-]+")
 
 _SKUS_PER_PAGE = 5000
 
-NOTHING = FetchResult((), PageMarker(record_count=0, is_last=True))
+NOTHING = FetchResult((), EMPTY_LAST_PAGE)
 _MAX_PAGES_OF_A_PART = 100
 
 
@@ -230,12 +230,12 @@ class Enricher:
     def enrich(self, result: FetchResult, each: Any = None) -> FetchResult:
         if each is None and not (self._details or self._lookups):
             return result
-        warnings: dict[str, Finding] = {}
+        unmatched: dict[str, str] = {}  # The first key that each lookup lacks.
         limit = self._details.memory.record_limit if self._details else None
 
         def read_all() -> Iterator[Any]:
             for chunk in split_into_chunks(islice(result.records, limit)):
-                yield from self._enrich_chunk(chunk, each, warnings)
+                yield from self._enrich_chunk(chunk, each, unmatched)
 
         if (limit or result.marker.record_count) <= CHUNK_RECORDS:
             records: Any = list(read_all())
@@ -245,18 +245,19 @@ class Enricher:
                 for _ in read_all():
                     pass
             records = read_all()
-        marker = replace(result.marker, findings=(*result.marker.findings, *warnings.values()))
+        marker = result.marker
+        for name, key in unmatched.items():
+            marker = marker.with_fact(Fact.LOOKUP_UNMATCHED, name=name, key=shorten(key, 60))
         return replace(result, records=records, marker=marker)
 
-    def _enrich_chunk(self, chunk: list[Any], each: Any, warnings: dict[str, Finding]) -> list[Any]:
+    def _enrich_chunk(self, chunk: list[Any], each: Any, unmatched: dict[str, str]) -> list[Any]:
         parent = {} if each is None else {"each": each}
         records = [record | parent if isinstance(record, dict) else record for record in chunk]
         if self._details:
             records = self._details.add_to(records)
         for lookup in self._lookups:
-            if unmatched := lookup.add_to([record for record in records if isinstance(record, dict)], self._nested_at):
-                text = f"lookups.{lookup.name} has no entry {shorten(min(unmatched), 60)}."
-                warnings.setdefault(lookup.name, Finding(Certainty.WHOLE, text))
+            if keys := lookup.add_to([record for record in records if isinstance(record, dict)], self._nested_at):
+                unmatched.setdefault(lookup.name, min(keys))
         return records
 
 
@@ -295,8 +296,7 @@ class Children:
             return result
         if is_batch:
             return self._ask_in_halves(parent, boundary)
-        finding = Finding(Certainty.UNPROVEN, "A parent answered 404, so it was taken for gone and skipped.")
-        return FetchResult((), replace(NOTHING.marker, findings=[finding]), skipped_parents=1)
+        return FetchResult((), EMPTY_LAST_PAGE.with_fact(Fact.PARENT_GONE), skipped_parents=1)
 
     def _ask(self, each: Any, boundary: PageBoundary) -> FetchResult | None:
         """None if the parent has gone."""
@@ -315,13 +315,9 @@ class Children:
         answers = [answer for _, answer in parts]
         records = [record for answer in answers for record in answer or ()]
         refused = answers.count(None)
-        if refused == len(skus) > 1:
-            findings = [Finding(Certainty.DOUBTFUL, f"Each of a batch's {refused} SKUs answered 404. Check the path.")]
-        elif refused:
-            findings = [Finding(Certainty.UNPROVEN, "A SKU answered 404, so it was taken for gone and skipped.")]
-        else:
-            findings = []
-        marker = PageMarker(record_count=len(records), is_last=True, is_stable=True, findings=findings)
+        marker = PageMarker(record_count=len(records), is_last=True, is_stable=True)
+        if refused:
+            marker = marker.with_fact(Fact.BATCH_GONE if refused == len(skus) > 1 else Fact.SKU_GONE, count=refused)
         return FetchResult(records, marker, skipped_parents=refused)
 
     def _read_all(self, skus: list[str], boundary: PageBoundary) -> list[Any] | None:

@@ -7,7 +7,7 @@ from datetime import timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
 
-from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
+from resources.cursors.boundary import Fact, PageBoundary, PageMarker
 from resources.cursors.strategies import (
     CursorStrategy,
     IsoDateStrategy,
@@ -197,20 +197,17 @@ class _Tokens(Paging):
                 f"leads to it. Check {reply.where}.cursor.next."
             )
         is_sudden_end = boundary.page_number == 1 and marker.record_count and marker.is_last is None
-        finding = self._explain_sudden_end(reply, marker) if is_sudden_end else None
-        return replace(marker, findings=(*marker.findings, finding)) if finding else marker
+        return self._report_sudden_end(reply, marker) if is_sudden_end else marker
 
-    def _explain_sudden_end(self, reply: DeclaredReply, marker: PageMarker) -> Finding | None:
+    def _report_sudden_end(self, reply: DeclaredReply, marker: PageMarker) -> PageMarker:
+        """A first page that names no next one may be the whole list, or the config may look in the wrong place."""
         if self._place and reply.is_present("next") is not False:
-            return None
+            return marker
         problem = f"`{self._place}` matched nothing" if self._place else "The reply has no Link header"
-        remedy = f"Set {reply.where}.cursor.next, or next_header, to where the supplier names the next page."
         if pointer := reply.find_pointer_onward():
-            return Finding(Certainty.SHORT, f"{problem}, but its `{pointer}` says that there is more. {remedy}")
-        if self._place:
-            certainty = Certainty.WHOLE if marker.total_records == marker.record_count else Certainty.UNPROVEN
-            return Finding(certainty, f"{problem}, so the first page was taken for the last. {remedy}")
-        return None
+            return marker.with_fact(Fact.NEXT_ELSEWHERE, problem=problem, pointer=pointer, where=reply.where)
+        fact = Fact.NEXT_MISSING_AT_TOTAL if marker.total_records == marker.record_count else Fact.NEXT_MISSING
+        return marker.with_fact(fact, problem=problem, where=reply.where) if self._place else marker
 
     def says_end(self, reply: DeclaredReply) -> bool:
         return bool(self._place and reply.is_present("next") and not reply.read("next"))
@@ -239,11 +236,7 @@ class _SinceDate(Paging):
         dates = (pick(record, self._cursor.field) for record in reply.reply.records)
         newest = find_newest(dates, self._timezone, self._cursor.date_format)
         if marker.record_count and not newest:
-            text = (
-                f"No record of a page has a date at `{self._cursor.field}`. Without any, every sweep is full. "
-                f"Check {reply.where}.cursor.field and date_format."
-            )
-            marker = replace(marker, findings=(*marker.findings, Finding(Certainty.WHOLE, text)))
+            marker = marker.with_fact(Fact.DATE_MISSING, expression=self._cursor.field, where=reply.where)
         return self._inner.read(reply, boundary, replace(marker, newest_date=newest))
 
     def says_end(self, reply: DeclaredReply) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
+from resources.cursors.boundary import Fact, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import BadRecordError, CursorExpiredError, SupplierError, SupplierUnavailableError
 from resources.formats.expressions import pick
@@ -129,11 +129,10 @@ class RussvetConnector(Connector):
 def _mark_counted_page(reply: Reply, boundary: PageBoundary, totals: dict[str, Any]) -> PageMarker:
     """`totals` are those of pages and of records, by their names. The manual promises both."""
     pages, records = (parse_total(value, name) for name, value in totals.items())
-    findings = []
+    marker = mark_page(reply, total_pages=pages, total_records=records)
     if boundary.page_number == 1 and records is None:
-        text = f"Russvet's reply lacks {list(totals)[1]}, so rows may be missing. Look for a proxy that drops it."
-        findings.append(Finding(Certainty.SHORT, text))
-    return mark_page(reply, *findings, total_pages=pages, total_records=records)
+        return marker.with_fact(Fact.TOTAL_MISSING, supplier="Russvet", total=list(totals)[1])
+    return marker
 
 
 def _parse_prices(sku: str, record: dict[str, Any]) -> Iterator[Price]:
