@@ -1,7 +1,6 @@
 """Trying again: how long to wait, and how to find the few items that make a server refuse a whole batch."""
 
-from collections.abc import Callable, Iterator, Sequence, Sized
-from enum import Enum, auto
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -11,24 +10,6 @@ _Answer = TypeVar("_Answer")
 def compute_backoff(failures: int, first_seconds: float, longest_seconds: float) -> float:
     """The wait after that many failures in a row: none after none, then the first, doubling up to the longest."""
     return min(first_seconds * 2.0 ** min(failures - 1, 32), longest_seconds) if failures > 0 else 0
-
-
-class BatchOutcome(Enum):
-    ANSWERED = auto()
-    HALVED = auto()
-    """The batch was refused, and its first half is asked about next."""
-    REFUSED_ALONE = auto()
-    """Its one item is the cause, and is passed over."""
-
-    @classmethod
-    def of(cls, batch: Sized, answer: object) -> "BatchOutcome":
-        if answer is not None:
-            return cls.ANSWERED
-        return cls.HALVED if len(batch) > 1 else cls.REFUSED_ALONE
-
-    def choose_next_size(self, size: int) -> int:
-        """Batches grow again once they are answered. The caller caps them."""
-        return {BatchOutcome.ANSWERED: size * 2, BatchOutcome.HALVED: size // 2, BatchOutcome.REFUSED_ALONE: size}[self]
 
 
 def ask_in_halves(
@@ -42,9 +23,8 @@ def ask_in_halves(
     while pending:
         batch = pending.pop()
         answer = ask(batch)
-        outcome = BatchOutcome.of(batch, answer)
-        if outcome is BatchOutcome.HALVED:
-            middle = outcome.choose_next_size(len(batch))
+        if answer is None and len(batch) > 1:
+            middle = len(batch) // 2
             pending += [batch[middle:], batch[:middle]]
         else:
             yield batch, answer

@@ -1,6 +1,7 @@
 import pytest
 
-from resources.errors import CursorLoopError, RequestRefusedError
+from resources.errors import CursorLoopError, RequestRefusedError, SupplierError
+from tests.support.supplier import Answer
 
 CARD = {
     "commercialRef": "EX9F116",
@@ -77,3 +78,28 @@ def test_one_unknown_article_does_not_cost_its_batch(project, supplier):
     supplier.answer = answer
     project.sweep("catalog", "se")
     assert project.active_skus() == ["A", "B", "C"]
+
+
+def test_cursor_that_was_saved_in_the_middle_of_a_halving_resumes(project, supplier):
+    declare(project, supplier, articles=list("ABCDE"), batch_size=2, max_attempts=1)
+    broken = set()
+
+    def answer(request):
+        articles = request.params["commercialRef"].split(",")
+        if broken.intersection(articles):
+            return Answer(status=503)
+        return {"result": "success", "data": [{"commercialRef": a, "tariff": {"value": 1}} for a in articles]}
+
+    supplier.answer = answer
+    project.sweep("catalog", "se")
+    broken.add("C")
+    with pytest.raises(SupplierError):
+        project.sweep("commerce", "se")
+    project.sql("UPDATE incremental_sync_cursor SET boundary = jsonb_set(boundary, '{extra,batch_size}', '1')")
+    broken.clear()
+    supplier.requests.clear()
+
+    project.sweep("commerce", "se")
+
+    assert supplier.requests[0].params["commercialRef"] == "C,D"
+    assert project.column("SELECT sku FROM prices ORDER BY sku") == list("ABCDE")

@@ -17,14 +17,14 @@ from urllib.parse import quote
 from resources.cursors.boundary import EMPTY_LAST_PAGE, Fact, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, OpaqueStrategy
 from resources.digests import compute_digest
-from resources.errors import BadRecordError, BadReplyError, RequestRefusedError, SupplierError, SweepError, is_rejection
+from resources.errors import BadRecordError, BadReplyError, RequestRefusedError, SupplierError, is_rejection
 from resources.formats.expressions import pick
 from resources.formats.json import encode_loosely
 from resources.formats.xml import as_list
 from resources.http.client import HttpClient
 from resources.http.replies import ACCEPT_HEADERS, ReplyReader
 from resources.redaction import shorten
-from resources.retries import ask_in_halves
+from resources.sources.batches import ask_batch, list_next_skus
 from resources.sources.connector import Catalog, FetchResult
 from resources.sources.details import CHUNK_RECORDS, GONE_STATUSES, DetailRequest, Details, split_into_chunks
 from resources.sources.memory import Memory, MemoryEntry
@@ -138,7 +138,7 @@ class FixedValues:
 
 
 class SkuBatches:
-    """Paged by the last SKU, so a catalog that changes meanwhile cannot shift the list."""
+    """The stored catalog's SKUs, as parents that are each one batch."""
 
     strategy: CursorStrategy = OpaqueStrategy()
 
@@ -149,16 +149,13 @@ class SkuBatches:
 
     def fetch(self, http: HttpClient, boundary: PageBoundary) -> FetchResult:
         limit = self._size * max(_SKUS_PER_PAGE // self._size, 1)
-        skus = self._catalog.list_skus(boundary.token or "", limit)
-        if not (skus or boundary.token):
-            raise SweepError("The catalog has no active product to ask about. Look at the catalog's last sweep.")
+        skus, marker = list_next_skus(self._catalog, boundary, limit)
         # Among others, a SKU with a comma of its own would be read as two.
         alone = {sku for sku in skus if "," in sku} if self._is_joined_by_commas else set()
         others = [sku for sku in skus if sku not in alone]
         batches = [others[start : start + self._size] for start in range(0, len(others), self._size)]
         batches += [[sku] for sku in sorted(alone)]
-        token = skus[-1] if len(skus) == limit else None
-        return FetchResult(batches, PageMarker(record_count=len(batches), next_token=token, is_stable=True))
+        return FetchResult(batches, replace(marker, record_count=len(batches)))
 
     def describe_end(self) -> str:
         return f"Each is a batch of up to {self._size} of the stored catalog's SKUs."
@@ -311,10 +308,7 @@ class Children:
 
     def _ask_in_halves(self, skus: list[str], first: PageBoundary) -> FetchResult:
         """One SKU that the supplier does not know may be why it refused a batch, and must not cost the others."""
-        parts = ask_in_halves(skus, lambda part: None if part == skus else self._read_all(part, first))
-        answers = [answer for _, answer in parts]
-        records = [record for answer in answers for record in answer or ()]
-        refused = answers.count(None)
+        records, refused = ask_batch(skus, lambda part: None if part == skus else self._read_all(part, first))
         marker = PageMarker(record_count=len(records), is_last=True, is_stable=True)
         if refused:
             marker = marker.with_fact(Fact.BATCH_GONE if refused == len(skus) > 1 else Fact.SKU_GONE, count=refused)

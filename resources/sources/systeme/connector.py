@@ -12,8 +12,7 @@ from resources.formats.expressions import pick
 from resources.http.auth import Auth
 from resources.http.client import Params
 from resources.http.replies import Dialect, Reply
-from resources.retries import ask_in_halves
-from resources.sources.batches import fetch_batch
+from resources.sources.batches import ask_batch, fetch_batch
 from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page
 from resources.sources.rows import Price, Product, Row, Stock
 from resources.sources.systeme.settings import SystemeSettings
@@ -47,15 +46,9 @@ class SystemeConnector(Connector):
         boundary = request.boundary
         if self.kind == "catalog":
             return self._fetch_articles(boundary) if self.settings.articles else self._fetch_page(boundary)
-        method = "getdata" if boundary.listing == "prices" else "getstock"
-        # Articles outside the tariff have no stock. Once the call has taken a list, silence means just that.
-        nothing: list[Any] | None = [] if method == "getstock" and boundary.extra.get("takes_lists") else None
-        result = fetch_batch(
-            self.catalog, boundary, self.settings.batch_size, lambda skus: self._ask(method, skus) or nothing
-        )
-        if method == "getstock" and result.marker.record_count > 1:
-            return replace(result, marker=replace(result.marker, extra={**result.marker.extra, "takes_lists": True}))
-        return result
+        if boundary.listing == "stock":
+            return self._fetch_stock(boundary)
+        return fetch_batch(self.catalog, boundary, self.settings.batch_size, self._ask_data)
 
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
         return record.get("commercialRef")
@@ -75,9 +68,7 @@ class SystemeConnector(Connector):
     def _fetch_articles(self, boundary: PageBoundary) -> FetchResult:
         articles, size = self.settings.articles, self.settings.batch_size
         batch = articles[(boundary.page_number - 1) * size : boundary.page_number * size]
-        # One unknown article may empty its batch's answer.
-        answers = ask_in_halves(batch, lambda part: self._ask("getdata", part) or None)
-        records = [record for _, answer in answers for record in answer or ()]
+        records, _ = ask_batch(batch, self._ask_data)
         pages = ceil(len(articles) / size)
         marker = PageMarker(
             record_count=len(records), total_pages=pages, is_last=boundary.page_number >= pages, is_stable=True
@@ -98,6 +89,23 @@ class SystemeConnector(Connector):
         if reply.next_link:
             token = secrets.conceal(str(self.http.resolve_link(reply.next_link, reply.url)))
         return FetchResult(reply.records, mark_page(reply, next_token=token))
+
+    def _fetch_stock(self, boundary: PageBoundary) -> FetchResult:
+        """Articles outside the tariff have no stock. Once a call has answered for several, silence means just that."""
+        takes_lists = bool(boundary.extra.get("takes_lists"))
+
+        def ask(articles: list[str]) -> list[Any] | None:
+            nonlocal takes_lists
+            records = self._ask("getstock", articles)
+            takes_lists = takes_lists or len(records) > 1
+            return records if records or takes_lists else None
+
+        result = fetch_batch(self.catalog, boundary, self.settings.batch_size, ask)
+        return replace(result, marker=replace(result.marker, extra={**result.marker.extra, "takes_lists": takes_lists}))
+
+    def _ask_data(self, articles: list[str]) -> list[Any] | None:
+        """One unknown article may empty its batch's answer."""
+        return self._ask("getdata", articles) or None
 
     def _ask(self, method: str, articles: list[str]) -> list[Any]:
         records = list(self._request(method, {"commercialRef": ",".join(articles)}).records)
