@@ -14,7 +14,7 @@ from resources.digests import compute_digest
 from resources.errors import CursorLoopError, CursorSpoiltError
 
 MAX_EMPTY_PAGES_IN_A_ROW = 1000
-MAX_SAME_FEED_PAGES_IN_A_ROW = 50
+_MAX_SAME_FEED_PAGES_IN_A_ROW = 50
 
 
 class PageDigests(NamedTuple):
@@ -34,7 +34,7 @@ def digest_position(boundary: PageBoundary) -> int:
 
 
 class EarlierPages:
-    """It begins with the saved pages, so it works across restarts."""
+    """The digests of a sweep's pages. It begins with the saved ones, so it works across restarts."""
 
     def __init__(self, connection: Connection, sweep_id: int, first_of_listing: int) -> None:
         self._count = 0
@@ -48,8 +48,10 @@ class EarlierPages:
             self._add(PageDigests(*saved))
 
     def add(self, page: FetchedPage, digests: PageDigests, repeated_entries: int) -> tuple[int, int]:
-        """Raises if the page shows a loop. As a listing ends, returns how many of its records an earlier page had:
-        with the same values, and with any."""
+        """Raises if the page shows a loop. Returns the tally's `repeated` and `relisted`.
+
+        Repeats between pages are counted once, when the listing ends.
+        """
         self._check(page, digests, repeated_entries)
         self._add(digests._replace(record_keys=None, record_contents=None) if page.boundary.is_feed else digests)
         if not page.ends_listing:
@@ -77,8 +79,8 @@ class EarlierPages:
             relisted += int(np.isin(keys, _join(self._keys)).sum())
         if boundary.is_feed:
             # A feed may rightly list a product again and again, for changes to fields that we ignore.
-            recent = sum(number > self._count - MAX_SAME_FEED_PAGES_IN_A_ROW for number in same)
-            repeats = same[-1] if recent >= MAX_SAME_FEED_PAGES_IN_A_ROW and not following.done else None
+            recent = sum(number > self._count - _MAX_SAME_FEED_PAGES_IN_A_ROW for number in same)
+            repeats = same[-1] if recent >= _MAX_SAME_FEED_PAGES_IN_A_ROW and not following.done else None
         elif boundary.is_past_end and relisted and relisted == count:
             repeats = self._count
         else:

@@ -1,4 +1,4 @@
-"""The four ways in which suppliers page. Strategies do no I/O and keep no state."""
+"""The ways in which suppliers page. Strategies do no I/O and keep no state."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from typing import Any
 from resources.cursors.boundary import CursorKind, PageBoundary, PageMarker
 from resources.formats.dates import format_date_like, parse_date
 
-# How many empty pages in a row are read past: where the totals say which pages exist, where they only say that
-# records are owed, and in a feed whose revision moves on. Some feeds' revisions never stand still.
-MAX_EMPTY_PAGES_WITHIN_TOTAL = 100
-MAX_EMPTY_PAGES_BEYOND_TOTAL = 3
+# How many empty pages in a row end a listing: among the pages that the totals promise, beyond them while records are
+# still owed, and in a feed whose revision keeps moving.
+_MAX_EMPTY_PAGES_WITHIN_TOTAL = 100
+_MAX_EMPTY_PAGES_BEYOND_TOTAL = 3
 MAX_EMPTY_FEED_PAGES = 20
 
 
@@ -68,8 +68,8 @@ class PageOffsetStrategy(CursorStrategy):
         if self._by_offset and not boundary.page_size:
             return False
         if self._is_within_total(boundary):
-            return boundary.empty_pages < MAX_EMPTY_PAGES_WITHIN_TOTAL
-        return boundary.is_owed and boundary.empty_pages < MAX_EMPTY_PAGES_BEYOND_TOTAL
+            return boundary.empty_pages < _MAX_EMPTY_PAGES_WITHIN_TOTAL
+        return boundary.is_owed and boundary.empty_pages < _MAX_EMPTY_PAGES_BEYOND_TOTAL
 
     def predict(self, boundary: PageBoundary) -> PageBoundary | None:
         if self._by_offset or boundary.token is not None or boundary.page_number >= (boundary.total_pages or 0):

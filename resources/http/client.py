@@ -32,7 +32,7 @@ from resources.redaction import Secrets, shorten
 from resources.settings.common import HttpSettings
 from resources.text import unescape_letters
 
-MAX_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 TIMEOUTS_PER_REPLY = 10
 
 Params = Mapping[str, str | int | Sequence[str]]
@@ -233,7 +233,7 @@ class HttpClient:
         content = None if call.json is None else encode(call.json)
         headers = httpx.Headers({"Content-Type": "application/json"} if content else {})
         headers.update(call.headers)
-        for _ in range(MAX_REDIRECTS + 1):
+        for _ in range(_MAX_REDIRECTS + 1):
             url = _add_params(url, {key: value for key, value in auth.params.items() if url.params.get(key) != value})
             signed = headers.copy()
             signed.update(auth.headers)
@@ -246,7 +246,7 @@ class HttpClient:
                 raise self._explain(call, response, response.status_code, start)
             url, auth = self._redirect(call, url, auth, response.headers["Location"])
             self.pacer.wait_for_turn()
-        raise SupplierError(f"{self._name(call)} was redirected more than {MAX_REDIRECTS} times. Check the path.")
+        raise SupplierError(f"{self._name(call)} was redirected more than {_MAX_REDIRECTS} times. Check the path.")
 
     @contextmanager
     def _open(

@@ -12,8 +12,8 @@ import tenacity
 
 from resources.errors import SupplierUnavailableError, WaitRequiredError
 
-LONGEST_WAIT_IN_RUN_SECONDS = 60
-LONGEST_RETRY_AFTER_SECONDS = 7 * 86400
+_LONGEST_WAIT_IN_RUN_SECONDS = 60
+_LONGEST_RETRY_AFTER_SECONDS = 7 * 86400
 
 _BACKOFF = tenacity.wait_random_exponential(multiplier=1, min=0.1, max=30)
 _Result = TypeVar("_Result")
@@ -74,7 +74,7 @@ class Pacer:
 
     def wait(self, seconds: float, reason: str) -> None:
         """Sleep through a short wait. A long one is saved with the sweep, and ends its run."""
-        if seconds >= LONGEST_WAIT_IN_RUN_SECONDS:
+        if seconds >= _LONGEST_WAIT_IN_RUN_SECONDS:
             raise WaitRequiredError(reason, datetime.now(UTC) + timedelta(seconds=seconds))
         self.sleep(seconds, reason)
 
@@ -118,7 +118,7 @@ def parse_retry_after(header: str | None) -> float | None:
         except ValueError:
             return None
         seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    return min(seconds, LONGEST_RETRY_AFTER_SECONDS) if 0 < seconds < math.inf else None
+    return min(seconds, _LONGEST_RETRY_AFTER_SECONDS) if 0 < seconds < math.inf else None
 
 
 class Retry(Enum):
@@ -130,7 +130,7 @@ class Retry(Enum):
     def covers(self, error: BaseException) -> bool:
         if not isinstance(error, SupplierUnavailableError):
             return False
-        if (error.retry_after_seconds or 0) >= LONGEST_WAIT_IN_RUN_SECONDS:
+        if (error.retry_after_seconds or 0) >= _LONGEST_WAIT_IN_RUN_SECONDS:
             return False
         return self is Retry.ANY_FAULT or (self is Retry.ONLY_THROTTLING and error.status == 429)
 

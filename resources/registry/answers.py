@@ -60,43 +60,6 @@ class Item(msgspec.Struct, rename="camel", gc=False):
 _ITEM_DECODER = msgspec.json.Decoder(Item)
 
 
-def read_items(body: Body) -> tuple[int, Iterable[Any]]:
-    """The reply's status and items. These are `msgspec.Raw`, unless the reply is flawed or huge."""
-    body.file.seek(0)
-    if body.size <= _LARGEST_CUT_BYTES and (parts := cut_document(body.file.read(), ())):
-        return body.status, parts[1].pieces
-    return body.status, ReplyReader().read(body, compile_expression("@")).records
-
-
-def _decode_item(record: Any) -> Item | None:
-    """None if it names no code."""
-    if isinstance(record, msgspec.Raw):
-        try:
-            return _ITEM_DECODER.decode(record)
-        except ValueError:
-            record = _decode_leniently(record)
-    with suppress(ValueError):
-        return msgspec.convert(record, Item)
-    return None
-
-
-def _decode_leniently(record: msgspec.Raw) -> Any:
-    try:
-        return decode(bytes(record))
-    except UnicodeDecodeError:
-        raise SupplierUnavailableError("The registry's reply is not UTF-8. Check marking.base_url.") from None
-    except JsonError as error:
-        raise SupplierUnavailableError(f"An item of the registry's reply {error}") from None
-
-
-def read_text(value: Any) -> str | None:
-    """A field of an item, as one harmless line."""
-    if value is None:
-        return None
-    text = str(value).strip()
-    return (text if text.isprintable() else printable(text)) or None
-
-
 class Goods(msgspec.Struct, frozen=True, gc=False):
     """What a GTIN's codes share. Its id is a digest of the rest."""
 
@@ -109,47 +72,11 @@ class Goods(msgspec.Struct, frozen=True, gc=False):
 
 class Facts(msgspec.Struct, frozen=True, gc=False):
     digest: int = 0
-    """Of the rest."""
+    """Of the other fields."""
     goods: Goods | None = None
     expires_at: datetime | None = None
     unreadable_expiry: str | None = None
     contents: tuple[str, ...] = ()
-
-
-def read_facts(info: Info) -> Facts:
-    shared = (info.gtin, info.product_name, info.product_group, info.general_package_type or info.package_type)
-    try:
-        facts = _read_shared(*shared)
-    except TypeError:  # One of them is a list or an object, which cannot be cached.
-        facts = _read_shared(*map(read_text, shared))
-    if not (info.expiration_date or info.child):
-        return facts
-    expiry = read_text(info.expiration_date)
-    expires_at = _parse_time(expiry) if expiry else None
-    children = info.child if isinstance(info.child, list) else [info.child]
-    contents = tuple(sorted(set(filter(None, map(read_text, children)))))
-    digest = compute_digest(msgspec.msgpack.encode((facts.digest, expiry, contents)))
-    return Facts(digest, facts.goods, expires_at, None if expires_at else expiry, contents)
-
-
-@lru_cache(maxsize=4096)  # Codes come in lots of one product.
-def _read_shared(*values: Any) -> Facts:
-    gtin, *others = map(read_text, values)
-    fields = [gtin.zfill(14) if gtin and gtin.isdigit() else gtin, *others]
-    if not any(fields):
-        return Facts()
-    goods_id = compute_digest(msgspec.msgpack.encode(fields))
-    return Facts(goods_id, Goods(goods_id, *fields))
-
-
-def _parse_time(text: str) -> datetime | None:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    if moment.year not in _PLAUSIBLE_YEARS:
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 
 
 class State(msgspec.Struct, frozen=True, gc=False):
@@ -163,7 +90,7 @@ class State(msgspec.Struct, frozen=True, gc=False):
     owner_name: str | None = None
     facts: Facts = Facts()
     digest: bytes | None = None
-    """Of the item that it was read from."""
+    """Of the bytes of the item that it was read from."""
 
     @property
     def compared(self) -> Compared:
@@ -194,6 +121,14 @@ Answers = dict[str, State | Same | str]
 """By code: its state, that its item has not changed, or why it has none. A code that was omitted is absent."""
 
 
+def read_items(body: Body) -> tuple[int, Iterable[Any]]:
+    """The reply's status and items. These are `msgspec.Raw`, unless the reply is flawed or huge."""
+    body.file.seek(0)
+    if body.size <= _LARGEST_CUT_BYTES and (parts := cut_document(body.file.read(), ())):
+        return body.status, parts[1].pieces
+    return body.status, ReplyReader().read(body, compile_expression("@")).records
+
+
 def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None]) -> Answers:
     """`digests` has each code that was asked about, with the digest of its last state if that is known."""
     known = {digest: code for code, digest in digests.items() if digest}
@@ -221,22 +156,87 @@ def _rank(candidate: tuple[Item, State | str]) -> tuple[Any, ...]:
 
 def _read_item(item: Item, digest: bytes | None) -> State | str:
     info = item.cis_info
-    status = read_text(info.status)
+    status = _read_text(info.status)
     if status is None:
         if str(item.error_code) == "404":
             return State(NOT_FOUND, digest=digest)
         reason = f"The registry gave no status: {shorten(str([item.error_code, item.error_message]))}"
         return ServerFault(reason) if re.fullmatch(r"5\d\d", str(item.error_code)) else reason
-    status_ex = read_text(info.status_ex)
+    status_ex = _read_text(info.status_ex)
     return State(
         status=status,
         status_ex=None if status_ex == "EMPTY" else status_ex,
-        owner_inn=read_text(info.owner_inn),
-        parent=read_text(info.parent),
-        withdraw_reason=read_text(info.withdraw_reason),
+        owner_inn=_read_text(info.owner_inn),
+        parent=_read_text(info.parent),
+        withdraw_reason=_read_text(info.withdraw_reason),
         mark_withdraw=info.mark_withdraw if isinstance(info.mark_withdraw, bool) else None,
-        blocked_by=read_text(", ".join(sorted(map(str, info.ogvs)))) if isinstance(info.ogvs, list) else None,
-        owner_name=read_text(info.owner_name),
-        facts=read_facts(info),
+        blocked_by=_read_text(", ".join(sorted(map(str, info.ogvs)))) if isinstance(info.ogvs, list) else None,
+        owner_name=_read_text(info.owner_name),
+        facts=_read_facts(info),
         digest=digest,
     )
+
+
+def _read_facts(info: Info) -> Facts:
+    shared = (info.gtin, info.product_name, info.product_group, info.general_package_type or info.package_type)
+    try:
+        facts = _read_shared(*shared)
+    except TypeError:  # One of them is a list or an object, which cannot be cached.
+        facts = _read_shared(*map(_read_text, shared))
+    if not (info.expiration_date or info.child):
+        return facts
+    expiry = _read_text(info.expiration_date)
+    expires_at = _parse_time(expiry) if expiry else None
+    children = info.child if isinstance(info.child, list) else [info.child]
+    contents = tuple(sorted(set(filter(None, map(_read_text, children)))))
+    digest = compute_digest(msgspec.msgpack.encode((facts.digest, expiry, contents)))
+    return Facts(digest, facts.goods, expires_at, None if expires_at else expiry, contents)
+
+
+@lru_cache(maxsize=4096)  # Codes come in lots of one product.
+def _read_shared(*values: Any) -> Facts:
+    gtin, *others = map(_read_text, values)
+    fields = [gtin.zfill(14) if gtin and gtin.isdigit() else gtin, *others]
+    if not any(fields):
+        return Facts()
+    goods_id = compute_digest(msgspec.msgpack.encode(fields))
+    return Facts(goods_id, Goods(goods_id, *fields))
+
+
+def _parse_time(text: str) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    if moment.year not in _PLAUSIBLE_YEARS:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+
+
+def _decode_item(record: Any) -> Item | None:
+    """None if it names no code."""
+    if isinstance(record, msgspec.Raw):
+        try:
+            return _ITEM_DECODER.decode(record)
+        except ValueError:
+            record = _decode_leniently(record)
+    with suppress(ValueError):
+        return msgspec.convert(record, Item)
+    return None
+
+
+def _decode_leniently(record: msgspec.Raw) -> Any:
+    try:
+        return decode(bytes(record))
+    except UnicodeDecodeError:
+        raise SupplierUnavailableError("The registry's reply is not UTF-8. Check marking.base_url.") from None
+    except JsonError as error:
+        raise SupplierUnavailableError(f"An item of the registry's reply {error}") from None
+
+
+def _read_text(value: Any) -> str | None:
+    """A field of an item, as one harmless line."""
+    if value is None:
+        return None
+    text = str(value).strip()
+    return (text if text.isprintable() else printable(text)) or None

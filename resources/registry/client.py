@@ -34,89 +34,13 @@ from resources.registry.settings import GatewaySettings, GivenTokenSettings, Mar
 from resources.retries import ask_in_halves
 from resources.text import unescape_letters
 
-LONGEST_LIFETIME_SECONDS = 10 * 3600
-SIGNER_TIMEOUT_SECONDS = 120
+_LONGEST_LIFETIME_SECONDS = 10 * 3600
+_SIGNER_TIMEOUT_SECONDS = 120
 
 # Isolating one code among a thousand takes 11 refusals. Many more in a row, and the codes are not the cause.
-MAX_REFUSALS_IN_A_ROW = 40
+_MAX_REFUSALS_IN_A_ROW = 40
 _PROBE_CODE = "0102000000000015215ProbeOnly000"  # Well formed, and nobody's.
 _FEW_CODES = 10
-
-
-def _ask_gateway(http: HttpClient, settings: GatewaySettings, marking: Marking) -> Token:
-    basic = Auth.basic(settings.login, settings.password) if settings.login else Auth()
-    auth = Auth(headers={**settings.headers, **basic.headers})
-    document = http.sign_in(
-        httpx.URL(settings.url), settings.params, method=settings.method.upper(), json=settings.body, auth=auth
-    )
-    timezone = ZoneInfo(settings.timezone) if settings.timezone else marking.timezone
-    lifetime = _find_lifetime(pick(document, settings.valid_to_field), timezone)
-    return Token.read(pick(document, settings.token_field), settings.token_field, lifetime)
-
-
-def _answer_challenge(http: HttpClient, settings: SignerSettings, marking: Marking, secrets: Secrets) -> Token:
-    challenge = http.sign_in("auth/key", method="GET")
-    uuid, data = pick(challenge, "uuid"), pick(challenge, "data")
-    if not (isinstance(uuid, str) and isinstance(data, str)):
-        raise SupplierError("The registry's challenge has no `uuid` and `data`. Check marking.base_url.")
-    body: dict[str, Any] = {"uuid": uuid, "data": _sign(settings.command, data, marking.config_path.parent, secrets)}
-    body |= {"unitedToken": True} if settings.token_kind == "uuid" else {}
-    body |= {"inn": settings.inn} if settings.inn else {}
-    document = http.sign_in("auth/simpleSignIn", json=body)
-    token = pick(document, "uuidToken") or pick(document, "token")
-    return Token.read(
-        token, "uuidToken", _find_lifetime(pick(document, "expireDate") or _read_jwt_expiry(token), marking.timezone)
-    )
-
-
-def _sign(command: list[str], data: str, folder: Path, secrets: Secrets) -> str:
-    """The challenge goes in a file or on standard input, never into the command line, and there is no shell."""
-    with tempfile.TemporaryDirectory() as scratch:
-        challenge, signature = Path(scratch) / "challenge", Path(scratch) / "signature"
-        challenge.write_bytes(data.encode())
-        arguments = [part.replace("{in}", str(challenge)).replace("{out}", str(signature)) for part in command]
-        problem = None
-        try:
-            done = subprocess.run(
-                arguments, input=data.encode(), capture_output=True, cwd=folder, timeout=SIGNER_TIMEOUT_SECONDS
-            )
-        except OSError as error:
-            problem = f"cannot be run: {error.strerror}"
-        except subprocess.TimeoutExpired:
-            problem = f"did not finish in {SIGNER_TIMEOUT_SECONDS} s. Is it waiting for a PIN?"
-        else:
-            output = "".join(
-                (signature.read_bytes() if signature.exists() else done.stdout).decode(errors="replace").split()
-            )
-            if done.returncode:
-                problem = (
-                    f"exited with {done.returncode}: {shorten(secrets.conceal(done.stderr.decode(errors='replace')))}"
-                )
-            elif not re.fullmatch(r"[A-Za-z0-9+/]+=*", output):
-                problem = "gave no base64. It must write an attached CMS signature, in base64 with no header"
-    if problem:
-        raise SignInError(f"The signer {secrets.conceal(command[0])} {problem}. Check marking.auth.command.")
-    return output
-
-
-def _find_lifetime(expiry: Any, timezone: tzinfo) -> int:
-    """An expiry that is unreadable or already past counts as the longest: a 401 then renews the token."""
-    text, expires_at = str(expiry).strip(), 0.0
-    with suppress(ValueError):
-        if text.isdecimal():
-            expires_at = int(text) / (1000 if len(text) > 11 else 1)
-        elif re.match(r"\d\d\.\d\d\.\d{4}", text):
-            expires_at = datetime.strptime(text, "%d.%m.%Y %H:%M:%S").replace(tzinfo=timezone).timestamp()
-        else:
-            expires_at = parse_date(text, timezone).timestamp()
-    seconds = int(expires_at - time.time())
-    return seconds if 0 < seconds < LONGEST_LIFETIME_SECONDS else LONGEST_LIFETIME_SECONDS
-
-
-def _read_jwt_expiry(token: Any) -> Any:
-    with suppress(IndexError, ValueError):
-        return pick(json.loads(urlsafe_b64decode(str(token).split(".")[1] + "==")), "exp")
-    return None
 
 
 class RegistryClient:
@@ -163,7 +87,7 @@ class RegistryClient:
         reasons: list[str] = []  # Of the refusals since the last answer.
 
         def ask(part: list[str]) -> Answers | None:
-            if len(reasons) >= MAX_REFUSALS_IN_A_ROW:
+            if len(reasons) >= _MAX_REFUSALS_IN_A_ROW:
                 return dict.fromkeys(part, reasons[-1])
             try:
                 found = self._ask(digests if len(part) == len(digests) else {code: digests[code] for code in part})
@@ -234,3 +158,79 @@ class RegistryClient:
 def _refuse_faults(answers: Answers) -> None:
     if answers and all(isinstance(answer, ServerFault) for answer in answers.values()):
         raise SupplierUnavailableError(f"Every item of the reply is a server error. {next(iter(answers.values()))}.")
+
+
+def _ask_gateway(http: HttpClient, settings: GatewaySettings, marking: Marking) -> Token:
+    basic = Auth.basic(settings.login, settings.password) if settings.login else Auth()
+    auth = Auth(headers={**settings.headers, **basic.headers})
+    document = http.sign_in(
+        httpx.URL(settings.url), settings.params, method=settings.method.upper(), json=settings.body, auth=auth
+    )
+    timezone = ZoneInfo(settings.timezone) if settings.timezone else marking.timezone
+    lifetime = _find_lifetime(pick(document, settings.valid_to_field), timezone)
+    return Token.read(pick(document, settings.token_field), settings.token_field, lifetime)
+
+
+def _answer_challenge(http: HttpClient, settings: SignerSettings, marking: Marking, secrets: Secrets) -> Token:
+    challenge = http.sign_in("auth/key", method="GET")
+    uuid, data = pick(challenge, "uuid"), pick(challenge, "data")
+    if not (isinstance(uuid, str) and isinstance(data, str)):
+        raise SupplierError("The registry's challenge has no `uuid` and `data`. Check marking.base_url.")
+    body: dict[str, Any] = {"uuid": uuid, "data": _sign(settings.command, data, marking.config_path.parent, secrets)}
+    body |= {"unitedToken": True} if settings.token_kind == "uuid" else {}
+    body |= {"inn": settings.inn} if settings.inn else {}
+    document = http.sign_in("auth/simpleSignIn", json=body)
+    token = pick(document, "uuidToken") or pick(document, "token")
+    return Token.read(
+        token, "uuidToken", _find_lifetime(pick(document, "expireDate") or _read_jwt_expiry(token), marking.timezone)
+    )
+
+
+def _sign(command: list[str], data: str, folder: Path, secrets: Secrets) -> str:
+    """The challenge goes in a file or on standard input, never into the command line, and there is no shell."""
+    with tempfile.TemporaryDirectory() as scratch:
+        challenge, signature = Path(scratch) / "challenge", Path(scratch) / "signature"
+        challenge.write_bytes(data.encode())
+        arguments = [part.replace("{in}", str(challenge)).replace("{out}", str(signature)) for part in command]
+        problem = None
+        try:
+            done = subprocess.run(
+                arguments, input=data.encode(), capture_output=True, cwd=folder, timeout=_SIGNER_TIMEOUT_SECONDS
+            )
+        except OSError as error:
+            problem = f"cannot be run: {error.strerror}"
+        except subprocess.TimeoutExpired:
+            problem = f"did not finish in {_SIGNER_TIMEOUT_SECONDS} s. Is it waiting for a PIN?"
+        else:
+            output = "".join(
+                (signature.read_bytes() if signature.exists() else done.stdout).decode(errors="replace").split()
+            )
+            if done.returncode:
+                problem = (
+                    f"exited with {done.returncode}: {shorten(secrets.conceal(done.stderr.decode(errors='replace')))}"
+                )
+            elif not re.fullmatch(r"[A-Za-z0-9+/]+=*", output):
+                problem = "gave no base64. It must write an attached CMS signature, in base64 with no header"
+    if problem:
+        raise SignInError(f"The signer {secrets.conceal(command[0])} {problem}. Check marking.auth.command.")
+    return output
+
+
+def _find_lifetime(expiry: Any, timezone: tzinfo) -> int:
+    """An expiry that is unreadable or already past counts as the longest: a 401 then renews the token."""
+    text, expires_at = str(expiry).strip(), 0.0
+    with suppress(ValueError):
+        if text.isdecimal():
+            expires_at = int(text) / (1000 if len(text) > 11 else 1)
+        elif re.match(r"\d\d\.\d\d\.\d{4}", text):
+            expires_at = datetime.strptime(text, "%d.%m.%Y %H:%M:%S").replace(tzinfo=timezone).timestamp()
+        else:
+            expires_at = parse_date(text, timezone).timestamp()
+    seconds = int(expires_at - time.time())
+    return seconds if 0 < seconds < _LONGEST_LIFETIME_SECONDS else _LONGEST_LIFETIME_SECONDS
+
+
+def _read_jwt_expiry(token: Any) -> Any:
+    with suppress(IndexError, ValueError):
+        return pick(json.loads(urlsafe_b64decode(str(token).split(".")[1] + "==")), "exp")
+    return None

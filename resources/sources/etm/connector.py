@@ -24,9 +24,8 @@ from resources.http.replies import Dialect, Reply
 from resources.redaction import Secrets, shorten
 from resources.sources.batches import fetch_batch
 from resources.sources.connector import Connector, Context, FetchRequest, FetchResult, mark_page
-from resources.sources.details import DetailRequest, Details
 from resources.sources.etm.settings import ETM_WAREHOUSES, EtmSettings
-from resources.sources.memory import Memory
+from resources.sources.memory import DetailRequest, Details, Memory
 from resources.sources.rows import Price, Product, Row, RowRules, Stock
 from resources.sources.values import parse_positive, parse_price, parse_quantity, parse_text
 

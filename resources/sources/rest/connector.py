@@ -20,9 +20,8 @@ from resources.http.auth import Auth, TokenAuth
 from resources.http.client import HttpClient
 from resources.redaction import shorten
 from resources.sources.connector import Context, FetchRequest, FetchResult, MappedConnector
-from resources.sources.details import Details
 from resources.sources.mapper import CatalogMapping, CommerceMapping, select
-from resources.sources.memory import MemoryEntry
+from resources.sources.memory import Details, MemoryEntry
 from resources.sources.rest.auth import build_rest_auth
 from resources.sources.rest.listing import Listing
 from resources.sources.rest.nesting import (

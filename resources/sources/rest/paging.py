@@ -1,4 +1,4 @@
-"""Each way of paging as an API spells it: what is sent for a boundary, and what is read from the reply."""
+"""The ways of paging that `cursor` declares: what is sent for a boundary, and what is read from the reply."""
 
 import re
 from abc import ABC, abstractmethod
@@ -49,6 +49,8 @@ _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 
 @dataclass(frozen=True)
 class DeclaredReply:
+    """A reply, read by the keys of a `cursor` block, such as `total` or `next`."""
+
     reply: Reply
     cursor: CommonCursorSettings
     where: str
@@ -100,20 +102,9 @@ class DeclaredReply:
         return str(value).lower() in _YES
 
     def find_pointer_onward(self) -> str | None:
-        """A member or a header that seems to lead to another page. It is only ever used to warn."""
+        """A member or a header that seems to lead to another page. It is never followed."""
         headers = {name: self.reply.headers[name] for name in self.reply.headers}
         return _find_pointer(self.reply.document, _ENVELOPE_DEPTH) or _find_pointer(headers, 1)
-
-
-def _find_pointer(value: Any, depth: int) -> str | None:
-    if not (depth and isinstance(value, dict)):
-        return None
-    for key, item in value.items():
-        if "".join(filter(str.isalpha, key.lower())) in _POINTS_ONWARD and item and str(item).lower() not in _NO:
-            return str(key)
-        if inner := _find_pointer(item, depth - 1):
-            return f"{key}.{inner}"
-    return None
 
 
 class Paging(ABC):
@@ -127,11 +118,11 @@ class Paging(ABC):
 
     @abstractmethod
     def read(self, reply: DeclaredReply, boundary: PageBoundary, marker: PageMarker) -> PageMarker:
-        """`marker` has what every way of paging reads. This adds its own."""
+        """Adds to `marker`, which has the count and the totals, whatever leads to the next page."""
 
     @abstractmethod
     def describe_end(self) -> str:
-        """It reads on from "It ends"."""
+        """The rest of the sentence "It ends ..."."""
 
     def says_end(self, reply: DeclaredReply) -> bool:
         """Whether a reply with no list of records says, in so many words, that there is no next page."""
@@ -280,6 +271,17 @@ class _Revisions(Paging):
     @staticmethod
     def _restore(text: str) -> Any:
         return int(text) if _WHOLE_NUMBER.fullmatch(text) else _restore(text)
+
+
+def _find_pointer(value: Any, depth: int) -> str | None:
+    if not (depth and isinstance(value, dict)):
+        return None
+    for key, item in value.items():
+        if "".join(filter(str.isalpha, key.lower())) in _POINTS_ONWARD and item and str(item).lower() not in _NO:
+            return str(key)
+        if inner := _find_pointer(item, depth - 1):
+            return f"{key}.{inner}"
+    return None
 
 
 def _as_text(reply: DeclaredReply, key: str, value: Any) -> str:
