@@ -11,7 +11,6 @@ import msgspec
 
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.stages import ListingStep, Role, StagedStrategy
-from resources.cursors.strategies import CursorStrategy
 from resources.errors import BadRecordError, SupplierError
 from resources.formats.documents import Keys
 from resources.formats.expressions import Expression, pick
@@ -43,23 +42,18 @@ from resources.sources.rows import RecordBatch, RowRules
 
 class Step:
     def __init__(
-        self,
-        settings: CatalogStep | CommerceStep,
-        name: str,
-        where: str,
-        context: Context,
-        get_http: Callable[[], HttpClient],
+        self, settings: CatalogStep | CommerceStep, name: str, where: str, context: Context, http: HttpClient
     ) -> None:
         """`name` is its listing's, and `where` is its place in the config."""
         self.name = name
         self._settings = settings
         self._where = where
         self._context = context
-        self._get_http = get_http
+        self._http = http
         self.read_sku = partial(select, Expression(settings.fields.sku, is_for_xml=settings.format == "xml"))
         self._listing = self._build_listing(settings, where, self.read_sku, is_keyed=settings.fields.sku == "key")
         self._parents = self._build_parents()
-        self._children = Children(self._listing, get_http, self._fill)
+        self._children = Children(self._listing, self._fill)
         self._parents_stage = f"{name} for_each".strip()
         self._lookups = {lookup.stage: lookup for lookup in self._build_lookups()}
         self.mapping = self._build_mapping()
@@ -107,17 +101,16 @@ class Step:
             lookup.check(record)
 
     def fetch(self, stage: ListingStep, parent: int, boundary: PageBoundary) -> FetchResult:
-        http = self._get_http()
         if stage.role is Role.LOOKUP:
-            return self._lookups[stage.name].fetch(http, boundary)
+            return self._lookups[stage.name].fetch(boundary)
         if self._parents and stage.role is Role.PARENTS:
-            result = self._parents.fetch(http, boundary)
+            result = self._parents.fetch(boundary)
             return replace(
                 result, records=(), memory_entries=[MemoryEntry(identify(self._fill(e)), e) for e in result.records]
             )
         if stage.role is Role.CHILDREN:
             return self._fetch_children(parent, boundary)
-        return self._enricher.enrich(self._listing.fetch(http, boundary))
+        return self._enricher.enrich(self._listing.fetch(boundary))
 
     def _fetch_children(self, number: int, boundary: PageBoundary) -> FetchResult:
         parent = self._context.memory.get_parent(self._parents_stage, number)
@@ -138,10 +131,7 @@ class Step:
     def _build_listing(
         self, endpoint: Endpoint, where: str, read_key: Callable[[Any], Any], *, is_keyed: bool
     ) -> Listing:
-        context = self._context
-        return Listing(
-            endpoint, where, context.source.timezone, context.credential.secrets, read_key, is_keyed=is_keyed
-        )
+        return Listing(self._http, self._context, endpoint, where, read_key, is_keyed=is_keyed)
 
     def _build_parents(self) -> Parents | None:
         match self._settings.for_each:
@@ -187,7 +177,7 @@ class Step:
             context.memory,
             policy.concurrency,
             policy.full_every_days if settings.when_changed else 0,
-            lambda record: plan_detail(self._get_http(), settings, ignored, record),
+            partial(plan_detail, self._http, settings, ignored),
         )
 
     def _list_ignored(self) -> list[str]:
@@ -211,26 +201,24 @@ class RestConnector(MappedConnector):
     is_declared = True
 
     def __init__(self, context: Context) -> None:
+        super().__init__(context)  # It makes the client, which the steps need. They then decide the strategy.
         self._block = getattr(context.source.settings, context.kind)
         self._steps = list(self._build_steps(context))
         self._stages = [stage for step in self._steps for stage in step.stages]
         self._staged = StagedStrategy(self._stages)
         self._steps_by_stage = {stage.name: step for step in self._steps for stage in step.stages}
         self.unread_paths = sorted(set.intersection(*(step.unread_paths for step in self._steps)))
-        super().__init__(context)
+        is_plain = [stage.name for stage in self._stages] == [""]
+        self.strategy = self._stages[0].paging if is_plain else self._staged
 
     def _build_steps(self, context: Context) -> Iterable[Step]:
         if not hasattr(self._block, "steps"):
-            yield Step(self._block, "", context.kind, context, lambda: self.http)
+            yield Step(self._block, "", context.kind, context, self.http)
             return
         for place, settings in enumerate(self._block.steps):
             # Quarantine keeps this name. With the path in it, a record is never replayed by another step's mapping.
             name = f"step {place + 1} ({context.credential.secrets.conceal(settings.path)})"
-            yield Step(settings, name, f"{context.kind}.steps.{place}", context, lambda: self.http)
-
-    def build_strategy(self) -> CursorStrategy:
-        is_plain = [stage.name for stage in self._stages] == [""]
-        return self._stages[0].paging if is_plain else self._staged
+            yield Step(settings, name, f"{context.kind}.steps.{place}", context, self.http)
 
     def build_auth(self) -> Auth | TokenAuth:
         return build_rest_auth(

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from datetime import tzinfo
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -15,8 +14,7 @@ from resources.formats.xml import as_list
 from resources.http.client import HttpClient
 from resources.http.pacing import Retry
 from resources.http.replies import ACCEPT_HEADERS, NO_CONTENT, Body, ReplyReader
-from resources.redaction import Secrets
-from resources.sources.connector import FetchResult, mark_page
+from resources.sources.connector import Context, FetchResult, mark_page
 from resources.sources.rest.paging import DeclaredReply, build_paging
 from resources.sources.rest.step_settings import Endpoint
 from resources.sources.values import parse_identifier
@@ -29,22 +27,16 @@ _STATUSES_PAST_THE_END = (400, 404, 416, 422)
 
 class Listing:
     def __init__(
-        self,
-        endpoint: Endpoint,
-        where: str,
-        timezone: tzinfo,
-        secrets: Secrets,
-        read_key: _ReadKey,
-        *,
-        is_keyed: bool = False,
+        self, http: HttpClient, context: Context, endpoint: Endpoint, where: str, read_key: _ReadKey, *, is_keyed: bool
     ) -> None:
         """`where` is its place in the config. `read_key` gives a record's SKU, or whatever else it is known by."""
         self._endpoint = endpoint
         self._where = where
-        self._secrets = secrets
+        self._http = http
+        self._secrets = context.credential.secrets
         self._read_key = read_key
         self._records = Expression(endpoint.records, is_for_xml=endpoint.format == "xml")
-        self._paging = build_paging(endpoint.cursor, timezone, keeps_types=endpoint.pages_in_body)
+        self._paging = build_paging(endpoint.cursor, context.source.timezone, keeps_types=endpoint.pages_in_body)
         self.strategy = self._paging.strategy
         # An expression such as `items[-1].id` may read the records, which a streamed reply does not hold.
         texts = [endpoint.error, *(getattr(endpoint.cursor, key, None) for key in _CURSOR_EXPRESSIONS)]
@@ -73,18 +65,18 @@ class Listing:
             check = "It has no `total`, so a record that is skipped between two pages would not show."
         return f"It ends {', or '.join(ends)}. {check}"
 
-    def fetch(self, http: HttpClient, boundary: PageBoundary, endpoint: Endpoint | None = None) -> FetchResult:
+    def fetch(self, boundary: PageBoundary, endpoint: Endpoint | None = None) -> FetchResult:
         """`endpoint` is the listing's own, with its placeholders filled in."""
         endpoint = endpoint or self._endpoint
         asked = replace(boundary, token=self._reveal(boundary.token), revision=self._reveal(boundary.revision))
         paging = self._paging.build_params(asked)
         if self._paging.follows_links and asked.token:
-            url = http.resolve_link(asked.token)
+            url = self._http.resolve_link(asked.token)
         else:
-            url = http.build_url(endpoint.path, endpoint.params | ({} if endpoint.pages_in_body else paging))
+            url = self._http.build_url(endpoint.path, endpoint.params | ({} if endpoint.pages_in_body else paging))
         end_statuses = tuple(endpoint.cursor.end_statuses) if boundary.page_number > 1 else ()
         try:
-            reply = http.send(
+            reply = self._http.send(
                 url,
                 partial(self._read_reply, boundary=boundary),
                 method=endpoint.method.upper(),
@@ -95,7 +87,7 @@ class Listing:
             )
         except RequestRefusedError as refusal:
             raise self._suggest_end_status(refusal, boundary) from None
-        result = self._read_blank(reply, boundary) if isinstance(reply, int) else self._read_page(http, reply, boundary)
+        result = self._read_blank(reply, boundary) if isinstance(reply, int) else self._read_page(reply, boundary)
         self._has_answered = True
         return result
 
@@ -124,7 +116,7 @@ class Listing:
             return FetchResult((), EMPTY_LAST_PAGE)
         return FetchResult((), EMPTY_LAST_PAGE.with_fact(Fact.SAVED_TOKEN_REFUSED, status=status))
 
-    def _read_page(self, http: HttpClient, reply: DeclaredReply, boundary: PageBoundary) -> FetchResult:
+    def _read_page(self, reply: DeclaredReply, boundary: PageBoundary) -> FetchResult:
         records, removed = _separate_removals(reply, self._endpoint.records, self._read_key)
         is_first_filled = boundary.page_number == 1 and bool(reply.reply.record_count)
         has_more = reply.read_has_more()
@@ -143,7 +135,7 @@ class Listing:
             marker = marker.with_fact(Fact.SAVED_TOKEN_SPENT)
         token = None if marker.is_last else marker.next_token
         if token and self._paging.follows_links:
-            token = str(http.resolve_link(token, reply.reply.url))
+            token = str(self._http.resolve_link(token, reply.reply.url))
         marker = replace(marker, next_token=self._conceal(token), revision=self._conceal(marker.revision))
         return FetchResult(records, marker, removed)
 

@@ -45,7 +45,7 @@ class Parents(Protocol):
 
     strategy: CursorStrategy
 
-    def fetch(self, http: HttpClient, boundary: PageBoundary) -> FetchResult: ...
+    def fetch(self, boundary: PageBoundary) -> FetchResult: ...
 
     def describe_end(self) -> str: ...
 
@@ -56,7 +56,7 @@ class FixedValues:
     def __init__(self, values: Sequence[Any]) -> None:
         self._values = values
 
-    def fetch(self, http: HttpClient, boundary: PageBoundary) -> FetchResult:
+    def fetch(self, boundary: PageBoundary) -> FetchResult:
         return FetchResult(self._values, PageMarker(record_count=len(self._values), is_stable=True))
 
     def describe_end(self) -> str:
@@ -73,7 +73,7 @@ class SkuBatches:
         self._size = size
         self._is_joined_by_commas = is_joined_by_commas
 
-    def fetch(self, http: HttpClient, boundary: PageBoundary) -> FetchResult:
+    def fetch(self, boundary: PageBoundary) -> FetchResult:
         limit = self._size * max(_SKUS_PER_PAGE // self._size, 1)
         skus, marker = list_next_skus(self._catalog, boundary, limit)
         # Among others, a SKU with a comma of its own would be read as two.
@@ -90,9 +90,8 @@ class SkuBatches:
 class Children:
     """A listing that is read once for each parent. A parent that answers 404 is skipped."""
 
-    def __init__(self, listing: Listing, get_http: Callable[[], HttpClient], fill: Callable[[Any], Endpoint]) -> None:
+    def __init__(self, listing: Listing, fill: Callable[[Any], Endpoint]) -> None:
         self._listing = listing
-        self._get_http = get_http
         self._fill = fill
 
     def fetch(self, parent: Any, boundary: PageBoundary, *, is_batch: bool) -> FetchResult:
@@ -112,7 +111,7 @@ class Children:
     def _ask(self, each: Any, boundary: PageBoundary) -> FetchResult | None:
         """None if the parent has gone."""
         try:
-            return self._listing.fetch(self._get_http(), boundary, self._fill(each))
+            return self._listing.fetch(boundary, self._fill(each))
         except RequestRefusedError as refusal:
             if refusal.status not in GONE_STATUSES or boundary.is_past_end:
                 raise
@@ -159,8 +158,8 @@ class Lookup:
         self._is_vital = is_vital
         self._lack = f"not in lookups.{name}"
 
-    def fetch(self, http: HttpClient, boundary: PageBoundary) -> FetchResult:
-        result = self.listing.fetch(http, boundary)
+    def fetch(self, boundary: PageBoundary) -> FetchResult:
+        result = self.listing.fetch(boundary)
         remembered = [MemoryEntry(key, entry) for entry in result.records if (key := _read_key(pick(entry, self._key)))]
         if result.marker.record_count and not remembered:
             raise SupplierError(f"No entry has a key at `{self._key}`. Check lookups.{self.name}.key.")
