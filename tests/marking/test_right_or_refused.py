@@ -162,3 +162,8 @@ def test_dropped_file_with_only_refused_lines_fails_with_its_line_and_reason(pro
     assert good is None
     assert "b.txt, line 2: a product barcode" in bad
     assert (drop / "failed" / "b.txt").exists()
+
+
+def test_json_number_with_an_exponent_may_be_rounded_and_is_refused(project):
+    counts = load(project, "codes.json", f'["{PLAIN[0]}", 146099900000000019, 146099900000000019e0]')
+    assert counts == {"added": 2, "duplicate": 0, "refused": 1}
