@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from ingestion_assets.sweeps.completeness import judge
 from ingestion_assets.sweeps.fetcher import read_failure_past_end
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.stages import Role, StagedStrategy
@@ -55,7 +56,7 @@ def take_samples(connector: Connector, memory: SampleMemory, wait: Wait) -> Iter
 def _describe(connector: Connector, boundary: PageBoundary, result: FetchResult, following: PageBoundary) -> Sample:
     records = list(islice(result.records, _RECORDS_READ))
     of_mapping = connector.get_mapper(boundary.listing).review(records) if records else []
-    warnings = [*(finding.text for finding in result.marker.findings), *of_mapping, *connector.list_warnings()]
+    warnings = [*(finding.text for finding in judge(result.marker)), *of_mapping, *connector.list_warnings()]
     return Sample(
         boundary.listing,
         records,

@@ -5,24 +5,21 @@ says of the goods is not state, so a change in it adds no history.
 """
 
 import re
-import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from enum import Enum
 from functools import lru_cache
-from itertools import chain
 from typing import Any
 
-import httpx
 import msgspec
 from xxhash import xxh3_64_digest
 
 from resources.digests import compute_digest
 from resources.errors import SupplierUnavailableError
-from resources.formats.json import DECODER
-from resources.http.client import HttpClient, _Call
-from resources.http.replies import Reply
+from resources.formats.expressions import compile_expression
+from resources.formats.json import JsonError, cut_document, decode
+from resources.http.replies import Body, ReplyReader
 from resources.redaction import printable, shorten
 
 _LARGEST_CUT_BYTES = 8 * 1024 * 1024
@@ -60,56 +57,7 @@ class Item(msgspec.Struct, rename="camel", gc=False):
     error_message: Any = None
 
 
-_CUTTER = msgspec.json.Decoder(list[msgspec.Raw])
 _ITEM_DECODER = msgspec.json.Decoder(Item)
-
-
-def decode_item(record: Any) -> Item | None:
-    """Takes a record of an `ItemClient`'s reply. None if it names no code."""
-    if isinstance(record, msgspec.Raw):
-        try:
-            return _ITEM_DECODER.decode(record)
-        except ValueError:
-            record = _decode_leniently(record)
-    with suppress(ValueError):
-        return msgspec.convert(record, Item)
-    return None
-
-
-def _decode_leniently(record: msgspec.Raw) -> Any:
-    try:
-        return DECODER.decode(bytes(record).decode())
-    except UnicodeDecodeError:
-        raise SupplierUnavailableError("The registry's reply is not UTF-8. Check marking.base_url.") from None
-
-
-def read_text(value: Any) -> str | None:
-    """A field of an item, as one harmless line."""
-    if value is None:
-        return None
-    text = str(value).strip()
-    return (text if text.isprintable() else printable(text)) or None
-
-
-class ItemClient(HttpClient):
-    """Its records are `msgspec.Raw`, unless the reply is flawed, huge or slow. Then it is read like any other."""
-
-    def _read(self, call: _Call, response: httpx.Response) -> Any:
-        if call.sign_in_auth:
-            return super()._read(call, response)
-        deadline = time.monotonic() + self._settings.timeout_seconds
-        chunks, read, size = response.iter_bytes(), [], 0
-        for chunk in chunks:
-            read.append(chunk)
-            size += len(chunk)
-            if size > _LARGEST_CUT_BYTES or time.monotonic() > deadline:
-                break
-        else:
-            with suppress(ValueError, RecursionError):
-                raw = _CUTTER.decode(b"".join(read))
-                return Reply(response.status_code, response.url, response.headers, None, raw, raw, len(raw), True, "")
-        again = httpx.Response(response.status_code, content=chain(read, chunks), request=response.request)
-        return super()._read(call, again)
 
 
 class Goods(msgspec.Struct, frozen=True, gc=False):
@@ -124,47 +72,11 @@ class Goods(msgspec.Struct, frozen=True, gc=False):
 
 class Facts(msgspec.Struct, frozen=True, gc=False):
     digest: int = 0
-    """Of the rest."""
+    """Of the other fields."""
     goods: Goods | None = None
     expires_at: datetime | None = None
     unreadable_expiry: str | None = None
     contents: tuple[str, ...] = ()
-
-
-def read_facts(info: Info) -> Facts:
-    shared = (info.gtin, info.product_name, info.product_group, info.general_package_type or info.package_type)
-    try:
-        facts = _read_shared(*shared)
-    except TypeError:  # One of them is a list or an object, which cannot be cached.
-        facts = _read_shared(*map(read_text, shared))
-    if not (info.expiration_date or info.child):
-        return facts
-    expiry = read_text(info.expiration_date)
-    expires_at = _parse_time(expiry) if expiry else None
-    children = info.child if isinstance(info.child, list) else [info.child]
-    contents = tuple(sorted(set(filter(None, map(read_text, children)))))
-    digest = compute_digest(msgspec.msgpack.encode((facts.digest, expiry, contents)))
-    return Facts(digest, facts.goods, expires_at, None if expires_at else expiry, contents)
-
-
-@lru_cache(maxsize=4096)  # Codes come in lots of one product.
-def _read_shared(*values: Any) -> Facts:
-    gtin, *others = map(read_text, values)
-    fields = [gtin.zfill(14) if gtin and gtin.isdigit() else gtin, *others]
-    if not any(fields):
-        return Facts()
-    goods_id = compute_digest(msgspec.msgpack.encode(fields))
-    return Facts(goods_id, Goods(goods_id, *fields))
-
-
-def _parse_time(text: str) -> datetime | None:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    if moment.year not in _PLAUSIBLE_YEARS:
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 
 
 class State(msgspec.Struct, frozen=True, gc=False):
@@ -178,7 +90,7 @@ class State(msgspec.Struct, frozen=True, gc=False):
     owner_name: str | None = None
     facts: Facts = Facts()
     digest: bytes | None = None
-    """Of the item that it was read from."""
+    """Of the bytes of the item that it was read from."""
 
     @property
     def compared(self) -> Compared:
@@ -209,6 +121,14 @@ Answers = dict[str, State | Same | str]
 """By code: its state, that its item has not changed, or why it has none. A code that was omitted is absent."""
 
 
+def read_items(body: Body) -> tuple[int, Iterable[Any]]:
+    """The reply's status and items. These are `msgspec.Raw`, unless the reply is flawed or huge."""
+    body.file.seek(0)
+    if body.size <= _LARGEST_CUT_BYTES and (parts := cut_document(body.file.read(), ())):
+        return body.status, parts[1].pieces
+    return body.status, ReplyReader().read(body, compile_expression("@")).records
+
+
 def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None]) -> Answers:
     """`digests` has each code that was asked about, with the digest of its last state if that is known."""
     known = {digest: code for code, digest in digests.items() if digest}
@@ -218,7 +138,7 @@ def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None]) ->
         digest = xxh3_64_digest(record) if type(record) is msgspec.Raw else None
         if digest in known:
             same[known[digest]] = SAME
-        elif (item := decode_item(record)) and (code := item.cis_info.requested_cis) in digests:
+        elif (item := _decode_item(record)) and (code := item.cis_info.requested_cis) in digests:
             candidate = (item, _read_item(item, digest))
             best[code] = min(best[code], candidate, key=_rank) if code in best else candidate
     if any(code in same for code in best):  # A code has two items, and the choice between them needs both.
@@ -236,22 +156,87 @@ def _rank(candidate: tuple[Item, State | str]) -> tuple[Any, ...]:
 
 def _read_item(item: Item, digest: bytes | None) -> State | str:
     info = item.cis_info
-    status = read_text(info.status)
+    status = _read_text(info.status)
     if status is None:
         if str(item.error_code) == "404":
             return State(NOT_FOUND, digest=digest)
         reason = f"The registry gave no status: {shorten(str([item.error_code, item.error_message]))}"
         return ServerFault(reason) if re.fullmatch(r"5\d\d", str(item.error_code)) else reason
-    status_ex = read_text(info.status_ex)
+    status_ex = _read_text(info.status_ex)
     return State(
         status=status,
         status_ex=None if status_ex == "EMPTY" else status_ex,
-        owner_inn=read_text(info.owner_inn),
-        parent=read_text(info.parent),
-        withdraw_reason=read_text(info.withdraw_reason),
+        owner_inn=_read_text(info.owner_inn),
+        parent=_read_text(info.parent),
+        withdraw_reason=_read_text(info.withdraw_reason),
         mark_withdraw=info.mark_withdraw if isinstance(info.mark_withdraw, bool) else None,
-        blocked_by=read_text(", ".join(sorted(map(str, info.ogvs)))) if isinstance(info.ogvs, list) else None,
-        owner_name=read_text(info.owner_name),
-        facts=read_facts(info),
+        blocked_by=_read_text(", ".join(sorted(map(str, info.ogvs)))) if isinstance(info.ogvs, list) else None,
+        owner_name=_read_text(info.owner_name),
+        facts=_read_facts(info),
         digest=digest,
     )
+
+
+def _read_facts(info: Info) -> Facts:
+    shared = (info.gtin, info.product_name, info.product_group, info.general_package_type or info.package_type)
+    try:
+        facts = _read_shared(*shared)
+    except TypeError:  # One of them is a list or an object, which cannot be cached.
+        facts = _read_shared(*map(_read_text, shared))
+    if not (info.expiration_date or info.child):
+        return facts
+    expiry = _read_text(info.expiration_date)
+    expires_at = _parse_time(expiry) if expiry else None
+    children = info.child if isinstance(info.child, list) else [info.child]
+    contents = tuple(sorted(set(filter(None, map(_read_text, children)))))
+    digest = compute_digest(msgspec.msgpack.encode((facts.digest, expiry, contents)))
+    return Facts(digest, facts.goods, expires_at, None if expires_at else expiry, contents)
+
+
+@lru_cache(maxsize=4096)  # Codes come in lots of one product.
+def _read_shared(*values: Any) -> Facts:
+    gtin, *others = map(_read_text, values)
+    fields = [gtin.zfill(14) if gtin and gtin.isdigit() else gtin, *others]
+    if not any(fields):
+        return Facts()
+    goods_id = compute_digest(msgspec.msgpack.encode(fields))
+    return Facts(goods_id, Goods(goods_id, *fields))
+
+
+def _parse_time(text: str) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    if moment.year not in _PLAUSIBLE_YEARS:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+
+
+def _decode_item(record: Any) -> Item | None:
+    """None if it names no code."""
+    if isinstance(record, msgspec.Raw):
+        try:
+            return _ITEM_DECODER.decode(record)
+        except ValueError:
+            record = _decode_leniently(record)
+    with suppress(ValueError):
+        return msgspec.convert(record, Item)
+    return None
+
+
+def _decode_leniently(record: msgspec.Raw) -> Any:
+    try:
+        return decode(bytes(record))
+    except UnicodeDecodeError:
+        raise SupplierUnavailableError("The registry's reply is not UTF-8. Check marking.base_url.") from None
+    except JsonError as error:
+        raise SupplierUnavailableError(f"An item of the registry's reply {error}") from None
+
+
+def _read_text(value: Any) -> str | None:
+    """A field of an item, as one harmless line."""
+    if value is None:
+        return None
+    text = str(value).strip()
+    return (text if text.isprintable() else printable(text)) or None

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
-from resources.cursors.boundary import PageBoundary, PageMarker
+from resources.cursors.boundary import EMPTY_LAST_PAGE, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import CursorExpiredError, RequestRefusedError, SignInError, SupplierError, WaitRequiredError
 from resources.formats.expressions import pick
@@ -24,9 +24,8 @@ from resources.http.replies import Dialect, Reply
 from resources.redaction import Secrets, shorten
 from resources.sources.batches import fetch_batch
 from resources.sources.connector import Connector, Context, FetchRequest, FetchResult, mark_page
-from resources.sources.details import DetailRequest, Details
 from resources.sources.etm.settings import ETM_WAREHOUSES, EtmSettings
-from resources.sources.memory import Memory
+from resources.sources.memory import DetailRequest, Details, Memory
 from resources.sources.rows import Price, Product, Row, RowRules, Stock
 from resources.sources.values import parse_positive, parse_price, parse_quantity, parse_text
 
@@ -151,11 +150,11 @@ class EtmExport:
         if self._file is None or self._next != (url, boundary.offset):
             self._file = self._http.request(self._http.resolve_link(self._secrets.reveal(url)), records="@")
             self._records = islice(self._file.records, boundary.offset, None)
-        if boundary.extra.get("file", self._file.digest) != self._file.digest:
+        if boundary.extra.get("file", self._file.body.digest) != self._file.body.digest:
             start = PageBoundary(kind=boundary.kind, listing=boundary.listing)
             raise CursorExpiredError(
                 "ETM's export file is not the one that the saved offset points into.",
-                restart_from=replace(start, extra={**boundary.extra, "file": self._file.digest}),
+                restart_from=replace(start, extra={**boundary.extra, "file": self._file.body.digest}),
             )
         records = list(islice(self._records, self._page_size))
         self._next = (url, boundary.offset + len(records))
@@ -164,7 +163,7 @@ class EtmExport:
             total_records=self._file.record_count,
             is_last=boundary.offset + len(records) >= self._file.record_count,
             is_stable=True,
-            extra={"file": self._file.digest},
+            extra={"file": self._file.body.digest},
         )
         return FetchResult(records, marker)
 
@@ -255,7 +254,7 @@ class EtmConnector(Connector):
                 raise
             if code == list(ETM_WAREHOUSES)[-1] and not boundary.extra.get("has_stock"):
                 raise SupplierError(f"ETM refused every warehouse. Set `warehouses`. {refusal}") from None
-            return FetchResult((), PageMarker(record_count=0, is_last=True))
+            return FetchResult((), EMPTY_LAST_PAGE)
         return FetchResult(reply.records, mark_page(reply, is_last=True, extra={"has_stock": True}))
 
     def _ask_prices(self, skus: list[str]) -> list[Any] | None:

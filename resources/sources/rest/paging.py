@@ -1,4 +1,4 @@
-"""Each way of paging as an API spells it: what is sent for a boundary, and what is read from the reply."""
+"""The ways of paging that `cursor` declares: what is sent for a boundary, and what is read from the reply."""
 
 import re
 from abc import ABC, abstractmethod
@@ -7,7 +7,7 @@ from datetime import timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
 
-from resources.cursors.boundary import Certainty, Finding, PageBoundary, PageMarker
+from resources.cursors.boundary import Fact, PageBoundary, PageMarker
 from resources.cursors.strategies import (
     CursorStrategy,
     IsoDateStrategy,
@@ -49,6 +49,8 @@ _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 
 @dataclass(frozen=True)
 class DeclaredReply:
+    """A reply, read by the keys of a `cursor` block, such as `total` or `next`."""
+
     reply: Reply
     cursor: CommonCursorSettings
     where: str
@@ -100,20 +102,9 @@ class DeclaredReply:
         return str(value).lower() in _YES
 
     def find_pointer_onward(self) -> str | None:
-        """A member or a header that seems to lead to another page. It is only ever used to warn."""
+        """A member or a header that seems to lead to another page. It is never followed."""
         headers = {name: self.reply.headers[name] for name in self.reply.headers}
         return _find_pointer(self.reply.document, _ENVELOPE_DEPTH) or _find_pointer(headers, 1)
-
-
-def _find_pointer(value: Any, depth: int) -> str | None:
-    if not (depth and isinstance(value, dict)):
-        return None
-    for key, item in value.items():
-        if "".join(filter(str.isalpha, key.lower())) in _POINTS_ONWARD and item and str(item).lower() not in _NO:
-            return str(key)
-        if inner := _find_pointer(item, depth - 1):
-            return f"{key}.{inner}"
-    return None
 
 
 class Paging(ABC):
@@ -127,11 +118,11 @@ class Paging(ABC):
 
     @abstractmethod
     def read(self, reply: DeclaredReply, boundary: PageBoundary, marker: PageMarker) -> PageMarker:
-        """`marker` has what every way of paging reads. This adds its own."""
+        """Adds to `marker`, which has the count and the totals, whatever leads to the next page."""
 
     @abstractmethod
     def describe_end(self) -> str:
-        """It reads on from "It ends"."""
+        """The rest of the sentence "It ends ..."."""
 
     def says_end(self, reply: DeclaredReply) -> bool:
         """Whether a reply with no list of records says, in so many words, that there is no next page."""
@@ -197,20 +188,17 @@ class _Tokens(Paging):
                 f"leads to it. Check {reply.where}.cursor.next."
             )
         is_sudden_end = boundary.page_number == 1 and marker.record_count and marker.is_last is None
-        finding = self._explain_sudden_end(reply, marker) if is_sudden_end else None
-        return replace(marker, findings=(*marker.findings, finding)) if finding else marker
+        return self._report_sudden_end(reply, marker) if is_sudden_end else marker
 
-    def _explain_sudden_end(self, reply: DeclaredReply, marker: PageMarker) -> Finding | None:
+    def _report_sudden_end(self, reply: DeclaredReply, marker: PageMarker) -> PageMarker:
+        """A first page that names no next one may be the whole list, or the config may look in the wrong place."""
         if self._place and reply.is_present("next") is not False:
-            return None
+            return marker
         problem = f"`{self._place}` matched nothing" if self._place else "The reply has no Link header"
-        remedy = f"Set {reply.where}.cursor.next, or next_header, to where the supplier names the next page."
         if pointer := reply.find_pointer_onward():
-            return Finding(Certainty.SHORT, f"{problem}, but its `{pointer}` says that there is more. {remedy}")
-        if self._place:
-            certainty = Certainty.WHOLE if marker.total_records == marker.record_count else Certainty.UNPROVEN
-            return Finding(certainty, f"{problem}, so the first page was taken for the last. {remedy}")
-        return None
+            return marker.with_fact(Fact.NEXT_ELSEWHERE, problem=problem, pointer=pointer, where=reply.where)
+        fact = Fact.NEXT_MISSING_AT_TOTAL if marker.total_records == marker.record_count else Fact.NEXT_MISSING
+        return marker.with_fact(fact, problem=problem, where=reply.where) if self._place else marker
 
     def says_end(self, reply: DeclaredReply) -> bool:
         return bool(self._place and reply.is_present("next") and not reply.read("next"))
@@ -239,11 +227,7 @@ class _SinceDate(Paging):
         dates = (pick(record, self._cursor.field) for record in reply.reply.records)
         newest = find_newest(dates, self._timezone, self._cursor.date_format)
         if marker.record_count and not newest:
-            text = (
-                f"No record of a page has a date at `{self._cursor.field}`. Without any, every sweep is full. "
-                f"Check {reply.where}.cursor.field and date_format."
-            )
-            marker = replace(marker, findings=(*marker.findings, Finding(Certainty.WHOLE, text)))
+            marker = marker.with_fact(Fact.DATE_MISSING, expression=self._cursor.field, where=reply.where)
         return self._inner.read(reply, boundary, replace(marker, newest_date=newest))
 
     def says_end(self, reply: DeclaredReply) -> bool:
@@ -287,6 +271,17 @@ class _Revisions(Paging):
     @staticmethod
     def _restore(text: str) -> Any:
         return int(text) if _WHOLE_NUMBER.fullmatch(text) else _restore(text)
+
+
+def _find_pointer(value: Any, depth: int) -> str | None:
+    if not (depth and isinstance(value, dict)):
+        return None
+    for key, item in value.items():
+        if "".join(filter(str.isalpha, key.lower())) in _POINTS_ONWARD and item and str(item).lower() not in _NO:
+            return str(key)
+        if inner := _find_pointer(item, depth - 1):
+            return f"{key}.{inner}"
+    return None
 
 
 def _as_text(reply: DeclaredReply, key: str, value: Any) -> str:
