@@ -33,7 +33,8 @@ from resources.database.engine import describe_database_error
 from resources.database.queries import query
 from resources.database.reader import list_views
 from resources.errors import ConfigError
-from resources.formats.writers import SheetColumn, Table, replacing, write_csv, write_json_lines, write_workbook
+from resources.files.local import replacing
+from resources.formats.writers import SheetColumn, Table, write_csv, write_json_lines, write_workbook
 from resources.redaction import printable
 
 _HISTORIES = {

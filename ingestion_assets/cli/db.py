@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +19,7 @@ from resources.database.engine import describe_database_error, find_database_url
 from resources.database.queries import query
 from resources.database.reader import READER, admit_reader, check_schema, drop_reader
 from resources.errors import ConfigError, DatabaseError
+from resources.files.local import replacing
 from resources.settings.environment import Environment
 
 _OPTIONS = ("--schema=ingest", "--schema=dagster", "--no-owner", "--no-privileges")
@@ -130,15 +130,9 @@ def _prepare_url() -> str:
 def back_up(file: Annotated[Path, typer.Argument(help="It is replaced if it exists.")]) -> None:
     """Save the data and Dagster's runs with pg_dump. Sweeps may go on meanwhile."""
     # It does not migrate, so it may be run after an upgrade of the package to save the data as it was.
-    try:
-        # Only its owner can read the draft, as it holds tokens. A failure leaves an earlier backup as it was.
-        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-            draft = Path(folder) / "draft"
-            _run("pg_dump", find_environment(), "--format=custom", f"--file={draft}", *_OPTIONS)
-            draft.chmod(0o600)
-            draft.replace(file)
-    except OSError as error:
-        raise DatabaseError(f"{file} cannot be written: {error.strerror}. Choose another file.") from None
+    with replacing(file, "Choose another file.") as draft:
+        _run("pg_dump", find_environment(), "--format=custom", f"--file={draft}", *_OPTIONS)
+        draft.chmod(0o600)  # It holds tokens.
     stdout.print(f"Saved {file}. It holds the suppliers' tokens, so keep it private.")
 
 

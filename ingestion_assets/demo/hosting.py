@@ -13,6 +13,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from resources.files.local import replacing
 from resources.settings.environment import Environment
 
 ORDER = Path(__file__).with_name("order.csv")
@@ -54,9 +55,9 @@ def _listen(config_path: Path) -> list[socket.socket]:
             listeners.append(socket.create_server(("127.0.0.1", 0)))
         return f"127.0.0.1:{listeners[-1].getsockname()[1]}/{match[1]}"
 
-    draft = config_path.with_suffix(".draft")
-    draft.write_text(re.sub(r"SIMULATOR/(\w+)", open_port, _TEMPLATE.read_text(encoding="utf-8")), encoding="utf-8")
-    draft.replace(config_path)
+    config = re.sub(r"SIMULATOR/(\w+)", open_port, _TEMPLATE.read_text(encoding="utf-8"))
+    with replacing(config_path) as draft:
+        draft.write_text(config, encoding="utf-8")
     return listeners
 
 

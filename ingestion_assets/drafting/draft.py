@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +15,7 @@ import yaml
 from resources.config.document import ConfigDocument
 from resources.config.loader import load_config
 from resources.errors import ConfigError
+from resources.files.local import replacing
 from resources.redaction import printable
 from resources.settings.environment import Environment
 from resources.settings.source import Source, make_identifier
@@ -78,24 +80,19 @@ def append_source(path: Path, source: str) -> None:
     """`source` is the YAML of one name and its block. The file is replaced whole, or not at all."""
     path = path.resolve()
     before = ConfigDocument(path).values if path.exists() else {}
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        text = path.read_bytes().decode() if path.exists() else ""
-        line_end = "\r\n" if "\r\n" in text else "\n"
+    with suppress(OSError):  # If it cannot be made, `replacing` says that the file cannot be written.
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
+    with replacing(path, "Paste the source in.") as draft:
+        try:
+            text = path.read_bytes().decode() if path.exists() else ""
+        except UnicodeDecodeError:
+            raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        line_end = "\r\n" if "\r\n" in text else "\n"
+        draft.write_bytes(_insert(text.replace(line_end, "\n"), source).replace("\n", line_end).encode())
         if path.exists():
             shutil.copymode(path, draft)
-        draft.write_bytes(_insert(text.replace(line_end, "\n"), source).replace("\n", line_end).encode())
         if not _has_gained_only(before, draft, next(iter(yaml.load(source, yaml.BaseLoader)))):
             raise ConfigError(f"{path} was left as it is: its `sources` is not a plain block. Paste the source in.")
-        draft.replace(path)
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise ConfigError(f"{path} cannot be written: {error.strerror}. Paste the source in.") from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _insert(text: str, source: str) -> str:

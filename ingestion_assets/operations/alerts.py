@@ -23,6 +23,8 @@ from ingestion_assets.operations.problems.review import Review, read_problems, r
 from resources.config.loader import Config
 from resources.config.settings import Operations
 from resources.database.queries import query
+from resources.errors import ConfigError
+from resources.files.local import replacing
 from resources.redaction import Secrets, shorten
 from resources.retries import compute_backoff
 from resources.text import format_duration, format_time
@@ -265,8 +267,7 @@ class OutboxFile:
 
     def _save(self) -> None:
         if (encoded := msgspec.json.encode(self.outbox)) != self._saved:
-            with suppress(OSError):
-                draft = self._path.with_suffix(".draft")
-                draft.write_bytes(encoded)
-                draft.replace(self._path)
+            with suppress(ConfigError):
+                with replacing(self._path) as draft:
+                    draft.write_bytes(encoded)
                 self._saved = encoded

@@ -1,16 +1,17 @@
-"""Files on this machine, and how to tell that one has finished arriving."""
+"""Files on this machine: reading one that has finished arriving, and replacing one whole."""
 
 import glob
 import os
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 
-from resources.errors import SupplierError, SupplierUnavailableError
+from resources.errors import ConfigError, SupplierError, SupplierUnavailableError
 from resources.files.transport import CHUNK_BYTES, Stamp, Transport, Version, Write, check_file_size, is_temporary
 
 
@@ -67,3 +68,15 @@ def _list_files_being_written() -> Iterator[str]:
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             yield from (file.path for file in process.open_files() if getattr(file, "mode", "r") != "r")
+
+
+@contextmanager
+def replacing(file: Path, remedy: str = "Check the folder, and close the file if it is open.") -> Iterator[Path]:
+    """A path to write a draft to, in a private folder. The draft takes the file's place unless the block fails."""
+    try:
+        with TemporaryDirectory(prefix=".draft-", dir=file.parent) as scratch:
+            draft = Path(scratch) / file.name
+            yield draft
+            draft.replace(file)
+    except OSError as error:
+        raise ConfigError(f"{file} cannot be written: {error.strerror}. {remedy}") from None

@@ -1,13 +1,11 @@
 """Writes CSV, JSON lines and xlsx. Outside text stays text in each format, and no number is rounded.
 
-Rows are streamed, and a file is replaced only once its successor is whole.
+Rows are streamed.
 """
 
 import json
 import re
-import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import cache
@@ -35,20 +33,6 @@ _MAX_WIDTH = 60
 _ROOM_FOR_FILTER_BUTTON = 4
 _HEADER = {"bold": True, "bg_color": "#E7E6E6", "bottom": 1}
 _FORMAT_BY_TYPE = {str: "@", datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd"}
-
-
-@contextmanager
-def replacing(file: Path) -> Iterator[Path]:
-    """A draft to write to, which takes the file's place unless the block fails."""
-    try:
-        with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-            draft = Path(scratch) / file.name
-            yield draft
-            draft.replace(file)
-    except OSError as error:
-        raise ConfigError(
-            f"{file} cannot be written: {error.strerror}. Check the folder, and close the file if it is open."
-        ) from None
 
 
 def write_csv(path: Path, titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

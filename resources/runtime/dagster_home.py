@@ -1,14 +1,15 @@
 """The folder in which the commands run Dagster."""
 
-import os
 from importlib.util import find_spec
 from pathlib import Path
 
 from resources.config.loader import load_broker_url
 from resources.errors import ConfigError
+from resources.files.local import replacing
 from resources.packaged import PACKAGED_FILES
 from resources.settings.environment import Environment
 
+_REMEDY = "Point INGEST_HOME at a folder of your own."
 _CELERY_LAUNCHER = "\nrun_launcher: {module: resources.remote.launcher, class: IngestLauncher, config: {}}\n"
 
 
@@ -19,14 +20,11 @@ def prepare_dagster_home(environment: Environment) -> Path:
     try:
         environment.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         home.mkdir(exist_ok=True)
-        for name, addition in additions.items():
-            draft = home / f"{name}.{os.getpid()}"  # Another command may be reading the real one.
-            draft.write_bytes((PACKAGED_FILES / name).read_bytes() + addition.encode())
-            draft.replace(home / name)
     except OSError as error:
-        raise ConfigError(
-            f"{home} cannot be written: {error.strerror}. Point INGEST_HOME at a folder of your own."
-        ) from None
+        raise ConfigError(f"{home} cannot be written: {error.strerror}. {_REMEDY}") from None
+    for name, addition in additions.items():
+        with replacing(home / name, _REMEDY) as draft:  # Another command may be reading it.
+            draft.write_bytes((PACKAGED_FILES / name).read_bytes() + addition.encode())
     return home
 
 

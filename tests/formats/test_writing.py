@@ -6,7 +6,8 @@ import openpyxl
 import pytest
 
 from resources.errors import ConfigError
-from resources.formats.writers import MONEY, SheetColumn, Table, replacing, write_json_lines, write_workbook
+from resources.files.local import replacing
+from resources.formats.writers import MONEY, SheetColumn, Table, write_json_lines, write_workbook
 
 
 @pytest.mark.parametrize("text", ["00123", "=1+1", "{=1+1}", "http://a.example", "<r>a & b</r>", "1E5", "TRUE"])

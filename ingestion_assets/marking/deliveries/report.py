@@ -6,7 +6,8 @@ from pathlib import Path
 import msgspec
 
 from ingestion_assets.marking.deliveries.verdicts import OK, Verdict, Verification
-from resources.formats.writers import SheetColumn, Table, replacing, write_workbook
+from resources.files.local import replacing
+from resources.formats.writers import SheetColumn, Table, write_workbook
 from resources.redaction import printable, shorten
 from resources.text import format_count
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from ingestion_assets.offers.quotes.pricing import QuotedLine, format_number
 from ingestion_assets.offers.quotes.status import Status
+from resources.files.local import replacing
 from resources.formats.writers import (
     MONEY,
     UNIT_PRICE,
     SheetColumn,
     Table,
-    replacing,
     write_csv,
     write_json_lines,
     write_workbook,
