@@ -8,13 +8,12 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from ingestion_assets.cli.console import stderr, stdout
+from ingestion_assets.cli.console import check_encoding, stderr, stdout
 from ingestion_assets.cli.preview import ROW_TITLES, show_rows
 from ingestion_assets.drafting.apis import draft_api, draft_headers, expand_headers, parse_headers
 from ingestion_assets.drafting.draft import append_source, check_name, load_draft, write_yaml
 from ingestion_assets.drafting.files import download, draft_file, read_first_records
 from ingestion_assets.sweeps.records import map_records
-from resources.errors import ConfigError
 from resources.redaction import Secrets, printable
 from resources.settings.environment import Environment
 from resources.sources.file.connector import build_mapper
@@ -34,10 +33,7 @@ def add_source(
 ) -> bool:
     """Returns whether the proposed source works as it stands. One that does not is never written."""
     environment = Environment.load()
-    try:
-        b"a".decode(encoding or "utf-8", "ignore")
-    except LookupError:
-        raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
+    check_encoding(encoding)
     check_name(environment.config_path, name)
     headers = parse_headers(header_lines or ())
     with download(url, environment, expand_headers(headers, environment.variables)) as sample:

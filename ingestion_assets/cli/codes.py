@@ -16,6 +16,7 @@ from ingestion_assets.cli.console import (
     PauseReason,
     Yes,
     ask,
+    check_encoding,
     connect,
     find_environment,
     find_user_name,
@@ -85,13 +86,6 @@ def check(force: Annotated[bool, typer.Option("--force", help="Make every code d
     from ingestion_assets.cli.check import check_codes  # The other commands start without Dagster.
 
     return check_codes(force=force)
-
-
-def check_encoding(encoding: str | None) -> None:
-    try:
-        "".encode(encoding or "utf-8")
-    except LookupError:
-        raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.") from None
 
 
 def _import_with_progress(importer: Importer, path: Path, encoding: str | None, column: str | None) -> FileOutcome:

@@ -16,7 +16,8 @@ from ingestion_assets.demo.hosting import host_demo
 from ingestion_assets.offers.matching.store import finish_upgrade
 from resources.config.loader import Config, load_config
 from resources.database.engine import describe_database_error, open_database
-from resources.errors import DatabaseError
+from resources.errors import ConfigError, DatabaseError
+from resources.formats.text import is_encoding
 from resources.settings.environment import Environment
 
 # Without markup, a supplier's text cannot restyle the terminal. `printable` deals with its control characters.
@@ -118,3 +119,8 @@ def _follow(progress: Progress, task: TaskID, read: Callable[[], WorkProgress | 
         if not stderr.is_terminal and refreshes % _LOG_EVERY == 0:
             eta = progress.tasks[0].time_remaining
             stderr.print(f"{progress.tasks[0].description}: {state.detail}{f', ETA {eta:.0f} s' if eta else ''}")
+
+
+def check_encoding(encoding: str | None) -> None:
+    if encoding and not is_encoding(encoding):
+        raise ConfigError(f"--encoding {encoding} is unknown. Try cp1251 or utf-16.")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ingestion_assets.cli.console import connect, find_environment, stderr, stdout
+from ingestion_assets.cli.console import check_encoding, connect, find_environment, stderr, stdout
 from ingestion_assets.offers.matching.articles import Brands
 from ingestion_assets.offers.quotes.buyer_list import read_list
 from ingestion_assets.offers.quotes.pricing import quote_lines
@@ -32,6 +32,7 @@ def quote_file(
 ) -> None:
     if out and out.suffix.lower() not in SUFFIXES:
         raise ConfigError(f"{out} has no format that a quote can be written in. End it in .xlsx, .csv or .jsonl.")
+    check_encoding(encoding)
     lines, warnings = read_list(file, encoding)
     if out and out.exists() and out.samefile(file):
         raise ConfigError(f"The quote would replace your list, {file}. Give --out another name.")

@@ -11,14 +11,22 @@ from resources.formats.content import UnreadableFileError
 
 MAX_LINE_CHARACTERS = 100_000
 
-_USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1251", "cp1252"]
+_USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1251", "cp1252", "cp866"]
 _SAMPLE_BYTES = 1024 * 1024
 _SAMPLE_LINES = 200
 _BLOCK_CHARACTERS = 32 * 1024
 
 
+def is_encoding(name: str) -> bool:
+    """Python has codecs that are not for text, such as `zip`."""
+    with suppress(LookupError, ValueError):
+        b"a".decode(name, "ignore")
+        return True
+    return False
+
+
 def detect_encoding(sample: bytes) -> str:
-    with suppress(UnicodeError):  # Other text is hardly ever valid UTF-8, but a few signs mislead a guess.
+    with suppress(UnicodeError):  # Asked about valid UTF-8 such as `5 ₽` or `20°C`, the library may answer cp1251.
         sample.decode()
         return "utf_8"
     from charset_normalizer import from_bytes  # Slow to import, and UTF-8 does not need it.
@@ -31,9 +39,7 @@ def detect_encoding(sample: bytes) -> str:
 @contextmanager
 def open_text(name: str, file: IO[bytes], encoding: str | None) -> Iterator[io.TextIOWrapper]:
     """The file from its start, without a BOM and with its line ends as they are. It stays open afterwards."""
-    if encoding is None:
-        encoding = detect_encoding(sample) if (sample := _take_sample(file)) else "utf-8"
-    encoding = codecs.lookup(encoding).name
+    encoding = codecs.lookup(encoding or detect_encoding(_take_sample(file))).name
     file.seek(0)
     text = io.TextIOWrapper(file, encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="")
     try:

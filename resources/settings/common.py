@@ -29,6 +29,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from resources.formats.expressions import Expression
+from resources.formats.text import is_encoding
 from resources.settings.cron import check_cron
 from resources.settings.environment import Environment
 
@@ -94,6 +95,12 @@ def check_url_with_query(text: str) -> str:
     return text
 
 
+def _check_encoding(name: str) -> str:
+    if not is_encoding(name):
+        raise ValueError("is not an encoding. Name one like cp1251 or utf-16")
+    return name
+
+
 def _check_proxy(text: str) -> str:
     if not text.startswith(("http://", "https://", "socks5://", "socks5h://", "${")):
         raise ValueError("is not a proxy's URL. Write it like http://host:3128 or socks5://host:1080")
@@ -145,6 +152,7 @@ class _AnyCase(BeforeValidator):
 TimeZone = Annotated[str, AfterValidator(_normalize_timezone)]
 AnyCase = _AnyCase(lambda value: value.lower() if isinstance(value, str) else value)
 BaseUrl = Annotated[str, AfterValidator(lambda text: check_url(text).rstrip("/"))]
+Encoding = Annotated[str, AfterValidator(_check_encoding)]
 JmesPath = Annotated[str, AfterValidator(lambda text: Expression(text).text)]
 VatRate = Annotated[Decimal, AfterValidator(_check_vat_rate)]
 OneOrMany = Annotated[

@@ -66,6 +66,7 @@ def test_preview_shows_the_first_page_as_text_and_stores_nothing(project, suppli
         (["export", "product", "out.csv"], "Did you mean `products`?"),
         (["export", "products", "out.xls"], "End it in .csv"),
         (["export", "products", "nowhere/out.csv"], "cannot be written"),
+        (["quote", "list.csv", "--encoding", "russian"], "is unknown"),
     ],
 )
 def test_bad_argument_gets_a_remedy_and_no_traceback(project, arguments, expected):

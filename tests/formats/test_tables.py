@@ -58,11 +58,16 @@ def test_code_page_of_excel_95_can_be_named():
     assert read(make_excel_95([["Лампа"]], "cp866"), encoding="cp866") == [["Лампа"]]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1251", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1251", "cp866", "utf-16"])
 @pytest.mark.parametrize("delimiter", ";,\t|")
 @pytest.mark.parametrize("quoting", [{}, {"quotechar": "~", "quoting": csv.QUOTE_ALL}])
 def test_csv_in_any_dialect(encoding, delimiter, quoting):
     assert read(write_csv(TEXTS, delimiter=delimiter, **quoting).encode(encoding)) == TEXTS
+
+
+@pytest.mark.parametrize("cell", ["5 ₽", "20°C", "«x»", "№"])
+def test_few_signs_do_not_make_utf_8_pass_for_a_code_page(cell):
+    assert read(f"a;{cell}\n") == [["a", cell]]
 
 
 def test_encoding_is_judged_by_the_lines_that_show_it():

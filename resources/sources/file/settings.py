@@ -13,6 +13,7 @@ from resources.settings.common import (
     BaseUrl,
     CatalogSettings,
     CommerceSettings,
+    Encoding,
     JmesPath,
     Kind,
     OneOrMany,
@@ -53,14 +54,6 @@ def _check_url(url: str) -> str:
     return url
 
 
-def _check_encoding(name: str) -> str:
-    try:
-        b"a".decode(name, "ignore")
-    except (LookupError, ValueError):
-        raise ValueError("is not an encoding. Name one like cp1251 or utf-16") from None
-    return name
-
-
 def _accept_character_names(words: dict[str, str]) -> AfterValidator:
     def translate(text: str) -> str:
         if text.lower() not in words and (len(text) != 1 or text in "\r\n"):
@@ -80,7 +73,7 @@ class FileOptions(Settings):
 
     url: Annotated[str, AfterValidator(_check_url)] | None = Field(None, repr=False)
     member: str | None = None
-    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    encoding: Encoding | None = None
     sheet: OneOrMany | None = Field(None, min_length=1)
     header_row: int | None = Field(None, ge=0, le=10_000)
     delimiter: Annotated[str, _accept_character_names({"tab": "\t", "\\t": "\t"})] | None = None

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, create_model, mo
 from resources.formats.documents import Format
 from resources.settings.common import (
     AnyCase,
+    Encoding,
     JmesPath,
     Settings,
     restore_types,
@@ -30,14 +31,6 @@ def check_path(path: str) -> str:
     return path
 
 
-def _check_encoding(name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise ValueError("is not an encoding. Name one like cp1251 or utf-16") from None
-    return name
-
-
 Path = Annotated[str, AfterValidator(check_path)]
 
 
@@ -49,7 +42,7 @@ class Request(Settings):
     params: dict[str, str | list[str]] = {}
     body: Annotated[dict[str, Any], AfterValidator(restore_types)] | None = None
     format: Annotated[Format, AnyCase] = "json"
-    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    encoding: Encoding | None = None
     error: JmesPath | None = None
 
     def list_placeholders(self, name: str) -> list[str]:
