@@ -6,26 +6,19 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ingestion_assets.drafting.draft import Block, Key
-from resources.formats.tables.vocabulary import rank_title, simplify
+from resources.formats.tables.vocabulary import (
+    CURRENCY,
+    NOTIONAL_UNITS,
+    UNIT,
+    find_currencies,
+    names_total,
+    rank_title,
+    simplify,
+)
 
-_UNIT = re.compile(r"(шт|штук[аи]?|м|кг|г|л|т|уп|упак|компл|комп|пар|рул|м2|м3|pcs?|ea|kg|m|set)\.?", re.IGNORECASE)
-_CURRENCY = re.compile(r"руб\.?|грн\.?|RU[BR]|USD|EUR|UAH|KZT|BYN|CNY", re.IGNORECASE)
 _AMOUNT = re.compile(r"[$€<>~+-]?\s*\d")
-_TOTAL = re.compile(r"\b(всего|итого|общ(ий|ее)|суммарн\w+|разом|всього|total)\b", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[\d\s.]+,(\d\d?|\d{4,})")
 _DECIMAL_POINT = re.compile(r"[\d\s,]+\.(\d\d?|\d{4,})")
-
-_NOTIONAL_UNITS = "у.е."
-_CURRENCY_WORDS = {
-    "RUB": r"(?<![^\W\d])руб(л[ьияе][йх]?)?\b|₽|\bRU[BR]\b|валюта.*\b643\b",
-    "UAH": r"(?<![^\W\d])грн\b|₴|\bUAH\b|валюта.*\b980\b",
-    "KZT": r"\bтенге\b|₸|\bKZT\b",
-    "BYN": r"\bBYN\b|\bбел(\.|орусских)\s*руб",
-    "USD": r"\$|\bUSD\b|\bдоллар(ах|ы|ов)?\b|валюта.*\b840\b",
-    # The word alone is part of many firms' and goods' names.
-    "EUR": r"€|(\bв|\b(цен|валют)\w*|ндс|[,(:])\s*евро(?![\w-])|\bEUR\b|валюта.*\b978\b",
-    _NOTIONAL_UNITS: r"\bу\.\s?е\b",
-}
 _WITH_VAT = re.compile(r"\b(с|з|вкл\w*\.?|включая)\s*(уч[её]том\s+)?(ндс|пдв)|\b(incl\w*\.?|with) vat", re.IGNORECASE)
 _WITHOUT_VAT = re.compile(r"\bбез\s+(уч[её]та\s+)?(ндс|пдв)|\b(excl?\w*\.?|without) vat", re.IGNORECASE)
 _PER_LOT = re.compile(r"(?:\bза|\bper|/)\s*(10+|1\s000)\s*(?:шт|ед|м|pcs?|pieces|units|m)\b", re.IGNORECASE)
@@ -78,9 +71,9 @@ def assign_roles(samples: list[ColumnSample]) -> Roles:
         return [sample for _, sample in sorted(ranked, key=lambda pair: pair[0])]
 
     others = {field: found[0] for field in ("name", "brand", "barcode", "unit", "currency") if (found := find(field))}
-    for field, form in (("unit", _UNIT), ("currency", _CURRENCY)):
+    for field, test in (("unit", UNIT.fullmatch), ("currency", _names_currency)):
         for sample in samples:
-            if sample.measure(form.fullmatch) > 0.8:
+            if sample.measure(test) > 0.8:
                 others.setdefault(field, sample)
     sku, remark = _choose_key(find("sku"), others, samples)
     twins = [s for s in samples if sku and s not in sku and simplify(s.title) == simplify(sku[-1].title)]
@@ -92,11 +85,16 @@ def assign_roles(samples: list[ColumnSample]) -> Roles:
     prices = [sample for sample in find("price") if sample.measure(_AMOUNT.match) > 0.3 and sample not in sku]
     quantities = [sample for sample in samples if sample in find("quantity") and sample not in prices]
     # Beside one other column, a total may be the only one that has all the stock.
-    totals = [sample for sample in quantities if _TOTAL.search(sample.title)]
+    totals = [sample for sample in quantities if names_total(sample.title)]
     warehouses = [sample for sample in quantities if sample not in totals]
     if totals and len(warehouses) < 2:
         warehouses, totals = totals[:1], [*warehouses, *totals[1:]]
     return Roles(sku, remark, others, prices, warehouses, totals)
+
+
+def _names_currency(cell: str) -> bool:
+    """A lone sign or letter may as well mark a product's status."""
+    return len(cell) > 2 and bool(CURRENCY.fullmatch(cell))
 
 
 def _choose_key(
@@ -139,11 +137,8 @@ def add_price_terms(block: Block, fields: Block, roles: Roles, notes: list[str])
 
 
 def _add_currency(block: Block, texts: tuple[str, str]) -> None:
-    in_title, in_notes = (
-        [code for code, words in _CURRENCY_WORDS.items() if re.search(words, text, re.IGNORECASE)] for text in texts
-    )
-    named = in_title or in_notes
-    if len(named) == 1 and named != [_NOTIONAL_UNITS]:
+    named = find_currencies(texts[0]) or find_currencies(texts[1])
+    if len(named) == 1 and named != [NOTIONAL_UNITS]:
         block.add("currency", named[0])
     else:
         block.offer("currency", "RUB", f"the file names {' and '.join(named)}" if named else "the file does not say")

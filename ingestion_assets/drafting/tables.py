@@ -10,7 +10,7 @@ from resources.errors import ConfigError
 from resources.formats.tables.cells import Row, Sheet, format_cell, format_column
 from resources.formats.tables.csv import TextOptions
 from resources.formats.tables.reader import open_table
-from resources.formats.tables.vocabulary import count_usual_titles, rank_title, simplify
+from resources.formats.tables.vocabulary import count_usual_titles, is_total, rank_title, simplify
 from resources.redaction import shorten
 from resources.sources.file.table import SEARCHED_ROWS, Header, find_header
 from resources.sources.mapper_settings import Column
@@ -61,11 +61,11 @@ def _guess_header(rows: Sequence[Row]) -> Header | None:
 
 
 def _sample_columns(sheet: Sheet, header: Header) -> list[ColumnSample]:
-    """Headings are left out, since they would make a column of articles look like one of names."""
+    """Headings and totals are left out, since they would make a column of articles look like one of names."""
     width = len(header.titles)
     rows = islice(sheet.read_rows(), header.last_row, header.last_row + min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
     spelt = [[format_cell(cell).strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
-    products = [row for row in spelt if sum(map(bool, row)) > 1]
+    products = [row for row in spelt if sum(map(bool, row)) > 1 and not is_total(row)]
     return [
         ColumnSample(title, _refer(header, index), [row[index] for row in products])
         for index, title in enumerate(header.titles)

@@ -1,12 +1,18 @@
-"""Reads identifiers, text, money and quantities as suppliers write them. Nothing is guessed."""
+"""Reads identifiers, text, money and quantities as suppliers and buyers write them. Nothing is guessed.
+
+A `parse_` function takes a value from JSON, XML or a cell, and raises `BadRecordError` for one that it cannot read.
+A `read_` function comes before that for a table's cell, and undoes what a spreadsheet or a typist has done to it.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from decimal import Context, Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from resources.errors import BadRecordError
+from resources.formats.tables.vocabulary import CURRENCY, CURRENCY_BY_SPELLING
 
 MAX_IDENTIFIER_LENGTH = 200
 MAX_WHOLE_DIGITS = 20
@@ -31,6 +37,22 @@ _SPELLINGS = {
     )
     for point, other in (".,", ",.")
 }
+
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_MAX_ORDER_QUANTITY = 10**12
+_NUMBER_AND_UNIT = re.compile(r"(?:[xх×*]\s?|[-–—]\s)?(-?\d[\d\s.,']*?)\s?([^\W\d_]{1,10}[23]?\.?)?")
+_TYPED_PRICE = re.compile(
+    rf"(?P<before>{CURRENCY.pattern})?\s*"
+    r"(?:(?P<whole>\d+|\d{1,3}(?:\s\d{3})+)[-=](?P<cents>\d\d)|(?P<number>\d[\d\s.,']*?))"
+    rf"(?:[.,]-)?\s*(?P<after>{CURRENCY.pattern})?",
+    re.IGNORECASE,
+)
+_EXCEL = Context(prec=15)
+_NOISY = re.compile(r"[0-9]{1,12}[.,][0-9]{4,20}")
+_ZERO = re.compile(r"0+(?:[.,]0*)?")
+_ROUNDED = re.compile(r"[1-9][.,]\d{1,5}E\+\d\d")
+_DIVISION_ERRORS = ("#DIV/0!", "#ДЕЛ/0!")
+_KEPT_AS_TEXT = re.compile(r'="(.*)"')
 
 
 class BadValueError(BadRecordError):
@@ -123,6 +145,23 @@ def parse_vat_rate(value: Any, field: str, decimal_separator: str | None = None)
     return rate
 
 
+def parse_currency(text: str | None) -> str | None:
+    """`₽` and `643` are RUB. A word that is not known is kept, in capitals."""
+    spelling = (text or "").upper().rstrip(".")
+    return CURRENCY_BY_SPELLING.get(spelling, spelling) or None
+
+
+def parse_order_quantity(text: str, *, is_typed: bool = True) -> tuple[Decimal, str]:
+    """The number that a buyer wants, and its unit: `x5`, `0,5 км`. Only a typed `1.500` is ambiguous."""
+    found = _NUMBER_AND_UNIT.fullmatch(text)
+    if found and is_typed and _THOUSANDS_OR_DECIMALS.fullmatch(found[1]):
+        raise BadRecordError(f'The quantity "{text}" may have thousands or decimals. Write it like 1500 or 1.5.')
+    with suppress(BadRecordError):
+        if found and (number := parse_quantity(found[1], "quantity").number) and 0 < number < _MAX_ORDER_QUANTITY:
+            return number, found[2] or ""
+    raise BadRecordError(f'The quantity "{text}" is not a number above 0 and under a trillion.')
+
+
 def divide_price(amount: Decimal | None, per: Any, decimal_separator: str | None = None) -> Decimal | None:
     """The price of one unit, from that of `per` units. A price that names no count is for one."""
     count = _parse_plain_number(per, "price_per", decimal_separator)
@@ -131,6 +170,53 @@ def divide_price(amount: Decimal | None, per: Any, decimal_separator: str | None
     if not count:
         raise BadRecordError("price_per is 0, so the price of one unit is unknown.")
     return _check_size(_EXACT.divide(amount, count), "price")
+
+
+def read_identifier(cell: Any) -> Any:
+    """`="007"` is how a CSV keeps a leading zero from Excel."""
+    if isinstance(cell, str) and cell.startswith("=") and (match := _KEPT_AS_TEXT.fullmatch(cell)):
+        return match[1]
+    return cell
+
+
+def read_code(cell: Any) -> Any:
+    """An article or a barcode. One whose digits are lost is unknown."""
+    return None if is_rounded_number(cell) else read_identifier(cell)
+
+
+def is_rounded_number(cell: Any) -> bool:
+    """Excel saves a long number to CSV as it shows it: `4,60123E+12`."""
+    return isinstance(cell, str) and "E+" in cell and bool(_ROUNDED.fullmatch(cell))
+
+
+def read_price(cell: Any) -> tuple[Any, str | None]:
+    """The amount, and the currency if the cell names one. `2 376-15` is 2376.15, and 0 is no price."""
+    if not isinstance(cell, str):
+        return cell or None, None
+    if len(cell) > _EXCEL.prec and _NOISY.fullmatch(cell):  # A program wrote a binary float out in full.
+        return _EXCEL.create_decimal(cell.replace(",", ".")).normalize() + 0 or None, None
+    if cell in _DIVISION_ERRORS:  # Other errors have no digit, so they are read as words.
+        return None, None
+    sign = None
+    if not cell.replace(",", "").replace(".", "").isdigit() and (match := _TYPED_PRICE.fullmatch(cell)):
+        sign = match["before"] or match["after"]
+        if match["cents"]:
+            return Decimal(f"{''.join(match['whole'].split())}.{match['cents']}") or None, sign
+        cell = match["number"]
+    return None if cell.startswith("0") and _ZERO.fullmatch(cell) else cell, sign
+
+
+@lru_cache(maxsize=256)
+def read_currency(cell: Any, configured: str | None) -> str | None:
+    """`$` is the configured currency if that is a dollar."""
+    if cell == "$":
+        return configured if configured and configured.endswith("D") else "USD"
+    return parse_currency(str(cell or configured or ""))
+
+
+def read_percentage(cell: Any) -> Any:
+    """A cell that shows 20% stores 0.2."""
+    return cell * 100 if not isinstance(cell, str) and 0 < cell < 1 else cell
 
 
 def omit(record: dict[str, Any], paths: Iterable[Sequence[str]]) -> dict[str, Any]:
@@ -183,79 +269,3 @@ def _check_size(number: Decimal, field: str) -> Decimal:
     if int(number.as_tuple().exponent) < -MAX_DECIMAL_PLACES:  # Binary noise, such as 5.55e-17 for nothing left.
         return number.quantize(Decimal(1).scaleb(-MAX_DECIMAL_PLACES), context=_EXACT)
     return number
-
-
-_SIGN = r"[$€₽₴₸]|руб\.?|р\.?|грн\.?|тг\.?|евро|RU[BR]|USD|EUR|UAH|KZT|BYN|CNY"
-_TYPED_PRICE = re.compile(
-    rf"(?P<before>{_SIGN})?\s*(?:(?P<whole>\d+|\d{{1,3}}(?:\s\d{{3}})+)[-=](?P<cents>\d\d)|(?P<number>\d[\d\s.,']*?))"
-    rf"(?:[.,]-)?\s*(?P<after>{_SIGN})?",
-    re.IGNORECASE,
-)
-_EXCEL = Context(prec=15)
-_NOISY = re.compile(r"[0-9]{1,12}[.,][0-9]{4,20}")
-_ZERO = re.compile(r"0+(?:[.,]0*)?")
-_ROUNDED = re.compile(r"[1-9][.,]\d{1,5}E\+\d\d")
-_DIVISION_ERRORS = ("#DIV/0!", "#ДЕЛ/0!")
-_KEPT_AS_TEXT = re.compile(r'="(.*)"')
-
-_CURRENCY_WORDS = {
-    "RUB": ("RUR", "РУБ", "РУБЛЬ", "Р", "₽", "643", "810"),
-    "UAH": ("ГРН", "₴", "980"),
-    "KZT": ("ТГ", "ТЕНГЕ", "₸", "398"),
-    "BYN": ("933",),
-    "USD": ("840",),
-    "EUR": ("ЕВРО", "€", "978"),
-}
-_CURRENCIES = {spelling: code for code, spellings in _CURRENCY_WORDS.items() for spelling in spellings}
-
-
-def parse_currency(text: str | None) -> str | None:
-    spelling = (text or "").upper().rstrip(".")
-    return _CURRENCIES.get(spelling, spelling) or None
-
-
-def read_identifier(cell: Any) -> Any:
-    """`="007"` is how a CSV keeps a leading zero from Excel."""
-    if isinstance(cell, str) and cell.startswith("=") and (match := _KEPT_AS_TEXT.fullmatch(cell)):
-        return match[1]
-    return cell
-
-
-def read_code(cell: Any) -> Any:
-    """An article or a barcode. One whose digits are lost is unknown."""
-    return None if is_rounded_number(cell) else read_identifier(cell)
-
-
-def is_rounded_number(cell: Any) -> bool:
-    """Excel saves a long number to CSV as it shows it: `4,60123E+12`."""
-    return isinstance(cell, str) and "E+" in cell and bool(_ROUNDED.fullmatch(cell))
-
-
-def read_price(cell: Any) -> tuple[Any, str | None]:
-    """The amount, and the currency if the cell names one. `2 376-15` is 2376.15, and 0 is no price."""
-    if not isinstance(cell, str):
-        return cell or None, None
-    if len(cell) > _EXCEL.prec and _NOISY.fullmatch(cell):  # A program wrote a binary float out in full.
-        return _EXCEL.create_decimal(cell.replace(",", ".")).normalize() + 0 or None, None
-    if cell in _DIVISION_ERRORS:  # Other errors have no digit, so they are read as words.
-        return None, None
-    sign = None
-    if not cell.replace(",", "").replace(".", "").isdigit() and (match := _TYPED_PRICE.fullmatch(cell)):
-        sign = match["before"] or match["after"]
-        if match["cents"]:
-            return Decimal(f"{''.join(match['whole'].split())}.{match['cents']}") or None, sign
-        cell = match["number"]
-    return None if cell.startswith("0") and _ZERO.fullmatch(cell) else cell, sign
-
-
-@lru_cache(maxsize=256)
-def read_currency(cell: Any, configured: str | None) -> str | None:
-    """`$` is the configured currency if that is a dollar."""
-    if cell == "$":
-        return configured if configured and configured.endswith("D") else "USD"
-    return parse_currency(str(cell or configured or ""))
-
-
-def read_percentage(cell: Any) -> Any:
-    """A cell that shows 20% stores 0.2."""
-    return cell * 100 if not isinstance(cell, str) and 0 < cell < 1 else cell

@@ -88,6 +88,12 @@ def test_total_of_the_warehouses_is_not_counted_with_them(project, titles):
     assert project.column("SELECT attributes - 'Вес' FROM products") == [{}]
 
 
+def test_totals_of_brands_are_not_taken_for_a_shared_article(project):
+    source = add(project, "Бренд;Артикул;Цена\nABB;A1;5\nABB;Итого;5\nTOTAL;5W30;7\nTOTAL;Итого;7\n")
+    assert source["commerce"]["fields"]["sku"] == "Артикул"
+    assert (sweep(project), list_prices(project)) == ([0, 0], {"A1": "5", "5W30": "7"})
+
+
 def test_table_beside_another_does_not_give_it_articles(project):
     source = add(project, "Артикул;Наименование;Цена;;Артикул;Наименование;Цена\nA;Лампа;5;;B;Щит;7\n")
     assert source["catalog"]["fields"]["article"] == source["catalog"]["fields"]["sku"] == {"column": "A"}

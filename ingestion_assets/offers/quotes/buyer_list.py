@@ -13,19 +13,13 @@ from resources.formats.content import Content, identify
 from resources.formats.tables.cells import Cell, DateText, Row, Sheet, format_cell, format_column
 from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions
 from resources.formats.tables.reader import open_table
-from resources.formats.tables.vocabulary import rank_title, simplify
+from resources.formats.tables.vocabulary import is_total, rank_title
 from resources.formats.text import open_text
-from resources.sources.values import parse_quantity
+from resources.sources.values import is_rounded_number, parse_order_quantity
 
-# What the buyer wants, from the surest title to the least sure. A price list's titles are about what is in stock.
-_QUANTITY_TITLES = (
-    re.compile(r"(кол(ичество|во)?)?(к|для|в)?заказ[уае]?(ать)?(шт)?|order(ed)?(qty|quantity)|(qty|quantity)toorder"),
-    re.compile(r"(кол(ичество|во)?|кво|кількість|qty|quantity|qnty|menge|anzahl)(шт|штук|ед|pcs|needed|required)?"),
-    re.compile(r"(количество|колво|qty|quantity)(?!.*(упак|склад|мест|pack|stock|box)).*|потребность.*|нужно|count"),
-)
+# A maker's article is known to every supplier, and a code perhaps only to the buyer.
+_KNOWN_AS = {"article": ("article", "sku"), "quantity": ("order_quantity",)}
 _UNIT_IN_TITLE = re.compile(r"[,(\s](к?м|кг|т|уп|тыс\.? ?шт|k?m|kg|t)\.?\)?$", re.IGNORECASE)
-
-MAX_QUANTITY = 10**12
 
 _MAX_WORDS = 8
 _ORDERS = (
@@ -38,15 +32,11 @@ _ORDERS = (
     ("brand", "article"),
 )
 _WORD = re.compile(r"[^\s,]+")
-_NUMBER_AND_UNIT = re.compile(r"(?:[xх×*]\s?|[-–—]\s)?(-?\d[\d\s.,']*?)\s?([^\W\d_]{1,10}[23]?\.?)?")
-_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _PART_OF_AN_ARTICLE = re.compile(r"0\d")
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
 
 MAX_LINES = 10_000
 MAX_BYTES = 20 * 1024 * 1024
 
-_TOTAL = re.compile(r"(итого|всего|(sub|grand )?total)\b[\w\s:.,]*", re.IGNORECASE)
 _NO_COMMA = ";\t|"
 
 
@@ -105,11 +95,7 @@ def _rank(title: str, field: str) -> tuple[int, ...]:
         r"[;|\t]" if field in ("quantity", "unit") else r"[;|\t,]|(?<!ean)(?<!ean-)\b\d", title, re.IGNORECASE
     ):
         return ()
-    if field == "quantity":
-        letters = re.sub(r"[\W_]", "", simplify(title))
-        return tuple(rank for rank, pattern in enumerate(_QUANTITY_TITLES) if pattern.fullmatch(letters))[:1]
-    # A maker's article is known to every supplier, and a code perhaps only to the buyer.
-    for order, known_as in enumerate(("article", "sku") if field == "article" else (field,)):
+    for order, known_as in enumerate(_KNOWN_AS.get(field, (field,))):
         if (rank := rank_title(title, known_as)) is not None:
             return (order, rank)
     return ()
@@ -151,7 +137,7 @@ def read_titled(number: int, cells: dict[str, Cell]) -> BuyerLine:
     texts = {field: _tidy(cell) for field, cell in cells.items()}
     given = texts.pop("quantity", None)
     item = RequestedItem(quantity=None, **texts)
-    if item.article and _ROUNDED.fullmatch(item.barcode):
+    if item.article and is_rounded_number(item.barcode):
         item = item._replace(barcode="")
     try:
         if given:
@@ -202,22 +188,11 @@ def _read_parts(parts: dict[str, Cell]) -> RequestedItem | None:
 
 
 def _read_quantity(cell: Cell) -> tuple[Decimal, str]:
-    """The number, and the unit that follows it."""
-    text = _tidy(cell)
-    found = _NUMBER_AND_UNIT.fullmatch(text)
-    if found and isinstance(cell, str) and _THOUSANDS_OR_DECIMALS.fullmatch(found[1]):
-        raise BadRecordError(f'The quantity "{text}" may have thousands or decimals. Write it like 1500 or 1.5.')
-    try:
-        number = parse_quantity(found[1], "quantity").number if found else None
-    except BadRecordError:
-        number = None
-    if not found or number is None or not 0 < number < MAX_QUANTITY:
-        raise BadRecordError(f'The quantity "{text}" is not a number above 0 and under a trillion.')
-    return number, found[2] or ""
+    return parse_order_quantity(_tidy(cell), is_typed=isinstance(cell, str))
 
 
 def _describe_damage(cell: Cell) -> str:
-    if isinstance(cell, DateText) or _ROUNDED.fullmatch(_tidy(cell)):
+    if isinstance(cell, DateText) or is_rounded_number(_tidy(cell)):
         made = "a date" if isinstance(cell, DateText) else "a rounded number"
         return f"A spreadsheet has made {made} of this. Format the column as text, and type it again."
     return ""
@@ -285,7 +260,7 @@ def _read_titled(sheet: Sheet, header: ListHeader) -> Iterator[BuyerLine]:
             continue
         # In a list with quantities, a name alone is a heading or a signature.
         is_item = filled & {"article", "barcode", "quantity"} or ("name" in filled and "quantity" not in cells)
-        if is_item and not _is_total([key, *row]):
+        if is_item and not is_total([key] if key else row):
             line = read_titled(number, cells | {"unit": cells.get("unit") or header.unit})
             if not sheet.name and any(row[len(header.titles) :]):
                 line = line._replace(fault="The line has more cells than there are titles. Put 2,5 or 1,000 in quotes.")
@@ -299,7 +274,7 @@ def _read_untitled(sheet: Sheet) -> Iterator[BuyerLine]:
             yield read_untitled(number, cells)
 
 
-def _is_total(cells: Sequence[object]) -> bool:
-    """Whether the first text is a word such as Total."""
-    texts = (text for cell in cells if (text := str(cell).strip()))
-    return bool(_TOTAL.fullmatch(next(texts, "")))
+def _is_total(cells: Sequence[Cell]) -> bool:
+    """`Total;2` and `Total 2` are totals. `TOTAL;213770;2` is a brand, an article and a quantity."""
+    parts = cells if len(cells) > 1 else re.split(r"[ ,]+(?=\d)", _tidy(cells[0]))
+    return is_total(parts[:1]) and is_total(parts, max_amounts=1)

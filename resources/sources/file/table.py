@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from resources.formats.content import UnreadableFileError
 from resources.formats.tables.cells import Cell, DateText, Row, format_cell, format_column, parse_column
-from resources.formats.tables.vocabulary import count_usual_titles, is_row_number, simplify
+from resources.formats.tables.vocabulary import TOTAL_LABEL, count_usual_titles, is_row_number, is_total, simplify
 from resources.redaction import shorten
 from resources.sources.mapper_settings import Column
 
@@ -24,9 +24,6 @@ PROBLEM = "#problem"
 AMOUNT_PROBLEM = "#amount problem"
 """The same, if it concerns only its prices and stock."""
 
-_TOTAL = re.compile(
-    r"(?:итого|всего|разом|всього)(?:\W*$|[:,\s])|(?:grand |sub)?total(?:\W*$|:|\s+for\s)", re.IGNORECASE
-)
 _PHRASE = re.compile(r".*\s.*|[^\W\d]{4,}:?", re.DOTALL)
 _DIGIT = re.compile(r"\d")
 _DECIMAL_COMMA = re.compile(r"[\d\s.]+,\d\d?")
@@ -236,7 +233,7 @@ class SheetRecords:
             return self._classify_keyless(cells)
         if isinstance(sku, str) and " ".join(sku.casefold().split()) in self._titles and self._take_as_header(cells):
             return "repeated header"
-        if isinstance(sku, str) and _TOTAL.match(sku):
+        if isinstance(sku, str) and TOTAL_LABEL.match(sku) and self._is_total(sku, cells):
             return "total"
         if is_first and _is_numbering(cells):
             return "repeated header"
@@ -253,13 +250,18 @@ class SheetRecords:
             return "blank"
         if self._take_as_header(cells):
             return "repeated header"
-        if any(map(_TOTAL.match, filled)):
+        if is_total(filled):
             return "total"
         if self._layout.amounts:
             is_product = len(filled) > 1 and any(_DIGIT.match(str(cells[index])) for index in self._layout.amounts)
         else:
             is_product = sum(cells[index] != "" for index in set(self._layout.mapped)) > 1
         return None if is_product else "heading or note"
+
+    def _is_total(self, label: str, cells: list[Cell]) -> bool:
+        """In a key of several columns, TOTAL may be the brand. The rest of the row tells."""
+        key = self._layout.sku
+        return len(key) == 1 or is_total([label, *(cell for index, cell in enumerate(cells) if index not in key)])
 
     def _take_as_header(self, cells: list[Cell]) -> bool:
         """Whether the row repeats the header. If its columns have moved, the rows below are read by the new one."""

@@ -73,6 +73,33 @@ def test_line_can_be_read_as_it_was_meant(text, item):
     assert item in read(text).lines[0].items
 
 
+@pytest.mark.parametrize(
+    ("text", "item"),
+    [
+        ("TOTAL 5W30;2", RequestedItem("TOTAL 5W30", quantity=2)),
+        ("TOTAL 9000 2", RequestedItem("9000", "TOTAL", 2)),
+        ("TOTAL;213770;2", RequestedItem("213770", "TOTAL", 2)),
+        ("213770;TOTAL;2", RequestedItem("213770", "TOTAL", 2)),
+        ("TOTAL;5W30", RequestedItem("5W30", "TOTAL")),
+        ("article;qty\nTOTAL 5W30;2", RequestedItem("TOTAL 5W30", quantity=2)),
+        ("brand;article;qty\nTOTAL;213770;2", RequestedItem("213770", "TOTAL", 2)),
+        ("brand;article;name;qty\nTOTAL;;Oil;2", RequestedItem("", "TOTAL", 2, name="Oil")),
+    ],
+)
+def test_brand_total_is_no_total(text, item):
+    (line,) = read(text).lines
+    assert item in line.items
+
+
+@pytest.mark.parametrize("titles", ["", "article;qty\n"])
+@pytest.mark.parametrize(
+    "total", ["Разом;2", "Всього:;2", "Итого по заявке;2", "Total;2 pcs", "Total items;2", "Subtotal 2", "Total: 2"]
+)
+def test_total_is_no_line(titles, total):
+    (line,) = read(f"{titles}A-1;2\n{total}").lines
+    assert line.items[0] == RequestedItem("A-1", quantity=2)
+
+
 def test_each_part_of_a_list_may_have_its_own_titles():
     lines, _ = read("article;qty;\nA-1;5;\n\nbrand;article;qty\nIEK;B-2;6")
     assert [line.items for line in lines] == [[RequestedItem("A-1", quantity=5)], [RequestedItem("B-2", "IEK", 6)]]

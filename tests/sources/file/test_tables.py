@@ -29,6 +29,9 @@ LAYOUTS = {
         ["Итого:", "", 2402.05],
         ["", "Всего по складу", 2402.05],
         ["Всего позиций: 3", "", 9],
+        ["Разом", "", 2402.05],
+        ["Total amount", "", 2402.05],
+        ["", "Total", "2402.05 руб."],
     ],
 }
 
@@ -62,6 +65,21 @@ def test_skipped_rows_are_counted(project):
     assert project.sql("SELECT skipped_rows, skipped FROM files WHERE kind = 'catalog'") == [
         (5, {"blank": 1, "heading or note": 3, "repeated header": 1})
     ]
+
+
+def test_brand_total_is_no_total(project):
+    content = "Артикул;Бренд;Наименование;Цена\n5W30;TOTAL;Масло;5\n;TOTAL;Смазка;7\n5W30;Total;;5\n;Total;;12\n"
+    commerce = {"max_bad_ratio": 1, "fields": {"sku": ["Артикул", "Бренд"], "price": "Цена"}}
+    declare_file(project, content, catalog=None, commerce=commerce)
+    project.sweep("commerce")
+    assert list_prices(project) == {"5W30|TOTAL": "5", "|TOTAL": "7"}
+
+
+def test_product_of_the_brand_total_that_has_no_sku_is_quarantined(project):
+    content = "Артикул;Бренд;Наименование;Цена\nTOTAL 5W30;TOTAL;Масло;5\n;TOTAL;Смазка;7\n"
+    commerce = {"max_bad_ratio": 1, "fields": {"sku": "Артикул", "price": "Цена"}}
+    declare_file(project, content, catalog=None, commerce=commerce)
+    assert (project.sweep("commerce").quarantined, list_prices(project)) == (1, {"TOTAL 5W30": "5"})
 
 
 def test_cells_as_people_type_them(project):
