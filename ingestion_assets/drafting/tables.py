@@ -7,12 +7,12 @@ from typing import IO
 from ingestion_assets.drafting.columns import ColumnSample, add_catalog, add_commerce, assign_roles
 from ingestion_assets.drafting.draft import Block, Key
 from resources.errors import ConfigError
-from resources.formats.tables.cells import Row, Sheet, format_cell, format_column
-from resources.formats.tables.csv import TextOptions
-from resources.formats.tables.reader import open_table
-from resources.formats.tables.vocabulary import count_usual_titles, is_total, rank_title, simplify
+from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions
+from resources.formats.tables.sheets import Header, find_header, open_sheets
+from resources.formats.tables.vocabulary import count_usual_titles, is_total, rank_title
+from resources.formats.tables.workbooks import Row, Sheet, format_cell, format_column
 from resources.redaction import shorten
-from resources.sources.file.table import SEARCHED_ROWS, Header, find_header
+from resources.sources.file.table import find_columns_header
 from resources.sources.mapper_settings import Column
 
 _SAMPLE_ROWS = 100_000
@@ -21,8 +21,8 @@ _SAMPLE_CELLS = 1_000_000
 
 
 def draft_table(source: Block, name: str, file: IO[bytes], encoding: str | None) -> None:
-    sheets = open_table(name, file, TextOptions(encoding), lambda rows: _guess_header(rows) is not None)
-    starts = [(sheet, list(islice(sheet.read_rows(), SEARCHED_ROWS))) for sheet in sheets if not sheet.is_hidden]
+    sheets = open_sheets(name, file, TextOptions(encoding), _guess_header)
+    starts = [(sheet, list(islice(sheet.read_rows(), SAMPLE_ROWS))) for sheet in sheets if not sheet.is_hidden]
     headed = [(sheet, rows, header) for sheet, rows in starts if (header := _guess_header(rows))]
     if not headed:
         return _draft_unknown(source, name, [row for _, rows in starts for row in rows])
@@ -33,7 +33,7 @@ def draft_table(source: Block, name: str, file: IO[bytes], encoding: str | None)
         return _draft_unknown(source, name, start[header.last_row - 1 :])
     used = [*roles.sku, *roles.prices[:1], *roles.quantities, *roles.others.values()]
     columns = [Column(title=sample.reference) for sample in used if isinstance(sample.reference, str)]
-    fitting = [other.name for other, rows in starts if find_header(rows, columns, None)]
+    fitting = [other.name for other, rows in starts if find_columns_header(rows, columns, None)]
     if len(fitting) > 1:
         source.add("sheet", sheet.name)
         source.offer("sheet", fitting, "in place of the line above: all these have the columns")
@@ -49,14 +49,13 @@ def draft_table(source: Block, name: str, file: IO[bytes], encoding: str | None)
 
 def _guess_header(rows: Sequence[Row]) -> Header | None:
     """The first of the rows that have the most usual titles. The row below joins it if it names further prices."""
-    headers = [Header.of(number, row[:_MAX_COLUMNS]) for number, row in enumerate(rows, 1)]
-    best = max(headers, key=lambda header: count_usual_titles(header.titles), default=None)
-    if best is None or count_usual_titles(best.titles) < 2:
-        return None
-    for below in headers[best.last_row :][:1]:
-        new_titles = [lower for upper, lower in zip(best.titles, below.titles, strict=False) if not upper]
+    rows = [row[:_MAX_COLUMNS] for row in rows]
+    best = find_header(rows, lambda header: max(count_usual_titles(header.titles) - 1, 0))
+    if best and best.last_row < len(rows):
+        below = rows[best.last_row]
+        new_titles = [format_cell(lower) for upper, lower in zip(best.titles, below, strict=False) if not upper]
         if any(rank_title(title, "price") is not None for title in new_titles):
-            return Header.of(below.last_row, best.titles, below.titles)
+            return Header(best.last_row + 1, best.cells, below)
     return best
 
 
@@ -75,7 +74,7 @@ def _sample_columns(sheet: Sheet, header: Header) -> list[ColumnSample]:
 def _refer(header: Header, index: int) -> str | dict[str, str]:
     """By its title, unless it has none of its own, or the config would take part of it for a variable."""
     title = header.titles[index]
-    is_unique = sum(simplify(title) in spellings for spellings in header.spellings) == 1
+    is_unique = len(header.find(title)) == 1
     return title if is_unique and title.isprintable() and "${" not in title else {"column": format_column(index)}
 
 

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from resources.errors import BadRecordError
 from resources.formats.expressions import Expression
-from resources.formats.tables.cells import format_cell
+from resources.formats.tables.workbooks import format_cell
 from resources.settings.common import Settings
 from resources.sources.mapper_settings import (
     PRICE_DETAILS,

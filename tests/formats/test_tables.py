@@ -6,9 +6,9 @@ from decimal import Decimal
 import pytest
 
 from resources.formats.content import UnreadableFileError
-from resources.formats.tables.cells import DateText, format_column, parse_column
 from resources.formats.tables.csv import TextOptions
-from resources.formats.tables.reader import open_table
+from resources.formats.tables.sheets import open_sheets
+from resources.formats.tables.workbooks import DateText, format_column, parse_column
 from tests.support.tables import as_saved_by_1c, as_strict, make_excel_95, make_ods, make_workbook, make_xls, repack
 
 ROWS = [["", "", ""], ["", "Артикул", "Розничная цена"], ["", "007", 25.900000000000002], ["", 7000005986, 12.0]]
@@ -26,7 +26,7 @@ TEXTS = [["Артикул", "Название", "Цена"], ["007", 'Лампа
 
 def read(content, **options):
     content = content.encode() if isinstance(content, str) else content
-    return list(open_table("list", io.BytesIO(content), TextOptions(**options))[0].read_rows())
+    return list(open_sheets("list", io.BytesIO(content), TextOptions(**options))[0].read_rows())
 
 
 def write_csv(rows, **dialect):
@@ -37,7 +37,7 @@ def write_csv(rows, **dialect):
 
 @pytest.mark.parametrize("kind", WORKBOOKS)
 def test_every_workbook_gives_the_same_cells_in_their_places(kind):
-    (sheet,) = open_table("list", io.BytesIO(WORKBOOKS[kind]), TextOptions())
+    (sheet,) = open_sheets("list", io.BytesIO(WORKBOOKS[kind]), TextOptions())
     assert (sheet.name, list(sheet.read_rows())) == ("Прайс", READ)
 
 

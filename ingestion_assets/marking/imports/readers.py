@@ -4,13 +4,13 @@ A serial may itself hold a comma or a quote. JSON may be a bare list, the order 
 objects, in a list or one a line.
 """
 
-import csv
 import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from itertools import chain, islice
 from pathlib import PurePath
 from typing import IO, Any, NamedTuple
@@ -22,26 +22,15 @@ from resources.formats.archives import GIB, check_size, explain_damage, list_mem
 from resources.formats.content import Content, UnreadableFileError, identify
 from resources.formats.documents import Keys
 from resources.formats.json import JsonError, decode_each, encode_loosely
-from resources.formats.tables.cells import Cell, format_cell
-from resources.formats.tables.workbooks import open_workbook
+from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions, choose_dialect, split_rows
+from resources.formats.tables.sheets import Header, find_header
+from resources.formats.tables.vocabulary import keep_letters, rank_title
+from resources.formats.tables.workbooks import Cell, format_cell, open_workbook
 from resources.formats.text import open_text, read_lines
 
-SAMPLE_ROWS = 200
-_DELIMITERS = ",;\t|"
 _CODE_INSIDE = re.compile(r"01\)?[0-9]{14}\(?21|(?<![0-9])00[0-9]{18}(?![0-9])|['\"][0-9]{14}\S{7}")
+_CODE_ON_A_LATER_LINE = re.compile(r"[\r\n].*\d{16}")
 _BARCODE_CELL = re.compile(r"[0-9]{14}[,;]")
-# In order of preference: the registry's export has both of the first two.
-_HEADERS = (
-    "requestedcis",
-    "cis",
-    "кодмаркировки",
-    "кодымаркировки",
-    "кодидентификации",
-    "ки",
-    "киз",
-    "км",
-    "markingcode",
-)
 
 MAX_JSON_CHARACTERS = 100_000_000
 
@@ -66,90 +55,80 @@ class CodeTableReader:
     column_name: str | None = None
 
     def read_lines(self, file: str, lines: Iterator[str]) -> Iterator[Entry]:
+        """As CSV if the first lines show columns. Otherwise each line is one code, with its commas and quotes."""
         sample = list(islice(lines, SAMPLE_ROWS))
-        whole = [[line.rstrip("\r\n")] for line in sample]
-        tables = {delimiter: list(csv.reader(sample, delimiter=delimiter)) for delimiter in _DELIMITERS}
-        delimiter, layout = self._choose_layout(file, whole, tables)
-        if delimiter:
-            yield from self._read_csv(file, chain(sample, lines), delimiter, layout)
+        dialect = choose_dialect(file, sample, TextOptions(quote='"'), partial(self._score_split, file))
+        layout, lines = self._choose_layout(file, sample, list(dialect.split(sample))), chain(sample, lines)
+        if layout.width > 1:
+            rows = split_rows(file, lines, dialect._replace(width=layout.width), _has_swallowed_codes, False)
+            yield from self._take_codes(file, rows, layout, dialect.delimiter)
             return
         _refuse_barcode_table(file, sample)
-        for number, line in islice(enumerate(chain(sample, lines), 1), layout.rows_to_skip, None):
+        for number, line in islice(enumerate(lines, 1), layout.rows_to_skip, None):
             if line.strip(" \t\r\n,;\u00a0\ufeff\x1a"):
                 yield Entry(file, number, line.rstrip("\r\n"))
 
     def read_rows(self, file: str, rows: Iterator[Sequence[str]]) -> Iterator[Entry]:
         sample = list(islice(rows, SAMPLE_ROWS))
-        layout = self._find_header(file, sample) or (None if self.column_name else self._find_column(file, sample)[1])
-        if layout is None:
-            if any(map(any, sample)):
-                yield Entry(file, 1, "", "the sheet has no column of codes; name it with --column")
-            return
-        for number, row in enumerate(chain(sample, rows), 1):
-            yield from self._refuse_strays(file, number, row, layout, is_skipped=number <= layout.rows_to_skip)
-            if number > layout.rows_to_skip and any(cell.strip() for cell in row):
-                yield _take_cell(file, number, row, layout)
+        if layout := self._find_header(file, sample) or (None if self.column_name else self._find_column(file, sample)):
+            yield from self._take_codes(file, enumerate(chain(sample, rows), 1), layout)
+        elif any(map(any, sample)):
+            yield Entry(file, 1, "", "the sheet has no column of codes; name it with --column")
 
     def choose_by_name(self, names: Sequence[str]) -> list[int]:
         """The columns that have the best of the names. A remark in brackets counts only in the user's own name."""
         if self.column_name:
-            return [column for column, cell in enumerate(names) if _simplify(cell) == _simplify(self.column_name)]
-        simple = [_simplify(cell.partition("(")[0]) for cell in names]
-        best = next((name for name in _HEADERS if name in simple), None)
-        return [column for column, name in enumerate(simple) if name == best]
+            return [column for column, name in enumerate(names) if keep_letters(name) == keep_letters(self.column_name)]
+        ranks = [rank_title(name.partition("(")[0], "marking_code") for name in names]
+        best = min((rank for rank in ranks if rank is not None), default=-1)
+        return [column for column, rank in enumerate(ranks) if rank == best]
 
-    def _refuse_strays(
-        self, file: str, number: int, row: Sequence[str], layout: _Layout, *, is_skipped: bool
-    ) -> Iterator[Entry]:
-        """Where the column was only judged to be the one, a code elsewhere must not be lost in silence."""
-        if layout.is_headed:
-            return
-        for column, cell in enumerate(row):
-            if (is_skipped or column != layout.column) and len(cell) >= 18 and _CODE_INSIDE.search(cell):
-                yield Entry(file, number, cell, "outside the column of codes: put one code on a line")
+    def _score_split(self, file: str, rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+        """The delimiter is the one that gives the widest header, or else the most codes."""
+        headed = self._find_header(file, rows)
+        return headed.width if headed and headed.width > 1 else 0, self._count_codes(rows)
 
-    def _choose_layout(
-        self, file: str, whole: list[list[str]], tables: dict[str, list[list[str]]]
-    ) -> tuple[str, _Layout]:
-        """The delimiter, or none if each line is one code."""
-        headed = [
-            (delimiter, layout) for delimiter, rows in tables.items() if (layout := self._find_header(file, rows))
-        ]
-        delimiter, layout = max(headed, key=lambda found: found[1].width, default=("", _Layout(0, 0, 1)))
-        if layout.width > 1:
-            return delimiter, layout
+    def _count_codes(self, rows: Sequence[Sequence[str]]) -> int:
+        return sum(self.is_code(cell) for row in rows if len(row) > 1 for cell in row)
+
+    def _choose_layout(self, file: str, sample: list[str], rows: list[list[str]]) -> _Layout:
+        """`rows` are the `sample`, split. A width of 1 means that each line is one code."""
+        lines = [line.rstrip("\r\n") for line in sample]
+        headed = self._find_header(file, rows) or self._find_header(file, [[line] for line in lines])
+        if headed and headed.width > 1:
+            return headed
         if self.column_name and not headed:
             raise ConfigError(
                 f"{file} has no column `{self.column_name}` in its first {SAMPLE_ROWS} lines. Check --column."
             )
-        as_lines = sum(self.is_code(line) for (line,) in whole)
-        split = {
-            d: self._find_column(file, [row if len(row) > 1 else [] for row in rows]) for d, rows in tables.items()
-        }
-        delimiter = max(split, key=lambda d: split[d][0])
-        count, found = split[delimiter]
+        found = self._find_column(file, [row if len(row) > 1 else [] for row in rows])
+        as_cells, as_lines = self._count_codes(rows), sum(map(self.is_code, lines))
         # `code;123456` is valid whole or split. On one or two lines that can be a serial; on most it is no chance.
-        if found and (count > as_lines or count > max(2, as_lines / 2)):
-            return delimiter, found
-        return "", layout
+        if found and (as_cells > as_lines or as_cells > max(2, as_lines / 2)):
+            return found
+        return headed or _Layout(0, 0, 1)
 
     def _find_header(self, file: str, rows: Sequence[Sequence[str]]) -> _Layout | None:
         """A title or a filter may mention the name too. The header is the last row above the codes to do so."""
         first = next((index for index, row in enumerate(rows) if any(map(self.is_code, row))), len(rows))
-        for index in reversed(range(first)):
-            columns = self.choose_by_name(rows[index])
-            filled = [c for c in columns if any(self.is_code(cell) for row in rows[first:] for cell in row[c : c + 1])]
-            if len(filled) > 1:
-                raise _refuse_to_choose(file, filled)
-            if filled or (columns and (self.column_name or first == len(rows))):
-                width, below = len(rows[index]), [row for row in rows[index + 1 :] if any(row)]
-                # Some programs end every row but the header with a delimiter.
-                is_padded = width > 1 and all(len(row) > width and not row[-1] for row in below)
-                return _Layout((filled or columns)[0], index + 1, width + is_padded)
-        return None
 
-    def _find_column(self, file: str, rows: Sequence[Sequence[str]]) -> tuple[int, _Layout | None]:
-        """With no header that we know: the one column that holds codes, and how many."""
+        def list_columns(header: Header) -> list[int]:
+            named = self.choose_by_name(header.titles)
+            filled = [c for c in named if any(self.is_code(cell) for row in rows[first:] for cell in row[c : c + 1])]
+            return filled or (named[:1] if self.column_name or first == len(rows) else [])
+
+        header = find_header(rows[:first], lambda header: header.last_row if list_columns(header) else 0)
+        if header is None:
+            return None
+        if len(columns := list_columns(header)) > 1:
+            raise _refuse_to_choose(file, columns)
+        width, below = len(header.titles), [row for row in rows[header.last_row :] if any(row)]
+        # Some programs end every row but the header with a delimiter.
+        is_padded = width > 1 and all(len(row) > width and not row[-1] for row in below)
+        return _Layout(columns[0], header.last_row, width + is_padded)
+
+    def _find_column(self, file: str, rows: Sequence[Sequence[str]]) -> _Layout | None:
+        """With no header that we know: the one column that holds codes."""
         cells = [
             (column, index) for index, row in enumerate(rows) for column, cell in enumerate(row) if self.is_code(cell)
         ]
@@ -157,7 +136,7 @@ class CodeTableReader:
         if len(columns) > 1:
             raise _refuse_to_choose(file, columns)
         if not cells:
-            return 0, None
+            return None
         column, first = cells[0]
         # What stands above the first code is a title or a header, unless it looks like a damaged code.
         start = next(
@@ -165,27 +144,34 @@ class CodeTableReader:
             for i, row in enumerate(rows)
             if i == first or re.search(r"\d{8}|\dE\+", "".join(row[column : column + 1]))
         )
-        return len(cells), _Layout(column, start, min(len(rows[index]) for _, index in cells), is_headed=False)
+        return _Layout(column, start, min(len(rows[index]) for _, index in cells), is_headed=False)
 
-    def _read_csv(self, file: str, lines: Iterable[str], delimiter: str, layout: _Layout) -> Iterator[Entry]:
-        reader = csv.reader(lines, delimiter=delimiter)
-        end = 0
-        for index, row in enumerate(reader):
-            number, end = end + 1, reader.line_num
-            if end > number and any(re.search(r"[\r\n].*\d{16}", cell) for cell in row):
-                raise ConfigError(
-                    f"{file}, line {number}: a quote is never closed, and swallows the codes after it. Mend it."
-                )
-            yield from self._refuse_strays(file, number, row, layout, is_skipped=index < layout.rows_to_skip)
-            if index < layout.rows_to_skip or not any(cell.strip() for cell in row):
+    def _take_codes(
+        self, file: str, rows: Iterable[tuple[int, Sequence[str]]], layout: _Layout, delimiter: str = ""
+    ) -> Iterator[Entry]:
+        column, rows_to_skip, width, is_headed = layout
+        for index, (number, row) in enumerate(rows):
+            is_skipped = index < rows_to_skip
+            if not is_headed:  # The column was only judged to be the one, so a code elsewhere must not be lost.
+                for place, cell in enumerate(row):
+                    if (is_skipped or place != column) and len(cell) >= 18 and _CODE_INSIDE.search(cell):
+                        yield Entry(file, number, cell, "outside the column of codes: put one code on a line")
+            if is_skipped or not any(map(str.strip, row)):
                 continue
-            entry = _take_cell(file, number, row, layout)
-            if (surplus := len(row) - layout.width) > 0:  # The serial may hold the delimiter, without quotes.
-                joined = delimiter.join(row[layout.column : layout.column + surplus + 1])
+            if column < len(row) and row[column].strip():
+                entry = Entry(file, number, row[column])
+            else:
+                entry = Entry(file, number, " | ".join(row), "the code's cell is empty")
+            if delimiter and (surplus := len(row) - width) > 0:  # The serial may hold the delimiter, without quotes.
+                joined = delimiter.join(row[column : column + surplus + 1])
                 if self.is_code(joined):
                     problem = "the row has more cells than the others: put the code in quotes"
                     entry = Entry(file, number, joined, problem if self.is_code(entry.text) else None)
             yield entry
+
+
+def _has_swallowed_codes(row: list[str]) -> bool:
+    return any(map(_CODE_ON_A_LATER_LINE.search, row))
 
 
 def _refuse_to_choose(file: str, columns: list[int]) -> ConfigError:
@@ -200,16 +186,6 @@ def _refuse_barcode_table(file: str, lines: list[str]) -> None:
     numbered = [line for line in lines if line[:14].isdigit()]
     if len(numbered) > 1 and all(map(_BARCODE_CELL.match, numbered)):
         raise ConfigError(f"{file} is a table of product barcodes, with no column of marking codes. Check the file.")
-
-
-def _take_cell(file: str, number: int, row: Sequence[str], layout: _Layout) -> Entry:
-    if layout.column < len(row) and row[layout.column].strip():
-        return Entry(file, number, row[layout.column])
-    return Entry(file, number, " | ".join(row), "the code's cell is empty")
-
-
-def _simplify(name: str) -> str:
-    return re.sub(r"[\W_]", "", name[:200]).casefold()
 
 
 def read_json_list(name: str, file: IO[str], table: CodeTableReader) -> Iterator[Entry]:
@@ -295,13 +271,8 @@ class FileReader:
         with open_text(name, file, self.encoding) as text:
             if content is Content.JSON:
                 yield from read_json_list(name, text, self.table)
-                return
-            try:
+            else:
                 yield from self.table.read_lines(name, read_lines(name, text))
-            except csv.Error as error:
-                raise ConfigError(
-                    f"{name} is not readable as CSV ({error}). Look for a quote that is never closed."
-                ) from None
 
     def _read_workbook(self, name: str, file: IO[bytes], content: Content) -> Iterator[Entry]:
         for sheet in open_workbook(name, file, content, self.encoding):

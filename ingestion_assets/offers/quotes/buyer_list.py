@@ -10,12 +10,14 @@ from typing import IO, NamedTuple
 
 from resources.errors import BadRecordError, ConfigError
 from resources.formats.content import Content, identify
-from resources.formats.tables.cells import Cell, DateText, Row, Sheet, format_cell, format_column
 from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions
-from resources.formats.tables.reader import open_table
+from resources.formats.tables.sheets import SURE, Header, find_header, open_sheets
 from resources.formats.tables.vocabulary import is_total, rank_title
-from resources.formats.text import open_text
+from resources.formats.tables.workbooks import Cell, DateText, Row, Sheet, format_cell, format_column
 from resources.sources.values import is_rounded_number, parse_order_quantity
+
+MAX_LINES = 10_000
+_MAX_BYTES = 20 * 1024 * 1024
 
 # A maker's article is known to every supplier, and a code perhaps only to the buyer.
 _KNOWN_AS = {"article": ("article", "sku"), "quantity": ("order_quantity",)}
@@ -33,82 +35,7 @@ _ORDERS = (
 )
 _WORD = re.compile(r"[^\s,]+")
 _PART_OF_AN_ARTICLE = re.compile(r"0\d")
-
-MAX_LINES = 10_000
-MAX_BYTES = 20 * 1024 * 1024
-
 _NO_COMMA = ";\t|"
-
-
-class ListHeader(NamedTuple):
-    number: int
-    titles: Row
-    columns: dict[str, int]
-
-    @property
-    def unit(self) -> str:
-        """As in `Quantity, km`. Lists say `pcs` there whatever they hold."""
-        title = format_cell(self.titles[self.columns["quantity"]]) if "quantity" in self.columns else ""
-        return found[1] if (found := _UNIT_IN_TITLE.search(title[:200].strip())) else ""
-
-
-def find_header(rows: Iterable[Row]) -> ListHeader | None:
-    """The first row to name a product and a quantity, or else the one that names the most. A heading may name one."""
-    headers = [header for pair in enumerate(islice(rows, SAMPLE_ROWS), 1) if (header := read_header(*pair))]
-    fullest = max(headers, key=lambda header: len(header.columns), default=None)
-    return next((header for header in headers if "quantity" in header.columns), fullest)
-
-
-def read_header(number: int, row: Row) -> ListHeader | None:
-    columns = _assign_columns(row)
-    is_header = columns.keys() & {"article", "barcode"} and not (
-        sum(cell != "" for cell in row) == 1 and has_loose_titles(row)
-    )
-    return ListHeader(number, row, columns) if is_header else None
-
-
-def has_loose_titles(row: Row) -> bool:
-    """Whether it names a quantity among other things, be it in words with only spaces between them."""
-    cells = [format_cell(cell) for cell in row if cell != ""]
-    columns = _assign_columns(cells[0][:200].split() if len(cells) == 1 else cells)
-    return "quantity" in columns and len(columns) > 1
-
-
-def _assign_columns(row: Row) -> dict[str, int]:
-    columns: dict[str, int] = {}
-    for field in ("barcode", "article", "quantity", "brand", "unit", "name"):
-        if best := [place for place in _list_candidates(row, field) if place not in columns.values()]:
-            columns[field] = best[0]
-    return columns
-
-
-def _list_candidates(row: Row, field: str) -> list[int]:
-    """The places of the titles that suit the field, the best first."""
-    ranked = [(rank, place) for place, cell in enumerate(row) if cell and (rank := _rank(format_cell(cell), field))]
-    return [place for _, place in sorted(ranked)]
-
-
-def _rank(title: str, field: str) -> tuple[int, ...]:
-    """Empty if the title does not suit. One with digits is an article, and one with a delimiter is several titles."""
-    title = title[:200].partition("(")[0]
-    if re.search(
-        r"[;|\t]" if field in ("quantity", "unit") else r"[;|\t,]|(?<!ean)(?<!ean-)\b\d", title, re.IGNORECASE
-    ):
-        return ()
-    for order, known_as in enumerate(_KNOWN_AS.get(field, (field,))):
-        if (rank := rank_title(title, known_as)) is not None:
-            return (order, rank)
-    return ()
-
-
-def list_doubts(header: ListHeader) -> Iterator[str]:
-    if "quantity" not in header.columns and len(header.titles) > len(header.columns):
-        yield "No column is titled Quantity, so each line is quoted for 1."
-    for field in ("article", "quantity"):
-        if field in header.columns and len(_list_candidates(header.titles, field)) > 1:
-            place = header.columns[field]
-            title = " ".join(format_cell(header.titles[place]).split())
-            yield f'Several columns could be the {field}. It was read from {format_column(place)}, "{title}".'
 
 
 class RequestedItem(NamedTuple):
@@ -132,7 +59,151 @@ class BuyerLine(NamedTuple):
     remark: str = ""
 
 
-def read_titled(number: int, cells: dict[str, Cell]) -> BuyerLine:
+class BuyerList(NamedTuple):
+    lines: list[BuyerLine]
+    warnings: list[str]
+
+
+def read_list(file: Path, encoding: str | None = None) -> BuyerList:
+    content, options = _load(file), TextOptions(encoding, may_be_cut_off=False)
+
+    def list_sheets(options: TextOptions) -> list[Sheet]:
+        return [sheet for sheet in open_sheets(str(file), content, options, _find_header) if not sheet.is_hidden]
+
+    titled = [(sheet, header) for sheet in list_sheets(options) if (header := _find_header(sheet.read_rows()))]
+    warnings: list[str] = []
+    if titled:
+        sheet, header = titled[0]
+        lines, others = _read_titled(sheet, header), [other for other, _ in titled[1:]]
+        warnings += _list_doubts(header.cells)
+    else:
+        # With no titles to count, a comma may be part of an article or a number.
+        sheets = [s for s in list_sheets(options._replace(delimiter=_NO_COMMA)) if any(map(any, s.read_rows()))]
+        lines, others = _read_untitled(sheets[0]) if sheets else iter(()), sheets[1:]
+    warnings += [f'The sheet "{other.name}" was not read. A quote is for one sheet.' for other in others]
+    found = list(islice(lines, MAX_LINES + 1))
+    if len(found) > MAX_LINES:
+        raise ConfigError(f"{file} has over {MAX_LINES:,} lines. Split it, or export `offers` instead.")
+    if not found:
+        raise ConfigError(f"{file} has no line to quote. Put an article or a barcode on each line.")
+    return BuyerList(found, warnings)
+
+
+def _load(file: Path) -> IO[bytes]:
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{file} cannot be read: {error.strerror}. Check the path.") from None
+    if len(content) > _MAX_BYTES:
+        raise ConfigError(f"{file} is over {_MAX_BYTES // 2**20} MiB. Save the list alone, without pictures.")
+    readable = io.BytesIO(content)
+    kind = identify(str(file), readable)
+    if kind is not Content.TEXT and not kind.is_workbook:
+        raise ConfigError(f"{file} is no list: it is {kind.value}. Save it as xlsx, xls, ods, CSV or plain lines.")
+    return readable
+
+
+def _find_header(rows: Iterable[Row]) -> Header | None:
+    """The first row to name a product and a quantity, or else the one that names the most. A heading may name one."""
+
+    def score(header: Header) -> float:
+        columns = _read_titles(header.cells)
+        return SURE if "quantity" in columns else len(columns)
+
+    return find_header(islice(rows, SAMPLE_ROWS), score)
+
+
+def _read_titles(row: Row) -> dict[str, int]:
+    """The column of each field. Empty if the row is no header."""
+    columns = _assign_columns(row)
+    is_phrase = sum(cell != "" for cell in row) == 1 and _has_loose_titles(row)
+    return columns if columns.keys() & {"article", "barcode"} and not is_phrase else {}
+
+
+def _has_loose_titles(row: Row) -> bool:
+    """Whether the row names a quantity and another field, even in one cell, as `Артикул Количество` does."""
+    cells = [format_cell(cell) for cell in row if cell != ""]
+    columns = _assign_columns(cells[0][:200].split() if len(cells) == 1 else cells)
+    return "quantity" in columns and len(columns) > 1
+
+
+def _assign_columns(row: Row) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for field in ("barcode", "article", "quantity", "brand", "unit", "name"):
+        if best := [place for place in _list_candidates(row, field) if place not in columns.values()]:
+            columns[field] = best[0]
+    return columns
+
+
+def _list_candidates(row: Row, field: str) -> list[int]:
+    """The places of the titles that suit the field, the best first."""
+    ranked = [(rank, place) for place, cell in enumerate(row) if cell and (rank := _rank(format_cell(cell), field))]
+    return [place for _, place in sorted(ranked)]
+
+
+def _rank(title: str, field: str) -> tuple[int, ...]:
+    """Lower is surer. Empty for an unsuitable title: one with digits is an article, one with a delimiter is several."""
+    title = title[:200].partition("(")[0]
+    if re.search(
+        r"[;|\t]" if field in ("quantity", "unit") else r"[;|\t,]|(?<!ean)(?<!ean-)\b\d", title, re.IGNORECASE
+    ):
+        return ()
+    for order, known_as in enumerate(_KNOWN_AS.get(field, (field,))):
+        if (rank := rank_title(title, known_as)) is not None:
+            return (order, rank)
+    return ()
+
+
+def _list_doubts(titles: Row) -> Iterator[str]:
+    columns = _read_titles(titles)
+    if "quantity" not in columns and len(titles) > len(columns):
+        yield "No column is titled Quantity, so each line is quoted for 1."
+    for field in ("article", "quantity"):
+        if field in columns and len(_list_candidates(titles, field)) > 1:
+            letter, title = format_column(columns[field]), _tidy(titles[columns[field]])
+            yield f'Several columns could be the {field}. It was read from {letter}, "{title}".'
+
+
+def _find_unit(titles: Row, columns: dict[str, int]) -> str:
+    """The unit in a title such as `Quantity, km`. `pcs` is passed over, as lists say that whatever they hold."""
+    title = format_cell(titles[columns["quantity"]]) if "quantity" in columns else ""
+    return found[1] if (found := _UNIT_IN_TITLE.search(title[:200].strip())) else ""
+
+
+def _read_titled(sheet: Sheet, header: Header) -> Iterator[BuyerLine]:
+    titles, columns = header.cells, _read_titles(header.cells)
+    for number, row in islice(enumerate(sheet.read_rows(), 1), header.last_row, None):
+        cells = {field: row[place] if place < len(row) else "" for field, place in columns.items()}
+        filled = {field for field, cell in cells.items() if format_cell(cell).strip()}
+        key = cells.get("article") or cells.get("barcode") or ""
+        again = _read_titles(row) if any(row) and not any(map(str.isdigit, format_cell(key))) else {}
+        if len(again) > 1 or again == columns:
+            titles, columns = row, again  # Another part of the list, perhaps with other columns.
+            continue
+        # In a list with quantities, a name alone is a heading or a signature.
+        is_item = filled & {"article", "barcode", "quantity"} or ("name" in filled and "quantity" not in cells)
+        if is_item and not is_total([key] if key else row):
+            line = _read_titled_line(number, cells | {"unit": cells.get("unit") or _find_unit(titles, columns)})
+            if not sheet.name and any(row[len(titles) :]):
+                line = line._replace(fault="The line has more cells than there are titles. Put 2,5 or 1,000 in quotes.")
+            yield line
+
+
+def _read_untitled(sheet: Sheet) -> Iterator[BuyerLine]:
+    for number, row in enumerate(sheet.read_rows(), 1):
+        cells = [cell for cell in row if format_cell(cell).strip().strip(",")]
+        if cells and not _is_total(cells) and not (number <= SAMPLE_ROWS and _has_loose_titles(cells)):
+            yield _read_untitled_line(number, cells)
+
+
+def _is_total(cells: Sequence[Cell]) -> bool:
+    """`Total;2` and `Total 2` are totals. `TOTAL;213770;2` is a brand, an article and a quantity."""
+    parts = cells if len(cells) > 1 else re.split(r"[ ,]+(?=\d)", _tidy(cells[0]))
+    return is_total(parts[:1]) and is_total(parts, max_amounts=1)
+
+
+def _read_titled_line(number: int, cells: dict[str, Cell]) -> BuyerLine:
     """`cells` has the fields for which the list has a column."""
     texts = {field: _tidy(cell) for field, cell in cells.items()}
     given = texts.pop("quantity", None)
@@ -151,7 +222,7 @@ def read_titled(number: int, cells: dict[str, Cell]) -> BuyerLine:
     return BuyerLine(number, [item], _describe_damage(cells["article" if item.article else "barcode"]), remark)
 
 
-def read_untitled(number: int, cells: Sequence[Cell]) -> BuyerLine:
+def _read_untitled_line(number: int, cells: Sequence[Cell]) -> BuyerLine:
     """`cells` are the filled ones. A lone one may hold all the fields, between spaces or commas."""
     items: list[RequestedItem] = []
     for order in _ORDERS:
@@ -201,80 +272,3 @@ def _describe_damage(cell: Cell) -> str:
 def _tidy(cell: Cell) -> str:
     """Without the characters that come unseen with pasted text, or the apostrophe that marks a cell as text."""
     return "".join(filter(str.isprintable, " ".join(format_cell(cell).split()))).removeprefix("'")
-
-
-class BuyerList(NamedTuple):
-    lines: list[BuyerLine]
-    warnings: list[str]
-
-
-def read_list(file: Path, encoding: str | None = None) -> BuyerList:
-    sheets = _open(file, TextOptions(encoding))
-    titled = [(sheet, header) for sheet in sheets if (header := find_header(sheet.read_rows()))]
-    warnings: list[str] = []
-    if titled:
-        sheet, header = titled[0]
-        lines, others = _read_titled(sheet, header), [other for other, _ in titled[1:]]
-        warnings += list_doubts(header)
-    else:
-        # With no titles to count, a comma may be part of an article or a number.
-        sheets = [sheet for sheet in _open(file, TextOptions(encoding, _NO_COMMA)) if any(map(any, sheet.read_rows()))]
-        lines, others = _read_untitled(sheets[0]) if sheets else iter(()), sheets[1:]
-    warnings += [f'The sheet "{other.name}" was not read. A quote is for one sheet.' for other in others]
-    found = list(islice(lines, MAX_LINES + 1))
-    if len(found) > MAX_LINES:
-        raise ConfigError(f"{file} has over {MAX_LINES:,} lines. Split it, or export `offers` instead.")
-    if not found:
-        raise ConfigError(f"{file} has no line to quote. Put an article or a barcode on each line.")
-    return BuyerList(found, warnings)
-
-
-def _open(file: Path, options: TextOptions) -> list[Sheet]:
-    try:
-        with file.open("rb") as opened:
-            content = opened.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"{file} cannot be read: {error.strerror}. Check the path.") from None
-    if len(content) > MAX_BYTES:
-        raise ConfigError(f"{file} is over {MAX_BYTES // 2**20} MiB. Save the list alone, without pictures.")
-    readable: IO[bytes] = io.BytesIO(content)
-    kind = identify(str(file), readable)
-    if kind is Content.TEXT:
-        # A typed list may end in a short line, which the reader would take for a download that was cut off.
-        with open_text(str(file), readable, options.encoding) as text:
-            readable, options = io.BytesIO(f"{text.read()}\n".encode()), options._replace(encoding="utf-8")
-    elif not kind.is_workbook:
-        raise ConfigError(f"{file} is no list: it is {kind.value}. Save it as xlsx, xls, ods, CSV or plain lines.")
-    sheets = open_table(str(file), readable, options, lambda rows: find_header(rows) is not None)
-    return [sheet for sheet in sheets if not sheet.is_hidden]
-
-
-def _read_titled(sheet: Sheet, header: ListHeader) -> Iterator[BuyerLine]:
-    for number, row in islice(enumerate(sheet.read_rows(), 1), header.number, None):
-        cells = {field: row[place] if place < len(row) else "" for field, place in header.columns.items()}
-        filled = {field for field, cell in cells.items() if format_cell(cell).strip()}
-        key = cells.get("article") or cells.get("barcode") or ""
-        again = read_header(number, row) if any(row) and not any(map(str.isdigit, format_cell(key))) else None
-        if again and (len(again.columns) > 1 or again.columns == header.columns):
-            header = again  # Another part of the list, perhaps with other columns.
-            continue
-        # In a list with quantities, a name alone is a heading or a signature.
-        is_item = filled & {"article", "barcode", "quantity"} or ("name" in filled and "quantity" not in cells)
-        if is_item and not is_total([key] if key else row):
-            line = read_titled(number, cells | {"unit": cells.get("unit") or header.unit})
-            if not sheet.name and any(row[len(header.titles) :]):
-                line = line._replace(fault="The line has more cells than there are titles. Put 2,5 or 1,000 in quotes.")
-            yield line
-
-
-def _read_untitled(sheet: Sheet) -> Iterator[BuyerLine]:
-    for number, row in enumerate(sheet.read_rows(), 1):
-        cells = [cell for cell in row if format_cell(cell).strip().strip(",")]
-        if cells and not _is_total(cells) and not (number <= SAMPLE_ROWS and has_loose_titles(cells)):
-            yield read_untitled(number, cells)
-
-
-def _is_total(cells: Sequence[Cell]) -> bool:
-    """`Total;2` and `Total 2` are totals. `TOTAL;213770;2` is a brand, an article and a quantity."""
-    parts = cells if len(cells) > 1 else re.split(r"[ ,]+(?=\d)", _tidy(cells[0]))
-    return is_total(parts[:1]) and is_total(parts, max_amounts=1)

@@ -1,25 +1,26 @@
-"""Reads xlsx, xls and ods with calamine, and mends the two things that it gets wrong in silence."""
+"""Cells and sheets, and the workbooks that hold them: xlsx, xls and ods.
+
+calamine reads them. It rounds numbers of over 15 digits and garbles Excel 95's text in silence, which is mended here.
+"""
 
 import math
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import lru_cache, partial
 from itertools import islice
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from resources.formats.archives import GIB, check_size, explain_damage, list_members
 from resources.formats.content import Content, UnreadableFileError
-from resources.formats.tables.cells import Cell, DateText, Row, Sheet
 from resources.formats.text import detect_encoding
 
-MAX_WORKBOOK_BYTES = GIB
-
+_MAX_BYTES = GIB
 _EXCEL_DIGITS = 15
 _READ_BYTES = 1024 * 1024
 _LONG_NUMBER = re.compile(rb"v>[0-9]{16,200}</")
@@ -30,10 +31,40 @@ _END_OF_ROW = b"row>"
 _WAS_A_NUMBER = "\uf8f0"  # A character for private use, which no text starts with.
 _EXCEL_97_STREAM = "Workbook\0".encode("utf-16-le")
 
+Cell = str | int | Decimal
+"""An empty cell is "". A number is one only if the file stores it as one, which CSV never does."""
+
+Row = Sequence[Cell]
+
+
+class DateText(str):
+    """A date or a time, as ISO 8601. Where an article is due, a spreadsheet has made it of one such as `3-12`."""
+
+
+class Sheet(NamedTuple):
+    name: str
+    """Empty for CSV."""
+    read_rows: Callable[[], Iterator[Row]]
+    """Every row from the first, blank ones too, each from column A. Read one sheet at a time."""
+    is_hidden: bool = False
+
+
+def format_cell(cell: Cell) -> str:
+    return format(cell, "f") if isinstance(cell, Decimal) else str(cell)
+
+
+def format_column(index: int) -> str:
+    """0 is A, and 26 is AA."""
+    return (format_column(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
+def parse_column(letters: str) -> int:
+    return sum(26**place * (ord(letter) - ord("A") + 1) for place, letter in enumerate(reversed(letters.upper()))) - 1
+
 
 def open_workbook(name: str, file: IO[bytes], content: Content, encoding: str | None) -> list[Sheet]:
     """`encoding` matters only to Excel 95, as later formats hold Unicode."""
-    check_size(name, file.seek(0, 2), MAX_WORKBOOK_BYTES)
+    check_size(name, file.seek(0, 2), _MAX_BYTES)
     file.seek(0)
     is_excel_95 = content is Content.XLS and _EXCEL_97_STREAM not in file.read()
     with explain_damage(name), _explain_failure(name), _keep_long_numbers(name, file, content) as readable:
@@ -92,7 +123,7 @@ def _keep_long_numbers(name: str, file: IO[bytes], content: Content) -> Iterator
         yield file
         return
     with zipfile.ZipFile(file) as archive:
-        members = list_members(name, archive, MAX_WORKBOOK_BYTES)
+        members = list_members(name, archive, _MAX_BYTES)
         # Every member is read to its end, which checks its stated size and its checksum.
         found = [
             _LONG_NUMBER.search(rows) is not None for member in members for rows in _read_whole_rows(archive, member)

@@ -4,16 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 from resources.formats.content import UnreadableFileError
-from resources.formats.tables.cells import Cell, DateText, Row, format_cell, format_column, parse_column
-from resources.formats.tables.vocabulary import TOTAL_LABEL, count_usual_titles, is_row_number, is_total, simplify
+from resources.formats.tables.sheets import SURE, Header, find_header
+from resources.formats.tables.vocabulary import TOTAL_LABEL, count_usual_titles, is_row_number, is_total
+from resources.formats.tables.workbooks import Cell, DateText, Row, format_column, parse_column
 from resources.redaction import shorten
 from resources.sources.mapper_settings import Column
-
-SEARCHED_ROWS = 200
 
 _NUMBER = re.compile(r"\d[\d\s.,]*")
 _USUAL_SHARE = 0.1
@@ -30,44 +28,33 @@ _DECIMAL_COMMA = re.compile(r"[\d\s.]+,\d\d?")
 _POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
-class Header(NamedTuple):
-    last_row: int
-    """Counts from 1. It is 0 for a table that has no header."""
-    titles: list[str]
-    """Of each column, with single spaces. Empty for one that has none."""
-    spellings: list[set[str]]
-    """The simplified titles by which each column may be named."""
+def find_columns_header(rows: Sequence[Row], columns: Sequence[Column], header_row: int | None) -> Header | None:
+    """The first row that has all the columns' titles, or else the first two that have them together."""
 
-    @classmethod
-    def of(cls, last_row: int, upper: Row, lower: Row = ()) -> "Header":
-        """In a header of two rows, a column goes by either of its titles, or by both."""
-        pairs = [
-            [" ".join(format_cell(cell).split()) for cell in pair] for pair in zip_longest(upper, lower, fillvalue="")
-        ]
-        titles = [" ".join(pair).strip() for pair in pairs]
-        spellings = [set(map(simplify, [*pair, title])) - {""} for pair, title in zip(pairs, titles, strict=True)]
-        return cls(last_row, titles, spellings)
+    def score(header: Header) -> float:
+        return 0 if _list_missing(header, columns) else SURE
 
-    def find(self, column: Column) -> list[int]:
-        if column.column:
-            return [parse_column(column.column)]
-        title = simplify(column.title or "")
-        return [index for index, spellings in enumerate(self.spellings) if title in spellings]
-
-    def list_missing(self, columns: Sequence[Column]) -> list[str]:
-        return list(dict.fromkeys(str(column.title) for column in columns if not self.find(column)))
+    if header_row is not None:
+        header = Header(header_row, rows[header_row - 1] if 0 < header_row <= len(rows) else ())
+        return header if header_row <= len(rows) and score(header) else None
+    if any(column.title for column in columns):
+        return find_header(rows, score) or find_header(rows, score, of_two_rows=True)
+    # Letters alone say nothing of the header, so it is known by the usual titles.
+    usual = find_header(rows, lambda header: SURE if count_usual_titles(header.titles) > 1 else 0)
+    return usual or (Header(0, ()) if any(map(any, rows)) else None)
 
 
-def find_header(rows: Sequence[Row], columns: Sequence[Column], header_row: int | None) -> Header | None:
-    """The first row that has all the titles, or else the first two that have them together."""
-    return next(
-        (header for header in _list_candidates(rows, columns, header_row) if not header.list_missing(columns)), None
-    )
+def _locate(header: Header, column: Column) -> list[int]:
+    return [parse_column(column.column)] if column.column else header.find(column.title or "")
+
+
+def _list_missing(header: Header, columns: Sequence[Column]) -> list[str]:
+    return list(dict.fromkeys(str(column.title) for column in columns if not _locate(header, column)))
 
 
 def check_columns(name: str, header: Header, columns: Sequence[Column], width: int) -> None:
     for column in columns:
-        first, *others = header.find(column)
+        first, *others = _locate(header, column)
         if others:
             letters = format_column(first), format_column(others[0])
             raise UnreadableFileError(
@@ -82,35 +69,22 @@ def check_columns(name: str, header: Header, columns: Sequence[Column], width: i
 
 def describe_nearest(rows: Sequence[Row], columns: Sequence[Column], header_row: int | None) -> str:
     """What is missing from the row that is most like the header, and what that row has."""
-    candidates = [Header.of(number, row) for number, row in enumerate(rows, 1) if header_row in (None, number)]
+    candidates = [Header(number, row) for number, row in enumerate(rows, 1) if header_row in (None, number)]
     candidates = [header for header in candidates if any(header.titles)]
     if not candidates:
         return "is empty" if header_row is None else f"has nothing in row {header_row}"
 
     def judge(header: Header) -> tuple[int, int]:
-        return -len(header.list_missing(columns)), sum(not title[:1].isdigit() for title in filter(None, header.titles))
+        words = sum(not title[:1].isdigit() for title in header.titles if title)
+        return -len(_list_missing(header, columns)), words
 
     nearest = max(candidates, key=judge)
-    missing = ", ".join(f"`{title}`" for title in nearest.list_missing(columns))
+    missing = ", ".join(f"`{title}`" for title in _list_missing(nearest, columns))
     found = ", ".join(f"`{shorten(title, 60)}`" for title in nearest.titles if title)
     return f"lacks {missing}; its row {nearest.last_row} has {shorten(found, 1000)}"
 
 
-def _list_candidates(rows: Sequence[Row], columns: Sequence[Column], header_row: int | None) -> Iterator[Header]:
-    if header_row is not None:
-        if header_row <= len(rows):
-            yield Header.of(header_row, rows[header_row - 1] if header_row else ())
-        return
-    if any(column.title for column in columns):
-        yield from (Header.of(number, row) for number, row in enumerate(rows, 1))
-        yield from (Header.of(number, *pair) for number, pair in enumerate(pairwise(rows), 2))
-    elif any(map(any, rows)):  # Letters alone say nothing of the header, so it is known by the usual titles.
-        headers = (Header.of(number, row) for number, row in enumerate(rows, 1))
-        yield from (header for header in headers if count_usual_titles(header.titles) > 1)
-        yield Header.of(0, ())
-
-
-class ShortRows:
+class _ShortRows:
     def __init__(self, sample: Sequence[Row], width: int, details: Iterable[int]) -> None:
         """`sample` is the first rows below the header, and `details` are the columns that may hold words."""
         products = [row for row in sample if sum(cell != "" for cell in row) > 1]
@@ -151,7 +125,7 @@ class _Layout:
 
     def __init__(self, header: Header, wanted: NamedColumns, sample: Sequence[Row]) -> None:
         def locate(columns: Iterable[Column]) -> dict[str, int]:
-            return {str(column.key): found[0] for column in columns if len(found := header.find(column)) == 1}
+            return {str(column.key): found[0] for column in columns if len(found := _locate(header, column)) == 1}
 
         self.header = header
         places = locate([*wanted.required, *wanted.optional])
@@ -169,7 +143,7 @@ class _Layout:
         self.places = list(places.items())
         self.width = max(len(header.titles), max(places.values()) + 1)
         words = set(self.details).difference(self.amounts)
-        self.short_rows = ShortRows(sample[header.last_row :], max(places.values()) + 1, words)
+        self.short_rows = _ShortRows(sample[header.last_row :], max(places.values()) + 1, words)
         self.has_decimal_comma = not wanted.knows_decimal_mark and any(
             isinstance(cell, str) and _DECIMAL_COMMA.fullmatch(cell)
             for row in sample
@@ -265,10 +239,10 @@ class SheetRecords:
 
     def _take_as_header(self, cells: list[Cell]) -> bool:
         """Whether the row repeats the header. If its columns have moved, the rows below are read by the new one."""
-        header = Header.of(0, cells)
+        header = Header(0, cells)
         titled = [column for column in self._wanted.required if column.title]
-        if titled and all(len(header.find(column)) == 1 for column in titled):
-            if any(header.find(column) != self._layout.header.find(column) for column in titled):
+        if titled and all(len(_locate(header, column)) == 1 for column in titled):
+            if any(_locate(header, column) != _locate(self._layout.header, column) for column in titled):
                 self._layout = _Layout(header, self._wanted, self._sample)
             return True
         earlier = self._layout.header.spellings

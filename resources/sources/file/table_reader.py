@@ -8,11 +8,11 @@ from typing import IO, Any, NamedTuple, cast
 
 from resources.errors import BadRecordError
 from resources.formats.content import UnreadableFileError
-from resources.formats.tables.cells import Row as Cells
-from resources.formats.tables.cells import Sheet, format_cell
-from resources.formats.tables.csv import TextOptions
-from resources.formats.tables.reader import open_table
+from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions
+from resources.formats.tables.sheets import Header, open_sheets
 from resources.formats.tables.vocabulary import is_row_number, simplify
+from resources.formats.tables.workbooks import Row as Cells
+from resources.formats.tables.workbooks import Sheet, format_cell
 from resources.settings.common import Kind
 from resources.sources.file.readers import Notes, Reader
 from resources.sources.file.settings import FileSettings, TableCatalogSettings, TableCommerceSettings
@@ -20,13 +20,11 @@ from resources.sources.file.table import (
     AMOUNT_PROBLEM,
     PROBLEM,
     ROW,
-    SEARCHED_ROWS,
-    Header,
     NamedColumns,
     SheetRecords,
     check_columns,
     describe_nearest,
-    find_header,
+    find_columns_header,
 )
 from resources.sources.mapper import CatalogMapper, CommerceMapper, Mapper
 from resources.sources.rows import Record
@@ -67,7 +65,7 @@ class TableReader(Reader):
 
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
         text = TextOptions(self._options.encoding, self._options.delimiter, self._options.quote)
-        sheets = open_table(name, file, text, lambda rows: self._find_header(rows) is not None)
+        sheets = open_sheets(name, file, text, self._find_header)
         if not any(sheet.name for sheet in sheets):
             file.seek(max(file.seek(0, 2) - 4, 0))
             notes.ends_line = file.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
@@ -85,10 +83,10 @@ class TableReader(Reader):
         """With the other kind's columns too if it can be, so that both kinds take the same rows for the header."""
         required, header_row = self._wanted.required, self._options.header_row
         both = [*required, *self._wanted.optional]
-        return find_header(rows, both, header_row) or find_header(rows, required, header_row)
+        return find_columns_header(rows, both, header_row) or find_columns_header(rows, required, header_row)
 
     def _inspect(self, sheet: Sheet) -> _Found:
-        sample = list(islice(sheet.read_rows(), (self._options.header_row or 0) + SEARCHED_ROWS))
+        sample = list(islice(sheet.read_rows(), (self._options.header_row or 0) + SAMPLE_ROWS))
         return _Found(sheet, sample, self._find_header(sample))
 
     def _choose_sheets(self, name: str, sheets: list[Sheet], notes: Notes) -> list[_Found]:
