@@ -4,31 +4,62 @@ import gzip
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
-from gzip import BadGzipFile
+from functools import partial
 from pathlib import PurePath
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, NamedTuple
 
 from resources.formats.content import Content, UnreadableFileError, identify
 
 GIB = 1024**3
-MAX_PACKING_RATIO = 200
-MAX_MEMBERS = 10_000
+
+_MAX_UNPACKED_BYTES = 4 * GIB
+_MAX_PACKING_RATIO = 200
+_MAX_MEMBERS = 10_000
+_READ_BYTES = 1024 * 1024
+_MAX_NAMES_SHOWN = 20
 
 
-def check_size(name: str, size: int, limit: int) -> None:
-    if size > limit:
-        raise UnreadableFileError(f"{name} is over the limit of {limit / GIB:g} GiB, unpacked. Split it.")
+class Member(NamedTuple):
+    name: str
+    """For messages, such as `prices.zip/list.csv`."""
+    path: str | None
+    """Within a ZIP. None for the content of a gzip, and for a file that is no archive."""
+    size: int
+    open: Callable[[], IO[bytes]]
 
 
-def check_packing(name: str, unpacked: int, packed: int) -> None:
-    if unpacked > MAX_PACKING_RATIO * packed + GIB // 100:
-        raise UnreadableFileError(
-            f"{name} unpacks to over {MAX_PACKING_RATIO} times its size. If it really holds data, unpack it first."
-        )
+def open_archive(name: str, file: IO[bytes], limit: int, cleanup: ExitStack) -> list[Member]:
+    """The files in a ZIP or a gzip, or else the file itself. Read them under `explain_damage`."""
+    content = identify(name, file)
+    if content is Content.ZIP:
+        archive = cleanup.enter_context(zipfile.ZipFile(file))
+        return [
+            Member(f"{name}/{member.filename}", member.filename, member.file_size, partial(archive.open, member))
+            for member in list_members(name, archive, limit)
+        ]
+    size = file.seek(0, 2)
+    file.seek(0)
+    if content is Content.GZIP:  # It does not state its size, so it is unpacked to be measured.
+        file, size = _copy(name, gzip.GzipFile(fileobj=file, mode="rb"), size, limit, cleanup)
+    return [Member(name, None, size, lambda: file)]
+
+
+def unpack(name: str, file: IO[bytes], patterns: Sequence[str], cleanup: ExitStack) -> tuple[str, IO[bytes]]:
+    """The name and the content of the one file that is meant. It is unpacked whole, so that damage shows at once.
+
+    In a ZIP, that is the only match of the first of `patterns` that has any. A pattern may have alternatives, as
+    in `*.xls|*.csv`.
+    """
+    with explain_damage(name):
+        members = open_archive(name, file, _MAX_UNPACKED_BYTES, cleanup)
+        if members and members[0].path is None:
+            return name, members[0].open()
+        member = _choose_member(name, members, patterns)
+        return member.name, _copy(member.name, member.open(), file.seek(0, 2), _MAX_UNPACKED_BYTES, cleanup)[0]
 
 
 def list_members(name: str, archive: zipfile.ZipFile, limit: int) -> list[zipfile.ZipInfo]:
@@ -36,20 +67,46 @@ def list_members(name: str, archive: zipfile.ZipFile, limit: int) -> list[zipfil
     members = archive.infolist()
     unpacked = sum(member.file_size for member in members)
     check_size(name, unpacked, limit)
-    check_packing(name, unpacked, sum(member.compress_size for member in members))
-    if len(members) > MAX_MEMBERS:
-        raise UnreadableFileError(f"{name} has over {MAX_MEMBERS:,} files. Unpack it first.")
+    _check_packing(name, unpacked, sum(member.compress_size for member in members))
+    if len(members) > _MAX_MEMBERS:
+        raise UnreadableFileError(f"{name} has over {_MAX_MEMBERS:,} files. Unpack it first.")
     if any(member.flag_bits & 1 for member in members):
         raise UnreadableFileError(f"{name} has a password. Unpack it first.")
     return [member for member in members if not _is_litter(member.filename)]
+
+
+def check_size(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise UnreadableFileError(f"{name} is over the limit of {limit / GIB:g} GiB, unpacked. Split it.")
 
 
 @contextmanager
 def explain_damage(name: str) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, BadGzipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError) as error:
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError) as error:
         raise UnreadableFileError(f"{name} is damaged or cut off ({error}). Get it again.") from None
+
+
+def _copy(
+    name: str, packed: gzip.GzipFile | IO[bytes], packed_size: int, limit: int, cleanup: ExitStack
+) -> tuple[IO[bytes], int]:
+    """To a temporary file. Returns that, at its start, and its size."""
+    copy, size = cleanup.enter_context(TemporaryFile()), 0  # noqa: SIM115 - `cleanup` closes it.
+    with packed:
+        while chunk := packed.read(_READ_BYTES):
+            size += copy.write(chunk)
+            check_size(name, size, limit)
+            _check_packing(name, size, packed_size)
+    copy.seek(0)
+    return copy, size
+
+
+def _check_packing(name: str, unpacked: int, packed: int) -> None:
+    if unpacked > _MAX_PACKING_RATIO * packed + GIB // 100:
+        raise UnreadableFileError(
+            f"{name} unpacks to over {_MAX_PACKING_RATIO} times its size. If it really holds data, unpack it first."
+        )
 
 
 def _is_litter(member: str) -> bool:
@@ -57,46 +114,12 @@ def _is_litter(member: str) -> bool:
     return member.endswith("/") or path.name.startswith(".") or "__MACOSX" in path.parts
 
 
-MAX_UNPACKED_BYTES = 4 * GIB
-
-_READ_BYTES = 1024 * 1024
-_MAX_NAMES_SHOWN = 20
-
-
-def unpack(name: str, file: IO[bytes], patterns: Sequence[str], cleanup: ExitStack) -> tuple[str, IO[bytes]]:
-    """The name and the content of what is packed, or of the file itself if it is no archive.
-
-    A ZIP's member is the only match of the first of `patterns` that has any. A pattern may have alternatives, as
-    in `*.xls|*.csv`. All of it is unpacked before any is read, so that damage shows before a row is stored.
-    """
-    content = identify(name, file)
-    if content not in (Content.GZIP, Content.ZIP):
-        return name, file
-    packed_size = file.seek(0, 2)
-    file.seek(0)
-    unpacked = cleanup.enter_context(TemporaryFile())  # noqa: SIM115 - `cleanup` closes it.
-    with explain_damage(name), ExitStack() as opened:
-        packed: gzip.GzipFile | IO[bytes]
-        if content is Content.GZIP:
-            packed = opened.enter_context(gzip.GzipFile(fileobj=file, mode="rb"))
-        else:
-            archive = opened.enter_context(zipfile.ZipFile(file))
-            member = _choose_member(name, list_members(name, archive, MAX_UNPACKED_BYTES), patterns)
-            name, packed = f"{name}/{member.filename}", opened.enter_context(archive.open(member))
-        while chunk := packed.read(_READ_BYTES):
-            unpacked.write(chunk)
-            check_size(name, unpacked.tell(), MAX_UNPACKED_BYTES)
-            check_packing(name, unpacked.tell(), packed_size)
-    unpacked.seek(0)
-    return name, unpacked
-
-
-def _choose_member(name: str, members: list[zipfile.ZipInfo], patterns: Sequence[str]) -> zipfile.ZipInfo:
-    matches: list[zipfile.ZipInfo] = []
+def _choose_member(name: str, members: list[Member], patterns: Sequence[str]) -> Member:
+    matches: list[Member] = []
     for pattern in patterns:
-        matches = matches or [member for member in members if _is_match(member.filename.lower(), pattern.lower())]
+        matches = matches or [member for member in members if _is_match(str(member.path).lower(), pattern.lower())]
     if len(matches) != 1:
-        listed = ", ".join(member.filename for member in (matches or members)[:_MAX_NAMES_SHOWN]) or "nothing"
+        listed = ", ".join(str(member.path) for member in (matches or members)[:_MAX_NAMES_SHOWN]) or "nothing"
         problem = "several files that may be meant" if matches else f"no file like {patterns[0]}. It holds"
         raise UnreadableFileError(f"{name} holds {problem}: {listed}. Name one with `member`.")
     return matches[0]

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import zipfile
 from pathlib import Path
@@ -74,6 +75,8 @@ FILES = {
     "title and padding.csv": make_csv([["Коды маркировки"], *([code, ""] for code in CODES)], ";"),
     "padded.csv": make_csv([["n", "cis"], *([1, code, ""] for code in CODES)], ";"),
     "export.ZIP": make_zip(report_csv=EXPORT),
+    "export.csv.gz": gzip.compress(EXPORT.encode()),
+    "undoubled.csv": "n\tcis\n" + "".join(f'1\t"{code}"\n' for code in CODES),
     "cp1251.csv": make_csv(TITLED, ";").encode("cp1251"),
     "unicode text.txt": make_csv(TITLED, "\t").encode("utf-16"),
     "old.xls": make_xls({"Коды": TITLED}),
@@ -121,6 +124,8 @@ BAD_FILES = {
     "open quote.csv": (f'cis;name\n{CODES[1]};"Лампа\n{BOX};Короб', "never closed"),
     "one line.txt": ("0" * 200_000, "over 100,000 characters"),
     "bomb.zip": (make_zip(a_txt="\n" * 30_000_000), "times its size"),
+    "bomb.gz": (gzip.compress(b"\n" * 30_000_000), "times its size"),
+    "cut.gz": (FILES["export.csv.gz"][:-9], "is damaged"),
     "cut.xlsx": (FILES["sheet.xlsx"][:-100], "is damaged"),
     "other.xlsx": (repack(FILES["sheet.xlsx"], lambda name, content: (name, b"<")), "not a readable workbook"),
     "scan.xls": ("%PDF-1.4", "Save it as"),
@@ -137,10 +142,11 @@ def test_unreadable_file_names_its_cause(project, name):
         load(project, name, BAD_FILES[name][0])
 
 
-def test_unpacked_size_is_limited(project, monkeypatch):
+@pytest.mark.parametrize("name", ["export.ZIP", "export.csv.gz"])
+def test_unpacked_size_is_limited(project, monkeypatch, name):
     monkeypatch.setattr(readers, "MAX_BYTES", 100)
     with pytest.raises(ConfigError, match="over the limit"):
-        load(project, "export.zip", FILES["export.ZIP"])
+        load(project, name, FILES[name])
 
 
 def test_encoding_and_column_can_be_named(project):

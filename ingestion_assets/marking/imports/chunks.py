@@ -16,8 +16,10 @@ from msgspec.structs import replace
 
 from ingestion_assets.marking.codes import ROUNDED, canonicalize, canonicalize_if_known
 from ingestion_assets.marking.imports.entries import Entry, InvoiceHeader, InvoiceLine
-from ingestion_assets.marking.imports.readers import CodeTableReader, FileReader, check_file_size
+from ingestion_assets.marking.imports.readers import MAX_BYTES, CodeTableReader, FileReader
 from resources.errors import BadRecordError, ConfigError
+from resources.formats.archives import check_size
+from resources.formats.content import UnreadableFileError
 from resources.registry.settings import CodeRules
 from resources.sources.values import UNSTORABLE
 
@@ -63,9 +65,9 @@ def read_chunks(
     reader = FileReader(CodeTableReader(lambda text: bool(canonicalize_if_known(text, rules)), column), encoding)
     try:
         with _open_seekable(path) as (file, size):
-            check_file_size(str(path), size)
+            check_size(str(path), size, MAX_BYTES)
             content = _digest_content(file, size)
-            entries = _require_lines(path, reader.read(str(path), file, size))
+            entries = _require_lines(path, reader.read(str(path), file))
             for invoice, its_entries in groupby(entries, attrgetter("invoice")):
                 if invoice:
                     name = path.name + invoice.name.removeprefix(str(path))
@@ -76,6 +78,8 @@ def read_chunks(
                     yield build_chunk(origin, some, rules)
                     if on_progress:
                         on_progress(file.tell())
+    except UnreadableFileError as error:
+        raise ConfigError(str(error)) from None
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
 

@@ -1,13 +1,13 @@
-"""Streams the entries of a code list: text, CSV, JSON, a workbook, a UPD invoice, or a ZIP of those.
+"""Streams the entries of a code list: text, CSV, JSON, a workbook, a UPD invoice, or a ZIP or gzip of those.
 
 A serial may itself hold a comma or a quote. JSON may be a bare list, the order station's `{"codes": [...]}`, or
 objects, in a list or one a line.
 """
 
 import re
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
@@ -18,8 +18,8 @@ from typing import IO, Any, NamedTuple
 from ingestion_assets.marking.imports.entries import Entry
 from ingestion_assets.marking.imports.upd import read_invoice
 from resources.errors import ConfigError
-from resources.formats.archives import GIB, check_size, explain_damage, list_members
-from resources.formats.content import Content, UnreadableFileError, identify
+from resources.formats.archives import GIB, check_size, explain_damage, open_archive
+from resources.formats.content import Content, identify
 from resources.formats.documents import Keys
 from resources.formats.json import JsonError, decode_each, encode_loosely
 from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions, choose_dialect, split_rows
@@ -237,24 +237,15 @@ class FileReader:
     table: CodeTableReader
     encoding: str | None = None
 
-    def read(self, name: str, file: IO[bytes], size: int) -> Iterator[Entry]:
-        """Raises `ConfigError` for what is wrong with the file as a whole."""
-        try:
-            with explain_damage(name):
-                is_archive = identify(name, file) is Content.ZIP
-                yield from self._read_zip(name, file) if is_archive else self._read_one(name, file, size)
-        except UnreadableFileError as error:
-            raise ConfigError(str(error)) from None
-
-    def _read_zip(self, name: str, file: IO[bytes]) -> Iterator[Entry]:
-        with zipfile.ZipFile(file) as archive:
-            for member in list_members(name, archive, MAX_BYTES):
-                suffix = PurePath(member.filename).suffix
-                if suffix.lower() not in _MEMBER_SUFFIXES:
-                    yield Entry(f"{name}/{member.filename}", 0, "", f"a {suffix} file in an archive is not read")
-                    continue
-                with archive.open(member) as content:
-                    yield from self._read_one(f"{name}/{member.filename}", content, member.file_size)
+    def read(self, name: str, file: IO[bytes]) -> Iterator[Entry]:
+        """Raises `UnreadableFileError` or `ConfigError` for what is wrong with the file as a whole."""
+        with explain_damage(name), ExitStack() as cleanup:
+            for member in open_archive(name, file, MAX_BYTES, cleanup):
+                suffix = PurePath(member.path or "").suffix
+                if suffix.lower() in _MEMBER_SUFFIXES:
+                    yield from self._read_one(member.name, member.open(), member.size)
+                else:
+                    yield Entry(member.name, 0, "", f"a {suffix} file in an archive is not read")
 
     def _read_one(self, name: str, file: IO[bytes], size: int) -> Iterator[Entry]:
         content = identify(name, file)
@@ -265,7 +256,9 @@ class FileReader:
             return read_invoice(name, file)
         if content in (Content.TEXT, Content.JSON):
             return self._read_text(name, file, content)
-        raise ConfigError(f"{name} is {content.value}. Save it as text, CSV, xlsx, xls, ods, or a ZIP of those.")
+        raise ConfigError(
+            f"{name} is {content.value}. Save it as text, CSV, xlsx, xls, ods, or a ZIP or gzip of those."
+        )
 
     def _read_text(self, name: str, file: IO[bytes], content: Content) -> Iterator[Entry]:
         with open_text(name, file, self.encoding) as text:
@@ -278,13 +271,6 @@ class FileReader:
         for sheet in open_workbook(name, file, content, self.encoding):
             rows = ([_cell_to_text(cell) for cell in row] for row in sheet.read_rows())
             yield from self.table.read_rows(f"{name}/{sheet.name}", rows)
-
-
-def check_file_size(name: str, size: int) -> None:
-    try:
-        check_size(name, size, MAX_BYTES)
-    except UnreadableFileError as error:
-        raise ConfigError(str(error)) from None
 
 
 def _cell_to_text(cell: Cell) -> str:
