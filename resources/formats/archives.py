@@ -15,8 +15,8 @@ from typing import IO, NamedTuple
 from resources.formats.content import Content, UnreadableFileError, identify
 
 GIB = 1024**3
+MAX_UNPACKED_BYTES = 4 * GIB
 
-_MAX_UNPACKED_BYTES = 4 * GIB
 _MAX_PACKING_RATIO = 200
 _MAX_MEMBERS = 10_000
 _READ_BYTES = 1024 * 1024
@@ -55,11 +55,11 @@ def unpack(name: str, file: IO[bytes], patterns: Sequence[str], cleanup: ExitSta
     in `*.xls|*.csv`.
     """
     with explain_damage(name):
-        members = open_archive(name, file, _MAX_UNPACKED_BYTES, cleanup)
+        members = open_archive(name, file, MAX_UNPACKED_BYTES, cleanup)
         if members and members[0].path is None:
             return name, members[0].open()
         member = _choose_member(name, members, patterns)
-        return member.name, _copy(member.name, member.open(), file.seek(0, 2), _MAX_UNPACKED_BYTES, cleanup)[0]
+        return member.name, _copy(member.name, member.open(), file.seek(0, 2), MAX_UNPACKED_BYTES, cleanup)[0]
 
 
 def list_members(name: str, archive: zipfile.ZipFile, limit: int) -> list[zipfile.ZipInfo]:

@@ -2,6 +2,8 @@
 
 Names lose their prefixes. An element with only text is that text, and an empty one is None. Any other is an object:
 children by name (a list if the name repeats), attributes as `@name`, and text as `#text`.
+
+A DOCTYPE is accepted, as YML and BMEcat files have one. Its DTD is never read, and entities for text are refused.
 """
 
 import codecs
@@ -14,16 +16,17 @@ from xml.parsers import expat
 from xml.parsers.expat import XMLParserType
 
 from resources.errors import SupplierError
+from resources.formats.text import is_encoding
 
 MAX_DEPTH = 100
+MAX_RECORD_BYTES = 16 * 1024 * 1024
 
 Path = tuple[str, ...]
 
 _ABOUT_THE_SCHEMA = ("xmlns", "xsi")
-
-MAX_RECORD_BYTES = 16 * 1024 * 1024
 _READ_BYTES = 64 * 1024
 _MAX_NAMES_SHOWN = 10
+_ENCODING_REMEDY = "Set `encoding` in its source, or correct its declaration, to the right one, such as windows-1251."
 
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]{1,40})["']""")
@@ -41,111 +44,6 @@ _CUT_OFF = {
 class Element(NamedTuple):
     path: Path
     value: dict[str, Any]
-
-
-class TooDeepError(Exception):
-    """Elements are nested deeper than `MAX_DEPTH`."""
-
-
-class ElementBuilder:
-    """Builds the elements at `paths`, here called records, and keeps nothing else. With no paths it builds the root.
-
-    The parser has one pair of handlers between records and another within them, where nearly all the time goes.
-    """
-
-    def __init__(self, paths: Collection[Path]) -> None:
-        self._wanted = frozenset(paths)
-        self._parents = {path[:length] for path in paths for length in range(len(path))}
-        self._path: Path = ()
-        self._elements: list[Element] = []
-        self.record_start: int | None = None
-        """The byte at which the open record starts."""
-        self._texts: list[str] = []
-        """Every piece of text in the open record."""
-        self._tag_position = 0
-        """The length of `_texts` at the last tag."""
-        self._open: list[tuple[dict[str, Any], int]] = []
-        """The members of each open element of the record, and where its text starts in `_texts`."""
-
-    def attach(self, parser: XMLParserType) -> None:
-        self._parser = parser
-        parser.buffer_text = True
-        parser.specified_attributes = True
-        self._leave_record()
-
-    def take_elements(self) -> list[Element]:
-        elements, self._elements = self._elements, []
-        return elements
-
-    def _start_outside(self, name: str, attributes: dict[str, str]) -> None:
-        parent = self._path
-        self._path = (*parent, name.rpartition(":")[2])
-        if len(self._path) > MAX_DEPTH:
-            raise TooDeepError
-        if self._path in self._wanted or not self._wanted:
-            self._enter_record(attributes)
-        elif parent in self._parents:
-            self._elements.append(Element(self._path, _name_attributes(attributes)))
-
-    def _end_outside(self, name: str) -> None:
-        self._path = self._path[:-1]
-
-    def _enter_record(self, attributes: dict[str, str]) -> None:
-        self.record_start = self._parser.CurrentByteIndex
-        self._open.append((_name_attributes(attributes), 0))
-        self._parser.StartElementHandler = self._start_inside
-        self._parser.EndElementHandler = self._end_inside
-        self._parser.CharacterDataHandler = self._texts.append
-
-    def _leave_record(self) -> None:
-        self._parser.StartElementHandler = self._start_outside
-        self._parser.EndElementHandler = self._end_outside
-        self._parser.CharacterDataHandler = None
-        self.record_start = None
-        self._texts.clear()
-        self._tag_position = 0
-
-    def _start_inside(self, name: str, attributes: dict[str, str]) -> None:
-        texts, open_elements = self._texts, self._open
-        if len(open_elements) + len(self._path) > MAX_DEPTH:
-            raise TooDeepError
-        position = len(texts)
-        if position > self._tag_position and "".join(texts[self._tag_position :]).strip():
-            open_elements[-1][0]["#text"] = None  # Filled in when the parent ends.
-        self._tag_position = position
-        open_elements.append((_name_attributes(attributes) if attributes else {}, position))
-
-    def _end_inside(self, name: str) -> None:
-        texts = self._texts
-        members, start = self._open.pop()
-        text = "".join(texts[self._tag_position :]).strip()
-        self._tag_position = len(texts)
-        value: Any = text or None
-        if members or not self._open:
-            value = members
-            if text or "#text" in members:  # Text around markup, as in `a <b>c</b>`, takes in the markup's own.
-                members["#text"] = "".join(texts[start:]).strip()
-        if not self._open:
-            self._elements.append(Element(self._path, members))
-            self._end_outside(name)
-            self._leave_record()
-            return
-        siblings = self._open[-1][0]
-        name = name.rpartition(":")[2]
-        if name not in siblings:
-            siblings[name] = value
-        elif isinstance(siblings[name], list):
-            siblings[name].append(value)
-        else:
-            siblings[name] = [siblings[name], value]
-
-
-def _name_attributes(attributes: dict[str, str]) -> dict[str, Any]:
-    return {
-        f"@{name.rpartition(':')[2]}": value
-        for name, value in attributes.items()
-        if name.partition(":")[0] not in _ABOUT_THE_SCHEMA
-    }
 
 
 class XmlError(SupplierError):
@@ -183,7 +81,7 @@ def read_records(file: IO[bytes], keys: Sequence[str], encoding: str | None = No
 
 def parse_document(content: bytes, encoding: str | None = None) -> dict[str, Any]:
     """The whole document, as an object whose one key is the root's name."""
-    [(path, value)] = _parse(BytesIO(content), ElementBuilder([]), encoding)
+    [(path, value)] = _parse(BytesIO(content), _ElementBuilder([]), encoding)
     return {path[0]: value["#text"] if value.keys() == {"#text"} else value}
 
 
@@ -193,12 +91,17 @@ def read_elements(file: IO[bytes], paths: Collection[Path], encoding: str | None
     The elements that lead to them, and the siblings of either, come as they open and hold only their attributes.
     So the first is always the root.
     """
-    return _parse(file, ElementBuilder(paths), encoding)
+    return _parse(file, _ElementBuilder(paths), encoding)
+
+
+def walk(file: IO[bytes], whole: Collection[str]) -> Iterator[Element]:
+    """Every element as it opens, with its attributes and its `#line`. One that is named in `whole` comes complete."""
+    return _parse(file, _Walker(whole), None)
 
 
 def find_root(head: bytes) -> str | None:
     """The root's name, from the first bytes of a file that may be broken further on. None if it is not XML."""
-    builder = ElementBuilder([("",)])
+    builder = _ElementBuilder([("",)])
     try:
         return next(_parse(BytesIO(head), builder, None)).path[0]
     except XmlError:
@@ -212,7 +115,7 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _parse(file: IO[bytes], builder: ElementBuilder, encoding: str | None) -> Iterator[Element]:
+def _parse(file: IO[bytes], builder: "_ElementBuilder", encoding: str | None) -> Iterator[Element]:
     parser = expat.ParserCreate("utf-8")
     parser.EntityDeclHandler = _refuse_entity
     builder.attach(parser)
@@ -231,10 +134,10 @@ def _parse(file: IO[bytes], builder: ElementBuilder, encoding: str | None) -> It
     yield from builder.take_elements()
 
 
-def _feed(parser: expat.XMLParserType, chunk: bytes, *, is_last: bool) -> None:
+def _feed(parser: XMLParserType, chunk: bytes, *, is_last: bool) -> None:
     try:
         parser.Parse(chunk, is_last)
-    except TooDeepError:
+    except _TooDeepError:
         raise XmlError(
             f"The XML is nested deeper than the limit of {MAX_DEPTH} elements at line {parser.CurrentLineNumber}. "
             "Ask the supplier for a flatter file."
@@ -259,9 +162,10 @@ def _read_as_utf8(file: IO[bytes], encoding: str | None) -> Iterator[bytes]:
     """Python decodes, because expat knows few encodings and few of their names."""
     head = file.read(_READ_BYTES)
     encoding = encoding or _find_stated_encoding(head)
+    if not is_encoding(encoding):
+        raise XmlError(f"The XML's encoding, {encoding}, is unknown. {_ENCODING_REMEDY}")
     lines = 1
     try:
-        b"<".decode(encoding, "ignore")  # Unlike `codecs`, this refuses names such as "zip".
         decoder = codecs.getincrementaldecoder(encoding)()
         text = _replace_declaration(decoder.decode(head))
         while True:
@@ -270,13 +174,9 @@ def _read_as_utf8(file: IO[bytes], encoding: str | None) -> Iterator[bytes]:
             if not (chunk := file.read(_READ_BYTES)):
                 return
             text = decoder.decode(chunk)
-    except LookupError:
-        raise XmlError(f"The XML's encoding, {encoding}, is unknown. Set `encoding` to the right one.") from None
     except UnicodeError as error:
         lines += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-        raise XmlError(
-            f"The XML is not {encoding} text at line {lines}. Set `encoding` to the right one, such as windows-1251."
-        ) from None
+        raise XmlError(f"The XML is not {encoding} text at line {lines}. {_ENCODING_REMEDY}") from None
 
 
 def _find_stated_encoding(head: bytes) -> str:
@@ -296,3 +196,126 @@ def _replace_declaration(head: str) -> str:
         found = f"starts with {body.lstrip()[:20]!r}" if body.strip() else "is empty"
         raise XmlError(f"This is not XML: it {found}. Check the address and `format`.")
     return _STANDALONE + "\n" * head.count("\n", 0, len(head) - len(body)) + body
+
+
+class _TooDeepError(Exception):
+    """Elements are nested deeper than `MAX_DEPTH`."""
+
+
+class _ElementBuilder:
+    """Builds the elements at `paths`, here called records, and keeps nothing else. With no paths it builds the root.
+
+    The parser has one pair of handlers between records and another within them, where nearly all the time goes.
+    """
+
+    def __init__(self, paths: Collection[Path]) -> None:
+        self._wanted = frozenset(paths)
+        self._parents = {path[:length] for path in paths for length in range(len(path))}
+        self._path: Path = ()
+        self._elements: list[Element] = []
+        self.record_start: int | None = None
+        """The byte at which the open record starts."""
+        self._texts: list[str] = []
+        """Every piece of text in the open record."""
+        self._tag_position = 0
+        """The length of `_texts` at the last tag."""
+        self._open: list[tuple[dict[str, Any], int]] = []
+        """The members of each open element of the record, and where its text starts in `_texts`."""
+
+    def attach(self, parser: XMLParserType) -> None:
+        self._parser = parser
+        parser.buffer_text = True
+        parser.specified_attributes = True
+        self._leave_record()
+
+    def take_elements(self) -> list[Element]:
+        elements, self._elements = self._elements, []
+        return elements
+
+    def _start_outside(self, name: str, attributes: dict[str, str]) -> None:
+        self._path = (*self._path, name.rpartition(":")[2])
+        if len(self._path) > MAX_DEPTH:
+            raise _TooDeepError
+        self._take(_name_attributes(attributes) if attributes else {})
+
+    def _take(self, attributes: dict[str, Any]) -> None:
+        """Decides about an element that opens outside any record."""
+        if self._path in self._wanted or not self._wanted:
+            self._enter_record(attributes)
+        elif self._path[:-1] in self._parents:
+            self._elements.append(Element(self._path, attributes))
+
+    def _end_outside(self, name: str) -> None:
+        self._path = self._path[:-1]
+
+    def _enter_record(self, attributes: dict[str, Any]) -> None:
+        self.record_start = self._parser.CurrentByteIndex
+        self._open.append((attributes, 0))
+        self._parser.StartElementHandler = self._start_inside
+        self._parser.EndElementHandler = self._end_inside
+        self._parser.CharacterDataHandler = self._texts.append
+
+    def _leave_record(self) -> None:
+        self._parser.StartElementHandler = self._start_outside
+        self._parser.EndElementHandler = self._end_outside
+        self._parser.CharacterDataHandler = None
+        self.record_start = None
+        self._texts.clear()
+        self._tag_position = 0
+
+    def _start_inside(self, name: str, attributes: dict[str, str]) -> None:
+        texts, open_elements = self._texts, self._open
+        if len(open_elements) + len(self._path) > MAX_DEPTH:
+            raise _TooDeepError
+        position = len(texts)
+        if position > self._tag_position and "".join(texts[self._tag_position :]).strip():
+            open_elements[-1][0]["#text"] = None  # Filled in when the parent ends.
+        self._tag_position = position
+        open_elements.append((_name_attributes(attributes) if attributes else {}, position))
+
+    def _end_inside(self, name: str) -> None:
+        texts = self._texts
+        members, start = self._open.pop()
+        text = "".join(texts[self._tag_position :]).strip()
+        self._tag_position = len(texts)
+        value: Any = text or None
+        if members or not self._open:
+            value = members
+            if text or "#text" in members:  # Text around markup, as in `a <b>c</b>`, takes in the markup's own.
+                members["#text"] = "".join(texts[start:]).strip()
+        if not self._open:
+            self._elements.append(Element(self._path, members))
+            self._end_outside(name)
+            self._leave_record()
+            return
+        siblings = self._open[-1][0]
+        name = name.rpartition(":")[2]
+        if name not in siblings:
+            siblings[name] = value
+        elif isinstance(siblings[name], list):
+            siblings[name].append(value)
+        else:
+            siblings[name] = [siblings[name], value]
+
+
+class _Walker(_ElementBuilder):
+    """Knows its records by their names, wherever they are, and reports all other elements too."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        super().__init__(())
+        self._names = names
+
+    def _take(self, attributes: dict[str, Any]) -> None:
+        attributes["#line"] = self._parser.CurrentLineNumber
+        if self._path[-1] in self._names:
+            self._enter_record(attributes)
+        else:
+            self._elements.append(Element(self._path, attributes))
+
+
+def _name_attributes(attributes: dict[str, str]) -> dict[str, Any]:
+    return {
+        f"@{name.rpartition(':')[2]}": value
+        for name, value in attributes.items()
+        if name.partition(":")[0] not in _ABOUT_THE_SCHEMA
+    }

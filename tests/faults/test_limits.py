@@ -38,7 +38,7 @@ def test_zip_bomb_and_xml_entities_are_refused_under_a_memory_cap(project):
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
     (project.folder / "laughs.xml").write_text(f'<!DOCTYPE a [<!ENTITY e0 "ha">{entities}]><a>&e10;</a>')
     output = run_capped("codes", "import", "bomb.zip", "bomb.xlsx", "laughs.xml")
-    assert (output.count("times its size"), output.count("DOCTYPE")) == (2, 1)
+    assert (output.count("times its size"), output.count("declares entities")) == (2, 1)
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,12 @@ def test_upd_invoice_in_the_encoding_that_it_declares(project):
     assert list_codes(project) == {BOX, *CODES[1:]}
 
 
+def test_refused_code_of_a_upd_is_named_by_its_line(project):
+    invoice = f'\n<?xml version="1.0"?>\n<!DOCTYPE Файл>\n<Файл><КИЗ>{CODES[1]}</КИЗ>\n<КИЗ>x</КИЗ></Файл>'
+    assert load(project, "upd.xml", invoice)["added"] == 1
+    assert project.sql("SELECT line, text FROM marking_refusals") == [(5, "x")]
+
+
 def test_refused_lines_are_kept_once_and_stop_nothing(project):
     for _ in range(2):
         assert load(project, "list.txt", f"{CODES[0]}\n4609990000012\n\n{CODES[1]}\n{CODES[1]}").total() == 4
@@ -130,9 +136,9 @@ BAD_FILES = {
     "other.xlsx": (repack(FILES["sheet.xlsx"], lambda name, content: (name, b"<")), "not a readable workbook"),
     "scan.xls": ("%PDF-1.4", "Save it as"),
     "login.csv": ("<!DOCTYPE html><html>", "a web page"),
-    "entities.xml": ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "DOCTYPE"),
-    "deep.xml": ("<a>" * 100, "levels deep"),
-    "cut.xml": ("<a><КИЗ>", "not well-formed"),
+    "entities.xml": ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "declares entities"),
+    "deep.xml": ("<a>" * 101, "deeper than the limit"),
+    "cut.xml": ("<a><КИЗ>", "cut off at line 1"),
 }
 
 

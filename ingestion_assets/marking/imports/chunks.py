@@ -15,8 +15,8 @@ from typing import IO, Literal
 from msgspec.structs import replace
 
 from ingestion_assets.marking.codes import ROUNDED, canonicalize, canonicalize_if_known
-from ingestion_assets.marking.imports.entries import Entry, InvoiceHeader, InvoiceLine
 from ingestion_assets.marking.imports.readers import MAX_BYTES, CodeTableReader, FileReader
+from ingestion_assets.marking.imports.upd import Entry, InvoiceHeader, InvoiceLine
 from resources.errors import BadRecordError, ConfigError
 from resources.formats.archives import check_size
 from resources.formats.content import UnreadableFileError

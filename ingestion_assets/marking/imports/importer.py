@@ -12,7 +12,7 @@ import msgspec
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.marking.imports.chunks import CHUNK_ENTRIES, CodeChunk, Origin, build_chunk, read_chunks
-from ingestion_assets.marking.imports.entries import Entry, InvoiceHeader
+from ingestion_assets.marking.imports.upd import Entry, InvoiceHeader
 from ingestion_assets.marking.queue import add_codes, compact_tally, resume_codes
 from resources.database.arrays import to_integer_array
 from resources.database.queries import query

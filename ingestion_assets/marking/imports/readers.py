@@ -15,8 +15,7 @@ from itertools import chain, islice
 from pathlib import PurePath
 from typing import IO, Any, NamedTuple
 
-from ingestion_assets.marking.imports.entries import Entry
-from ingestion_assets.marking.imports.upd import read_invoice
+from ingestion_assets.marking.imports.upd import Entry, read_invoice
 from resources.errors import ConfigError
 from resources.formats.archives import GIB, check_size, explain_damage, open_archive
 from resources.formats.content import Content, identify
