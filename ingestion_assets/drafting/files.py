@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from ingestion_assets.drafting.columns import start_block
 from ingestion_assets.drafting.documents import draft_json, draft_xml
@@ -21,6 +21,7 @@ from resources.formats.archives import unpack
 from resources.formats.content import Content, identify
 from resources.http.auth import Auth
 from resources.http.client import HttpClient
+from resources.http.pacing import Budget
 from resources.http.recording import Recording
 from resources.http.replies import Dialect
 from resources.redaction import Secrets
@@ -39,22 +40,22 @@ _EXCHANGE_FILE = re.compile(r"(import|offers)(?=[^/]*$)")
 _HEAD_BYTES = 64 * 1024
 
 
-class Exchange(NamedTuple):
+class _Exchange(NamedTuple):
     urls: dict[Kind, str]
     catalog_remark: str = ""
 
 
-def find_exchange(url: str, config_folder: Path, encoding: str | None) -> Exchange | None:
+def _find_exchange(url: str, config_folder: Path, encoding: str | None) -> _Exchange | None:
     """None if the other file is not there. If only the offers have the variants, the file given is the catalog."""
     products, offers = _EXCHANGE_FILE.sub("import", url), _EXCHANGE_FILE.sub("offers", url)
     if products == offers or not all((config_folder / path).is_file() for path in (products, offers)):
         return None
     in_products, in_offers = (_describes_variants(config_folder / path, encoding) for path in (products, offers))
     if in_products or not in_offers:
-        return Exchange({"catalog": products, "commerce": offers})
+        return _Exchange({"catalog": products, "commerce": offers})
     remedy = "" if url == offers else ". Give that file here too, or those prices will have no product"
     remark = f"only the offers' file has the variants, product#variant, that the prices are for{remedy}"
-    return Exchange({"catalog": url, "commerce": offers}, remark)
+    return _Exchange({"catalog": url, "commerce": offers}, remark)
 
 
 def _describes_variants(path: Path, encoding: str | None) -> bool:
@@ -74,19 +75,6 @@ class Download:
     """Of the reply, if it came by HTTP."""
 
 
-class _NoBudget:
-    """One download needs no pacing, and so no database."""
-
-    def reserve(self) -> float:
-        return 0
-
-    def get_cool_down(self) -> None:
-        return None
-
-    def cool_down(self, seconds: float, reason: str) -> None:
-        pass
-
-
 @contextmanager
 def download(url: str, environment: Environment, headers: dict[str, str]) -> Iterator[Download]:
     """A relative path starts at the working folder, as on any command line."""
@@ -95,18 +83,12 @@ def download(url: str, environment: Environment, headers: dict[str, str]) -> Ite
     except ValueError as error:
         raise ConfigError(f"FILE_OR_URL {error}.") from None
     url = str(Path(location.path).expanduser().absolute()) if location.is_local else url
+    # It is fetched as a `file` source would fetch it. Any named format will do, as only those need no `fields`.
     block = {"connector": "file", "format": "yml", "url": url, "max_attempts": 2}
     settings = FileSettings.model_validate(block, context=environment)
     secrets = {f"header_{number}": text.split()[-1] for number, text in enumerate(headers.values(), 1)}
     credential = Credential("default", {}, Secrets(secrets), "")
-    http = HttpClient(
-        settings,
-        auth=Auth(headers),
-        dialect=Dialect(),
-        secrets=credential.secrets,
-        budget=_NoBudget(),
-        tokens=cast(Any, None),
-    )
+    http = HttpClient(settings, auth=Auth(headers), dialect=Dialect(), secrets=credential.secrets, budget=Budget())
     http.recording = recording = Recording()
     with closing(http), TemporaryDirectory() as folder:
         copies = Copies(Path(folder))
@@ -128,7 +110,7 @@ def draft_file(name: str, url: str, sample: Download, environment: Environment, 
         feed = detect(file.read(_HEAD_BYTES)) if content is Content.XML else None
         file.seek(0)
         if feed == "commerceml":
-            _draft_feed(source, feed, find_exchange(url, environment.config_path.parent, encoding))
+            _draft_feed(source, feed, _find_exchange(url, environment.config_path.parent, encoding))
         elif feed:
             _draft_feed(source, feed, None)
         else:
@@ -162,7 +144,7 @@ def _add_address(source: Block, name: str, url: str, location: Location, config_
     return url
 
 
-def _draft_feed(source: Block, feed: str, exchange: Exchange | None) -> None:
+def _draft_feed(source: Block, feed: str, exchange: _Exchange | None) -> None:
     source.add("format", feed)
     if exchange:
         source[:] = [key for key in source if key.name != "url"]

@@ -5,10 +5,10 @@ from typing import Any
 from sqlalchemy import Engine
 
 from resources.database.queries import query
-from resources.http.pacing import CoolDown
+from resources.http.pacing import Budget, CoolDown
 
 
-class HostBudget:
+class HostBudget(Budget):
     def __init__(self, engine: Engine, host: str, rate_rps: float) -> None:
         self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
         self._host = host

@@ -68,14 +68,20 @@ class HttpClient:
         dialect: Dialect,
         secrets: Secrets,
         budget: Budget,
-        tokens: TokenStore,
+        tokens: TokenStore | None = None,
     ) -> None:
+        """Only a `TokenAuth` needs `tokens`."""
         self._settings = settings
         self._dialect = dialect
         self._secrets = secrets
         self.pacer = Pacer(budget)
         self.recording: Recording | None = None
-        self._auth = auth if isinstance(auth, Auth) else TokenKeeper(auth, tokens, self.pacer, secrets)
+        self._auth: Auth | TokenKeeper
+        if isinstance(auth, Auth):
+            self._auth = auth
+        else:
+            assert tokens
+            self._auth = TokenKeeper(auth, tokens, self.pacer, secrets)
         self._client = httpx.Client(
             transport=Routes(settings),
             timeout=httpx.Timeout(settings.timeout_seconds, connect=min(settings.timeout_seconds, 15)),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 import tenacity
 
@@ -26,15 +26,18 @@ class CoolDown(NamedTuple):
     reason: str
 
 
-class Budget(Protocol):
-    """One host's requests, across every process that uses the database."""
+class Budget:
+    """One host's requests. This one sets no limit. `HostBudget` shares one among all that use the database."""
 
     def reserve(self) -> float | None:
         """Take the next free slot, and return the seconds until it. None while the host cools down."""
+        return 0
 
-    def get_cool_down(self) -> CoolDown | None: ...
+    def get_cool_down(self) -> CoolDown | None:
+        return None
 
-    def cool_down(self, seconds: float, reason: str) -> None: ...
+    def cool_down(self, seconds: float, reason: str) -> None:
+        pass
 
 
 class _Turn(Enum):
