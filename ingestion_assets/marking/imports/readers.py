@@ -60,12 +60,13 @@ class CodeTableReader:
         layout, lines = self._choose_layout(file, sample, list(dialect.split(sample))), chain(sample, lines)
         if layout.width > 1:
             rows = split_rows(file, lines, dialect._replace(width=layout.width), _has_swallowed_codes, False)
-            yield from self._take_codes(file, rows, layout, dialect.delimiter)
-            return
+            return self._take_codes(file, rows, layout, dialect.delimiter)
         _refuse_barcode_table(file, sample)
-        for number, line in islice(enumerate(lines, 1), layout.rows_to_skip, None):
-            if line.strip(" \t\r\n,;\u00a0\ufeff\x1a"):
-                yield Entry(file, number, line.rstrip("\r\n"))
+        return (
+            Entry(file, number, line.rstrip("\r\n"))
+            for number, line in islice(enumerate(lines, 1), layout.rows_to_skip, None)
+            if line.strip(" \t\r\n,;\u00a0\ufeff\x1a")
+        )
 
     def read_rows(self, file: str, rows: Iterator[Sequence[str]]) -> Iterator[Entry]:
         sample = list(islice(rows, SAMPLE_ROWS))
@@ -155,12 +156,14 @@ class CodeTableReader:
                 for place, cell in enumerate(row):
                     if (is_skipped or place != column) and len(cell) >= 18 and _CODE_INSIDE.search(cell):
                         yield Entry(file, number, cell, "outside the column of codes: put one code on a line")
-            if is_skipped or not any(map(str.strip, row)):
+            if is_skipped:
                 continue
             if column < len(row) and row[column].strip():
                 entry = Entry(file, number, row[column])
-            else:
+            elif any(map(str.strip, row)):
                 entry = Entry(file, number, " | ".join(row), "the code's cell is empty")
+            else:
+                continue
             if delimiter and (surplus := len(row) - width) > 0:  # The serial may hold the delimiter, without quotes.
                 joined = delimiter.join(row[column : column + surplus + 1])
                 if self.is_code(joined):

@@ -102,13 +102,14 @@ def split_rows(
             yield line
 
     # The csv module forgives a quote that is open at the end. One that is swallows this last line.
-    rows = dialect.split(chain(remember(), [_END]))
+    last_row = [_END]
+    rows = dialect.split(chain(remember(), last_row))
     try:
         for row in rows:
             start, number = number + 1, rows.line_num  # type: ignore[attr-defined]
             if number > start and (row[-1].endswith(_END) or has_swallowed_rows(row)):
                 raise _refuse_quote(name, start)
-            if row == [_END]:
+            if row == last_row:
                 return
             if mender and number == start and quote in last_line:
                 row = mender.mend(last_line, width) or row
