@@ -125,8 +125,8 @@ def _count_shared_keys(key: ColumnSample, brand: ColumnSample) -> int:
     return sum(brands > 1 for brands in brands_by_key.values())
 
 
-def add_price_terms(block: Block, fields: Block, roles: Roles, notes: list[str]) -> None:
-    """The price's own title is heard first, and the notes only if they agree."""
+def _add_price_terms(block: Block, fields: Block, roles: Roles, notes: list[str]) -> None:
+    """The currency and the VAT come from the price's title, or else from the notes if those name only one."""
     texts = (roles.prices[0].title, "\n".join(notes))
     if "currency" in roles.others:
         fields.add("currency", roles.others["currency"].reference)
@@ -192,7 +192,7 @@ def add_commerce(source: Block, roles: Roles, notes: list[str], *shared: Key, ha
         fields.add("price", roles.prices[0].reference)
         if len(roles.prices) > 1:
             fields.offer("price", _name_each(roles.prices), "in place of the line above, to keep every type of price")
-        add_price_terms(block, fields, roles, notes)
+        _add_price_terms(block, fields, roles, notes)
     if len(roles.quantities) > 1 and has_warehouses:
         fields.add("quantity", _name_each(roles.quantities), "a warehouse for each column; leave out any total")
     elif roles.quantities:

@@ -33,7 +33,7 @@ from resources.sources.file.feeds import detect
 from resources.sources.file.feeds.commerceml import CommerceMlFeed
 from resources.sources.file.readers import Notes
 from resources.sources.file.settings import FileSettings
-from resources.sources.file.table_reader import MEMBER_PATTERNS
+from resources.sources.file.table import MEMBER_PATTERNS
 
 _EXCHANGE_FILE = re.compile(r"(import|offers)(?=[^/]*$)")
 

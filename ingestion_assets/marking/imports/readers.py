@@ -34,13 +34,13 @@ _BARCODE_CELL = re.compile(r"[0-9]{14}[,;]")
 MAX_JSON_CHARACTERS = 100_000_000
 
 MAX_BYTES = 20 * GIB
-MAX_XML_BYTES = GIB // 4
+_MAX_XML_BYTES = GIB // 4
 
 # An archive also holds signatures and printed forms, which are passed over by their names.
 _MEMBER_SUFFIXES = {"", ".txt", ".csv", ".tsv", ".json", ".xlsx", ".xls", ".ods", ".xml"}
 
 
-class _Layout(NamedTuple):
+class _CodeColumn(NamedTuple):
     column: int
     rows_to_skip: int
     width: int
@@ -91,7 +91,7 @@ class CodeTableReader:
     def _count_codes(self, rows: Sequence[Sequence[str]]) -> int:
         return sum(self.is_code(cell) for row in rows if len(row) > 1 for cell in row)
 
-    def _choose_layout(self, file: str, sample: list[str], rows: list[list[str]]) -> _Layout:
+    def _choose_layout(self, file: str, sample: list[str], rows: list[list[str]]) -> _CodeColumn:
         """`rows` are the `sample`, split. A width of 1 means that each line is one code."""
         lines = [line.rstrip("\r\n") for line in sample]
         headed = self._find_header(file, rows) or self._find_header(file, [[line] for line in lines])
@@ -106,9 +106,9 @@ class CodeTableReader:
         # `code;123456` is valid whole or split. On one or two lines that can be a serial; on most it is no chance.
         if found and (as_cells > as_lines or as_cells > max(2, as_lines / 2)):
             return found
-        return headed or _Layout(0, 0, 1)
+        return headed or _CodeColumn(0, 0, 1)
 
-    def _find_header(self, file: str, rows: Sequence[Sequence[str]]) -> _Layout | None:
+    def _find_header(self, file: str, rows: Sequence[Sequence[str]]) -> _CodeColumn | None:
         """A title or a filter may mention the name too. The header is the last row above the codes to do so."""
         first = next((index for index, row in enumerate(rows) if any(map(self.is_code, row))), len(rows))
 
@@ -125,9 +125,9 @@ class CodeTableReader:
         width, below = len(header.titles), [row for row in rows[header.last_row :] if any(row)]
         # Some programs end every row but the header with a delimiter.
         is_padded = width > 1 and all(len(row) > width and not row[-1] for row in below)
-        return _Layout(columns[0], header.last_row, width + is_padded)
+        return _CodeColumn(columns[0], header.last_row, width + is_padded)
 
-    def _find_column(self, file: str, rows: Sequence[Sequence[str]]) -> _Layout | None:
+    def _find_column(self, file: str, rows: Sequence[Sequence[str]]) -> _CodeColumn | None:
         """With no header that we know: the one column that holds codes."""
         cells = [
             (column, index) for index, row in enumerate(rows) for column, cell in enumerate(row) if self.is_code(cell)
@@ -144,10 +144,10 @@ class CodeTableReader:
             for i, row in enumerate(rows)
             if i == first or re.search(r"\d{8}|\dE\+", "".join(row[column : column + 1]))
         )
-        return _Layout(column, start, min(len(rows[index]) for _, index in cells), is_headed=False)
+        return _CodeColumn(column, start, min(len(rows[index]) for _, index in cells), is_headed=False)
 
     def _take_codes(
-        self, file: str, rows: Iterable[tuple[int, Sequence[str]]], layout: _Layout, delimiter: str = ""
+        self, file: str, rows: Iterable[tuple[int, Sequence[str]]], layout: _CodeColumn, delimiter: str = ""
     ) -> Iterator[Entry]:
         column, rows_to_skip, width, is_headed = layout
         for index, (number, row) in enumerate(rows):
@@ -251,7 +251,7 @@ class FileReader:
 
     def _read_one(self, name: str, file: IO[bytes], size: int) -> Iterator[Entry]:
         content = identify(name, file)
-        check_size(name, size, MAX_XML_BYTES if content is Content.XML else MAX_BYTES)
+        check_size(name, size, _MAX_XML_BYTES if content is Content.XML else MAX_BYTES)
         if content.is_workbook:
             return self._read_workbook(name, file, content)
         if content is Content.XML:

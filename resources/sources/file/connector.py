@@ -37,7 +37,7 @@ from resources.sources.connector import Catalog, Connector, Context, FetchReques
 from resources.sources.file.feeds import FEEDS
 from resources.sources.file.readers import DocumentReader, Notes, Reader
 from resources.sources.file.settings import FileSettings, RecordCatalogSettings, RecordCommerceSettings
-from resources.sources.file.table_reader import TableReader, build_table_mapper
+from resources.sources.file.table import TableReader, build_table_mapper
 from resources.sources.mapper import CatalogMapper, CommerceMapper, Mapper
 from resources.sources.rest.auth import build_rest_auth
 
