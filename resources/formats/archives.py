@@ -23,7 +23,7 @@ _READ_BYTES = 1024 * 1024
 _MAX_NAMES_SHOWN = 20
 
 
-class Member(NamedTuple):
+class PackedFile(NamedTuple):
     name: str
     """For messages, such as `prices.zip/list.csv`."""
     path: str | None
@@ -32,20 +32,20 @@ class Member(NamedTuple):
     open: Callable[[], IO[bytes]]
 
 
-def open_archive(name: str, file: IO[bytes], limit: int, cleanup: ExitStack) -> list[Member]:
+def open_archive(name: str, file: IO[bytes], limit: int, cleanup: ExitStack) -> list[PackedFile]:
     """The files in a ZIP or a gzip, or else the file itself. Read them under `explain_damage`."""
     content = identify(name, file)
     if content is Content.ZIP:
         archive = cleanup.enter_context(zipfile.ZipFile(file))
         return [
-            Member(f"{name}/{member.filename}", member.filename, member.file_size, partial(archive.open, member))
+            PackedFile(f"{name}/{member.filename}", member.filename, member.file_size, partial(archive.open, member))
             for member in list_members(name, archive, limit)
         ]
     size = file.seek(0, 2)
     file.seek(0)
     if content is Content.GZIP:  # It does not state its size, so it is unpacked to be measured.
         file, size = _copy(name, gzip.GzipFile(fileobj=file, mode="rb"), size, limit, cleanup)
-    return [Member(name, None, size, lambda: file)]
+    return [PackedFile(name, None, size, lambda: file)]
 
 
 def unpack(name: str, file: IO[bytes], patterns: Sequence[str], cleanup: ExitStack) -> tuple[str, IO[bytes]]:
@@ -114,8 +114,8 @@ def _is_litter(member: str) -> bool:
     return member.endswith("/") or path.name.startswith(".") or "__MACOSX" in path.parts
 
 
-def _choose_member(name: str, members: list[Member], patterns: Sequence[str]) -> Member:
-    matches: list[Member] = []
+def _choose_member(name: str, members: list[PackedFile], patterns: Sequence[str]) -> PackedFile:
+    matches: list[PackedFile] = []
     for pattern in patterns:
         matches = matches or [member for member in members if _is_match(str(member.path).lower(), pattern.lower())]
     if len(matches) != 1:
