@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 from ingestion_assets.drafting.columns import start_block
 from ingestion_assets.drafting.documents import draft_json, draft_xml
@@ -36,34 +36,7 @@ from resources.sources.file.settings import FileSettings
 from resources.sources.file.table import MEMBER_PATTERNS
 
 _EXCHANGE_FILE = re.compile(r"(import|offers)(?=[^/]*$)")
-
 _HEAD_BYTES = 64 * 1024
-
-
-class _Exchange(NamedTuple):
-    urls: dict[Kind, str]
-    catalog_remark: str = ""
-
-
-def _find_exchange(url: str, config_folder: Path, encoding: str | None) -> _Exchange | None:
-    """None if the other file is not there. If only the offers have the variants, the file given is the catalog."""
-    products, offers = _EXCHANGE_FILE.sub("import", url), _EXCHANGE_FILE.sub("offers", url)
-    if products == offers or not all((config_folder / path).is_file() for path in (products, offers)):
-        return None
-    in_products, in_offers = (_describes_variants(config_folder / path, encoding) for path in (products, offers))
-    if in_products or not in_offers:
-        return _Exchange({"catalog": products, "commerce": offers})
-    remedy = "" if url == offers else ". Give that file here too, or those prices will have no product"
-    remark = f"only the offers' file has the variants, product#variant, that the prices are for{remedy}"
-    return _Exchange({"catalog": url, "commerce": offers}, remark)
-
-
-def _describes_variants(path: Path, encoding: str | None) -> bool:
-    """To judge by its first records. Whoever reads it next says what is wrong with a bad file."""
-    with suppress(SupplierError), path.open("rb") as file:
-        records = islice(CommerceMlFeed("catalog", encoding, None).read(path.name, file, Notes()), PAGE_RECORDS)
-        return any("#" in (CommerceMlFeed.read_sku(record) or "") and record.get("Наименование") for record in records)
-    return False
 
 
 @dataclass(frozen=True)
@@ -109,10 +82,8 @@ def draft_file(name: str, url: str, sample: Download, environment: Environment, 
         content = identify(file_name, file)
         feed = detect(file.read(_HEAD_BYTES)) if content is Content.XML else None
         file.seek(0)
-        if feed == "commerceml":
-            _draft_feed(source, feed, _find_exchange(url, environment.config_path.parent, encoding))
-        elif feed:
-            _draft_feed(source, feed, None)
+        if feed:
+            _draft_feed(source, feed, url, environment.config_path.parent, encoding)
         else:
             draft = {Content.XML: draft_xml, Content.JSON: draft_json}.get(content, draft_table)
             draft(source, file_name, file, encoding)
@@ -144,14 +115,29 @@ def _add_address(source: Block, name: str, url: str, location: Location, config_
     return url
 
 
-def _draft_feed(source: Block, feed: str, exchange: _Exchange | None) -> None:
+def _draft_feed(source: Block, feed: str, url: str, config_folder: Path, encoding: str | None) -> None:
+    """A CommerceML exchange is two files, `import` and `offers`. If both are there, each kind gets its own."""
     source.add("format", feed)
-    if exchange:
-        source[:] = [key for key in source if key.name != "url"]
-    for kind in KINDS:
-        block = start_block(kind)
-        if exchange:
-            block.add("url", exchange.urls[kind], exchange.catalog_remark if kind == "catalog" else "")
-            source.add(kind, block)
-        else:
-            source.offer(kind, {"cron": block[0].value}, block[0].remark)
+    products, offers = _EXCHANGE_FILE.sub("import", url), _EXCHANGE_FILE.sub("offers", url)
+    paths = [config_folder / products, config_folder / offers]
+    if feed != "commerceml" or products == offers or not all(map(Path.is_file, paths)):
+        for kind in KINDS:
+            (cron,) = start_block(kind)
+            source.offer(kind, {"cron": cron.value}, cron.remark)
+        return
+    catalog = Key("url", products)
+    if not _describes_variants(paths[0], encoding) and _describes_variants(paths[1], encoding):
+        remedy = "" if url == offers else ". Give that file here too, or those prices will have no product"
+        remark = f"only the offers' file has the variants, product#variant, that the prices are for{remedy}"
+        catalog = Key("url", url, remark)
+    source[:] = [key for key in source if key.name != "url"]
+    source.add("catalog", Block([*start_block("catalog"), catalog]))
+    source.add("commerce", Block([*start_block("commerce"), Key("url", offers)]))
+
+
+def _describes_variants(path: Path, encoding: str | None) -> bool:
+    """Judged by its first records. An unreadable file gives False, and the preview then names its fault."""
+    with suppress(SupplierError), path.open("rb") as file:
+        records = islice(CommerceMlFeed("catalog", encoding, None).read(path.name, file, Notes()), PAGE_RECORDS)
+        return any("#" in (CommerceMlFeed.read_sku(record) or "") and record.get("Наименование") for record in records)
+    return False

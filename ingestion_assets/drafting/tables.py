@@ -80,11 +80,8 @@ def _refer(header: Header, index: int) -> str | dict[str, str]:
 
 def _draft_unknown(source: Block, name: str, rows: Sequence[Row]) -> None:
     widest = max(rows, key=lambda row: sum(cell != "" for cell in row), default=())
-    if not (
-        cells := [
-            f"{format_column(i)}: {shorten(format_cell(cell), 30)}" for i, cell in enumerate(widest) if cell != ""
-        ]
-    ):
+    cells = [f"{format_column(i)}: {shorten(format_cell(cell), 30)}" for i, cell in enumerate(widest) if cell != ""]
+    if not cells:
         raise ConfigError(f"{name} is empty. Check that it is the file that you meant.")
     catalog, commerce = Block(), Block()
     catalog.add("fields", {"sku": {"column": "A"}, "name": {"column": "B"}})

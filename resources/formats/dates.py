@@ -3,16 +3,31 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, tzinfo
+from email.utils import parsedate_to_datetime
 
 _UNIX_UNITS = {"unix": 1, "unix_ms": 1000}
 _ISO_8601 = re.compile(r"(?P<clock>\d{4}-?\d\d-?\d\d(\D[\d:.,]+)?)(?P<zone>.*)")
+_YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-./](?P<month>\d\d?)[-./](?P<day>\d\d?)")
+_DAY_FIRST = re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})")
 
 
 def parse_date(text: str, timezone: tzinfo) -> datetime:
     """An ISO 8601 date or time. One with no zone of its own is in `timezone`."""
     moment = datetime.fromisoformat(text)
     return moment if moment.tzinfo else moment.replace(tzinfo=timezone)
+
+
+def read_day(text: str | None) -> date | None:
+    """The day of a date or a time, as written. None if it is unreadable."""
+    if not text:
+        return None
+    try:
+        if match := _YEAR_FIRST.match(text) or _DAY_FIRST.match(text):
+            return date(int(match["year"]), int(match["month"]), int(match["day"]))
+        return parsedate_to_datetime(text).date()
+    except (ValueError, OverflowError):
+        return None
 
 
 def find_newest(values: Iterable[object], timezone: tzinfo, date_format: str | None = None) -> str | None:

@@ -13,7 +13,6 @@ from collections.abc import Collection, Iterator, Sequence
 from io import BytesIO
 from typing import IO, Any, NamedTuple
 from xml.parsers import expat
-from xml.parsers.expat import XMLParserType
 
 from resources.errors import SupplierError
 from resources.formats.text import is_encoding
@@ -81,7 +80,7 @@ def read_records(file: IO[bytes], keys: Sequence[str], encoding: str | None = No
 
 def parse_document(content: bytes, encoding: str | None = None) -> dict[str, Any]:
     """The whole document, as an object whose one key is the root's name."""
-    [(path, value)] = _parse(BytesIO(content), _ElementBuilder([]), encoding)
+    [(path, value)] = _ElementBuilder().read(BytesIO(content), encoding)
     return {path[0]: value["#text"] if value.keys() == {"#text"} else value}
 
 
@@ -91,21 +90,21 @@ def read_elements(file: IO[bytes], paths: Collection[Path], encoding: str | None
     The elements that lead to them, and the siblings of either, come as they open and hold only their attributes.
     So the first is always the root.
     """
-    return _parse(file, _ElementBuilder(paths), encoding)
+    return _ElementBuilder(paths).read(file, encoding)
 
 
 def walk(file: IO[bytes], whole: Collection[str]) -> Iterator[Element]:
     """Every element as it opens, with its attributes and its `#line`. One that is named in `whole` comes complete."""
-    return _parse(file, _Walker(whole), None)
+    return _ElementBuilder(names=whole).read(file, None)
 
 
 def find_root(head: bytes) -> str | None:
     """The root's name, from the first bytes of a file that may be broken further on. None if it is not XML."""
     builder = _ElementBuilder([("",)])
     try:
-        return next(_parse(BytesIO(head), builder, None)).path[0]
+        return next(builder.read(BytesIO(head), None)).path[0]
     except XmlError:
-        return next((element.path[0] for element in builder.take_elements()), None)
+        return builder.elements[0].path[0] if builder.elements else None
 
 
 def as_list(value: Any) -> list[Any]:
@@ -115,42 +114,137 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _parse(file: IO[bytes], builder: "_ElementBuilder", encoding: str | None) -> Iterator[Element]:
-    parser = expat.ParserCreate("utf-8")
-    parser.EntityDeclHandler = _refuse_entity
-    builder.attach(parser)
-    given_bytes = parsed_bytes = 0
-    for chunk in _read_as_utf8(file, encoding):
-        _feed(parser, chunk, is_last=False)
-        yield from builder.take_elements()
-        given_bytes += len(chunk)
-        parsed_bytes = max(parsed_bytes, parser.CurrentByteIndex)
-        if given_bytes - (builder.record_start or parsed_bytes) > MAX_RECORD_BYTES:
-            raise XmlError(
-                f"The XML element that is open at line {parser.CurrentLineNumber} is longer than the limit of "
-                f"{MAX_RECORD_BYTES >> 20} MB. Check that `records` is the path of one record, not of their list."
-            )
-    _feed(parser, b"", is_last=True)
-    yield from builder.take_elements()
+class _ElementBuilder:
+    """Builds the records, which are the elements at `paths` or with `names`. With neither, it builds the root.
+
+    The parser has one pair of handlers between records and another within them, where nearly all the time goes.
+    """
+
+    def __init__(self, paths: Collection[Path] = (), names: Collection[str] = ()) -> None:
+        self._wanted, self._names = frozenset(paths), names
+        self._parents = {path[:length] for path in paths for length in range(len(path))}
+        self._path: Path = ()
+        self.elements: list[Element] = []
+        self._record_start: int | None = None
+        """The byte at which the open record starts."""
+        self._texts: list[str] = []
+        """Every piece of text in the open record."""
+        self._tag_position = 0
+        """The length of `_texts` at the last tag."""
+        self._open: list[tuple[dict[str, Any], int]] = []
+        """The members of each open element of the record, and where its text starts in `_texts`."""
+        self._parser = expat.ParserCreate("utf-8")
+        self._parser.EntityDeclHandler = _refuse_entity
+        self._parser.buffer_text = self._parser.specified_attributes = True
+        self._leave_record()
+
+    def read(self, file: IO[bytes], encoding: str | None) -> Iterator[Element]:
+        given_bytes = parsed_bytes = 0
+        for chunk in _read_as_utf8(file, encoding):
+            yield from self._feed(chunk, is_last=False)
+            given_bytes += len(chunk)
+            parsed_bytes = max(parsed_bytes, self._parser.CurrentByteIndex)
+            if given_bytes - (self._record_start or parsed_bytes) > MAX_RECORD_BYTES:
+                raise XmlError(
+                    f"The XML element that is open at line {self._parser.CurrentLineNumber} is longer than the limit "
+                    f"of {MAX_RECORD_BYTES >> 20} MB. Check that `records` is the path of one record, not of a list."
+                )
+        yield from self._feed(b"", is_last=True)
+
+    def _feed(self, chunk: bytes, *, is_last: bool) -> list[Element]:
+        try:
+            self._parser.Parse(chunk, is_last)
+        except expat.ExpatError as error:
+            raise _explain_malformed(error) from None
+        elements, self.elements = self.elements, []
+        return elements
+
+    def _refuse_depth(self) -> XmlError:
+        return XmlError(
+            f"The XML is nested deeper than the limit of {MAX_DEPTH} elements at line "
+            f"{self._parser.CurrentLineNumber}. Ask the supplier for a flatter file."
+        )
+
+    def _start_outside(self, name: str, attributes: dict[str, str]) -> None:
+        self._path = path = (*self._path, name.rpartition(":")[2])
+        if len(path) > MAX_DEPTH:
+            raise self._refuse_depth()
+        members = _name_attributes(attributes) if attributes else {}
+        if self._names:
+            members["#line"] = self._parser.CurrentLineNumber
+        if path in self._wanted or path[-1] in self._names or not (self._wanted or self._names):
+            self._enter_record(members)
+        elif self._names or path[:-1] in self._parents:
+            self.elements.append(Element(path, members))
+
+    def _end_outside(self, name: str) -> None:
+        self._path = self._path[:-1]
+
+    def _enter_record(self, attributes: dict[str, Any]) -> None:
+        self._record_start = self._parser.CurrentByteIndex
+        self._open.append((attributes, 0))
+        self._parser.StartElementHandler = self._start_inside
+        self._parser.EndElementHandler = self._end_inside
+        self._parser.CharacterDataHandler = self._texts.append
+
+    def _leave_record(self) -> None:
+        self._parser.StartElementHandler = self._start_outside
+        self._parser.EndElementHandler = self._end_outside
+        self._parser.CharacterDataHandler = None
+        self._record_start = None
+        self._texts.clear()
+        self._tag_position = 0
+
+    def _start_inside(self, name: str, attributes: dict[str, str]) -> None:
+        texts, open_elements = self._texts, self._open
+        if len(open_elements) + len(self._path) > MAX_DEPTH:
+            raise self._refuse_depth()
+        position = len(texts)
+        if position > self._tag_position and "".join(texts[self._tag_position :]).strip():
+            open_elements[-1][0]["#text"] = None  # Filled in when the parent ends.
+        self._tag_position = position
+        open_elements.append((_name_attributes(attributes) if attributes else {}, position))
+
+    def _end_inside(self, name: str) -> None:
+        texts = self._texts
+        members, start = self._open.pop()
+        text = "".join(texts[self._tag_position :]).strip()
+        self._tag_position = len(texts)
+        value: Any = text or None
+        if members or not self._open:
+            value = members
+            if text or "#text" in members:  # Text around markup, as in `a <b>c</b>`, takes in the markup's own.
+                members["#text"] = "".join(texts[start:]).strip()
+        if not self._open:
+            self.elements.append(Element(self._path, members))
+            self._end_outside(name)
+            self._leave_record()
+            return
+        siblings = self._open[-1][0]
+        name = name.rpartition(":")[2]
+        if name not in siblings:
+            siblings[name] = value
+        elif isinstance(siblings[name], list):
+            siblings[name].append(value)
+        else:
+            siblings[name] = [siblings[name], value]
 
 
-def _feed(parser: XMLParserType, chunk: bytes, *, is_last: bool) -> None:
-    try:
-        parser.Parse(chunk, is_last)
-    except _TooDeepError:
-        raise XmlError(
-            f"The XML is nested deeper than the limit of {MAX_DEPTH} elements at line {parser.CurrentLineNumber}. "
-            "Ask the supplier for a flatter file."
-        ) from None
-    except expat.ExpatError as error:
-        if expat.ErrorString(error.code) in _CUT_OFF:
-            raise XmlError(
-                f"The XML is cut off at line {error.lineno}. Fetch it again once the supplier has written all of it."
-            ) from None
-        raise XmlError(
-            f"The XML is malformed at line {error.lineno}: {expat.ErrorString(error.code)}. "
-            "A bare & or raw HTML in a text is the usual cause. Ask the supplier to correct it."
-        ) from None
+def _name_attributes(attributes: dict[str, str]) -> dict[str, Any]:
+    return {
+        f"@{name.rpartition(':')[2]}": value
+        for name, value in attributes.items()
+        if name.partition(":")[0] not in _ABOUT_THE_SCHEMA
+    }
+
+
+def _explain_malformed(error: expat.ExpatError) -> XmlError:
+    if (cause := expat.ErrorString(error.code)) in _CUT_OFF:
+        return XmlError(f"The XML is cut off at line {error.lineno}. Fetch it again once the supplier has finished it.")
+    return XmlError(
+        f"The XML is malformed at line {error.lineno}: {cause}. "
+        "A bare & or raw HTML in a text is the usual cause. Ask the supplier to correct it."
+    )
 
 
 def _refuse_entity(name: str, is_for_the_dtd: bool, *_: object) -> None:
@@ -196,126 +290,3 @@ def _replace_declaration(head: str) -> str:
         found = f"starts with {body.lstrip()[:20]!r}" if body.strip() else "is empty"
         raise XmlError(f"This is not XML: it {found}. Check the address and `format`.")
     return _STANDALONE + "\n" * head.count("\n", 0, len(head) - len(body)) + body
-
-
-class _TooDeepError(Exception):
-    """Elements are nested deeper than `MAX_DEPTH`."""
-
-
-class _ElementBuilder:
-    """Builds the elements at `paths`, here called records, and keeps nothing else. With no paths it builds the root.
-
-    The parser has one pair of handlers between records and another within them, where nearly all the time goes.
-    """
-
-    def __init__(self, paths: Collection[Path]) -> None:
-        self._wanted = frozenset(paths)
-        self._parents = {path[:length] for path in paths for length in range(len(path))}
-        self._path: Path = ()
-        self._elements: list[Element] = []
-        self.record_start: int | None = None
-        """The byte at which the open record starts."""
-        self._texts: list[str] = []
-        """Every piece of text in the open record."""
-        self._tag_position = 0
-        """The length of `_texts` at the last tag."""
-        self._open: list[tuple[dict[str, Any], int]] = []
-        """The members of each open element of the record, and where its text starts in `_texts`."""
-
-    def attach(self, parser: XMLParserType) -> None:
-        self._parser = parser
-        parser.buffer_text = True
-        parser.specified_attributes = True
-        self._leave_record()
-
-    def take_elements(self) -> list[Element]:
-        elements, self._elements = self._elements, []
-        return elements
-
-    def _start_outside(self, name: str, attributes: dict[str, str]) -> None:
-        self._path = (*self._path, name.rpartition(":")[2])
-        if len(self._path) > MAX_DEPTH:
-            raise _TooDeepError
-        self._take(_name_attributes(attributes) if attributes else {})
-
-    def _take(self, attributes: dict[str, Any]) -> None:
-        """Decides about an element that opens outside any record."""
-        if self._path in self._wanted or not self._wanted:
-            self._enter_record(attributes)
-        elif self._path[:-1] in self._parents:
-            self._elements.append(Element(self._path, attributes))
-
-    def _end_outside(self, name: str) -> None:
-        self._path = self._path[:-1]
-
-    def _enter_record(self, attributes: dict[str, Any]) -> None:
-        self.record_start = self._parser.CurrentByteIndex
-        self._open.append((attributes, 0))
-        self._parser.StartElementHandler = self._start_inside
-        self._parser.EndElementHandler = self._end_inside
-        self._parser.CharacterDataHandler = self._texts.append
-
-    def _leave_record(self) -> None:
-        self._parser.StartElementHandler = self._start_outside
-        self._parser.EndElementHandler = self._end_outside
-        self._parser.CharacterDataHandler = None
-        self.record_start = None
-        self._texts.clear()
-        self._tag_position = 0
-
-    def _start_inside(self, name: str, attributes: dict[str, str]) -> None:
-        texts, open_elements = self._texts, self._open
-        if len(open_elements) + len(self._path) > MAX_DEPTH:
-            raise _TooDeepError
-        position = len(texts)
-        if position > self._tag_position and "".join(texts[self._tag_position :]).strip():
-            open_elements[-1][0]["#text"] = None  # Filled in when the parent ends.
-        self._tag_position = position
-        open_elements.append((_name_attributes(attributes) if attributes else {}, position))
-
-    def _end_inside(self, name: str) -> None:
-        texts = self._texts
-        members, start = self._open.pop()
-        text = "".join(texts[self._tag_position :]).strip()
-        self._tag_position = len(texts)
-        value: Any = text or None
-        if members or not self._open:
-            value = members
-            if text or "#text" in members:  # Text around markup, as in `a <b>c</b>`, takes in the markup's own.
-                members["#text"] = "".join(texts[start:]).strip()
-        if not self._open:
-            self._elements.append(Element(self._path, members))
-            self._end_outside(name)
-            self._leave_record()
-            return
-        siblings = self._open[-1][0]
-        name = name.rpartition(":")[2]
-        if name not in siblings:
-            siblings[name] = value
-        elif isinstance(siblings[name], list):
-            siblings[name].append(value)
-        else:
-            siblings[name] = [siblings[name], value]
-
-
-class _Walker(_ElementBuilder):
-    """Knows its records by their names, wherever they are, and reports all other elements too."""
-
-    def __init__(self, names: Collection[str]) -> None:
-        super().__init__(())
-        self._names = names
-
-    def _take(self, attributes: dict[str, Any]) -> None:
-        attributes["#line"] = self._parser.CurrentLineNumber
-        if self._path[-1] in self._names:
-            self._enter_record(attributes)
-        else:
-            self._elements.append(Element(self._path, attributes))
-
-
-def _name_attributes(attributes: dict[str, str]) -> dict[str, Any]:
-    return {
-        f"@{name.rpartition(':')[2]}": value
-        for name, value in attributes.items()
-        if name.partition(":")[0] not in _ABOUT_THE_SCHEMA
-    }

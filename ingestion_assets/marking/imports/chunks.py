@@ -15,7 +15,7 @@ from typing import IO, Literal
 from msgspec.structs import replace
 
 from ingestion_assets.marking.codes import ROUNDED, canonicalize, canonicalize_if_known
-from ingestion_assets.marking.imports.readers import MAX_BYTES, CodeTableReader, FileReader
+from ingestion_assets.marking.imports.readers import MAX_BYTES, CodeTableReader, read_entries
 from ingestion_assets.marking.imports.upd import Entry, InvoiceHeader, InvoiceLine
 from resources.errors import BadRecordError, ConfigError
 from resources.formats.archives import check_size
@@ -62,12 +62,12 @@ def read_chunks(
     on_progress: Callable[[int], None] | None = None,
 ) -> Iterator[CodeChunk]:
     """Each UPD in an archive is an import of its own. `on_progress` is told how many bytes have been read."""
-    reader = FileReader(CodeTableReader(lambda text: bool(canonicalize_if_known(text, rules)), column), encoding)
+    table = CodeTableReader(lambda text: bool(canonicalize_if_known(text, rules)), column)
     try:
         with _open_seekable(path) as (file, size):
             check_size(str(path), size, MAX_BYTES)
             content = _digest_content(file, size)
-            entries = _require_lines(path, reader.read(str(path), file))
+            entries = _require_lines(path, read_entries(str(path), file, table, encoding))
             for invoice, its_entries in groupby(entries, attrgetter("invoice")):
                 if invoice:
                     name = path.name + invoice.name.removeprefix(str(path))

@@ -17,7 +17,7 @@ from typing import IO, Any, NamedTuple
 
 from ingestion_assets.marking.imports.upd import Entry, read_invoice
 from resources.errors import ConfigError
-from resources.formats.archives import GIB, check_size, explain_damage, open_archive
+from resources.formats.archives import GIB, PackedFile, check_size, explain_damage, open_archive
 from resources.formats.content import Content, identify
 from resources.formats.documents import Keys
 from resources.formats.json import JsonError, decode_each, encode_loosely
@@ -32,12 +32,39 @@ _CODE_ON_A_LATER_LINE = re.compile(r"[\r\n].*\d{16}")
 _BARCODE_CELL = re.compile(r"[0-9]{14}[,;]")
 
 MAX_JSON_CHARACTERS = 100_000_000
-
 MAX_BYTES = 20 * GIB
 _MAX_XML_BYTES = GIB // 4
 
 # An archive also holds signatures and printed forms, which are passed over by their names.
 _MEMBER_SUFFIXES = {"", ".txt", ".csv", ".tsv", ".json", ".xlsx", ".xls", ".ods", ".xml"}
+
+
+def read_entries(name: str, file: IO[bytes], table: "CodeTableReader", encoding: str | None) -> Iterator[Entry]:
+    """Raises `UnreadableFileError` or `ConfigError` for what is wrong with the file as a whole."""
+    with explain_damage(name), ExitStack() as cleanup:
+        for member in open_archive(name, file, MAX_BYTES, cleanup):
+            if (suffix := PurePath(member.path or "").suffix).lower() in _MEMBER_SUFFIXES:
+                yield from _read_member(member, table, encoding)
+            else:
+                yield Entry(member.name, 0, "", f"a {suffix} file in an archive is not read")
+
+
+def _read_member(member: PackedFile, table: "CodeTableReader", encoding: str | None) -> Iterator[Entry]:
+    name, file = member.name, member.open()
+    content = identify(name, file)
+    check_size(name, member.size, _MAX_XML_BYTES if content is Content.XML else MAX_BYTES)
+    if content.is_workbook:
+        for sheet in open_workbook(name, file, content, encoding):
+            rows = ([_cell_to_text(cell) for cell in row] for row in sheet.read_rows())
+            yield from table.read_rows(f"{name}/{sheet.name}", rows)
+    elif content is Content.XML:
+        yield from read_invoice(name, file)
+    elif content in (Content.TEXT, Content.JSON):
+        with open_text(name, file, encoding) as text:
+            is_json = content is Content.JSON
+            yield from _read_json(name, text, table) if is_json else table.read_lines(name, read_lines(name, text))
+    else:
+        raise ConfigError(f"{name} is {content.value}. Save it as text, CSV, xlsx, xls or ods, in a ZIP or not.")
 
 
 class _CodeColumn(NamedTuple):
@@ -190,7 +217,7 @@ def _refuse_barcode_table(file: str, lines: list[str]) -> None:
         raise ConfigError(f"{file} is a table of product barcodes, with no column of marking codes. Check the file.")
 
 
-def read_json_list(name: str, file: IO[str], table: CodeTableReader) -> Iterator[Entry]:
+def _read_json(name: str, file: IO[str], table: CodeTableReader) -> Iterator[Entry]:
     """The values under one key make a column. An entry's line is its position in that column."""
     text = file.read(MAX_JSON_CHARACTERS + 1)
     if len(text) > MAX_JSON_CHARACTERS:
@@ -232,47 +259,6 @@ def _choose_column(name: str, columns: dict[Keys, list[str]], table: CodeTableRe
     if not chosen and len(paths) > 1:
         raise ConfigError(f"{name} is JSON with no codes under any key. Name the right key with --column.")
     return columns[(chosen or paths)[0]] if paths else []
-
-
-@dataclass(frozen=True)
-class FileReader:
-    table: CodeTableReader
-    encoding: str | None = None
-
-    def read(self, name: str, file: IO[bytes]) -> Iterator[Entry]:
-        """Raises `UnreadableFileError` or `ConfigError` for what is wrong with the file as a whole."""
-        with explain_damage(name), ExitStack() as cleanup:
-            for member in open_archive(name, file, MAX_BYTES, cleanup):
-                suffix = PurePath(member.path or "").suffix
-                if suffix.lower() in _MEMBER_SUFFIXES:
-                    yield from self._read_one(member.name, member.open(), member.size)
-                else:
-                    yield Entry(member.name, 0, "", f"a {suffix} file in an archive is not read")
-
-    def _read_one(self, name: str, file: IO[bytes], size: int) -> Iterator[Entry]:
-        content = identify(name, file)
-        check_size(name, size, _MAX_XML_BYTES if content is Content.XML else MAX_BYTES)
-        if content.is_workbook:
-            return self._read_workbook(name, file, content)
-        if content is Content.XML:
-            return read_invoice(name, file)
-        if content in (Content.TEXT, Content.JSON):
-            return self._read_text(name, file, content)
-        raise ConfigError(
-            f"{name} is {content.value}. Save it as text, CSV, xlsx, xls, ods, or a ZIP or gzip of those."
-        )
-
-    def _read_text(self, name: str, file: IO[bytes], content: Content) -> Iterator[Entry]:
-        with open_text(name, file, self.encoding) as text:
-            if content is Content.JSON:
-                yield from read_json_list(name, text, self.table)
-            else:
-                yield from self.table.read_lines(name, read_lines(name, text))
-
-    def _read_workbook(self, name: str, file: IO[bytes], content: Content) -> Iterator[Entry]:
-        for sheet in open_workbook(name, file, content, self.encoding):
-            rows = ([_cell_to_text(cell) for cell in row] for row in sheet.read_rows())
-            yield from self.table.read_rows(f"{name}/{sheet.name}", rows)
 
 
 def _cell_to_text(cell: Cell) -> str:

@@ -5,7 +5,6 @@ Every reader of codes gives an `Entry` for each text that should be a code. A UP
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -15,6 +14,7 @@ import msgspec
 
 from resources.errors import ConfigError
 from resources.formats import xml
+from resources.formats.dates import read_day
 from resources.formats.text import MAX_LINE_CHARACTERS
 from resources.redaction import shorten
 
@@ -109,7 +109,7 @@ class _InvoiceReader:
         if path[-1] == "СвСчФакт":
             # Format 5.01 has the first of each pair of names, and later ones the second.
             self._invoice.header.document_number = _read(attributes, "НомерСчФ", "НомерДок")
-            self._invoice.header.document_date = _parse_date(_read(attributes, "ДатаСчФ", "ДатаДок"))
+            self._invoice.header.document_date = read_day(_read(attributes, "ДатаСчФ", "ДатаДок"))
         elif path[-1] == "СведТов":
             self._start_line(attributes)
         elif path[-1] == "НомСредИдентТов" and self._line:
@@ -150,9 +150,3 @@ def _read(attributes: dict[str, str], *names: str) -> str | None:
 def _parse_number(text: str | None) -> Decimal | None:
     number = (text or "").replace(" ", "").replace(",", ".")
     return Decimal(number) if re.fullmatch(r"[0-9]{1,26}(\.[0-9]{1,11})?", number) else None
-
-
-def _parse_date(text: str | None) -> date | None:
-    with suppress(ValueError):
-        return date.fromisoformat(re.sub(r"^(\d\d)\.(\d\d)\.(\d{4})", r"\3-\2-\1", text or "")[:10])
-    return None

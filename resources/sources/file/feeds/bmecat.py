@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from resources.errors import BadRecordError
+from resources.formats.dates import read_day
 from resources.sources.file.feeds.feed import (
     Feed,
     FeedError,
@@ -20,7 +21,6 @@ from resources.sources.file.feeds.feed import (
     find_text,
     get_text,
     name_apart,
-    parse_date,
 )
 from resources.sources.rows import Price, Product, Record, RowRules
 from resources.sources.values import ParsedNumber, omit, parse_currency, parse_quantity
@@ -166,7 +166,7 @@ def _find_date(element: Any, name: str) -> date | None:
     stated = [
         find_text(moment, "DATE") for moment in find_all(element, "DATETIME") if find_text(moment, "@type") == name
     ]
-    return parse_date(find_text(element, name.upper()) or next(iter(stated), None))
+    return read_day(find_text(element, name.upper()) or next(iter(stated), None))
 
 
 def _choose_periods(periods: list[Any], today: date) -> list[Any]:

@@ -3,12 +3,9 @@
 In a record, any element may be missing, empty or repeated, or have attributes.
 """
 
-import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator
-from datetime import date
 from decimal import Decimal
-from email.utils import parsedate_to_datetime
 from typing import IO, Any, ClassVar
 
 from msgspec.structs import replace
@@ -33,8 +30,6 @@ from resources.sources.values import (
 )
 
 _FLAGS = {"true": True, "1": True, "истина": True, "да": True, "false": False, "0": False, "ложь": False, "нет": False}
-_YEAR_FIRST = re.compile(r"(?P<year>\d{4})[-./](?P<month>\d\d?)[-./](?P<day>\d\d?)")
-_DAY_FIRST = re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})")
 
 Market = tuple[str | None, ...]
 """What tells apart prices of one type that are not tiers of each other: their currency, unit or territory."""
@@ -214,18 +209,6 @@ def find_factor(element: Any, path: str) -> Decimal | None:
     if words or (number and number < 0):
         raise BadValueError(path, words or number, "is not a positive number.")
     return number or None
-
-
-def parse_date(text: str | None) -> date | None:
-    """The day of a date or a time, as written. None if it is unreadable."""
-    if not text:
-        return None
-    try:
-        if match := _YEAR_FIRST.match(text) or _DAY_FIRST.match(text):
-            return date(int(match["year"]), int(match["month"]), int(match["day"]))
-        return parsedate_to_datetime(text).date()
-    except (ValueError, OverflowError):
-        return None
 
 
 def _has_children(element: dict[str, Any]) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from resources.formats.dates import read_day
 from resources.sources.file.feeds.feed import (
     Feed,
     FeedError,
@@ -11,7 +12,6 @@ from resources.sources.file.feeds.feed import (
     find_quantity,
     find_text,
     find_texts,
-    parse_date,
 )
 from resources.sources.rows import Price, Product, Record, RowRules, Stock
 from resources.sources.values import BadValueError, parse_currency, parse_price
@@ -82,7 +82,7 @@ def _is_sale_on(period: str | None) -> bool:
     """A sale without dates is on. One whose dates cannot be read is not."""
     if period is None:
         return True
-    start, _, end = (parse_date(part.strip()) for part in period.partition("/"))
+    start, _, end = (read_day(part.strip()) for part in period.partition("/"))
     return bool(start and end and start <= datetime.now(UTC).date() <= end)
 
 
