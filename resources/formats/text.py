@@ -2,18 +2,22 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import IO
 
+import chardet
+
 from resources.formats.content import UnreadableFileError
 
 MAX_LINE_CHARACTERS = 100_000
 
-_USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1251", "cp1252", "cp866"]
+_USUAL_ENCODINGS = ["utf-8", "utf-16", "cp1251", "cp1252", "cp866"]
 _SAMPLE_BYTES = 1024 * 1024
-_SAMPLE_LINES = 200
+_SAMPLE_WORDS = 2000
+_WORD_BEYOND_ASCII = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]*")
 _BLOCK_CHARACTERS = 32 * 1024
 
 
@@ -26,14 +30,9 @@ def is_encoding(name: str) -> bool:
 
 
 def detect_encoding(sample: bytes) -> str:
-    with suppress(UnicodeError):  # Asked about valid UTF-8 such as `5 ₽` or `20°C`, the library may answer cp1251.
-        sample.decode()
-        return "utf_8"
-    from charset_normalizer import from_bytes  # Slow to import, and UTF-8 does not need it.
-
-    # Articles and dimensions look like noise to it, so no amount of noise rules an encoding out.
-    best = from_bytes(sample, cp_isolation=_USUAL_ENCODINGS, threshold=1).best()
-    return best.encoding if best else "utf_8"
+    """What it cannot tell is taken for UTF-8, in which a mistake is an error and not garbled text."""
+    found = chardet.detect(sample, include_encodings=_USUAL_ENCODINGS, no_match_encoding="utf-8")
+    return found["encoding"] or "utf-8"
 
 
 @contextmanager
@@ -83,12 +82,12 @@ def _refuse_bad_line(name: str, lines: list[str], first_number: int) -> Iterator
 
 
 def _take_sample(file: IO[bytes]) -> bytes:
-    """The first lines that are not ASCII, however far down. The others say nothing of the encoding."""
+    """The first words that are not ASCII, however far down. Articles, codes and padding say nothing of the encoding."""
     file.seek(0)
     while chunk := file.read(_SAMPLE_BYTES):
         if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return chunk[:4096]
         if not chunk.isascii():
-            lines = (chunk + file.readline(_SAMPLE_BYTES)).splitlines()
-            return b"\n".join(islice((line for line in lines if not line.isascii()), _SAMPLE_LINES))
+            words = _WORD_BEYOND_ASCII.finditer(chunk + file.readline(_SAMPLE_BYTES))
+            return b"".join(word[0] + b" " for word in islice(words, _SAMPLE_WORDS))
     return b""

@@ -31,3 +31,23 @@ def test_bad_line_far_down_is_named_after_the_lines_before_it(bad, cause):
     with pytest.raises(UnreadableFileError, match=f"line 20001 {cause}"):
         lines.extend(read("good\r\n" * 20_000 + bad + "\r\nmore\r\n"))
     assert len(lines) == 20_000
+
+
+@pytest.mark.parametrize(
+    ("content", "encodings"),
+    [
+        ("A;5 ₽", ["utf-8", "utf-8-sig", "utf-16"]),
+        ("A;20°C", ["utf-8", "utf-8-sig"]),
+        ("A;5 шт", ["utf-8", "cp1251"]),
+        ("Артикул;Цена\nA;5", ["utf-8", "utf-8-sig", "utf-16", "cp1251", "cp866"]),
+        (f'"Legrand{" " * 40}";"672402{" " * 40}";"Розетка с заземлением"', ["cp1251", "cp866"]),
+        ("Кабель;0104600000000001215abc\x1d91EE06\x1d92abcd", ["utf-8", "cp1251"]),
+        ("Artikel;Größe;Stück", ["utf-8", "cp1252"]),
+        ("A;1\n" * 300_000 + "B;по запросу", ["utf-8", "cp1251"]),
+    ],
+    ids=lambda value: value[:10] if isinstance(value, str) else "",
+)
+def test_short_text_is_read_in_each_usual_encoding(content, encodings):
+    for encoding in encodings:
+        with text_module.open_text("list.csv", io.BytesIO(content.encode(encoding)), None) as text:
+            assert text.read() == content, encoding
