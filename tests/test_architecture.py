@@ -1,10 +1,10 @@
-"""docs/architecture.md describes the code as it is."""
+"""docs/contributors/architecture.md describes the code as it is."""
 
 import re
 
 from resources.packaged import PACKAGED_FILES
 
-PAGE = (PACKAGED_FILES / "docs/architecture.md").read_text()
+PAGE = (PACKAGED_FILES / "docs/contributors/architecture.md").read_text()
 
 
 def test_every_path_exists():
