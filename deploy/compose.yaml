@@ -1,4 +1,4 @@
-# docs/deploying.md says how to use it.
+# docs/how-to/deploy.md says how to use it.
 name: supplier-ingestion
 
 x-ingest: &ingest

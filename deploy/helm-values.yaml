@@ -1,4 +1,4 @@
-# For Dagster's own chart, at the version of Dagster in uv.lock. docs/deploying.md says how to use it.
+# For Dagster's own chart, at the version of Dagster in uv.lock. docs/how-to/deploy.md says how to use it.
 
 # Dagster's own tables. The data goes where INGEST_DATABASE_URL in your .env says.
 postgresql:

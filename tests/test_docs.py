@@ -18,7 +18,7 @@ from tests.support.codes import INTRODUCED, RETIRED, make_codes
 
 PAGES = [PACKAGED_FILES / f"{name}.md" for name in ("README", "CONTRIBUTING", "CHANGELOG")]
 PAGES += sorted(PACKAGED_FILES.glob("docs/**/*.md"))
-PLUG_INS = PACKAGED_FILES / "docs/connectors/plug-ins.md"
+PLUG_INS = PACKAGED_FILES / "docs/how-to/write-a-plug-in.md"
 
 
 def list_examples(language, pages=PAGES):
@@ -29,6 +29,11 @@ def test_every_config_loads(project):
     for example in list_examples("yaml"):
         project.config_path.write_text(example)
         assert project.config.sources.keys() == yaml.safe_load(example).get("sources", {}).keys()
+
+
+def list_anchors(page):
+    headings = re.findall(r"(?m)^#+ (.+)", page.read_text())
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 def fill_every_view(project, codes):
@@ -63,8 +68,12 @@ def test_every_query_finds_rows(project, codes):
 
 
 def test_every_link_leads_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"]\((?!http)([^)#]+)", page.read_text())]
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    def is_found(page, path, anchor):
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in list_anchors(target))
+
+    links = [(page, *link) for page in PAGES for link in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)", page.read_text())]
+    assert [link for link in links if not is_found(*link)] == []
 
 
 @pytest.mark.parametrize("connector", ["acme.py:Acme", "acme:Acme", "installed.acme:Acme"])

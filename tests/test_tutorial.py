@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md as its reader does: saves its files, runs its commands, and expects what it shows."""
+"""Follows the tutorial as its reader does: saves its files, runs its commands, and expects what it shows."""
 
 import os
 import re
@@ -81,7 +81,7 @@ def find_free_ports():
 
 def test_tutorial_leads_to_a_query_an_alert_and_a_quote(tmp_path, monkeypatch):
     shop_port, ui_port = find_free_ports()
-    page = (PACKAGED_FILES / "docs/tutorial.md").read_text()
+    page = (PACKAGED_FILES / "docs/start/tutorial.md").read_text()
     # The status page takes any free port if the one after the UI's is in use.
     ports = {"8000": str(shop_port), "3000": str(ui_port), "3001": "..."}
     install, *steps = BLOCK.findall(re.sub(r"\b(8000|3000|3001)\b", lambda port: ports[port[0]], page))

@@ -1,4 +1,4 @@
-# docs/runbook.md says what to do about each.
+# docs/how-to/runbook.md says what to do about each.
 groups:
   - name: supplier-ingestion
     rules:

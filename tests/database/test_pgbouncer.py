@@ -1,4 +1,4 @@
-"""Behind PgBouncer, set up as docs/database.md says."""
+"""Behind PgBouncer, set up as docs/how-to/deploy.md says."""
 
 import os
 import shutil

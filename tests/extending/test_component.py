@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.manual import read_examples
 
-DEFS_YAML = read_examples("extending.md", "yml")[0]
-(REPORTS,) = read_examples("extending.md", "python")
+DEFS_YAML = read_examples("how-to/extend.md", "yml")[0]
+(REPORTS,) = read_examples("how-to/extend.md", "python")
 PYPROJECT = '[tool.dg]\ndirectory_type = "project"\n[tool.dg.project]\nroot_module = "shop"\n'
 
 

@@ -20,8 +20,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.install]
 UV = os.environ.get("UV", "uv")
 # Installing dbt-core 1.12 fetches a program from outside the package index.
 TOOLS = [f"create-dagster=={version('dagster')}", "dagster-dg-cli", "dagster-dbt", "dbt-postgres", "dbt-core<1.12"]
-(REPORTS,) = read_examples("extending.md", "python")
-DBT_SOURCES = read_examples("extending.md", "yml")[1]
+(REPORTS,) = read_examples("how-to/extend.md", "python")
+DBT_SOURCES = read_examples("how-to/extend.md", "yml")[1]
 THEIR_RESOURCES = """
 import dagster as dg
 
@@ -89,7 +89,7 @@ def test_in_a_project_made_by_create_dagster(project, supplier, environment, mon
     (root / "src/shop/defs/reports.py").write_text(REPORTS)
     (root / "src/shop/defs/resources.py").write_text(THEIR_RESOURCES)
 
-    *steps, serve = (line.split() for line in read_examples("extending.md", "sh")[0].splitlines())
+    *steps, serve = (line.split() for line in read_examples("how-to/extend.md", "sh")[0].splitlines())
     for step in steps:
         run(*step)
     project.config_path.replace(root / "ingest.yaml")

@@ -9,7 +9,7 @@ from tests.support.manual import read_examples
 from tests.support.project import INGEST, wait_for
 from tests.support.ui import run_ui
 
-(REPORTS,) = read_examples("extending.md", "python")
+(REPORTS,) = read_examples("how-to/extend.md", "python")
 ASSET = "import dagster as dg\n@dg.asset\ndef mine(): ...\n"
 UNLISTED = "@dg.asset\ndef unlisted(): ...\n"
 

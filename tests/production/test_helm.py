@@ -72,7 +72,7 @@ def test_the_manuals_kubectl_steps_give_every_pod_the_right_secrets(tmp_path, su
     (tmp_path / "ingest.yaml").write_text("timezone: UTC\n")
     (tmp_path / ".env").write_text(DOT_ENV)
     (tmp_path / "postgresql-password").write_text("s3cret word\n")
-    steps = re.findall(r"(?m)^.*kubectl create .*$", (PACKAGED_FILES / "docs/deploying.md").read_text())
+    steps = re.findall(r"(?m)^.*kubectl create .*$", (PACKAGED_FILES / "docs/how-to/deploy.md").read_text())
     options = f"--dry-run=client --validate=false --output=yaml --kubeconfig=/dev/null --server={supplier.url}"
     script = "\n".join([f'kubectl() {{ echo ---; command kubectl "$@" {options}; }}', *steps])
     made = {

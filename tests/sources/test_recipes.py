@@ -11,7 +11,7 @@ from resources.packaged import PACKAGED_FILES
 from tests.support.supplier import Answer
 
 RECIPES = re.findall(
-    r"(?s)```yaml\n(sources:\n  (\w+):.*?)```", (PACKAGED_FILES / "docs/connectors/recipes.md").read_text()
+    r"(?s)```yaml\n(sources:\n  (\w+):.*?)```", (PACKAGED_FILES / "docs/how-to/recipes.md").read_text()
 )
 
 
