@@ -68,12 +68,19 @@ class Config:
 
 class TopLevel(OperationsSettings):
     timezone: TimeZone = "UTC"
+    """The zone of crons, of a day's end, and of suppliers' dates that name none."""
     sources: dict[str, dict[str, Any]] = Field({}, repr=False)
+    """The sources, by name: up to 63 Latin letters, digits, `_`, `-` and `.`."""
     offers: OffersSettings = OffersSettings()
+    """How offers are compared."""
     marking: dict[str, Any] | None = Field(None, repr=False)
+    """How marking codes are checked."""
     celery: CelerySettings | None = None
+    """Sends runs to workers."""
     owners: Owners = []
+    """The assets' owners in the UI: e-mail addresses, or `team:NAME`."""
     definitions: OneOrMany = []
+    """Files or modules with your own assets."""
 
 
 class _Variables:

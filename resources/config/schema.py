@@ -1,6 +1,11 @@
 """The config's JSON Schema, for editors. It describes the usual spelling; the loader forgives more."""
 
+import ast
+import inspect
 import json
+import sys
+from functools import cache
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Union
 
 from pydantic import Field, create_model
@@ -12,6 +17,31 @@ from resources.registry.settings import MarkingSettings
 from resources.sources.discovery import SHIPPED, PlugInSettings, find_settings
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}
+
+
+def _read_meanings(model: type) -> dict[str, str]:
+    """The docstring under each field, its own or inherited.
+
+    pydantic's `use_attribute_docstrings` would parse the source at the start of every command.
+    """
+    meanings: dict[str, str] = {}
+    for base in reversed(model.__mro__):
+        if base.__module__.startswith("resources."):
+            meanings |= _read_docstrings(base.__module__).get(base.__name__, {})
+    return meanings
+
+
+@cache
+def _read_docstrings(module: str) -> dict[str, dict[str, str]]:
+    """By class and field."""
+    docstrings: dict[str, dict[str, str]] = {}
+    for node in ast.parse(inspect.getsource(sys.modules[module])).body:
+        if isinstance(node, ast.ClassDef):
+            for pair in pairwise(node.body):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                        docstrings.setdefault(node.name, {})[name] = " ".join(text.split())
+    return docstrings
 
 
 class _AsTyped(GenerateJsonSchema):
@@ -27,7 +57,11 @@ class _AsTyped(GenerateJsonSchema):
         return {"anyOf": [super().float_schema(schema), _VARIABLE]}
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        return super().model_schema(schema) | {"additionalProperties": False}
+        described = super().model_schema(schema)
+        for name, meaning in _read_meanings(schema["cls"]).items():
+            if name in described["properties"]:
+                described["properties"][name]["description"] = meaning
+        return described | {"additionalProperties": False}
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -36,7 +36,9 @@ def _check_broker(url: str) -> str:
 
 class CelerySettings(Settings):
     broker: Annotated[str, AfterValidator(_check_broker)] = Field(repr=False)
+    """A `redis://` or `rediss://` URL."""
     marking_steps: int = Field(2, ge=1, le=4)
+    """How many runs share each marking flow, up to 4."""
 
 
 def _check_owners(owners: list[str]) -> list[str]:
@@ -75,13 +77,21 @@ class OffersSettings(Settings):
     """For the assets downstream of the sweeps."""
 
     currency: _Currency | None = None
+    """The currency of `unit_price`. By default, each price's own."""
     exchange_rates: dict[_Currency, Annotated[Decimal, Field(ge=Decimal("1e-9"), le=10**9)]] = {}
+    """What one unit of each other currency costs in `currency`."""
     vat_rate: VatRate | None = None
+    """The percentage to add where neither the supplier nor the source gives one."""
     brand_aliases: dict[str, OneOrMany] = {}
+    """For each brand, its other names."""
     same: list[_Rule] = []
+    """Lists of products, as `source/sku`, that are one article."""
     different: list[_Rule] = []
+    """Lists of products that are not one article. The first keeps its other matches."""
     price_jump_ratio: float = Field(0.3, gt=0)
+    """How far a price must move to be suspicious."""
     max_jumped_ratio: Ratio = 0.2
+    """The share of prices that may jump before they are held."""
 
     def list_named_products(self) -> Iterator[tuple[KeyPath, str]]:
         for key, rules in (("same", self.same), ("different", self.different)):
@@ -108,26 +118,39 @@ class OffersSettings(Settings):
 
 class HealthSettings(Settings):
     interval_seconds: float = Field(5, ge=0.1, le=3600)
-    # Dagster's daemon beats every 30 s.
+    """The time between two checks."""
     silence_seconds: float = Field(90, ge=1, le=86_400)
+    """How long the daemon, which beats every 30 s, may be silent."""
 
 
 class RetentionSettings(Settings):
     quarantine_days: Days = 30
+    """For quarantined records that are no longer sent."""
     sweeps_days: Days = 90
+    """For sweeps, except the newest."""
     runs_days: Days = 30
+    """For our Dagster runs and their logs, except those of the latest materializations."""
     changes_days: Days = 30
+    """For the change feed."""
     history_days: Days | None = None
+    """For ended states of products, prices, stock and codes. By default, for ever."""
 
 
 class OperationsSettings(Settings):
     alerts: OneOrMany = Field([], repr=False)
+    """Apprise URLs, such as `tgram://`, `slack://`, `mailtos://`, or `jsons://` for a webhook."""
     remind_daily: bool = False
+    """Repeat each open alert once a day."""
     ui_url: BaseUrl | None = None
+    """The UI's address in links, if not where `ingest up` listens."""
     status_url: BaseUrl | None = None
+    """The status page's address in links."""
     heartbeat_url: Annotated[str, AfterValidator(check_url_with_query)] | None = Field(None, repr=False)
+    """Fetched once a minute while the database, Dagster and the delivery of alerts are well."""
     health: HealthSettings = HealthSettings()
+    """How the database and Dagster are watched."""
     retention: RetentionSettings = RetentionSettings()
+    """How long old records are kept."""
 
 
 @dataclass(frozen=True)

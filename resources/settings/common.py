@@ -179,41 +179,63 @@ class Settings(BaseModel):
 
 class CredentialSettings(Settings):
     login: SecretStr | None = None
+    """A user name."""
     password: SecretStr | None = None
+    """A password."""
     token: SecretStr | None = None
+    """An API key."""
     client_id: SecretStr | None = None
+    """For OAuth 2."""
     client_secret: SecretStr | None = None
+    """For OAuth 2."""
 
 
 class SweepSettings(Settings):
     """When and how carefully one kind of sweep runs. None of this changes what a page holds."""
 
     cron: Annotated[str, AfterValidator(check_cron)] | None = None
+    """When to sweep: five fields, or a word such as `@daily`. Without it, on demand."""
     stale_threshold_seconds: int | None = Field(None, gt=0, lt=2**31)
+    """How late a scheduled sweep may be: by default 14400 for a catalog, and 900 for commerce."""
     stall_seconds: int | None = Field(None, gt=0, lt=2**31)
+    """How long a run may save no page before it is ended and resumed: by default at least 1800."""
     concurrency: int | None = Field(None, ge=1, le=64)
+    """Overrides the source's."""
     max_bad_ratio: Ratio | None = None
+    """Overrides the source's."""
     max_retire_ratio: Ratio | None = None
+    """Overrides the source's."""
     full_every_days: float | None = Field(None, ge=0, le=3650)
+    """Overrides the source's."""
 
 
 class CatalogSettings(SweepSettings):
     ignore: list[Annotated[str, AfterValidator(_check_plain_path)]] = []
+    """Catalog fields to leave out of `attributes`, such as `meta.fetched_at`."""
 
 
 class CommerceSettings(SweepSettings):
     needs_catalog: bool = False
+    """Make commerce wait for the catalog's first complete sweep."""
 
 
 class HttpSettings(Settings):
     description: str | None = None
+    """Markdown to show on the assets."""
     base_url: BaseUrl
+    """The root of the API."""
     rate_rps: float = Field(5, ge=0.001)
+    """Requests a second."""
     timeout_seconds: float = Field(120, gt=0, le=3600)
+    """How long the server may be silent."""
     max_attempts: int = Field(5, ge=1, le=20)
+    """How many times a request is tried."""
     ca_file: str | None = None
+    """A PEM file with the only authority to trust for this host."""
     client_cert: OneOrMany = Field([], max_length=2)
+    """A PEM file with our certificate and its unencrypted key, or a list of the two files."""
     proxy: Annotated[str, AfterValidator(_check_proxy)] | None = Field(None, repr=False)
+    """An `http`, `https`, `socks5` or `socks5h` URL, for this host only."""
     _environment: Environment | None = None
 
     def model_post_init(self, context: Any) -> None:
@@ -250,17 +272,26 @@ class SourceSettings(HttpSettings):
     kind_defaults: ClassVar[dict[str, dict[str, int]]] = {}
 
     connector: str
+    """`rest`, `file`, a built-in supplier, or a plug-in as `file.py:Class`."""
     credentials: dict[Annotated[str, AfterValidator(_check_credential_name)], CredentialSettings] = Field(
         {"default": CredentialSettings()}, min_length=1
     )
+    """Your accounts, by name. Without any, there is one called `default`."""
     vat_rate: VatRate | None = None
+    """The percentage to add to prices without VAT, where the supplier gives none."""
     # Each kind's block may override these four.
     concurrency: int = Field(2, ge=1, le=64)
+    """How many pages may be in flight."""
     max_bad_ratio: Ratio = 0.1
+    """A page fails if over this share and over 10 of its records are bad. With 0, one is enough."""
     max_retire_ratio: Ratio = 0.2
+    """The share of rows that may retire at once without approval."""
     full_every_days: float = Field(7, ge=0, le=3650)
+    """How often an incremental source is swept in full."""
     catalog: CatalogSettings | None = CatalogSettings()
+    """The sweep of products."""
     commerce: CommerceSettings | None = CommerceSettings()
+    """The sweep of prices and stock."""
 
     @field_validator("credentials", mode="before")
     @classmethod

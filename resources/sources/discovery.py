@@ -35,6 +35,7 @@ def find_connector(name: str) -> type[Connector]:
 
 class PlugInSettings(SourceSettings):
     options: Annotated[dict[str, Any], AfterValidator(restore_types)] = {}
+    """Anything, for `self.settings.options`."""
 
 
 def load_plug_in(source: Source) -> type[Connector]:

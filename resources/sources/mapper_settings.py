@@ -236,10 +236,12 @@ class _AmountSettings(Settings):
 
 class TableCommerceMappingSettings(_AmountSettings):
     fields: TableCommerceFields
+    """How a record maps to our columns."""
 
 
 class CommerceMappingSettings(_AmountSettings):
     fields: CommerceFields
+    """How a record maps to our columns."""
     stock_records: JmesPath | None = None
     """Where a record has its list of warehouses."""
     price_records: JmesPath | None = None

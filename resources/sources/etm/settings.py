@@ -34,6 +34,10 @@ class EtmSettings(SourceSettings):
     rate_rps: float = Field(0.9, ge=0.001)
     timeout_seconds: float = Field(180, gt=0, le=3600)
     warehouses: Keys = []
+    """Codes from 11 to 19, 35 and 36. By default, all that ETM allows you."""
     batch_size: int = Field(50, ge=1, le=50)
+    """Codes in a price call; 1 if batches fail."""
     page_size: int = Field(1000, ge=1, le=10_000)
+    """Records in one commit."""
     product_cards: bool = False
+    """Read each product's unit, barcode and pack, at one or two requests each."""

@@ -72,14 +72,22 @@ class FileOptions(Settings):
     """Which file, and how it is opened. A block's own overrule the source's."""
 
     url: Annotated[str, AfterValidator(_check_url)] | None = Field(None, repr=False)
+    """The file's path or address."""
     member: str | None = None
+    """The name or pattern of the file in a ZIP, if several fit."""
     encoding: Encoding | None = None
+    """The text's encoding, if it is misread."""
     sheet: OneOrMany | None = Field(None, min_length=1)
+    """A name or a list. By default, the first visible sheet that has the columns."""
     header_row: int | None = Field(None, ge=0, le=10_000)
+    """The header's row, or 0 for none. By default, it is sought in the first 200."""
     delimiter: Annotated[str, _accept_character_names({"tab": "\t", "\\t": "\t"})] | None = None
+    """One character, or `tab`. By default, detected."""
     quote: Annotated[str, _accept_character_names({"none": ""})] | None = None
+    """One character, or `none`. By default, detected."""
     # It changes nothing that is read, so it is left out of what a sweep compares.
     max_file_age_days: float | None = Field(None, gt=0, le=3650, exclude=True)
+    """Alert when the file is older than this."""
 
 
 class FeedCatalogSettings(FileOptions, CatalogSettings):
@@ -88,22 +96,28 @@ class FeedCatalogSettings(FileOptions, CatalogSettings):
 
 class FeedCommerceSettings(FileOptions, CommerceSettings):
     absent_stock: Annotated[Literal["unknown", "zero"], AnyCase] = "unknown"
+    """`zero` if the supplier leaves out what is not in stock."""
     currency: str | None = None
-    """For the prices that name none. So is `vat_included`."""
+    """For prices that name none."""
     vat_included: bool | None = None
+    """Whether prices include VAT. By default, unknown."""
 
 
 class RecordCatalogSettings(CatalogMappingSettings, FeedCatalogSettings):
     records: JmesPath
+    """Where the list of records is."""
 
 
 class RecordCommerceSettings(CommerceMappingSettings, FeedCommerceSettings):
     records: JmesPath
+    """Where the list of records is."""
 
 
 class TableCatalogSettings(FeedCatalogSettings):
     fields: TableCatalogFields
+    """How a record maps to our columns."""
     ignore: Annotated[OneOrMany, AfterValidator(_quote_titles)] = []
+    """The titles of a table's columns to leave out of the catalog's `attributes`."""
 
 
 class TableCommerceSettings(TableCommerceMappingSettings, FeedCommerceSettings):
@@ -129,16 +143,22 @@ class _FormatFirst(Settings):
     """Keys are checked from the last base on, and the format decides what the blocks may hold."""
 
     format: Annotated[Format, BeforeValidator(_normalize_format)] = "table"
+    """`table`, `yml`, `commerceml`, `bmecat`, `google_merchant`, `xml` or `json`."""
 
 
 class FileSettings(FileOptions, SourceSettings, _FormatFirst):
     base_url: BaseUrl = ""
     """Where a relative path in `auth` starts. By default, the file's own host."""
     auth: Annotated[AuthSettings, Field(discriminator="type"), ignore_case("type")] = PlainAuthSettings(type="none")
+    """How the credential is sent. By default, it is not."""
     headers: dict[str, str] = {}
+    """Fixed headers for every request."""
     key_file: str | None = Field(None, exclude=True)
+    """The private key for SFTP."""
     endpoint_url: BaseUrl | None = None
+    """An S3 store other than AWS."""
     settle_seconds: float = Field(10, ge=0, le=86400, exclude=True)
+    """How long a local file must stay unchanged."""
     catalog: TableCatalogSettings | RecordCatalogSettings | FeedCatalogSettings | None = None
     commerce: TableCommerceSettings | RecordCommerceSettings | FeedCommerceSettings | None = None
 

@@ -23,15 +23,23 @@ def _check_end_status(status: int) -> int:
 
 class CommonCursorSettings(Settings):
     send_in: Annotated[Literal["query", "body"], AnyCase] | None = None
+    """`query` or `body`; by default the body, if there is one. In a body, a parameter such as `paging.page` is
+    nested."""
     has_more: JmesPath | None = None
+    """Where the reply says whether more pages follow."""
     end_statuses: Annotated[
         list[Annotated[int, AfterValidator(_check_end_status)]],
         BeforeValidator(lambda value: value if isinstance(value, list) else [value], int | list[int]),
     ] = []
+    """Statuses that mean the end after the first page, such as 404."""
     total: JmesPath | None = None
+    """Where the reply has the number of records."""
     total_header: str | None = None
+    """The header with the number of records."""
     total_pages: JmesPath | None = None
+    """Where the reply has the number of pages."""
     total_pages_header: str | None = None
+    """The header with the number of pages."""
 
     @model_validator(mode="after")
     def _check_one_place_each(self) -> Self:
@@ -43,7 +51,9 @@ class CommonCursorSettings(Settings):
 
 class CountingKeys(Settings):
     offset_param: str | None = None
+    """The parameter for the number of records read so far."""
     first_page: int = Field(1, ge=0)
+    """The first page's number."""
 
     def check_first_page(self, page_param: str | None) -> None:
         if "first_page" in self.model_fields_set and not page_param:
@@ -52,8 +62,11 @@ class CountingKeys(Settings):
 
 class TokenKeys(Settings):
     next: JmesPath | None = None
+    """Where the reply has the next link or token."""
     next_header: str | None = None
+    """The header with the next link or token."""
     same_token: bool = False
+    """A scroll, whose token never changes. An interrupted sweep then restarts."""
 
     def check_token_param(self, key: str) -> None:
         if getattr(self, key) and not (self.next or self.next_header):
@@ -62,7 +75,9 @@ class TokenKeys(Settings):
 
 class PageOffsetCursorSettings(CommonCursorSettings, CountingKeys):
     kind: Literal["page_offset"]
+    """Pages by number or offset."""
     param: str | None = None
+    """The parameter for the page number."""
 
     @model_validator(mode="after")
     def _check_one_form(self) -> Self:
@@ -74,7 +89,9 @@ class PageOffsetCursorSettings(CommonCursorSettings, CountingKeys):
 
 class OpaqueCursorSettings(CommonCursorSettings, TokenKeys):
     kind: Literal["opaque"]
+    """Follows a link or a token."""
     param: str | None = None
+    """The parameter for the token."""
 
     @model_validator(mode="after")
     def _check_token_source(self) -> Self:
@@ -84,13 +101,21 @@ class OpaqueCursorSettings(CommonCursorSettings, TokenKeys):
 
 class IsoDateCursorSettings(CommonCursorSettings, CountingKeys, TokenKeys):
     kind: Literal["iso_date"]
+    """Asks for changes since a date."""
     param: str
+    """The parameter for the watermark."""
     field: JmesPath
+    """Where a record has its date."""
     date_format: Annotated[str, AfterValidator(_check_date_format)] | None = None
+    """A `strftime` pattern, `unix` or `unix_ms`. By default, ISO 8601."""
     page_param: str | None = None
+    """The parameter for the page number."""
     token_param: str | None = None
+    """The parameter for the token."""
     overlap_seconds: int = Field(300, ge=0, le=366 * 86400)
+    """How far the watermark is set back."""
     removed: JmesPath | None = None
+    """Where the reply lists removed SKUs or records."""
 
     @model_validator(mode="after")
     def _check_one_form(self) -> Self:
@@ -103,9 +128,13 @@ class IsoDateCursorSettings(CommonCursorSettings, CountingKeys, TokenKeys):
 
 class RevisionCursorSettings(CommonCursorSettings):
     kind: Literal["revision"]
+    """Asks for changes since a revision."""
     param: str
+    """The parameter for the watermark."""
     revision: JmesPath
+    """Where the reply has the new revision."""
     removed: JmesPath | None = None
+    """Where the reply lists removed SKUs or records."""
 
     @model_validator(mode="after")
     def _check_no_pages(self) -> Self:

@@ -25,23 +25,35 @@ _SHARED_KEYS = ("format", "encoding", "error", "currency", "vat_included", "deci
 
 class PlainAuthSettings(Settings):
     type: Literal["none", "basic", "bearer"]
+    """`basic` sends the credential's `login` and `password`, and `bearer` its `token`."""
 
 
 class HeaderAuthSettings(Settings):
     type: Literal["header", "query"]
+    """Sends the credential's `token` in a header or a parameter."""
     name: str
+    """The name of the header or parameter."""
 
 
 class LoginAuthSettings(Settings):
     type: Literal["login"]
+    """Posts the credential's `login` and `password` to get a token."""
     path: Path
+    """The login's address under `base_url`."""
     login_field: str = "login"
+    """The login's name in the request."""
     password_field: str = "password"
+    """The password's name in the request."""
     send_as: Annotated[Literal["json", "form", "query"], AnyCase] = "json"
+    """`json`, `form` or `query`."""
     token: JmesPath = "token"
+    """Where the reply has the token."""
     expires_in: JmesPath | None = None
+    """Where the reply has the lifetime in seconds. Otherwise a 401 or 403 renews the token."""
     header: str | None = None
+    """The header for the token, if not `Authorization: Bearer`."""
     param: str | None = None
+    """A parameter for the token, in place of a header."""
 
     @model_validator(mode="after")
     def _check_one_place(self) -> Self:
@@ -52,11 +64,15 @@ class LoginAuthSettings(Settings):
 
 class OAuth2Settings(Settings):
     type: Literal["oauth2"]
+    """The client-credentials grant."""
     token_url: Annotated[
         str, AfterValidator(lambda url: check_url_with_query(url) if "://" in url else check_path(url))
     ]
+    """Where to get the token."""
     scope: str | None = None
+    """The scope to ask for."""
     send_as: Annotated[Literal["basic", "form"], AnyCase] = "basic"
+    """`basic` or `form`."""
 
 
 AuthSettings = PlainAuthSettings | HeaderAuthSettings | LoginAuthSettings | OAuth2Settings
@@ -64,13 +80,18 @@ AuthSettings = PlainAuthSettings | HeaderAuthSettings | LoginAuthSettings | OAut
 
 class _CommerceBlock(CommerceSettings):
     absent_stock: Annotated[Literal["unknown", "zero"], AnyCase] = "unknown"
+    """`zero` if the supplier leaves out what is not in stock."""
 
 
 class _Steps(Settings):
     steps: Sequence[StepSettings]
+    """Several listings in one sweep, in place of one."""
     format: Annotated[Format, AnyCase] | None = None
+    """The default of every step."""
     encoding: str | None = None
+    """The default of every step."""
     error: JmesPath | None = None
+    """The default of every step."""
 
     @model_validator(mode="before")
     @classmethod
@@ -102,8 +123,11 @@ class CatalogSteps(_Steps, CatalogSettings):
 class CommerceSteps(_Steps, _CommerceBlock):
     steps: list[CommerceStep] = Field(min_length=1)
     currency: str | None = None
+    """The default of every step."""
     vat_included: bool | None = None
+    """The default of every step."""
     decimal_separator: Literal[",", "."] | None = None
+    """The default of every step."""
 
 
 def _tell_block(block: Any) -> str:
@@ -113,7 +137,9 @@ def _tell_block(block: Any) -> str:
 
 class RestSettings(SourceSettings):
     auth: Annotated[AuthSettings, Field(discriminator="type"), ignore_case("type")] = PlainAuthSettings(type="none")
+    """How the credential is sent. By default, it is not."""
     headers: dict[str, str] = {}
+    """Fixed headers for every request."""
     catalog: (
         Annotated[
             Annotated[RestCatalogSettings, Tag("one listing")] | Annotated[CatalogSteps, Tag("several listings")],

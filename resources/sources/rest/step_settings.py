@@ -38,12 +38,19 @@ class Request(Settings):
     """What is asked for, and how the reply is read."""
 
     path: Path
+    """The address under `base_url`."""
     method: Annotated[Literal["get", "post"], AnyCase] = "get"
+    """`get` or `post`."""
     params: dict[str, str | list[str]] = {}
+    """The query."""
     body: Annotated[dict[str, Any], AfterValidator(restore_types)] | None = None
+    """The JSON of a POST."""
     format: Annotated[Format, AnyCase] = "json"
+    """`json` or `xml`."""
     encoding: Encoding | None = None
+    """The reply's encoding, such as `cp1251`."""
     error: JmesPath | None = None
+    """An expression that fails the page if it is truthy."""
 
     def list_placeholders(self, name: str) -> list[str]:
         """What follows the name in each: `.id` for {each.id}."""
@@ -61,7 +68,9 @@ class Endpoint(Request):
     """A request whose replies are the pages of a list."""
 
     records: JmesPath
+    """Where the list of records is."""
     cursor: CursorSettings = OpaqueCursorSettings(kind="opaque")
+    """How the list is paged. By default, by the `Link` header."""
 
     @property
     def lists_changes(self) -> bool:
@@ -80,14 +89,17 @@ class Endpoint(Request):
 
 class EachValue(Settings):
     values: Annotated[list[Any], AfterValidator(restore_types)] = Field(min_length=1)
+    """Fixed parents."""
 
 
 class EachSku(Settings):
     skus: int = Field(ge=1, le=10_000)
+    """Batches of this many of the catalog's SKUs, up to 10,000."""
 
 
 class Detail(Request):
     when_changed: bool = False
+    """Reuse an unchanged record's reply for `full_every_days`."""
 
     @model_validator(mode="after")
     def _check_is_for_a_record(self) -> Self:
@@ -97,11 +109,13 @@ class Detail(Request):
 
 
 # `from` is a word of Python's, so it cannot be declared in a class.
-_Reference: Any = create_model("_Reference", __base__=Settings, **{"from": (JmesPath, ...)})  # type: ignore[call-overload]
+_FROM = Field(description="Where the record has the key of its entry.")
+_Reference: Any = create_model("_Reference", __base__=Settings, **{"from": (JmesPath, _FROM)})  # type: ignore[call-overload]
 
 
 class LookupSettings(Endpoint, _Reference):
     key: JmesPath
+    """An entry's key."""
 
 
 def _tell_for_each(block: Any) -> str:
@@ -119,8 +133,11 @@ ForEach = Annotated[
 
 class StepSettings(Endpoint):
     for_each: ForEach | None = None
+    """The parents for which the listing is read: another listing, `values` or `skus`."""
     detail: Detail | None = None
+    """A further request for each record, with `{record.KEY}` in it."""
     lookups: dict[str, LookupSettings] = {}
+    """Listings to join to each record, by name."""
 
     @model_validator(mode="after")
     def _check_nesting(self) -> Self:

@@ -16,7 +16,9 @@ class RussvetSettings(SourceSettings):
     base_url: BaseUrl = "https://cdis.russvet.ru/rs"
     rate_rps: float = Field(4.5, ge=0.001)
     warehouses: Keys = []
+    """Russvet's ids. By default, all."""
     categories: Annotated[
         list[Annotated[Literal["instock", "custom", "custcode", "all", "partnerwhstock"], AnyCase]],
         AfterValidator(lambda categories: list(dict.fromkeys(categories))),
     ] = Field(["instock", "custom"], min_length=1)
+    """`instock`, `custom`, `custcode`, `all` or `partnerwhstock`. With `instock` alone, what sells out retires."""

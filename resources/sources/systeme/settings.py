@@ -15,7 +15,12 @@ class SystemeSettings(SourceSettings):
 
     base_url: BaseUrl = "https://api.systeme.ru/new-api/JSON"
     articles: Keys = []
+    """The articles to sweep. By default, the whole catalog."""
     batch_size: int = Field(45, ge=1, le=500)
+    """Articles in one call."""
     page_param: str = "page"
+    """The parameter for the page number; a guess."""
     page_size_param: str = "pageSize"
+    """The parameter for the page size; a guess."""
     page_size: int = Field(100, ge=1)
+    """Products in a page."""
