@@ -13,7 +13,7 @@ RUN := $(UV) run --frozen
 PARALLEL ?= --numprocesses 3 --dist worksteal
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(RUN) pytest $(PARALLEL)
 
-.PHONY: install demo test test-all test-browser test-install test-lowest schema chaos paging fuzz lint bench
+.PHONY: install demo test test-all test-browser test-install test-lowest schema docs chaos paging fuzz lint bench
 
 install: $(filter .tools/%,$(UV))
 	$(UV) sync --frozen
@@ -42,6 +42,9 @@ test-lowest: $(filter .tools/%,$(UV))
 
 schema: install
 	$(RUN) pytest --quiet tests/database/test_schema.py --save-schema
+
+docs: install
+	$(RUN) python docs/generate.py
 
 chaos: install
 	$(PYTEST) tests/faults/test_chaos.py --faults $(FAULTS) --seed $(SEED) --verbose

@@ -8,6 +8,7 @@ import typer
 import yaml
 from jsonschema import Draft202012Validator
 
+from docs.generate import render_pages
 from ingestion_assets.cli.main import app
 from ingestion_assets.offers.refresh import refresh_offers
 from ingestion_assets.operations.problems.review import review_problems
@@ -121,6 +122,29 @@ def test_schema_accepts_every_config_and_refuses_mistakes():
         validator.validate(yaml.safe_load(example))
     for mistake in ("timezon: UTC", "sources: {a: {connector: etm, page_size: many}}", "sources: {a: {connector: x}}"):
         assert not validator.is_valid(yaml.safe_load(mistake))
+
+
+def test_generated_tables_are_up_to_date():
+    behind = [page.name for page, text in render_pages().items() if page.read_text(encoding="utf-8") != text]
+    assert behind == [], "Run `make docs`."
+
+
+def test_mapping_reference_names_every_field():
+    blocks = json.loads(write_schema())["$defs"]
+    nodes = [block["properties"]["fields"] for block in blocks.values() if "fields" in block.get("properties", ())]
+    names = re.findall(r'"#/\$defs/(.+?)"', json.dumps(nodes))
+    page = (PACKAGED_FILES / "docs/reference/mapping.md").read_text(encoding="utf-8")
+    table = page.partition("\n## Fields\n")[2].partition("\n## ")[0]
+
+    listed = {field for cell in re.findall(r"(?m)^\| (.+?) \|", table) for field in re.findall(r"`(\w+)`", cell)}
+
+    assert listed == {field for name in names for field in blocks[name]["properties"]}
+
+
+def test_schema_tells_editors_what_each_key_means():
+    etm = json.loads(write_schema())["$defs"]["etm"]["properties"]
+    assert "price call" in etm["batch_size"]["description"]
+    assert etm["rate_rps"]["description"] == "Requests a second.", "A field that is declared again keeps its meaning."
 
 
 @pytest.mark.slow
