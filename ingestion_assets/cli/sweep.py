@@ -126,6 +126,7 @@ class _Sweeper:
         self._engine = engine
         self._instance = instance
         self._full = full
+        self._has_run = False
 
     def sweep(self) -> None:
         if self._read_status().awaits_catalog:
@@ -138,7 +139,8 @@ class _Sweeper:
             while True:
                 status = self._read_status()
                 done = status.completed
-                if done and done != earlier and (done.is_full or not self._full):
+                # Another run's incremental sweep will not do for --full. But a file of changes is never full.
+                if done and done != earlier and (done.is_full or self._has_run or not self._full):
                     break
                 require_unpaused(self._engine, self._partition.source)
                 if status.holder:
@@ -191,6 +193,7 @@ class _Sweeper:
         options = {"partition_key": self._partition.credential, "tags": build_tags(self._partition)}
         try:
             run_job(self._instance, Names.of(self._partition).job, run_config, **options)
+            self._has_run = True
         except RunStoppedError as stop:
             if stop.by_hand:
                 self._note_cancelled()

@@ -14,10 +14,11 @@ from resources.formats.content import UnreadableFileError
 
 MAX_LINE_CHARACTERS = 100_000
 
-_USUAL_ENCODINGS = ["utf-8", "utf-16", "cp1251", "cp1252", "cp866"]
+_USUAL_ENCODINGS = ["utf-8", "utf-16", "cp1251", "cp1252"]
+"""CP866 is left out: it has letters where the others have a no-break space or a pound sign."""
 _SAMPLE_BYTES = 1024 * 1024
 _SAMPLE_WORDS = 2000
-_WORD_BEYOND_ASCII = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff][A-Za-z\x80-\xff]*")
+_WORD = re.compile(rb"[^\x00-\x20]+")
 _BLOCK_CHARACTERS = 32 * 1024
 
 
@@ -82,12 +83,12 @@ def _refuse_bad_line(name: str, lines: list[str], first_number: int) -> Iterator
 
 
 def _take_sample(file: IO[bytes]) -> bytes:
-    """The first words that are not ASCII, however far down. Articles, codes and padding say nothing of the encoding."""
+    """The first words that are not ASCII, however far down. The rest, and the separators in codes, mislead a guess."""
     file.seek(0)
     while chunk := file.read(_SAMPLE_BYTES):
         if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return chunk[:4096]
         if not chunk.isascii():
-            words = _WORD_BEYOND_ASCII.finditer(chunk + file.readline(_SAMPLE_BYTES))
-            return b"".join(word[0] + b" " for word in islice(words, _SAMPLE_WORDS))
+            words = (match[0] for match in _WORD.finditer(chunk + file.readline(_SAMPLE_BYTES)))
+            return b"".join(islice((word + b" " for word in words if not word.isascii()), _SAMPLE_WORDS))
     return b""

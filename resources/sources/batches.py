@@ -6,7 +6,7 @@ from math import ceil
 from typing import Any
 
 from resources.cursors.boundary import PageBoundary, PageMarker
-from resources.errors import SweepError
+from resources.errors import SweepError, WaitRequiredError
 from resources.retries import ask_in_halves
 from resources.sources.connector import Catalog, FetchResult
 
@@ -35,8 +35,17 @@ def ask_batch(skus: list[str], ask: AskSkus) -> tuple[list[Any], int]:
 def fetch_batch(catalog: Catalog, boundary: PageBoundary, batch_size: int, ask: AskSkus) -> FetchResult:
     """A page that is one batch, for a connector whose listing is the stored catalog."""
     skus, marker = list_next_skus(catalog, boundary, batch_size)
-    records, unknown = ask_batch(skus, ask)
-    in_a_row = boundary.extra.get("unknown_in_a_row", 0) + unknown if unknown == len(skus) else 0
+    records: list[Any] = []
+    in_a_row, answered = boundary.extra.get("unknown_in_a_row", 0), ""
+    try:
+        for part, answer in ask_in_halves(skus, ask):
+            records += answer or ()
+            in_a_row, answered = in_a_row + 1 if answer is None else 0, part[-1]
+    except WaitRequiredError:
+        if not answered:
+            raise
+        # The page ends here, or a batch that needs more calls than the supplier allows at a time would never end.
+        marker = replace(marker, next_token=answered, is_last=False)
     if in_a_row > _MAX_UNKNOWN_IN_A_ROW:
         raise SweepError(
             f"The supplier knows none of {in_a_row} SKUs in a row. Check the account, and sweep the catalog again."

@@ -50,7 +50,7 @@ _TYPED_PRICE = re.compile(
 _EXCEL = Context(prec=15)
 _NOISY = re.compile(r"[0-9]{1,12}[.,][0-9]{4,20}")
 _ZERO = re.compile(r"0+(?:[.,]0*)?")
-_ROUNDED = re.compile(r"[1-9][.,]\d{1,5}E\+\d\d")
+_ROUNDED = re.compile(r"[1-9][.,](\d+)E\+\d\d")
 _DIVISION_ERRORS = ("#DIV/0!", "#ДЕЛ/0!")
 _KEPT_AS_TEXT = re.compile(r'="(.*)"')
 
@@ -184,9 +184,10 @@ def read_code(cell: Any) -> Any:
     return None if is_rounded_number(cell) else read_identifier(cell)
 
 
-def is_rounded_number(cell: Any) -> bool:
+def is_rounded_number(cell: Any, max_decimals: int = 5) -> bool:
     """Excel saves a long number to CSV as it shows it: `4,60123E+12`."""
-    return isinstance(cell, str) and "E+" in cell and bool(_ROUNDED.fullmatch(cell))
+    match = isinstance(cell, str) and "E+" in cell and _ROUNDED.fullmatch(cell)
+    return bool(match and len(match[1]) <= max_decimals)
 
 
 def read_price(cell: Any) -> tuple[Any, str | None]:

@@ -58,7 +58,7 @@ def test_code_page_of_excel_95_can_be_named():
     assert read(make_excel_95([["Лампа"]], "cp866"), encoding="cp866") == [["Лампа"]]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1251", "cp866", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1251", "utf-16"])
 @pytest.mark.parametrize("delimiter", ";,\t|")
 @pytest.mark.parametrize("quoting", [{}, {"quotechar": "~", "quoting": csv.QUOTE_ALL}])
 def test_csv_in_any_dialect(encoding, delimiter, quoting):

@@ -183,7 +183,9 @@ def _read_titled(sheet: Sheet, header: Header) -> Iterator[BuyerLine]:
             continue
         # In a list with quantities, a name alone is a heading or a signature.
         is_item = filled & {"article", "barcode", "quantity"} or ("name" in filled and "quantity" not in cells)
-        if is_item and not is_total([key] if key else row):
+        # Beside a quantity, `TOTAL 9000` is an article.
+        is_keyed = key and ("quantity" in filled or "quantity" not in cells)
+        if is_item and not (is_total([key]) if is_keyed else _is_total([key] if key else [c for c in row if c != ""])):
             line = _read_titled_line(number, cells | {"unit": cells.get("unit") or _find_unit(titles, columns)})
             if not sheet.name and any(row[len(titles) :]):
                 line = line._replace(fault="The line has more cells than there are titles. Put 2,5 or 1,000 in quotes.")
@@ -198,9 +200,10 @@ def _read_untitled(sheet: Sheet) -> Iterator[BuyerLine]:
 
 
 def _is_total(cells: Sequence[Cell]) -> bool:
-    """`Total;2` and `Total 2` are totals. `TOTAL;213770;2` is a brand, an article and a quantity."""
+    """`Total 2` and `Total;2;100` are totals. `TOTAL;213770;2` is a brand, an article and a quantity."""
     parts = cells if len(cells) > 1 else re.split(r"[ ,]+(?=\d)", _tidy(cells[0]))
-    return is_total(parts[:1]) and is_total(parts, max_amounts=1)
+    is_brand = _tidy(parts[0]).casefold() == "total" and len(parts) > 2 and re.fullmatch(r"\d{4,}", _tidy(parts[1]))
+    return not is_brand and is_total(parts[:1]) and is_total(parts)
 
 
 def _read_titled_line(number: int, cells: dict[str, Cell]) -> BuyerLine:
@@ -208,7 +211,7 @@ def _read_titled_line(number: int, cells: dict[str, Cell]) -> BuyerLine:
     texts = {field: _tidy(cell) for field, cell in cells.items()}
     given = texts.pop("quantity", None)
     item = RequestedItem(quantity=None, **texts)
-    if item.article and is_rounded_number(item.barcode):
+    if item.article and is_rounded_number(item.barcode, max_decimals=20):
         item = item._replace(barcode="")
     try:
         if given:
@@ -263,7 +266,7 @@ def _read_quantity(cell: Cell) -> tuple[Decimal, str]:
 
 
 def _describe_damage(cell: Cell) -> str:
-    if isinstance(cell, DateText) or is_rounded_number(_tidy(cell)):
+    if isinstance(cell, DateText) or is_rounded_number(_tidy(cell), max_decimals=20):
         made = "a date" if isinstance(cell, DateText) else "a rounded number"
         return f"A spreadsheet has made {made} of this. Format the column as text, and type it again."
     return ""

@@ -1,6 +1,5 @@
 """The words of the trade's tables: columns' titles, totals, units and currencies."""
 
-import math
 import re
 from collections.abc import Iterable
 
@@ -86,14 +85,20 @@ _CURRENCIES_IN_PROSE = {
     NOTIONAL_UNITS: r"\bу\.\s?е\b",
 }
 
-_TOTAL_WORDS = "итого|всего|разом|всього|subtotal|grand total"
+_TOTAL_WORDS = "итого|всего|разом|всього"
+_OF_A_TOTAL = r"(?:amount|sum|price|cost|qty|quantity|items|lines|pcs|net|gross|with(?:out)?|(?:in|ex)cl\w*|vat|tax)\b"
 TOTAL_LABEL = re.compile(
-    rf"(?:{_TOTAL_WORDS})(?:\W*$|[:,\s])"
-    r"|total(?:\s*:|\s+(?:for|amount|sum|price|cost|qty|quantity|items|lines)\b|(?P<or_brand>\W*$))",
+    rf"(?:{_TOTAL_WORDS})(?:\W*$|[:,\s])|total(?P<or_brand>[^\w:]*$)"
+    rf"|(?:grand |sub)?total(?:\s+for\s|(?:\W+{_OF_A_TOTAL})*(?:\s*:|\W*$))",
     re.IGNORECASE,
 )
-_TOTAL_IN_TITLE = re.compile(rf"\b({_TOTAL_WORDS}|total|общ(ий|ее)|суммарн\w+)\b", re.IGNORECASE)
-_AMOUNT = re.compile(rf"(?:{CURRENCY.pattern})?[\W\d]*+(?:{UNIT.pattern}|{CURRENCY.pattern})?", re.IGNORECASE)
+_TOTAL_IN_TITLE = re.compile(rf"\b({_TOTAL_WORDS}|(sub)?total|общ(ий|ее)|суммарн\w+)\b", re.IGNORECASE)
+_BESIDE_A_TOTAL = re.compile(
+    rf"(?:{CURRENCY.pattern})?[\W\d]*+(?:{UNIT.pattern}|{CURRENCY.pattern}|[mм][23]|"
+    rf"(?<=\d\s)[^\W\d]+\.?|(?:{_OF_A_TOTAL}\W*)+)?",
+    re.IGNORECASE,
+)
+"""An amount, perhaps with its unit, or words such as `incl. VAT`."""
 
 
 def simplify(title: object) -> str:
@@ -128,7 +133,7 @@ def names_total(title: str) -> bool:
     return bool(_TOTAL_IN_TITLE.search(title))
 
 
-def is_total(cells: Iterable[object], max_amounts: float = math.inf) -> bool:
+def is_total(cells: Iterable[object]) -> bool:
     """Whether the cells are those of a row that sums others.
 
     TOTAL is also a brand, so that word alone makes a total only beside amounts: `Total;12 pcs`, and not `TOTAL;5W30`.
@@ -138,7 +143,7 @@ def is_total(cells: Iterable[object], max_amounts: float = math.inf) -> bool:
     if any(label["or_brand"] is None for label in labels):
         return True
     others = [text for text in texts if not TOTAL_LABEL.match(text)] if labels else []
-    return bool(labels) and len(others) <= max_amounts and all(map(_AMOUNT.fullmatch, others))
+    return bool(labels) and all(map(_BESIDE_A_TOTAL.fullmatch, others))
 
 
 def find_currencies(prose: str) -> list[str]:

@@ -28,6 +28,7 @@ from resources.files.transport import Location, Transport
 from resources.files.web import WebTransport
 from resources.formats.archives import unpack
 from resources.formats.content import UnreadableFileError
+from resources.formats.expressions import compile_expression
 from resources.http.auth import Auth, TokenAuth
 from resources.http.client import HttpClient
 from resources.http.pacing import Retry, call_with_retries
@@ -56,7 +57,10 @@ def build_reader(settings: FileSettings, kind: Kind, catalog: Catalog | None) ->
     if isinstance(block, RecordCatalogSettings | RecordCommerceSettings):
         return DocumentReader(settings.format, block.records, encoding)
     feed = FEEDS.get(settings.format)
-    return feed(kind, encoding, catalog) if feed else TableReader(settings, kind)
+    if feed is None:
+        return TableReader(settings, kind)
+    ignored = {(compile_expression(path).keys or ("",))[0] for path in getattr(settings.catalog, "ignore", ())}
+    return feed(kind, encoding, catalog if ignored.isdisjoint(feed.attributes_read_back) else None)
 
 
 def build_mapper(settings: FileSettings, kind: Kind) -> Mapper:

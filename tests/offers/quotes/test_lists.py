@@ -83,6 +83,9 @@ def test_line_can_be_read_as_it_was_meant(text, item):
         ("TOTAL;5W30", RequestedItem("5W30", "TOTAL")),
         ("article;qty\nTOTAL 5W30;2", RequestedItem("TOTAL 5W30", quantity=2)),
         ("brand;article;qty\nTOTAL;213770;2", RequestedItem("213770", "TOTAL", 2)),
+        ("article;qty\nTOTAL 9000;2", RequestedItem("TOTAL 9000", quantity=2)),
+        ("Subtotal A1;2", RequestedItem("Subtotal A1", quantity=2)),
+        ("article;name;qty;note\n;Lamp;5;всего 2 коробки", RequestedItem("", quantity=5, name="Lamp")),
         ("brand;article;name;qty\nTOTAL;;Oil;2", RequestedItem("", "TOTAL", 2, name="Oil")),
     ],
 )
@@ -93,7 +96,20 @@ def test_brand_total_is_no_total(text, item):
 
 @pytest.mark.parametrize("titles", ["", "article;qty\n"])
 @pytest.mark.parametrize(
-    "total", ["Разом;2", "Всього:;2", "Итого по заявке;2", "Total;2 pcs", "Total items;2", "Subtotal 2", "Total: 2"]
+    "total",
+    [
+        "Разом;2",
+        "Всього:;2",
+        "Итого по заявке;2",
+        "Total;2 pcs",
+        "Total items;2",
+        "Subtotal 2",
+        "Total: 2",
+        "Total with VAT;1200",
+        "Total pcs;2",
+        "Total 2 items",
+        "Total;2;100",
+    ],
 )
 def test_total_is_no_line(titles, total):
     (line,) = read(f"{titles}A-1;2\n{total}").lines
@@ -144,3 +160,9 @@ def test_file_that_is_no_list_is_refused(monkeypatch, content, message):
     monkeypatch.setattr(buyer_list, "MAX_LINES", 2)
     with pytest.raises(IngestError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("article", ["4,60123E+12", "4.601234567E+12"])
+def test_article_that_a_spreadsheet_has_rounded_is_named(article):
+    (line,) = read(f"article;qty\n{article};2").lines
+    assert "rounded number" in line.fault

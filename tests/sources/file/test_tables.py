@@ -32,6 +32,7 @@ LAYOUTS = {
         ["Разом", "", 2402.05],
         ["Total amount", "", 2402.05],
         ["", "Total", "2402.05 руб."],
+        ["", "Total", "500 CHF", "3 items", "incl. VAT", "m2"],
     ],
 }
 
@@ -73,6 +74,12 @@ def test_brand_total_is_no_total(project):
     declare_file(project, content, catalog=None, commerce=commerce)
     project.sweep("commerce")
     assert list_prices(project) == {"5W30|TOTAL": "5", "|TOTAL": "7"}
+
+
+def test_sku_that_starts_like_a_total_is_a_product(project):
+    declare_file(project, "Артикул;Наименование;Цена\nTOTAL LINES 5;Масло;5\nSubtotal A;Смазка;7\nSubtotal;;12\n")
+    project.sweep("commerce")
+    assert list_prices(project) == {"TOTAL LINES 5": "5", "Subtotal A": "7"}
 
 
 def test_product_of_the_brand_total_that_has_no_sku_is_quarantined(project):

@@ -51,6 +51,7 @@ _ARITHMETIC = Context(prec=60)
 class BmecatFeed(Feed):
     name = "bmecat"
     row_rules = RowRules(whole=(Price,))
+    attributes_read_back = (_LOT, "PRODUCT_ORDER_DETAILS")
     _is_price_update = False
 
     def _read_records(self) -> Iterator[Record]:
@@ -135,8 +136,9 @@ class BmecatFeed(Feed):
         if record.get("lacks_price_quantity"):
             raise BadRecordError(
                 "A price update does not say how many units a price buys, and the stored catalog does not show it "
-                "to be one. Sweep a catalog that has the product, and then this file with --full. If its "
-                "PRICE_QUANTITY is not 1, ask the supplier for T_UPDATE_PRODUCTS or a whole catalog."
+                "to be one. Sweep a catalog that has the product, and then this file with --full. `ignore` must not "
+                "name PRODUCT_ORDER_DETAILS or priced_as. If its PRICE_QUANTITY is not 1, ask the supplier for "
+                "T_UPDATE_PRODUCTS or a whole catalog."
             )
         prices = [
             _parse_price(sku, price, order, header)

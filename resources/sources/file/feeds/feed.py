@@ -60,6 +60,8 @@ class Feed(Reader):
     row_rules: ClassVar[RowRules]
     serves_both_kinds: ClassVar[bool] = False
     """Whether its records are the same for the catalog and for commerce."""
+    attributes_read_back: ClassVar[tuple[str, ...]] = ()
+    """What it reads from stored products. If `catalog.ignore` touches any, it is given no catalog."""
     usual_members: ClassVar[dict[Kind, list[str]]] = {}
     """Each kind's file in a ZIP."""
 

@@ -171,6 +171,24 @@ def test_a_price_update_that_may_be_for_many_units_is_quarantined(project, earli
     assert project.column("SELECT DISTINCT sku FROM quarantine WHERE reason LIKE '%how many units%'") == ["007"]
 
 
+@pytest.mark.parametrize("ignored", ["priced_as", "PRODUCT_ORDER_DETAILS.ORDER_UNIT"])
+def test_a_price_update_does_not_trust_a_catalog_whose_terms_are_ignored(project, ignored):
+    for content in (write(product(period(price(400)), ORDER)), write_update(410)):
+        declare_file(project, content, format="bmecat", url="feed.xml", catalog={"ignore": [ignored]}, commerce=None)
+        sweep_both(project)
+
+    assert list_prices(project) == {"007": "4"}
+
+
+@pytest.mark.slow
+def test_sweep_command_with_full_ends_on_a_file_of_changes(project):
+    sweep(project, write(product(period(price(4)))))
+    declare_file(project, write_update(5), format="bmecat", url="feed.xml", catalog=None, commerce=None)
+
+    assert project.run("sweep", "acme", "--full").returncode == 0
+    assert project.column("SELECT count(*) FROM sweeps WHERE kind = 'commerce'") == [2]
+
+
 def test_the_same_update_follows_the_catalog_that_is_stored_now(project):
     (project.folder / "prices.xml").write_text(write_update(5))
     settings = {"format": "bmecat", "url": "feed.xml", "catalog": None, "commerce": {"url": "prices.xml"}}
