@@ -9,9 +9,9 @@ from benchmarks.sweeps.catalog import Edition, run_supplier
 _DELAY_SECONDS = 0.3
 _PAGE_SIZE = 100
 _CONCURRENCY_BY_RATE = {5: 4, 50: 32}
-# A product's barcode ends in its place in the catalog, and changed_at is when its page's transaction began.
+# A product's barcode ends in its place in the catalog, and changed_at is when its batch's transaction began.
 _PAGES_AS_SAVED = f"""
-    SELECT right(barcode, 9)::integer / {_PAGE_SIZE} FROM ingest.products GROUP BY 1, changed_at ORDER BY changed_at
+    SELECT right(barcode, 9)::integer / {_PAGE_SIZE} FROM ingest.products GROUP BY 1, changed_at ORDER BY changed_at, 1
 """
 
 
