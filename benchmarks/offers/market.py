@@ -56,7 +56,7 @@ _ADD_PRICES = f"""
 """
 _ADD_STOCK = f"""
     INSERT INTO ingest.stock_row (partition_id, sku, warehouse, quantity)
-    SELECT s.partition_id, sku, 'w' || warehouse, mod(p.id * warehouse, 50)
+    SELECT s.partition_id, sku, 'w' || warehouse, 2 + mod(p.id * warehouse, 50)
     {_COMMERCE}
     CROSS JOIN generate_series(1, 3) AS warehouse
     ORDER BY s.partition_id, sku
