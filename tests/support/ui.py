@@ -1,9 +1,11 @@
 """A running UI and daemon, driven through the GraphQL API that the UI's buttons use."""
 
+import os
 import signal
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from itertools import cycle
 
 import httpx
 import psutil
@@ -11,6 +13,9 @@ import psutil
 from tests.support.project import wait_for
 
 LOCATION = {"repositoryLocationName": "supplier_ingestion", "repositoryName": "__repository__"}
+# Each worker has its own, below those that the system gives out. The port after the UI's is the status page's.
+_FIRST_PORT = 20_000 + 200 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 60)
+_PORTS = cycle(range(_FIRST_PORT, _FIRST_PORT + 200, 2))
 
 
 class Ui:
@@ -65,8 +70,15 @@ class Ui:
 
 
 def find_free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Dagster takes seconds to bind it. Meanwhile the system could give one of its own ports to any other server."""
+    while True:
+        port = next(_PORTS)
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", port)),
+            socket.create_server(("127.0.0.1", port + 1)),
+        ):
+            return port
 
 
 @contextmanager
