@@ -42,7 +42,7 @@ class ProductLookup:
         self._brands = brands
         self._candidates: dict[str, list[Candidate]] = defaultdict(list)
         texts = {text for line in lines for item in line.items for text in (item.article, item.barcode) if text}
-        for text, *candidate in connection.execute(query("offers/find_products"), {"texts": list(texts)}):
+        for text, *candidate in connection.execute(query("quotes/find_products"), {"texts": list(texts)}):
             self._candidates[text].append(Candidate(*candidate))
 
     def find(self, line: BuyerLine) -> LookupResult:

@@ -258,9 +258,9 @@ class _Market:
     def __init__(self, connection: Connection, found: Sequence[LookupResult]) -> None:
         match_ids = list({each.product.match_id for each in found})
         self._prices: dict[int, list[OfferedPrice]] = defaultdict(list)
-        for price in map(OfferedPrice._make, connection.execute(query("offers/list_prices"), {"match_ids": match_ids})):
+        for price in map(OfferedPrice._make, connection.execute(query("quotes/list_prices"), {"match_ids": match_ids})):
             self._prices[price.match_id].append(price)
-        units = connection.execute(query("offers/read_units"), {"spellings": list({each.item.unit for each in found})})
+        units = connection.execute(query("quotes/read_units"), {"spellings": list({each.item.unit for each in found})})
         self._units = {row.spelling: Unit(row.name, row.size) for row in units}
         # In base units where those are known. A supplier's accounts share its warehouses.
         self._taken: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
