@@ -28,12 +28,13 @@ from resources.redaction import Secrets
 from resources.settings.common import KINDS, Kind
 from resources.settings.environment import Environment
 from resources.settings.source import Credential, make_identifier
-from resources.sources.file.connector import PAGE_RECORDS, build_reader, build_transport, open_records
+from resources.sources.file.connector import PAGE_RECORDS, build_reader, open_records
 from resources.sources.file.feeds import detect
 from resources.sources.file.feeds.commerceml import CommerceMlFeed
 from resources.sources.file.readers import Notes
 from resources.sources.file.settings import FileSettings
 from resources.sources.file.table import MEMBER_PATTERNS
+from resources.sources.file.transports import build_transport
 
 _EXCHANGE_FILE = re.compile(r"(import|offers)(?=[^/]*$)")
 _HEAD_BYTES = 64 * 1024

@@ -46,7 +46,7 @@ class Copies:
         """The file as it is now. With `trusts_stamp`, one that the server calls unchanged is not downloaded."""
         latest = self._read_latest() if trusts_stamp else None
         digest = hashlib.sha256()
-        with self._draft() as draft:
+        with transport.connect(), self._draft() as draft:
             with draft.open("wb") as file:
 
                 def write(chunk: bytes) -> None:
@@ -55,7 +55,7 @@ class Copies:
                     with self._explain_failure():
                         file.write(chunk)
 
-                version = transport.fetch(latest.stamp if latest else {}, write)
+                version = transport.fetch(transport.list_matches()[-1], latest.stamp if latest else {}, write)
             if version is None:
                 assert latest is not None
                 return latest.copy

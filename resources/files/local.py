@@ -3,7 +3,7 @@
 import glob
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,18 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from resources.errors import ConfigError, SupplierError, SupplierUnavailableError
-from resources.files.transport import CHUNK_BYTES, Stamp, Transport, Version, Write, check_file_size, is_temporary
+from resources.files.transport import (
+    CHUNK_BYTES,
+    Entry,
+    Stamp,
+    Transport,
+    Version,
+    Write,
+    check_file_size,
+    fits_any,
+    is_temporary,
+    sort_by_age,
+)
 
 
 class LocalTransport(Transport):
@@ -22,19 +33,25 @@ class LocalTransport(Transport):
         self._pattern = Path(pattern).expanduser()
 
     def find_newest(self) -> Path | None:
-        if (exact := self._folder / self._pattern).is_file():  # Its name may have brackets.
-            return exact
-        times = {}
-        for match in glob.iglob(str(self._pattern), root_dir=self._folder):  # noqa: PTH207 - it may be absolute.
-            with suppress(FileNotFoundError):
-                if (path := self._folder / match).is_file() and not is_temporary(match):
-                    times[path] = path.stat().st_mtime_ns
-        return max(times, key=lambda path: (times[path], path), default=None)
+        return next((Path(entry.path) for entry in reversed(self._find_matches())), None)
 
-    def fetch(self, known: Stamp, write: Write) -> Version | None:
-        path = self.find_newest()
-        if path is None:
-            raise SupplierError(f"No file is at {self._folder / self._pattern}. Check `url`, or put the file there.")
+    def list_matches(self) -> list[Entry]:
+        if entries := self._find_matches():
+            return entries
+        raise SupplierError(f"No file is at {self._folder / self._pattern}. Check `url`, or put the file there.")
+
+    def list_beside(self, entry: Entry, patterns: Sequence[str]) -> list[Entry]:
+        paths = Path(entry.path).parent.glob("*")
+        return _describe(path for path in paths if fits_any(path.name, patterns) and not is_temporary(path.name))
+
+    def _find_matches(self) -> list[Entry]:
+        if (exact := self._folder / self._pattern).is_file():  # Its name may have brackets.
+            return _describe([exact])
+        matches = glob.iglob(str(self._pattern), root_dir=self._folder)  # noqa: PTH207 - it may be absolute.
+        return _describe(self._folder / match for match in matches if not is_temporary(match))
+
+    def fetch(self, entry: Entry, known: Stamp, write: Write) -> Version | None:
+        path = Path(entry.path)
         try:
             before = path.stat()
             check_file_size(str(path), before.st_size)
@@ -47,6 +64,16 @@ class LocalTransport(Transport):
         if is_arriving:
             raise SupplierUnavailableError(f"{path} is still being written. Sweep it once it has arrived.")
         return Version(str(path), datetime.fromtimestamp(before.st_mtime, UTC), {})
+
+
+def _describe(paths: Iterable[Path]) -> list[Entry]:
+    entries = []
+    for path in paths:
+        with suppress(FileNotFoundError):
+            if path.is_file():
+                status = path.stat()
+                entries.append(Entry(str(path), status.st_size, datetime.fromtimestamp(status.st_mtime, UTC)))
+    return sort_by_age(entries)
 
 
 def identify_state(status: os.stat_result) -> tuple[int, int]:

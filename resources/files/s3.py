@@ -8,8 +8,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
 from resources.errors import SignInError, SupplierError, SupplierUnavailableError
-from resources.files.servers import Access, RemoteFile, ServerTransport
-from resources.files.transport import CHUNK_BYTES, Location, Write
+from resources.files.servers import Access, ServerTransport
+from resources.files.transport import CHUNK_BYTES, Entry, Location, Write
 
 
 class S3Transport(ServerTransport):
@@ -21,7 +21,7 @@ class S3Transport(ServerTransport):
         self._ca_file = ca_file
 
     @contextmanager
-    def _connect(self) -> Iterator[None]:
+    def connect(self) -> Iterator[None]:
         name, seconds = self._location.describe(), self._access.timeout_seconds
         config = Config(connect_timeout=seconds, read_timeout=seconds, retries={"total_max_attempts": 1})
         try:
@@ -45,9 +45,9 @@ class S3Transport(ServerTransport):
         for page in pages.paginate(Bucket=self._location.host, Prefix=folder[1:], Delimiter="/"):
             yield from filter(None, (item["Key"].rpartition("/")[2] for item in page.get("Contents", [])))
 
-    def _describe(self, path: str) -> RemoteFile:
+    def _describe(self, path: str) -> Entry:
         head = self._client.head_object(Bucket=self._location.host, Key=path[1:])
-        return RemoteFile(path, head["ContentLength"], head.get("LastModified"), head.get("ETag"))
+        return Entry(path, head["ContentLength"], head.get("LastModified"), head.get("ETag"))
 
     def _download(self, path: str, write: Write) -> None:
         for chunk in self._client.get_object(Bucket=self._location.host, Key=path[1:])["Body"].iter_chunks(CHUNK_BYTES):

@@ -1,4 +1,4 @@
-"""What FTP, SFTP and S3 share: folders of files, of which the newest match is wanted.
+"""What FTP, SFTP and S3 share: folders of files, and patterns of their names.
 
 FTP is here too, as it needs no extra. It uses only the commands that old servers have.
 """
@@ -6,16 +6,16 @@ FTP is here too, as it needs no extra. It uses only the commands that old server
 import ftplib
 import ssl
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from resources.errors import SignInError, SupplierError, SupplierUnavailableError
 from resources.files.transport import (
     CHUNK_BYTES,
+    Entry,
     Location,
     Stamp,
     Transport,
@@ -23,10 +23,10 @@ from resources.files.transport import (
     Write,
     can_stamp,
     check_file_size,
+    fits_any,
     is_temporary,
+    sort_by_age,
 )
-
-_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,34 +36,36 @@ class Access:
     timeout_seconds: float
 
 
-class RemoteFile(NamedTuple):
-    """Whatever the server does not say is None."""
-
-    path: str
-    size: int | None
-    modified_at: datetime | None
-    tag: str | None = None
-
-
 class ServerTransport(Transport):
     def __init__(self, location: Location, access: Access) -> None:
         self._location = location
         self._access = access
 
     @abstractmethod
-    def _connect(self) -> AbstractContextManager[None]:
-        """Signs in for the calls below, and turns their library's errors into ours."""
-
-    @abstractmethod
     def _list_names(self, folder: str) -> Iterable[str]: ...
 
     @abstractmethod
-    def _describe(self, path: str) -> RemoteFile: ...
+    def _describe(self, path: str) -> Entry: ...
 
     @abstractmethod
     def _download(self, path: str, write: Write) -> None: ...
 
-    def fetch(self, known: Stamp, write: Write) -> Version | None:
+    def list_matches(self) -> list[Entry]:
+        folder, _, pattern = self._location.path.rpartition("/")
+        if not set(pattern) & set("*?"):
+            return [self._describe(self._location.path)]
+        names = self._list_finished(folder)
+        entries = [self._describe(f"{folder}/{name}") for name in names if fnmatchcase(name, pattern)]
+        if not entries:
+            found = ", ".join(sorted(names)[:10]) or "nothing"
+            raise SupplierError(f"No file matches {self._location.describe()}. The folder has {found}. Check `url`.")
+        return sort_by_age(entries)
+
+    def list_beside(self, entry: Entry, patterns: Sequence[str]) -> list[Entry]:
+        folder = entry.path.rpartition("/")[0]
+        return [self._describe(f"{folder}/{name}") for name in self._list_finished(folder) if fits_any(name, patterns)]
+
+    def fetch(self, entry: Entry, known: Stamp, write: Write) -> Version | None:
         received = 0
 
         def count(chunk: bytes) -> None:
@@ -71,31 +73,21 @@ class ServerTransport(Transport):
             received += len(chunk)
             write(chunk)
 
-        with self._connect():
-            entry = self._find_newest()
-            name = self._location.describe(entry.path)
-            stamp = {"entry": repr(tuple(map(str, entry)))} if entry.tag or can_stamp(entry.modified_at) else {}
-            if stamp and stamp == known:
-                return None
-            check_file_size(name, entry.size or 0)
-            self._download(entry.path, count)
-            if self._describe(entry.path) != entry or entry.size not in (None, received):
-                raise SupplierUnavailableError(
-                    f"{name} was cut off or changed while it was read: {received:,} bytes came. "
-                    "The supplier may still be writing it."
-                )
+        name = self._location.describe(entry.path)
+        stamp = {"entry": repr(tuple(map(str, entry)))} if entry.tag or can_stamp(entry.modified_at) else {}
+        if stamp and stamp == known:
+            return None
+        check_file_size(name, entry.size or 0)
+        self._download(entry.path, count)
+        if self._describe(entry.path) != entry or entry.size not in (None, received):
+            raise SupplierUnavailableError(
+                f"{name} was cut off or changed while it was read: {received:,} bytes came. "
+                "The supplier may still be writing it."
+            )
         return Version(name, entry.modified_at, stamp)
 
-    def _find_newest(self) -> RemoteFile:
-        folder, _, pattern = self._location.path.rpartition("/")
-        if not set(pattern) & set("*?"):
-            return self._describe(self._location.path)
-        names = [name for name in self._list_names(f"{folder}/") if name.isprintable() and not is_temporary(name)]
-        entries = [self._describe(f"{folder}/{name}") for name in names if fnmatchcase(name, pattern)]
-        if not entries:
-            found = ", ".join(sorted(names)[:10]) or "nothing"
-            raise SupplierError(f"No file matches {self._location.describe()}. The folder has {found}. Check `url`.")
-        return max(entries, key=lambda entry: (entry.modified_at or _LONG_AGO, entry.path))
+    def _list_finished(self, folder: str) -> list[str]:
+        return [name for name in self._list_names(f"{folder}/") if name.isprintable() and not is_temporary(name)]
 
 
 class FtpTransport(ServerTransport):
@@ -104,7 +96,7 @@ class FtpTransport(ServerTransport):
         self._tls = tls
 
     @contextmanager
-    def _connect(self) -> Iterator[None]:
+    def connect(self) -> Iterator[None]:
         self._ftp = ftplib.FTP_TLS(context=self._tls) if self._tls else ftplib.FTP()
         name = self._location.describe()
         try:
@@ -135,14 +127,14 @@ class FtpTransport(ServerTransport):
         self._ftp.retrbinary(f"NLST {folder}", listing.extend)
         return [line.rpartition("/")[2] for line in listing.decode(errors="replace").splitlines()]
 
-    def _describe(self, path: str) -> RemoteFile:
+    def _describe(self, path: str) -> Entry:
         size = modified_at = None
         self._ftp.voidcmd("TYPE I")
         with suppress(ftplib.error_perm, ValueError):
             size = self._ftp.size(path)
         with suppress(ftplib.error_perm, ValueError):
             modified_at = datetime.strptime(self._ftp.voidcmd(f"MDTM {path}")[4:18], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
-        return RemoteFile(path, size, modified_at)
+        return Entry(path, size, modified_at)
 
     def _download(self, path: str, write: Write) -> None:
         self._ftp.retrbinary(f"RETR {path}", write, CHUNK_BYTES)

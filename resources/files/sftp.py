@@ -8,8 +8,8 @@ from pathlib import Path
 import paramiko
 
 from resources.errors import SignInError, SupplierError, SupplierUnavailableError
-from resources.files.servers import Access, RemoteFile, ServerTransport
-from resources.files.transport import CHUNK_BYTES, Location, Write
+from resources.files.servers import Access, ServerTransport
+from resources.files.transport import CHUNK_BYTES, Entry, Location, Write
 
 
 class SftpTransport(ServerTransport):
@@ -21,7 +21,7 @@ class SftpTransport(ServerTransport):
         self._key_file = key_file
 
     @contextmanager
-    def _connect(self) -> Iterator[None]:
+    def connect(self) -> Iterator[None]:
         name = self._location.describe()
         try:
             with closing(paramiko.SSHClient()) as client:
@@ -62,9 +62,9 @@ class SftpTransport(ServerTransport):
     def _list_names(self, folder: str) -> list[str]:
         return list(self._sftp.listdir(folder))
 
-    def _describe(self, path: str) -> RemoteFile:
+    def _describe(self, path: str) -> Entry:
         status = self._sftp.stat(path)
-        return RemoteFile(path, status.st_size, status.st_mtime and datetime.fromtimestamp(status.st_mtime, UTC))
+        return Entry(path, status.st_size, status.st_mtime and datetime.fromtimestamp(status.st_mtime, UTC))
 
     def _download(self, path: str, write: Write) -> None:
         with self._sftp.open(path, "rb") as file:

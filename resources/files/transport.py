@@ -1,9 +1,11 @@
 """Where a file is, and what every way of bringing it has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -17,6 +19,7 @@ CHUNK_BYTES = 256 * 1024
 
 _UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload")
 _TIME_TO_SETTLE = timedelta(minutes=1)
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 Stamp = dict[str, str]
 """What is sure to change when the file does, such as an ETag. Empty if only the file's content can tell."""
@@ -73,6 +76,16 @@ class Location:
         return origin + (path or self.path)
 
 
+class Entry(NamedTuple):
+    """A file in a listing. Whatever is not known until it is fetched, or at all, is None."""
+
+    path: str
+    """It tells the file from every other of its transport, and ends with the file's name."""
+    size: int | None = None
+    modified_at: datetime | None = None
+    tag: str | None = None
+
+
 class Version(NamedTuple):
     name: str
     modified_at: datetime | None
@@ -82,9 +95,29 @@ class Version(NamedTuple):
 class Transport(ABC):
     retries_by_itself = False
 
+    def connect(self) -> AbstractContextManager[None]:
+        """Signs in for the calls below, and turns their library's errors into ours."""
+        return nullcontext()
+
     @abstractmethod
-    def fetch(self, known: Stamp, write: Write) -> Version | None:
+    def list_matches(self) -> list[Entry]:
+        """The files that the source's `url` means, from the oldest. Raises a `SupplierError` if there is none."""
+
+    def list_beside(self, entry: Entry, patterns: Sequence[str]) -> list[Entry]:
+        """The files of its folder whose names, in lower case, fit one of `patterns`."""
+        return []
+
+    @abstractmethod
+    def fetch(self, entry: Entry, known: Stamp, write: Write) -> Version | None:
         """Hands the whole file to `write`, or returns None if it still has the `known` stamp."""
+
+
+def sort_by_age(entries: Iterable[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: (entry.modified_at or _LONG_AGO, entry.path))
+
+
+def fits_any(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern) for pattern in patterns)
 
 
 def is_temporary(path: str) -> bool:

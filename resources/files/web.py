@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 import httpx
 
 from resources.errors import SupplierError
-from resources.files.transport import CHUNK_BYTES, Location, Stamp, Transport, Version, Write, can_stamp
+from resources.files.transport import CHUNK_BYTES, Entry, Location, Stamp, Transport, Version, Write, can_stamp
 from resources.http.client import HttpClient
 
 
@@ -19,7 +19,10 @@ class WebTransport(Transport):
         self._name = Location.parse(url).describe()
         self._http = http
 
-    def fetch(self, known: Stamp, write: Write) -> Version | None:
+    def list_matches(self) -> list[Entry]:
+        return [Entry(self._name)]
+
+    def fetch(self, entry: Entry, known: Stamp, write: Write) -> Version | None:
         """A stamp is the headers that make the request conditional."""
         body = self._http.download(self._url, known)
         if body.status == httpx.codes.NOT_MODIFIED and known:

@@ -4,7 +4,6 @@ The catalog's connector fetches for both kinds if they share the file. Where the
 it goes through the copy a second time, in a listing for commerce.
 """
 
-import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -20,17 +19,12 @@ import msgspec
 
 from resources.cursors.boundary import CursorKind, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
-from resources.errors import ConfigError, FileReplacedError
+from resources.errors import FileReplacedError
 from resources.files.copies import Copies, Copy
-from resources.files.local import LocalTransport
-from resources.files.servers import Access, FtpTransport
-from resources.files.transport import Location, Transport
-from resources.files.web import WebTransport
 from resources.formats.archives import unpack
 from resources.formats.content import UnreadableFileError
 from resources.formats.expressions import compile_expression
 from resources.http.auth import Auth, TokenAuth
-from resources.http.client import HttpClient
 from resources.http.pacing import Retry, call_with_retries
 from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
@@ -39,6 +33,7 @@ from resources.sources.file.feeds import FEEDS
 from resources.sources.file.readers import DocumentReader, Notes, Reader
 from resources.sources.file.settings import FileSettings, RecordCatalogSettings, RecordCommerceSettings
 from resources.sources.file.table import TableReader, build_table_mapper
+from resources.sources.file.transports import build_transport
 from resources.sources.mapper import CatalogMapper, CommerceMapper, Mapper
 from resources.sources.rest.auth import build_rest_auth
 
@@ -83,44 +78,6 @@ def _locate_copies(home: Path, source: Source, credential: Credential, url: str)
 def list_copies(home: Path, name: str) -> list[Path]:
     """The folders that `_locate_copies` has named for a source."""
     return sorted((home / "files").glob(f"{name}-{'[0-9a-f]' * 16}"))
-
-
-def build_transport(settings: FileSettings, credential: Credential, url: str, http: HttpClient) -> Transport:
-    location = Location.parse(url)
-    if location.is_local:
-        return LocalTransport(settings.locate("."), location.path)
-    if location.scheme in ("http", "https"):
-        return WebTransport(url, http)
-    if location.password:
-        credential.secrets.add("password", location.password)
-    access = Access(
-        login=location.login or credential.values.get("login"),
-        password=location.password or credential.values.get("password"),
-        timeout_seconds=settings.timeout_seconds,
-    )
-    ca_file = settings.ca_file and str(settings.locate(settings.ca_file))
-    if location.scheme in ("ftp", "ftps"):
-        return FtpTransport(location, access, _build_tls_context(ca_file) if location.scheme == "ftps" else None)
-    try:
-        if location.scheme == "s3":
-            from resources.files.s3 import S3Transport
-
-            return S3Transport(location, access, settings.endpoint_url, ca_file)
-        from resources.files.sftp import SftpTransport
-
-        key_file = settings.locate(settings.key_file) if settings.key_file else None
-        return SftpTransport(location, access, settings.home / "known_hosts", key_file)
-    except ImportError:
-        raise ConfigError(
-            f"{location.scheme}:// needs an extra. Install it: pip install 'supplier-ingestion[{location.scheme}]'."
-        ) from None
-
-
-def _build_tls_context(ca_file: str | None) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        raise ConfigError(f"ca_file {ca_file} cannot be read: {error.strerror}. Point it at a PEM file.") from None
 
 
 class _FileStrategy(PageOffsetStrategy):
