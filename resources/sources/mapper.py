@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from resources.errors import BadRecordError
 from resources.formats.expressions import Expression
@@ -15,8 +15,11 @@ from resources.sources.mapper_settings import (
     Column,
     CommerceMappingSettings,
     Constant,
+    PriceColumn,
+    SkuColumn,
     TableCatalogFields,
     TableCommerceMappingSettings,
+    list_settings,
     read_constant,
 )
 from resources.sources.rows import Price, Product, Record, RecordBatch, Row, RowRules, Stock
@@ -90,7 +93,7 @@ class _Selector:
 
     read: Callable[[Any], Any]
 
-    def __init__(self, name: str, setting: str | Constant | Column | list[Column], *, is_for_xml: bool) -> None:
+    def __init__(self, name: str, setting: str | Constant | Column | list[SkuColumn], *, is_for_xml: bool) -> None:
         self.name = name
         self.expression = Expression(setting, is_for_xml=is_for_xml) if isinstance(setting, str) else None
         self.is_column = isinstance(setting, Column) and bool(setting.key)
@@ -142,9 +145,9 @@ def _select_cell(key: str, clean: Callable[[Any], Any] | None) -> Callable[[Reco
     return read
 
 
-def _join_sku(columns: list[Column]) -> Callable[[Record], Any]:
+def _join_sku(columns: list[SkuColumn]) -> Callable[[Record], Any]:
     """A table's SKU may be several cells and constants, as in `IEK|007`."""
-    readers = {column.key: _select_cell(column.key, _read_sku_cell) for column in columns if column.key}
+    readers = {column.key: _select_sku_part(column) for column in columns if column.key}
 
     def join(record: Record) -> str | None:
         cells = {key: read(record) for key, read in readers.items()}
@@ -152,6 +155,11 @@ def _join_sku(columns: list[Column]) -> Callable[[Record], Any]:
         return "|".join(map(format_cell, parts)) if any(cell != "" for cell in cells.values()) else None
 
     return join if len(columns) > 1 else next(iter(readers.values()))
+
+
+def _select_sku_part(column: SkuColumn) -> Callable[[Record], Any]:
+    read, *others = (_select_cell(str(each.key), _read_sku_cell) for each in column.list_columns())
+    return (lambda record: others[0](record) if (cell := read(record)) == "" else cell) if others else read
 
 
 def _read_sku_cell(cell: Any) -> Any:
@@ -193,6 +201,27 @@ class _EntryList:
         return "value" in self._names and self._names.isdisjoint(selected)
 
 
+class _PriceField(NamedTuple):
+    price_type: str
+    amount: _Selector
+    own_details: dict[str, _Selector]
+    vat_included: bool | None
+    is_further_break: bool
+    """A product whose cell is empty has no such break."""
+
+
+class _PriceDetails(NamedTuple):
+    """`values` are as the records have them. The rest are parsed, and have an item for each line."""
+
+    values: _Values
+    currencies: list[str | None]
+    units: list[str | None]
+    min_quantities: list[Any]
+    vat_rates: list[Any]
+    pack_sizes: list[Any]
+    order_multiples: list[Any]
+
+
 class _FieldMapper(Mapper):
     """Maps by the config's `fields`, one field of a whole batch at a time."""
 
@@ -207,7 +236,7 @@ class _FieldMapper(Mapper):
         if self._check:
             batch.apply(self._check, batch.records)
 
-    def _compile(self, name: str, setting: str | Constant | Column | list[Column]) -> _Selector:
+    def _compile(self, name: str, setting: str | Constant | Column | list[SkuColumn]) -> _Selector:
         selector = _Selector(name, setting, is_for_xml=self._is_for_xml)
         self._expressions += filter(None, [selector.expression])
         return selector
@@ -271,10 +300,11 @@ class CommerceMapper(_FieldMapper):
         """A record that changes only at the `ignored` paths counts as unchanged, unless a field reads them."""
         super().__init__(block.fields, check, is_for_xml=is_for_xml)
         self._block, fields = block, self._fields
-        self._prices = {
-            price_type: self._compile("price" if price_type == "base" else f"price.{price_type}", setting)
-            for price_type, setting in block.fields.price.items()
-        }
+        self._prices = [
+            self._compile_price(price_type, setting, is_further_break=place > 0)
+            for price_type, breaks in block.fields.price.items()
+            for place, setting in enumerate(list_settings(breaks))
+        ]
         self._stocks = [(fields["quantity"], fields.get("warehouse"))] if "quantity" in fields else []
         self._price_list = self._stock_list = None
         if isinstance(block, TableCommerceMappingSettings):
@@ -287,7 +317,7 @@ class CommerceMapper(_FieldMapper):
             if block.price_records:
                 entries = self._compile("price_records", block.price_records)
                 labels = map(fields.get, (*_OWN_TO_AN_ENTRY, "currency"))
-                self._price_list = _EntryList(entries, self._prices.values(), labels)
+                self._price_list = _EntryList(entries, [price.amount for price in self._prices], labels)
             if block.stock_records:
                 entries = self._compile("stock_records", block.stock_records)
                 self._stock_list = _EntryList(entries, [fields["quantity"]], [fields["warehouse"]])
@@ -297,6 +327,13 @@ class CommerceMapper(_FieldMapper):
             only=None if self._prices and self._stocks else (Price if self._prices else Stock,),
         )
         self.unread_paths = self._list_unread(_list_plain_paths(ignored))
+
+    def _compile_price(self, price_type: str, setting: Any, *, is_further_break: bool) -> _PriceField:
+        amount = self._compile("price" if price_type == "base" else f"price.{price_type}", setting)
+        own = {name: each for name, each in setting if each is not None} if isinstance(setting, PriceColumn) else {}
+        details = {name: self._compile(name, each) for name, each in own.items() if isinstance(each, Column)}
+        vat_included = own.get("vat_included", self._block.vat_included)
+        return _PriceField(price_type, amount, details, vat_included, is_further_break)
 
     def review(self, records: Sequence[Any]) -> list[str]:
         # Keys that have no effect are not refused, as blocks often share them through a YAML anchor.
@@ -312,7 +349,7 @@ class CommerceMapper(_FieldMapper):
         read_from = {"sku": sample, "quantity": stock, "warehouse": stock} | dict.fromkeys(_OWN_TO_AN_ENTRY, prices)
         read_from["unit"] = [*sample, *prices, *(stock if self.rules.adds_up_stock else ())]
         lines += [line for each in lists if each for line in each.selector.review(sample, prefix="")]
-        lines += [line for selector in self._prices.values() for line in selector.review(prices)]
+        lines += [line for price in self._prices for line in price.amount.review(prices)]
         for name, selector in self._fields.items():
             lines += selector.review(read_from.get(name, [*sample, *prices]))
         return lines
@@ -325,16 +362,10 @@ class CommerceMapper(_FieldMapper):
             self._add_stock(batch.spread(self._stock_list.read) if self._stock_list else batch, quantity, warehouse)
 
     def _add_prices(self, batch: RecordBatch) -> None:
-        separator, vat_included = self._block.decimal_separator, self._block.vat_included
-        names = [name for name in ("unit", "currency", *PRICE_DETAILS) if name in self._fields]
-        values = {name: _read_detail(batch, self._fields[name]) for name in names}
-        units = _parse(batch, values, "unit", parse_text)
-        currencies = self._parse_currencies(batch, values)
-        min_quantities = _parse(batch, values, "min_quantity", parse_positive, separator)
-        vat_rates = _parse(batch, values, "vat_rate", parse_vat_rate, separator)
-        pack_sizes = _parse(batch, values, "pack_size", parse_positive, separator)
-        multiples = _parse(batch, values, "order_multiple", parse_positive, separator)
-        for usual_type, selector in self._prices.items():
+        separator, shared = self._block.decimal_separator, self._parse_details(batch, self._fields)
+        for usual_type, selector, own_details, vat_included, is_further_break in self._prices:
+            details = self._parse_details(batch, self._fields | own_details) if own_details else shared
+            values, currencies, units, min_quantities, vat_rates, pack_sizes, multiples = details
             amounts, own_currencies = batch.apply(selector.read, batch.entries), currencies
             if selector.is_column:
                 amounts, own_currencies = _split_price_cells(amounts, currencies)
@@ -364,6 +395,23 @@ class CommerceMapper(_FieldMapper):
                     strict=True,
                 )
             )
+            for place, price in zip(batch.places, prices, strict=True) if is_further_break else ():
+                if price.number is None and not price.is_on_request:
+                    batch.rows[place].pop()
+
+    def _parse_details(self, batch: RecordBatch, fields: dict[str, _Selector]) -> _PriceDetails:
+        names = [name for name in ("unit", "currency", *PRICE_DETAILS) if name in fields]
+        values = {name: _read_detail(batch, fields[name]) for name in names}
+        separator = self._block.decimal_separator
+        return _PriceDetails(
+            values,
+            units=_parse(batch, values, "unit", parse_text),
+            currencies=self._parse_currencies(batch, values),
+            min_quantities=_parse(batch, values, "min_quantity", parse_positive, separator),
+            vat_rates=_parse(batch, values, "vat_rate", parse_vat_rate, separator),
+            pack_sizes=_parse(batch, values, "pack_size", parse_positive, separator),
+            order_multiples=_parse(batch, values, "order_multiple", parse_positive, separator),
+        )
 
     def _parse_currencies(self, batch: RecordBatch, values: _Values) -> list[str | None]:
         usual = self._block.currency

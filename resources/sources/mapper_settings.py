@@ -71,14 +71,76 @@ class Column(Settings):
         """Where a record holds its cell. None for a constant."""
         return f"column {self.column}" if self.column else self.title
 
+    def list_columns(self) -> Iterator["Column"]:
+        """Itself and those that it names, without the constants."""
+        named = [self, *(setting for _, setting in self if isinstance(setting, Column))]
+        return (column for column in named if column.key)
+
+
+def _name_title(value: Any) -> Any:
+    return {"title": value} if isinstance(value, str) else value
+
 
 _AnyPath = Annotated[
     Annotated[JmesPath, Tag("an expression")] | Annotated[Constant, Tag("a constant")],
     Discriminator(lambda value: "a constant" if isinstance(value, dict | Constant) else "an expression"),
 ]
-_AnyColumn = Annotated[
-    Column, BeforeValidator(lambda value: {"title": value} if isinstance(value, str) else value, str | Column)
+_AnyColumn = Annotated[Column, BeforeValidator(_name_title, str | Column)]
+
+
+def _check_constant(setting: Any, field: str) -> None:
+    text = setting.value if isinstance(setting, Constant | Column) else None
+    # An unset variable is reported when the source is used.
+    if text is not None and field in _NUMBER_READERS and "${" not in text:
+        try:
+            _NUMBER_READERS[field](read_constant(text, field), field)
+        except BadRecordError:
+            raise ValueError("has a `value` that it cannot take. Write a number such as 20 or 2.5") from None
+
+
+class SkuColumn(Column):
+    otherwise: _AnyColumn | None = None
+    """The column that stands in where this one is empty."""
+
+
+class PriceColumn(Column):
+    """A column of prices. What it says of itself overrules what `fields` and the block say of all prices."""
+
+    currency: _AnyColumn | None = None
+    unit: _AnyColumn | None = None
+    min_quantity: _AnyColumn | None = None
+    price_per: _AnyColumn | None = None
+    pack_size: _AnyColumn | None = None
+    vat_included: bool | None = None
+
+    @field_validator("*")
+    @classmethod
+    def _check_constants(cls, setting: Any, info: ValidationInfo) -> Any:
+        _check_constant(setting, info.field_name or "")
+        return setting
+
+
+def _check_breaks(columns: list[PriceColumn]) -> list[PriceColumn]:
+    minimums = [repr(column.min_quantity) for column in columns]
+    if len(set(minimums)) < len(minimums):
+        raise ValueError("is a list of quantity breaks, so each needs its own `min_quantity`, as in {value: 10}")
+    return columns
+
+
+_AnySkuColumn = Annotated[SkuColumn, BeforeValidator(_name_title, str | SkuColumn)]
+_AnyPriceColumn = Annotated[PriceColumn, BeforeValidator(_name_title, str | PriceColumn)]
+_PriceOrBreaks = Annotated[
+    Annotated[_AnyPriceColumn, Tag("a column")]
+    | Annotated[list[_AnyPriceColumn], Field(min_length=1), AfterValidator(_check_breaks), Tag("quantity breaks")],
+    Discriminator(lambda value: "quantity breaks" if isinstance(value, list) else "a column"),
 ]
+
+
+def list_settings(field: Any) -> list[Any]:
+    """Of a field that has one, a list, or either of those under each of several names."""
+    if isinstance(field, dict):
+        return [setting for each in field.values() for setting in list_settings(each)]
+    return field if isinstance(field, list) else [field]
 
 
 def _name_lone_path(price: Any) -> Any:
@@ -87,23 +149,23 @@ def _name_lone_path(price: Any) -> Any:
     return {"base": price} if is_constant or isinstance(price, str) else price
 
 
-def _name_lone_column(name: str) -> BeforeValidator:
+def _name_lone_column(name: str, form: Any) -> BeforeValidator:
     def wrap(value: Any) -> Any:
         is_named = isinstance(value, dict) and not value.keys() & Column.model_fields.keys()
         return value if is_named else {name: value}
 
-    return BeforeValidator(wrap, _AnyColumn | dict[str, _AnyColumn])
+    return BeforeValidator(wrap, form | dict[str, form])
 
 
-def _check_sku_columns(columns: list[Column]) -> list[Column]:
+def _check_sku_columns(columns: list[SkuColumn]) -> list[SkuColumn]:
     if not any(column.key for column in columns):
         raise ValueError("is a constant, so all rows would be one product. Name a column")
     return columns
 
 
 _SkuColumns = Annotated[
-    list[_AnyColumn],
-    BeforeValidator(lambda value: value if isinstance(value, list) else [value], _AnyColumn | list[_AnyColumn]),
+    list[_AnySkuColumn],
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value], _AnySkuColumn | list[_AnySkuColumn]),
     Field(min_length=1),
     AfterValidator(_check_sku_columns),
 ]
@@ -126,22 +188,14 @@ class _Fields(Settings, Generic[_Sku, _Setting]):
     @field_validator("*")
     @classmethod
     def _check_constants(cls, setting: Any, info: ValidationInfo) -> Any:
-        name = info.field_name or ""
-        for each in setting.values() if isinstance(setting, dict) else [setting]:
-            text = each.value if isinstance(each, Constant | Column) else None
-            # An unset variable is reported when the source is used.
-            if text is not None and name in _NUMBER_READERS and "${" not in text:
-                try:
-                    _NUMBER_READERS[name](read_constant(text, name), name)
-                except BadRecordError:
-                    raise ValueError("has a `value` that it cannot take. Write a number such as 20 or 2.5") from None
+        for each in list_settings(setting):
+            _check_constant(each, info.field_name or "")
         return setting
 
     def list_columns(self) -> Iterator[Column]:
         """The columns of a table that it names."""
-        for _, field in self:
-            settings = field.values() if isinstance(field, dict) else field if isinstance(field, list) else [field]
-            yield from (each for each in settings if isinstance(each, Column) and each.key)
+        for setting in list_settings(dict(self)):
+            yield from setting.list_columns() if isinstance(setting, Column) else ()
 
 
 class _CatalogFields(_Fields[_Sku, _Setting], Generic[_Sku, _Setting]):
@@ -156,7 +210,7 @@ class _CatalogFields(_Fields[_Sku, _Setting], Generic[_Sku, _Setting]):
 
 
 class _CommerceFields(_Fields[_Sku, _Setting], Generic[_Sku, _Setting]):
-    price: dict[str, _Setting] = {}
+    price: dict[str, Any] = {}
     """The price, or several by their types, as in `{retail: rrp, net: cost}`."""
     currency: _Setting | None = None
     """The price's currency. Where it is empty, the block's `currency` applies."""
@@ -203,11 +257,11 @@ class CommerceFields(_CommerceFields[JmesPath, _AnyPath]):
 
 
 class TableCommerceFields(_CommerceFields[_SkuColumns, _AnyColumn]):
-    price: Annotated[dict[str, _AnyColumn], _name_lone_column("base")] = {}
-    quantity: Annotated[dict[str, _AnyColumn], _name_lone_column("")] = {}
+    price: Annotated[dict[str, _PriceOrBreaks], _name_lone_column("base", _PriceOrBreaks)] = {}
+    quantity: Annotated[dict[str, _AnyColumn], _name_lone_column("", _AnyColumn)] = {}
 
     def list_amounts(self) -> list[Column]:
-        return [column for column in (*self.price.values(), *self.quantity.values()) if column.key]
+        return [column for column in (*list_settings(self.price), *self.quantity.values()) if column.key]
 
 
 class CatalogMappingSettings(Settings):
