@@ -32,9 +32,9 @@ ENCODER = msgspec.json.Encoder(decimal_format="number", order="deterministic")
 _QUOTED = re.compile(r"""(?<!\w)("[^"]*"|'[^']*')""")
 # A stored fingerprint is the digest of a row's JSON. These last fields are left out of it while all of them are
 # null, so that a row which uses none has the same fingerprint in every release.
-_UNUSED_ENDINGS: dict[type[Row], bytes] = {
-    Product: b',"pack_size":null,"order_multiple":null}',
-    Price: b',"min_quantity":null,"vat_rate":null,"pack_size":null,"order_multiple":null}',
+_UNUSED_ENDINGS: dict[type[Row], list[bytes]] = {
+    Product: [b',"pack_size":null,"order_multiple":null}'],
+    Price: [b',"terms":null}', b',"min_quantity":null,"vat_rate":null,"pack_size":null,"order_multiple":null}'],
 }
 
 
@@ -116,7 +116,7 @@ def sort_rows(rows_by_record: Sequence[Sequence[Row]], *, is_clean: bool = True)
         is_of_type = list(map(is_, types, repeat(row_type)))
         chosen = list(compress(rows, is_of_type))
         encoded = list(map(ENCODER.encode, chosen)) if is_clean else _encode_plain(chosen)
-        if unused := _UNUSED_ENDINGS.get(row_type):
+        for unused in _UNUSED_ENDINGS.get(row_type, ()):
             encoded = [json[: -len(unused)] + b"}" if json.endswith(unused) else json for json in encoded]
         fingerprints = np.frombuffer(compute_digests(encoded), ">i8").astype(np.int64)
         by_entity.append(Rows(ENTITY_BY_ROW_TYPE[row_type], chosen, places[is_of_type], fingerprints))

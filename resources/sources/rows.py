@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from itertools import chain, repeat
 from typing import Any, Self
@@ -25,6 +26,17 @@ class Product(msgspec.Struct, frozen=True, kw_only=True):
     order_multiple: Decimal | str | None = None
 
 
+class Terms(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What decides whether a price can be relied on. They are no part of history or of the feed."""
+
+    starts_at: datetime | None = None
+    ends_at: datetime | None = None
+    """The first moment at which the price no longer holds. Both times have a zone."""
+    is_on_sale: bool = True
+    doubt: str | None = None
+    """For a buyer to read, such as "its row is hidden"."""
+
+
 class Price(msgspec.Struct, frozen=True, kw_only=True):
     """One tier of one type of price. Most prices have a single tier, with no `min_quantity`."""
 
@@ -42,6 +54,7 @@ class Price(msgspec.Struct, frozen=True, kw_only=True):
     pack_size: Decimal | None = None
     """How many base units the priced unit holds."""
     order_multiple: Decimal | None = None
+    terms: Terms | None = None
 
     @classmethod
     def read(cls, sku: str, price_type: str, reading: ParsedNumber, currency: str | None, **details: Any) -> "Price":

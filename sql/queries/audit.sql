@@ -39,10 +39,10 @@ WHERE (partition_id, entity) = (:partition_id, :entity) AND is_leftover
 WITH suspicious AS (
     DELETE FROM pg_temp.batch WHERE partition_id = :partition_id AND (id < :first_row_id OR (base_values).is_active) AND ({is_suspicious}) RETURNING *
 )
-INSERT INTO ingest.staged_change (partition_id, is_held, entity, sku, part, min_quantity, cause, fingerprint, new_values)
-SELECT partition_id, false, entity, sku, part, min_quantity, cause, fingerprint, new_values FROM suspicious
+INSERT INTO ingest.staged_change (partition_id, is_held, entity, sku, part, min_quantity, cause, fingerprint, terms, new_values)
+SELECT partition_id, false, entity, sku, part, min_quantity, cause, fingerprint, terms, new_values FROM suspicious
 ON CONFLICT (partition_id, sku, entity, part, min_quantity, is_held)
-DO UPDATE SET (cause, fingerprint, new_values) = (excluded.cause, excluded.fingerprint, excluded.new_values);
+DO UPDATE SET (cause, fingerprint, terms, new_values) = (excluded.cause, excluded.fingerprint, excluded.terms, excluded.new_values);
 
 -- name: supersede
 -- A newer value for a row replaces the one that was staged for it.
@@ -161,7 +161,7 @@ WITH held AS (
     DELETE FROM pg_temp.batch WHERE partition_id = :partition_id AND ({is_held}) RETURNING *
 )
 INSERT INTO ingest.staged_change
-SELECT partition_id, true, entity, sku, part, min_quantity, cause, fingerprint, new_values, old_values, reason, field FROM held;
+SELECT partition_id, true, entity, sku, part, min_quantity, cause, fingerprint, new_values, old_values, reason, field, terms FROM held;
 
 -- name: save_hold
 -- Any new row or value gives it a new number. It is alerted again once it has grown by a tenth, so drift makes no storm.

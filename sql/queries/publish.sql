@@ -25,6 +25,7 @@ CREATE TEMPORARY TABLE batch (
     is_neighbour boolean NOT NULL DEFAULT false,
     last_wins boolean, is_a_share boolean, listing integer, place bigint,
     fingerprint bigint,
+    terms jsonb,
     -- The full sweeps that had missed it before this one.
     misses integer,
     -- Null where there is no row.
@@ -88,7 +89,7 @@ sent AS (
 ),
 chosen AS (
     SELECT DISTINCT ON (1, 2, 3) sku COLLATE "C" AS sku, {part} COLLATE "C" AS part, {min_quantity} AS min_quantity,
-           listing, last_wins, is_a_share, place, fingerprint, {as_change_values} AS new_values
+           listing, last_wins, is_a_share, place, fingerprint, {terms} AS terms, {as_change_values} AS new_values
     FROM sent
     ORDER BY 1, 2, 3, CASE WHEN is_a_share THEN listing END,
              CASE WHEN last_wins THEN -place ELSE place END, CASE WHEN last_wins THEN -ordinal ELSE ordinal END
@@ -96,10 +97,10 @@ chosen AS (
 added AS (
     INSERT INTO pg_temp.batch (
         id, partition_id, entity, cause, sku, part, min_quantity, is_new, is_doubted, last_wins, is_a_share, listing, place,
-        fingerprint, is_touched, old_values, new_values
+        fingerprint, terms, is_touched, old_values, new_values
     )
     SELECT coalesce(stored.id, nextval('ingest.row_id')), :partition_id, '{entity}', 'sent', sku, part, min_quantity,
-           stored.id IS NULL, stored.fingerprint IS NULL, last_wins, is_a_share, listing, place, chosen.fingerprint,
+           stored.id IS NULL, stored.fingerprint IS NULL, last_wins, is_a_share, listing, place, chosen.fingerprint, terms,
            (sweep_id = :sweep_id) IS TRUE, row_values, new_values
     FROM chosen
     LEFT JOIN LATERAL (
@@ -182,10 +183,11 @@ FROM closing;
 -- Add the waiting changes, or the held ones, to the batch, beside today's stored rows. What it has already is newer.
 INSERT INTO pg_temp.batch (
     id, partition_id, entity, cause, sku, part, min_quantity, is_new, is_doubted, is_leftover, is_touched, fingerprint,
-    old_values, new_values
+    terms, old_values, new_values
 )
 SELECT coalesce(stored.id, nextval('ingest.row_id')), partition_id, entity, cause, sku, part, min_quantity,
-       stored.id IS NULL, stored.fingerprint IS NULL, is_held, (sweep_id = CAST(:sweep_id AS bigint)) IS TRUE, staged.fingerprint, row_values, new_values
+       stored.id IS NULL, stored.fingerprint IS NULL, is_held, (sweep_id = CAST(:sweep_id AS bigint)) IS TRUE, staged.fingerprint,
+       terms, row_values, new_values
 FROM ingest.staged_change AS staged
 LEFT JOIN LATERAL (
     SELECT id, fingerprint, sweep_id, row_values FROM ingest.list_rows(staged.entity) r
@@ -256,15 +258,16 @@ SELECT DISTINCT entity FROM pg_temp.batch WHERE partition_id = :partition_id;
 -- change overwrites its first, and a change back leaves no trace. Returns what this adds to the sweep's counts.
 WITH change AS MATERIALIZED (
     SELECT b.id, b.fingerprint, b.old_values, b.new_values, r.changed_at, r.is_touched, r.first_values,
-           b.old_values IS DISTINCT FROM b.new_values AS differs
+           b.old_values IS DISTINCT FROM b.new_values AS differs, b.terms AS sent_terms, old.terms
     FROM pg_temp.batch AS b
     CROSS JOIN LATERAL (SELECT * FROM ingest.list_rows_in_sweep('{entity}', :sweep_id) WHERE id = b.id OFFSET 0) AS r
+    LEFT JOIN LATERAL (SELECT terms FROM ingest.price_row WHERE id = b.id AND '{entity}' = 'price' OFFSET 0) AS old ON true
     WHERE (b.partition_id, b.entity) = (:partition_id, '{entity}') AND NOT is_new
-      AND (b.old_values IS DISTINCT FROM b.new_values OR is_doubted)
+      AND (b.old_values IS DISTINCT FROM b.new_values OR is_doubted OR b.terms IS DISTINCT FROM old.terms)
 ),
 archived AS (
-    INSERT INTO ingest.{entity}_version (id, valid_from, valid_to, is_active, {values})
-    SELECT id, changed_at, now(), (old_values).is_active, {old_values} FROM change WHERE differs AND NOT is_touched
+    INSERT INTO ingest.{entity}_version (id, valid_from, valid_to, is_active, {values}{and_terms})
+    SELECT id, changed_at, now(), (old_values).is_active, {old_values}{and_terms} FROM change WHERE differs AND NOT is_touched
 ),
 reverted AS (
     DELETE FROM ingest.{entity}_version AS version USING change
@@ -274,7 +277,7 @@ reverted AS (
 ),
 updated AS (
     UPDATE ingest.{entity}_row AS stored
-    SET ({values}) = ({new_values}), is_active = (new_values).is_active, fingerprint = change.fingerprint, missed_sweeps = 0,
+    SET ({values}{and_terms}) = ({new_values}{and_sent_terms}), is_active = (new_values).is_active, fingerprint = change.fingerprint, missed_sweeps = 0,
         last_confirmed_at = CASE WHEN NOT (new_values).is_active THEN stored.last_confirmed_at END,
         sweep_id = CASE WHEN NOT differs THEN stored.sweep_id WHEN valid_from IS NULL THEN CAST(:sweep_id AS bigint) END,
         changed_at = coalesce(valid_from, CASE WHEN differs AND NOT is_touched THEN now() ELSE stored.changed_at END)
@@ -282,8 +285,8 @@ updated AS (
     WHERE stored.id = change.id AND stored.id = ANY(ARRAY(SELECT id FROM change))
 ),
 inserted AS (
-    INSERT INTO ingest.{entity}_row (id, partition_id, sweep_id, fingerprint, is_active, {keys}, {values})
-    SELECT id, partition_id, :sweep_id, fingerprint, (new_values).is_active, {batch_keys}, {new_values}
+    INSERT INTO ingest.{entity}_row (id, partition_id, sweep_id, fingerprint, is_active, {keys}, {values}{and_terms})
+    SELECT id, partition_id, :sweep_id, fingerprint, (new_values).is_active, {batch_keys}, {new_values}{and_terms}
     FROM pg_temp.batch WHERE (partition_id, entity) = (:partition_id, '{entity}') AND is_new
     RETURNING is_active
 )
@@ -493,15 +496,16 @@ WITH undone AS (
     SELECT id, new_values FROM pg_temp.batch WHERE (partition_id, entity) = (:partition_id, '{entity}')
 ),
 forgotten AS (
-    DELETE FROM ingest.{entity}_version WHERE id = ANY(ARRAY(SELECT id FROM undone)) AND (valid_to >= :since) IS TRUE RETURNING id, valid_from
+    DELETE FROM ingest.{entity}_version WHERE id = ANY(ARRAY(SELECT id FROM undone)) AND (valid_to >= :since) IS TRUE
+    RETURNING id, valid_from, {terms} AS sent_terms
 ),
 deleted AS (
     DELETE FROM ingest.{entity}_row WHERE id = ANY(ARRAY(SELECT id FROM undone WHERE (new_values).is_active IS NULL))
 )
 UPDATE ingest.{entity}_row AS stored
-SET ({values}) = ({new_values}), is_active = (new_values).is_active, changed_at = valid_from, last_confirmed_at = valid_from,
+SET ({values}{and_terms}) = ({new_values}{and_sent_terms}), is_active = (new_values).is_active, changed_at = valid_from, last_confirmed_at = valid_from,
     fingerprint = NULL, sweep_id = NULL, missed_sweeps = 0
-FROM undone JOIN (SELECT id, min(valid_from) AS valid_from FROM forgotten GROUP BY id) AS first USING (id)
+FROM undone JOIN (SELECT DISTINCT ON (id) * FROM forgotten ORDER BY id, valid_from) AS first USING (id)
 WHERE stored.id = undone.id AND stored.id = ANY(ARRAY(SELECT id FROM undone WHERE (new_values).is_active IS NOT NULL));
 
 -- name: mark_sweeps_undone

@@ -34,7 +34,8 @@ class Entity:
     @cache  # noqa: B019 (there are three entities, and they live as long as the process)
     def query(self, name: str, **fragments: str) -> TextClause:
         columns = self.row_type.__struct_fields__
-        values = [column for column in columns if column not in self.keys]
+        values = [column for column in columns if column not in (*self.keys, "terms")]
+        has_terms = "terms" in columns
         fields = [
             _AS_CHANGE_VALUE.get(field, field) if field in (*columns, "is_active") else "NULL"
             for field in _CHANGE_VALUES.split()
@@ -52,6 +53,9 @@ class Entity:
             values=", ".join(values),
             old_values=", ".join(f"(old_values).{column}" for column in values),
             new_values=", ".join(f"(new_values).{column}" for column in values),
+            terms="terms" if has_terms else "CAST(NULL AS jsonb)",
+            and_terms=", terms" * has_terms,
+            and_sent_terms=", sent_terms" * has_terms,
             as_change_values=f"CAST(ROW({', '.join(fields)}) AS ingest.change_values)",
             **fragments,
         )

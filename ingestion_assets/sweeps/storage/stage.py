@@ -291,7 +291,7 @@ def land_rows(lock: PartitionLock, rows: Rows, places: Numbers, **where: Any) ->
     columns = zip(*map(msgspec.structs.astuple, rows.rows), strict=True)
     for name, values in zip(rows.entity.row_type.__struct_fields__, columns, strict=True):
         if values[0] is not None or values.count(None) < len(values):
-            arrays[name] = (to_json_array if name == "attributes" else to_array)(values)
+            arrays[name] = (to_json_array if name in ("attributes", "terms") else to_array)(values)
     _insert(lock, rows.entity, arrays, places[rows.places], event="sent", **where)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import IO, Any
 
 from resources.errors import SupplierError
@@ -26,6 +27,8 @@ class Notes:
     """If so, absence from the file means nothing."""
     ends_line: bool | None = None
     """Whether a CSV ends its last line."""
+    stated_at: datetime | None = None
+    """The date that the file gives itself."""
     warnings: list[str] = field(default_factory=list)
 
 
