@@ -80,6 +80,7 @@ def test_date_goes_back_in_the_suppliers_spelling(project, supplier, date_format
         ({"cursor": NUMBERED | {"offset_param": "skip"}}, "needs either `param`"),
         ({"cursor": {"kind": "page_offset", "offset_param": "skip", "first_page": 1}}, "sends no page number"),
         ({"cursor": {"kind": "page_offset", "offset_param": "skip", "first_page": 0}}, "sends no page number"),
+        ({"cursor": NUMBERED | {"first_offset": 1}}, "no `offset_param`"),
         ({"cursor": NUMBERED | {"total": "n", "total_header": "N"}}, "both `total` and `total_header`"),
         ({"cursor": NUMBERED | {"same_token": True}}, "same_token"),
         ({"cursor": NUMBERED | {"end_statuses": [429]}}, "cannot mean the end"),

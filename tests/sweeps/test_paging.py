@@ -49,6 +49,13 @@ def test_offset_counts_the_records_received(project, supplier):
     assert project.sweep().records == 6
 
 
+def test_offsets_may_count_from_one(project, supplier):
+    project.declare(catalog={"cursor": {"kind": "page_offset", "offset_param": "at", "first_offset": 1, "total": "n"}})
+    supplier.answer = lambda request: {"items": make_records("ABCDE"[int(request.params["at"]) - 1 :][:2]), "n": 5}
+    sweep = project.sweep()
+    assert (project.active_skus(), sweep.duplicates, sweep.shortfall) == (list("ABCDE"), 0, None)
+
+
 def test_pages_may_count_from_zero(project, supplier):
     project.declare(catalog={"cursor": {"kind": "page_offset", "param": "page", "first_page": 0, "total_pages": "n"}})
     supplier.answer = lambda request: {"items": make_records("AB"[request.page : request.page + 1]), "n": 2}

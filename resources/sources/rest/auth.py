@@ -45,7 +45,7 @@ def build_rest_auth(settings: SignsIn, credential: Credential, sign_in: SignIn) 
             client = (credential.require("client_id"), credential.require("client_secret"))
             return TokenAuth(
                 sign_in=lambda: _get_oauth2_token(auth, client, credential, sign_in),
-                present=lambda token: add_headers(_present(token)),
+                present=lambda token: add_headers(_present(token, auth.header)),
             )
         case HeaderAuthSettings():
             header, param = (auth.name, None) if auth.type == "header" else (None, auth.name)

@@ -54,10 +54,14 @@ class CountingKeys(Settings):
     """The parameter for the number of records read so far."""
     first_page: int = Field(1, ge=0)
     """The first page's number."""
+    first_offset: int = Field(0, ge=0)
+    """The first record's offset."""
 
-    def check_first_page(self, page_param: str | None) -> None:
+    def check_firsts(self, page_param: str | None) -> None:
         if "first_page" in self.model_fields_set and not page_param:
-            raise ValueError("has `first_page`, but sends no page number. Offsets always count from 0. Remove it")
+            raise ValueError("has `first_page`, but sends no page number. Remove it, or use `first_offset`")
+        if "first_offset" in self.model_fields_set and not self.offset_param:
+            raise ValueError("has `first_offset`, but no `offset_param`. Remove it, or use `first_page`")
 
 
 class TokenKeys(Settings):
@@ -83,7 +87,7 @@ class PageOffsetCursorSettings(CommonCursorSettings, CountingKeys):
     def _check_one_form(self) -> Self:
         if bool(self.param) == bool(self.offset_param):
             raise ValueError("needs either `param` (a page number) or `offset_param` (a count of records)")
-        self.check_first_page(self.param)
+        self.check_firsts(self.param)
         return self
 
 
@@ -120,7 +124,7 @@ class IsoDateCursorSettings(CommonCursorSettings, CountingKeys, TokenKeys):
     @model_validator(mode="after")
     def _check_one_form(self) -> Self:
         self.check_token_param("token_param")
-        self.check_first_page(self.page_param)
+        self.check_firsts(self.page_param)
         if sum(map(bool, (self.page_param, self.offset_param, self.next or self.next_header or self.same_token))) > 1:
             raise ValueError("is paged in two ways. Keep one of `page_param`, `offset_param` and `next`")
         return self

@@ -36,6 +36,8 @@ _BARE_WORD = re.compile(r"[\w.,-]+")
 _SKUS_PER_PAGE = 5000
 _MAX_PAGES_OF_A_PART = 100
 _CHUNK_RECORDS = 1000
+# How 1C and others write a reference to nothing.
+_NIL_UUID = "00000000-0000-0000-0000-000000000000"
 
 NOTHING = FetchResult((), EMPTY_LAST_PAGE)
 
@@ -174,13 +176,14 @@ class Lookup:
         references = [pick(holder, self._reference) for _, holder in holders]
         keys = {key for reference in references for item in as_list(reference) if (key := _read_key(item))}
         entries = self._memory.find_entries(self.stage, keys)
+        unmatched = keys - entries.keys() - {_NIL_UUID}
         for (record, holder), reference in zip(holders, references, strict=True):
             wanted = [_read_key(item) or "" for item in as_list(reference)]
             matches = [entries.get(key) for key in wanted]
             holder[self.name] = matches if isinstance(reference, list) else next(iter(matches), None)
-            if self._is_vital and (lacking := [key for key in wanted if key and key not in entries]):
+            if self._is_vital and (lacking := [key for key in wanted if key in unmatched]):
                 record[self._lack] = lacking[0]
-        return keys - entries.keys()
+        return unmatched
 
     def check(self, record: dict[str, Any]) -> None:
         """Raises `BadRecordError` if the record lacks a match that it cannot do without."""

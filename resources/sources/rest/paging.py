@@ -153,7 +153,7 @@ class _Counted(Paging):
     def build_params(self, boundary: PageBoundary) -> dict[str, Any]:
         if self._page_param:
             return {self._page_param: boundary.page_number - 1 + self._keys.first_page}
-        return {str(self._keys.offset_param): boundary.offset}
+        return {str(self._keys.offset_param): boundary.offset + self._keys.first_offset}
 
     def read(self, reply: DeclaredReply, boundary: PageBoundary, marker: PageMarker) -> PageMarker:
         return marker

@@ -73,6 +73,8 @@ class OAuth2Settings(Settings):
     """The scope to ask for."""
     send_as: Annotated[Literal["basic", "form"], AnyCase] = "basic"
     """`basic` or `form`."""
+    header: str | None = None
+    """The header for the token, if not `Authorization: Bearer`."""
 
 
 AuthSettings = PlainAuthSettings | HeaderAuthSettings | LoginAuthSettings | OAuth2Settings
