@@ -6,37 +6,61 @@ from collections.abc import Iterable
 _LONGEST_TITLE = 60
 _INVISIBLE = re.compile(r"[\s\u00ad\u200b\ufeff]|_x000[ad]_")
 
+_NUMBER = r"(code|id|no|nr|num|number|nummer|ref)"
+_OF_GOODS = r"(товара|товару|товаров|номенклатуры|номенклатури|позиции|позиції|продукта|продукции|изделия|детали)"
+_OF_A_MAKER = r"(производителя|изготовителя|виробника|бренда)"
 # For each field, from the surest to the least sure. They are matched against a title's letters and digits.
 _USUAL_TITLES = {
-    "barcode": (r"штри?хкод.*|barcode|ean(13)?|gtin|upc",),
+    "barcode": (r".*(штри?хкод|barcode).*|шк|баркод|(код|kod|code)?(ean|gtin|upc)(1[234])?(code|nr|nummer|upc|gtin)?",),
     "sku": (
-        r"sku|референс.*|код(товара|товару|номенклатуры|позиции|этм)|(product|item)(code|id|no|number)",
-        r"артикул|арт|article|articleno|art|partn(umber|o)|pn|artikel(nummer|nr)",
-        r"код|code|id|ид|ref(erence)?",
-        r"артикул.*|каталожный.*|номерпокаталогу|vendorcode|mpn|модель|model",
+        rf"(variant|product|item|supplier)?sku{_NUMBER}?|референс.*|(код|id){_OF_GOODS}|код(этм|1с|поставщика)"
+        rf"|номенклатурныйномер|(product|item|order(ing)?|stock|material|supplier){_NUMBER}|bestell(nummer|nr)",
+        rf"артикул{_OF_GOODS}?|арт|номер(детали|запчасти)|парт(номер|намбер)|pn|mpn|(art|article|artikel){_NUMBER}?"
+        rf"|(part|cat|catalog|catalogue){_NUMBER}|(code|codice|c[oó]digo|kod)(article|articolo|produit|produktu|towaru)",
+        r"код|code|kod|c[oó]d(igo|ice)?|id|ид|r[eé]f([eé]rence|erencia)?|inde(ks|x)|symbol|шифр",
+        rf".*артикул.*|каталож.*|(номер|код)(по|в)каталог.|код{_OF_A_MAKER}|vendorcode|модель|model{_NUMBER}?|part|oem"
+        rf"|(manufacturer|mfr|mfg|vendor|hersteller)(part|artikel)?{_NUMBER}|обозначение",
     ),
     "article": (
-        r"артикул(производителя|поставщика|виробника)|кодпроизводителя|mpn|vendorcode|partn(umber|o)",
+        rf"артикул(поставщика|{_OF_A_MAKER})|код{_OF_A_MAKER}|mpn|vendorcode|partn(umber|o)|номердетали|каталожныйномер"
+        rf"|(manufacturer|mfr|mfg|hersteller)(part|artikel)?{_NUMBER}",
         r"артикул|арт|article",
     ),
     "name": (
-        r"(полное)?(наименование|название|найменування|назва).*|номенклатура.*|(product|item)?name|title|bezeichnung",
-        r"товар|описание.*|description|product|item",
+        rf"(?!.*({_OF_A_MAKER}|группы|групи|категории|раздела|склада|поставщика)$)"
+        r"((полное|краткое|рабочее|повне|повна)?(наименовани|название|найменування|назва)|номенклатура).*"
+        r"|(product|item|article|artikel|produkt|part|material|model)?(name|title|bezeichnung)1?|kurztext1?"
+        r"|nazwa(towaru|produktu)?|n[aá]zev|d[eé]signation|libell[eé]|nom|nombre|nome",
+        r"товары?|товари|продукт|продукция|тмц|(описание|опис).*|produ(ct|kt|it|cto)s?|items?|particulars|artikel"
+        r"|(product|item|part|material|short|artikel)?(desc|description|beschreibung)|descri(pci[oó]n|zione)",
     ),
     "brand": (
-        r"бр[еэ]нд|производитель|виробник|изготовитель|(торговая)?марка|brand|producer|manufacturer|vendor|maker",
+        r"бр[еэ]нд|производитель|виробник|изготовитель|(торговая|торгова)?марка|тм|фирма(производитель)?"
+        rf"|(наименование|название|назва){_OF_A_MAKER}|(brand|producer|manufacturer|vendor|maker)(name)?|mf[rg]|make"
+        r"|hersteller(name)?|mar(ke|ka|ca|que)|producent|fabricante?",
     ),
-    "unit": (r"ед|ед(иница|иницы)?изм.*|единица|од(иниця)?вим.*|units?|uom|unitofmeasure",),
-    "currency": (r"вал|валюта.*|currency|cur",),
-    "order_multiple": (r"кратность(заказа|отгрузки)?",),
+    "unit": (
+        r"ед|од|еи|(базовая)?ед(иница|иницы)?изм.*|(базовая)?единица|од(иниц[яі])?вим.*|одиниця"
+        r"|units?|uo?m|unitofmeasure|(mengen)?einheit|me|jm|unit[eéà]|unidad",
+    ),
+    "currency": (r"вал|валюта.*|currency(code|id)?|curr?|währung|waluta|devise|moneda",),
+    "order_multiple": (r"кратн.*|(order)?multiple|order(step|increment)|bestellschritt",),
+    "min_quantity": (
+        r"м[иі]н(имальн..|імальн.)?(заказа?|парти[яи]|партія|замовлення|отгрузка|кол(во|ичество).*)(шт)?"
+        r"|moq|min(imum)?(order)?(qty|quantity)|min(imum)?order|mindest(bestell|abnahme)?menge",
+    ),
     "price": (
-        r"(?!.*(групп|сумма|скидк|дата|тип|вид|group|date|type|валют|currency|изменен|старая|old)).*(цена|ціна|price|preis|тариф).*",
-        r"опт|оптов[аы].*|розн|рознич.*|розница|дилер.*|стоимость|cost|ddp|netto",
-        r"рр|ррц|мрц|m?srp.*|rrp",
+        r".*(цен[аы]|ціна|ціни|price|preis|тариф|cena|prix|precio|prezzo|pre[cç]o|prijs|fiyat|harga).*",
+        r"(мелк|крупн|средн|дрібн|спец|vip)?\w{0,2}(опт|гурт)(ов.*|\d.*|от.*|від.*|руб|грн)?|(розн|роздр|дилер|закуп).*"
+        r"|.*(стоимость|вартість).*|прайс|(unit|net|dealer)?cost|ddp|net|netto|brutto|list|rate"
+        r"|wholesale|retail|dealer|trade|[ev]k(netto|brutto|\d)?",
+        r"рр|(ррц|мрц|миц|роц|m?srp|rrp|mrp|uvp).*",
     ),
     "quantity": (
-        r".*(остат(ок|ки)|залишок|наличие|наличии|наявність).*|(in)?stock.*|qty|quantity|available|availability",
-        r"кол(во|ичество)(шт|наскладе)?|кількість|склад.*|доступно|\d+days?",
+        r".*(остат(ок|ки)|залиш(ок|ки)|наличие|наличии|наявн[іо]ст|наскладе|наскладі|складах|bestand|instock|onhand).*"
+        r"|(free|total|available)?(stock|inventory).*|(qty|quantity)?availab(le|ility)(qty|quantity|stock)?"
+        r"|verfügbar.*|lager|stan(magazynowy)?|ост",
+        r"(кол(во|ичество)|кво|кількість|ксть|qty|quantity|menge|ilość)(шт|pcs)?|склад.*|доступно.*|свободно|\d+days?",
     ),
 }
 # In a buyer's list the quantity is what is wanted, and in a price list it is what is in stock.
@@ -75,13 +99,17 @@ CURRENCY = re.compile(rf"\$|(?:{_CURRENCY_WORDS})(?:(?<=[А-Я])\.)?", re.IGNORE
 
 NOTIONAL_UNITS = "у.е."
 _CURRENCIES_IN_PROSE = {
-    "RUB": r"(?<![^\W\d])руб(л[ьияе][йх]?)?\b|₽|\bRU[BR]\b|валюта.*\b643\b",
-    "UAH": r"(?<![^\W\d])грн\b|₴|\bUAH\b|валюта.*\b980\b",
-    "KZT": r"\bтенге\b|₸|\bKZT\b",
+    "RUB": r"(?<![^\W\d])руб(л[ьияе][йх]?)?\b|[,(]\s*р\b\.?(?![\w/])|₽|\bRU[BR]\b|валюта.*\b643\b",
+    "UAH": r"(?<![^\W\d])(грн|гривн\w+)\b|₴|\bUAH\b|валюта.*\b980\b",
+    "KZT": r"\b(тенге|тг)\b|₸|\bKZT\b",
     "BYN": r"\bBYN\b|\bбел(\.|орусских)\s*руб",
     "USD": r"\$|\bUSD\b|\bдоллар(ах|ы|ов)?\b|валюта.*\b840\b",
     # The word alone is part of many firms' and goods' names.
-    "EUR": r"€|(\bв|\b(цен|валют)\w*|ндс|[,(:])\s*евро(?![\w-])|\bEUR\b|валюта.*\b978\b",
+    "EUR": r"€|(\bв|\b(цен|валют)\w*|ндс|[,(:])\s*евро(?![\w-])|\bEUR\b|(\bin |[,(] ?)euros?\b|валюта.*\b978\b",
+    "GBP": r"£|\bGBP\b",
+    "PLN": r"\bzł|\bPLN\b",
+    "INR": r"₹|\bINR\b|\bRs\b",
+    **{code: rf"\b{code}\b" for code in ("CNY", "CHF", "CZK", "SEK", "NOK", "DKK", "AUD", "NZD", "ZAR", "AED", "UZS")},
     NOTIONAL_UNITS: r"\bу\.\s?е\b",
 }
 
@@ -92,7 +120,9 @@ TOTAL_LABEL = re.compile(
     rf"|(?:grand |sub)?total(?:\s+for\s|(?:\W+{_OF_A_TOTAL})*(?:\s*:|\W*$))",
     re.IGNORECASE,
 )
-_TOTAL_IN_TITLE = re.compile(rf"\b({_TOTAL_WORDS}|(sub)?total|общ(ий|ее)|суммарн\w+)\b", re.IGNORECASE)
+_TOTAL_IN_TITLE = re.compile(
+    rf"\b({_TOTAL_WORDS}|(sub)?total|общ(ий|ее)|суммарн\w+|вс[еі]х|загальн\w+|gesamt\w*)\b", re.IGNORECASE
+)
 _BESIDE_A_TOTAL = re.compile(
     rf"(?:{CURRENCY.pattern})?[\W\d]*+(?:{UNIT.pattern}|{CURRENCY.pattern}|[mм][23]|"
     rf"(?<=\d\s)[^\W\d]+\.?|(?:{_OF_A_TOTAL}\W*)+)?",
