@@ -38,6 +38,10 @@ CREATE TEMPORARY TABLE batch (
 ) ON COMMIT DROP;
 -- The ids that load_rows has given out.
 CREATE TEMPORARY TABLE loaded (partition_id integer NOT NULL, entity text NOT NULL, span int8range NOT NULL) ON COMMIT DROP;
+-- The values that have lost to others with the same key, in a sweep in which no record is newer than another.
+CREATE TEMPORARY TABLE overruled (
+    entity text NOT NULL, sku text NOT NULL, part text NOT NULL, place bigint, row_values ingest.change_values
+) ON COMMIT DROP;
 END $$;
 
 -- name: list_landed
@@ -47,7 +51,7 @@ WHERE partition_id = :partition_id AND page <= :page GROUP BY 1, 2 ORDER BY has_
 
 -- name: load_rows
 -- In a first load, insert landed rows as they are, without looking for stored ones or passing through the batch. That
--- takes under half the time. It fails if a key has come before. Returns what take_rows does.
+-- takes under half the time. It fails if a key repeats. Returns what take_rows does.
 WITH taken AS (
     DELETE FROM ingest.landed_rows WHERE (partition_id, entity) = (:partition_id, '{entity}') AND page <= :page
     RETURNING listing, place, fingerprint, {columns}
@@ -55,14 +59,8 @@ WITH taken AS (
 inserted AS (
     INSERT INTO ingest.{entity}_row (partition_id, sweep_id, fingerprint, {columns})
     SELECT :partition_id, :sweep_id, fingerprint, {columns}
-    FROM (
-        SELECT DISTINCT ON (1, 2, 3) sku COLLATE "C" AS first_key, {part} COLLATE "C" AS second_key, {min_quantity} AS third_key, *
-        FROM (
-            SELECT unnest(place) AS place, generate_series(1, cardinality(place)) AS ordinal, unnest(fingerprint) AS fingerprint, {unnested}
-            FROM taken
-        ) AS sent
-        ORDER BY 1, 2, 3, place, ordinal
-    ) AS chosen
+    FROM (SELECT unnest(fingerprint) AS fingerprint, {unnested} FROM taken) AS sent
+    ORDER BY sku COLLATE "C", {part} COLLATE "C", {min_quantity}
     RETURNING id
 ),
 added AS (
@@ -82,7 +80,7 @@ WITH taken AS (
     DELETE FROM ingest.landed_rows WHERE (partition_id, entity, event) = (:partition_id, '{entity}', 'sent') AND page <= :page
     RETURNING listing, last_wins, is_a_share, place, fingerprint, {columns}
 ),
-sent AS (
+sent AS NOT MATERIALIZED (
     SELECT listing, last_wins, is_a_share, unnest(place) AS place, generate_series(1, cardinality(place)) AS ordinal,
            unnest(fingerprint) AS fingerprint, {unnested}
     FROM taken
@@ -108,19 +106,92 @@ added AS (
         WHERE (r.partition_id, r.sku, r.part) = (:partition_id, chosen.sku COLLATE "default", chosen.part COLLATE "default")
           AND r.min_quantity IS NOT DISTINCT FROM chosen.min_quantity OFFSET 0
     ) AS stored ON true
-    RETURNING id
+    RETURNING id, sku, part, min_quantity, listing, fingerprint
+),
+overruled AS (
+    INSERT INTO pg_temp.overruled
+    SELECT '{entity}', sku, part, place, row_values
+    FROM (
+        SELECT sku COLLATE "C" AS sku, {part} COLLATE "C" AS part, {min_quantity} AS min_quantity, listing, is_a_share, place,
+               fingerprint, {as_change_values} AS row_values
+        FROM sent WHERE NOT last_wins AND (SELECT count(*) FROM added) < (SELECT sum(cardinality(place)) FROM taken)
+    ) AS other
+    JOIN added USING (sku, part)
+    WHERE other.min_quantity IS NOT DISTINCT FROM added.min_quantity AND other.fingerprint <> added.fingerprint
+      AND (other.listing = added.listing OR NOT is_a_share)
 )
 SELECT (SELECT sum(cardinality(place)) FROM taken), array_send(array_agg(id)) FROM added;
 
 -- name: drop_repeats
 -- Of these rows, which the sweep has met more than once, drop those whose earlier values stand.
-DELETE FROM pg_temp.batch AS later
-USING (
-    SELECT * FROM (SELECT listing, unnest(ids) AS id, unnest(places) AS place FROM ingest.seen_rows WHERE sweep_id = :sweep_id) AS seen
-    WHERE id = ANY(CAST(:ids AS bigint[]))
-) AS earlier
-WHERE earlier.id = later.id AND coalesce(earlier.place, 0) < later.place
-  AND (NOT later.last_wins OR later.is_a_share AND earlier.listing < later.listing);
+WITH dropped AS (
+    DELETE FROM pg_temp.batch AS later
+    USING (
+        SELECT * FROM (SELECT listing, unnest(ids) AS id, unnest(places) AS place FROM ingest.seen_rows WHERE sweep_id = :sweep_id) AS seen
+        WHERE id = ANY(CAST(:ids AS bigint[]))
+    ) AS earlier
+    WHERE earlier.id = later.id AND coalesce(earlier.place, 0) < later.place
+      AND (NOT later.last_wins OR later.is_a_share AND earlier.listing < later.listing)
+    RETURNING later.*, earlier.listing AS earlier_listing
+)
+INSERT INTO pg_temp.overruled
+SELECT entity, sku, part, place, new_values FROM dropped WHERE NOT last_wins AND (listing = earlier_listing OR NOT is_a_share);
+
+-- name: take_overruled_known
+-- A listing may give a row both changed and as it was stored. The second has landed only as an id.
+INSERT INTO pg_temp.overruled
+SELECT '{entity}', sku, part, place, first_values
+FROM (SELECT listing, unnest(ids) AS id FROM ingest.seen_rows WHERE sweep_id = :sweep_id AND places IS NULL) AS sent
+JOIN (
+    SELECT listing, unnest(ids) AS id, unnest(places) AS place FROM ingest.seen_rows WHERE sweep_id = :sweep_id AND places IS NOT NULL
+) AS known USING (listing, id)
+CROSS JOIN LATERAL (SELECT * FROM ingest.list_rows_in_sweep('{entity}', :sweep_id) WHERE id = sent.id OFFSET 0) AS r;
+
+-- name: quarantine_overruled
+-- One entry for each record that contradicts the values that stand. Attributes may differ, as under two headings.
+-- Returns how many entries are new to the sweep, how many it had before, and an example.
+WITH taken AS (
+    DELETE FROM pg_temp.overruled RETURNING *
+),
+compared AS (
+    SELECT taken.entity, taken.sku, taken.part, place, jsonb_populate_record(taken.row_values, hidden) AS other,
+           jsonb_populate_record(coalesce(sent.new_values, staged.new_values, stored.row_values), hidden) AS first
+    FROM taken
+    CROSS JOIN jsonb_build_object('attributes', NULL, 'warehouse_name', NULL, 'is_active', true) AS hidden
+    LEFT JOIN (
+        SELECT entity, sku COLLATE "default", part COLLATE "default", coalesce(min_quantity, -1) AS tier, new_values
+        FROM pg_temp.batch WHERE (partition_id, cause) = (:partition_id, 'sent')
+    ) AS sent ON (sent.entity, sent.sku, sent.part, tier) = (taken.entity, taken.sku, taken.part, coalesce((row_values).min_quantity, -1))
+    LEFT JOIN LATERAL (
+        SELECT new_values FROM ingest.staged_change s
+        WHERE (s.partition_id, s.sku, s.entity, s.part, s.is_held) = (:partition_id, taken.sku, taken.entity, taken.part, false)
+          AND s.min_quantity IS NOT DISTINCT FROM (taken.row_values).min_quantity OFFSET 0
+    ) AS staged ON true
+    LEFT JOIN LATERAL (
+        SELECT row_values FROM ingest.list_rows(taken.entity) r
+        WHERE (r.partition_id, r.sku, r.part) = (:partition_id, taken.sku, taken.part)
+          AND r.min_quantity IS NOT DISTINCT FROM (taken.row_values).min_quantity OFFSET 0
+    ) AS stored ON true
+),
+contradicting AS (
+    SELECT DISTINCT ON (place) sku, entity, first, other, ingest.choose_field(entity, first, other) AS field,
+           jsonb_strip_nulls(to_jsonb(other)) - 'is_active' || jsonb_build_object('sku', sku) AS payload
+    FROM compared WHERE other IS DISTINCT FROM first ORDER BY place, entity, part, (other).min_quantity
+),
+added AS (
+    INSERT INTO ingest.quarantined_record AS old (partition_id, sweep_id, listing, digest, sku, payload, is_replayable, is_repeat, cause, reason)
+    SELECT DISTINCT ON (4) :partition_id, :sweep_id, '', hashtextextended(CAST(payload AS text), 0), sku, payload, false, true,
+           format('The SKU is listed twice, with a different %s.', field),
+           format('The SKU is listed twice, with a different %s: %s is kept, and not %s.', field,
+                  coalesce(left(ingest.format_field(first, field), 200), 'nothing'), coalesce(left(ingest.format_field(other, field), 200), 'nothing'))
+    FROM contradicting
+    ON CONFLICT (partition_id, digest) DO UPDATE
+    SET (sweep_id, cause, reason, last_seen_at) = (excluded.sweep_id, excluded.cause, excluded.reason, now())
+    WHERE old.sweep_id <> excluded.sweep_id
+    RETURNING format('[%s] %s', sku, reason) AS example
+)
+SELECT count(*), (SELECT count(*) FROM ingest.quarantined_record WHERE (partition_id, sweep_id) = (:partition_id, :sweep_id) AND is_repeat), min(example)
+FROM added;
 
 -- name: note_seen
 -- The batch's rows count as seen by the sweep, so a run that resumes it knows them.

@@ -109,7 +109,7 @@ SELECT digest, listing, sku, sweep_id, precedence, is_replayable, outdated, CAST
        -- A sweep that was given up has marked no row as in doubt.
        (SELECT started_at FROM ingest.sweep w WHERE w.sweep_id = q.sweep_id AND state <> 'complete') AS given_up_since
 FROM ingest.quarantined_record q
-WHERE partition_id = :partition_id
+WHERE partition_id = :partition_id AND NOT is_repeat
   AND sweep_id >= (
       SELECT coalesce(max(sweep_id), 0) FROM ingest.sweep WHERE partition_id = :partition_id AND state = 'complete' AND is_full
   )
@@ -136,6 +136,6 @@ SET quarantined = (
 WHERE sweep_id IN (SELECT sweep_id FROM released);
 
 -- name: list_quarantined
--- The records of a sweep that are in quarantine and name a SKU.
+-- The records of a sweep that could not be read, but name a SKU.
 SELECT sku, listing, precedence, outdated FROM ingest.quarantined_record
-WHERE (partition_id, sweep_id) = (:partition_id, :sweep_id) AND sku IS NOT NULL;
+WHERE (partition_id, sweep_id) = (:partition_id, :sweep_id) AND sku IS NOT NULL AND NOT is_repeat;

@@ -114,7 +114,7 @@ UPDATE ingest.sweep
 SET added = added + (SELECT coalesce(sum(rows), 0) FROM more WHERE action = 'added'),
     changed = changed + (SELECT coalesce(sum(rows), 0) FROM more WHERE action = 'changed'),
     retired = retired + (SELECT coalesce(sum(rows), 0) FROM more WHERE action = 'retired'),
-    duplicates = duplicates + :duplicates,
+    duplicates = duplicates + :duplicates, quarantined = quarantined + :quarantined,
     counts = counts || (
         SELECT coalesce(jsonb_object_agg(entity, sums), jsonb_build_object())
         FROM (

@@ -26,10 +26,14 @@ class Sweep(SweepFigures):
 
 
 def add_counts(
-    connection: Connection, sweep_id: int, counts: Mapping[str, Mapping[str, int]], duplicates: int = 0
+    connection: Connection,
+    sweep_id: int,
+    counts: Mapping[str, Mapping[str, int]],
+    duplicates: int = 0,
+    quarantined: int = 0,
 ) -> None:
     """`counts` are by entity and action."""
-    values = {"sweep_id": sweep_id, "counts": json.dumps(counts), "duplicates": duplicates}
+    values = {"sweep_id": sweep_id, "counts": json.dumps(counts), "duplicates": duplicates, "quarantined": quarantined}
     connection.execute(query("sweeps/add_counts"), values)
 
 

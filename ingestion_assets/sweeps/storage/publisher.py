@@ -20,18 +20,21 @@ from ingestion_assets.sweeps.storage.audit import EXAMPLES_SHOWN, Audit, Extent,
 from ingestion_assets.sweeps.storage.entities import ENTITIES, ENTITIES_BY_KIND, PRICE, Entity
 from ingestion_assets.sweeps.storage.ledger import add_counts
 from ingestion_assets.sweeps.storage.quarantine import Quarantine
-from ingestion_assets.sweeps.storage.stage import SeenRows, Stage
+from ingestion_assets.sweeps.storage.stage import BAD_RECORDS_ALWAYS_ALLOWED, SeenRows, Stage
 from ingestion_assets.sweeps.summary import AuditFinding, make_safe
 from resources.cursors.boundary import PageBoundary
 from resources.cursors.store import PartitionLock
 from resources.database.arrays import read_array, to_array, to_integer_array
 from resources.database.queries import query
-from resources.redaction import shorten
+from resources.errors import CursorSpoiltError
+from resources.redaction import printable, shorten
 from resources.threads import run_in_background
 
 ROWS_IN_A_BATCH = 20_000
 SECONDS_BETWEEN_BATCHES = 5
 _MAX_BATCHES_BEHIND = 3
+_MAX_REPEATS_RATIO = 1 / 3
+"""Of the records. That is what it comes to if half of the SKUs are listed twice."""
 
 
 Counts = dict[str, dict[str, int]]
@@ -86,7 +89,7 @@ class Batch:
         return duplicates
 
     def _load(self, lock: PartitionLock, entity: Entity, values: dict[str, Any]) -> Any:
-        """None if a key has come before."""
+        """None if a key repeats."""
         with suppress(IntegrityError), self.connection.begin_nested():
             return self.execute("publish/load_rows", lock, entity, **values).one()
         return None
@@ -139,6 +142,10 @@ class Batch:
         return self.connection.execute(statement, {"partition_id": lock.partition_id, **values})
 
 
+class RepeatedKeysError(CursorSpoiltError):
+    """So many records contradict others that `sku` cannot be their key. Nothing more of the sweep may be published."""
+
+
 class SweepOutcome(NamedTuple):
     """Of one partition's sweep."""
 
@@ -187,15 +194,15 @@ class Publisher:
         except Exception:  # What it failed to publish is still there.
             self._published_rows = -1
         if not self._waits_for_end and self._published_rows < self._count_landed():
-            with self._lock.transaction() as connection:
+            with suppress(RepeatedKeysError), self._lock.transaction() as connection:  # `finish` raises it again.
                 self._publish(connection, self._note_published())
 
     def finish(self, batch: Batch, final: PageBoundary, *, may_be_cut: bool) -> list[SweepOutcome]:
         """Audit all that the sweep has left, and write it or hold it. `wait` first, and tell the feed afterwards."""
-        audits, findings, duplicates, quarantined = {}, {}, {}, {}
+        audits, findings, repeats, quarantined = {}, {}, {}, {}
         for stage in self._stages:
             lock, sweep = stage.lock, stage.sweep
-            duplicates[stage] = batch.take_landed(lock, sweep.pages, sweep.sweep_id, stage.seen)
+            repeats[stage] = self._take_landed(batch, stage, sweep.pages, is_last=True)
             batch.take_staged(lock, sweep.sweep_id, is_held=False)
             quarantined[stage] = _list_quarantined(stage)
             if sweep.is_full:
@@ -216,7 +223,7 @@ class Publisher:
             effects = batch.summarize(lock) if lock.is_dry_run else []
             has_dropped = audits[stage].hold(sweep.sweep_id, findings[stage], extent)
             if not lock.is_dry_run:
-                add_counts(batch.connection, sweep.sweep_id, batch.write(lock, sweep.sweep_id), duplicates[stage])
+                add_counts(batch.connection, sweep.sweep_id, batch.write(lock, sweep.sweep_id), *repeats[stage])
                 _spare(batch, stage, quarantined[stage])
             outcomes.append(SweepOutcome(missing, findings[stage], effects, has_dropped))
         return outcomes
@@ -245,14 +252,33 @@ class Publisher:
         batch, counts = Batch(connection), []
         for stage, last_page in zip(self._stages, last_pages, strict=True):
             sweep_id = stage.sweep.sweep_id
-            duplicates = batch.take_landed(
-                stage.lock, last_page, sweep_id, stage.seen, is_first_load=self._is_first_load
-            )
+            repeats = self._take_landed(batch, stage, last_page, is_last=False)
             self._audit(batch, stage).defer_suspicious()
-            counts.append((sweep_id, batch.write(stage.lock, sweep_id), duplicates))
+            counts.append((sweep_id, batch.write(stage.lock, sweep_id), *repeats))
         for each in counts:  # Landing waits for these rows, so they are locked late.
             add_counts(connection, *each)
         batch.tell_feed()
+
+    def _take_landed(self, batch: Batch, stage: Stage, last_page: int, *, is_last: bool) -> tuple[int, int]:
+        """Returns how many rows repeated a key, and how many records were quarantined for contradicting its values."""
+        lock, sweep = stage.lock, stage.sweep
+        is_first_load = self._is_first_load and not is_last
+        duplicates = batch.take_landed(lock, last_page, sweep.sweep_id, stage.seen, is_first_load=is_first_load)
+        if is_last and stage.seen.has_repeats:
+            for entity in ENTITIES_BY_KIND[stage.connector.kind]:
+                batch.execute("publish/take_overruled_known", lock, entity, sweep_id=sweep.sweep_id)
+        elif not duplicates:
+            return 0, 0
+        added, earlier, example = batch.execute("publish/quarantine_overruled", lock, sweep_id=sweep.sweep_id).one()
+        allowed = max(_MAX_REPEATS_RATIO, stage.policy.max_bad_ratio) * sweep.records
+        if added + earlier > max(allowed, BAD_RECORDS_ALWAYS_ALLOWED):
+            self._waits_for_end = True
+            raise RepeatedKeysError(
+                f"{added + earlier:,} of {sweep.records:,} records repeat a SKU with other values, so `sku` does not "
+                f"tell them apart. For example: {printable(example or '')} Give `sku` a field that does, or several. "
+                "For lots of stock, set `duplicates: sum`. To keep the first of each, raise max_bad_ratio."
+            )
+        return duplicates, added
 
     def _audit(self, batch: Batch, stage: Stage) -> Audit:
         return Audit(
