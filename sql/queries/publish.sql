@@ -138,14 +138,16 @@ INSERT INTO pg_temp.overruled
 SELECT entity, sku, part, place, new_values FROM dropped WHERE NOT last_wins AND (listing = earlier_listing OR NOT is_a_share);
 
 -- name: take_overruled_known
--- A listing may give a row both changed and as it was stored. The second has landed only as an id.
+-- A listing may give a row both changed and as it was stored. The second has landed only as an id. After a resume that id
+-- may stand for what the sweep has itself written, so such a row is left to the next sweep.
 INSERT INTO pg_temp.overruled
 SELECT '{entity}', sku, part, place, first_values
 FROM (SELECT listing, unnest(ids) AS id FROM ingest.seen_rows WHERE sweep_id = :sweep_id AND places IS NULL) AS sent
 JOIN (
     SELECT listing, unnest(ids) AS id, unnest(places) AS place FROM ingest.seen_rows WHERE sweep_id = :sweep_id AND places IS NOT NULL
 ) AS known USING (listing, id)
-CROSS JOIN LATERAL (SELECT * FROM ingest.list_rows_in_sweep('{entity}', :sweep_id) WHERE id = sent.id OFFSET 0) AS r;
+CROSS JOIN LATERAL (SELECT * FROM ingest.list_rows_in_sweep('{entity}', :sweep_id) WHERE id = sent.id OFFSET 0) AS r
+WHERE NOT is_touched OR (SELECT resumes = 0 FROM ingest.sweep WHERE sweep_id = :sweep_id);
 
 -- name: quarantine_overruled
 -- One entry for each record that contradicts the values that stand. Attributes may differ, as under two headings.
