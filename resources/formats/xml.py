@@ -93,9 +93,9 @@ def read_elements(file: IO[bytes], paths: Collection[Path], encoding: str | None
     return _ElementBuilder(paths).read(file, encoding)
 
 
-def walk(file: IO[bytes], whole: Collection[str]) -> Iterator[Element]:
-    """Every element as it opens, with its attributes and its `#line`. One that is named in `whole` comes complete."""
-    return _ElementBuilder(names=whole).read(file, None)
+def walk(file: IO[bytes], leaves: Collection[str]) -> Iterator[Element]:
+    """Every element as it opens, with its attributes and its `#line`. One in `leaves` comes with its `#text` too."""
+    return _Walker(leaves).read(file, None)
 
 
 def find_root(head: bytes) -> str | None:
@@ -115,13 +115,13 @@ def as_list(value: Any) -> list[Any]:
 
 
 class _ElementBuilder:
-    """Builds the records, which are the elements at `paths` or with `names`. With neither, it builds the root.
+    """Builds the records, which are the elements at `paths`. With none, it builds the root.
 
     The parser has one pair of handlers between records and another within them, where nearly all the time goes.
     """
 
-    def __init__(self, paths: Collection[Path] = (), names: Collection[str] = ()) -> None:
-        self._wanted, self._names = frozenset(paths), names
+    def __init__(self, paths: Collection[Path] = ()) -> None:
+        self._wanted = frozenset(paths)
         self._parents = {path[:length] for path in paths for length in range(len(path))}
         self._path: Path = ()
         self.elements: list[Element] = []
@@ -170,11 +170,9 @@ class _ElementBuilder:
         if len(path) > MAX_DEPTH:
             raise self._refuse_depth()
         members = _name_attributes(attributes) if attributes else {}
-        if self._names:
-            members["#line"] = self._parser.CurrentLineNumber
-        if path in self._wanted or path[-1] in self._names or not (self._wanted or self._names):
+        if path in self._wanted or not self._wanted:
             self._enter_record(members)
-        elif self._names or path[:-1] in self._parents:
+        elif path[:-1] in self._parents:
             self.elements.append(Element(path, members))
 
     def _end_outside(self, name: str) -> None:
@@ -228,6 +226,37 @@ class _ElementBuilder:
             siblings[name].append(value)
         else:
             siblings[name] = [siblings[name], value]
+
+
+class _Walker(_ElementBuilder):
+    """Builds no records, so it keeps one pair of handlers. To change them for each of many leaves is slow."""
+
+    def __init__(self, leaves: Collection[str]) -> None:
+        super().__init__()
+        self._leaves = leaves
+        self._leaf: dict[str, Any] = {}
+
+    def _start_outside(self, name: str, attributes: dict[str, str]) -> None:
+        name, parser = name.rpartition(":")[2], self._parser
+        self._path = path = (*self._path, name)
+        if len(path) > MAX_DEPTH:
+            raise self._refuse_depth()
+        members = _name_attributes(attributes) if attributes else {}
+        members["#line"] = parser.CurrentLineNumber
+        if name in self._leaves and self._record_start is None:
+            self._leaf, self._record_start = members, parser.CurrentByteIndex
+            parser.CharacterDataHandler = self._texts.append
+        else:
+            self.elements.append(Element(path, members))
+
+    def _end_outside(self, name: str) -> None:
+        path = self._path
+        if path[-1] in self._leaves:
+            self._leaf["#text"] = "".join(self._texts).strip()
+            self.elements.append(Element(path, self._leaf))
+            self._texts.clear()
+            self._leaf, self._parser.CharacterDataHandler, self._record_start = {}, None, None
+        self._path = path[:-1]
 
 
 def _name_attributes(attributes: dict[str, str]) -> dict[str, Any]:
