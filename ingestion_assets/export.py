@@ -42,6 +42,7 @@ _HISTORIES = {
     "prices": "price_history",
     "price_breaks": "price_break_history",
     "stock": "stock_history",
+    "marking_codes": "marking_code_history",
 }
 
 Types = dict[str, str]
