@@ -50,10 +50,11 @@ def build_price_changes_asset(config: Config) -> dg.AssetsDefinition:
         """One row per move of a price: what moved, from what, and when."""
         with ingest_database.engine.connect() as connection:
             moves = [row._asdict() for row in connection.execute(query("offers/list_largest_moves"))]
-        count = max((move.pop("moves") for move in moves), default=0)
+        # A withdrawn price is no row of the view, so it is counted apart.
+        counts = {f"{n}_in_last_day": max((move.pop(n) for move in moves), default=0) for n in ("moves", "withdrawn")}
         table = {"largest_moves": dg.MetadataValue.table([dg.TableRecord(move) for move in moves])} if moves else {}
         return dg.MaterializeResult(
-            metadata={"moves_in_last_day": count, **table, **describe_view(ingest_database.engine, "price_changes")},
+            metadata={**counts, **table, **describe_view(ingest_database.engine, "price_changes")},
         )
 
     return price_changes

@@ -16,7 +16,7 @@ WHERE NOT EXISTS (
 ORDER BY entry;
 
 -- name: list_largest_moves
--- The last day's largest moves, each with the number of moves in all. A halving is as large as a doubling.
+-- The last day's largest moves, each with the totals of moves and of withdrawals. A halving is as large as a doubling.
 -- Moves with no ratio cannot be ranked against the others, so each sort gets its turn at the twenty places.
 WITH move AS (
     SELECT source, credential, sku, name, price_type, old_amount, new_amount, old_currency, currency, change_percent,
@@ -39,7 +39,8 @@ WITH move AS (
     )
 ),
 chosen AS (
-    SELECT *, count(*) OVER () AS moves, row_number() OVER (
+    SELECT *, count(*) FILTER (WHERE sort <> 'withdrawn') OVER () AS moves,
+           count(*) FILTER (WHERE sort = 'withdrawn') OVER () AS withdrawn, row_number() OVER (
         PARTITION BY sort
         ORDER BY CASE sort WHEN 'ratio' THEN greatest(new_amount / old_amount, old_amount / new_amount) ELSE old_amount END
             DESC NULLS LAST, source, sku
@@ -53,7 +54,7 @@ SELECT concat_ws(' ', coalesce(old_amount::text, 'no number'), CASE WHEN old_cur
                            ELSE concat_ws(' ', new_amount, currency) END) AS move,
        change_percent::float8, sku, source, name, price_type, credential,
        to_char(changed_at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI "UTC"') AS changed_at,
-       old_amount::text, new_amount::text, currency, moves
+       old_amount::text, new_amount::text, currency, moves, withdrawn
 FROM chosen
 ORDER BY array_position(ARRAY['zero', 'withdrawn', 'ratio', 'currency', 'number'], sort), place;
 

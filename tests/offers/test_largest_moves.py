@@ -29,4 +29,5 @@ def test_a_fall_to_zero_a_withdrawal_and_a_new_currency_are_shown_as_what_they_a
         *[("100 → 300 RUB", 200)] * 17,
         ("100 RUB → 1.2 USD", None),
     ]
-    assert metadata["moves_in_last_day"].value == 33
+    assert [metadata["moves_in_last_day"].value] == project.column("SELECT count(*) FROM price_changes") == [32]
+    assert metadata["withdrawn_in_last_day"].value == 1
