@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Engine
 
 from resources.database.budget import HostBudget
+from resources.database.host_keys import StoredHostKeys
 from resources.database.queries import query
 from resources.database.stored_catalog import StoredCatalog
 from resources.database.tokens import AccountTokens
@@ -39,6 +40,7 @@ def open_connector(
         tokens=AccountTokens(engine, (source.name, credential.ref), source.settings, account),
         catalog=StoredCatalog(engine, source.name, credential.ref),
         memory=memory or StoredMemory(engine, partition),
+        host_keys=StoredHostKeys(engine),
     )
     name = source.settings.connector
     connector = find_connector(name) if name in SHIPPED else load_plug_in(source)

@@ -1,1 +1,1 @@
-"""Brings a file from a folder, HTTP, FTP, SFTP or S3. It knows no format, and never changes what it reads."""
+"""Brings a file from a folder, HTTP, FTP, SFTP, S3 or mail. It knows no format, and never changes what it reads."""

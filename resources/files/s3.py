@@ -11,6 +11,11 @@ from resources.errors import SignInError, SupplierError, SupplierUnavailableErro
 from resources.files.servers import Access, ServerTransport
 from resources.files.transport import CHUNK_BYTES, Entry, Location, Write
 
+_NO_FAULT_OF_THE_CREDENTIAL = {
+    "AccessDenied": "S3 says so of a missing file too. Check the key, and the credential's rights.",
+    "RequestTimeTooSkewed": "Check this machine's clock.",
+}
+
 
 class S3Transport(ServerTransport):
     """The login is the access key's id and the password its secret. Without them, boto3 looks for its own."""
@@ -33,6 +38,8 @@ class S3Transport(ServerTransport):
             raise SignInError(f"{name} needs an access key. Give it as the credential's login and password.") from None
         except ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            if (code := error.response["Error"].get("Code")) in _NO_FAULT_OF_THE_CREDENTIAL:
+                raise SupplierError(f"{name} answered {status}, {code}. {_NO_FAULT_OF_THE_CREDENTIAL[code]}") from None
             if status in (401, 403):
                 raise SignInError(f"{name} answered {status}. Check the credential and its rights.") from None
             failure = SupplierUnavailableError if status >= 500 or status == 429 else SupplierError
@@ -46,7 +53,12 @@ class S3Transport(ServerTransport):
             yield from filter(None, (item["Key"].rpartition("/")[2] for item in page.get("Contents", [])))
 
     def _describe(self, path: str) -> Entry:
-        head = self._client.head_object(Bucket=self._location.host, Key=path[1:])
+        place = {"Bucket": self._location.host, "Key": path[1:]}
+        try:
+            head = self._client.head_object(**place)
+        except ClientError:  # The reply to HEAD has no body, so only GET says why it is refused.
+            head = self._client.get_object(**place)
+            head["Body"].close()
         return Entry(path, head["ContentLength"], head.get("LastModified"), head.get("ETag"))
 
     def _download(self, path: str, write: Write) -> None:

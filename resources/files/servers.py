@@ -1,20 +1,13 @@
-"""What FTP, SFTP and S3 share: folders of files, and patterns of their names.
+"""What FTP, SFTP and S3 share: folders of files, and patterns of their names."""
 
-FTP is here too, as it needs no extra. It uses only the commands that old servers have.
-"""
-
-import ftplib
-import ssl
+import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
-from resources.errors import SignInError, SupplierError, SupplierUnavailableError
+from resources.errors import SupplierError, SupplierUnavailableError
 from resources.files.transport import (
-    CHUNK_BYTES,
     Entry,
     Location,
     Stamp,
@@ -27,6 +20,17 @@ from resources.files.transport import (
     is_temporary,
     sort_by_age,
 )
+
+_BUSY = re.compile(
+    r"(too many|max|limit).{0,40}(clients|connections|users|sessions|hosts)|(connection|session|user) limit"
+    r"|\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]",
+    re.IGNORECASE,
+)
+
+
+def is_busy(reply: str) -> bool:
+    """Whether a refusal to sign in is for the server's load, and no fault of the credential."""
+    return bool(_BUSY.search(reply))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,53 +92,3 @@ class ServerTransport(Transport):
 
     def _list_finished(self, folder: str) -> list[str]:
         return [name for name in self._list_names(f"{folder}/") if name.isprintable() and not is_temporary(name)]
-
-
-class FtpTransport(ServerTransport):
-    def __init__(self, location: Location, access: Access, tls: ssl.SSLContext | None) -> None:
-        super().__init__(location, access)
-        self._tls = tls
-
-    @contextmanager
-    def connect(self) -> Iterator[None]:
-        self._ftp = ftplib.FTP_TLS(context=self._tls) if self._tls else ftplib.FTP()
-        name = self._location.describe()
-        try:
-            with closing(self._ftp):
-                self._ftp.connect(self._location.host, self._location.port or 21, self._access.timeout_seconds)
-                self._sign_in()
-                yield
-        except ftplib.error_perm as error:
-            raise SupplierError(f"{name} was refused: {error}. Check `url`.") from None
-        except (ftplib.Error, OSError, EOFError, UnicodeError) as error:
-            raise SupplierUnavailableError(
-                f"{name} failed: {type(error).__name__} ({error}). Check the address and the network."
-            ) from None
-
-    def _sign_in(self) -> None:
-        if isinstance(self._ftp, ftplib.FTP_TLS):
-            self._ftp.auth()
-        try:
-            self._ftp.login(self._access.login or "", self._access.password or "")
-        except (ftplib.error_perm, ValueError) as error:
-            raise SignInError(f"Signing in to {self._location.host} failed: {error}. Check the credential.") from None
-        if isinstance(self._ftp, ftplib.FTP_TLS):
-            self._ftp.prot_p()
-
-    def _list_names(self, folder: str) -> list[str]:
-        # Names in an old code page must not hide the one that is wanted.
-        listing = bytearray()
-        self._ftp.retrbinary(f"NLST {folder}", listing.extend)
-        return [line.rpartition("/")[2] for line in listing.decode(errors="replace").splitlines()]
-
-    def _describe(self, path: str) -> Entry:
-        size = modified_at = None
-        self._ftp.voidcmd("TYPE I")
-        with suppress(ftplib.error_perm, ValueError):
-            size = self._ftp.size(path)
-        with suppress(ftplib.error_perm, ValueError):
-            modified_at = datetime.strptime(self._ftp.voidcmd(f"MDTM {path}")[4:18], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
-        return Entry(path, size, modified_at)
-
-    def _download(self, path: str, write: Write) -> None:
-        self._ftp.retrbinary(f"RETR {path}", write, CHUNK_BYTES)

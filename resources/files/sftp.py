@@ -6,19 +6,31 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import paramiko
+from paramiko.hostkeys import HostKeyEntry
 
 from resources.errors import SignInError, SupplierError, SupplierUnavailableError
 from resources.files.servers import Access, ServerTransport
-from resources.files.transport import CHUNK_BYTES, Entry, Location, Write
+from resources.files.transport import CHUNK_BYTES, Entry, HostKeys, Location, Write
 
 
 class SftpTransport(ServerTransport):
-    """A server's key is trusted when it is first met, is kept in `known_hosts`, and must then stay the same."""
+    """A server's key is trusted when it is first met, and must then stay the same."""
 
-    def __init__(self, location: Location, access: Access, known_hosts: Path, key_file: Path | None) -> None:
+    def __init__(
+        self,
+        location: Location,
+        access: Access,
+        key_file: Path | None,
+        fingerprint: str | None,
+        host_keys: HostKeys | None,
+        known_hosts: Path,
+    ) -> None:
+        """The key must have `fingerprint`, or else be the one in `host_keys`, or else the one in `known_hosts`."""
         super().__init__(location, access)
-        self._known_hosts = known_hosts
         self._key_file = key_file
+        self._fingerprint = fingerprint
+        self._host_keys = host_keys
+        self._known_hosts = known_hosts
 
     @contextmanager
     def connect(self) -> Iterator[None]:
@@ -29,11 +41,8 @@ class SftpTransport(ServerTransport):
                 self._sftp = client.open_sftp()
                 self._sftp.get_channel().settimeout(self._access.timeout_seconds)
                 yield
-        except paramiko.BadHostKeyException:
-            raise SupplierError(
-                f"The key of {self._location.host} has changed, so no password was sent. "
-                f"If the supplier confirms the change, delete its line from {self._known_hosts}."
-            ) from None
+        except paramiko.BadHostKeyException as error:
+            raise self._refuse(error.key) from None
         except paramiko.AuthenticationException:
             raise SignInError(f"Signing in to {self._location.host} failed. Check the credential.") from None
         except (FileNotFoundError, PermissionError) as error:
@@ -43,14 +52,39 @@ class SftpTransport(ServerTransport):
                 f"{name} failed: {type(error).__name__} ({error}). Check the address and the network."
             ) from None
 
+    def missing_host_key(self, client: paramiko.SSHClient, host: str, key: paramiko.PKey) -> None:
+        """paramiko calls this, before it signs in, for a server whose key it was not given."""
+        if self._fingerprint not in (None, key.fingerprint):
+            raise self._refuse(key)
+        self._keep(host, key)
+
+    def _refuse(self, key: paramiko.PKey) -> SupplierError:
+        return SupplierError(
+            f"The key of {self._location.host} has changed, so no password was sent. "
+            f"If the supplier confirms the new one, add to the source: host_key: {key.fingerprint}"
+        )
+
+    def _keep(self, host: str, key: paramiko.PKey) -> None:
+        if self._host_keys:
+            self._host_keys.save(host, f"{key.get_name()} {key.get_base64()}")
+
+    def _recall(self, host: str) -> paramiko.PKey | None:
+        if self._host_keys and (key := self._host_keys.get(host)):
+            return HostKeyEntry.from_line(f"{host} {key}").key
+        if self._known_hosts.exists() and (keys := paramiko.HostKeys(self._known_hosts).lookup(host)):
+            self._keep(host, key := keys.values()[0])
+            return key
+        return None
+
     def _sign_in(self, client: paramiko.SSHClient) -> None:
-        self._known_hosts.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._known_hosts.touch()
-        client.load_host_keys(str(self._known_hosts))
-        client.set_missing_host_key_policy(paramiko.AutoAddPolicy())
+        port = self._location.port or 22
+        host = self._location.host if port == 22 else f"[{self._location.host}]:{port}"
+        if not self._fingerprint and (key := self._recall(host)):
+            client.get_host_keys().add(host, key.get_name(), key)
+        client.set_missing_host_key_policy(self)
         client.connect(
             self._location.host,
-            self._location.port or 22,
+            port,
             self._access.login,
             self._access.password,
             key_filename=self._key_file and str(self._key_file),

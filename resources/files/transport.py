@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from urllib.parse import unquote, urlsplit
 
 from resources.errors import SupplierError
 
-_SCHEMES = ("http", "https", "ftp", "ftps", "sftp", "s3")
+_SCHEMES = ("http", "https", "ftp", "ftps", "sftp", "s3", "imap", "imaps")
 
 MAX_FILE_BYTES = 1024**3
 CHUNK_BYTES = 256 * 1024
@@ -61,6 +61,8 @@ class Location:
             raise ValueError("has a login in it. Move that to `credentials`")
         # Elsewhere, ? is part of a pattern and # of a name.
         path = parts.path if is_http else unquote(rest[len(parts.netloc) :])
+        if scheme.startswith("imap"):
+            path = path.rstrip("/") or "/INBOX"
         if not path.isprintable() or not (is_http or path.rpartition("/")[2]):
             raise ValueError("names no file. End it with a name, or with a pattern such as *.csv")
         login, password = (unquote(part) if part else None for part in (parts.username, parts.password))
@@ -69,6 +71,10 @@ class Location:
     @property
     def is_local(self) -> bool:
         return not self.scheme
+
+    @property
+    def is_mail(self) -> bool:
+        return self.scheme in ("imap", "imaps")
 
     def describe(self, path: str | None = None) -> str:
         """The address, or that of another path on its host, with no login and no query."""
@@ -90,6 +96,14 @@ class Version(NamedTuple):
     name: str
     modified_at: datetime | None
     stamp: Stamp
+
+
+class HostKeys(Protocol):
+    """The keys that SFTP servers are known by. A host and a key are written as in OpenSSH's known_hosts."""
+
+    def get(self, host: str) -> str | None: ...
+
+    def save(self, host: str, key: str) -> None: ...
 
 
 class Transport(ABC):

@@ -1,13 +1,10 @@
 """A file over HTTP, with the source's auth, pacing, TLS and proxy."""
 
-from contextlib import suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-
 import httpx
 
 from resources.errors import SupplierError
 from resources.files.transport import CHUNK_BYTES, Entry, Location, Stamp, Transport, Version, Write, can_stamp
+from resources.formats.mime import parse_header_date
 from resources.http.client import HttpClient
 
 
@@ -31,17 +28,10 @@ class WebTransport(Transport):
             raise SupplierError(f"{self._name} answered {body.status}, and not with the whole file. Check `url`.")
         while chunk := body.file.read(CHUNK_BYTES):
             write(chunk)
-        modified_at = _parse_time(body.headers.get("Last-Modified", ""))
+        modified_at = parse_header_date(body.headers.get("Last-Modified", ""))
         stamp = {}
         if (tag := body.headers.get("ETag", "")) and tag.isascii():
             stamp = {"If-None-Match": tag}
         elif can_stamp(modified_at):
             stamp = {"If-Modified-Since": body.headers["Last-Modified"]}
         return Version(self._name, modified_at, stamp)
-
-
-def _parse_time(text: str) -> datetime | None:
-    with suppress(ValueError):
-        time = parsedate_to_datetime(text)
-        return time if time.tzinfo else time.replace(tzinfo=UTC)
-    return None

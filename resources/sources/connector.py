@@ -13,6 +13,7 @@ import msgspec
 from resources.cursors.boundary import Fact, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, PageOffsetStrategy
 from resources.errors import SupplierError
+from resources.files.transport import HostKeys
 from resources.formats.expressions import compile_expression
 from resources.http.auth import Auth, TokenAuth, TokenStore
 from resources.http.client import HttpClient
@@ -98,6 +99,7 @@ class Context:
     tokens: TokenStore
     catalog: Catalog
     memory: Memory
+    host_keys: HostKeys | None = None
 
 
 class Connector(ABC):

@@ -185,3 +185,11 @@ CROSS JOIN LATERAL (
     WHERE (sweep_id, listing_digest, earlier.entry) = (:sweep_id, :listing, sent.entry)
     LIMIT 1
 ) AS repeated;
+
+-- name: get_host_key
+-- The key that an SFTP server is known by.
+SELECT key FROM ingest.host_key WHERE host = :host;
+
+-- name: save_host_key
+-- Call for a server that is new, or whose new key the config vouches for.
+INSERT INTO ingest.host_key (host, key) VALUES (:host, :key) ON CONFLICT (host) DO UPDATE SET key = excluded.key;

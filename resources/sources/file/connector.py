@@ -173,7 +173,7 @@ class FileConnector(Connector):
         self._has_two_passes = self.settings.has_twins and not is_read_once
         self._mapper = build_mapper(self.settings, self.kind)
         url, home = str(self.settings.get_options(self.kind).url), self.settings.home
-        self._transport = build_transport(self.settings, self.credential, url, self.http)
+        self._transport = build_transport(self.settings, self.credential, url, self.http, self.kind, context.host_keys)
         self._copies = Copies(_locate_copies(home, self.source, self.credential, url))
         self._copy: Copy | None = None
         self._open: _OpenCopy | None = None

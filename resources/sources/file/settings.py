@@ -21,6 +21,7 @@ from resources.settings.common import (
     SourceSettings,
     ignore_case,
 )
+from resources.sources.file.mail_settings import MailSettings
 from resources.sources.mapper_settings import (
     CatalogMappingSettings,
     CommerceMappingSettings,
@@ -37,9 +38,11 @@ _SCHEMES_BY_KEY = {
     "headers": ("http", "https"),
     "proxy": ("http", "https"),
     "client_cert": ("https",),
-    "ca_file": ("http", "https", "ftps", "s3"),
+    "ca_file": ("http", "https", "ftps", "s3", "imap", "imaps"),
     "key_file": ("sftp",),
+    "host_key": ("sftp",),
     "endpoint_url": ("s3",),
+    "mail": ("imap", "imaps"),
     "settle_seconds": ("",),
 }
 
@@ -73,6 +76,8 @@ class FileOptions(Settings):
 
     url: Annotated[str, AfterValidator(_check_url)] | None = Field(None, repr=False)
     """The file's path or address."""
+    mail: MailSettings | None = None
+    """Which attachment, for `imaps://`."""
     member: str | None = None
     """The name or pattern of the file in a ZIP, if several fit."""
     encoding: Encoding | None = None
@@ -155,6 +160,8 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
     """Fixed headers for every request."""
     key_file: str | None = Field(None, exclude=True)
     """The private key for SFTP."""
+    host_key: str | None = Field(None, exclude=True)
+    """The SFTP server's fingerprint, as `SHA256:…`. By default, its first key is trusted."""
     endpoint_url: BaseUrl | None = None
     """An S3 store other than AWS."""
     settle_seconds: float = Field(10, ge=0, le=86400, exclude=True)
@@ -193,6 +200,8 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
             options = self.get_options(kind)
             if not options.url:
                 raise ValueError(f"has no `url`. Add one to the source, or to `{kind}`")
+            if (place := self.find_location(kind)) and place.is_mail and not options.mail:
+                raise ValueError("has no `mail`. Say who sends the list, as in mail: {from: prices@supplier.example}")
             for key in _TABLE_KEYS:
                 if self.format != "table" and getattr(options, key) is not None:
                     raise ValueError(f"has `{key}`, which only a table has. Remove it")
@@ -233,12 +242,13 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
         other: Kind = "commerce" if kind == "catalog" else "catalog"
         if block := self._find_block(other):
             mine, its = self.get_options(kind), self.get_options(other)
-            return block if (mine.url, mine.member) == (its.url, its.member) else None
+            return block if (mine.url, mine.mail, mine.member) == (its.url, its.mail, its.member) else None
         return None
 
     @property
     def has_twins(self) -> bool:
-        return bool(self.catalog and self.commerce) and len({self.get_options(kind).url for kind in KINDS}) == 1
+        places = [(options.url, options.mail) for options in map(self.get_options, filter(self._find_block, KINDS))]
+        return len(places) == 2 and places[0] == places[1]
 
     @property
     def has_same_records(self) -> bool:
