@@ -69,7 +69,7 @@ def _build_sweeps(loaded: Config) -> dg.Definitions:
     sweeps = [(source, Names(source.name, kind)) for source in loaded.sources.values() for kind in source.kinds]
     aftercare = partial(keep_offers_current, config=loaded)
     jobs = [build_sweep_job(names) for _, names in sweeps]
-    assets = [build_sweep_asset(source, names.kind, aftercare) for source, names in sweeps]
+    assets = [build_sweep_asset(loaded, names, aftercare) for _, names in sweeps]
     return dg.Definitions(
         assets=watch_assets(loaded, [*assets, build_offers_asset(loaded), build_price_changes_asset(loaded)]),
         jobs=[*jobs, *build_repair_jobs(loaded, aftercare)],

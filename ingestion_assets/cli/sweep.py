@@ -188,7 +188,7 @@ class _Sweeper:
 
     def _materialize(self) -> None:
         statuses = read_statuses(self._engine, self._config)
-        find_busy_partitions(self._instance, self._config, statuses)  # It fails a killed predecessor.
+        find_busy_partitions(self._instance, self._engine, self._config, statuses)  # It fails a killed predecessor.
         run_config = build_run_config(self._config, self._partition, full=self._full)
         options = {"partition_key": self._partition.credential, "tags": build_tags(self._partition)}
         try:

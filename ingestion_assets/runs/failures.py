@@ -23,7 +23,7 @@ from resources.database.queries import query
 from resources.errors import IngestError, LockLostError, PartitionBusyError, PausedError, SweepError, is_rejection
 from resources.registry.settings import Marking
 from resources.settings.common import KINDS, SweepSettings
-from resources.settings.source import Source
+from resources.settings.source import Partition, Source
 from resources.text import unescape_letters
 
 _SALT_BYTES = 16
@@ -85,6 +85,11 @@ class Failure(NamedTuple):
 def name_codes(outcome: str) -> str:
     """The subject under which the last run that had `failed` or `held` codes is kept, for their checks to link to."""
     return f"{outcome} codes"
+
+
+def name_poll(partition: Partition) -> str:
+    """The subject under which a failure to look for its file is kept."""
+    return f"{partition}/poll"
 
 
 def note_failure(

@@ -13,6 +13,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from ingestion_assets.sweeps.completeness import Certainty, judge
+from ingestion_assets.sweeps.demand import note_look
 from ingestion_assets.sweeps.fetcher import FetchedPage, Fetcher, read_repeat_past_end
 from ingestion_assets.sweeps.status import AWAITING_CATALOG
 from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep, is_refused, may_be_cut, note_file
@@ -189,6 +190,8 @@ class _SweepRun:
 
     def _sweep_pages(self) -> None:
         self._catch_up()
+        if self._page == 1 and self._connector.reads_versions:
+            note_look(self._connector.source, [kind.lock for kind in self._kinds])
         fetcher = Fetcher(self._connector, self._stages[0].policy.concurrency, self._note_wait)
         while not (self._boundary.done or self._is_refused):
             self._sweep_page(fetcher)

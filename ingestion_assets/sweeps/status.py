@@ -1,7 +1,12 @@
-"""Every partition's state, for `ingest status`, the checks and the sensor."""
+"""Every partition's state, for `ingest status`, the checks and the sensors.
 
-from dataclasses import dataclass, replace
+A sweep that has fallen due stays due until a completed one answers it. No launch, run or tick counts.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
+from enum import StrEnum
 from typing import Any
 
 import msgspec
@@ -15,9 +20,20 @@ from resources.cursors.store import register_partition
 from resources.database.queries import query
 from resources.errors import LockLostError
 from resources.settings.source import Partition
-from resources.text import format_age
+from resources.sources.file.arrivals import find_poll_seconds
+from resources.text import format_age, format_duration
 
 AWAITING_CATALOG = "It waits for the catalog's first complete sweep, which gives it the SKUs to ask about."
+
+
+class Reason(StrEnum):
+    """Why a sweep is due."""
+
+    CRON = "Its cron time has passed."
+    ARRIVAL = "A new file has arrived."
+    DATE = "Its file has to be read again, as when a dated price begins."
+    REQUEST = "A run of several assets has asked for it."
+    STOP = "Its sweep has stopped halfway."
 
 
 @dataclass(frozen=True)
@@ -35,7 +51,16 @@ class PartitionStatus:
     """Before this, commerce was waiting for its first catalog and was not late."""
     awaits_catalog: bool = False
     lateness: Lateness | None = None
-    """None unless its schedule is on."""
+    """Of the earliest of `due_times`. None if there is none."""
+    due_times: Mapping[Reason, datetime] = field(default_factory=dict)
+    """Past or future: those that no completed sweep has answered."""
+    is_watched: bool = False
+    """Whether a sensor looks for its file."""
+    arrival: str | None = None
+    """The state of that file, as last seen."""
+    arrived_at: datetime | None = None
+    polled_at: datetime | None = None
+    has_tried_arrival: bool = False
 
     @property
     def held(self) -> int:
@@ -80,6 +105,20 @@ class PartitionStatus:
         not_before = self.latest and self.latest.not_before
         return self.is_paused or self.awaits_catalog or bool(not_before and not_before > datetime.now(UTC))
 
+    def list_reasons(self, overdue_seconds: float = 0) -> list[Reason]:
+        """Why a sweep is due now, the earliest first."""
+        limit = datetime.now(UTC) - timedelta(seconds=overdue_seconds)
+        return sorted((reason for reason, at in self.due_times.items() if at <= limit), key=self.due_times.__getitem__)
+
+    def describe_next(self) -> str:
+        """When its next sweep is due, in a few words."""
+        if self.lateness:
+            duration = format_duration(abs(self.lateness.seconds))
+            return f"in {duration}" if self.lateness.seconds < 0 else f"{duration} late"
+        if self.is_watched:
+            return "when a file arrives"
+        return "its schedule is off" if self.is_schedule_off else "not scheduled"
+
     def describe_age(self) -> str:
         if self.completed_at is None:
             return "No sweep has ever completed."
@@ -91,12 +130,18 @@ def read_statuses(engine: Engine, config: Config) -> dict[Partition, PartitionSt
     with engine.connect() as connection:
         found = connection.execute(query("sweeps/list_partitions"))
         rows = {Partition(row.source, row.kind, row.credential): row for row in found}
+        demands = {Partition(*row[:3]): row for row in connection.execute(query("demand/list"))}
     pauses = read_pauses(engine)
     statuses = {}
     for partition in config.partitions:
-        status = replace(_read(partition, rows.get(partition)), pause=pauses.get(partition.source))
+        is_watched = find_poll_seconds(config.sources[partition.source], partition.kind) is not None
+        status = replace(
+            _read(partition, rows.get(partition)), pause=pauses.get(partition.source), is_watched=is_watched
+        )
         if partition.kind == "commerce" and config.sources[partition.source].commerce_needs_catalog:
             status = _allow_for_catalog(status, rows.get(replace(partition, kind="catalog")), config)
+        if demand := demands.get(partition):
+            status = _add_demand(status, demand)
         statuses[partition] = _judge(status, rows.get(partition), config)
     gone = {partition: row for partition, row in rows.items() if partition not in statuses and row.latest}
     return statuses | {
@@ -171,12 +216,43 @@ def _allow_for_catalog(status: PartitionStatus, catalog: Row[Any] | None, config
 
 
 def _judge(status: PartitionStatus, row: Row[Any] | None, config: Config) -> PartitionStatus:
-    policy = config.get_policy(status.partition)
-    if not (row and policy.cron and status.watched_since):
+    if row is None:
         return status
-    timezone = config.sources[status.partition.source].timezone
-    # Until Dagster has loaded an edited cron, the old one is what runs.
-    due_at = find_due_time(row.watched_cron or policy.cron, timezone, status.watched_since, status.completed_at)
-    if owed_since := _keep_unanswered(row.owed_since, status.completed_at):
-        due_at = max(owed_since, status.excused_until or owed_since)
-    return replace(status, lateness=Lateness.measure(due_at, policy.stale_threshold_seconds))
+    policy, due_times = config.get_policy(status.partition), dict(status.due_times)
+    if policy.cron and status.watched_since:
+        timezone = config.sources[status.partition.source].timezone
+        # Until Dagster has loaded an edited cron, the old one is what runs.
+        due_at = find_due_time(row.watched_cron or policy.cron, timezone, status.watched_since, status.completed_at)
+        if owed_since := _keep_unanswered(row.owed_since, status.completed_at):
+            due_at = max(owed_since, status.excused_until or owed_since)
+        due_times[Reason.CRON] = due_at
+    lateness = Lateness.measure(min(due_times.values()), policy.stale_threshold_seconds) if due_times else None
+    is_schedule_off = status.is_schedule_off and bool(policy.cron)
+    return replace(status, lateness=lateness, due_times=due_times, is_schedule_off=is_schedule_off)
+
+
+def _add_demand(status: PartitionStatus, row: Row[Any]) -> PartitionStatus:
+    return replace(
+        status,
+        due_times=dict(_list_due_times(status, row)),
+        arrival=row.arrival,
+        arrived_at=row.arrived_at,
+        polled_at=row.polled_at,
+        has_tried_arrival=row.arrival == row.tried_arrival,
+    )
+
+
+def _list_due_times(status: PartitionStatus, row: Row[Any]) -> Iterator[tuple[Reason, datetime]]:
+    """All but the cron's."""
+    if status.is_watched and row.arrival not in (None, row.read_arrival):
+        unread = [at for at in (row.unread_since, row.arrived_at) if _keep_unanswered(at, row.read_at)]
+        if unread:
+            yield Reason.ARRIVAL, unread[0]
+    if reread_at := _keep_unanswered(row.reread_at, status.completed and status.completed.started_at):
+        yield Reason.DATE, reread_at
+    sweep = status.unfinished
+    withdrawn_at = sweep.updated_at if sweep and sweep.state == "cancelled" else status.completed_at
+    if (requested_at := _keep_unanswered(row.requested_at, withdrawn_at)) and not status.awaits_catalog:
+        yield Reason.REQUEST, requested_at
+    if sweep and sweep.state in ("interrupted", "paused") and not status.awaits_catalog:
+        yield Reason.STOP, sweep.not_before or sweep.updated_at

@@ -125,10 +125,11 @@ class SweepSummary(SweepFigures):
             parts.append(f"resumes so far: {self.resumes:,}")
         return f"{'; '.join(parts)}. {self.waiting_for or ''}".strip()
 
-    def describe_stop(self) -> str:
+    def describe_stop(self, *, is_scheduled: bool) -> str:
         """For a sweep that a person has terminated."""
         kept = f"What it saved is kept: {format_count(self.pages, 'page')}." if self.pages else "It had saved no page."
-        return f"{kept} It goes on from page {self.pages + 1:,} at its schedule's next tick, or when it is launched."
+        tick = "at its schedule's next tick, or " * is_scheduled
+        return f"{kept} It goes on from page {self.pages + 1:,} {tick}when it is launched."
 
     def describe_result(self) -> str:
         """What follows the partition's name, once the sweep has ended."""

@@ -32,9 +32,6 @@ class LocalTransport(Transport):
         self._folder = folder
         self._pattern = Path(pattern).expanduser()
 
-    def find_newest(self) -> Path | None:
-        return next((Path(entry.path) for entry in reversed(self._find_matches())), None)
-
     def list_matches(self) -> list[Entry]:
         if entries := self._find_matches():
             return entries

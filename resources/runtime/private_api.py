@@ -51,6 +51,11 @@ def list_last_materializing_runs(instance: dg.DagsterInstance, assets: Iterable[
     return {event.run_id for event in instance.get_latest_materialization_events(assets).values() if event}
 
 
+def list_run_assets(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
+    """Those of all the run's steps."""
+    return set(context.job_def.asset_layer.selected_asset_keys)
+
+
 def list_switched_off(instance: dg.DagsterInstance) -> set[str]:
     """The names of the schedules and sensors that are not running."""
     return {state.instigator_name for state in instance.all_instigator_state() if not state.is_running}

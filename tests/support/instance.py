@@ -53,6 +53,11 @@ class Dagster:
         shown = self.instance.get_latest_asset_check_evaluation_record(key).event.dagster_event.event_specific_data
         return shown if isinstance(shown, dg.AssetCheckEvaluation) else None
 
+    def get_partition_status(self, asset="acme/catalog", partition="default"):
+        """As the UI's catalog shows it."""
+        key, partitions = dg.AssetKey.from_user_string(asset), dg.StaticPartitionsDefinition([partition])
+        return self.instance.get_status_by_partition(key, [partition], partitions)[partition].value
+
     def list_red_checks(self):
         """As `asset:check`. One that a failed run left with no result is red too."""
         keys = build_definitions().resolve_asset_graph().asset_check_keys

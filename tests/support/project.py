@@ -137,7 +137,8 @@ class Project:
         for table, columns in {
             "partition": ["watched_since"],
             "pause": ["changed_at"],
-            "sweep": ["started_at", "updated_at", "finished_at", "run_started_at"],
+            "demand": ["requested_at", "arrived_at", "unread_since", "polled_at"],
+            "sweep": ["started_at", "updated_at", "finished_at", "run_started_at", "looked_at"],
         }.items():
             self.sql(
                 f"UPDATE {table} SET {', '.join(f'{c} = {c} - CAST(:by AS interval)' for c in columns)}", by=interval

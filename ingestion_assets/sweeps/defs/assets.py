@@ -15,16 +15,18 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
 from ingestion_assets.runs.defs import ProgressReporter, is_unattended, report_plainly
-from ingestion_assets.runs.failures import NO_NEW_TRY, Account, is_rejected, track_failures
+from ingestion_assets.runs.failures import NO_NEW_TRY, Account, is_rejected, read_failures, track_failures
 from ingestion_assets.runs.pauses import require_unpaused
-from ingestion_assets.sweeps.defs.runs import Names
+from ingestion_assets.sweeps.defs.runs import Names, list_partitions_of_run
+from ingestion_assets.sweeps.demand import request_sweeps
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
-from ingestion_assets.sweeps.status import PartitionStatus, read_completed, read_unfinished_sweep
+from ingestion_assets.sweeps.status import PartitionStatus, read_completed, read_statuses, read_unfinished_sweep
 from ingestion_assets.sweeps.storage.ledger import Sweep
-from ingestion_assets.sweeps.summary import SweepSummary
+from ingestion_assets.sweeps.summary import SweepFigures, SweepSummary
+from resources.config.loader import Config
 from resources.cursors.store import CursorStore
 from resources.database.resource import IngestDatabase
-from resources.errors import LockLostError, PartitionBusyError
+from resources.errors import LockLostError, PartitionBusyError, SweepError
 from resources.settings.common import Kind
 from resources.settings.source import Partition, Source, make_identifier
 from resources.text import format_time
@@ -90,8 +92,8 @@ _DESCRIPTIONS = {
 }
 
 
-def build_sweep_asset(source: Source, kind: Kind, aftercare: Aftercare) -> dg.AssetsDefinition:
-    names = Names(source.name, kind)
+def build_sweep_asset(loaded: Config, names: Names, aftercare: Aftercare) -> dg.AssetsDefinition:
+    source, kind = loaded.sources[names.source], names.kind
     sweep_config: Any = _build_config_class(source.get_policy(kind).stale_threshold_seconds)
 
     @dg.multi_asset(name=names.op, specs=[_build_spec(source, kind)])
@@ -101,90 +103,142 @@ def build_sweep_asset(source: Source, kind: Kind, aftercare: Aftercare) -> dg.As
         ingest_database: IngestDatabase,
         cursors: dg.ResourceParam[CursorStore],
     ) -> Iterator[dg.MaterializeResult[None]]:
-        partition = Partition(source.name, kind, context.partition_key)
-        engine = ingest_database.engine
-        # It may have been queued before the other kind's run met the rejection.
-        if is_unattended(context.run) and is_rejected(engine, Account.at_supplier(source, partition.credential)):
-            context.log.warning(f"The credential was rejected. {NO_NEW_TRY}")
-            return
+        partition, engine = Partition(source.name, kind, context.partition_key), ingest_database.engine
+        step = _SweepStep(context, loaded, partition, engine, cursors, config)
         with aftercare(engine):
-            sweep = report_plainly(lambda: _sweep(context, source, partition, engine, cursors, config))
-        if sweep.state == "complete":
-            for summary, hold in read_completed(engine, partition, sweep.sweep_id):
-                findings = [f"Held: {finding.describe()}" for finding in (hold.findings if hold else ())]
-                missing = not hold and summary.describe_missing()
-                for note in filter(None, (summary.shortfall, summary.caveat, missing, *findings)):
-                    context.log.warning(note)
-                metadata = _describe_sweep(summary)
-                if summary.kind == kind:
-                    yield dg.MaterializeResult(asset_key=names.asset, metadata=metadata)
-                else:  # The file's other kind was swept with this one.
-                    twin = dg.AssetKey([source.name, summary.kind])
-                    context.log_event(dg.AssetMaterialization(twin, None, metadata, partition.credential))
-        elif sweep.not_before and sweep.not_before > datetime.now(UTC):
-            context.log.warning(f"The sweep waits until {format_time(sweep.not_before)}. {sweep.message}")
-        else:
-            context.log.warning(f"The sweep has stopped for now. {sweep.message}")
+            sweep = report_plainly(step.sweep)
+        if sweep.state != "complete":
+            step.report_wait(sweep)
+            return
+        for summary, hold in read_completed(engine, partition, sweep.sweep_id):
+            findings = [f"Held: {finding.describe()}" for finding in (hold.findings if hold else ())]
+            missing = not hold and summary.describe_missing()
+            for note in filter(None, (summary.shortfall, summary.caveat, missing, *findings)):
+                context.log.warning(note)
+            metadata = _describe_sweep(summary)
+            if summary.kind == kind:
+                yield dg.MaterializeResult(asset_key=names.asset, metadata=metadata)
+            elif isinstance(sweep, Sweep):  # This step has swept the file's other kind, too.
+                twin = dg.AssetKey([source.name, summary.kind])
+                context.log_event(dg.AssetMaterialization(twin, None, metadata, partition.credential))
 
     return sweep_asset
 
 
-def _sweep(
-    context: dg.AssetExecutionContext,
-    source: Source,
-    partition: Partition,
-    engine: Engine,
-    cursors: CursorStore,
-    config: Any,
-) -> Sweep:
-    require_unpaused(engine, source.name)
-    account = Account.at_supplier(source, partition.credential)
-    reporter = ProgressReporter(context, engine, source.name)
+class _SweepStep:
+    """One partition's step in a run.
 
-    def report() -> None:
-        reporter.report(lambda: read_unfinished_sweep(engine, partition).describe_progress())
+    A run of several sweeps takes them in turn. So it first notes them all as due, and `resume_sweeps` gives each a run
+    of its own. Whichever run comes second to a partition waits for the other, and reports that one's sweep.
+    """
 
-    twins = source.list_twins(partition)
-    with ExitStack() as stack:
-        tracked = [
-            stack.enter_context(track_failures(engine, str(twin), account, context.run.run_id)) for twin in twins
-        ]
+    def __init__(
+        self,
+        context: dg.AssetExecutionContext,
+        loaded: Config,
+        partition: Partition,
+        engine: Engine,
+        cursors: CursorStore,
+        config: Any,
+    ) -> None:
+        self._context, self._loaded, self._partition = context, loaded, partition
+        self._engine, self._cursors, self._config = engine, cursors, config
+        self._source = loaded.sources[partition.source]
+        self._account = Account.at_supplier(self._source, partition.credential)
+        self._reporter = ProgressReporter(context, engine, partition.source)
 
-        def note_success() -> None:
-            for clear in tracked:
-                clear()
+    def sweep(self) -> SweepFigures:
+        asked_at = self._share_work()
+        require_unpaused(self._engine, self._source.name)
+        while True:
+            if asked_at and (done := self._find_answer(asked_at)):
+                self._context.log.info(f"Run {done.run_id} has just swept it, so it is not swept again.")
+                return done
+            # It may have been queued before the other kind's run met the rejection.
+            if is_unattended(self._context.run) and is_rejected(self._engine, self._account):
+                raise SweepError(f"{self._partition}: The credential was rejected. {NO_NEW_TRY}")
+            try:
+                return self._sweep()
+            except PartitionBusyError as busy:
+                # Both kinds of a file may be launched at once. The later run waits, and finds the file unchanged.
+                if not (asked_at or self._source.settings.has_twins):
+                    raise
+                self._reporter.report(partial("It waits for run {}, which is sweeping it.".format, busy.holder))
 
-        def sweep_when_free() -> Sweep:
-            """Both kinds of a file may be launched at once. The later run waits, and finds the file unchanged."""
-            while True:
-                try:
-                    return run_sweep(source, partition, engine, cursors, options)
-                except PartitionBusyError as busy:
-                    if len(twins) == 1:
-                        raise
-                    reporter.report(partial("It waits for run {}, which is reading the file.".format, busy.holder))
-
-        def on_page(sweep: Sweep) -> None:
-            note_success()
-            report()
-
-        options = RunOptions(
-            holder=context.run.run_id,
-            full=config.full,
-            stale_threshold_seconds=config.stale_threshold_seconds,
-            on_page=on_page,
-            on_wait=report,
-            log=context.log,
+    def report_wait(self, sweep: SweepFigures) -> None:
+        """Dagster takes any run that does not fail for a sign of health, though it materialized nothing."""
+        is_timed = sweep.not_before and sweep.not_before > datetime.now(UTC)
+        stop = (
+            f"waits until {format_time(sweep.not_before)}" if sweep.not_before and is_timed else "has stopped for now"
         )
-        try:
-            sweep = sweep_when_free()
-        except dg.DagsterExecutionInterruptedError:
-            with suppress(LockLostError, SQLAlchemyError):
-                context.log.warning(f"The run was stopped. {read_unfinished_sweep(engine, partition).describe_stop()}")
-            raise
-        if sweep.state == "complete":  # An earlier run may have saved its last page.
-            note_success()
-        return sweep
+        message = f"The sweep {stop}. {sweep.message}"
+        if is_unattended(self._context.run):
+            status = self._read_status()
+            if status.is_stale:
+                raise dg.Failure(f"{self._partition} is stale: {status.lateness}. {message}", allow_retries=False)
+            if any(failure.subject == str(self._partition) for failure in read_failures(self._engine)):
+                raise dg.Failure(f"{self._partition} has saved nothing since it failed. {message}", allow_retries=False)
+        self._context.log.warning(message)
+
+    def _share_work(self) -> datetime | None:
+        """Returns when the sweep was asked for, if another run's will do for it."""
+        run, partitions = self._context.run, list_partitions_of_run(self._context, self._loaded)
+        record = self._context.instance.get_run_record_by_id(run.run_id)
+        if record and record.start_time and len(partitions) > 1:
+            started_at = datetime.fromtimestamp(record.start_time, UTC)
+            request_sweeps(self._engine, partitions, started_at)
+            return started_at
+        return record.create_timestamp if record and is_unattended(run) else None
+
+    def _find_answer(self, asked_at: datetime) -> SweepSummary | None:
+        status = self._read_status()
+        done = status.completed
+        if done and done.finished_at and done.finished_at >= asked_at and (done.is_full or not self._config.full):
+            return None if status.unfinished or status.list_reasons() else done
+        return None
+
+    def _read_status(self) -> PartitionStatus:
+        return read_statuses(self._engine, self._loaded)[self._partition]
+
+    def _sweep(self) -> Sweep:
+        context, engine, partition = self._context, self._engine, self._partition
+
+        def report() -> None:
+            self._reporter.report(lambda: read_unfinished_sweep(engine, partition).describe_progress())
+
+        with ExitStack() as stack:
+            tracked = [
+                stack.enter_context(track_failures(engine, str(twin), self._account, context.run.run_id))
+                for twin in self._source.list_twins(partition)
+            ]
+
+            def note_success() -> None:
+                for clear in tracked:
+                    clear()
+
+            def on_page(sweep: Sweep) -> None:
+                note_success()
+                report()
+
+            options = RunOptions(
+                holder=context.run.run_id,
+                full=self._config.full,
+                stale_threshold_seconds=self._config.stale_threshold_seconds,
+                on_page=on_page,
+                on_wait=report,
+                log=context.log,
+            )
+            try:
+                sweep = run_sweep(self._source, partition, engine, self._cursors, options)
+            except dg.DagsterExecutionInterruptedError:
+                with suppress(LockLostError, SQLAlchemyError):
+                    has_cron = bool(self._loaded.get_policy(partition).cron)
+                    stop = read_unfinished_sweep(engine, partition).describe_stop(is_scheduled=has_cron)
+                    context.log.warning(f"The run was stopped. {stop}")
+                raise
+            if sweep.state == "complete":  # An earlier run may have saved its last page.
+                note_success()
+            return sweep
 
 
 def _build_spec(source: Source, kind: Kind) -> dg.AssetSpec:

@@ -1,6 +1,6 @@
 """Dagster's runs, seen as the partitions that they sweep, and the names and tags that tie the two."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,11 @@ import dagster as dg
 from sqlalchemy import Engine
 
 from ingestion_assets.runs.defs import QUIET_RUN_CONFIG, RunActivity, list_live_runs
-from ingestion_assets.sweeps.status import PartitionStatus, watch
+from ingestion_assets.runs.failures import note_failure
+from ingestion_assets.sweeps.status import PartitionStatus, Reason, read_statuses, watch
 from resources.config.loader import Config
 from resources.database.queries import query
-from resources.runtime.private_api import list_switched_off
+from resources.runtime.private_api import list_run_assets, list_switched_off
 from resources.settings.common import Kind
 from resources.settings.source import Partition, make_identifier
 
@@ -22,6 +23,7 @@ PARTITION_TAG = "dagster/partition"
 
 # Between its steps a live run holds no lock, but it never stays silent for this long.
 SILENCE_SECONDS = 120
+_DIED = "Its run's process died in mid-sweep. If that repeats, check the machine's memory."
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def request_run(config: Config, partition: Partition, run_key: str | None = None
 def note_cancelled(engine: Engine, status: PartitionStatus) -> None:
     """A person has stopped the sweep, so the sensor leaves it alone."""
     if sweep := status.unfinished:
-        message = f"A person stopped it. {sweep.describe_stop()}"
+        message = f"A person stopped it. {sweep.describe_stop(is_scheduled=Reason.CRON in status.due_times)}"
         with engine.begin() as connection:
             values = {"sweep_id": sweep.sweep_id, "run_id": sweep.run_id, "message": message}
             connection.execute(query("sweeps/cancel_sweep"), values)
@@ -90,20 +92,39 @@ def watch_schedules(instance: dg.DagsterInstance, engine: Engine, config: Config
 
 
 def find_busy_partitions(
-    instance: dg.DagsterInstance, config: Config, statuses: Mapping[Partition, PartitionStatus]
+    instance: dg.DagsterInstance, engine: Engine, config: Config, statuses: Mapping[Partition, PartitionStatus]
 ) -> set[Partition]:
     """The partitions that a run holds or is about to take. Runs that a crash left STARTED are failed on the way."""
-    holders = {status.holder for status in statuses.values()}
-    killed = {s.latest.run_id for s in statuses.values() if s.latest and s.latest.state == "interrupted"}
+    holders, killed = {status.holder for status in statuses.values()}, _find_interrupted(statuses)
+    if killed:
+        # Locks are not part of a query's snapshot, so a sweep that ended during the query looks interrupted once.
+        killed = dict(killed.items() & _find_interrupted(read_statuses(engine, config)).items())
 
     def read_sign(run: dg.DagsterRun) -> RunActivity:
         if run.run_id in holders:
             return RunActivity.AT_WORK
-        return RunActivity.LEFT_MID_WORK if run.run_id in killed else RunActivity.NONE
+        left = [partition for partition, run_id in killed.items() if run_id == run.run_id]
+        for partition in left:
+            note_failure(engine, str(partition), "error", f"{partition}: {_DIED}", run.run_id)
+        return RunActivity.LEFT_MID_WORK if left else RunActivity.NONE
 
-    live = list_live_runs(instance, lambda run: any(_sweeps(run, p) for p in statuses), read_sign, SILENCE_SECONDS)
-    busy = [p for p, status in statuses.items() if status.holder or any(_sweeps(run, p) for run in live)]
+    index = _RunIndex(statuses)
+    live = list_live_runs(instance, lambda run: bool(index.list_swept(run)), read_sign, SILENCE_SECONDS)
+    # A run of several sweeps is about to take none: it would keep each waiting for those before it.
+    claimed = {swept[0] for swept in map(index.list_swept, live) if len(swept) == 1}
+    busy = claimed | {partition for partition, status in statuses.items() if status.holder}
     return {twin for partition in busy for twin in config.list_twins(partition)}
+
+
+def _find_interrupted(statuses: Mapping[Partition, PartitionStatus]) -> dict[Partition, str]:
+    """Each with its run."""
+    return {p: s.latest.run_id for p, s in statuses.items() if s.latest and s.latest.state == "interrupted"}
+
+
+def list_partitions_of_run(context: dg.AssetExecutionContext, config: Config) -> list[Partition]:
+    """Several, if it was launched with "Materialize all" or the like."""
+    assets = list_run_assets(context)
+    return [p for p in config.partitions if p.credential == context.partition_key and Names.of(p).asset in assets]
 
 
 def find_last_run(instance: dg.DagsterInstance, status: PartitionStatus) -> dg.RunRecord | None:
@@ -115,9 +136,16 @@ def find_last_run(instance: dg.DagsterInstance, status: PartitionStatus) -> dg.R
     return max(records, key=lambda record: record.storage_id, default=None)
 
 
-def _sweeps(run: dg.DagsterRun, partition: Partition) -> bool:
-    """Runs from the Materialize button and from backfills have none of our tags."""
-    names = Names.of(partition)
-    if run.tags.get(PARTITION_TAG) != partition.credential:
-        return False
-    return names.asset in run.asset_selection if run.asset_selection else run.job_name == names.job
+class _RunIndex:
+    """Finds what a run sweeps. Runs from the Materialize button and from backfills have none of our tags."""
+
+    def __init__(self, partitions: Iterable[Partition]) -> None:
+        self._partitions: dict[tuple[dg.AssetKey | str, str | None], Partition] = {
+            (target, partition.credential): partition
+            for partition in partitions
+            for target in (Names.of(partition).asset, Names.of(partition).job)
+        }
+
+    def list_swept(self, run: dg.DagsterRun) -> list[Partition]:
+        keys = [(target, run.tags.get(PARTITION_TAG)) for target in run.asset_selection or [run.job_name]]
+        return [self._partitions[key] for key in keys if key in self._partitions]

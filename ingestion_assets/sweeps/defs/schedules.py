@@ -38,7 +38,7 @@ def build_sweep_schedule(config: Config, names: Names, cron: str) -> dg.Schedule
         context: dg.ScheduleEvaluationContext, ingest_database: IngestDatabase
     ) -> Iterator[dg.RunRequest | dg.SkipReason]:
         statuses = read_statuses(ingest_database.engine, config)
-        busy = find_busy_partitions(context.instance, config, statuses)
+        busy = find_busy_partitions(context.instance, ingest_database.engine, config, statuses)
         rejected = find_rejected(ingest_database.engine, config)
         obstacles = {
             partition: _find_obstacle(

@@ -4,8 +4,10 @@ import os
 import time
 
 import pytest
+from dagster import DagsterRunStatus
 
 from ingestion_assets import build_definitions
+from ingestion_assets.operations.problems.overview import read_overview
 from ingestion_assets.runs.pauses import pause_source
 from resources.errors import SweepError
 from tests.support.files import declare_file, make_list
@@ -31,13 +33,38 @@ def test_each_file_is_swept_once_it_has_finished_arriving(project, dagster):
     (project.folder / "list1.csv").write_text(make_list([1]))
     assert arrivals.sense() == []
     declare_file(project, url="list*", settle_seconds=0)
-    assert [arrivals.sense(), arrivals.sense()] == [both, []]
+    assert arrivals.sense() == both
+    project.sweep()
+    assert arrivals.sense() == []
 
     (project.folder / "list2.csv.part").write_text("Арт")
     with (project.folder / "list2.csv").open("w") as half_written:
-        print(make_list([2]), file=half_written, flush=True)
+        print(make_list([1, 2]), file=half_written, flush=True)
         assert arrivals.sense() == []
     assert arrivals.sense() == both
+
+
+def test_file_is_due_until_a_sweep_has_read_it(project, dagster, advance_clock):
+    arrivals = Arrivals(dagster)
+    declare_file(project, make_list([1]), settle_seconds=0)
+    for is_mended in (False, True):
+        assert len(arrivals.sense()) == 1
+        dagster.add_run(DagsterRunStatus.FAILURE, tags={"ingest/scope": "acme/catalog/default"})
+        assert arrivals.sense() == []
+        project.save() if is_mended else advance_clock(16)
+    assert len(arrivals.sense()) == 1
+
+    project.age("1 hour")
+    assert read_overview(project.engine, project.config).list_stale() == ["acme/commerce/default"]
+    project.sweep()
+    assert (arrivals.sense(), read_overview(project.engine, project.config).list_stale()) == ([], [])
+
+
+def test_file_that_was_swept_by_hand_is_not_swept_again(project, dagster):
+    declare_file(project, make_list([1]), settle_seconds=0)
+    project.sweep("commerce")
+    old_cursor = '{"acme/catalog/default": {"file_state": "x", "met_unfinished_sweep": false}}'
+    assert dagster.evaluate_sensor("sweep_arriving_files", old_cursor).run_requests == []
 
 
 def test_file_that_arrives_during_an_unfinished_sweep_is_not_lost(project, dagster):
@@ -45,10 +72,23 @@ def test_file_that_arrives_during_an_unfinished_sweep_is_not_lost(project, dagst
     declare_file(project, make_list(range(1500)), settle_seconds=0, commerce=None)
     with pytest.raises(SweepError, match="ZeroDivisionError"):
         project.sweep(on_page=lambda sweep: 1 / 0)
+    assert arrivals.sense() == []
     (project.folder / "list.csv").write_text(make_list(range(1501)))
     assert [len(arrivals.sense()), len(arrivals.sense())] == [1, 0]
     assert project.sweep().records == 1500
-    assert [len(arrivals.sense()), len(arrivals.sense())] == [1, 0]
+    assert len(arrivals.sense()) == 1
+    assert (project.sweep().records, arrivals.sense()) == (1501, [])
+
+
+def test_file_is_swept_again_when_its_date_comes(project, dagster):
+    declare_file(project, make_list([1]))
+    project.sweep()
+    project.sql("UPDATE swept_file SET reread_at = now() + interval '1 hour'")
+    assert dagster.sense() == []
+    project.sql("UPDATE swept_file SET reread_at = now()")
+    assert dagster.sense() == ["acme/catalog/default"]
+    project.sweep()
+    assert dagster.sense() == []
 
 
 def test_paused_source_keeps_its_file_waiting(project, dagster):

@@ -17,7 +17,7 @@ from ingestion_assets.operations.problems.model import (
     rule,
 )
 from ingestion_assets.operations.problems.overview import Overview
-from ingestion_assets.runs.failures import IN_FILE, NO_NEW_TRY, Failure
+from ingestion_assets.runs.failures import IN_FILE, NO_NEW_TRY, Failure, name_poll
 from ingestion_assets.runs.pauses import CODES
 from resources.text import format_count, format_time
 
@@ -58,6 +58,25 @@ def find_failing_sweeps(overview: Overview) -> Iterator[Problem]:
             )
 
 
+@rule("unwatched", "not polled", RUN_ERRORS, "{subject} is watched for new files again")
+def find_failing_polls(overview: Overview) -> Iterator[Problem]:
+    for status in overview.configured:
+        if status.is_watched and (failure := overview.find_failure([name_poll(status.partition)])):
+            is_lasting = _is_lasting(failure)
+            yield Problem(
+                subject=str(status.partition),
+                title=f"{status.partition.source} cannot be checked for new files",
+                cause=f"{format_count(failure.times, 'look')} failed, the last at {format_time(failure.failed_at)}.",
+                remedy="It is tried again by itself. If it lasts, check `url` and the server.",
+                since=failure.first_failed_at,
+                assets=list(map(name_asset, overview.config.list_twins(status.partition))),
+                severity=Severity.ERROR if is_lasting else Severity.WARNING,
+                last_error=failure.message,
+                alerting=Alerting.AT_ONCE if is_lasting else Alerting.SILENT,
+                muted_because=status.pause.cause if status.pause else None,
+            )
+
+
 @rule("rejected", "rejected", RUN_ERRORS, "the credential of {subject} is accepted again")
 def find_rejected_credentials(overview: Overview) -> Iterator[Problem]:
     for source in overview.config.sources.values():
@@ -79,10 +98,10 @@ def find_rejected_credentials(overview: Overview) -> Iterator[Problem]:
 
 @rule("registry_failing", "registry failing", RUN_ERRORS, "marking codes are being checked again")
 def find_registry_outage(overview: Overview) -> Iterator[Problem]:
-    """Codes go stale only after a day, which is too long to stay silent. One failed run alone may be a blip."""
+    """Codes go stale only after a day, which is too long to stay silent."""
     failure, pause = overview.find_failure([CODES]), overview.codes.pause
     if overview.config.marking and failure and failure.kind == "error":
-        is_outage = failure.times >= _OUTAGE_RUNS or datetime.now(UTC) - failure.first_failed_at > _OUTAGE_AFTER
+        is_outage = _is_lasting(failure)
         retry = (
             "It is tried again by itself, at least every 10 minutes. "
             "To try now, launch the job `retry_failed_codes` or run `ingest codes retry`."
@@ -123,6 +142,11 @@ def find_registry_rejection(overview: Overview) -> Iterator[Problem]:
 def _list_held_up_flows(overview: Overview) -> list[str]:
     backlog = overview.codes.backlog
     return [flow for flow, waiting in ((NEW, backlog.new), (REPEAT, backlog.due)) if waiting] or [NEW, REPEAT]
+
+
+def _is_lasting(failure: Failure) -> bool:
+    """One failure alone may be a blip."""
+    return failure.times >= _OUTAGE_RUNS or datetime.now(UTC) - failure.first_failed_at > _OUTAGE_AFTER
 
 
 def _count_runs(failure: Failure) -> str:

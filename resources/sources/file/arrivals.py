@@ -1,0 +1,48 @@
+"""Tells whether a watched source has a new file, without fetching it."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from resources.errors import SupplierError
+from resources.files.local import LocalTransport, identify_state
+from resources.settings.common import Kind
+from resources.settings.source import Partition, Source
+from resources.sources.file.settings import FileSettings
+
+
+class Arrival(NamedTuple):
+    state: str
+    """It changes whenever there is something new to read. It is stored."""
+    at: datetime
+    paths: tuple[Path, ...] = ()
+    """Its files on this machine, which may still be being written."""
+
+
+def find_poll_seconds(source: Source, kind: Kind) -> float | None:
+    """The least time between two looks: 0 for a local file, and None for one that is not watched."""
+    place = source.settings.find_location(kind) if isinstance(source.settings, FileSettings) else None
+    return 0 if place and place.is_local else None
+
+
+def look(source: Source, partition: Partition) -> Arrival | None:
+    """None if nothing is there, or the source is not watched."""
+    settings = source.settings
+    if isinstance(settings, FileSettings) and (place := settings.find_location(partition.kind)) and place.is_local:
+        with suppress(SupplierError):  # No file matches.
+            return _look_at([Path(e.path) for e in LocalTransport(settings.locate("."), place.path).list_matches()])
+    return None
+
+
+def _look_at(paths: list[Path]) -> Arrival | None:
+    found = {}
+    for path in paths:
+        with suppress(FileNotFoundError):
+            found[path] = path.stat()
+    if not found:
+        return None
+    states = sorted((path.name, *identify_state(status)) for path, status in found.items())
+    changed_at = datetime.fromtimestamp(max(status.st_ctime for status in found.values()), UTC)
+    return Arrival(sha256(ascii(states).encode()).hexdigest(), changed_at, tuple(found))
