@@ -11,4 +11,5 @@ RUN useradd --uid 10001 --create-home --home-dir /state ingest
 ENV PATH=/opt/ingest/bin:$PATH INGEST_CONFIG=/config/ingest.yaml INGEST_HOME=/state
 USER 10001
 WORKDIR /state
+# On this address it starts only if the config has `web.users`.
 CMD ["ingest", "up", "--host", "0.0.0.0"]

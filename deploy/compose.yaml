@@ -1,4 +1,4 @@
-# docs/how-to/deploy.md says how to use it.
+# docs/how-to/deploy.md says how to use it. The config needs `web.users`.
 name: supplier-ingestion
 
 x-ingest: &ingest
@@ -38,10 +38,10 @@ services:
   webserver:
     <<: *ingest
     command: [ingest, webserver, --host, 0.0.0.0, --port, "3000"]
-    ports: ["127.0.0.1:3000:3000"] # The UI has no login.
+    ports: ["127.0.0.1:3000:3000"]
     healthcheck:
       <<: *patience
-      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:3000/server_info', trust_env=False).raise_for_status()"]
+      test: [CMD, python, -c, "import httpx; assert httpx.get('http://127.0.0.1:3000/server_info', trust_env=False).status_code == 401"]
 
   daemon:
     <<: *ingest

@@ -48,7 +48,7 @@ retention:
     purgeAfterDays: {skipped: 1, failure: 30, success: 30}
 
 telemetry: {enabled: false}
-ingress: {enabled: false} # The UI has no login.
+ingress: {enabled: false} # The chart's own UI has no login. `web.users` covers only ingest-health.
 
 extraManifests:
   - apiVersion: apps/v1

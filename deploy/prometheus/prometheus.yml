@@ -8,5 +8,7 @@ rule_files:
 
 scrape_configs:
   - job_name: supplier-ingestion
+    # With `web.users`, give it a viewer of its own.
+    # basic_auth: {username: prometheus, password_file: /etc/prometheus/ingest-password}
     static_configs:
       - targets: ["127.0.0.1:3001"]

@@ -19,20 +19,23 @@ from ingestion_assets.demo.outage import demo_break_supplier, demo_mend_supplier
 from ingestion_assets.operations.alerts import check_target
 from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.server import serve_health
-from resources.config.loader import load_broker_url, load_config
+from resources.config.loader import load_broker_url, load_config, load_operations
 from resources.config.settings import STATUS_URL_VARIABLE, UI_URL_VARIABLE
 from resources.database.engine import find_database_url
 from resources.errors import ConfigError, DatabaseError, IngestError
+from resources.runtime.access import BEHIND_PROXY_VARIABLE, check_address
 from resources.runtime.supervisor import QUIET, catch_signals, start_module, stop_children, track_children
 from resources.settings.environment import Environment
 from resources.threads import run_in_background
 
 _RESTART_SECONDS = 15
 _FIRST_DEMO_SOURCE = "demo_lamps"
+_WEBSERVER = "resources.runtime.webserver"
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 _Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
-_Host = Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")]
+_Host = Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs `web.users`.")]
+_BehindProxy = Annotated[bool, typer.Option("--behind-proxy", help="A proxy in front does the login.")]
 
 demo_app = typer.Typer()
 
@@ -43,8 +46,10 @@ def serve_config(
     health_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="By default, the one after the UI's.")
     ] = None,
+    behind_proxy: _BehindProxy = False,
 ) -> None:
     config = load_config(Environment.load())
+    _check_access(config.environment, host, behind_proxy)
     for partition in {(partition.source, partition.credential): partition for partition in config.partitions}.values():
         try:
             config.sources[partition.source].get_credential(partition.credential)
@@ -59,12 +64,15 @@ def serve_config(
 
 
 @demo_app.callback(invoke_without_command=True)
-def serve_demo(context: typer.Context, port: _Port = 3000, host: _Host = "127.0.0.1") -> None:
+def serve_demo(
+    context: typer.Context, port: _Port = 3000, host: _Host = "127.0.0.1", behind_proxy: _BehindProxy = False
+) -> None:
     if context.invoked_subcommand:
         return
     environment = Environment.load()
     is_new = not environment.for_demo().config_path.exists()
     demo = host_demo(environment)
+    _check_access(demo, host, behind_proxy)
     prefix = "" if environment.is_unconfigured else f"INGEST_CONFIG={shlex.quote(str(demo.config_path))} "
 
     def announce(url: str) -> None:
@@ -100,11 +108,26 @@ def mend_supplier() -> None:
     print(demo_mend_supplier())
 
 
-def run_health(port: Annotated[int, typer.Option(min=1, max=65535)] = 3001, host: _Host = "127.0.0.1") -> None:
-    stop = catch_signals()
-    with _listen(host, port, "--port") as listener, serve_health(find_environment(), listener):
+def run_health(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 3001,
+    host: _Host = "127.0.0.1",
+    behind_proxy: _BehindProxy = False,
+) -> None:
+    environment, stop = find_environment(), catch_signals()
+    _check_access(environment, host, behind_proxy)
+    with _listen(host, port, "--port") as listener, serve_health(environment, listener):
         _announce_health(host, listener)
         stop.wait()
+
+
+def _check_access(environment: Environment, host: str, is_behind_proxy: bool) -> None:
+    os.environ[BEHIND_PROXY_VARIABLE] = "1" * is_behind_proxy
+    check_address(host, environment)
+    for key, variable in load_operations(environment).unset_variables.items():
+        if key.startswith("web."):
+            stderr.print(
+                f"Warning: {key} needs {variable}, which is not set, so that user cannot log in.", style="yellow"
+            )
 
 
 def _serve(
@@ -142,7 +165,7 @@ def _supervise(
 ) -> None:
     """Keep Dagster and the embedded database up. A restart waits, so that the watchdog tells of the death."""
     stdout.print("Starting Dagster…", style="dim")
-    command = ("dagster", "dev", "--host", host, "--port", str(port), *QUIET)
+    command = (_WEBSERVER, "dev", "--host", host, "--port", str(port), *QUIET)
     dagster, is_announced = start_module(environment, *command), False
     while not stop.wait(2 if is_announced else 0.2):
         track_children()
@@ -202,8 +225,9 @@ def _revive_database(environment: Environment) -> None:
         stderr.print(f"Warning: {error}", style="yellow")
 
 
-def run_webserver(port: _Port = 3000, host: _Host = "127.0.0.1") -> None:
-    _run("The webserver", "dagster_webserver", "--host", host, "--port", str(port), *QUIET)
+def run_webserver(port: _Port = 3000, host: _Host = "127.0.0.1", behind_proxy: _BehindProxy = False) -> None:
+    _check_access(Environment.load(), host, behind_proxy)
+    _run("The webserver", _WEBSERVER, "--host", host, "--port", str(port), *QUIET)
 
 
 def run_daemon() -> None:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from resources.settings.common import (
+    AnyCase,
     BaseUrl,
     KeyPath,
     OneOrMany,
@@ -136,6 +137,27 @@ class RetentionSettings(Settings):
     """For ended states of products, prices, stock and codes. By default, for ever."""
 
 
+Role = Literal["viewer", "operator"]
+
+
+def _check_user_name(name: str) -> str:
+    if ":" in name or not name.isprintable():
+        raise ValueError("cannot name a user, as a browser could not send it. Leave out the colon")
+    return name
+
+
+class UserSettings(Settings):
+    password: str = Field(min_length=1, repr=False)
+    """Best given as `${NAME}`."""
+    role: Annotated[Role, AnyCase] = "viewer"
+    """A `viewer` sees the pages. An `operator` also uses Dagster's UI."""
+
+
+class WebSettings(Settings):
+    users: dict[Annotated[str, AfterValidator(_check_user_name)], UserSettings] = {}
+    """Who may log in, by name. With none, only this machine is served."""
+
+
 class OperationsSettings(Settings):
     alerts: OneOrMany = Field([], repr=False)
     """Apprise URLs, such as `tgram://`, `slack://`, `mailtos://`, or `jsons://` for a webhook."""
@@ -147,6 +169,8 @@ class OperationsSettings(Settings):
     """The status page's address in links."""
     heartbeat_url: Annotated[str, AfterValidator(check_url_with_query)] | None = Field(None, repr=False)
     """Fetched once a minute while the database, Dagster and the delivery of alerts are well."""
+    web: WebSettings = WebSettings()
+    """Who may see the pages and Dagster's UI."""
     health: HealthSettings = HealthSettings()
     """How the database and Dagster are watched."""
     retention: RetentionSettings = RetentionSettings()

@@ -3,15 +3,17 @@
 The storage and the launcher beside this file also rest on such parts, as they subclass Dagster's own.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import dagster as dg
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, SqlEventLogStorageTable
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 from dagster_postgres.utils import DagsterPostgresException
 from sqlalchemy import func, select
+from starlette.types import ASGIApp
 
 StorageUnreachableError = DagsterPostgresException
 DAEMON_MODULE = "dagster._daemon"
@@ -101,3 +103,25 @@ def delete_runless_events(instance: dg.DagsterInstance, assets: Iterable[dg.Asse
         deleted = sum(connection.execute(events.delete().where(old)).rowcount for old in (of_old_results, old_changes))
         connection.execute(results.delete().where(old_results))
     return deleted
+
+
+def run_webserver(wrap: Callable[[ASGIApp], ASGIApp]) -> None:
+    """`dagster-webserver` has no option for middleware."""
+    from dagster_webserver import cli
+
+    create_app = cli.create_app_from_workspace_process_context
+    with patch.object(cli, create_app.__name__, lambda *args, **options: wrap(create_app(*args, **options))):
+        cli.main()
+
+
+def run_dev(webserver_module: str) -> None:
+    """`dagster dev`, whose webserver and daemon share one code server, so that a reload in the UI reaches both."""
+    from dagster._cli import dev, main
+
+    start = dev.open_ipc_subprocess
+
+    def start_ours(command: list[str], **options: Any) -> Any:
+        return start([webserver_module if word == "dagster_webserver" else word for word in command], **options)
+
+    with patch.object(dev, start.__name__, start_ours):
+        main()

@@ -38,6 +38,7 @@ def test_the_services_commands_and_health_checks_work_as_plain_processes(project
     monkeypatch.setenv("DAGSTER_HOME", f"{os.environ['INGEST_HOME']}/dagster")
     ports = {"3000": find_free_port(), "3001": find_free_port()}
     supplier.serve("AB")
+    project.configure(web={"users": {"engineer": {"password": "word", "role": "operator"}}})
 
     def localize(words):
         for published, free in ports.items():
@@ -51,7 +52,7 @@ def test_the_services_commands_and_health_checks_work_as_plain_processes(project
     with ExitStack() as stack:
         names = ("webserver", "daemon", "health")
         running = [stack.enter_context(project.keep_running(*localize(SERVICES[name]["command"]))) for name in names]
-        ui = Ui(running[0], ports["3000"])
+        ui = Ui(running[0], ports["3000"], ("engineer", "word"))
         wait_for(ui.list_assets)
         ui.materialize("acme/catalog", "default")
         wait_for(lambda: project.active_skus() == ["A", "B"])

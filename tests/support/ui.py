@@ -19,13 +19,17 @@ _PORTS = cycle(range(_FIRST_PORT, _FIRST_PORT + 200, 2))
 
 
 class Ui:
-    def __init__(self, process, port):
+    def __init__(self, process, port, auth=None):
+        self.auth = auth
         self.process = process
         self.port = port
 
     def ask(self, query, **variables):
         reply = httpx.post(
-            f"http://127.0.0.1:{self.port}/graphql", json={"query": query, "variables": variables}, timeout=300
+            f"http://127.0.0.1:{self.port}/graphql",
+            json={"query": query, "variables": variables},
+            auth=self.auth,
+            timeout=300,
         )
         assert "errors" not in reply.json(), reply.text
         return next(iter(reply.json()["data"].values()))
@@ -82,10 +86,10 @@ def find_free_port():
 
 
 @contextmanager
-def run_ui(*command, cwd=None, stderr=None):
+def run_ui(*command, cwd=None, stderr=None, auth=None):
     port = find_free_port()
     with subprocess.Popen([*command, "--port", str(port)], cwd=cwd, stderr=stderr) as process:
-        ui = Ui(process, port)
+        ui = Ui(process, port, auth)
         try:
             wait_for(ui.list_assets)
             yield ui

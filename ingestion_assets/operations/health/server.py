@@ -18,6 +18,7 @@ from ingestion_assets.operations.health.metrics import InspectionCollector
 from ingestion_assets.operations.health.page import render_page
 from ingestion_assets.operations.health.watchdog import FAILURES_IN_A_ROW, Watchdog
 from resources.database.engine import open_database
+from resources.runtime.access import guard
 from resources.settings.environment import Environment
 from resources.threads import run_in_background
 
@@ -49,11 +50,14 @@ class _Endpoints:
         self._failures = 0 if inspection.is_ready else self._failures + 1
         # The watchdog's count tells the truth at once to a caller that seldom asks.
         is_down = self._failures >= FAILURES_IN_A_ROW or (self._failures > 0 and self._watchdog.has_seen_outage)
-        body = {
+        body: dict[str, object] = {
             "status": "unavailable" if is_down else "ok",
             "checks": {part: fault or "ok" for part, fault in inspection.faults.items()},
             "stale": inspection.review and inspection.review.overview.list_stale(),
         }
+        if not request.user.is_authenticated:  # A fault's text may name a source too.
+            checks = {part: "failing" if fault else "ok" for part, fault in inspection.faults.items()}
+            body = {"status": body["status"], "checks": checks}
         return JSONResponse(body, 503 if is_down else 200)
 
     def metrics(self, request: Request) -> Response:
@@ -72,9 +76,8 @@ def serve_health(environment: Environment, listener: socket.socket) -> Iterator[
         endpoints = _Endpoints(watchdog)
         routes = [Route(f"/{name}", getattr(endpoints, name)) for name in ("healthz", "readyz", "metrics")]
         routes.append(Route("/", endpoints.show_page))
-        server = uvicorn.Server(
-            uvicorn.Config(Starlette(routes=routes), log_config=None, lifespan="off", loop="asyncio")
-        )
+        app = guard(Starlette(routes=routes), environment, "viewer", open_paths=("/healthz", "/readyz"))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", loop="asyncio"))
         stop = threading.Event()
         run_in_background(lambda: server.run([listener]))
         run_in_background(lambda: watchdog.run(stop))
