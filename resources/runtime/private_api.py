@@ -5,6 +5,7 @@ The storage and the launcher beside this file also rest on such parts, as they s
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from importlib import import_module
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -107,8 +108,7 @@ def delete_runless_events(instance: dg.DagsterInstance, assets: Iterable[dg.Asse
 
 def run_webserver(wrap: Callable[[ASGIApp], ASGIApp]) -> None:
     """`dagster-webserver` has no option for middleware."""
-    from dagster_webserver import cli
-
+    cli = import_module("dagster_webserver.cli")
     create_app = cli.create_app_from_workspace_process_context
     with patch.object(cli, create_app.__name__, lambda *args, **options: wrap(create_app(*args, **options))):
         cli.main()
@@ -116,12 +116,11 @@ def run_webserver(wrap: Callable[[ASGIApp], ASGIApp]) -> None:
 
 def run_dev(webserver_module: str) -> None:
     """`dagster dev`, whose webserver and daemon share one code server, so that a reload in the UI reaches both."""
-    from dagster._cli import dev, main
-
+    dev = import_module("dagster._cli.dev")
     start = dev.open_ipc_subprocess
 
     def start_ours(command: list[str], **options: Any) -> Any:
         return start([webserver_module if word == "dagster_webserver" else word for word in command], **options)
 
     with patch.object(dev, start.__name__, start_ours):
-        main()
+        import_module("dagster._cli").main()
