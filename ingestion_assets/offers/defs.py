@@ -3,6 +3,7 @@
 import dagster as dg
 
 from ingestion_assets.offers.refresh import refresh_offers
+from ingestion_assets.offers.search import update_index
 from ingestion_assets.runs.defs import TIME_LIMIT, describe_view
 from ingestion_assets.sweeps.defs.runs import Names
 from resources.config.loader import Config
@@ -28,6 +29,7 @@ def build_offers_asset(config: Config) -> dg.AssetsDefinition:
     def offers(ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
         """One row per active product and VAT basis, matched across suppliers, with its price, stock and their ages."""
         refresh_offers(ingest_database.engine, config)
+        update_index(ingest_database.engine)  # So that the next search does not have to.
         named = {"names": [name for _, name in config.offers.list_named_products()]}
         with ingest_database.engine.connect() as connection:
             metadata = connection.execute(query("offers/summarize")).one()._asdict()

@@ -1,39 +1,8 @@
--- Quotes: finding the products that a buyer means, and their prices.
-
--- name: find_products
--- The products that each text might mean. The article's key is coarse, so the caller compares the spellings.
-WITH wanted AS (
-    SELECT unnest(CAST(:texts AS text[])) AS text
-),
-catalog AS (
-    SELECT partition_id, source
-    FROM ingest.partition
-    WHERE kind = 'catalog' AND partition_id <> ALL(CAST((SELECT departed_partitions FROM ingest.offer_terms) AS integer[]))
-)
-SELECT wanted.text, found.way, m.match_id, c.source, p.sku, p.name, m.brand, m.article
-FROM wanted
--- OFFSET 0 keeps each look-up on its index, however long the list is.
-CROSS JOIN LATERAL (
-    SELECT 'article', id FROM ingest.product_match WHERE article_key = ingest.make_article_key(wanted.text) AND article IS NOT NULL
-    UNION ALL
-    SELECT 'barcode', id FROM ingest.product_match WHERE barcode_key = ingest.make_barcode_key(wanted.text)
-    UNION ALL
-    SELECT named.way, (SELECT id FROM ingest.product_row WHERE (partition_id, sku) = (catalog.partition_id, named.sku))
-    FROM catalog, LATERAL (
-        SELECT 'sku', wanted.text
-        UNION ALL
-        SELECT 'source/sku', substr(wanted.text, length(source) + 2) WHERE wanted.text ^@ (source || '/')
-    ) AS named (way, sku)
-    OFFSET 0
-) AS found (way, id)
-CROSS JOIN LATERAL (SELECT * FROM ingest.product_match WHERE id = found.id OFFSET 0) AS m
-CROSS JOIN LATERAL (SELECT sku, name FROM ingest.product_row WHERE id = m.id OFFSET 0) AS p
-JOIN catalog c USING (partition_id)
-ORDER BY c.source, p.sku;
+-- The prices and units that a quote reads.
 
 -- name: list_prices
 -- Every price that can be bought at, for the competing offers of these matches, with the offer's stock.
-SELECT o.match_id, o.product_id, o.source, o.credential, o.sku, o.name,
+SELECT o.match_id, o.product_id, o.source, o.credential, o.sku, o.name, o.brand,
        u.price_type, u.price_type = o.price_type AS is_preferred, u.min_quantity, u.order_multiple,
        u.amount, ingest.read_currency(u.currency) AS currency, u.vat_included, u.unit,
        ingest.read_unit(u.unit) ->> 0 AS unit_name,
@@ -49,7 +18,9 @@ SELECT o.match_id, o.product_id, o.source, o.credential, o.sku, o.name,
              AND s.quantity IS NULL AND ingest.read_availability(s.quantity_text)
            OFFSET 0
        ) AS may_have_more,
-       least(u.confirmed_at, o.stock_confirmed_at) AS confirmed_at
+       EXISTS (SELECT FROM ingest.stock s WHERE s.source = o.source OFFSET 0) AS publishes_stock,
+       least(u.confirmed_at, o.stock_confirmed_at) AS confirmed_at,
+       u.confirmed_at AS as_of, 'sound' AS standing, NULL AS doubt, u.amount AS list_amount, NULL AS discount_percent
 FROM ingest.offers o
 CROSS JOIN LATERAL (SELECT * FROM ingest.unit_prices WHERE product_id = o.product_id OFFSET 0) AS u
 WHERE o.match_id = ANY(CAST(:match_ids AS bigint[])) AND o.is_competing

@@ -3,17 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from decimal import ROUND_CEILING, ROUND_HALF_UP, Context, Decimal, localcontext
+from decimal import ROUND_CEILING, ROUND_HALF_UP, Decimal
 from enum import IntEnum
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection
 
-from ingestion_assets.offers.matching.articles import Brands
 from ingestion_assets.offers.quotes.buyer_list import BuyerLine, RequestedItem
-from ingestion_assets.offers.quotes.lookup import LookupResult, ProductLookup
+from ingestion_assets.offers.quotes.lookup import LookupResult
 from ingestion_assets.offers.quotes.status import NotQuotedError, Status
+from ingestion_assets.offers.quotes.suggestions import Suggestion
+from ingestion_assets.offers.search import Product
 from resources.database.queries import query
 from resources.text import format_first_few
 
@@ -22,8 +23,6 @@ _CENT = Decimal("0.01")
 
 Vat = Literal["included", "excluded", "unknown"]
 _VAT: dict[bool | None, Vat] = {True: "included", False: "excluded", None: "unknown"}
-
-_EXACT = Context(prec=99)
 
 
 class OfferedPrice(NamedTuple):
@@ -35,6 +34,7 @@ class OfferedPrice(NamedTuple):
     credential: str
     sku: str
     name: str | None
+    brand: str | None
     price_type: str
     is_preferred: bool
     min_quantity: Decimal | None
@@ -55,7 +55,13 @@ class OfferedPrice(NamedTuple):
     base_quantity_min: Decimal | None
     quantity_min: Decimal | None
     may_have_more: bool
+    publishes_stock: bool
     confirmed_at: datetime
+    as_of: datetime
+    standing: Literal["sound", "in doubt", "void"]
+    doubt: str | None
+    list_amount: Decimal
+    discount_percent: Decimal | None
 
 
 class Unit(NamedTuple):
@@ -78,6 +84,7 @@ class Supply(IntEnum):
     """From the best to the worst."""
 
     ENOUGH = 0
+    """Or to order, from a supplier that never publishes its stock."""
     SOME = 1
     UNKNOWN = 2
     SHORT = 3
@@ -109,8 +116,13 @@ class Purchase(NamedTuple):
         return round(self.quantity * self.unit_price, 6).quantize(_CENT, ROUND_HALF_UP)
 
     @property
+    def list_price(self) -> Decimal:
+        """`unit_price` before the discount."""
+        return round(self.unit_price * self.price.list_amount / self.price.amount, 6)
+
+    @property
     def supply(self) -> Supply:
-        if self.stock is not None and self.stock >= self.quantity:
+        if not self.price.publishes_stock or (self.stock is not None and self.stock >= self.quantity):
             return Supply.ENOUGH
         if self.price.in_stock is False or (self.stock is not None and not self.price.may_have_more):
             return Supply.SHORT
@@ -131,7 +143,8 @@ def _plan_purchase(
     if usual is None or usual.minimum <= usual.wanted:
         return usual
     # The usual price is for larger orders than this, so a dearer one may cost less.
-    return min((other for other in purchases if other.basis == usual.basis), key=lambda other: other.total)
+    dearer = [other for other in purchases if other.basis == usual.basis and other.unit_price >= usual.unit_price]
+    return min(dearer, key=lambda other: (bool(other.price.doubt), other.total))
 
 
 def _buy(price: OfferedPrice, quantity: Decimal, unit: Unit | None, taken: Decimal) -> Purchase | None:
@@ -161,50 +174,70 @@ class Choice(NamedTuple):
     runner_up: Purchase | None
     """The next cheapest at another source, among those whose stock is as sure."""
     doubts: list[str]
+    remarks: list[str]
+    """What the buyer may like to know, and which casts no doubt on the choice."""
 
 
 def choose(purchases: Sequence[Purchase]) -> Choice:
     """Cheapest is by the line's total, so a low price with a large minimum order does not win."""
-    supply = min(purchase.supply for purchase in purchases)
-    if supply is Supply.SHORT:
+    if not (able := [purchase for purchase in purchases if purchase.supply is not Supply.SHORT]):
         fullest = sorted(purchases, key=lambda purchase: -(purchase.stock or 0))
         raise NotQuotedError(
             Status.SHORT, f"It is short of stock: {format_first_few(list(map(_describe_shortage, fullest)))}."
         )
-    pool = [purchase for purchase in purchases if purchase.supply is supply]
+    rivals = [purchase for purchase in able if not purchase.price.doubt] or able
+    supply = min(purchase.supply for purchase in rivals)
+    pool = [purchase for purchase in rivals if purchase.supply is supply]
     if len({purchase.basis for purchase in pool}) > 1:
         exact = [purchase for purchase in pool if not purchase.price.caveat and not purchase.basis.only_at]
         if len({purchase.basis for purchase in exact}) != 1:
             prices = format_first_few([f"{purchase.price.source} asks {_format_price(purchase)}" for purchase in pool])
             raise NotQuotedError(Status.NOT_COMPARED, f"The prices cannot be compared: {prices}.")
         pool = exact
-    best, *others = sorted(pool, key=lambda purchase: (purchase.total, purchase.unit_price))
+    best, *others = sorted(pool, key=lambda each: (each.total, not each.price.publishes_stock, each.unit_price))
     runner_up = next((other for other in others if other.price.source != best.price.source), None)
-    return Choice(best, runner_up, list(dict.fromkeys(_list_doubts(best, runner_up, purchases))))
+    remarks = [
+        f"{other.price.source} {_describe_cost(other, best)}, but is in doubt: {other.price.doubt}."
+        for other in able
+        if other.price.doubt and not best.price.doubt and _may_undercut(other, best)
+    ]
+    stocked = next((other for other in others if other.price.publishes_stock), None)
+    if stocked and not best.price.publishes_stock:
+        remarks.append(f"{stocked.price.source} has it in stock, for {stocked.total}.")
+    doubts = _list_doubts(best, runner_up, rivals)
+    return Choice(best, runner_up, list(dict.fromkeys(doubts)), list(dict.fromkeys(remarks)))
 
 
 def format_number(number: Decimal) -> str:
     return format(number.normalize(), "f")
 
 
-def _list_doubts(best: Purchase, runner_up: Purchase | None, purchases: Sequence[Purchase]) -> Iterator[str]:
+def _list_doubts(best: Purchase, runner_up: Purchase | None, rivals: Sequence[Purchase]) -> Iterator[str]:
+    if best.price.doubt:
+        yield f"The offer is in doubt: {best.price.doubt}."
     if best.supply is not Supply.ENOUGH:
         yield f"Ask about stock: {_describe_unsure_stock(best)}."
     if best.basis.only_at and best.basis.unit and best.price.base_units is None:
         yield f'The quantity was taken to be in "{best.basis.unit}", whose size is not known.'
     if runner_up and (best.basis.vat == "unknown" or best.basis.currency is None):
         yield f"The prices were compared as they stand, though {best.price.caveat}."
-    for rival in purchases:
-        if rival is best or rival.supply is Supply.SHORT:
-            continue
-        # VAT can only add to a price.
-        is_alike = rival.basis._replace(vat=best.basis.vat) == best.basis
-        if is_alike and rival.total >= best.total and best.basis.vat in ("included", rival.basis.vat):
+    for rival in rivals:
+        if rival is best or not _may_undercut(rival, best):
             continue
         if rival.basis == best.basis:
             yield f"{rival.price.source} would cost {rival.total}, but {_describe_unsure_stock(rival)}."
         else:
             yield f"{rival.price.source} was not compared, and may be cheaper: it asks {_format_price(rival)}."
+
+
+def _may_undercut(rival: Purchase, best: Purchase) -> bool:
+    """VAT can only add to a price."""
+    is_alike = rival.basis._replace(vat=best.basis.vat) == best.basis
+    return not (is_alike and rival.total >= best.total and best.basis.vat in ("included", rival.basis.vat))
+
+
+def _describe_cost(rival: Purchase, best: Purchase) -> str:
+    return f"would cost {rival.total}" if rival.basis == best.basis else f"asks {_format_price(rival)}"
 
 
 def _describe_unsure_stock(purchase: Purchase) -> str:
@@ -231,28 +264,12 @@ class QuotedLine(NamedTuple):
     item: RequestedItem
     status: Status
     note: str
-    name: str | None = None
+    product: Product | None = None
     choice: Choice | None = None
+    suggestions: Sequence[Suggestion] = ()
 
 
-def quote_lines(engine: Engine, lines: Sequence[BuyerLine], brands: Brands) -> list[QuotedLine]:
-    """Every line sees the same moment, whatever sweeps commit meanwhile."""
-    with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
-        finder = ProductLookup(connection, lines, brands)
-        outcomes = [(line, _find(finder, line)) for line in lines]
-        market = _Market(connection, [found for _, found in outcomes if isinstance(found, LookupResult)])
-    with localcontext(_EXACT):
-        return [market.quote(line, found) if isinstance(found, LookupResult) else found for line, found in outcomes]
-
-
-def _find(finder: ProductLookup, line: BuyerLine) -> LookupResult | QuotedLine:
-    try:
-        return finder.find(line)
-    except NotQuotedError as error:
-        return QuotedLine(line.number, line.items[0], error.status, str(error))
-
-
-class _Market:
+class Market:
     """The offers of the products that were found. Each line takes from the stock that earlier ones have left."""
 
     def __init__(self, connection: Connection, found: Sequence[LookupResult]) -> None:
@@ -267,25 +284,28 @@ class _Market:
 
     def quote(self, line: BuyerLine, found: LookupResult) -> QuotedLine:
         prices = self._prices[found.product.match_id]
-        is_repeated = any(self._taken[price.source, price.sku] for price in prices)
+        is_repeated = any(self._taken[price.source, price.sku] for price in prices if price.publishes_stock)
         remarks = [line.remark, "Earlier lines take some of its stock." if is_repeated else ""]
         try:
             purchases, unfit = self._plan(prices, found.item)
             choice = choose(purchases)
         except NotQuotedError as error:
             note = _join(str(error), found.doubt, *remarks)
-            return QuotedLine(line.number, found.item, error.status, note, found.product.name)
+            return QuotedLine(line.number, found.item, error.status, note, found.product)
         best = choice.best
         self._taken[best.price.source, best.price.sku] += best.quantity * best.base_units
         doubts = _join(found.doubt, *choice.doubts, unfit)
-        status = Status.CHECK if doubts or line.remark else Status.OK
-        note = _join(doubts, _explain_excess(best), *remarks)
-        return QuotedLine(line.number, found.item, status, note, best.price.name or found.product.name, choice)
+        status = Status.CHECK if doubts or line.remark else Status.OK if best.price.publishes_stock else Status.TO_ORDER
+        note = _join(doubts, *choice.remarks, _explain_excess(best), *remarks)
+        return QuotedLine(line.number, found.item, status, note, found.product, choice)
 
-    def _plan(self, prices: Sequence[OfferedPrice], item: RequestedItem) -> tuple[list[Purchase], str]:
+    def _plan(self, listed: Sequence[OfferedPrice], item: RequestedItem) -> tuple[list[Purchase], str]:
         """What each offer would sell, and a note on those that do not sell in the line's unit."""
-        if not prices:
-            raise NotQuotedError(Status.NO_PRICE, "It is listed, but no supplier gives a price to buy it at.")
+        offered = {price.product_id for price in listed if price.is_preferred and price.standing != "void"}
+        if not (prices := [price for price in listed if price.product_id in offered and price.standing != "void"]):
+            void = list(dict.fromkeys(f"{price.source}: {price.doubt}" for price in listed if price.standing == "void"))
+            note = "It is listed, but no supplier gives a price to buy it at"
+            raise NotQuotedError(Status.NO_PRICE, f"{note} ({format_first_few(void)})." if void else f"{note}.")
         purchases, unfit = [], []
         for _, group in groupby(prices, lambda price: price.product_id):
             first, *_ = own = list(group)

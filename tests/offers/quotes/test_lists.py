@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ingestion_assets.offers.quotes import buyer_list
-from ingestion_assets.offers.quotes.buyer_list import RequestedItem, read_list
+from ingestion_assets.offers.quotes.buyer_list import RequestedItem, parse_list, read_list
 from resources.errors import IngestError
 from tests.support.tables import make_ods, make_workbook, make_xls
 
@@ -63,7 +63,7 @@ def test_list_reads_the_same_however_it_is_saved(content):
         ("kps-0,40-2,5-3", RequestedItem("kps-0,40-2,5-3")),
         ("IEK\tA-1\t0,5 км", RequestedItem("A-1", "IEK", Decimal("0.5"), "км")),
         ("Артикул Количество\nA-1 5", RequestedItem("A-1", quantity=5)),
-        ("Товар;Кол-во\nA-1;5", RequestedItem("A-1", quantity=5)),
+        ("Товар;Кол-во\nA-1;5", RequestedItem(name="A-1", quantity=5)),
         ("Article;Quantity (km)\nA-1;5", RequestedItem("A-1", quantity=5, unit="km")),
         ("EAN-13,Qty\n4600000000015,1 200", RequestedItem(barcode="4600000000015", quantity=1200)),
         ("Код;Артикул производителя;В упаковке;К заказу\n7;A-1;10;5", RequestedItem("A-1", quantity=5)),
@@ -128,7 +128,7 @@ def test_each_part_of_a_list_may_have_its_own_titles():
         ("article;qty\nA-1;1,500", "thousands or decimals"),
         ("article;qty\nA-1;1.500", "thousands or decimals"),
         ("article,qty\nA-1,2,5", "more cells than there are titles"),
-        ("article;name;qty\n;Lamp;5", "no article or barcode"),
+        ("article;name;qty\n;;5", "no article, barcode or description"),
         ("barcode;qty\n4,6E+12;5", "a rounded number"),
         ("1;A-1;Lamp;5", "give the columns titles"),
         pytest.param(make_workbook({"a": [["article"], [date(2026, 3, 12)]]}), "a date", id="date"),
@@ -154,7 +154,13 @@ def test_what_is_passed_over_is_told(content, warning):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("", "no line"), ("article;qty\n", "no line"), ("%PDF-1.4", "is no list"), ("1\n2\n3\n", "over 2 lines")],
+    [
+        ("", "no line"),
+        ("article;qty\n", "no line"),
+        ("%PDF-1.4", "is no list"),
+        ("a,b,Qty,c\n1,2,3,4", "--column article="),
+        ("1\n2\n3\n", "over 2 lines"),
+    ],
 )
 def test_file_that_is_no_list_is_refused(monkeypatch, content, message):
     monkeypatch.setattr(buyer_list, "MAX_LINES", 2)
@@ -166,3 +172,112 @@ def test_file_that_is_no_list_is_refused(monkeypatch, content, message):
 def test_article_that_a_spreadsheet_has_rounded_is_named(article):
     (line,) = read(f"article;qty\n{article};2").lines
     assert "rounded number" in line.fault
+
+
+FORM = (
+    "Позиция;Наименование и техническая характеристика;Тип, марка, обозначение документа, опросного листа;"
+    "Код оборудования, изделия, материала;Завод-изготовитель;Единица измерения;Количество"
+)
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        FORM,
+        "Поз.;Наименование;Тип, марка;Код обор.;Завод- изгото- витель;Ед. изм.;Коли- чество",
+        "Поз.;Наим. и техн. хар-ка;Тип, марка, обозн.;Код продукции;Поставщик;Ед. изме- рения;Кол.;Масса 1 ед., кг",
+    ],
+)
+@pytest.mark.parametrize("make", [None, make_workbook])
+def test_specification_is_read_by_its_code_or_its_type(titles, make):
+    text = f"Спецификация\n{titles}\n1;2;3;4;5;6;7\n;1. Щиты\n1.1;Клемма;;G-1;Гамма;шт.;20\n1.2;Диод;G-2;-;Гамма;шт.;3"
+    lines, warnings = read(make({"a": [row.split(";") for row in text.splitlines()]}) if make else text)
+    assert [(*line.items, line.fault) for line in lines] == [
+        (RequestedItem("G-1", "Гамма", 20, "шт.", name="Клемма"), ""),
+        (RequestedItem("G-2", "Гамма", 3, "шт.", name="Диод"), ""),
+    ]
+    assert warnings == []
+
+
+def test_specification_may_wrap_its_texts_and_run_over_pages():
+    rows = [
+        "1;Шкаф навесной;ШН-12;G-1;;шт.;1",
+        ";с замком,",
+        ";Цвет серый;исп.02",
+        ";2. Кабели",
+        "2;Кабель сечением:;ВВГ;;Гамма",
+        ";3х1,5;;;;м;100",
+        ";3х2,5;;;;м;50",
+        ";;;Разраб.;Иванов;Стадия;Лист",
+        ";;;;;Р;1",
+        FORM,
+        "1;2;3;4;5;6;7",
+        "3;Реле;;G-3",
+        "4;Лампа;;G-4;;шт.;2",
+    ]
+    lines, _ = read("\n".join([FORM, *rows]))
+    assert [(line.number, *line.items) for line in lines] == [
+        (2, RequestedItem("G-1", "", 1, "шт.", name="Шкаф навесной с замком, Цвет серый ШН-12 исп.02")),
+        (7, RequestedItem("ВВГ", "Гамма", 100, "м", name="Кабель сечением: 3х1,5")),
+        (8, RequestedItem("ВВГ", "Гамма", 50, "м", name="Кабель сечением: 3х2,5")),
+        (13, RequestedItem("G-3", name="Реле")),
+        (14, RequestedItem("G-4", "", 2, "шт.", name="Лампа")),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Quantity,Part Number,Manufacturer Part Number,Manufacturer,Description\n3,296-1-ND,LM324,TI,Amp",
+        "Reference,Value,Qty,Mfr. Part #,Mfr,DNP\nU1-U3,Amp,3,LM324,TI,",
+        "Comment,Designator,Supplier Part Number 1,Manufacturer Part Number 1,Manufacturer 1\nAmp,U1 U4-U5,C7,LM324,TI",
+    ],
+)
+def test_bill_of_materials_is_read_by_the_makers_number(text):
+    (line,), warnings = read(text)
+    assert (line.items, line.is_left_out, warnings) == ([RequestedItem("LM324", "TI", 3, name="Amp")], False, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "is_left_out"),
+    [
+        ("MPN,Qty,DNP\nA-1,2,x", True),
+        ("MPN,Qty,DNP\nA-1,2,no", False),
+        ("MPN,Qty,Populate\nA-1,2,No", True),
+        ("MPN,Qty,Notes\nA-1,2,Do not place", True),
+        ("MPN,Qty\nA-1,DNP", True),
+        ("Designator,Value,MPN\nR1,10k DNP,A-1", True),
+        ("Brand,Name,Article\nDNP,Ribbon DNP R300,A-1", False),
+    ],
+)
+def test_part_that_is_not_fitted_is_left_out(text, is_left_out):
+    assert [line.is_left_out for line in read(text).lines] == [is_left_out]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("Заявка\nАртикул;Наш номер;Кол-во\nX;A-1;5", {"article": "наш  НОМЕР"}),
+        ("what,how many\nA-1,5", {"article": "what", "quantity": "how many"}),
+        ("Артикул;Бренд;Кол-во;Итог\nA-1;X;1;5", {"quantity": "D", "brand": ""}),
+        ("1;A-1;x;5", {"article": "B", "quantity": "D"}),
+    ],
+)
+def test_named_columns_overrule(text, columns):
+    (line,), _ = parse_list("list", text.encode(), columns=columns)
+    assert line.items == [RequestedItem("A-1", quantity=5)]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"columns": {"colour": "A"}}, 'no field "colour"'),
+        ({"columns": {"article": "Number"}}, 'no row of titles with "Number"'),
+        ({"sheet": "c"}, 'Its sheets are: "a", "b"'),
+    ],
+)
+def test_column_or_sheet_that_is_not_there_is_refused(options, message):
+    book = make_workbook({name: [["sku", "qty"], [name, 1]] for name in "ab"})
+    assert parse_list("list", book, sheet="B").lines[0].items[0].article == "b"
+    with pytest.raises(IngestError, match=message):
+        parse_list("list", book, **options)
