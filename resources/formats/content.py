@@ -10,6 +10,9 @@ from resources.errors import SupplierError
 
 HEAD_BYTES = 4096
 
+_PAGE_BYTES = 1024 * 1024
+_PASSWORD_FIELD = re.compile(rb"""type=["']?password""")
+
 
 class UnreadableFileError(SupplierError):
     """A file as a whole cannot be read."""
@@ -25,13 +28,15 @@ class Content(Enum):
     XLSX = "an xlsx workbook"
     XLS = "an xls workbook"
     ODS = "an ods workbook"
+    EXCEL_2003 = "a workbook in the XML of Excel 2003"
+    HTML_TABLE = "a web page with a table"
     ZIP = "a ZIP archive"
     GZIP = "a gzip archive"
     OTHER = "in a format that is not read"
 
     @property
     def is_workbook(self) -> bool:
-        return self in (Content.XLSX, Content.XLS, Content.ODS)
+        return self in (Content.XLSX, Content.XLS, Content.ODS, Content.EXCEL_2003, Content.HTML_TABLE)
 
 
 _SIGNATURES = {
@@ -44,9 +49,11 @@ _SIGNATURES = {
 }
 _STARTS = {
     Content.WEB_PAGE: re.compile(
-        r"\s*(?:<[?!](?!doctype)[^>]*>\s*)*<(?:!doctype\s+html|html|head|body|meta|script|table|div|form|h1|br)[\s>/]",
+        r"\s*(?:<[?!](?!doctype)[^>]*>\s*)*"
+        r"<(?:!doctype\s+html|html|head|body|meta|script|style|table|div|form|h[1-3]|br)[\s>/]",
         re.IGNORECASE,
     ),
+    Content.EXCEL_2003: re.compile(r"\s*(?:<[?!][^>]*>\s*)*<(?:\w+:)?Workbook\s[^>]*:office:spreadsheet"),
     Content.XML: re.compile(r"\s*<(?!GS>)[?!\w]"),
     Content.JSON: re.compile(r"""\s*(?:\[\s*(?:["\[\]{]|[0-9]{14})|\{\s*["}])"""),
 }
@@ -57,7 +64,13 @@ def identify(name: str, file: IO[bytes]) -> Content:
     file.seek(0)
     head = file.read(HEAD_BYTES)
     try:
-        return _identify_archive(name, file) if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) else _identify(head)
+        if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return _identify_archive(name, file)
+        content = _identify(head)
+        if content is Content.WEB_PAGE:
+            page = (head + file.read(_PAGE_BYTES)).replace(b"\0", b"").lower()
+            return Content.HTML_TABLE if b"<table" in page and not _PASSWORD_FIELD.search(page) else content
+        return content
     finally:
         file.seek(0)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
 from resources.errors import BadRecordError
@@ -39,6 +40,8 @@ from resources.sources.values import (
     read_identifier,
     read_percentage,
     read_price,
+    split_currency,
+    split_unit,
 )
 
 _CELL_READERS = {"article": read_code, "barcode": read_code, "vat_rate": read_percentage}
@@ -365,10 +368,8 @@ class CommerceMapper(_FieldMapper):
         separator, shared = self._block.decimal_separator, self._parse_details(batch, self._fields)
         for usual_type, selector, own_details, vat_included, is_further_break in self._prices:
             details = self._parse_details(batch, self._fields | own_details) if own_details else shared
-            values, currencies, units, min_quantities, vat_rates, pack_sizes, multiples = details
-            amounts, own_currencies = batch.apply(selector.read, batch.entries), currencies
-            if selector.is_column:
-                amounts, own_currencies = _split_price_cells(amounts, currencies)
+            values, _, units, min_quantities, vat_rates, pack_sizes, multiples = details
+            amounts, own_currencies = _split_prices(batch.apply(selector.read, batch.entries), selector, details)
             prices = batch.apply(parse_price, amounts, "price", separator, failed=ParsedNumber())
             if "price_per" in values:
                 pairs = zip(prices, values["price_per"], strict=True)
@@ -431,13 +432,15 @@ class CommerceMapper(_FieldMapper):
             # Lots in different units must not be added, so each may name its own.
             is_lots = self.rules.adds_up_stock
             values["unit"] = _read_detail(batch, selector) if is_lots else batch.apply(selector.read, batch.records)
-        levels = batch.apply(parse_quantity, amounts, "quantity", self._block.decimal_separator, failed=ParsedNumber())
+        separator = self._block.decimal_separator
+        typed = list(map(split_unit, amounts, repeat(separator)))
+        levels = batch.apply(parse_quantity, [each for each, _ in typed], "quantity", separator, failed=ParsedNumber())
         parse_warehouse = parse_identifier if self._lists_warehouses else _parse_optional_identifier
         warehouses = _parse(batch, values, "warehouse", parse_warehouse, unmapped="")
         units = _parse(batch, values, "unit", parse_text)
         batch.add(
-            Stock(sku=sku, warehouse=name, quantity=level.number, quantity_text=level.words, unit=unit)
-            for sku, name, level, unit in zip(batch.skus, warehouses, levels, units, strict=True)
+            Stock(sku=sku, warehouse=name, quantity=level.number, quantity_text=level.words, unit=own_unit or unit)
+            for sku, name, level, (_, own_unit), unit in zip(batch.skus, warehouses, levels, typed, units, strict=True)
         )
 
 
@@ -458,10 +461,11 @@ def _read_detail(batch: RecordBatch, selector: _Selector) -> list[Any]:
     return batch.apply(read, zip(batch.entries, batch.records, strict=True))
 
 
-def _split_price_cells(cells: list[Any], currencies: list[str | None]) -> tuple[list[Any], list[str | None]]:
-    """Their amounts and currencies. A currency that is typed in the cell, as in `5 €`, overrules the row's."""
-    typed = list(map(read_price, cells))
-    pairs = zip(typed, currencies, strict=True)
+def _split_prices(values: list[Any], selector: _Selector, details: _PriceDetails) -> tuple[list[Any], list[str | None]]:
+    """Their amounts and currencies. A currency that is typed beside the amount, as in `5 €`, overrules the record's."""
+    stated = details.values.get("currency") or repeat(None)
+    typed = list(map(read_price, values, stated) if selector.is_column else map(split_currency, values))
+    pairs = zip(typed, details.currencies, strict=True)
     return [amount for amount, _ in typed], [
         read_currency(sign, usual) if sign else usual for (_, sign), usual in pairs
     ]

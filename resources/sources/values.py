@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from resources.errors import BadRecordError
-from resources.formats.tables.vocabulary import CURRENCY, CURRENCY_BY_SPELLING
+from resources.formats.tables.vocabulary import CURRENCY, CURRENCY_BY_SPELLING, UNIT
 
 MAX_IDENTIFIER_LENGTH = 200
 MAX_WHOLE_DIGITS = 20
@@ -21,11 +21,18 @@ MAX_DECIMAL_PLACES = 18
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 _NOT_FINITE = re.compile(r"[+-]?(s?nan|inf(inity)?)", re.IGNORECASE)
-_SCIENTIFIC = re.compile(r"[+-]?\d+(\.\d+)?[eE][+-]?\d+", re.ASCII)
+_SCIENTIFIC = re.compile(r"[+-]?\d+([.,]\d+)?[eE][+-]?\d+", re.ASCII)
 _DIGITS_AND_SEPARATORS = re.compile(r"[+-]?[\d.,' ]*\d[\d.,' ]*", re.ASCII)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _ON_REQUEST = re.compile(r"запрос|договор|уточн|звон|request|quot|call|\bpo[ar]\b", re.IGNORECASE)
 _NO_VAT = re.compile(r"без ндс|не облагается|no[ _]vat", re.IGNORECASE)
+_MARKED_AS_TEXT = re.compile(r"'[+-]?\d[\d.,]*")
+_IN_STOCK = r"auf lager|verfügbar|in stock|available|в наличии|на складе|в наявності"
+_COUNT = re.compile(
+    rf"(?P<number>-?\d(?:[\d\s.,]*\d)?)\s*(?:(?P<pieces>шт|штук[аи]?|pcs?|pieces?|ea|stk?|stück)|"
+    rf"(?P<unit>{UNIT.pattern}|км|km|м²|пог\.? ?м|packs?))?\.?\s*(?:{_IN_STOCK})?",
+    re.IGNORECASE,
+)
 _EXACT = Context(prec=99)
 # Nearly every number in a file is one of these, which need none of the care that other spellings do.
 _PLAINLY_SPELT = {
@@ -76,7 +83,9 @@ class ParsedNumber(NamedTuple):
 
 def parse_text(value: Any, field: str) -> str | None:
     if isinstance(value, str):
-        return value.strip() or None
+        text = value.strip()
+        # An apostrophe keeps a spreadsheet from making a number of a text.
+        return (text[1:] if "'" in text and _MARKED_AS_TEXT.fullmatch(text) else text) or None
     if value is None:
         return None
     if isinstance(value, bool | dict | list):
@@ -97,30 +106,36 @@ def parse_identifier(value: Any, field: str) -> str:
 
 
 def parse_quantity(value: Any, field: str, decimal_separator: str | None = None) -> ParsedNumber:
-    """Words such as `Много` or `>100` are kept as words."""
-    if value is None:
-        return ParsedNumber()
+    """`7 шт.` and `7 in stock` are 7. Words such as `Много` or `>100` are kept as words."""
     if type(value) is str and _PLAINLY_SPELT[decimal_separator].fullmatch(value):
         return ParsedNumber(Decimal(value.replace(",", ".")))
-    if isinstance(value, bool | dict | list):
-        raise BadRecordError(f"{field} is neither a number nor text. Map it to a single value.")
-    if not isinstance(value, str):
-        return ParsedNumber(_check_size(Decimal(str(value)), field))
-    text = " ".join(value.replace("\u2212", "-").split())
-    if _NOT_FINITE.fullmatch(text):
-        raise _refuse_infinite(field, text)
-    if _SCIENTIFIC.fullmatch(text) and len(text.lower().partition("e")[2]) > 4:
-        raise BadRecordError(f"{field} is out of range.")
-    if _SCIENTIFIC.fullmatch(text):
-        return ParsedNumber(_check_size(Decimal(text), field))
-    if _DIGITS_AND_SEPARATORS.fullmatch(text):
-        return ParsedNumber(_check_size(_parse_spelt_number(text, field, decimal_separator), field))
-    return ParsedNumber(words=text or None)
+    reading = _parse_number(value, field, decimal_separator)
+    if reading.words and (count := _match_count(reading.words, decimal_separator)) and not count["unit"]:
+        return _parse_number(count["number"], field, decimal_separator)
+    return reading
+
+
+def split_unit(value: Any, decimal_separator: str | None) -> tuple[Any, str | None]:
+    """A quantity and the unit that is typed after it, as in `2,5 км`."""
+    if isinstance(value, str) and not value[-1:].isdigit() and (count := _match_count(value, decimal_separator)):
+        return count["number"], count["pieces"] or count["unit"]
+    return value, None
+
+
+def split_currency(value: Any) -> tuple[Any, str | None]:
+    """An amount and the currency that is typed beside it, as in `6,85 €`."""
+    if isinstance(value, str) and not value.replace(",", "").replace(".", "").isdigit():
+        match = _TYPED_PRICE.fullmatch(value.strip())
+        if match and match["number"]:
+            return match["number"], match["before"] or match["after"]
+    return value, None
 
 
 def parse_price(value: Any, field: str, decimal_separator: str | None = None) -> ParsedNumber:
     """Like a quantity, but `12 USD` or `-5` is refused: keeping the last good price is safer than losing it."""
-    reading = parse_quantity(value, field, decimal_separator)
+    if type(value) is str and _PLAINLY_SPELT[decimal_separator].fullmatch(value):
+        return ParsedNumber(Decimal(value.replace(",", ".")))
+    reading = _parse_number(value, field, decimal_separator)
     if reading.number is not None and reading.number < 0:
         raise BadRecordError(f"{field} is negative.")
     if reading.words and not reading.is_on_request and re.search(r"\d", reading.words):
@@ -190,8 +205,14 @@ def is_rounded_number(cell: Any, max_decimals: int = 5) -> bool:
     return bool(match and len(match[1]) <= max_decimals)
 
 
-def read_price(cell: Any) -> tuple[Any, str | None]:
-    """The amount, and the currency if the cell names one. `2 376-15` is 2376.15, and 0 is no price."""
+def read_price(cell: Any, stated_currency: object = None) -> tuple[Any, str | None]:
+    """The amount, and the currency if the cell names one. `2 376-15` is 2376.15, and 0 is no price.
+
+    A number whose format shows a currency comes as `{amount, currency}`. A format is often left over from another
+    list, so a currency that is stated for this very price overrules it.
+    """
+    if isinstance(cell, dict):
+        return cell["amount"] or None, None if stated_currency else cell["currency"]
     if not isinstance(cell, str):
         return cell or None, None
     if len(cell) > _EXCEL.prec and _NOISY.fullmatch(cell):  # A program wrote a binary float out in full.
@@ -231,6 +252,32 @@ def omit(record: dict[str, Any], paths: Iterable[Sequence[str]]) -> dict[str, An
             if not rest[path[0]]:
                 del rest[path[0]]
     return rest
+
+
+def _match_count(text: str, decimal_separator: str | None) -> re.Match[str] | None:
+    """`1.000 Stück` may be one or a thousand, so it stays words."""
+    count = _COUNT.fullmatch(text.strip()[:100])
+    return count if count and (decimal_separator or not _THOUSANDS_OR_DECIMALS.fullmatch(count["number"])) else None
+
+
+def _parse_number(value: Any, field: str, decimal_separator: str | None) -> ParsedNumber:
+    if value is None:
+        return ParsedNumber()
+    if isinstance(value, bool | dict | list):
+        raise BadRecordError(f"{field} is neither a number nor text. Map it to a single value.")
+    if not isinstance(value, str):
+        return ParsedNumber(_check_size(Decimal(str(value)), field))
+    text = " ".join(value.replace("\u2212", "-").split())
+    text = text[1:] if _MARKED_AS_TEXT.fullmatch(text) else text
+    if _NOT_FINITE.fullmatch(text):
+        raise _refuse_infinite(field, text)
+    if _SCIENTIFIC.fullmatch(text) and len(text.lower().partition("e")[2]) > 4:
+        raise BadRecordError(f"{field} is out of range.")
+    if _SCIENTIFIC.fullmatch(text):
+        return ParsedNumber(_check_size(Decimal(text.replace(",", ".")), field))
+    if _DIGITS_AND_SEPARATORS.fullmatch(text):
+        return ParsedNumber(_check_size(_parse_spelt_number(text, field, decimal_separator), field))
+    return ParsedNumber(words=text or None)
 
 
 def _parse_plain_number(value: Any, field: str, decimal_separator: str | None) -> Decimal | None:

@@ -12,7 +12,7 @@ from resources.formats.tables.workbooks import DateText, format_column, parse_co
 from tests.support.tables import as_saved_by_1c, as_strict, make_excel_95, make_ods, make_workbook, make_xls, repack
 
 ROWS = [["", "", ""], ["", "Артикул", "Розничная цена"], ["", "007", 25.900000000000002], ["", 7000005986, 12.0]]
-READ = [["", "", ""], ["", "Артикул", "Розничная цена"], ["", "007", Decimal("25.9")], ["", 7000005986, 12]]
+READ = [(), ["", "Артикул", "Розничная цена"], ["", "007", Decimal("25.9")], ["", 7000005986, 12]]
 WORKBOOKS = {
     "xlsx": make_workbook({"Прайс": ROWS}),
     "1C": as_saved_by_1c(make_workbook({"Прайс": ROWS})),
@@ -122,8 +122,8 @@ def test_unreadable_file_names_its_cause(content, cause):
         read(content)
 
 
-def test_sheet_with_a_cell_in_the_far_corner_is_refused():
-    content = repack(make_workbook({"a": [[1], [2]]}), lambda name, xml: (name, xml.replace(b'"A2"', b'"XFD1048576"')))
+def test_sheet_past_the_last_column_is_refused():
+    content = repack(make_workbook({"a": [[1], [2]]}), lambda name, xml: (name, xml.replace(b'"A2"', b'"ZZZZZZZ2"')))
     with pytest.raises(UnreadableFileError, match="limit"):
         read(content)
 

@@ -22,9 +22,9 @@ from resources.formats.content import Content, identify
 from resources.formats.documents import Keys
 from resources.formats.json import JsonError, decode_each, encode_loosely
 from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions, choose_dialect, split_rows
-from resources.formats.tables.sheets import Header, find_header
+from resources.formats.tables.sheets import Header, find_header, open_workbook
 from resources.formats.tables.vocabulary import keep_letters, rank_title
-from resources.formats.tables.workbooks import Cell, format_cell, open_workbook
+from resources.formats.tables.workbooks import Cell, format_cell
 from resources.formats.text import open_text, read_lines
 
 _CODE_INSIDE = re.compile(r"01\)?[0-9]{14}\(?21|(?<![0-9])00[0-9]{18}(?![0-9])|['\"][0-9]{14}\S{7}")

@@ -89,6 +89,7 @@ _CURRENCY_SPELLINGS = {
     "BYN": ("933",),
     "USD": ("840",),
     "EUR": ("ЕВРО", "€", "978"),
+    "GBP": ("£",),
     "CNY": (),
 }
 CURRENCY_BY_SPELLING = {word: code for code, words in _CURRENCY_SPELLINGS.items() for word in (code, *words)}

@@ -1,38 +1,39 @@
-"""Cells and sheets, and the workbooks that hold them: xlsx, xls and ods.
-
-calamine reads them. It rounds numbers of over 15 digits and garbles Excel 95's text in silence, which is mended here.
-"""
+"""Cells, rows and sheets as a person sees them: with their number formats, merged cells and hidden rows."""
 
 import math
 import re
-import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
-from functools import lru_cache, partial
-from itertools import islice
-from tempfile import TemporaryFile
-from typing import IO, Any, NamedTuple
+from functools import lru_cache
+from itertools import chain, repeat
+from typing import NamedTuple, Self
 
-from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from resources.formats.tables.vocabulary import CURRENCY, NOTIONAL_UNITS
 
-from resources.formats.archives import GIB, check_size, explain_damage, list_members
-from resources.formats.content import Content, UnreadableFileError
-from resources.formats.text import detect_encoding
+MAX_ROWS = 2**24
+MAX_COLUMNS = 2**14
+MAX_CELLS = 100_000_000
 
-_MAX_BYTES = GIB
+UNCALCULATED = "is a formula that was never calculated. Open the file in a spreadsheet, and save it."
+
 _EXCEL_DIGITS = 15
-_READ_BYTES = 1024 * 1024
-_LONG_NUMBER = re.compile(rb"v>[0-9]{16,200}</")
-_LONG_NUMBER_CELL = re.compile(
-    rb"(<(?:\w+:)?c)((?:\s+(?:[rs]=\"\w*\"|t=\"n\"))*)(\s*>\s*<(?:\w+:)?v>)([0-9]{16,200}</)"
+_FORMAT_TOKEN = re.compile(
+    r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|\[\$(?P<currency>[^\]-]*)[^\]]*\]|[_*].|\[[^\]]*\]|(?P<code>general|.)',
+    re.IGNORECASE,
 )
-_END_OF_ROW = b"row>"
-_WAS_A_NUMBER = "\uf8f0"  # A character for private use, which no text starts with.
-_EXCEL_97_STREAM = "Workbook\0".encode("utf-16-le")
+# In a mask, these stand for a format's codes, so that any other character is text.
+_ZERO, _DIGIT, _POINT, _SCALED = "\0\1\2\3"
+_MASK_CODES = {"0": _ZERO, "#": _DIGIT, "?": _DIGIT, "general": _DIGIT, ".": _POINT, ",": _SCALED, "%": _SCALED}
+_MASK = re.compile("(?P<whole>[^\2\3]*[\0\1])(?:\2(?P<decimals>[\0\1]+))?(?P<suffix>[^\0\1\3]*)")
+_DATE_CODES = re.compile("[dmyhsдмгч][^\0\1]*(\2\0+)?", re.IGNORECASE)
+_SHOWN_CURRENCY = re.compile(
+    rf"¥|{re.escape(NOTIONAL_UNITS)}?|(?<![^\W\d])(?:{CURRENCY.pattern})(?![^\W\d]|-\w)|[$€₽£]", re.IGNORECASE
+)
+_GROUPED = re.compile(r"\D*[1-9]\d{0,2}([\s,.']\d{3})+\D*")
 
 Cell = str | int | Decimal
-"""An empty cell is "". A number is one only if the file stores it as one, which CSV never does."""
+"""An empty cell or an error is "". A number is one only if the file stores it as one, which CSV never does."""
 
 Row = Sequence[Cell]
 
@@ -41,16 +42,94 @@ class DateText(str):
     """A date or a time, as ISO 8601. Where an article is due, a spreadsheet has made it of one such as `3-12`."""
 
 
+class Formula(str):
+    """One that was saved without its value, such as `=C2*1.2`."""
+
+
+class ShownNumber(Decimal):
+    """A number to which its cell's format adds something. It equals the stored number, which is never rounded."""
+
+    __slots__ = ("currency", "text")
+    text: str
+    """As an identifier: `004401` or `12.10`."""
+    currency: str | None
+    """Its sign or word."""
+
+    @classmethod
+    def of(cls, number: int | Decimal, text: str | None, currency: str | None) -> Self | int | Decimal:
+        stored = format_cell(number)
+        if not currency and text in (None, stored):
+            return number
+        shown = cls(number)
+        shown.text, shown.currency = stored if currency or not text else text, currency
+        return shown
+
+
+class Merge(NamedTuple):
+    """The part of a merged cell that lies in one row."""
+
+    columns: range
+    cell: Cell
+
+
+class MarkedRow(list[Cell]):
+    """A row that is hidden, or has merged cells."""
+
+    def __init__(self, cells: Row, is_hidden: bool, merges: list[Merge]) -> None:
+        super().__init__(cells)
+        self.is_hidden, self.merges = is_hidden, merges
+
+
 class Sheet(NamedTuple):
     name: str
     """Empty for CSV."""
     read_rows: Callable[[], Iterator[Row]]
-    """Every row from the first, blank ones too, each from column A. Read one sheet at a time."""
+    """Every row from the first, blank ones too, each from column A. A merged cell's value is in its first cell."""
     is_hidden: bool = False
 
 
+class StoredRow(NamedTuple):
+    number: int
+    """Counts from 0."""
+    cells: list[Cell]
+    is_hidden: bool = False
+    level: int = 0
+    """How deep it is in an outline."""
+
+
+class Area(NamedTuple):
+    rows: range
+    columns: range
+
+
+def is_hidden(row: Row) -> bool:
+    """Whether it is hidden or filtered out. A row of a collapsed group is not, as the sheet invites opening that."""
+    return isinstance(row, MarkedRow) and row.is_hidden
+
+
+def fill_merged(row: Row, across: Collection[int] = ()) -> Row:
+    """With the cells that are merged down into it. A cell merged over several columns of `across` is in each."""
+    if not isinstance(row, MarkedRow) or not row.merges:
+        return row
+    cells = list(row)
+    for columns, cell in row.merges:
+        for index in [index for index in across if index in columns] if columns[0] in across else columns[:1]:
+            put_cell(cells, index, cell)
+    return cells
+
+
+def crop(row: Row, columns: range) -> Row:
+    """Only these columns, in their places."""
+    cells = [*[""] * columns.start, *row[columns.start : columns.stop]]
+    if not isinstance(row, MarkedRow):
+        return cells
+    return MarkedRow(cells, row.is_hidden, [merge for merge in row.merges if merge.columns[0] in columns])
+
+
 def format_cell(cell: Cell) -> str:
-    return format(cell, "f") if isinstance(cell, Decimal) else str(cell)
+    if isinstance(cell, Decimal):
+        return cell.text if isinstance(cell, ShownNumber) else format(cell, "f")
+    return str(cell)
 
 
 def format_column(index: int) -> str:
@@ -58,122 +137,120 @@ def format_column(index: int) -> str:
     return (format_column(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
 
 
+@lru_cache(maxsize=MAX_COLUMNS)
 def parse_column(letters: str) -> int:
     return sum(26**place * (ord(letter) - ord("A") + 1) for place, letter in enumerate(reversed(letters.upper()))) - 1
 
 
-def open_workbook(name: str, file: IO[bytes], content: Content, encoding: str | None) -> list[Sheet]:
-    """`encoding` matters only to Excel 95, as later formats hold Unicode."""
-    check_size(name, file.seek(0, 2), _MAX_BYTES)
-    file.seek(0)
-    is_excel_95 = content is Content.XLS and _EXCEL_97_STREAM not in file.read()
-    with explain_damage(name), _explain_failure(name), _keep_long_numbers(name, file, content) as readable:
-        readable.seek(0)
-        workbook = CalamineWorkbook.from_filelike(readable)
-    load = lru_cache(maxsize=1)(workbook.get_sheet_by_name)
-
-    def read_rows(sheet: str) -> Iterator[Row]:
-        with _explain_failure(name):
-            cells = load(sheet)
-        margin: list[Cell] = [""] * (cells.start[1] if cells.start else 0)
-        is_marked = readable is not file
-        for row in cells.iter_rows():
-            yield margin + [cell if type(cell) is str and not is_marked else _read_cell(cell) for cell in row]
-
-    sheets = [
-        Sheet(sheet.name, partial(read_rows, sheet.name), sheet.visible != SheetVisibleEnum.Visible)
-        for sheet in workbook.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet
-    ]
-    return _recode(name, sheets, encoding) if is_excel_95 else sheets
+def put_cell(cells: list[Cell], index: int, cell: Cell) -> None:
+    if index >= MAX_COLUMNS:
+        raise ValueError(f"a row is over the limit of {MAX_COLUMNS:,} columns")
+    cells += [""] * (index + 1 - len(cells))
+    cells[index] = cell
 
 
-def _read_cell(value: Any) -> Cell:
-    if isinstance(value, float):
-        if abs(value) >= 10**_EXCEL_DIGITS or math.isnan(value):
-            return Decimal(repr(value)) if math.isfinite(value) else str(value)
-        # As Excel shows it, so 25.900000000000002 is 25.9.
-        return int(value) if value.is_integer() else Decimal(f"{value:.{_EXCEL_DIGITS}g}")
-    if isinstance(value, str):
-        return int(value[1:]) if value.startswith(_WAS_A_NUMBER) and value[1:].isdecimal() else value
-    if isinstance(value, bool):
-        return str(value).upper()
-    return value if isinstance(value, int) else DateText(value)
+def read_number(stored: str | float) -> Cell:
+    """To Excel's 15 digits, so 25.900000000000002 is 25.9. A whole number that is written out keeps all its digits."""
+    if isinstance(stored, str) and stored.isdecimal():
+        return int(stored)
+    value = float(stored)
+    if not abs(value) < 10**_EXCEL_DIGITS:
+        return Decimal(repr(value)) if math.isfinite(value) else str(value)
+    return int(value) if value.is_integer() else Decimal(f"{value:.{_EXCEL_DIGITS}g}")
 
 
-@contextmanager
-def _explain_failure(name: str) -> Iterator[None]:
-    try:
-        yield
-    except PasswordError:
-        raise UnreadableFileError(f"{name} has a password. Save it without one.") from None
-    except BaseException as error:
-        # A panic in calamine's Rust is no `Exception`, and its class cannot be imported.
-        if not isinstance(error, CalamineError | OSError | ValueError) and type(error).__name__ != "PanicException":
-            raise
-        raise UnreadableFileError(
-            f"{name} is not a readable workbook ({str(error)[:200]}). It may be cut off. Get it or save it again."
-        ) from None
+def read_shown(number: Cell, shown: str, currency: str | None = None) -> Cell:
+    """For a file that stores the text which a number is shown as."""
+    if isinstance(number, str):
+        return number
+    text = None
+    if re.fullmatch(r"\d+[.,]\d+", shown) and Decimal(shown.replace(",", ".")) == number:
+        text = shown.replace(",", ".")
+    elif re.sub(r"\D", "", shown).lstrip("0") == str(number) and not _GROUPED.fullmatch(shown):
+        text = shown
+    return ShownNumber.of(number, text, currency or _find_currency(shown))
 
 
-@contextmanager
-def _keep_long_numbers(name: str, file: IO[bytes], content: Content) -> Iterator[IO[bytes]]:
-    """calamine makes a float of every number, which merges articles of over 15 digits. So it is given them as text."""
-    if content is Content.XLS:
-        yield file
-        return
-    with zipfile.ZipFile(file) as archive:
-        members = list_members(name, archive, _MAX_BYTES)
-        # Every member is read to its end, which checks its stated size and its checksum.
-        found = [
-            _LONG_NUMBER.search(rows) is not None for member in members for rows in _read_whole_rows(archive, member)
-        ]
-        if content is Content.ODS or not any(found):
-            yield file
-            return
-        with TemporaryFile() as copy:
-            with zipfile.ZipFile(copy, "w") as rewritten:
-                for member in archive.infolist():
-                    with rewritten.open(member.filename, "w") as target:
-                        for rows in _read_whole_rows(archive, member):
-                            target.write(
-                                _LONG_NUMBER_CELL.sub(_mark_as_text, rows) if _LONG_NUMBER.search(rows) else rows
-                            )
-            yield copy
+class NumberFormat:
+    """One of Excel's, such as `000000` or `#,##0.00 [$€-407]`."""
+
+    def __init__(self, code: str) -> None:
+        mask, codes, currency = "", "", None
+        for token in _FORMAT_TOKEN.finditer(code[:255]):
+            if token["code"] == ";":  # The rest is for negative numbers, 0 and text.
+                break
+            currency = currency or token["currency"]
+            own = _MASK_CODES.get((token["code"] or "").lower(), token["code"] or "")
+            mask, codes = mask + (own or token["quoted"] or token["escaped"] or ""), codes + own
+        self.is_date = bool(_DATE_CODES.fullmatch(codes.lstrip()))
+        self.currency = currency or _find_currency(re.sub("[\0\1\3]", "0", mask).replace(_POINT, "."))
+        is_plain = mask.strip() in (_ZERO, _DIGIT) or re.search(r"\[[<>=]|[0#?]/[0-9#?]|[Ee][+-][0#]", code)
+        # `# ##0` groups thousands, as `#,##0` does.
+        self._mask = None if is_plain or re.search("\1\\s", mask) else _MASK.fullmatch(mask.strip())
+
+    def show(self, number: Cell) -> Cell:
+        if isinstance(number, str) or not (self._mask or self.currency):
+            return number
+        return ShownNumber.of(number, None if self.currency else self._fill_mask(number), self.currency)
+
+    def _fill_mask(self, number: int | Decimal) -> str | None:
+        """None if that would lose a digit or a sign."""
+        assert self._mask
+        whole, decimals, suffix = self._mask.groups("")
+        digits, _, fraction = format_cell(number).partition(".")
+        if number < 0 or len(fraction) > len(decimals):
+            return None
+        prefix, *gaps = re.split("[\0\1]", whole)
+        digits = digits.zfill(whole.count(_ZERO))
+        spare = len(digits) - len(gaps)
+        places = [digits[: spare + 1], *digits[spare + 1 :]] if spare >= 0 else [""] * -spare + [*digits]
+        fraction = fraction.ljust(decimals.count(_ZERO), "0")
+        body = "".join(map(str.__add__, places, gaps))
+        return prefix + body + (fraction and f".{fraction}") + suffix.replace(_POINT, ".")
 
 
-def _read_whole_rows(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    """The member in pieces, none of which ends inside a row."""
-    rest = b""
-    with archive.open(member) as content:
-        while chunk := content.read(_READ_BYTES):
-            rows, end, rest = (rest + chunk).rpartition(_END_OF_ROW)
-            if not end:  # It is no sheet.
-                rows, rest = rest, b""
-            yield rows + end
-    yield rest
+def _find_currency(shown: str) -> str | None:
+    return found[0] if (found := _SHOWN_CURRENCY.search(shown)) else None
 
 
-def _mark_as_text(cell: re.Match[bytes]) -> bytes:
-    return cell[1] + cell[2].replace(b't="n"', b"") + b' t="str"' + cell[3] + _WAS_A_NUMBER.encode() + cell[4]
+def lay_out(stored: Iterable[StoredRow], merged: Iterable[Area]) -> Iterator[Row]:
+    """Every row of a sheet, from those that its file stores. Raises `ValueError` past the limits."""
+    starting = defaultdict(list)
+    for area in merged:
+        if area.rows and area.columns:
+            starting[area.rows[0]].append(area)
+    reaching: list[tuple[int, Merge]] = []
+    count = size = 0
+    for number, cells, hidden, _ in _open_groups(stored):
+        if not cells:
+            continue
+        size += len(cells) + len(reaching)
+        if not count <= number < MAX_ROWS or size > MAX_CELLS:
+            raise ValueError(f"a sheet's rows are out of order, or over the limit of {MAX_CELLS:,} cells")
+        yield from repeat((), number - count)
+        count = number + 1
+        if not (hidden or reaching or number in starting):
+            yield cells
+            continue
+        reaching = [(end, merge) for end, merge in reaching if number < end]
+        row = MarkedRow(cells, hidden, [merge for _, merge in reaching])
+        for rows, columns in starting.get(number, ()):
+            if columns[0] < len(cells) and (cell := cells[columns[0]]) != "":
+                row.merges.append(Merge(columns, cell))
+                reaching.append((rows.stop, Merge(columns, cell)))
+        yield row
 
 
-def _recode(name: str, sheets: list[Sheet], encoding: str | None) -> list[Sheet]:
-    """An Excel 95 file need not name its code page. calamine then takes each byte for a Latin-1 character."""
-    cells = (cell for sheet in sheets for row in sheet.read_rows() for cell in row)
-    texts = [sheet.name for sheet in sheets] + list(islice((c for c in cells if not str(c).isascii()), 200))
-    sample = "\n".join(map(str, texts))
-    if sample.isascii() or max(sample) > "\xff":
-        return sheets
-    code_page = encoding or detect_encoding(sample.encode("latin-1"))
-
-    def recode(text: str) -> str:
-        try:
-            return text if text.isascii() or max(text) > "\xff" else text.encode("latin-1").decode(code_page)
-        except UnicodeError:
-            raise UnreadableFileError(f"{name} is not {code_page}. Name its encoding, such as cp1251.") from None
-
-    def read_rows(sheet: Sheet) -> Iterator[Row]:
-        return ([recode(cell) if isinstance(cell, str) else cell for cell in row] for row in sheet.read_rows())
-
-    return [Sheet(recode(sheet.name), partial(read_rows, sheet), sheet.is_hidden) for sheet in sheets]
+def _open_groups(stored: Iterable[StoredRow]) -> Iterator[StoredRow]:
+    """Shows the rows of each group that is hidden whole. A row that is hidden among visible ones stays so."""
+    level_before = 0
+    hidden: list[StoredRow] = []
+    for row in chain(stored, [StoredRow(MAX_ROWS, [])]):
+        if row.is_hidden:
+            hidden.append(row)
+            continue
+        if hidden:  # A whole group is deeper than the visible rows on both sides of it.
+            yield from (each._replace(is_hidden=each.level <= max(level_before, row.level)) for each in hidden)
+            hidden = []
+        level_before = row.level
+        yield row

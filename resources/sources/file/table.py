@@ -1,61 +1,60 @@
-"""A price list as a table: which sheets are read, where their header is, and which rows are products."""
+"""A price list as a table: which sheets are read, and where their headers are."""
 
 import json
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, time
+from functools import cache, partial
+from itertools import islice, pairwise
 from typing import IO, Any, NamedTuple, cast
+
+import msgspec
 
 from resources.errors import BadRecordError
 from resources.formats.content import UnreadableFileError
 from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions
+from resources.formats.tables.headings import find_stated_days
 from resources.formats.tables.sheets import SURE, Header, find_header, open_sheets
-from resources.formats.tables.vocabulary import TOTAL_LABEL, count_usual_titles, is_row_number, is_total, simplify
-from resources.formats.tables.workbooks import Cell, DateText, Row, Sheet, format_cell, format_column, parse_column
+from resources.formats.tables.vocabulary import count_usual_titles, is_row_number, simplify
+from resources.formats.tables.workbooks import (
+    Row,
+    Sheet,
+    crop,
+    format_cell,
+    format_column,
+)
 from resources.redaction import shorten
 from resources.settings.common import Kind
 from resources.sources.file.readers import Notes, Reader
 from resources.sources.file.settings import FileSettings, TableCatalogSettings, TableCommerceSettings
+from resources.sources.file.table_rows import (
+    AMOUNT_PROBLEM,
+    HIDDEN,
+    PROBLEM,
+    ROW,
+    SHEET,
+    Block,
+    BlockRecords,
+    NamedColumns,
+    is_filled,
+    locate_column,
+)
 from resources.sources.mapper import CatalogMapper, CommerceMapper, Mapper
-from resources.sources.mapper_settings import Column
-from resources.sources.rows import Record
+from resources.sources.mapper_settings import Column, list_settings
+from resources.sources.rows import Price, Record, RecordBatch, Terms
 
 MEMBER_PATTERNS = ("*.xlsx|*.xls|*.ods|*.csv|*.tsv", "*.txt", "*")
-
-_ROW = "#row"
-_PROBLEM = "#problem"
-"""Why the row cannot be stored, if that shows only beside the other rows."""
-_AMOUNT_PROBLEM = "#amount problem"
-"""The same, if it concerns only its prices and stock."""
 
 _MAX_SHEETS_SHOWN = 10
 _MEASURE_EVERY = 20
 _BYTES_FOR_A_CHARACTER = 6
 _BYTES_FOR_A_ROW = 1000
-_USUAL_SHARE = 0.1
 
-_NUMBER = re.compile(r"\d[\d\s.,]*")
-_PHRASE = re.compile(r".*\s.*|[^\W\d]{4,}:?", re.DOTALL)
-_DIGIT = re.compile(r"\d")
-_DECIMAL_COMMA = re.compile(r"[\d\s.]+,\d\d?")
-_POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
-
-
-@dataclass(frozen=True, kw_only=True)
-class _NamedColumns:
-    """The columns that the config names. Both kinds' are here, so that they agree on which rows are products."""
-
-    required: Sequence[Column]
-    optional: Sequence[Column]
-    """Those that only the other kind reads."""
-    sku: Sequence[Column]
-    amounts: Sequence[Column]
-    """Prices and quantities."""
-    has_name: bool
-    knows_decimal_mark: bool
+_SPECIAL_OFFERS = re.compile(
+    r"акци|акці|новин|распрод|розпрод|уценк|скидк|спецпредл|\b(sale|new|promo\w*|specials?|clearance)\b", re.IGNORECASE
+)
+_IDENTIFIERS = ("sku", "article", "name", "brand")
+_HIDDEN_ROW = Terms(doubt="its row is hidden")
 
 
 class _Found(NamedTuple):
@@ -74,10 +73,16 @@ class TableReader(Reader):
         self._options = settings.get_options(kind)
         own, other = list(block.fields.list_columns()), list(twin.fields.list_columns()) if twin else []
         serves_both = settings.has_same_records
-        self._wanted = _NamedColumns(
+        fields = [field for each in (catalog, commerce) if each for field in each.fields]
+        texts = [
+            each for name, setting in fields if setting and name in _IDENTIFIERS for each in list_settings(setting)
+        ]
+        self._wanted = NamedColumns(
             required=own + [column for column in other if column not in own] if serves_both else own,
             optional=[] if serves_both else other,
             sku=[column for column in block.fields.sku if column.key],
+            identifiers=[column for each in texts for column in each.list_columns()],
+            prices=list_settings(commerce.fields.price) if commerce else [],
             amounts=commerce.fields.list_amounts() if commerce else [],
             has_name=bool(catalog and catalog.fields.name),
             knows_decimal_mark=not commerce or bool(commerce.decimal_separator),
@@ -91,10 +96,13 @@ class TableReader(Reader):
             file.seek(max(file.seek(0, 2) - 4, 0))
             notes.ends_line = file.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
         # Every sheet is checked before the first record is given, so that a missing column stores nothing.
-        for sheet, sample, header in self._choose_sheets(name, sheets, notes):
-            assert header is not None
-            rows = sheet.read_rows()
-            yield from _SheetRecords(rows, header, self._wanted, sample, notes.skipped, is_csv=not sheet.name)
+        blocks = self._choose_blocks(name, sheets, notes)
+        days = {day for _, sample, header in blocks for day in find_stated_days(sample[: header.first_row - 1])}
+        if len(days) == 1:
+            notes.stated_at = datetime.combine(days.pop(), time(), UTC)
+        for block in blocks:
+            records = BlockRecords(block, self._wanted, file, notes.skipped)
+            yield from records if len(blocks) == 1 else (record | {SHEET: block.sheet.name} for record in records)
 
     def estimate_bytes(self, records: Sequence[Any]) -> float:
         characters = len(repr(records[::_MEASURE_EVERY])) * _MEASURE_EVERY
@@ -110,52 +118,92 @@ class TableReader(Reader):
         sample = list(islice(sheet.read_rows(), (self._options.header_row or 0) + SAMPLE_ROWS))
         return _Found(sheet, sample, self._find_header(sample))
 
-    def _choose_sheets(self, name: str, sheets: list[Sheet], notes: Notes) -> list[_Found]:
-        if self._options.sheet and any(sheet.name for sheet in sheets):
-            chosen = [self._inspect(_find_sheet(name, sheets, wanted)) for wanted in self._options.sheet]
-            lacking = [found for found in chosen if not found.header]
-        else:
-            inspected = [self._inspect(sheet) for sheet in sorted(sheets, key=lambda sheet: sheet.is_hidden)]
-            fitting = [found for found in inspected if found.header]
-            chosen, lacking = fitting[:1], [] if fitting else inspected
-            if others := [found.sheet.name for found in fitting[1:] if not found.sheet.is_hidden]:
-                notes.warnings.append(
-                    f"Only the sheet `{chosen[0].sheet.name}` is read, but these have the columns too: "
-                    f"{', '.join(others)}. To read several, list them in `sheet`."
-                )
-        if lacking or not chosen:
-            raise self._explain_missing(name, lacking)
-        for sheet, sample, header in chosen:
-            assert header is not None
-            _check_columns(_name_sheet(name, sheet), header, self._wanted.required, max(map(len, sample), default=0))
-        return chosen
+    def _choose_blocks(self, name: str, sheets: list[Sheet], notes: Notes) -> list[Block]:
+        """Of a SKU that is listed twice the first row is kept, so special offers and short sheets come last."""
+        named = self._options.sheet if any(sheet.name for sheet in sheets) else None
+        chosen = (
+            [_find_sheet(name, sheets, each) for each in named] if named else [s for s in sheets if not s.is_hidden]
+        )
+        inspected = list(map(self._inspect, chosen))
+        lacking = [found for found in inspected if not found.header]
+        if len(lacking) == len(inspected) or (named and lacking):
+            raise self._explain_missing(name, lacking, [sheet for sheet in sheets if not named and sheet.is_hidden])
+        blocks: list[Block] = []
+        for found in inspected:
+            try:
+                blocks += self._list_blocks(name, found, blocks[0] if blocks and not named else None)
+            except UnreadableFileError as error:
+                if named or (found.header and not blocks):
+                    raise
+                _skip_sheet(found.sheet, "lacks the columns", notes)
+                if found.header or find_header(found.sample, lambda row: not _list_missing(row, self._wanted.sku)):
+                    notes.warnings.append(f"A sheet is not read. {error}")
+        for sheet in (sheet for sheet in sheets if sheet not in chosen):
+            _skip_sheet(sheet, "is hidden" if sheet.is_hidden else "`sheet` leaves out", notes)
+        if not named:
+            blocks.sort(key=lambda block: (bool(_SPECIAL_OFFERS.search(block.sheet.name)), -len(block.sample)))
+        return blocks
 
-    def _explain_missing(self, name: str, lacking: list[_Found]) -> UnreadableFileError:
-        if not any(any(row) for found in lacking for row in found.sample) and not self._options.sheet:
+    def _list_blocks(self, name: str, found: _Found, first: Block | None) -> list[Block]:
+        """A column's letter means the same only in a sheet that is laid out like the `first`."""
+        (sheet, sample, header), required = found, self._wanted.required
+        name = _name_sheet(name, sheet)
+        if not header:
+            raise UnreadableFileError(f"{name} {_describe_nearest(sample, required, self._options.header_row)}.")
+        block = Block(sheet, sample, header)
+        if (
+            first
+            and any(column.column for column in required)
+            and _outline(block, required) != _outline(first, required)
+        ):
+            raise UnreadableFileError(
+                f"{name} is not laid out like `{first.sheet.name}`, so a letter may mean another column there. "
+                "Name the columns by their titles, or give the sheet a source of its own."
+            )
+        blocks = _split_side_by_side(block, required)
+        for each in blocks:
+            _check_columns(name, each.header, required, _measure_width(sample))
+        return blocks
+
+    def _explain_missing(self, name: str, lacking: list[_Found], hidden: list[Sheet]) -> UnreadableFileError:
+        if not (any(any(row) for found in lacking for row in found.sample) or self._options.sheet or hidden):
             return UnreadableFileError(f"{name} is empty, so it is taken for a failed export. Get it again.")
         required, header_row = self._wanted.required, self._options.header_row
         causes = [
             f"{_name_sheet('The file', sheet)} {_describe_nearest(sample, required, header_row)}."
             for sheet, sample, _ in lacking[:_MAX_SHEETS_SHOWN]
         ]
+        causes += [f"`{sheet.name}` is hidden, so it is read only if `sheet` names it." for sheet in hidden[:1]]
         return UnreadableFileError(
             f"{name} has no header with the configured columns. {' '.join(causes)} "
             "Correct `fields`, or `encoding` if the titles are garbled."
         )
 
 
+class _TableCommerceMapper(CommerceMapper):
+    def map(self, batch: RecordBatch) -> None:
+        super().map(batch)
+        for place, record in zip(batch.places, batch.records, strict=True):
+            if HIDDEN in record:
+                batch.rows[place][:] = [
+                    msgspec.structs.replace(row, terms=_HIDDEN_ROW) if isinstance(row, Price) else row
+                    for row in batch.rows[place]
+                ]
+
+
 def build_table_mapper(settings: FileSettings, kind: Kind) -> Mapper:
     catalog, commerce = _find_blocks(settings, kind)
 
     def check(record: Record) -> None:
-        if _PROBLEM in record or (_AMOUNT_PROBLEM in record and kind == "commerce"):
-            raise BadRecordError(record.get(_PROBLEM) or record[_AMOUNT_PROBLEM])
+        if PROBLEM in record or (AMOUNT_PROBLEM in record and kind == "commerce"):
+            raise BadRecordError(record.get(PROBLEM) or record[AMOUNT_PROBLEM])
 
+    places = [json.dumps(ROW), json.dumps(SHEET)]
     if commerce and kind == "commerce":
-        return CommerceMapper(commerce, [json.dumps(_ROW)], check)
+        return _TableCommerceMapper(commerce, places, check)
     assert catalog
     mapped = [str(column.key) for block in (catalog, commerce) if block for column in block.fields.list_columns()]
-    left_out = {_ROW, *map(simplify, [_AMOUNT_PROBLEM, *mapped, *map(json.loads, catalog.ignore)])}
+    left_out = {ROW, SHEET, HIDDEN, *map(simplify, [AMOUNT_PROBLEM, *mapped, *map(json.loads, catalog.ignore)])}
     is_attribute = cache(lambda title: simplify(title) not in left_out and not is_row_number(title))
 
     def collect(record: Record) -> Record:
@@ -166,7 +214,7 @@ def build_table_mapper(settings: FileSettings, kind: Kind) -> Mapper:
             if (cell := record[title]) != ""
         }
 
-    return CatalogMapper(catalog.fields, [json.dumps(_ROW)], check, collect=collect)
+    return CatalogMapper(catalog.fields, places, check, collect=collect)
 
 
 def _find_blocks(
@@ -190,6 +238,45 @@ def _name_sheet(name: str, sheet: Sheet) -> str:
     return f"{name}'s sheet `{sheet.name}`" if sheet.name else name
 
 
+def _skip_sheet(sheet: Sheet, reason: str, notes: Notes) -> None:
+    if count := sum(map(is_filled, sheet.read_rows())):
+        notes.skipped[f"in the sheet `{sheet.name}`, which {reason}"] = count
+
+
+def _measure_width(rows: Sequence[Row]) -> int:
+    return max(map(len, rows), default=0)
+
+
+def _outline(block: Block, columns: Sequence[Column]) -> object:
+    """The columns' places and titles. With no titles, there is only the width to go by."""
+    places, spellings = [locate_column(block.header, column) for column in columns], block.header.spellings
+    return (
+        (places, [spellings[each[0] : each[0] + 1] for each in places]) if spellings else _measure_width(block.sample)
+    )
+
+
+def _split_side_by_side(block: Block, columns: Sequence[Column]) -> list[Block]:
+    """A header that repeats all the columns, as `Code, Price, Code, Price` does, is that of several tables."""
+    (sheet, sample, header), places = block, [locate_column(block.header, column) for column in columns]
+    if len(counts := set(map(len, places))) > 1 or counts == {1}:
+        return [block]
+    tables = [(min(table), max(table)) for table in zip(*places, strict=True)]
+    if any(end > start for (_, end), (start, _) in pairwise(tables)):
+        return [block]
+    lead = sum(map(bool, header.titles[: tables[0][0]]))
+    edges = [0, *(max(start - lead, end + 1) for (_, end), (start, _) in pairwise(tables)), len(header.titles)]
+
+    def read_rows(kept: range) -> Iterator[Row]:
+        return (crop(row, kept) for row in sheet.read_rows())
+
+    blocks = []
+    for kept in (range(*pair) for pair in pairwise(edges)):
+        rows = [crop(row, kept) for row in sample]
+        own = Header(header.last_row, *rows[header.first_row - 1 : header.last_row])
+        blocks.append(Block(sheet._replace(read_rows=partial(read_rows, kept)), rows, own))
+    return blocks
+
+
 def find_columns_header(rows: Sequence[Row], columns: Sequence[Column], header_row: int | None) -> Header | None:
     """The first row that has all the columns' titles, or else the first two that have them together."""
 
@@ -206,17 +293,13 @@ def find_columns_header(rows: Sequence[Row], columns: Sequence[Column], header_r
     return usual or (Header(0, ()) if any(map(any, rows)) else None)
 
 
-def _locate(header: Header, column: Column) -> list[int]:
-    return [parse_column(column.column)] if column.column else header.find(column.title or "")
-
-
 def _list_missing(header: Header, columns: Sequence[Column]) -> list[str]:
-    return list(dict.fromkeys(str(column.title) for column in columns if not _locate(header, column)))
+    return list(dict.fromkeys(str(column.title) for column in columns if not locate_column(header, column)))
 
 
 def _check_columns(name: str, header: Header, columns: Sequence[Column], width: int) -> None:
     for column in columns:
-        first, *others = _locate(header, column)
+        first, *others = locate_column(header, column)
         if others:
             letters = format_column(first), format_column(others[0])
             raise UnreadableFileError(
@@ -244,188 +327,3 @@ def _describe_nearest(rows: Sequence[Row], columns: Sequence[Column], header_row
     missing = ", ".join(f"`{title}`" for title in _list_missing(nearest, columns))
     found = ", ".join(f"`{shorten(title, 60)}`" for title in nearest.titles if title)
     return f"lacks {missing}; its row {nearest.last_row} has {shorten(found, 1000)}"
-
-
-class _SheetRecords:
-    """Iterates over the records below the header. `skipped` counts the other rows by what they are."""
-
-    def __init__(
-        self,
-        rows: Iterator[Row],
-        header: Header,
-        wanted: _NamedColumns,
-        sample: Sequence[Row],
-        skipped: Counter[str],
-        *,
-        is_csv: bool,
-    ) -> None:
-        self._rows = rows
-        self._wanted = wanted
-        self._sample = sample
-        self._skipped = skipped
-        self._is_csv = is_csv
-        self._layout = _Layout(header, wanted, sample)
-        self._titles = {" ".join(title.casefold().split()) for title in header.titles if title}
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        first_row = self._layout.header.last_row + 1
-        strip: Callable[[Any], list[Cell]] = _strip_texts if self._is_csv else _strip_cells
-        for number, row in enumerate(self._rows, 1):
-            if number < first_row:
-                continue
-            cells = strip(row)
-            if len(cells) < self._layout.width:
-                cells += [""] * (self._layout.width - len(cells))
-            if kind := self._classify(cells, is_first=number == first_row):
-                self._skipped[kind] += 1
-                continue
-            layout = self._layout
-            record: dict[str, Any] = {key: cells[index] for key, index in layout.places}
-            record[_ROW] = number
-            if problem := self._find_problem(row, cells):
-                record[_PROBLEM] = problem
-            elif layout.has_decimal_comma and _has_ambiguous_amount(cells, layout.amounts):
-                record[_AMOUNT_PROBLEM] = (
-                    "A number is ambiguous: other rows have a decimal comma, so its point may mark thousands. "
-                    'Set commerce.decimal_separator to "," or ".".'
-                )
-            yield record
-
-    def _classify(self, cells: list[Cell], *, is_first: bool) -> str | None:
-        """What the row is, unless it is a product."""
-        layout = self._layout
-        sku: Cell = ""
-        for index in layout.sku:
-            sku = sku if cells[index] == "" else cells[index]
-        if sku == "":
-            return self._classify_keyless(cells)
-        if isinstance(sku, str) and " ".join(sku.casefold().split()) in self._titles and self._take_as_header(cells):
-            return "repeated header"
-        if isinstance(sku, str) and TOTAL_LABEL.match(sku) and self._is_total(sku, cells):
-            return "total"
-        if is_first and _is_numbering(cells):
-            return "repeated header"
-        for index in layout.details:
-            if cells[index] != "":
-                return None
-        is_product = (layout.is_bare and not _PHRASE.fullmatch(str(sku))) or not layout.details
-        return None if is_product else "heading or note"
-
-    def _classify_keyless(self, cells: list[Cell]) -> str | None:
-        """A row that has a price but no SKU is a product that cannot be stored, and must be seen in quarantine."""
-        filled = [str(cell) for cell in cells if cell != ""]
-        if not filled:
-            return "blank"
-        if self._take_as_header(cells):
-            return "repeated header"
-        if is_total(filled):
-            return "total"
-        if self._layout.amounts:
-            is_product = len(filled) > 1 and any(_DIGIT.match(str(cells[index])) for index in self._layout.amounts)
-        else:
-            is_product = sum(cells[index] != "" for index in set(self._layout.mapped)) > 1
-        return None if is_product else "heading or note"
-
-    def _is_total(self, label: str, cells: list[Cell]) -> bool:
-        """In a key of several columns, TOTAL may be the brand. The rest of the row tells."""
-        key = self._layout.sku
-        return len(key) == 1 or is_total([label, *(cell for index, cell in enumerate(cells) if index not in key)])
-
-    def _take_as_header(self, cells: list[Cell]) -> bool:
-        """Whether the row repeats the header. If its columns have moved, the rows below are read by the new one."""
-        header = Header(0, cells)
-        titled = [column for column in self._wanted.required if column.title]
-        if titled and all(len(_locate(header, column)) == 1 for column in titled):
-            if any(_locate(header, column) != _locate(self._layout.header, column) for column in titled):
-                self._layout = _Layout(header, self._wanted, self._sample)
-            return True
-        earlier = self._layout.header.spellings
-        return any(header.spellings[index] & earlier[index] for index in self._layout.sku if index < len(earlier))
-
-    def _find_problem(self, row: Row, cells: list[Cell]) -> str | None:
-        layout = self._layout
-        if not self._is_csv:
-            if any(type(row[index]) is DateText for index in layout.sku if index < len(row)):
-                return "sku is a date. A spreadsheet has made one of it: ask the supplier to format the column as text."
-        elif len(cells) > layout.width and any(cells[layout.width :]) and layout.header.titles:
-            return "The row has more cells than the header, so its columns are shifted. Quotes are missing from a text."
-        elif len(row) < layout.width and layout.header.titles and layout.short_rows.has_lost_a_cell(row):
-            return "The row has fewer cells than the header, and its columns may be shifted. A delimiter is missing."
-        return None
-
-
-class _Layout:
-    """Where the wanted columns are under one header."""
-
-    def __init__(self, header: Header, wanted: _NamedColumns, sample: Sequence[Row]) -> None:
-        def locate(columns: Iterable[Column]) -> dict[str, int]:
-            return {str(column.key): found[0] for column in columns if len(found := _locate(header, column)) == 1}
-
-        self.header = header
-        places = locate([*wanted.required, *wanted.optional])
-        self.sku = list(locate(wanted.sku).values())
-        self.amounts = list(locate(wanted.amounts).values())
-        self.mapped = [index for index in places.values() if index not in self.sku]
-        unmapped = [index for index, title in enumerate(header.titles) if title and index not in places.values()]
-        self.details = self.mapped + [index for index in unmapped if not is_row_number(header.titles[index])]
-        """A product has something in one of these, and a heading has not."""
-        self.is_bare = not wanted.has_name and set(self.details) <= set(self.amounts)
-        """The table has only SKUs and amounts, so a product with no price looks like a heading."""
-        for index in unmapped:
-            title = header.titles[index]
-            places[f"{title} ({format_column(index)})" if title in places else title] = index
-        self.places = list(places.items())
-        self.width = max(len(header.titles), max(places.values()) + 1)
-        words = set(self.details).difference(self.amounts)
-        self.short_rows = _ShortRows(sample[header.last_row :], max(places.values()) + 1, words)
-        self.has_decimal_comma = not wanted.knows_decimal_mark and any(
-            isinstance(cell, str) and _DECIMAL_COMMA.fullmatch(cell)
-            for row in sample
-            for index in self.amounts
-            for cell in row[index : index + 1]
-        )
-
-
-class _ShortRows:
-    """Tells a row that has lost a delimiter from one that only leaves out its empty last cells."""
-
-    def __init__(self, sample: Sequence[Row], width: int, details: Iterable[int]) -> None:
-        """`sample` is the first rows below the header, and `details` are the columns that may hold words."""
-        products = [row for row in sample if sum(cell != "" for cell in row) > 1]
-        full = [row for row in products if len(row) >= width]
-        self._width = width
-        self._are_usual = len(products) - len(full) > max(1, _USUAL_SHARE * len(products))
-        self._are_empty_cells_written = any(row[width - 1] == "" for row in full)
-        self._wordy = [
-            index
-            for index in details
-            if any(row[index] for row in full) and not any(_NUMBER.fullmatch(str(row[index])) for row in full)
-        ]
-
-    def has_lost_a_cell(self, row: Row) -> bool:
-        if len(row) >= self._width or self._are_usual:
-            return False
-        return self._are_empty_cells_written or any(
-            _NUMBER.fullmatch(str(row[index])) for index in self._wordy if index < len(row)
-        )
-
-
-def _has_ambiguous_amount(cells: list[Cell], amounts: list[int]) -> bool:
-    for index in amounts:
-        if isinstance(cell := cells[index], str) and "." in cell and _POINT_OR_THOUSANDS.fullmatch(cell):
-            return True
-    return False
-
-
-def _strip_texts(row: Sequence[str]) -> list[Cell]:
-    return [*map(str.strip, row)]
-
-
-def _strip_cells(row: Row) -> list[Cell]:
-    return [cell.strip() if isinstance(cell, str) else cell for cell in row]
-
-
-def _is_numbering(cells: list[Cell]) -> bool:
-    """Forms number their columns in a row below the titles."""
-    filled = [str(cell) for cell in cells if cell != ""]
-    return len(filled) > 3 and filled == [str(number) for number in range(1, len(filled) + 1)]

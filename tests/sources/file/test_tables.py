@@ -194,7 +194,7 @@ def test_columns_by_letter_alone(project, above, header_row):
     assert list_prices(project) == {"A1": "5", "A2": "6"}
 
 
-def test_first_visible_sheet_is_read_unless_others_are_named(project):
+def test_visible_sheets_are_read_unless_others_are_named(project):
     sheets = {
         "Old": [HEADER, ["x", "x", 1]],
         "Lamps": [HEADER, ["a", "a", 1]],
@@ -202,10 +202,10 @@ def test_first_visible_sheet_is_read_unless_others_are_named(project):
     }
     declare_file(project, make_workbook(sheets, hidden=["Old"]))
     project.sweep()
-    assert project.active_skus() == ["a"]
-    declare_file(project, sheet=["lamps", "UPS"])
-    project.sweep()
     assert project.active_skus() == ["a", "b"]
+    declare_file(project, sheet=["lamps", "UPS", "old"])
+    project.sweep()
+    assert project.active_skus() == ["a", "b", "x"]
 
 
 @pytest.mark.parametrize(
