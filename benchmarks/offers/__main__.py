@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from benchmarks.harness import Report, open_scratch
-from benchmarks.offers import lookups
+from benchmarks.offers import lookups, suggestions
 from benchmarks.offers.market import Market
 from benchmarks.offers.upkeep import Upkeep
 from benchmarks.sweeps.catalog import run_supplier
@@ -34,6 +34,7 @@ def main() -> None:
             whole_seconds = lookups.measure_whole_view(market, report)
             lookups.measure(market, report, whole_seconds)
             lookups.measure_quote(market, report, whole_seconds)
+            suggestions.measure(market, engine, report)
             upkeep.measure(report)
     sys.exit(report.has_missed)
 
