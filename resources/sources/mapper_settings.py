@@ -18,7 +18,7 @@ from pydantic import (
 
 from resources.errors import BadRecordError
 from resources.formats.expressions import Expression
-from resources.settings.common import AnyCase, JmesPath, Settings
+from resources.settings.common import AnyCase, JmesPath, OneOrMany, Settings
 from resources.sources.values import divide_price, parse_positive, parse_price, parse_quantity, parse_vat_rate
 
 # These only describe a price, so they need one.
@@ -59,11 +59,17 @@ class Column(Settings):
     title: str | None = Field(None, pattern=r"\S")
     column: Annotated[str, AfterValidator(_check_letters)] | None = None
     value: str | None = None
+    also: OneOrMany = []
+    """Its titles in other sheets."""
+    optional: bool = False
+    """A sheet may lack it."""
 
     @model_validator(mode="after")
     def _check_one_form(self) -> Self:
         if [self.title, self.column, self.value].count(None) != 2:
             raise ValueError("must be a column's title, {column: LETTER} or {value: CONSTANT}")
+        if (self.also or self.optional) and not self.title:
+            raise ValueError("has `also` or `optional`, which need a `title`. Add one, or remove them")
         return self
 
     @property

@@ -77,9 +77,10 @@ class TableReader(Reader):
         texts = [
             each for name, setting in fields if setting and name in _IDENTIFIERS for each in list_settings(setting)
         ]
+        read = own + [column for column in other if column not in own] if serves_both else own
         self._wanted = NamedColumns(
-            required=own + [column for column in other if column not in own] if serves_both else own,
-            optional=[] if serves_both else other,
+            required=[column for column in read if not column.optional],
+            optional=[column for column in read if column.optional] + ([] if serves_both else other),
             sku=[column for column in block.fields.sku if column.key],
             identifiers=[column for each in texts for column in each.list_columns()],
             prices=list_settings(commerce.fields.price) if commerce else [],

@@ -53,7 +53,7 @@ class NamedColumns:
 
     required: Sequence[Column]
     optional: Sequence[Column]
-    """Those that only the other kind reads."""
+    """Those that a sheet may lack, and those that only the other kind reads."""
     sku: Sequence[Column]
     identifiers: Sequence[Column]
     """In these, a number is the text that its cell shows."""
@@ -73,7 +73,9 @@ class Block(NamedTuple):
 
 
 def locate_column(header: Header, column: Column) -> list[int]:
-    return [parse_column(column.column)] if column.column else header.find(column.title or "")
+    if column.column:
+        return [parse_column(column.column)]
+    return next(filter(None, map(header.find, [column.title or "", *column.also])), [])
 
 
 def is_filled(row: Row) -> bool:
@@ -113,6 +115,8 @@ class BlockRecords:
                 self._skipped[kind] += 1
                 continue
             record: dict[str, Any] = {key: cells[index] for key, index in layout.places}
+            if layout.blanks:
+                record |= layout.blanks
             if not self._is_csv:
                 self._read_special_cells(record, row)
             elif problem := self._find_shift(row, cells):
@@ -231,6 +235,7 @@ class _Layout:
 
         self.header = header
         places = locate([*wanted.required, *wanted.optional])
+        self.blanks = {str(each.key): "" for each in wanted.optional if each.optional and each.key not in places}
         self.sku = list(locate(wanted.sku).values())
         self.amounts = list(locate(wanted.amounts).values())
         self.prices = list(locate(column for column in wanted.prices if column.key).values())

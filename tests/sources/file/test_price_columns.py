@@ -4,6 +4,7 @@ import pytest
 
 from resources.errors import ConfigError
 from tests.support.files import list_prices
+from tests.support.tables import make_workbook
 
 
 def declare(project, content, **block):
@@ -51,3 +52,12 @@ def test_row_without_an_article_is_keyed_by_its_name(project):
     sku = {"title": "Артикул", "otherwise": "Товар"}
     declare(project, "Артикул;Товар;Цена\n;Лампы;\nA;Лампа;5\n;Щит;7\n", fields={"sku": sku, "price": "Цена"})
     assert (project.sweep("commerce").quarantined, list_prices(project)) == (0, {"A": "5", "Щит": "7"})
+
+
+def test_sheets_may_title_a_column_differently_or_lack_it(project):
+    sheets = {"Лампы": [["Код", "Цена", "Остаток"], ["A", 5, 3]], "Щиты": [["Стоимость", "Код"], [7, "B"]]}
+    price, quantity = {"title": "Цена", "also": "Стоимость"}, {"title": "Остаток", "optional": True}
+    declare(project, "", fields={"sku": "Код", "price": price, "quantity": quantity})
+    (project.folder / "list.csv").write_bytes(make_workbook(sheets))
+    assert (project.sweep("commerce").quarantined, list_prices(project)) == (0, {"A": "5", "B": "7"})
+    assert project.sql("SELECT sku, quantity FROM stock ORDER BY sku") == [("A", 3), ("B", None)]
