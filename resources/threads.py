@@ -77,5 +77,5 @@ def log_stacks_on_signals() -> None:
         signal.signal(signal.SIGTERM, _LogStacksFirst(handler))
 
 
-def log_stacks() -> None:
-    faulthandler.dump_traceback(_STDERR)
+def log_stacks(descriptor: int = _STDERR) -> None:
+    faulthandler.dump_traceback(descriptor)

@@ -23,10 +23,15 @@ stop.wait()
 stop_children()
 """
 CHILD = """
-import time, warnings
+import time, traceback, warnings
 
 warnings.warn("Function `dev_command` is superseded and its usage is discouraged.")
 warnings.warn("The disk is nearly full.")
+print("2027-01-02 17:00:00 +0000 - dagster - DEBUG - __ASSET_JOB - STEP_START - Started execution of step.")
+try:
+    1 / 0
+except ZeroDivisionError:
+    traceback.print_exc()
 print("ready")
 time.sleep(120)
 """
@@ -37,19 +42,21 @@ def start_in_a_terminal(command, output):
     return subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, process_group=0)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
-def test_warnings_and_tracebacks_are_shown_but_for_those_of_ctrl_c(tmp_path, monkeypatch, number):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_events_go_to_the_terminal_and_stacks_to_files(tmp_path, monkeypatch, number):
     (tmp_path / "child.py").write_text(CHILD)
     (tmp_path / "ingest.yaml").touch()
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    terminal, log = tmp_path / "terminal", Environment.load().home / "dagster/shutdown.log"
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    terminal, home = tmp_path / "terminal", Environment.load().home / "dagster"
     with terminal.open("w") as output, start_in_a_terminal([sys.executable, "-c", PARENT], output) as parent:
-        wait_for(lambda: "ready" in terminal.read_text() and "The disk is nearly full." in terminal.read_text())
-        (os.killpg if number == signal.SIGINT else os.kill)(parent.pid, number)
+        wait_for(lambda: "ready" in terminal.read_text() and "ZeroDivisionError" in terminal.read_text())
+        (os.kill if number == signal.SIGHUP else os.killpg)(parent.pid, number)
     assert parent.returncode == 0
-    assert "superseded" not in terminal.read_text()
-    assert ("Traceback" in terminal.read_text()) == (number != signal.SIGINT)
-    assert number != signal.SIGINT or "KeyboardInterrupt" in log.read_text()
+    shown, kept = terminal.read_text(), (home / "output.log").read_text()
+    assert all(part in shown for part in ("The disk is nearly full.", str(home / "output.log")))
+    assert [word for word in ("superseded", "Traceback", "DEBUG", 'File "') if word in shown] == []
+    assert all(part in kept for part in ("DEBUG", "1 / 0"))
+    assert 'File "' in (home / "shutdown.log").read_text()
 
 
 @pytest.mark.slow
