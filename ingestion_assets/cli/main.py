@@ -23,7 +23,10 @@ _COMMANDS = {
     "sweep": ("sweep:sweep", "Start or resume a sweep through Dagster, and stay until it is complete."),
     "up": ("serve:serve_config", "Run the UI, the schedules, the sensors and the health endpoints on your config."),
     "demo": ("serve:demo_app", "Run the UI on simulated suppliers, in an embedded database of their own."),
-    "status": ("status:show_status", "Show every partition, and the backlog of codes. Exits with 1 if any is stale."),
+    "status": (
+        "status:show_status",
+        "Show every partition, and the backlog of codes. Exits with 1 on stale data or an error.",
+    ),
     "reset": ("repairs:reset", "Drop an unfinished sweep's cursor, so that it starts again from page 1."),
     "approve": ("repairs:approve", "Publish the changes that the audit has held."),
     "reject": ("repairs:reject", "Drop the changes that the audit has held."),

@@ -31,12 +31,13 @@ _PROBLEM_KEYS = ("kind", "subject", "severity", "title", "cause", "remedy", "sin
 
 
 def show_status(as_json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False) -> bool:
-    """Returns whether nothing is stale."""
+    """Returns whether nothing is stale, and no error is open."""
     config = load_config(find_environment())
     with connect(config.environment) as engine:
         review, outbox = review_problems(engine, config), read_shared_outbox(engine)
     overview = review.overview
     is_stale, codes = bool(overview.list_stale()), overview.codes
+    is_well = not is_stale and all(problem.severity is not Severity.ERROR for problem in review.open_problems)
     if as_json:
         report = {
             "version": read_version(),
@@ -47,7 +48,7 @@ def show_status(as_json: Annotated[bool, typer.Option("--json", help="For script
             "undelivered_alerts": len(outbox.pending),
         }
         print(msgspec.json.format(msgspec.json.encode(report)).decode())
-        return not is_stale
+        return is_well
     if overview.partitions:
         _show_table(overview)
     if config.marking or codes.backlog.codes or codes.backlog.inbox:
@@ -58,7 +59,7 @@ def show_status(as_json: Annotated[bool, typer.Option("--json", help="For script
         _show_problem(problem)
     if undelivered := outbox.describe_undelivered():
         stdout.print(undelivered, style="red")
-    return not is_stale
+    return is_well
 
 
 def _describe(status: PartitionStatus, review: Review) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import hashlib
 import logging
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,7 +18,7 @@ import msgspec
 from filelock import FileLock, Timeout
 from sqlalchemy import Engine
 
-from ingestion_assets.operations.problems.model import Alerting, Ending, Problem
+from ingestion_assets.operations.problems.model import Alerting, Ending, Outage, Problem
 from ingestion_assets.operations.problems.review import Review, read_problems, review_problems
 from resources.config.loader import Config
 from resources.config.settings import Operations
@@ -39,6 +39,9 @@ FIRST_BACKOFF_SECONDS = 5
 LONGEST_BACKOFF_SECONDS = 300
 _DELIVERY_SECONDS = 20
 _DAY_SECONDS = 86_400
+_CATCH_UP_SECONDS = 3600
+"""Longer than the longest wait before a failed sweep is tried again."""
+_MAX_CAUSES = 100
 
 
 class Message(NamedTuple):
@@ -81,8 +84,9 @@ def deliver(url: str, message: Message) -> str | None:
     return shorten(secrets.conceal(" ".join(entry.message for entry in result.logs()) or "The service gave no answer."))
 
 
-def _write_alert(problem: Problem, operations: Operations) -> Message:
-    return Message(f"Alert: {problem.title}", _explain(problem, operations), "failure")
+def _write_alert(problem: Problem, others: list[Problem], operations: Operations) -> Message:
+    also = f"Also: {shorten('; '.join(other.title for other in others), _QUOTED_CHARACTERS)}.\n" * bool(others)
+    return Message(f"Alert: {problem.title}", also + _explain(problem, operations), "failure")
 
 
 def _write_reminder(problem: Problem, operations: Operations) -> Message:
@@ -122,6 +126,30 @@ class Incident(msgspec.Struct):
     opened_at: float
     told_at: float
     gravity: int = 0
+    causes: list[str] | None = None
+    """All that were told of. None if an earlier release told them."""
+    outage: Outage | None = None
+    told_with: str | None = None
+    """The key of the incident whose messages stand for this one too."""
+
+
+def _is_open(problem: Problem) -> bool:
+    return not (problem.ending or problem.muted_because)
+
+
+def _is_explained(problem: Problem, outage: Outage | None) -> bool:
+    is_wanted = _is_open(problem) and problem.alerting is Alerting.AT_ONCE
+    return bool(is_wanted and outage and problem.outage and outage.explains(problem.outage))
+
+
+def _has_outlived(problem: Problem, first: Problem) -> bool:
+    """Once the first has recovered, the rest get their turn to be tried."""
+    if not (first.ending and first.ending.is_recovery):
+        return not _is_open(first)
+    failed_at = problem.outage and problem.outage.failed_at
+    return (
+        bool(failed_at and failed_at > first.ending.at) or time.time() > first.ending.at.timestamp() + _CATCH_UP_SECONDS
+    )
 
 
 class PendingMessage(msgspec.Struct):
@@ -147,16 +175,18 @@ class Outbox(msgspec.Struct):
 
     def follow(self, problems: Iterable[Problem], operations: Operations) -> None:
         """Takes open problems and ended ones. An incident whose problem is not among them stays as it is."""
-        for problem in problems:
+        by_key = {problem.key: problem for problem in problems}
+        self._part_incidents(by_key)
+        for problem in by_key.values():
             incident = self.incidents.get(problem.key)
-            if problem.ending or problem.muted_because:
+            if not _is_open(problem):
                 if incident:
                     self._end(incident, problem, operations)
             elif problem.alerting is Alerting.DAILY:
                 began_at = problem.since.timestamp()
                 self._remind(incident or Incident(problem.title, began_at, told_at=began_at), problem, operations)
             elif problem.alerting is Alerting.AT_ONCE:
-                self._alert(incident, problem, operations)
+                self._alert(incident, problem, by_key, operations)
 
     def send(self, operations: Operations, save: Callable[[], None]) -> None:
         """Each target gets its messages in order. One that is down holds up no other."""
@@ -178,13 +208,49 @@ class Outbox(msgspec.Struct):
         reasons = " ".join(failure.reason for failure in self.failures.values())
         return f"Messages kept for another try: {len(self.pending):,}. {reasons}" if self.pending and reasons else None
 
-    def _alert(self, incident: Incident | None, problem: Problem, operations: Operations) -> None:
-        if incident is None or problem.gravity > incident.gravity:
-            opened_at = incident.opened_at if incident else problem.since.timestamp()
-            self.incidents[problem.key] = Incident(problem.title, opened_at, time.time(), problem.gravity)
-            self._post(_write_alert(problem, operations))
-        elif operations.settings.remind_daily:
+    def _part_incidents(self, problems: Mapping[str, Problem]) -> None:
+        """Forget each that was told with another, if it has ended, or has outlived that one and needs its own alert."""
+        for key, incident in list(self.incidents.items()):
+            if incident.told_with:
+                problem, first = problems.get(key), problems.get(incident.told_with)
+                if not (problem and first and _is_open(problem)) or _has_outlived(problem, first):
+                    del self.incidents[key]
+
+    def _alert(
+        self, incident: Incident | None, problem: Problem, problems: Mapping[str, Problem], operations: Operations
+    ) -> None:
+        if incident is None:
+            first = self._find_first_of_outage(problem, problems)
+            self.incidents[problem.key] = Incident(
+                problem.title,
+                problem.since.timestamp(),
+                time.time(),
+                problem.gravity,
+                problem.causes,
+                problem.outage,
+                first,
+            )
+            if not first:
+                others = [
+                    p for p in problems.values() if p.key not in self.incidents and _is_explained(p, problem.outage)
+                ]
+                self._post(_write_alert(problem, others, operations))
+        elif incident.causes is None and problem.causes:
+            incident.causes, incident.gravity = problem.causes, problem.gravity
+        elif problem.gravity > incident.gravity or not set(problem.causes) <= set(incident.causes or ()):
+            incident.title, incident.told_at, incident.told_with = problem.title, time.time(), None
+            incident.gravity = max(incident.gravity, problem.gravity)
+            incident.causes = list(dict.fromkeys([*problem.causes, *(incident.causes or ())]))[:_MAX_CAUSES]
+            self._post(_write_alert(problem, [], operations))
+        elif operations.settings.remind_daily and not incident.told_with:
             self._remind(incident, problem, operations)
+
+    def _find_first_of_outage(self, problem: Problem, problems: Mapping[str, Problem]) -> str | None:
+        for key, incident in self.incidents.items():
+            first = problems.get(key)
+            if first and _is_open(first) and not incident.told_with and _is_explained(problem, incident.outage):
+                return key
+        return None
 
     def _remind(self, incident: Incident, problem: Problem, operations: Operations) -> None:
         if time.time() - incident.told_at >= _DAY_SECONDS:
@@ -194,6 +260,8 @@ class Outbox(msgspec.Struct):
     def _end(self, incident: Incident, problem: Problem, operations: Operations) -> None:
         ending = problem.ending or Ending(problem.muted_because or "", is_recovery=False)
         if ending.settle_seconds and time.time() < ending.at.timestamp() + ending.settle_seconds:
+            return
+        if any(other.told_with == problem.key for other in self.incidents.values()):
             return
         del self.incidents[problem.key]
         if ending.is_recovery:

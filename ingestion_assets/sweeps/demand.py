@@ -13,8 +13,15 @@ from pathlib import Path
 
 from sqlalchemy import Engine
 
-from ingestion_assets.runs.failures import Account, clear_failures, name_poll, note_failure, read_failures
-from ingestion_assets.sweeps.status import PartitionStatus, Reason
+from ingestion_assets.runs.failures import (
+    Account,
+    clear_failures,
+    find_rejected,
+    name_poll,
+    note_failure,
+    read_failures,
+)
+from ingestion_assets.sweeps.status import Reason, read_statuses
 from ingestion_assets.sweeps.summary import make_safe
 from resources.config.loader import Config
 from resources.cursors.store import PartitionLock, register_partition
@@ -57,15 +64,15 @@ def list_watched(config: Config) -> dict[Partition, float]:
     }
 
 
-def poll_files(engine: Engine, config: Config, statuses: Iterable[PartitionStatus]) -> dict[Partition, Arrival | None]:
+def poll_files(engine: Engine, config: Config, partitions: Iterable[Partition]) -> dict[Partition, Arrival | None]:
     """Look for the files of those whose turn it is, and note what is new. Returns what each look found."""
     watched, now = list_watched(config), datetime.now(UTC)
+    statuses, rejected = read_statuses(engine, config), find_rejected(engine, config)
     chosen = {
         status.partition: status
-        for status in statuses
-        if status.partition in watched
-        and not status.is_paused
-        and (status.polled_at is None or (now - status.polled_at).total_seconds() >= watched[status.partition])
+        for status in (statuses[partition] for partition in partitions if partition in watched)
+        if not (status.is_paused or str(status.partition) in rejected)
+        and not (status.polled_at and 0 <= (now - status.polled_at).total_seconds() < watched[status.partition])
     }
     looks = {p: run_in_background(partial(look, config.sources[p.source], p)) for p in chosen}
     wait(looks.values(), POLL_LIMIT_SECONDS)

@@ -61,6 +61,7 @@ class PartitionStatus:
     arrived_at: datetime | None = None
     polled_at: datetime | None = None
     has_tried_arrival: bool = False
+    unpaused_at: datetime | None = None
 
     @property
     def held(self) -> int:
@@ -115,9 +116,9 @@ class PartitionStatus:
         if self.lateness:
             duration = format_duration(abs(self.lateness.seconds))
             return f"in {duration}" if self.lateness.seconds < 0 else f"{duration} late"
-        if self.is_watched:
-            return "when a file arrives"
-        return "its schedule is off" if self.is_schedule_off else "not scheduled"
+        if self.is_schedule_off:
+            return "its schedule is off"
+        return "when a file arrives" if self.is_watched else "not scheduled"
 
     def describe_age(self) -> str:
         if self.completed_at is None:
@@ -238,6 +239,7 @@ def _add_demand(status: PartitionStatus, row: Row[Any]) -> PartitionStatus:
         arrival=row.arrival,
         arrived_at=row.arrived_at,
         polled_at=row.polled_at,
+        unpaused_at=row.unpaused_at,
         has_tried_arrival=row.arrival == row.tried_arrival,
     )
 

@@ -3,7 +3,7 @@
 The storage and the launcher beside this file also rest on such parts, as they subclass Dagster's own.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -27,6 +27,8 @@ class CheckRecord(NamedTuple):
     """None if a run has planned the check and not evaluated it."""
     run_id: str
     timestamp: float
+    is_overtaken: bool
+    """Another run has materialized the asset since, so the UI says "Not evaluated" in place of the result."""
 
 
 def fail_run(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:
@@ -64,13 +66,21 @@ def list_switched_off(instance: dg.DagsterInstance) -> set[str]:
     return {state.instigator_name for state in instance.all_instigator_state() if not state.is_running}
 
 
-def read_last_check(instance: dg.DagsterInstance, key: dg.AssetCheckKey) -> CheckRecord | None:
-    record = instance.get_latest_asset_check_evaluation_record(key)
-    if record is None:
-        return None
-    shown = record.event and record.event.dagster_event and record.event.dagster_event.event_specific_data
-    evaluation = shown if isinstance(shown, dg.AssetCheckEvaluation) else None
-    return CheckRecord(evaluation, record.run_id, record.create_timestamp)
+def read_last_checks(
+    instance: dg.DagsterInstance, keys: Sequence[dg.AssetCheckKey]
+) -> dict[dg.AssetCheckKey, CheckRecord]:
+    latest = instance.get_latest_materialization_events({key.asset_key for key in keys})
+    found = {}
+    for key, record in instance.event_log_storage.get_latest_asset_check_execution_by_key(keys).items():
+        shown = record.event and record.event.dagster_event and record.event.dagster_event.event_specific_data
+        evaluation = shown if isinstance(shown, dg.AssetCheckEvaluation) else None
+        timestamp = record.event.timestamp if record.event and not record.run_id else record.create_timestamp
+        event = latest.get(key.asset_key)
+        is_overtaken = bool(
+            event and event.timestamp >= timestamp and not (record.run_id and record.run_id == event.run_id)
+        )
+        found[key] = CheckRecord(evaluation, record.run_id, timestamp, is_overtaken)
+    return found
 
 
 def add_check_to_run(

@@ -18,3 +18,6 @@ CREATE TABLE ingest.demand (
     unread_since timestamptz,
     polled_at timestamptz
 );
+
+-- Two more fields of Problem.
+ALTER TABLE ingest.problem ADD outage jsonb, ADD causes text[] NOT NULL DEFAULT '{}';

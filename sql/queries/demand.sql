@@ -5,6 +5,7 @@
 SELECT s.source, s.kind, s.credential, d.requested_at, d.arrival, d.arrived_at, d.unread_since, d.polled_at,
        (SELECT reread_at FROM ingest.swept_file WHERE partition_id = s.partition_id) AS reread_at,
        (SELECT arrival FROM ingest.sweep WHERE partition_id = s.partition_id ORDER BY sweep_id DESC LIMIT 1) AS tried_arrival,
+       (SELECT changed_at FROM ingest.pause WHERE subject = s.source AND NOT is_paused) AS unpaused_at,
        completed.arrival AS read_arrival, coalesce(completed.looked_at, completed.started_at) AS read_at
 FROM ingest.partition s
 LEFT JOIN ingest.demand d USING (partition_id)

@@ -7,10 +7,12 @@ from urllib.parse import parse_qs, urlsplit
 
 import dagster as dg
 import pytest
+from dagster._core.events import StepMaterializationData
 
 from ingestion_assets import build_definitions
 from ingestion_assets.operations.problems.model import Check, Problem, rule
 from ingestion_assets.operations.problems.rules import RULES
+from ingestion_assets.runs.pauses import pause_source
 from tests.support.codes import make_codes
 from tests.support.supplier import Answer, make_skus
 
@@ -45,7 +47,7 @@ def test_a_shortfall_fails_complete_listing_and_alerts_while_a_caveat_only_shows
     assert "checkDetail=complete_listing" in webhook.messages[0]["message"]
     status = project.run("status")
     (row,) = [line for line in status.stdout.splitlines() if line.strip().startswith("acme/catalog/south  ")]
-    assert (status.returncode, "records missing" in row, "complete" in row) == (0, True, False)
+    assert (status.returncode, "records missing" in row, "complete" in row) == (1, True, False)
     assert SHORTFALL in status.stdout
     assert CAVEAT in status.stdout
 
@@ -109,6 +111,33 @@ def test_a_suppliers_outage_reddens_one_check_with_its_reason_and_its_run(projec
     supplier.serve("A")
     dagster.materialize()
     assert dagster.list_red_checks() == []
+
+
+def test_a_failed_credential_stays_shown_when_another_is_materialized_later(project, supplier, dagster):
+    project.declare(credentials={"good": {}, "wrong": {}})
+    supplier.serve(Answer(status=401))
+    dagster.materialize(partition="wrong")
+    dagster.watch()
+    later = dagster.add_run(
+        dg.DagsterRunStatus.SUCCESS, "prune_old_records"
+    )  # It planned its checks before the other did.
+    event = dg.DagsterEvent(
+        "ASSET_MATERIALIZATION",
+        later.job_name,
+        event_specific_data=StepMaterializationData(dg.AssetMaterialization(["acme", "catalog"], partition="good")),
+    )
+    dagster.instance.report_dagster_event(event, later.run_id)
+    assert not dagster.is_check_shown("run_errors")
+
+    dagster.watch()
+    assert dagster.is_check_shown("run_errors")
+    assert "401" in dagster.get_check("run_errors").description
+    assert dagster.evaluate_sensor("watch_freshness").asset_events == []
+
+
+def test_a_pause_shows_on_an_asset_with_no_cron(project, dagster):
+    pause_source(project.engine, "acme")
+    assert "acme is paused" in dagster.watch()["acme/catalog"].description
 
 
 def test_a_killed_run_leaves_no_check_red(project, dagster):

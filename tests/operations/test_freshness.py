@@ -28,6 +28,8 @@ def test_each_partition_is_judged_by_its_own_threshold_and_named_by_the_check(pr
     assert {key: check.passed for key, check in dagster.watch().items()} == {
         "acme/catalog": True,
         "acme/commerce": True,
+        "manual/catalog": True,
+        "manual/commerce": True,
     }
 
     project.age("3 hours")

@@ -1,4 +1,7 @@
+import asyncio
+
 import dagster as dg
+from dagster._core.loader import LoadingContextForTest
 
 from ingestion_assets import build_definitions
 
@@ -52,6 +55,12 @@ class Dagster:
         key = dg.AssetCheckKey(dg.AssetKey.from_user_string(asset), name)
         shown = self.instance.get_latest_asset_check_evaluation_record(key).event.dagster_event.event_specific_data
         return shown if isinstance(shown, dg.AssetCheckEvaluation) else None
+
+    def is_check_shown(self, name, asset="acme/catalog"):
+        """By the UI's own rule. Otherwise it says "Not evaluated"."""
+        key = dg.AssetCheckKey(dg.AssetKey.from_user_string(asset), name)
+        record = self.instance.get_latest_asset_check_evaluation_record(key)
+        return asyncio.run(record.targets_latest_materialization(LoadingContextForTest(self.instance)))
 
     def get_partition_status(self, asset="acme/catalog", partition="default"):
         """As the UI's catalog shows it."""

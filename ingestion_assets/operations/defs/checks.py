@@ -13,7 +13,7 @@ from ingestion_assets.operations.problems.rules import RULES, list_checks
 from ingestion_assets.runs.pauses import CODES
 from resources.config.loader import Config, reload_config
 from resources.database.resource import IngestDatabase
-from resources.runtime.private_api import add_check_to_run, read_last_check
+from resources.runtime.private_api import CheckRecord, add_check_to_run, read_last_checks
 from resources.settings.source import make_identifier
 from resources.text import format_time
 
@@ -155,16 +155,19 @@ class _Shown(NamedTuple):
 def _compare(
     instance: dg.DagsterInstance, review: Review, loaded: Config
 ) -> Iterator[tuple[dg.AssetCheckEvaluation, _Shown]]:
-    for asset, checks in list_checks(loaded).items():
-        key = dg.AssetKey.from_user_string(asset)
-        for check in checks:
-            evaluation = dg.AssetCheckEvaluation(key, check.name, **judge(review, asset, check)._asdict())
-            yield evaluation, _read_shown(instance, evaluation.asset_check_key)
+    evaluations = [
+        dg.AssetCheckEvaluation(
+            dg.AssetKey.from_user_string(asset), check.name, **judge(review, asset, check)._asdict()
+        )
+        for asset, checks in list_checks(loaded).items()
+        for check in checks
+    ]
+    records = read_last_checks(instance, [evaluation.asset_check_key for evaluation in evaluations])
+    return ((evaluation, _read_shown(records.get(evaluation.asset_check_key))) for evaluation in evaluations)
 
 
-def _read_shown(instance: dg.DagsterInstance, key: dg.AssetCheckKey) -> _Shown:
-    record = read_last_check(instance, key)
-    if record is None:
+def _read_shown(record: CheckRecord | None) -> _Shown:
+    if record is None or (record.evaluation and record.is_overtaken):
         return _Shown()
     if record.evaluation:
         return _Shown(record.evaluation, age_seconds=time.time() - record.timestamp)

@@ -14,6 +14,7 @@ from ingestion_assets.operations.defs.checks import build_checks, build_failure_
 from ingestion_assets.operations.defs.retention import build_retention
 from ingestion_assets.runs.lateness import find_longest_gap
 from ingestion_assets.sweeps.defs.runs import Names, watch_schedules
+from ingestion_assets.sweeps.defs.sensors import stand_in_for_arrival_sensor
 from resources.config.loader import Config, reload_config
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
@@ -25,7 +26,9 @@ def watch_assets(config: Config, assets: list[dg.AssetsDefinition]) -> list[dg.A
     link = {"status page": dg.MetadataValue.url(status_url)} if status_url else {}
 
     def adorn(spec: dg.AssetSpec) -> dg.AssetSpec:
-        return spec.replace_attributes(freshness_policy=policies.get(spec.key)).merge_attributes(metadata=link)
+        description = f"[Status page]({status_url}). {spec.description or ''}" if status_url else spec.description
+        watched = spec.replace_attributes(description=description, freshness_policy=policies.get(spec.key))
+        return watched.merge_attributes(metadata=link)
 
     return [asset.map_asset_specs(adorn).with_hooks({hook}) for asset in assets]
 
@@ -61,6 +64,7 @@ def _build_watch_sensor(loaded: Config) -> dg.SensorDefinition:
         nonlocal config
         config, engine = reload_config(config), ingest_database.engine
         watch_schedules(context.instance, engine, loaded)
+        stand_in_for_arrival_sensor(context.instance, engine, config)
         review = review_and_alert(engine, config)
         evaluations = refresh_checks(context.instance, review, loaded)
         with engine.begin() as connection:

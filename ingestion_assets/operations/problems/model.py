@@ -57,6 +57,20 @@ class Ending(msgspec.Struct, frozen=True):
     at: datetime = msgspec.field(default_factory=lambda: datetime.now(UTC))
 
 
+class Outage(msgspec.Struct, frozen=True):
+    """What a problem shows of a supplier that may be down as a whole."""
+
+    source: str
+    began_at: datetime
+    worked_at: datetime | None = None
+    """When the subject's last sweep completed."""
+    failed_at: datetime | None = None
+
+    def explains(self, other: "Outage") -> bool:
+        """Work that has succeeded since this began has a trouble of its own."""
+        return other.source == self.source and not (other.worked_at and other.worked_at > self.began_at)
+
+
 class Problem(msgspec.Struct, frozen=True, kw_only=True):
     subject: str
     """What has it: a partition, a source, `source/credential`, or the marking codes."""
@@ -83,6 +97,10 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
     """Why nobody needs an alert for now. One that was sent is closed with these words."""
     gravity: int = 0
     """Each rise is alerted anew, so that a small, lasting problem cannot hide a larger one."""
+    causes: list[str] = []
+    """One that people have not been told of is alerted anew."""
+    outage: Outage | None = None
+    """The problems of one outage share the first one's alert and recovery."""
 
     # The review fills in the rest.
     kind: str = ""
@@ -167,10 +185,6 @@ def name_asset(partition: Partition) -> str:
 
 def list_sweep_assets(config: Config) -> list[str]:
     return list(dict.fromkeys(map(name_asset, config.partitions)))
-
-
-def list_scheduled_assets(config: Config) -> list[str]:
-    return list(dict.fromkeys(name_asset(p) for p in config.partitions if config.get_policy(p).cron))
 
 
 def if_marking(config: Config, *assets: str) -> list[str]:

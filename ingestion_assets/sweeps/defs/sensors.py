@@ -31,7 +31,7 @@ from resources.config.loader import Config, reload_config
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
 from resources.retries import compute_backoff
-from resources.runtime.private_api import fail_run
+from resources.runtime.private_api import fail_run, list_switched_off
 from resources.text import format_duration
 
 ARRIVAL_SENSOR = "sweep_arriving_files"
@@ -68,9 +68,7 @@ def build_arrival_sensors(loaded: Config, jobs: Sequence[Any]) -> list[dg.Sensor
     def sweep_arriving_files(context: dg.SensorEvaluationContext, ingest_database: IngestDatabase) -> dg.SensorResult:
         """Sweeps each watched file that no sweep has read, once nothing is writing to it."""
         config, engine = reload_config(loaded), ingest_database.engine  # A run would read it afresh, too.
-        rejected = find_rejected(engine, loaded)
-        allowed = [s for p, s in read_statuses(engine, config).items() if p in watched and str(p) not in rejected]
-        found = poll_files(engine, config, allowed)
+        found = poll_files(engine, config, watched)
         launcher = _Launcher(context, engine, loaded)
         unread = [partition for partition in watched if launcher.may_read_arrival(launcher.statuses[partition])]
         for partition in keep_whole(config, {partition: found.get(partition) for partition in unread}):
@@ -78,6 +76,13 @@ def build_arrival_sensors(loaded: Config, jobs: Sequence[Any]) -> list[dg.Sensor
         return launcher.conclude("No new file is ready to be swept.")
 
     return [sweep_arriving_files] if watched else []
+
+
+def stand_in_for_arrival_sensor(instance: dg.DagsterInstance, engine: Engine, config: Config) -> None:
+    """While that sensor is off, a file that nothing else will sweep is still noticed, and goes stale."""
+    if ARRIVAL_SENSOR in list_switched_off(instance):
+        unscheduled = [p for p in config.partitions if not any(config.get_policy(t).cron for t in config.list_twins(p))]
+        poll_files(engine, config, unscheduled)
 
 
 def end_if_stalled(instance: dg.DagsterInstance, engine: Engine, status: PartitionStatus, stall_seconds: int) -> None:

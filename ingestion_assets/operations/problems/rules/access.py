@@ -9,6 +9,7 @@ from ingestion_assets.operations.problems.model import (
     Alerting,
     Check,
     Job,
+    Outage,
     Problem,
     Severity,
     if_marking,
@@ -19,6 +20,7 @@ from ingestion_assets.operations.problems.model import (
 from ingestion_assets.operations.problems.overview import Overview
 from ingestion_assets.runs.failures import IN_FILE, NO_NEW_TRY, Failure, name_poll
 from ingestion_assets.runs.pauses import CODES
+from ingestion_assets.sweeps.status import PartitionStatus, Reason
 from resources.text import format_count, format_time
 
 RUN_ERRORS = Check(
@@ -34,13 +36,13 @@ _NEW_SECRET = "Put the right secret in `.env`, and it is tried by itself."
 
 @rule("failing", "failed", RUN_ERRORS, "{subject} saves pages again")
 def find_failing_sweeps(overview: Overview) -> Iterator[Problem]:
-    """How long a supplier may be down is for `stale_threshold_seconds` to say, so only a bad file alerts."""
     for status in overview.configured:
         partition = status.partition
         twins = overview.config.list_twins(partition)
         failures = {twin: overview.find_failure([str(twin)], "error") for twin in twins}
         if (failure := failures[partition]) and partition == next(filter(failures.get, twins)):
             is_in_file = IN_FILE in failure.details
+            is_grave = is_in_file or _is_past_patience(failure, status, overview)
             retry = "It is tried again by itself, at least every 30 minutes; to try now, materialize the partition."
             remedy = f"Mend the mapping, or ask the supplier for a sound file. {retry}" if is_in_file else retry
             yield Problem(
@@ -50,12 +52,23 @@ def find_failing_sweeps(overview: Overview) -> Iterator[Problem]:
                 remedy=status.pause.remedy if status.pause else remedy,
                 since=failure.first_failed_at,
                 assets=list(map(name_asset, twins)),
-                severity=Severity.ERROR if is_in_file else Severity.WARNING,
+                severity=Severity.ERROR if is_grave else Severity.WARNING,
                 last_error=failure.message,
                 run_id=failure.run_id,
-                alerting=Alerting.AT_ONCE if is_in_file else Alerting.SILENT,
-                muted_because=status.pause.cause if status.pause and is_in_file else None,
+                alerting=Alerting.AT_ONCE if is_grave else Alerting.SILENT,
+                muted_because=status.pause.cause if status.pause else None,
+                outage=Outage(partition.source, failure.first_failed_at, status.completed_at, failure.failed_at),
             )
+
+
+def _is_past_patience(failure: Failure, status: PartitionStatus, overview: Overview) -> bool:
+    """How long a scheduled supplier may be down is for its threshold to say. If it is stale, that problem tells."""
+    if status.is_paused or status.is_stale:
+        return False
+    if Reason.CRON not in status.due_times:
+        return _is_lasting(failure)
+    threshold = timedelta(seconds=overview.config.get_policy(status.partition).stale_threshold_seconds)
+    return datetime.now(UTC) - failure.first_failed_at > threshold
 
 
 @rule("unwatched", "not polled", RUN_ERRORS, "{subject} is watched for new files again")
@@ -74,6 +87,7 @@ def find_failing_polls(overview: Overview) -> Iterator[Problem]:
                 last_error=failure.message,
                 alerting=Alerting.AT_ONCE if is_lasting else Alerting.SILENT,
                 muted_because=status.pause.cause if status.pause else None,
+                outage=Outage(status.partition.source, failure.first_failed_at, status.completed_at, failure.failed_at),
             )
 
 

@@ -9,16 +9,18 @@ from ingestion_assets.operations.problems.model import (
     Check,
     Ending,
     Job,
+    Outage,
     Problem,
     Severity,
     if_marking,
-    list_scheduled_assets,
+    list_sweep_assets,
     name_asset,
     rule,
 )
 from ingestion_assets.operations.problems.overview import Overview
+from ingestion_assets.runs.lateness import Lateness
 from ingestion_assets.runs.pauses import CODES
-from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus
+from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, Reason
 from resources.config.loader import Config
 from resources.settings.source import Partition
 from resources.sources.file.settings import FileSettings
@@ -26,7 +28,7 @@ from resources.text import format_age, format_time
 
 FRESHNESS = Check(
     "freshness",
-    lambda config: list_scheduled_assets(config) + if_marking(config, REPEAT),
+    lambda config: list_sweep_assets(config) + if_marking(config, REPEAT),
     guards="Watches for data that is later than its `stale_threshold_seconds`, and shows pauses.",
     all_clear="Nothing is stale.",
     figure="late_seconds",
@@ -40,6 +42,11 @@ def _explain_end_of_staleness(problem: Problem, overview: Overview) -> Ending | 
     status = overview.get_status(problem.subject)
     if status.completed_at and status.completed_at >= problem.since:
         return None
+    if status.list_reasons():
+        threshold = status.lateness.threshold_seconds if status.lateness else 0
+        return Ending(_THRESHOLD_RAISED if threshold >= problem.figure else "Its sweep goes on.", is_recovery=False)
+    if any(reason in problem.cause for reason in Reason):
+        return Ending("No sweep of it is due any more.", is_recovery=False)
     if not overview.config.get_policy(status.partition).cron:
         return Ending("Its cron was taken out of the config.", is_recovery=False)
     return Ending(_THRESHOLD_RAISED if status.lateness else "Its schedule was switched off.", is_recovery=False)
@@ -51,11 +58,13 @@ def find_stale_partitions(overview: Overview) -> Iterator[Problem]:
         if not (status.lateness and status.is_stale):
             continue
         partition, pause, sweep = status.partition, status.pause, status.unfinished
-        failure = overview.find_failure([str(partition)])
+        failure, reason = overview.find_failure([str(partition)]), status.list_reasons()[0]
+        excuse = pause.cause if pause else None if failure else _excuse_after_pause(status, status.lateness)
         yield Problem(
             subject=str(partition),
             title=f"{partition} is stale",
-            cause=f"It is {status.lateness}. {status.describe_age()} {_describe_sweep(status)}",
+            cause=f"{reason} " * (reason is not Reason.CRON)
+            + f"It is {status.lateness}. {status.describe_age()} {_describe_sweep(status)}",
             remedy=pause.remedy if pause else _advise(status, overview),
             since=status.lateness.stale_since,
             assets=[name_asset(partition)],
@@ -64,8 +73,17 @@ def find_stale_partitions(overview: Overview) -> Iterator[Problem]:
             run_id=failure.run_id if failure else sweep.run_id if sweep else None,
             job=Job("unpause_source", {"source": partition.source}) if pause else None,
             figure=round(status.lateness.seconds),
-            muted_because=pause.cause if pause else None,
+            muted_because=excuse,
+            outage=Outage(partition.source, status.lateness.due_at, status.completed_at, failure and failure.failed_at),
         )
+
+
+def _excuse_after_pause(status: PartitionStatus, lateness: Lateness) -> str | None:
+    """The sweep that a pause held up gets its threshold from the pause's end, before anyone is alerted."""
+    ended_at = status.unpaused_at
+    if ended_at and ended_at > lateness.due_at and not Lateness.measure(ended_at, lateness.threshold_seconds).is_stale:
+        return f"It was paused until {format_time(ended_at)}, and is catching up."
+    return None
 
 
 def _describe_sweep(status: PartitionStatus) -> str:
@@ -92,7 +110,10 @@ def _advise(status: PartitionStatus, overview: Overview) -> str:
             "It is tried again by itself; to try now, materialize the partition. "
             f"For a known outage, launch the job `pause_source` or run `ingest pause {source}`."
         )
-    return f"Materialize the partition, or run `ingest sweep {source} --kind {status.partition.kind}`."
+    by_hand = f"Materialize the partition, or run `ingest sweep {source} --kind {status.partition.kind}`."
+    if Reason.ARRIVAL in status.due_times:
+        return f"See that the sensor `sweep_arriving_files` is on, and that nothing is writing to the file. {by_hand}"
+    return by_hand
 
 
 def _explain_end_of_stale_codes(problem: Problem, overview: Overview) -> Ending | None:
@@ -170,11 +191,11 @@ def find_paused_codes(overview: Overview) -> Iterator[Problem]:
 @rule("unscheduled", "schedule off", FRESHNESS, "{subject} is no longer left out by its schedule")
 def find_stopped_schedules(overview: Overview) -> Iterator[Problem]:
     for status in overview.configured:
-        if status.is_schedule_off and overview.config.get_policy(status.partition).cron:
+        if status.is_schedule_off:
             yield Problem(
                 subject=str(status.partition),
                 title=f"{status.partition} has its schedule switched off",
-                cause=f"Nothing sweeps it, so its freshness is not judged. {status.describe_age()}",
+                cause=f"It is neither swept nor judged by its cron. {status.describe_age()}",
                 remedy="Switch the schedule on, under Automation in the UI.",
                 since=datetime.now(UTC),
                 assets=[name_asset(status.partition)],

@@ -104,6 +104,8 @@ def find_quarantined_records(overview: Overview) -> Iterator[Problem]:
             sweep_id=sweep.sweep_id,
             job=Job("replay_quarantine", dict(vars(partition))),
             figure=sweep.quarantined,
+            gravity=len(str(sweep.quarantined)) - 1,
+            causes=[str(cause["cause"]) for cause in causes.commonest],
             details=[{"credential": partition.credential, **cause} for cause in causes.commonest],
         )
 
