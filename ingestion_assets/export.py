@@ -1,24 +1,23 @@
 """Saves a view as a file, as it is now or as it was. Rows are streamed, so any view takes the same memory."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
-from psycopg.types.json import set_json_loads
-from psycopg.types.string import TextLoader
 from sqlalchemy import (
     ColumnElement,
     Connection,
     Engine,
     FromClause,
     Select,
+    Text,
+    case,
+    cast,
     column,
+    func,
     literal_column,
     null,
     or_,
@@ -29,12 +28,13 @@ from sqlalchemy.exc import DataError, InternalError, NotSupportedError, Programm
 
 from ingestion_assets.offers.history import OFFER_VIEWS, recall_offers
 from resources.config.loader import Config
+from resources.database.copying import copy_json_lines, copy_out
 from resources.database.engine import describe_database_error
 from resources.database.queries import query
 from resources.database.reader import list_views
 from resources.errors import ConfigError
 from resources.files.local import replacing
-from resources.formats.writers import SheetColumn, Table, write_csv, write_json_lines, write_workbook
+from resources.formats.writers import FORMULA, SheetColumn, Table, write_workbook
 from resources.redaction import printable
 
 _HISTORIES = {
@@ -46,17 +46,10 @@ _HISTORIES = {
 }
 
 Types = dict[str, str]
-Chunks = Iterator[Sequence[Sequence[Any]]]
-
 _CHUNK_ROWS = 10_000
-_ARROW_TYPES = {
-    "numeric": pa.decimal128(38, 18),
-    "double precision": pa.float64(),
-    "boolean": pa.bool_(),
-    "integer": pa.int64(),
-    "bigint": pa.int64(),
-    "date": pa.date32(),
-    "timestamp with time zone": pa.timestamp("us", "UTC"),
+_CSV_CELLS = {
+    "boolean": "initcap(CAST({} AS text))",
+    "timestamp with time zone": "replace(CAST({} AS text), ' ', 'T') || ':00'",
 }
 
 
@@ -70,10 +63,11 @@ def export_view(engine: Engine, view: str, file: Path, where: Sequence[str], mom
         types = views[view]
         rows = _recall(connection, view, views, moment) if moment else table(view, *map(column, types), schema="ingest")
         statement = select(rows).where(*(literal_column(f"({condition}\n)") for condition in where))
-        counts: list[int] = []
         with replacing(file) as draft, _explain_conditions(view, types) if where else nullcontext():
-            write(_read_chunks(connection, statement, counts.append), types, draft)
-    return sum(counts)
+            connection.execute(query("database/begin_export"))
+            # COPY would run whatever follows a semicolon. A cursor takes only one statement.
+            connection.execute(statement.limit(0).execution_options(stream_results=True)).close()
+            return write(connection, statement, types, draft)
 
 
 def read_moment(text: str, config: Config | None) -> datetime:
@@ -128,36 +122,70 @@ def _explain_conditions(view: str, types: Types) -> Iterator[None]:
         ) from None
 
 
-def _read_chunks(connection: Connection, statement: Select[Any], count: Callable[[int], None]) -> Chunks:
+def _write_csv(connection: Connection, statement: Select[Any], types: Types, path: Path) -> int:
+    """Text is always quoted: a spreadsheet may part cells at a semicolon or a space too, and so find a formula."""
+    cells = [_format_csv_cell(name, sql_type).label(name) for name, sql_type in types.items()]
+    quoted = ", ".join(f'"{name}"' for name, sql_type in types.items() if sql_type in ("text", "jsonb"))
+    options = f"FORMAT csv, HEADER, FORCE_QUOTE ({quoted})" if quoted else "FORMAT csv, HEADER"
+    lines = 0
+    with path.open("wb") as file:
+        for block in copy_out(connection, select(*cells).select_from(statement.subquery()), options):
+            file.writelines(block)
+            lines += len(block)
+    return lines - 1
+
+
+def _format_csv_cell(name: str, sql_type: str) -> ColumnElement[Any]:
+    cell = column(name, Text)
+    if sql_type == "text":
+        return case((cell.regexp_match(FORMULA.pattern), "'" + cell), else_=cell)
+    return literal_column(_CSV_CELLS.get(sql_type, "{}").format(f'"{name}"'))
+
+
+def _write_json_lines(connection: Connection, statement: Select[Any], types: Types, path: Path) -> int:
+    count = 0
+    with path.open("wb") as file:
+        for block in copy_json_lines(connection, select(func.row_to_json(statement.subquery().table_valued()))):
+            file.write(block)
+            count += block.count(b"\n")
+    return count
+
+
+def _write_parquet(connection: Connection, statement: Select[Any], types: Types, path: Path) -> int:
+    import pyarrow as pa  # The other formats start sooner without it.
+    from pyarrow import csv, parquet
+
+    arrow_types = {
+        "numeric": pa.decimal128(38, 18),
+        "double precision": pa.float64(),
+        "boolean": pa.bool_(),
+        "integer": pa.int64(),
+        "bigint": pa.int64(),
+        "date": pa.date32(),
+        "timestamp with time zone": pa.timestamp("us", "UTC"),
+    }
+    schema = pa.schema({name: arrow_types.get(sql_type, pa.string()) for name, sql_type in types.items()})
+    nulls = {"null_values": [""], "strings_can_be_null": True, "quoted_strings_can_be_null": False}
+    conversion = csv.ConvertOptions(column_types=schema, true_values=["t"], false_values=["f"], **nulls)
+    count = 0
+    with parquet.ParquetWriter(path, schema) as writer:
+        for block in copy_out(connection, statement, "FORMAT csv"):
+            text = b"".join(block)
+            reading = csv.ReadOptions(column_names=list(types), block_size=len(text) + 1)
+            writer.write_table(csv.read_csv(pa.BufferReader(text), reading, convert_options=conversion))
+            count += len(block)
+    return count
+
+
+def _write_xlsx(connection: Connection, statement: Select[Any], types: Types, path: Path) -> int:
     # JSON stays as PostgreSQL wrote it: parsing it would round its numbers.
-    session: Any = connection.connection.driver_connection
-    set_json_loads(lambda raw: raw if isinstance(raw, str) else raw.decode(), session)
-    session.adapters.register_loader("int8multirange", TextLoader)
-    connection.execute(query("database/begin_export"))
-    for rows in connection.execute(statement.execution_options(yield_per=_CHUNK_ROWS)).partitions(_CHUNK_ROWS):
-        count(len(rows))
-        yield rows
-
-
-def _write_csv(chunks: Chunks, types: Types, path: Path) -> None:
-    write_csv(path, list(types), chain.from_iterable(chunks))
-
-
-def _write_json_lines(chunks: Chunks, types: Types, path: Path) -> None:
-    holding_json = [name for name, sql_type in types.items() if sql_type in ("json", "jsonb")]
-    write_json_lines(path, list(types), chain.from_iterable(chunks), holding_json)
-
-
-def _write_parquet(chunks: Chunks, types: Types, path: Path) -> None:
-    schema = pa.schema({name: _ARROW_TYPES.get(sql_type, pa.string()) for name, sql_type in types.items()})
-    with pq.ParquetWriter(path, schema) as writer:
-        for chunk in chunks:
-            frame = pd.DataFrame(chunk, columns=list(types), dtype=object)
-            writer.write_table(pa.Table.from_pandas(frame, schema, preserve_index=False))
-
-
-def _write_xlsx(chunks: Chunks, types: Types, path: Path) -> None:
-    write_workbook(path, Table("Sheet1", [SheetColumn(name) for name in types], chain.from_iterable(chunks)))
+    as_text = ("jsonb", "int8multirange")
+    cells = [cast(column(name), Text) if sql_type in as_text else column(name) for name, sql_type in types.items()]
+    rows = connection.execute(select(*cells).select_from(statement.subquery()).execution_options(yield_per=_CHUNK_ROWS))
+    counter = itertools.count()
+    counted = (row for row, _ in zip(rows, counter, strict=False))
+    write_workbook(path, Table("Sheet1", [SheetColumn(name) for name in types], counted))
+    return next(counter)
 
 
 _WRITERS = {

@@ -10,6 +10,7 @@ from benchmarks.sweeps import (
     change_feed,
     commerce,
     connectors,
+    copying,
     disk,
     hard_days,
     large_replies,
@@ -32,6 +33,7 @@ _PARTS: dict[str, Callable[[Scratch, Report, argparse.Namespace], None]] = {
     "memory": lambda scratch, report, sizes: memory.measure(scratch, report, sizes.records),
     "replies": lambda scratch, report, sizes: large_replies.measure(scratch, report),
     "disk": lambda scratch, report, sizes: disk.measure(scratch, report, sizes.records // 10, sizes.sweeps),
+    "copying": lambda scratch, report, sizes: copying.measure(scratch, report, sizes.records, sizes.runs),
     "feed": lambda scratch, report, sizes: change_feed.measure(scratch, report, sizes.records // 10),
 }
 

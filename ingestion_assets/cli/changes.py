@@ -5,7 +5,7 @@ import shlex
 import stat
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
 from contextlib import nullcontext
 from tempfile import TemporaryFile
 from typing import IO, Annotated, Any
@@ -13,9 +13,8 @@ from typing import IO, Annotated, Any
 import typer
 
 from ingestion_assets.cli.console import connect, find_environment, stderr
-from ingestion_assets.offers.change_feed import Change, ChangeFeed, Consumer, hold_consumer, open_feed
+from ingestion_assets.offers.change_feed import ChangeFeed, Consumer, hold_consumer, open_feed
 from resources.errors import ConfigError
-from resources.formats.writers import to_json_line
 
 
 def changes(
@@ -82,7 +81,7 @@ def acknowledge(name: str, change_id: int) -> None:
     stderr.print(f"`{name}` is at change {change_id}.")
 
 
-def _choose(feed: ChangeFeed, after: int | None, *, snapshot: bool) -> Iterable[Change]:
+def _choose(feed: ChangeFeed, after: int | None, *, snapshot: bool) -> Iterator[bytes]:
     if snapshot or (after is None and not feed.is_whole):
         why = "" if snapshot else "The feed does not reach back to the first sweep. "
         stderr.print(f"{why}These are all the rows as of change {feed.last_change_id}.", style="dim")
@@ -102,11 +101,11 @@ def _run(command: str, lines: IO[Any]) -> None:
         )
 
 
-def _write(changes: Iterable[Change], file: IO[Any]) -> bool:
+def _write(changes: Iterator[bytes], file: IO[Any]) -> bool:
     """Returns whether they are on a disk. Either way, all are out of this process."""
     try:
-        with open(file.fileno(), "w", encoding="utf-8", newline="", closefd=False) as output:
-            output.writelines(to_json_line(change.items(), {"attributes"}) for change in changes)
+        with open(file.fileno(), "wb", closefd=False) as output:
+            output.writelines(changes)
             output.flush()
             if is_file := stat.S_ISREG(os.fstat(output.fileno()).st_mode):
                 os.fsync(output.fileno())

@@ -3,28 +3,30 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import Connection, Engine
 
+from resources.database.copying import copy_json_lines
 from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.redaction import shorten
 
 MAX_CONSUMER_LENGTH = 100
-_ROWS_AT_A_TIME = 2000
 _COMMON = ("change_id", "entity", "action", "source", "credential", "sku", "changed_at", "is_active")
 _PACKING = ("unit", "pack_size", "order_multiple")
 _AMOUNT = ("amount", "amount_text", "currency", "on_request", "vat_included", "vat_rate", "min_quantity")
 _COLUMNS = {
-    "product": (*_COMMON, "name", "brand", "article", "barcode", *_PACKING),
+    "product": (*_COMMON, "name", "brand", "article", "barcode", *_PACKING, "attributes"),
     "price": (*_COMMON, "price_type", *_AMOUNT, *_PACKING),
     "stock": (*_COMMON, "warehouse", "warehouse_name", "quantity", "quantity_text", "unit"),
 }
+_LINES = (
+    f"WHEN '{entity}' THEN (SELECT row_to_json(line) FROM (SELECT {', '.join(columns)}) AS line)"
+    for entity, columns in _COLUMNS.items()
+)
+_LINE = f"CASE entity {' '.join(_LINES)} END"
+_NO_ID = b'{"change_id":null'
 _START_AGAIN = "Nothing was printed. Start again with --snapshot, and replace what you hold with its rows."
-
-Change = dict[str, Any]
-"""The columns that its entity has. A product's `attributes` are JSON text."""
 
 
 @dataclass(frozen=True)
@@ -55,26 +57,22 @@ class ChangeFeed:
                 f"restored from an earlier backup. {_START_AGAIN}"
             )
 
-    def list_after(self, change_id: int) -> Iterator[Change]:
+    def list_after(self, change_id: int) -> Iterator[bytes]:
+        """Blocks of JSON lines."""
         self.check_position(change_id)
         return self._read("changes/list", after=change_id)
 
-    def list_present(self) -> Iterator[Change]:
+    def list_present(self) -> Iterator[bytes]:
         """Every row of the three views. Only the last has a `change_id`, so half of them never pass for all."""
-        held = None
-        for change in self._read("changes/list_present"):
-            if held:
-                yield held
-            held = change
-        if held:
-            yield held | {"change_id": self.last_change_id}
+        held = b""
+        for block in self._read("changes/list_present"):
+            yield held
+            held = block
+        last_line = held.rfind(b"\n", 0, -1) + 1
+        yield held[:last_line] + held[last_line:].replace(_NO_ID, b'{"change_id":%d' % self.last_change_id, 1)
 
-    def _read(self, name: str, **values: int) -> Iterator[Change]:
-        statement = query(name).execution_options(yield_per=_ROWS_AT_A_TIME)
-        with self.connection.execute(statement, {"source": self.source, **values}) as rows:
-            for row in rows.mappings():
-                change = {column: row[column] for column in _COLUMNS[row["entity"]]}
-                yield change | {"attributes": row["attributes_json"]} if row["entity"] == "product" else change
+    def _read(self, name: str, **values: int) -> Iterator[bytes]:
+        return copy_json_lines(self.connection, query(name, line=_LINE).bindparams(source=self.source, **values))
 
 
 @contextmanager

@@ -5,7 +5,7 @@ Rows are streamed.
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import cache
@@ -17,10 +17,11 @@ from xlsxwriter.exceptions import FileCreateError
 
 from resources.errors import ConfigError
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
+FORMULA = re.compile(r"^(?:[\t\r]|\s*[=+@-])")
+"""Text that a spreadsheet would evaluate. PostgreSQL reads the pattern too."""
 _NEEDS_NO_QUOTES = re.compile(r"[\w.-]*")
 # JSON allows these as they are, but some readers end a line at one, and a terminal obeys the others.
-_UNSAFE_IN_A_LINE = re.compile("[\x7f-\x9f\u2028\u2029]")
+_UNSAFE_IN_A_LINE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
 
 MAX_SHEET_ROWS = 1_048_575
 MONEY = "#,##0.00"
@@ -42,25 +43,20 @@ def write_csv(path: Path, titles: Sequence[str], rows: Iterable[Sequence[Any]]) 
         file.writelines(",".join(map(_to_csv_cell, row)) + "\r\n" for row in rows)
 
 
-def write_json_lines(
-    path: Path, titles: Sequence[str], rows: Iterable[Sequence[Any]], holding_json: Collection[str] = ()
-) -> None:
-    """The columns in `holding_json` have JSON text, which is copied, since parsing it would round its numbers."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(to_json_line(zip(titles, row, strict=True), holding_json) for row in rows)
+def write_json_lines(path: Path, titles: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with path.open("wb") as file:
+        for row in rows:
+            line = ", ".join(f"{_encode(title)}: {_to_json(value)}" for title, value in zip(titles, row, strict=True))
+            file.write(escape_json_lines(f"{{{line}}}\n".encode()))
 
 
-def to_json_line(fields: Iterable[tuple[str, Any]], holding_json: Collection[str] = ()) -> str:
-    line = ", ".join(
-        f"{_encode(title)}: {_copy_json(value) if title in holding_json else _to_json(value)}"
-        for title, value in fields
-    )
-    return "{" + _UNSAFE_IN_A_LINE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "}\n"
+def escape_json_lines(lines: bytes) -> bytes:
+    return _UNSAFE_IN_A_LINE.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), lines)
 
 
 def _to_csv_cell(value: Any) -> str:
     if isinstance(value, str):
-        text = f"'{value}" if _FORMULA.match(value) else value
+        text = f"'{value}" if FORMULA.match(value) else value
         # A spreadsheet may part cells at a semicolon, a tab or a space too, and so find a formula in mid-text.
         return text if _NEEDS_NO_QUOTES.fullmatch(text) else '"' + text.replace('"', '""') + '"'
     if isinstance(value, list):
@@ -70,11 +66,6 @@ def _to_csv_cell(value: Any) -> str:
 
 def _to_json(value: Any) -> str:
     return _to_text(value) if isinstance(value, Decimal) else _encode(value)
-
-
-def _copy_json(text: str | None) -> str:
-    # Inside a string a line end is escaped, so these are only layout.
-    return "null" if text is None else text.replace("\r", " ").replace("\n", " ")
 
 
 def _to_text(value: Any) -> str:

@@ -25,15 +25,17 @@ UPDATE ingest.change_head SET last_change_id = (SELECT max(change_id) FROM told)
 SELECT last_change_id, expired_change_id, is_whole FROM ingest.change_feed;
 
 -- name: list
--- Parsing the attributes would round their numbers.
-SELECT *, CAST(attributes AS text) AS attributes_json FROM ingest.changes
-WHERE change_id > :after AND source = coalesce(:source, source) ORDER BY change_id;
+-- Each change as a line of JSON, with the columns that its entity has.
+SELECT {line} FROM ingest.changes WHERE change_id > :after AND source = coalesce(:source, source) ORDER BY change_id;
 
 -- name: list_present
 -- The three views, as the changes that would build them.
-SELECT NULL AS change_id, entity, CASE WHEN (row_values).is_active THEN 'added' ELSE 'removed' END AS action,
-       source, credential, sku, now() AS changed_at, (row_values).*, CAST((row_values).attributes AS text) AS attributes_json
-FROM (SELECT * FROM ingest.list_shown() WHERE source = coalesce(:source, source) OFFSET 0) AS shown;
+SELECT {line}
+FROM (
+    SELECT NULL AS change_id, entity, CASE WHEN (row_values).is_active THEN 'added' ELSE 'removed' END AS action,
+           source, credential, sku, now() AS changed_at, (row_values).*
+    FROM (SELECT * FROM ingest.list_shown() WHERE source = coalesce(:source, source) OFFSET 0) AS shown
+) AS changes;
 
 -- name: lock_consumer
 -- Finds nothing while another run holds it. The transaction idles for as long as the output takes.

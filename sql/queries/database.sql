@@ -146,6 +146,10 @@ INSERT INTO ingest.schema_migration (version) VALUES (:version);
 -- A user's condition may name the views plainly, and can change nothing.
 SELECT set_config('search_path', 'ingest', true), set_config('transaction_read_only', 'on', true);
 
+-- name: use_iso_times
+-- For the rest of the transaction.
+SELECT set_config('TimeZone', 'UTC', true), set_config('DateStyle', 'ISO', true);
+
 -- name: list_view_columns
 -- The columns of every view that users may read.
 SELECT table_name, column_name, data_type,

@@ -38,7 +38,7 @@ def test_workbook_is_laid_out_for_a_reader(tmp_path):
 
 def test_no_text_breaks_a_json_line(tmp_path):
     text = "a\nb\u2028c\x85d\x1b[2J"
-    write_json_lines(tmp_path / "a", ["text", "raw"], [[text, '{\n"a": "\u2029"}']], holding_json=["raw"])
+    write_json_lines(tmp_path / "a", ["text", "raw"], [[text, {"a": "\u2029"}]])
     (line,) = (tmp_path / "a").read_text(encoding="utf-8").splitlines()
     assert json.loads(line) == {"text": text, "raw": {"a": "\u2029"}}
 
