@@ -59,5 +59,6 @@ def _describe(good: Good) -> dict[str, Any]:
         "vat_included": True,
         "PriceIndividualPost": good.scale_price(Decimal("0.95")) or "",
         "order_multiplicity": 12 if good.unit == "шт" else 100,
+        "LogisticParameters": {"individual": {"unit": good.unit, "quantity": 1}},
         "updatedAt": good.changed_at.strftime("%Y-%m-%d %H:%M:%S"),
     }

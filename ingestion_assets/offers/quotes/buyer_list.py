@@ -17,7 +17,17 @@ from resources.formats.content import Content, identify
 from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions
 from resources.formats.tables.sheets import Header, open_sheets
 from resources.formats.tables.vocabulary import is_total, simplify
-from resources.formats.tables.workbooks import Cell, DateText, Row, Sheet, format_cell
+from resources.formats.tables.workbooks import (
+    UNCALCULATED,
+    Cell,
+    DateText,
+    Formula,
+    Row,
+    Sheet,
+    fill_merged,
+    format_cell,
+    is_hidden,
+)
 from resources.sources.values import is_rounded_number, parse_order_quantity
 
 MAX_LINES = 10_000
@@ -186,15 +196,16 @@ def _read_titled(sheet: Sheet, header: Header, titles: Titles) -> Iterator[Buyer
             line = _read_titled_line(entry)
             if not sheet.name and entry.titles and any(entry.row[len(entry.titles) :]):
                 line = line._replace(fault="The line has more cells than there are titles. Put 2,5 or 1,000 in quotes.")
-            yield line
+            yield _doubt_if_hidden(line, entry.row)
 
 
 def _list_entries(sheet: Sheet, header: Header, titles: Titles) -> Iterator[_Entry]:
     """Without what a printed form repeats on each page: the titles, the columns' numbers and the title block."""
     above, columns = header.cells, titles.read(header.cells) or titles.read_letters()
     for number, row in islice(enumerate(sheet.read_rows(), 1), header.last_row, None):
-        cells = {field: row[place] if place < len(row) else "" for field, place in columns.items()}
-        cells |= {field: "" for field, cell in cells.items() if _tidy(cell) in _BLANK}
+        cells = _pick_cells(row, columns)
+        if cells.get("quantity") or cells.get("article"):  # A merged quantity is wanted once, not for each row.
+            cells = _pick_cells(fill_merged(row), columns) | {f: cells[f] for f in cells.keys() & {"quantity"}}
         entry = _Entry(number, row, cells, above, columns)
         has_digits = any(map(str.isdigit, entry.get("article") + entry.get("barcode") + entry.get("quantity")))
         again = titles.read(row) if any(cells.values()) and not has_digits else {}
@@ -202,6 +213,13 @@ def _list_entries(sheet: Sheet, header: Header, titles: Titles) -> Iterator[_Ent
             above, columns = row, again  # Another part of the list, perhaps with other columns.
         elif not _numbers_columns(entry) and not _is_title_block(entry):
             yield entry
+
+
+def _pick_cells(row: Row, columns: Columns) -> dict[str, Cell]:
+    return {
+        field: row[place] if place < len(row) and _tidy(row[place]) not in _BLANK else ""
+        for field, place in columns.items()
+    }
 
 
 def _numbers_columns(entry: _Entry) -> bool:
@@ -251,14 +269,21 @@ def _goes_on(above: _Entry, entry: _Entry) -> bool:
 def _join(above: _Entry, below: _Entry) -> _Entry:
     cells = above.cells | {field: cell for field, cell in below.cells.items() if cell != ""}
     texts = {field: f"{above.get(field)} {below.get(field)}".strip() for field in ("name", "type")}
-    return above._replace(cells=cells | texts | {"brand": above.get("brand") or below.get("brand")})
+    return above._replace(
+        row=below.row if below.get("quantity") else above.row,
+        cells=cells | texts | {"brand": above.get("brand") or below.get("brand")},
+    )
 
 
 def _read_untitled(sheet: Sheet) -> Iterator[BuyerLine]:
     for number, row in enumerate(sheet.read_rows(), 1):
         cells = [cell for cell in row if format_cell(cell).strip().strip(",")]
         if cells and not _is_total(cells) and not (number <= SAMPLE_ROWS and has_loose_titles(cells)):
-            yield _read_untitled_line(number, cells)
+            yield _doubt_if_hidden(_read_untitled_line(number, cells), row)
+
+
+def _doubt_if_hidden(line: BuyerLine, row: Row) -> BuyerLine:
+    return line._replace(remark=f"{line.remark} Its row is hidden in the list.".strip()) if is_hidden(row) else line
 
 
 def _is_total(cells: Sequence[Cell]) -> bool:
@@ -381,10 +406,15 @@ def _read_parts(parts: dict[str, Cell]) -> RequestedItem | None:
 
 
 def _read_quantity(cell: Cell) -> tuple[Decimal, str]:
-    return parse_order_quantity(_tidy(cell), is_typed=isinstance(cell, str))
+    if isinstance(cell, Formula):
+        raise BadRecordError(f"The quantity {UNCALCULATED}")
+    text = format(cell, "f") if isinstance(cell, Decimal) else _tidy(cell)
+    return parse_order_quantity(text, is_typed=isinstance(cell, str))
 
 
 def _describe_damage(cell: Cell) -> str:
+    if isinstance(cell, Formula):
+        return f"The article {UNCALCULATED}"
     if isinstance(cell, DateText) or is_rounded_number(_tidy(cell), max_decimals=20):
         made = "a date" if isinstance(cell, DateText) else "a rounded number"
         return f"A spreadsheet has made {made} of this. Format the column as text, and type it again."

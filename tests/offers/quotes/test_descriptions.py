@@ -31,6 +31,10 @@ def shop(project):
 def read_json(text):
     Path("list.txt").write_text(text, encoding="utf-8")
     quote_file(Path("list.txt"), Path("quote.jsonl"))
+    return read_rows()
+
+
+def read_rows():
     return list(map(json.loads, Path("quote.jsonl").read_text(encoding="utf-8").splitlines()))
 
 
@@ -127,10 +131,30 @@ def test_suggestion_is_accepted_by_writing_it_into_the_workbook(shop, column, wr
 
     quote_file(Path("first.xlsx"), Path("quote.jsonl"))
 
-    rows = map(json.loads, Path("quote.jsonl").read_text(encoding="utf-8").splitlines())
+    rows = read_rows()
     assert [(row["asked_name"], row["quantity"], row["sku"], row["status"]) for row in rows] == [
         ("Розетка Валена белая", 4, "socket", "ok"),
         ("Клемма", 1, None, "unknown"),  # Its article is also the SKU of its suggestion.
         (None, 2.5, "nut", "ok"),
         ("Розетка белая", 1, "switch", "check"),
     ]
+
+
+def test_workbook_is_quoted_as_the_buyer_sees_it(shop):
+    book = openpyxl.Workbook()
+    sheet = book.active
+    for row in (["Бренд", "Артикул", "Кол-во"], ["Legrand", 774402, 1.5], [None, 12345, 1], [None, "G-1", 2]):
+        sheet.append(row)
+    sheet.append([None, 774420, "=C2*2"])
+    sheet.merge_cells("A2:A3")
+    sheet["C2"].number_format = "0.000"
+    sheet.row_dimensions[4].hidden = True
+    book.save("list.xlsx")
+
+    quote_file(Path("list.xlsx"), Path("quote.jsonl"))
+
+    first, merged, hidden, formula = read_rows()
+    assert (first["quantity"], first["status"]) == (1.5, "ok")
+    assert (merged["brand"], merged["status"]) == ("Legrand", "unknown")
+    assert (hidden["status"], hidden["note"]) == ("check", "Its row is hidden in the list.")
+    assert (formula["status"], "never calculated" in formula["note"]) == ("unreadable", True)
