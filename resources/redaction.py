@@ -2,9 +2,9 @@
 
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from resources.errors import IngestError
 
@@ -16,6 +16,14 @@ _BACKSLASHES = f"(?>{_BACKSLASH}+)"
 _NOT_AFTER_BACKSLASH = r"(?i:(?<!\\)(?<!%5c)(?<!%255c)(?<!u005c)(?<!#92;)(?<!#x5c;))"
 _ENTITY_NAMES = {"&": "amp", "<": "lt", ">": "gt", '"': "quot", "'": "apos"}
 _SHORT_ESCAPES = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
+
+_KEY_PARAMETER = re.compile(
+    r"(?i)(?!sort|order|group).*(key|token|secret|pass(w(or)?d)?|pwd|auth|sig(nature)?|hash|sid)"
+)
+_RANDOM_TEXT = re.compile(r"(?=[a-zA-Z]*[0-9])(?=[0-9]*[a-zA-Z])[a-zA-Z0-9]{12}")
+_WORD = r"(?:[^\W\d_]{1,14}\d{0,2}|\d{1,8})"
+_PLAIN_FILE_NAME = re.compile(rf"{_WORD}(?:[-_. ()]+{_WORD})*\)?\.[a-zA-Z]{{2,4}}")
+_SUFFIX = re.compile(r"(?i)(\.(csv|tsv|txt|xlsx?|ods|xml|yml|json|zip|gz))*$")
 
 
 class Secrets:
@@ -107,6 +115,36 @@ def _match_character(character: str, backslashes: str, *, is_after_backslash: bo
     ]
     escaped = f"{backslashes}(?:(?i:{'|'.join(escapes)})|{plain})"
     return escaped if is_after_backslash else f"(?:{plain}|{escaped})"
+
+
+def find_url_keys(urls: Iterable[str]) -> dict[str, str]:
+    """What looks like a key in addresses, by a name for `Secrets`: a parameter such as `token`, or a random segment."""
+    keys = []
+    for url in urls:
+        path, _, query = url.partition("?")
+        segments = re.sub(r"^\w+://[^/]*", "", path).split("/")
+        keys += [unquote(segment) for segment in segments if _RANDOM_TEXT.search(segment)]
+        keys += [value for name, value in parse_qsl(query) if _KEY_PARAMETER.fullmatch(name)]
+    distinct = dict.fromkeys(key for key in keys if len(key) >= _SHORTEST_DISTINCTIVE and "{" not in key)
+    return {f"url_key_{number}": key for number, key in enumerate(distinct, 1)}
+
+
+def hide_url(url: str, secrets: Secrets) -> str:
+    """A link to a file is often all that it takes to get it. So only its host, and a name that is words, are shown."""
+    parts = urlsplit(url)
+    folder, _, name = parts.path.rpartition("/")
+    is_from_secret = name not in secrets.conceal(url)
+    if is_from_secret or not _PLAIN_FILE_NAME.fullmatch(name := unquote(name)) or _RANDOM_TEXT.search(name):
+        folder, name = "", "…" + name.removeprefix(_SUFFIX.sub("", name))
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{'…/' if folder else ''}{name}"
+
+
+def conceal_url_parts(text: str, urls: Iterable[str]) -> str:
+    """For a server's reply, which may repeat any part of the links that led to it."""
+    found = {part for url in urls for part in re.split(r"[/?&;=#]", re.sub(r"^\w+://[^/?]*", "", url))}
+    found |= {_SUFFIX.sub("", part) for part in found}
+    parts = sorted((unquote(part) for part in found if len(part) >= _SHORTEST_DISTINCTIVE), key=len, reverse=True)
+    return re.sub("|".join(map(_match_any_encoding, parts)) or "(?!)", "…", text)
 
 
 def printable(text: str) -> str:

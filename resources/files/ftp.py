@@ -56,7 +56,8 @@ class FtpTransport(ServerTransport):
         try:
             self._ftp.login(_encode(self._access.login or ""), _encode(self._access.password or ""))
         except (ftplib.error_perm, ValueError) as error:
-            if is_busy(reply := self._decode(str(error))):
+            reply = self._decode(str(error))
+            if isinstance(error, ftplib.error_perm) and (is_busy(reply) or not reply.startswith("530")):
                 raise
             raise SignInError(f"Signing in to {self._location.host} failed: {reply}. Check the credential.") from None
         if isinstance(self._ftp, ftplib.FTP_TLS):

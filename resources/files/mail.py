@@ -47,6 +47,8 @@ class _Attachment(NamedTuple):
 class MailTransport(Transport):
     """A message is to its attachments what a folder is to its files."""
 
+    has_deliveries = True
+
     def __init__(
         self,
         location: Location,
@@ -219,10 +221,10 @@ class MailTransport(Transport):
         return attachments
 
     def _choose(self, attachments: list[_Attachment]) -> list[Entry]:
-        entries = {
-            Entry(f"{self._validity}.{each.uid}/{each.section}/{each.name}", modified_at=each.sent_at): each
-            for each in attachments
-        }
+        entries, names = {}, Counter(each.name for each in attachments)
+        for each in attachments:
+            name = f"{each.section} {each.name}" if names[each.name] > 1 else each.name
+            entries[Entry(f"{self._validity}.{each.uid}/{name}", modified_at=each.sent_at)] = each
         self._attachments |= entries
         chosen = [entry for entry, each in entries.items() if fits_any(fold(each.name), self._patterns)]
         if not chosen:

@@ -72,8 +72,9 @@ class SftpTransport(ServerTransport):
         if self._host_keys and (key := self._host_keys.get(host)):
             return HostKeyEntry.from_line(f"{host} {key}").key
         if self._known_hosts.exists() and (keys := paramiko.HostKeys(self._known_hosts).lookup(host)):
-            self._keep(host, key := keys.values()[0])
-            return key
+            first = next(iter(keys.values()))
+            self._keep(host, first)
+            return first
         return None
 
     def _sign_in(self, client: paramiko.SSHClient) -> None:

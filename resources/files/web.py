@@ -3,7 +3,7 @@
 import httpx
 
 from resources.errors import SupplierError
-from resources.files.transport import CHUNK_BYTES, Entry, Location, Stamp, Transport, Version, Write, can_stamp
+from resources.files.transport import CHUNK_BYTES, Entry, Stamp, Transport, Version, Write, can_stamp
 from resources.formats.mime import parse_header_date
 from resources.http.client import HttpClient
 
@@ -12,8 +12,8 @@ class WebTransport(Transport):
     retries_by_itself = True
 
     def __init__(self, url: str, http: HttpClient) -> None:
-        self._url = httpx.URL(url)
-        self._name = Location.parse(url).describe()
+        self._url = url
+        self._name = http.describe_download(url)
         self._http = http
 
     def list_matches(self) -> list[Entry]:

@@ -28,7 +28,7 @@ from resources.http.pacing import Budget, Pacer, Retry, call_with_retries
 from resources.http.recording import MAX_RECORDED_BYTES, Recording
 from resources.http.replies import Body, Dialect, Reply, ReplyReader, StatusInBodyError
 from resources.http.routes import Routes
-from resources.redaction import Secrets, shorten
+from resources.redaction import Secrets, conceal_url_parts, hide_url, shorten
 from resources.settings.common import HttpSettings
 from resources.text import unescape_letters
 
@@ -53,8 +53,13 @@ class _Call:
     form: Mapping[str, str] | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     answer_statuses: tuple[int, ...] = ()
-    may_leave_origin: bool = False
     sign_in_auth: Auth | None = None
+    links: list[str] = field(default_factory=list)
+    """Of a download: its address, and those that it was redirected to. Any part of them may be a key."""
+
+    @property
+    def is_download(self) -> bool:
+        return bool(self.links)
 
 
 class HttpClient:
@@ -137,16 +142,16 @@ class HttpClient:
         retry = Retry.ANY_FAULT if may_retry else Retry.NEVER
         return self.send(self.build_url(target, params), read, method=method, json=json, retry=retry)
 
-    def download(self, url: httpx.URL, headers: Mapping[str, str] | None = None) -> Body:
+    def download(self, url: str | httpx.URL, headers: Mapping[str, str] | None = None) -> Body:
         """A file's bytes, or status 304 and none. It may be redirected to another host, which gets no credential."""
         headers = {"Accept": "*/*", **(headers or {})}
         call = _Call(
             method="GET",
-            url=url,
+            url=httpx.URL(url),
             read=lambda body: body,
             headers=headers,
             answer_statuses=(304,),
-            may_leave_origin=True,
+            links=[str(url)],
         )
         body: Body = self._call(call, Retry.ANY_FAULT)
         body.file.seek(0)
@@ -189,9 +194,14 @@ class HttpClient:
             return url
         raise self._refuse_link(link)
 
-    def _refuse_link(self, link: str) -> SupplierError:
+    def describe_download(self, url: str) -> str:
+        """Its address without what may be a key."""
+        return hide_url(url, self._secrets)
+
+    def _refuse_link(self, link: str, links: Sequence[str] = ()) -> SupplierError:
+        place = self._quote(link.partition("?")[0], links)
         return SupplierError(
-            f"The reply points to {self._quote(link)}, which is not on base_url's origin, so it was not "
+            f"The reply points to {place}, which is not on base_url's origin, so it was not "
             "followed. If that address is the supplier's, use it as base_url."
         )
 
@@ -229,8 +239,9 @@ class HttpClient:
             )
         except (httpx.HTTPError, socksio.SOCKSError) as error:  # httpx lets the second through.
             failure = SupplierUnavailableError(
-                f"{self._name(call)} failed: {type(error).__name__} ({self._quote(str(error))}). Check the address, "
-                "the network, timeout_seconds and, for a private authority or a proxy, ca_file and proxy."
+                f"{self._name(call)} failed: {type(error).__name__} ({self._quote(str(error), call.links)}). "
+                "Check the address, the network, timeout_seconds and, for a private authority or a proxy, "
+                "ca_file and proxy."
             )
         raise failure  # Out here, httpx's error is not chained to it.
 
@@ -244,6 +255,8 @@ class HttpClient:
             signed = headers.copy()
             signed.update(auth.headers)
             with self._open(call, url, signed, content) as response:
+                if call.is_download and response.has_redirect_location:
+                    call.links.append(response.headers["Location"])
                 if response.is_success or response.status_code in call.answer_statuses:
                     return self._read(call, response)
                 start = next(response.iter_bytes(_QUOTED_BYTES), b"").decode(errors="replace")
@@ -270,9 +283,9 @@ class HttpClient:
         is_upgrade = url.scheme == "http" and location.lower().startswith("https:")  # Asking as before would loop.
         if not is_upgrade and (same_origin := join_on_origin(url, location)):
             return same_origin, auth
-        if call.may_leave_origin and location.lower().startswith(("https://", f"{url.scheme}://", "//")):
+        if call.is_download and location.lower().startswith(("https://", f"{url.scheme}://", "//")):
             return url.join(location), Auth()
-        raise self._refuse_link(location)
+        raise self._refuse_link(location, call.links)
 
     def _read(self, call: _Call, response: httpx.Response) -> Any:
         failure: Exception
@@ -283,7 +296,7 @@ class HttpClient:
         except StatusInBodyError as error:
             failure = self._explain(call, response, error.status, body.peek(_QUOTED_BYTES))
         except BadReplyError as error:
-            answer = self._quote(body.peek(_QUOTED_BYTES)) or "(no body)"
+            answer = self._quote(body.peek(_QUOTED_BYTES), call.links) or "(no body)"
             quoted = "" if call.sign_in_auth else f" It answered: {answer}."  # That reply may be the token itself.
             failure = BadReplyError(f"{self._name(call)} {shorten(self._secrets.conceal(str(error)), 600)}{quoted}")
         except SupplierError as error:
@@ -291,17 +304,19 @@ class HttpClient:
         raise failure
 
     def _explain(self, call: _Call, response: httpx.Response, status: int, body: str) -> Exception:
-        return self._dialect.explain(status, response.headers, self._name(call), self._quote(body), self.pacer.budget)
+        quoted = self._quote(body, call.links)
+        return self._dialect.explain(status, response.headers, self._name(call), quoted, self.pacer.budget)
 
     def _record(self, call: _Call, response: httpx.Response, body: str) -> None:
         if self.recording:
-            self.recording.add(response, body, is_sign_in=bool(call.sign_in_auth))
+            self.recording.add(response, body, is_sign_in=bool(call.sign_in_auth), links=call.links)
 
     def _name(self, call: _Call) -> str:
-        return f"{call.method} {self._quote(str(call.url))}"
+        url = str(call.url)
+        return f"{call.method} {self._quote(self.describe_download(call.links[0]) if call.is_download else url)}"
 
-    def _quote(self, text: str) -> str:
-        return shorten(unescape_letters(self._secrets.conceal(text)), 300)
+    def _quote(self, text: str, links: Sequence[str] = ()) -> str:
+        return shorten(unescape_letters(conceal_url_parts(self._secrets.conceal(text), links)), 300)
 
 
 def _add_params(url: httpx.URL, params: Params | None) -> httpx.URL:

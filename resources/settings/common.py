@@ -308,6 +308,10 @@ class SourceSettings(HttpSettings):
         """Whether its catalog and its commerce come from one file."""
         return False
 
+    def list_urls(self) -> list[str]:
+        """The addresses of its API as they are configured, with their queries. A key may be typed in any."""
+        return [self.base_url]
+
     def list_borrowed(self, kind: Kind) -> dict[str, Any]:
         """Settings of the other kind's block that also decide how this kind's records are read."""
         return {}

@@ -9,7 +9,8 @@ import yaml
 from ingestion_assets.cli.add import add_source
 from resources.errors import ConfigError, IngestError
 from tests.sources.file.test_formats import IMPORT, YML, make_offers
-from tests.support.files import list_prices, make_list, serve_ftp
+from tests.support.files import list_prices, make_list
+from tests.support.servers import Vsftpd
 from tests.support.supplier import Answer
 from tests.support.tables import make_workbook
 
@@ -164,9 +165,9 @@ def test_article_under_three_brands_counts_once(project):
 def test_address_is_fetched_and_a_password_stays_out_of_the_config(project, supplier, capsys):
     supplier.answer = lambda request: Answer(make_list([1]))
     assert add_source("web", f"{supplier.url}/list", None, write=True)
-    (project.folder / "list.csv").write_text(make_list([1]))
-    with serve_ftp(project.folder) as (port, _):
-        assert add_source("new", f"ftp://buyer:s3cret-word@127.0.0.1:{port}/list.csv", None, write=True)
+    with Vsftpd.run() as ftp:
+        (ftp.root / "list.csv").write_text(make_list([1]))
+        assert add_source("new", f"ftp://anonymous:s3cret-word@127.0.0.1:{ftp.port}/list.csv", None, write=True)
         assert "s3cret-word" not in project.config_path.read_text() + capsys.readouterr().out
         (project.folder / ".env").write_text("NEW_PASSWORD=s3cret-word")
         assert (project.sweep(source="web").added, project.sweep(source="new").added) == (1, 1)

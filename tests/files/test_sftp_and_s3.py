@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import paramiko
 import pytest
 
-from resources.errors import SignInError, SweepError
+from resources.errors import SignInError, SweepError, is_rejection
 from tests.support.files import ACCOUNT, declare_file, make_list
 
 
@@ -74,9 +74,30 @@ def test_sftp(project):
         declare_file(project, url=f"{url}/a.csv", credentials={"main": {"login": "buyer", "password": "wrong-word"}})
         with pytest.raises(SignInError):
             project.sweep()
-        keys.append(paramiko.ECDSAKey.generate())
-        with pytest.raises(SweepError, match="has changed, so no password was sent"):
+
+
+@pytest.mark.parametrize("is_in_old_file", [False, True])
+def test_host_key_outlives_the_machine_and_changes_only_by_consent(project, monkeypatch, is_in_old_file):
+    keys = [paramiko.ECDSAKey.generate()]
+    (project.folder / "a.csv").write_text(make_list([1]))
+    monkeypatch.setenv("INGEST_HOME", str(project.folder))
+    with serve_sftp(project.folder, keys) as url:
+        declare_file(project, url=f"{url}/a.csv", credentials=ACCOUNT)
+        if is_in_old_file:
+            line = f"[127.0.0.1]:{urlsplit(url).port} {keys[0].get_name()} {keys[0].get_base64()}\n"
+            (project.folder / "known_hosts").write_text(line)
+        else:
             project.sweep()
+            monkeypatch.setenv("INGEST_HOME", str(project.folder / "another machine"))
+        keys.append(paramiko.ECDSAKey.generate())
+
+        for host_key in (None, keys[0].fingerprint):
+            declare_file(project, url=f"{url}/a.csv", credentials=ACCOUNT, host_key=host_key)
+            with pytest.raises(SweepError, match="has changed, so no password was sent") as refusal:
+                project.sweep()
+        for host_key in (str(refusal.value).split()[-1], None):
+            declare_file(project, url=f"{url}/a.csv", credentials=ACCOUNT, host_key=host_key)
+            assert project.sweep().state == "complete"
 
 
 class Bucket(BaseHTTPRequestHandler):
@@ -85,7 +106,11 @@ class Bucket(BaseHTTPRequestHandler):
         self.server.requests.append((self.command, path))
         listing = "<ListBucketResult><Contents><Key>in/a.csv</Key></Contents></ListBucketResult>"
         body = {"": listing, "in/a.csv": make_list([1])}.get(path, "").encode()
-        self.send_response(403 if "Credential=buyer/" not in self.headers["Authorization"] else 200 if body else 404)
+        is_known = "Credential=buyer/" in self.headers["Authorization"]
+        status = 403 if not is_known or path.startswith("unlisted/") else 200 if body else 404
+        if status == 403:
+            body = f"<Error><Code>{'AccessDenied' if is_known else 'InvalidAccessKeyId'}</Code></Error>".encode()
+        self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", '"1"')
         self.end_headers()
@@ -113,6 +138,10 @@ def test_s3(project, monkeypatch):
             declare_file(project, url="s3://prices/in/b.csv", **store)
             with pytest.raises(SweepError, match="answered 404"):
                 project.sweep()
+            declare_file(project, url="s3://prices/unlisted/b.csv", **store)
+            with pytest.raises(SweepError, match="of a missing file too") as refusal:
+                project.sweep()
+            assert not is_rejection(refusal.value)
             store["credentials"] = {"main": {"login": "other", "password": "wrong-word"}}
             declare_file(project, url="s3://prices/in/a.csv", **store)
             with pytest.raises(SignInError, match="answered 403"):

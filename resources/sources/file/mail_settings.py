@@ -32,3 +32,5 @@ class MailSettings(_Sender):  # type: ignore[misc]
     """Text that the subject holds, in any case. It may have `*` and `?`."""
     attachment: str | None = None
     """The attachment's name or pattern, in any case. By default, any table, feed or archive."""
+    poll_seconds: float = Field(60, ge=1, le=86400, exclude=True)
+    """How often to look for a new message."""

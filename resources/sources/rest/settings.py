@@ -1,7 +1,8 @@
 """Settings of the `rest` connector: its auth, and its two blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlencode
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
@@ -132,6 +133,18 @@ class CommerceSteps(_Steps, _CommerceBlock):
     """The default of every step."""
 
 
+def find_urls(block: Any) -> Iterator[str]:
+    """Those of every request that a dumped block declares, at any depth."""
+    if isinstance(block, list):
+        for item in block:
+            yield from find_urls(item)
+    elif isinstance(block, dict):
+        if isinstance(url := block.get("path", block.get("token_url")), str):
+            yield url
+            yield f"?{urlencode(block.get('params', {}), doseq=True)}"
+        yield from find_urls([item for key, item in block.items() if key not in ("body", "values")])
+
+
 def _tell_block(block: Any) -> str:
     has_steps = "steps" in block if isinstance(block, dict) else hasattr(block, "steps")
     return "several listings" if has_steps else "one listing"
@@ -174,6 +187,9 @@ class RestSettings(SourceSettings):
         if self.needs_stored_skus and not self.catalog:
             raise ValueError("asks for the catalog's SKUs in `for_each`, but has no `catalog` block. Add one")
         return self
+
+    def list_urls(self) -> list[str]:
+        return [self.base_url, *find_urls(self.model_dump(include={"auth", "catalog", "commerce"}, warnings=False))]
 
     def list_borrowed(self, kind: Kind) -> dict[str, Any]:
         if kind == "catalog" and self.commerce:
