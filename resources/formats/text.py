@@ -15,7 +15,8 @@ from resources.formats.content import UnreadableFileError
 MAX_LINE_CHARACTERS = 100_000
 
 _USUAL_ENCODINGS = ["utf-8", "utf-16", "cp1251", "cp1252"]
-"""CP866 is left out: it has letters where the others have a no-break space or a pound sign."""
+_CP866_CONFIDENCE = 0.15
+"""CP866 has letters where the others have a no-break space or a pound sign, so a weak guess of it is passed over."""
 _SAMPLE_BYTES = 1024 * 1024
 _SAMPLE_WORDS = 2000
 _WORD = re.compile(rb"[^\x00-\x20]+")
@@ -32,7 +33,9 @@ def is_encoding(name: str) -> bool:
 
 def detect_encoding(sample: bytes) -> str:
     """What it cannot tell is taken for UTF-8, in which a mistake is an error and not garbled text."""
-    found = chardet.detect(sample, include_encodings=_USUAL_ENCODINGS, no_match_encoding="utf-8")
+    found = chardet.detect(sample, include_encodings=[*_USUAL_ENCODINGS, "cp866"], no_match_encoding="utf-8")
+    if found["encoding"] == "IBM866" and found["confidence"] < _CP866_CONFIDENCE:
+        found = chardet.detect(sample, include_encodings=_USUAL_ENCODINGS, no_match_encoding="utf-8")
     return found["encoding"] or "utf-8"
 
 

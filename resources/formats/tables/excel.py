@@ -36,9 +36,10 @@ from resources.formats.text import detect_encoding
 # Those that a file does not spell out, and that matter here. The built-in currency is the viewer's own.
 _BUILT_IN_FORMATS = {2: "0.00"} | dict.fromkeys([*range(14, 23), *range(27, 37), 45, 46, 47, *range(50, 59)], "d")
 _READ_BYTES = 1024 * 1024
+_LONGEST_MATCH = 100
 _PARSE_BYTES = 8 * 1024
-_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d+):([A-Z]{1,3})(\d+)""")
-_CALCULATED = re.compile(rb"f>\s*<(?:\w+:)?v>(?!0?<)")
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d+):([A-Z]{1,3})(\d+)["']""")
+_CALCULATED = re.compile(rb"f>\s*<(?:\w+:)?v>(?:0[^<]|[^0<])")
 _ESCAPE = re.compile("_x(00[0-9A-Fa-f]{2})_")
 _TRUE = ("1", "true")
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
@@ -91,17 +92,17 @@ class Xlsx:
 
     def _read_rows(self, path: str) -> Iterator[Row]:
         """Merged cells are listed after the rows, so a quick pass finds them first. It checks the checksum too."""
-        merged, is_calculated = [], not self._is_set("calcPr", "fullCalcOnLoad")
+        merged: set[tuple[bytes, ...]] = set()
+        is_calculated = not self._is_set("calcPr", "fullCalcOnLoad")
         with self._open(path) as content:
             end = b""
             while chunk := content.read(_READ_BYTES):
-                text, mark, end = (end[-_READ_BYTES:] + chunk).rpartition(b"/>")
-                is_calculated = is_calculated or bool(_CALCULATED.search(text + mark + end))
-                merged += _MERGE.findall(text)
-            merged += _MERGE.findall(end)
+                text, end = end + chunk, chunk[-_LONGEST_MATCH:]
+                is_calculated = is_calculated or bool(_CALCULATED.search(text))
+                merged.update(_MERGE.findall(text))
         areas = [
             Area(range(int(top) - 1, int(bottom)), range(parse_column(left.decode()), parse_column(right.decode()) + 1))
-            for left, top, right, bottom in merged
+            for left, top, right, bottom in sorted(merged)
         ]
         return lay_out(self._read_stored(path, is_calculated), areas)
 
@@ -119,7 +120,7 @@ class Xlsx:
                 if kind == "s" and value:
                     cell = strings[int(value)]
                 elif kind == "n" and value and (is_calculated or value != "0"):
-                    cell = read_styled(value, int(element.get("s", 0)))
+                    cell = read_styled(value, int(element.get("s") or 0))
                 elif not len(element):
                     continue
                 else:
@@ -139,7 +140,7 @@ class Xlsx:
         if not value or kind == "e":
             return ""
         if kind == "n":
-            return self._styles.read(value, int(element.get("s", 0)))
+            return self._styles.read(value, int(element.get("s") or 0))
         if kind == "d":
             return DateText(value.replace("T", " ").removesuffix("Z").removesuffix(" 00:00:00"))
         return str(value in _TRUE).upper() if kind == "b" else value

@@ -26,9 +26,11 @@ _FORMAT_TOKEN = re.compile(
 _ZERO, _DIGIT, _POINT, _SCALED = "\0\1\2\3"
 _MASK_CODES = {"0": _ZERO, "#": _DIGIT, "?": _DIGIT, "general": _DIGIT, ".": _POINT, ",": _SCALED, "%": _SCALED}
 _MASK = re.compile("(?P<whole>[^\2\3]*[\0\1])(?:\2(?P<decimals>[\0\1]+))?(?P<suffix>[^\0\1\3]*)")
-_DATE_CODES = re.compile("[dmyhsдмгч][^\0\1]*(\2\0+)?", re.IGNORECASE)
+_DATE_CODES = re.compile("[^\0\1]*[dmyhsдмгч][^\0\1]*(\2\0+)?", re.IGNORECASE)
 _SHOWN_CURRENCY = re.compile(
-    rf"¥|{re.escape(NOTIONAL_UNITS)}?|(?<![^\W\d])(?:{CURRENCY.pattern})(?![^\W\d]|-\w)|[$€₽£]", re.IGNORECASE
+    rf"¥|{re.escape(NOTIONAL_UNITS)}?|[$€₽£]|"
+    rf"(?<![^\W\d])(?!р\d)(?:{CURRENCY.pattern})(?![^\W\d]|-\w)",  # An article may start like a currency.
+    re.IGNORECASE,
 )
 _GROUPED = re.compile(r"\D*[1-9]\d{0,2}([\s,.']\d{3})+\D*")
 
@@ -182,7 +184,7 @@ class NumberFormat:
             currency = currency or token["currency"]
             own = _MASK_CODES.get((token["code"] or "").lower(), token["code"] or "")
             mask, codes = mask + (own or token["quoted"] or token["escaped"] or ""), codes + own
-        self.is_date = bool(_DATE_CODES.fullmatch(codes.lstrip()))
+        self.is_date = bool(_DATE_CODES.fullmatch(codes))
         self.currency = currency or _find_currency(re.sub("[\0\1\3]", "0", mask).replace(_POINT, "."))
         is_plain = mask.strip() in (_ZERO, _DIGIT) or re.search(r"\[[<>=]|[0#?]/[0-9#?]|[Ee][+-][0#]", code)
         # `# ##0` groups thousands, as `#,##0` does.

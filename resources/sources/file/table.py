@@ -46,6 +46,7 @@ from resources.sources.rows import Price, Record, RecordBatch, Terms
 MEMBER_PATTERNS = ("*.xlsx|*.xls|*.ods|*.csv|*.tsv", "*.txt", "*")
 
 _MAX_SHEETS_SHOWN = 10
+_MAX_HIDDEN_ROWS_HELD = 100_000
 _MEASURE_EVERY = 20
 _BYTES_FOR_A_CHARACTER = 6
 _BYTES_FOR_A_ROW = 1000
@@ -101,9 +102,16 @@ class TableReader(Reader):
         days = {day for _, sample, header in blocks for day in find_stated_days(sample[: header.first_row - 1])}
         if len(days) == 1:
             notes.stated_at = datetime.combine(days.pop(), time(), UTC)
+        hidden: list[Record] = []
         for block in blocks:
-            records = BlockRecords(block, self._wanted, file, notes.skipped)
-            yield from records if len(blocks) == 1 else (record | {SHEET: block.sheet.name} for record in records)
+            for record in BlockRecords(block, self._wanted, file, notes.skipped):
+                if len(blocks) > 1:
+                    record[SHEET] = block.sheet.name
+                if HIDDEN in record and len(hidden) < _MAX_HIDDEN_ROWS_HELD:
+                    hidden.append(record)
+                else:
+                    yield record
+        yield from hidden  # Last, so that a visible row of the same SKU is the one that is kept.
 
     def estimate_bytes(self, records: Sequence[Any]) -> float:
         characters = len(repr(records[::_MEASURE_EVERY])) * _MEASURE_EVERY

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import IO, Any, NamedTuple, cast
 
 from resources.formats.tables.sheets import Header
-from resources.formats.tables.vocabulary import TOTAL_LABEL, is_row_number, is_total
+from resources.formats.tables.vocabulary import TOTAL_LABEL, count_usual_titles, is_row_number, is_total, rank_title
 from resources.formats.tables.workbooks import (
     UNCALCULATED,
     Cell,
@@ -90,6 +90,8 @@ class BlockRecords:
         self._wanted = wanted
         self._marks = _NumberMarks(block, wanted.amounts, file)
         self._skipped = skipped
+        self._is_lost = False
+        """The last header had other columns, so the rows below it cannot be read."""
         self._is_csv = not self._sheet.name
         self._layout = _Layout(header, wanted, self._sample)
         self._titles = {" ".join(title.casefold().split()) for title in header.titles if title}
@@ -124,6 +126,8 @@ class BlockRecords:
             for key in layout.unsettled:
                 if type(cell := record[key]) is str and len(cell) > 4 and _THOUSANDS_OR_DECIMALS.fullmatch(cell):
                     self._marks.settle(record, key)
+            if self._is_lost:
+                record[PROBLEM] = "The row is below a header whose columns differ from those in `fields`."
             record[ROW] = number
             yield record
 
@@ -213,9 +217,19 @@ class BlockRecords:
         if titled and all(len(locate_column(header, column)) == 1 for column in titled):
             if any(locate_column(header, column) != locate_column(self._layout.header, column) for column in titled):
                 self._layout = _Layout(header, self._wanted, self._sample)
+            self._is_lost = False
             return True
-        earlier = self._layout.header.spellings
-        return any(header.spellings[index] & earlier[index] for index in self._layout.sku if index < len(earlier))
+        earlier = self._layout.header
+        kept = [(found, locate_column(earlier, each)) for each in titled if (found := locate_column(header, each))]
+        if len(kept) > 1 or any(
+            header.spellings[index] & earlier.spellings[index]
+            for index in self._layout.sku
+            if index < len(earlier.titles)
+        ):
+            over_prices = [header.titles[index] for index in self._layout.prices]
+            self._is_lost = any(old[0] not in new for new, old in kept) or any(map(_is_other_than_price, over_prices))
+            return True
+        return False
 
     def _find_shift(self, row: Row, cells: list[Cell]) -> str | None:
         layout = self._layout
@@ -316,6 +330,10 @@ class _ShortRows:
         return self._are_empty_cells_written or any(
             _NUMBER.fullmatch(str(row[index])) for index in self._wordy if index < len(row)
         )
+
+
+def _is_other_than_price(title: str) -> bool:
+    return count_usual_titles([title]) > 0 and rank_title(title, "price") is None
 
 
 def _strip_texts(row: Sequence[str]) -> list[Cell]:
