@@ -123,6 +123,8 @@ class Xlsx:
                     cell = read_styled(value, int(element.get("s") or 0))
                 elif not len(element):
                     continue
+                elif kind == "inlineStr" and element[-1].tag.endswith("}is"):
+                    cell = _read_text(element[-1])
                 else:
                     cell = self._read_unusual(element, kind, value, element.findtext(formula_tag))
                 if cell != "" and index == len(cells):
@@ -133,8 +135,6 @@ class Xlsx:
             yield StoredRow(number - 1, cells, is_hidden, int(row.get("outlineLevel", 0)))
 
     def _read_unusual(self, element: Element, kind: str, value: str | None, formula: str | None) -> Cell:
-        if kind == "inlineStr":
-            return "".join(map(_read_text, element.iterfind("{*}is")))
         if formula is not None and (kind == "n" or value is None):
             return Formula(f"={formula}")
         if not value or kind == "e":

@@ -83,7 +83,7 @@ class FileOptions(Settings):
     encoding: Encoding | None = None
     """The text's encoding, if it is misread."""
     sheet: OneOrMany | None = Field(None, min_length=1)
-    """A name or a list. By default, the first visible sheet that has the columns."""
+    """A name or a list. By default, every visible sheet that has the columns."""
     header_row: int | None = Field(None, ge=0, le=10_000)
     """The header's row, or 0 for none. By default, it is sought in the first 200."""
     delimiter: Annotated[str, _accept_character_names({"tab": "\t", "\\t": "\t"})] | None = None

@@ -205,7 +205,7 @@ def test_collapsed_group_is_not_in_doubt_and_a_visible_row_wins(project):
     declare_file(project, make_xlsx(rows, looks={2: hidden, 3: hidden, 5: hidden, 6: hidden, 7: shown}))
     project.sweep("commerce")
     assert list_prices(project) == {"A": "1", "B": "2", "C": "3", "D": "5"}
-    assert list_doubts(project).keys() == {"C", "D"}
+    assert list(list_doubts(project)) == ["C"]
     declare_file(project, make_xlsx(rows[:-1]))
     project.sweep("commerce")
     assert list_doubts(project) == {}
@@ -267,7 +267,7 @@ def test_new_first_sheet_neither_retires_nor_reprices(project, name, skus):
     declare_file(project, make_workbook({name: [HEADER, *([sku, "x", 80] for sku in skus)]} | base))
     sweep_both(project)
     assert list_prices(project) == dict.fromkeys(skus, "80") | {"K1": "100", "K2": "200"}
-    assert list(list_doubts(project)) == ["K1"]
+    assert project.column("SELECT sku FROM quarantine WHERE reason LIKE '%listed twice%'") == ["K1"]
 
 
 def test_column_letter_serves_only_in_sheets_that_are_laid_out_alike(project):
