@@ -18,7 +18,7 @@ SELECT o.match_id, o.product_id, o.source, o.credential, o.sku, o.name, o.brand,
              AND s.quantity IS NULL AND ingest.read_availability(s.quantity_text)
            OFFSET 0
        ) AS may_have_more,
-       EXISTS (SELECT FROM ingest.stock s WHERE s.source = o.source OFFSET 0) AS publishes_stock,
+       o.source = ANY(ARRAY(SELECT source FROM ingest.partition c WHERE EXISTS (SELECT FROM ingest.stock_row WHERE partition_id = c.partition_id OFFSET 0))) AS publishes_stock,
        least(u.confirmed_at, o.stock_confirmed_at) AS confirmed_at,
        u.confirmed_at AS as_of, 'sound' AS standing, NULL AS doubt, u.amount AS list_amount, NULL AS discount_percent
 FROM ingest.offers o
