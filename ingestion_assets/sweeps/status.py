@@ -250,7 +250,7 @@ def _list_due_times(status: PartitionStatus, row: Row[Any]) -> Iterator[tuple[Re
         unread = [at for at in (row.unread_since, row.arrived_at) if _keep_unanswered(at, row.read_at)]
         if unread:
             yield Reason.ARRIVAL, unread[0]
-    if reread_at := _keep_unanswered(row.reread_at, status.completed and status.completed.started_at):
+    if reread_at := _keep_unanswered(row.reread_at, status.completed.started_at if status.completed else None):
         yield Reason.DATE, reread_at
     sweep = status.unfinished
     withdrawn_at = sweep.updated_at if sweep and sweep.state == "cancelled" else status.completed_at

@@ -116,10 +116,11 @@ def load_config(environment: Environment) -> Config:
     document = ConfigDocument(environment.config_path)
     top, operations = _load_top_level(document, environment)
     sources: dict[str, Source] = {}
+    claimed: dict[str, str] = {}
     mistakes = []
     for name, block in top.sources.items():
         try:
-            _check_name(document, name, sources)
+            _claim_name(document, name, claimed)
             sources[name] = _load_source(document, name, block, top, environment)
         except ConfigError as error:
             mistakes.append(str(error))
@@ -190,22 +191,17 @@ def _load_marking(
 
 def _share_rates(sources: dict[str, Source]) -> dict[str, Source]:
     """Sources on one host share a budget, and the lowest rate wins."""
-    return {
-        name: replace(
-            source,
-            rate_rps=min(other.rate_rps for other in sources.values() if other.settings.host == source.settings.host),
-        )
-        for name, source in sources.items()
-    }
+    slowest_last = sorted(sources.values(), key=lambda source: -source.rate_rps)
+    rates = {source.settings.host: source.rate_rps for source in slowest_last}
+    return {name: replace(source, rate_rps=rates[source.settings.host]) for name, source in sources.items()}
 
 
-def _check_name(document: ConfigDocument, name: str, earlier: Mapping[str, Source]) -> None:
+def _claim_name(document: ConfigDocument, name: str, claimed: dict[str, str]) -> None:
     if not SOURCE_NAME.fullmatch(name):
         raise ConfigError(describe_mistake(document, ("sources", name), BAD_SOURCE_NAME))
-    for other in earlier:
-        if make_identifier(other).upper() == make_identifier(name).upper():
-            problem = f"differs from `{other}` only in case or punctuation. Rename one"
-            raise ConfigError(describe_mistake(document, ("sources", name), problem))
+    if (other := claimed.setdefault(make_identifier(name).upper(), name)) != name:
+        problem = f"differs from `{other}` only in case or punctuation. Rename one"
+        raise ConfigError(describe_mistake(document, ("sources", name), problem))
 
 
 def _load_source(

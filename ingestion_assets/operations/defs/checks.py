@@ -35,7 +35,7 @@ class CheckOutcome(NamedTuple):
 def judge(review: Review, asset: str, check: Check) -> CheckOutcome:
     """It covers all the asset's partitions, because the UI shows only a check's latest result."""
     kinds = [rule.kind for rule in RULES.values() if check in rule.checks]
-    problems = [p for p in review.open_problems if p.kind in kinds and asset in p.assets and check.shows(p)]
+    problems = [p for p in review.by_asset.get(asset, ()) if p.kind in kinds and check.shows(p)]
     faults = [problem for problem in problems if problem.is_fault]
     metadata: dict[str, Any] = {check.subjects: dg.MetadataValue.text(", ".join(map(_name_subject, faults)) or "none")}
     if check.figure:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 
 from sqlalchemy import Engine
 
@@ -57,26 +59,41 @@ class Overview:
     """For each partition whose last completed sweep quarantined a record."""
     files: dict[Partition, StoredFile]
 
-    @property
+    @cached_property
     def configured(self) -> list[PartitionStatus]:
         return [status for status in self.partitions if status.is_configured]
 
+    @cached_property
+    def by_source(self) -> dict[str, list[PartitionStatus]]:
+        """The configured ones."""
+        return {name: list(group) for name, group in groupby(self.configured, lambda status: status.partition.source)}
+
+    @cached_property
+    def _failures_by_subject(self) -> dict[str, list[Failure]]:
+        by_subject: dict[str, list[Failure]] = {}
+        for failure in self.failures:
+            by_subject.setdefault(failure.subject, []).append(failure)
+        return by_subject
+
     def get_status(self, partition: str) -> PartitionStatus:
-        return next(status for status in self.partitions if str(status.partition) == partition)
+        return next(s for s in self.by_source[partition.partition("/")[0]] if str(s.partition) == partition)
 
     def list_completed(self) -> Iterator[tuple[Partition, SweepSummary]]:
         return ((status.partition, status.completed) for status in self.configured if status.completed)
 
     def list_sharing(self, source: str, credential: str) -> list[PartitionStatus]:
         """The partitions of one credential."""
-        return [s for s in self.configured if (s.partition.source, s.partition.credential) == (source, credential)]
+        return [status for status in self.by_source.get(source, ()) if status.partition.credential == credential]
 
     def list_stale(self) -> list[str]:
         return [str(status.partition) for status in self.partitions if status.is_stale] + [CODES] * self.codes.is_stale
 
     def find_failure(self, subjects: Collection[str], kind: FailureKind | None = None) -> Failure | None:
         """The newest."""
-        return next((f for f in self.failures if f.subject in subjects and kind in (None, f.kind)), None)
+        found = (
+            f for subject in subjects for f in self._failures_by_subject.get(subject, ()) if kind in (None, f.kind)
+        )
+        return max(found, key=lambda failure: failure.failed_at, default=None)
 
 
 def read_overview(engine: Engine, config: Config) -> Overview:

@@ -3,15 +3,16 @@
 import dataclasses
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cached_property
 from urllib.parse import quote
 
 import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Connection, Engine
 
-from ingestion_assets.operations.problems.model import Ending, Problem, ProblemRule, Severity
+from ingestion_assets.operations.problems.model import Check, Ending, Problem, ProblemRule, Severity
 from ingestion_assets.operations.problems.overview import Overview, read_overview
-from ingestion_assets.operations.problems.rules import RULES
+from ingestion_assets.operations.problems.rules import RULES, list_checks
 from ingestion_assets.runs.pauses import CODES
 from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus
 from resources.config.loader import Config
@@ -26,6 +27,15 @@ class Review:
     overview: Overview
     problems: list[Problem]
     """Open and ended, the gravest first."""
+
+    @cached_property
+    def by_asset(self) -> dict[str, list[Problem]]:
+        """The open ones."""
+        by_asset: dict[str, list[Problem]] = {}
+        for problem in self.open_problems:
+            for asset in dict.fromkeys(problem.assets):
+                by_asset.setdefault(asset, []).append(problem)
+        return by_asset
 
     @property
     def open_problems(self) -> list[Problem]:
@@ -45,9 +55,10 @@ def review_problems(engine: Engine, config: Config) -> Review:
         connection.execute(query("operations/lock_problems"))
         stored = {problem.key: problem for problem in _read(connection)}
         overview = read_overview(engine, config)
-        found = [_complete(problem, rule, config) for rule in RULES.values() for problem in rule.find(overview)]
+        checks, subjects = list_checks(config), _list_subjects(config)
+        found = [_complete(problem, rule, checks) for rule in RULES.values() for problem in rule.find(overview)]
         current = {problem.key: _carry_on(problem, stored.get(problem.key)) for problem in found}
-        current |= {key: _end(problem, overview) for key, problem in stored.items() if key not in current}
+        current |= {key: _end(problem, overview, subjects) for key, problem in stored.items() if key not in current}
         if changed := [problem for key, problem in current.items() if problem != stored.get(key)]:
             values = {"problems": msgspec.json.encode(changed).decode()}
             connection.execute(query("operations/delete_problems"), values)
@@ -73,9 +84,9 @@ def _sort(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(problems, key=lambda problem: (list(Severity).index(problem.severity), problem.subject, problem.kind))
 
 
-def _complete(problem: Problem, rule: ProblemRule, config: Config) -> Problem:
+def _complete(problem: Problem, rule: ProblemRule, checks: dict[str, list[Check]]) -> Problem:
     check = next(check for check in rule.checks if check.shows(problem))
-    checked = [asset for asset in problem.assets if asset in check.list_assets(config)]
+    checked = [asset for asset in problem.assets if check in checks.get(asset, ())]
     path = f"/assets/{quote((checked or problem.assets)[0])}"
     return replace(
         problem,
@@ -96,11 +107,11 @@ def _carry_on(found: Problem, stored: Problem | None) -> Problem:
     return replace(found, since=min(found.since, stored.since)) if stored and not stored.ending else found
 
 
-def _end(problem: Problem, overview: Overview) -> Problem:
+def _end(problem: Problem, overview: Overview, subjects: set[str]) -> Problem:
     if problem.ending:
         return problem
     rule = RULES.get(problem.kind)
-    if rule is None or problem.subject not in _list_subjects(overview.config):
+    if rule is None or problem.subject not in subjects:
         return replace(problem, ending=Ending("It was taken out of the config.", is_recovery=False))
     other_ending = rule.explain_end(problem, overview) if rule.explain_end else None
     return replace(problem, ending=other_ending or Ending(rule.recovery.format(subject=problem.subject)))
@@ -119,11 +130,7 @@ def list_problems_of(partition: Partition, review: Review) -> list[Problem]:
         f"{partition.source}/{partition.credential}",
         str(dataclasses.replace(partition, kind="catalog")),
     )
-    return [
-        problem
-        for problem in review.open_problems
-        if problem.subject == str(partition) or (problem.subject in shared and asset in problem.assets)
-    ]
+    return [problem for problem in review.by_asset.get(asset, ()) if problem.subject in (str(partition), *shared)]
 
 
 def list_progress_notes(status: PartitionStatus, overview: Overview) -> list[str]:

@@ -152,9 +152,8 @@ def find_stale_codes(overview: Overview) -> Iterator[Problem]:
 
 @rule("paused", "paused", FRESHNESS, "{subject} is no longer paused")
 def find_paused_sources(overview: Overview) -> Iterator[Problem]:
-    for name in overview.config.sources:
-        statuses = [status for status in overview.configured if status.partition.source == name]
-        if pause := statuses and statuses[0].pause:
+    for name, statuses in overview.by_source.items():
+        if pause := statuses[0].pause:
             oldest = min(statuses, key=lambda status: status.completed_at or datetime.now(UTC))
             age = f"Its oldest data is that of {oldest.partition}. " * (len(statuses) > 1 and bool(oldest.completed))
             yield Problem(
@@ -238,8 +237,8 @@ def find_old_files(overview: Overview) -> Iterator[Problem]:
         for partition, days in _list_limits(overview.config).items()
         if partition in overview.files
     }
-    for source in overview.config.sources:
-        old = sorted((p for p in expiries if p.source == source and expiries[p] < now), key=expiries.__getitem__)
+    for source, statuses in overview.by_source.items():
+        old = sorted((s.partition for s in statuses if expiries.get(s.partition, now) < now), key=expiries.__getitem__)
         if not old:
             continue
         file = overview.files[old[0]]

@@ -63,8 +63,7 @@ def _explain_end(problem: Problem, overview: Overview) -> Ending | None:
     "held", "held", (HELD_CHANGES, HELD_RETIREMENTS, MASS_PRICE_CHANGE), "{subject} has nothing held now", _explain_end
 )
 def find_holds(overview: Overview) -> Iterator[Problem]:
-    for source in overview.config.sources:
-        statuses = [status for status in overview.configured if status.partition.source == source]
+    for source, statuses in overview.by_source.items():
         if not (holds := {status.partition: status.hold for status in statuses if status.hold}):
             continue
         findings = [(partition, finding) for partition, hold in holds.items() for finding in hold.findings]
