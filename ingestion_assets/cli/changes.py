@@ -5,8 +5,7 @@ import shlex
 import stat
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from tempfile import TemporaryFile
 from typing import IO, Annotated, Any
 
@@ -14,6 +13,7 @@ import typer
 
 from ingestion_assets.cli.console import connect, find_environment, stderr
 from ingestion_assets.offers.change_feed import ChangeFeed, Consumer, hold_consumer, open_feed
+from resources.database.copying import Blocks
 from resources.errors import ConfigError
 
 
@@ -81,7 +81,7 @@ def acknowledge(name: str, change_id: int) -> None:
     stderr.print(f"`{name}` is at change {change_id}.")
 
 
-def _choose(feed: ChangeFeed, after: int | None, *, snapshot: bool) -> Iterator[bytes]:
+def _choose(feed: ChangeFeed, after: int | None, *, snapshot: bool) -> Blocks:
     if snapshot or (after is None and not feed.is_whole):
         why = "" if snapshot else "The feed does not reach back to the first sweep. "
         stderr.print(f"{why}These are all the rows as of change {feed.last_change_id}.", style="dim")
@@ -101,10 +101,10 @@ def _run(command: str, lines: IO[Any]) -> None:
         )
 
 
-def _write(changes: Iterator[bytes], file: IO[Any]) -> bool:
+def _write(changes: Blocks, file: IO[Any]) -> bool:
     """Returns whether they are on a disk. Either way, all are out of this process."""
     try:
-        with open(file.fileno(), "wb", closefd=False) as output:
+        with closing(changes), open(file.fileno(), "wb", closefd=False) as output:
             output.writelines(changes)
             output.flush()
             if is_file := stat.S_ISREG(os.fstat(output.fileno()).st_mode):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, Engine
 
-from resources.database.copying import copy_json_lines
+from resources.database.copying import Blocks, copy_json_lines
 from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.redaction import shorten
@@ -57,12 +57,12 @@ class ChangeFeed:
                 f"restored from an earlier backup. {_START_AGAIN}"
             )
 
-    def list_after(self, change_id: int) -> Iterator[bytes]:
+    def list_after(self, change_id: int) -> Blocks:
         """Blocks of JSON lines."""
         self.check_position(change_id)
         return self._read("changes/list", after=change_id)
 
-    def list_present(self) -> Iterator[bytes]:
+    def list_present(self) -> Blocks:
         """Every row of the three views. Only the last has a `change_id`, so half of them never pass for all."""
         held = b""
         for block in self._read("changes/list_present"):
@@ -71,7 +71,7 @@ class ChangeFeed:
         last_line = held.rfind(b"\n", 0, -1) + 1
         yield held[:last_line] + held[last_line:].replace(_NO_ID, b'{"change_id":%d' % self.last_change_id, 1)
 
-    def _read(self, name: str, **values: int) -> Iterator[bytes]:
+    def _read(self, name: str, **values: int) -> Blocks:
         return copy_json_lines(self.connection, query(name, line=_LINE).bindparams(source=self.source, **values))
 
 

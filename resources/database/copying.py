@@ -1,6 +1,6 @@
 """Streams what `COPY … TO STDOUT` writes. PostgreSQL formats rows ten times as fast as Python can."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from itertools import islice
 from typing import Any
 
@@ -16,9 +16,11 @@ _ROWS_IN_A_BLOCK = 10_000
 _VERBATIM = r"FORMAT csv, DELIMITER E'\x01', QUOTE E'\x02'"
 
 Statement = Select[Any] | TextClause
+Blocks = Generator[bytes, None, None]
+"""Of whole lines. Until it has ended or is closed, its connection can do nothing else."""
 
 
-def copy_out(connection: Connection, statement: Statement, options: str) -> Iterator[list[Any]]:
+def copy_out(connection: Connection, statement: Statement, options: str) -> Generator[list[Any], None, None]:
     """Blocks of rows, each row as bytes with its line end. Times are in UTC."""
     connection.execute(query("database/use_iso_times"))
     compiled = statement.compile(connection)
@@ -33,6 +35,6 @@ def copy_out(connection: Connection, statement: Statement, options: str) -> Iter
         raise DBAPIError.instance(None, None, error, psycopg.Error) from None
 
 
-def copy_json_lines(connection: Connection, statement: Statement) -> Iterator[bytes]:
-    """Blocks of whole lines, for a statement whose one column is JSON with no line ends in its layout."""
+def copy_json_lines(connection: Connection, statement: Statement) -> Blocks:
+    """For a statement whose one column is JSON with no line ends in its layout."""
     return (escape_json_lines(b"".join(block)) for block in copy_out(connection, statement, _VERBATIM))

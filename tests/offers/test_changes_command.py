@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,7 @@ from ingestion_assets.cli.changes import acknowledge, print_changes
 from ingestion_assets.offers.change_feed import hold_consumer
 from ingestion_assets.operations.retention import prune_tables
 from resources.config.settings import RetentionSettings
+from resources.database import copying
 from resources.database.embedded import find_binaries
 from resources.database.engine import open_database
 from resources.errors import ConfigError
@@ -132,6 +135,15 @@ def test_reader_behind_a_pipe_gets_its_changes_again_until_it_acknowledges_them(
     for change_id, cause in ((first, f"is already at {last}"), (last + 1, f"feed ends at {last}")):
         with pytest.raises(ConfigError, match=cause):
             acknowledge("erp", change_id)
+
+
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_full_disk_in_mid_feed_is_explained_and_moves_nothing(project, pull, monkeypatch, snapshot):
+    sweep(project, *(f"P{number}" for number in range(300)))
+    monkeypatch.setattr(copying, "_ROWS_IN_A_BLOCK", 100)
+    with Path("/dev/full").open("w") as full, redirect_stdout(full), pytest.raises(ConfigError, match="No space left"):
+        print_changes("erp", None, snapshot=snapshot)
+    assert len(pull("erp")) == 300
 
 
 def test_position_moves_only_if_the_command_succeeds(project, pull):
