@@ -152,7 +152,7 @@ def _mention(words: list[str], noun: str) -> bool:
     return any(stem in word or stem.startswith(word) for word in words for stem in stems)
 
 
-_TOKEN = re.compile(r"""[^\s;:()\[\]«»"№#]+""")
+_TOKEN = re.compile(r"""[^\s;:()\[\]«»"№#]+(?: ?\(\w{1,3}\)[^\s;:()\[\]«»"№#]*)*""")  # `DS-202 (C)` is no `DS-202`.
 _LABEL = re.compile(r"(?:\b(?:арт(?:икул)?|код|art(?:icle)?|sku|mpn|p/?n|ref)\b|№)[\s.:№#]*$", re.IGNORECASE)
 _REFERENCE = re.compile(
     r"\b(?:для|к|под|мех(?:-м)?|необх\w*|совмест\w*|аналог\w*|вместо|взамен|замена|for|fits|replaces|instead)\b"

@@ -45,7 +45,7 @@ class ProductLookup:
         self._brands, self._own_sources = brands, own_sources
         codes = {text for line in lines for item in line.items for text in (item.article, item.barcode) if text}
         self._candidates = find_by_codes(connection, codes)
-        unread = (item for line in lines if not self._list_readings(line) for item in line.items)
+        unread = (item for line in lines if not self._list_readings(line) for item in _list_described(line))
         if mentions := {text for item in unread for text in _list_mentions(item)} - codes:
             self._candidates |= find_by_codes(connection, mentions)
 
@@ -64,21 +64,18 @@ class ProductLookup:
 
     def _find_mentioned(self, line: BuyerLine) -> LookupResult:
         """By an article in the description. Many a type or a size is also someone's article, so the names must meet."""
-        for item in line.items:
+        for item in _list_described(line):
             found = {text: products for text in _list_mentions(item) if (products := self._list_mentioned(item, text))}
             longest = [text for text in found if not any(text != other and text in other for other in found)]
             products = [product for text in longest for product in found[text]]
             if len({product.match_id for product in products}) > 1:
                 raise AmbiguousError(products, "Give the brand and the exact article.")
             if products:
-                text, taken = longest[0], f"It was taken for {_describe(products[0])}"
-                doubt = _find_doubt(item._replace(article=text), products[0])
-                if item.article or item.barcode:
-                    doubt = f"{taken}, from its description, as no supplier lists {item.article or item.barcode}."
-                elif not item.quantity and len(line.items) > 1:
+                doubt = _doubt_mention(item, longest[0], products)
+                if not item.quantity and len(line.items) > 1:
                     doubt = f"{doubt} No quantity can be told from its text, so this is for 1.".strip()
-                result = LookupResult(item._replace(article=item.article or text), products[0], doubt)
-                return result if text == item.name else _compare_names(result, products, is_strict=True)
+                result = LookupResult(item._replace(article=item.article or longest[0]), products[0], doubt)
+                return result if longest[0] == item.name else _compare_names(result, products, is_strict=True)
         if not (line.items[0].article or line.items[0].barcode):
             raise NotQuotedError(Status.UNKNOWN, "It is unknown: no supplier lists it, or an article in it.")
         near = (candidate for item in line.items for candidate in self._candidates[item.article])
@@ -88,16 +85,9 @@ class ProductLookup:
 
     def _list_mentioned(self, item: RequestedItem, text: str) -> list[Product]:
         products = self._read_article(item._replace(article=text))
-        if text == item.name:
-            return products
-        rest = item.name.replace(text, " ")
-        met = {
-            product.match_id
-            for product in products
-            if product.way in ("barcode", "source/sku")
-            or share_a_word(rest, f"{product.brand or ''} {product.name or ''}")
-            or (product.way == "article" and (item.brand or _is_distinctive(text)))
-        }
+        if _is_distinctive(text):
+            return [product for product in products if product.way != "sku" or _is_borne_out(item, text, product)]
+        met = {product.match_id for product in products if _is_borne_out(item, text, product)}
         return [product for product in products if product.match_id in met]
 
     def _list_readings(self, line: BuyerLine) -> list[tuple[RequestedItem, list[Product]]]:
@@ -171,10 +161,32 @@ class ProductLookup:
         return [candidate for candidate in self._candidates[text] if candidate.way == way]
 
 
+def _list_described(line: BuyerLine) -> list[RequestedItem]:
+    """Without titles, a line's other readings are mere cuts of its words."""
+    return [item for item in line.items if item.name or len(line.items) == 1]
+
+
 def _list_mentions(item: RequestedItem) -> list[str]:
-    """A column of names may hold bare articles."""
+    """A column of names may hold bare articles, and a column of types `Valena 774420`."""
     whole = [item.name] if item.name and not item.article and len(item.name) <= _LONGEST_ARTICLE else []
-    return [*list_mentions(item.name), *whole]
+    return [*list_mentions(item.name), *(text for text in list_mentions(item.article) if text != item.article), *whole]
+
+
+def _is_borne_out(item: RequestedItem, mention: str, product: Product) -> bool:
+    """Whether anything but the mention itself points to the product."""
+    if mention == item.name or product.way in ("barcode", "source/sku") or (item.brand and product.way == "article"):
+        return True
+    rest = f"{item.name} {item.article}".replace(mention, " ")
+    return share_a_word(rest, f"{product.brand or ''} {product.name or ''}")
+
+
+def _doubt_mention(item: RequestedItem, mention: str, products: Sequence[Product]) -> str:
+    taken, given = f"It was taken for {_describe(products[0])}", item.article or item.barcode
+    if given and mention not in given:
+        return f"{taken}, from its description, as no supplier lists {given}."
+    if given or not any(_is_borne_out(item, mention, product) for product in products):
+        return f"{taken}."
+    return _find_doubt(item._replace(article=mention), products[0])
 
 
 def _split_maker(maker: str) -> list[str]:

@@ -81,6 +81,8 @@ def test_article_is_found_inside_a_description(shop):
         "Клемма серая арт.G-1, 7 шт": ("G-1", "7", "ok", ""),
         "Крышка запасная для выключателя 774402;2": ("", "2", "unknown", "an article in it"),
         "Клавиша выключателя Valena (774402);2": ("switch", "2", "check", "but the product is"),
+        "Legrand;mcb6-4-16D-av;2": ("d16", "2", "check", "taken for EKF"),
+        "Розетка Valena белая 774420(C);2": ("", "2", "unknown", "an article in it"),
         "Болт анкерный длинный 4000;2": ("", "2", "unknown", "an article in it"),
         "Светильник уличный партия 12345;2": ("", "2", "unknown", "an article in it"),
         "Болт анкерный длинный;4000": ("", "4000", "unknown", "an article in it"),
@@ -93,8 +95,8 @@ def test_article_is_found_inside_a_description(shop):
 
 def test_specification_and_bill_of_materials_are_quoted(shop):
     form = "Поз.;Наименование;Тип, марка;Код обор.;Завод-изготовитель;Ед. изм.;Коли- чество\n1;2;3;4;5;6;7\n"
-    lines = "1.1;Клемма;;G-1;Гамма;шт.;20\n1.2;Розетка;774420;;Legrand;шт.;3"
-    assert quote(form + lines, "sku total status") == [("G-1", "200.00", "ok"), ("socket", "30.00", "ok")]
+    lines = "1.1;Клемма;;G-1;Гамма;шт.;20\n1.2;Розетка;Valena 774420;;Legrand;шт.;3"
+    assert quote(form + lines, "sku total status") == [("G-1", "200.00", "ok"), ("socket", "30.00", "check")]
     bill = "Part Number,Manufacturer Part Number,Qty,Note\n774402,774420,2,\n774420,774402,1,DNP"
     assert quote(bill, "sku status") == [("socket", "ok"), ("", "left out")]
     Path("quote.csv").rename("first.csv")
