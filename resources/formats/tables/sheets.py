@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import pairwise, zip_longest
+from itertools import islice, pairwise, zip_longest
 from typing import IO
 from xml.etree.ElementTree import ParseError
 
@@ -15,7 +15,7 @@ from resources.formats.tables.csv import TextOptions, open_csv
 from resources.formats.tables.excel import Xlsx, open_xls
 from resources.formats.tables.markup import open_excel_2003, open_html, open_ods
 from resources.formats.tables.vocabulary import simplify
-from resources.formats.tables.workbooks import Row, Sheet, format_cell
+from resources.formats.tables.workbooks import MarkedRow, Row, Sheet, format_cell
 from resources.formats.text import open_text
 
 SURE = math.inf
@@ -104,6 +104,9 @@ class Header:
         """Of each column, with single spaces. Empty for one that has none."""
         self.spellings = [set(map(simplify, [*pair, " ".join(pair)])) - {""} for pair in pairs]
         """The simplified titles by which each column may be named."""
+        for columns, cell in cells.merges if below and isinstance(cells, MarkedRow) else ():
+            for spellings, pair in islice(zip(self.spellings, pairs, strict=True), columns.start, columns.stop):
+                spellings.update([simplify(format_cell(cell) + pair[1])] if pair[1] else ())
 
     def find(self, title: str) -> list[int]:
         """The columns that have this title, whatever its case and spacing."""

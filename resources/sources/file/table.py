@@ -17,6 +17,8 @@ from resources.formats.tables.headings import find_stated_days
 from resources.formats.tables.sheets import SURE, Header, find_header, open_sheets
 from resources.formats.tables.vocabulary import count_usual_titles, is_row_number, simplify
 from resources.formats.tables.workbooks import (
+    UNCALCULATED,
+    Formula,
     Row,
     Sheet,
     crop,
@@ -147,6 +149,8 @@ class TableReader(Reader):
                 _skip_sheet(found.sheet, "lacks the columns", notes)
                 if found.header or find_header(found.sample, lambda row: not _list_missing(row, self._wanted.sku)):
                     notes.warnings.append(f"A sheet is not read. {error}")
+        for block in blocks:
+            _check_calculated(name, block, [each for each in self._wanted.amounts if each in self._wanted.required])
         for sheet in (sheet for sheet in sheets if sheet not in chosen):
             _skip_sheet(sheet, "is hidden" if sheet.is_hidden else "`sheet` leaves out", notes)
         if not named:
@@ -319,6 +323,15 @@ def _check_columns(name: str, header: Header, columns: Sequence[Column], width: 
             raise UnreadableFileError(
                 f"{name} has no {column.key}: its last is {format_column(width - 1)}. Correct `fields`."
             )
+
+
+def _check_calculated(name: str, block: Block, amounts: Sequence[Column]) -> None:
+    """A column of nothing but such formulas is the file's fault. Among numbers, one is only its own row's."""
+    for column in amounts:
+        (index,) = locate_column(block.header, column)
+        cells = [row[index] for row in block.sample[block.header.last_row :] if index < len(row) and row[index] != ""]
+        if cells and all(isinstance(cell, Formula) for cell in cells):
+            raise UnreadableFileError(f"In {_name_sheet(name, block.sheet)}, `{column.key}` {UNCALCULATED}")
 
 
 def _describe_nearest(rows: Sequence[Row], columns: Sequence[Column], header_row: int | None) -> str:

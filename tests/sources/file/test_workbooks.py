@@ -199,6 +199,14 @@ def test_merged_cells_make_no_product_and_no_stock_of_their_own(project):
     assert project.column("SELECT quantity FROM stock ORDER BY sku, warehouse") == [1, 2, 9, None]
 
 
+def test_title_that_is_merged_across_columns_belongs_to_each(project):
+    rows = [["Артикул", "Опт", "", "Розница"], ["", "без НДС", "с НДС", "без НДС", "с НДС"], ["A", 10, 12, 20, 24]]
+    commerce = {"fields": {"sku": "Артикул", "price": "Розница с НДС"}}
+    declare_file(project, make_xlsx(rows, ["A1:A2", "B1:C1", "D1:E1"]), catalog=None, commerce=commerce)
+    project.sweep("commerce")
+    assert list_prices(project) == {"A": "24"}
+
+
 def test_collapsed_group_is_not_in_doubt_and_a_visible_row_wins(project):
     rows = [HEADER, ["Лампы"], ["A", "x", 1], ["B", "x", 2], ["Щиты"], ["C", "x", 3], ["D", "x", 4], ["D", "x", 5]]
     hidden, shown = {"level": 1, "hidden": True}, {"level": 1}
@@ -219,6 +227,9 @@ def test_formula_that_was_never_calculated_is_named(project, make):
     assert (list_prices(project), project.column("SELECT attributes FROM products")) == ({"A": "5"}, [{}, {}])
     (reason,) = project.column("SELECT reason FROM quarantine")
     assert "`Цена` is a formula that was never calculated" in reason
+    declare_file(project, make([HEADER, ["A", "x", "=1+1"]]))
+    with pytest.raises(SweepError, match="`Цена` is a formula that was never calculated"):
+        project.sweep("commerce")
 
 
 def test_formula_that_was_calculated_is_its_value(project):
