@@ -24,16 +24,16 @@ from ingestion_assets.cli.console import (
     stderr,
     stdout,
 )
-from ingestion_assets.marking.codes import canonicalize
 from ingestion_assets.marking.deliveries.report import describe, write_report
+from ingestion_assets.marking.deliveries.scan import read_scan
 from ingestion_assets.marking.deliveries.verification import dismiss_failed_deliveries, verify_import
+from ingestion_assets.marking.dossier import Arrival, read_dossier
 from ingestion_assets.marking.imports.drop_folder import dismiss_failed_files
 from ingestion_assets.marking.imports.importer import FileOutcome, Importer
 from ingestion_assets.marking.queue import approve_vanished_codes, retry_failed_codes
 from ingestion_assets.marking.untrack import plan_undo, undo_import, untrack_file, untrack_import
 from ingestion_assets.runs.pauses import CODES, pause_codes, require_unpaused, unpause_codes
 from resources.config.loader import load_config
-from resources.database.queries import query
 from resources.errors import BadRecordError, ConfigError
 from resources.redaction import printable, shorten
 from resources.registry.settings import CodeRules, check_inn
@@ -101,22 +101,16 @@ def _import_with_progress(importer: Importer, path: Path, encoding: str | None, 
 def show_code(
     text: Annotated[str, typer.Argument(metavar="CODE", help="In any spelling. Put it in single quotes.")],
 ) -> None:
-    """Show one code's goods, box, history and contents."""
+    """Show one code's goods, box, deliveries, history and contents."""
     environment = find_environment()
     try:
-        cis = canonicalize(text, _load_rules(environment))
+        with connect(environment) as engine:
+            dossier = read_dossier(engine, _load_rules(environment), text)
     except BadRecordError as error:
         raise ConfigError(
             f"That is {error}. Put the code in single quotes, so that the shell leaves it whole."
         ) from None
-    with connect(environment) as engine, engine.connect() as connection:
-        code = connection.execute(query("marking/get_code"), {"cis": cis}).one_or_none()
-        history = connection.execute(query("marking/list_history"), {"cis": cis}).all()
-        package = (code and code.parent) or connection.scalar(query("marking/find_box"), {"cis": cis})
-        contents = connection.execute(query("marking/list_contents"), {"cis": cis}).all()
-    if code is None:
-        packed = f"The registry lists it in the box {package}." if package else "Letter case matters in a code."
-        raise ConfigError(f"{cis} has not been imported. {packed}")
+    cis, code, contents = dossier.cis, dossier.current, dossier.contents
     checked = f"last checked {code.checked_at.astimezone():%Y-%m-%d %H:%M %Z}" if code.checked_at else "never checked"
     stdout.print(f"{cis}: {code.record_status}, {checked}. {code.error or ''}".strip())
     facts = (
@@ -129,15 +123,22 @@ def show_code(
     for line in (
         None if code.is_tracked else "It is untracked. Import it again to resume its checks.",
         ", ".join(filter(None, facts)),
-        package and f"In the box {package}",
+        dossier.box and f"In the box {dossier.box}",
+        *map(_describe_arrival, dossier.arrivals),
     ):
         if line:
             stdout.print(line)
-    if history:
-        _show_history(history)
+    if dossier.history:
+        _show_history(dossier.history)
     if contents:
         stdout.print(f"It holds {format_count(len(contents), 'code')}:")
         stdout.print("\n".join(f"  {held.cis}  {held.status or ''}".rstrip() for held in contents))
+
+
+def _describe_arrival(arrival: Arrival) -> str:
+    place = (f", on line {arrival.line}" if arrival.line else "") + ("" if arrival.is_listed else ", in a box")
+    verdict = f" Last verdict: {arrival.verdict}." if arrival.verdict else ""
+    return printable(f"Brought by {arrival.subject.describe()}{place}.{verdict}")
 
 
 def _show_history(history: Sequence[Row[Any]]) -> None:
@@ -168,6 +169,9 @@ def _load_rules(environment: Environment) -> CodeRules:
 def verify_file(
     path: Annotated[Path, typer.Argument(metavar="FILE", help=_FORMATS)],
     owner: Annotated[str | None, typer.Option(metavar="INN", help="Whose they must be, if not the seller's.")] = None,
+    scanned: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A scanner's output, to compare with it.")
+    ] = None,
     report: Annotated[Path | None, typer.Option(help="A .xlsx to write, with each code's verdict.")] = None,
     encoding: _Encoding = None,
     column: _Column = None,
@@ -179,18 +183,24 @@ def verify_file(
     except ValueError:
         raise ConfigError("--owner takes an INN, which has 10 or 12 digits.") from None
     if report:
-        _check_report(report, path)
+        _check_report(report, *filter(None, (path, scanned)))
     config = load_config_to_fetch()
     if config.marking is None:
         raise ConfigError(f"{config.environment.config_path} has no `marking` block. Add one with its `auth`.")
     config.marking.require_variables()
+    scan = read_scan(scanned, config.marking.settings, encoding, column) if scanned else None
     verifications = []
     with connect(config.environment) as engine:
         require_unpaused(engine, CODES)
         outcome = _import_with_progress(Importer(engine, config.marking.settings), path, encoding, column)
+        if scan and len(outcome.import_ids) > 1:
+            raise ConfigError(
+                f"{path} holds several documents, and --scanned is for one. Unpack it, and name that one."
+            )
         for import_id in outcome.import_ids:
             with stderr.status("Asking the registry"):
-                verifications.append(verification := verify_import(engine, config.marking, import_id, owner))
+                verification = verify_import(engine, config.marking, import_id, owner, scan=scan)
+            verifications.append(verification)
             *lines, result = describe(verification)
             stdout.print("\n".join(lines))
             stdout.print(result, style="red" if verification.faults else "green")
@@ -200,13 +210,14 @@ def verify_file(
     return bool(verifications) and not any(verification.faults for verification in verifications)
 
 
-def _check_report(report: Path, verified: Path) -> None:
+def _check_report(report: Path, *inputs: Path) -> None:
     if report.suffix.lower() != ".xlsx":
         raise ConfigError(f"--report writes a workbook. Name it like {report.stem or 'report'}.xlsx.")
     if not report.parent.is_dir():
         raise ConfigError(f"The folder {report.parent} does not exist. Create it, or change --report.")
-    if report.exists() and verified.exists() and report.samefile(verified):
-        raise ConfigError(f"--report would overwrite {verified}, the file to verify. Give it another name.")
+    for path in inputs:
+        if report.exists() and path.exists() and report.samefile(path):
+            raise ConfigError(f"--report would overwrite {path}, which is to be read. Give it another name.")
 
 
 @app.command()
@@ -260,7 +271,7 @@ def approve_codes() -> None:
 
 @app.command()
 def dismiss(
-    deliveries: Annotated[bool, typer.Option("--deliveries", help="Dismiss the UPDs that failed instead.")] = False,
+    deliveries: Annotated[bool, typer.Option("--deliveries", help="Failed and overdue UPDs instead.")] = False,
 ) -> None:
     """Stop reporting the dropped files that could not be read."""
     _act_on_queue(dismiss_failed_deliveries if deliveries else dismiss_failed_files)

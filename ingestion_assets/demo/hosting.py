@@ -66,7 +66,7 @@ def _serve(serving: BaseFileLock, listeners: list[socket.socket], config_path: P
         serving.acquire(poll_interval=0.2)
         listeners = _listen(config_path)
     # Most processes only ever stand by, and need not pay for these imports.
-    from ingestion_assets.demo.registry import make_code, write_demo_upd
+    from ingestion_assets.demo.registry import make_code, write_demo_scan, write_demo_upd
     from ingestion_assets.demo.simulator import build_server
     from ingestion_assets.demo.suppliers import build_suppliers
 
@@ -75,4 +75,5 @@ def _serve(serving: BaseFileLock, listeners: list[socket.socket], config_path: P
         drop.mkdir()
         (drop / "first-codes.txt").write_text("".join(f"{make_code(number)}\n" for number in range(10_000)))
         (drop / "delivery.xml").write_bytes(write_demo_upd())
+        config_path.with_name("scanned.txt").write_bytes(write_demo_scan())
     build_server(build_suppliers(config_path.parent)).run(listeners)

@@ -1,6 +1,7 @@
 """A simulator of the registry's True API, with its limits: 1000 codes to a request, and 50 requests a second.
 
-It also writes the demo's delivery: a UPD with a retired code, another company's, an unknown one and a short box.
+It also writes the demo's delivery: a UPD with a retired code, another company's, an unknown one and a short box,
+and a scan that differs from it.
 """
 
 import json
@@ -60,19 +61,20 @@ class Row(NamedTuple):
     units: Sequence[str] = ()
     boxes: Sequence[str] = ()
     unit_code: str = "796"
+    gtin: str | None = None
 
 
-def write_upd(rows: Sequence[Row], number: str = "DEMO-1") -> bytes:
+def write_upd(rows: Sequence[Row], number: str = "DEMO-1", buyer_inn: str = BUYER_INN) -> bytes:
     """In format 5.03, with only the parts that are read."""
     file = Element("Файл", {"ВерсФорм": "5.03"})
     document = SubElement(file, "Документ")
     header = SubElement(document, "СвСчФакт", {"НомерДок": number, "ДатаДок": "02.03.2026"})
-    for tag, inn, name in (("СвПрод", SELLER_INN, "ООО «Свет»"), ("СвПокуп", BUYER_INN, "ООО «Покупатель»")):
+    for tag, inn, name in (("СвПрод", SELLER_INN, "ООО «Свет»"), ("СвПокуп", buyer_inn, "ООО «Покупатель»")):
         SubElement(SubElement(SubElement(header, tag), "ИдСв"), "СвЮЛУч", {"НаимОрг": name, "ИННЮЛ": inn})
     table = SubElement(document, "ТаблСчФакт")
     for line, row in enumerate(rows, 1):
         said = {"НомСтр": str(line), "НаимТов": row.name, "ОКЕИ_Тов": row.unit_code, "КолТов": str(row.quantity)}
-        extra = SubElement(SubElement(table, "СведТов", said), "ДопСведТов")
+        extra = SubElement(SubElement(table, "СведТов", said), "ДопСведТов", {"ГТИН": row.gtin} if row.gtin else {})
         for box in row.boxes:
             SubElement(extra, "НомСредИдентТов", {"ИдентТрансУпак": box})
         if row.units:
@@ -84,6 +86,12 @@ def write_upd(rows: Sequence[Row], number: str = "DEMO-1") -> bytes:
 
 def write_demo_upd() -> bytes:
     return write_upd([Row("Светильник (демо)", 5, units=_LOOSE), Row("Лампа светодиодная (демо)", 10, boxes=[_BOX])])
+
+
+def write_demo_scan() -> bytes:
+    """As a scanner types it, with tails. One lamp is missing, one is scanned twice, and one is not in the UPD."""
+    lamps = [_LOOSE[0], *_LOOSE[2:], _LOOSE[0], make_code(0)]
+    return "".join([*(f"]d2{code}\x1d93dGVz\r\n" for code in lamps), f"]C1{_BOX}\r\n"]).encode()
 
 
 def make_code(number: int) -> str:
@@ -108,6 +116,8 @@ class Registry(Simulator):
     tokens: dict[str, float] = field(default_factory=dict)
     token_seconds: float = 36000
     asked: Counter[str] = field(default_factory=Counter)
+    group: str = "radio"
+    """Of all its codes. Under any other `pg` it finds none."""
     describe: Callable[[str], Info] = live
     poison: set[str] = field(default_factory=set)
     poison_status: int = 400
@@ -179,7 +189,8 @@ class Registry(Simulator):
         self.counts["requests"] += 1
         if not (isinstance(codes, list) and 0 < len(codes) <= 1000) or self.poison.intersection(codes):
             return self._fail(self.poison_status if self.poison else 400, "Некорректный запрос")
-        items = [self._answer(code) for code in codes if code not in self.omitted]
+        is_own_group = request.query_params.get("pg", self.group) == self.group
+        items = [self._answer(code, is_own_group) for code in codes if code not in self.omitted]
         self.asked.update(code for code in codes if code not in self.omitted)
         missing = sum(str(item.get("errorCode")) == "404" for item in items)
         status = 404 if missing and (self.mix_is_404 or missing == len(items)) else 200
@@ -188,11 +199,11 @@ class Registry(Simulator):
         random.shuffle(items)
         return reply(items, status)
 
-    def _answer(self, code: str) -> dict[str, Any]:
+    def _answer(self, code: str, is_own_group: bool) -> dict[str, Any]:
         names = {"requestedCis": code, "cis": code}
         if self.item_error_code:
             return {"cisInfo": names, "errorMessage": "Внутренняя ошибка", "errorCode": str(self.item_error_code)}
-        info = None if "\x1d" in code else self.describe(code)
+        info = None if "\x1d" in code or not is_own_group else self.describe(code)
         if info is None:
             return {
                 "cisInfo": names,
@@ -201,7 +212,7 @@ class Registry(Simulator):
             }
         fixed = {
             "productName": "Светильник (демо)",
-            "productGroup": "radio",
+            "productGroup": self.group,
             "generalPackageType": "UNIT",
             "statusEx": "EMPTY",
         }

@@ -14,7 +14,8 @@ from ingestion_assets.marking.memo import Code, save_memo
 from ingestion_assets.marking.queue import Lease
 from ingestion_assets.marking.warnings import save_warnings
 from resources.database.queries import query
-from resources.registry.answers import NOT_FOUND, SAME, Answers, Facts, Goods, State
+from resources.registry.answers import NOT_FOUND, SAME, Answers, Facts, Goods, State, is_found, is_not_found
+from resources.registry.client import RegistryClient
 from resources.registry.settings import CodeRules, Marking
 from resources.retries import compute_backoff
 
@@ -25,7 +26,7 @@ HELD_BACKOFF_SECONDS = 3600
 LONGEST_BACKOFF_SECONDS = 86400
 
 OMITTED = "The registry left it out of its answers."
-VANISHED = "Held: too many known codes were not found at once."
+VANISHED = "Held: the registry does not find it, but nor does it find codes that it should."
 
 
 class Descriptions:
@@ -79,10 +80,9 @@ class _Destination:
     vanished: str | None = None
 
 
-class _NewState(msgspec.Struct, omit_defaults=True, gc=False):
-    """A row for `add_states`."""
+class _NewState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """What `add_states` stores for a set of codes."""
 
-    code_id: int
     status: str
     status_ex: str | None = None
     owner_inn: str | None = None
@@ -93,23 +93,7 @@ class _NewState(msgspec.Struct, omit_defaults=True, gc=False):
     owner_name: str | None = None
     goods_id: int | None = None
     old_status: str | None = None
-
-    @classmethod
-    def build(cls, code: Code, state: State) -> "_NewState":
-        goods = state.facts.goods
-        return cls(
-            code.code_id,
-            state.status,
-            state.status_ex,
-            state.owner_inn,
-            state.parent,
-            state.withdraw_reason,
-            state.mark_withdraw,
-            state.blocked_by,
-            state.owner_name,
-            goods.goods_id if goods else None,
-            code.status,
-        )
+    code_ids: list[int] = []
 
 
 def find_next_due_time(checked_at: datetime, recheck_days: int, timezone: tzinfo) -> datetime:
@@ -131,18 +115,44 @@ def is_bulk_vanishing(counts: Counter[str], max_vanish_ratio: float) -> bool:
     return counts["vanished"] > max(VANISHED_ALWAYS_ALLOWED, max_vanish_ratio * counts["known"])
 
 
+def is_blind(engine: Engine, registry: RegistryClient, codes: Mapping[str, Code], answers: Answers) -> bool:
+    """Whether a reply that finds nothing is the registry's fault, as under a wrong `pg`. Other codes tell."""
+    missing = []
+    for cis, code in codes.items():
+        answer = answers.get(cis)
+        if is_found(answer) or (answer is SAME and code.status != NOT_FOUND):
+            return False
+        if is_not_found(answer) and code.status != NOT_FOUND:
+            missing.append(cis)
+    if not missing:
+        return False
+    with engine.connect() as connection:
+        known = connection.execute(query("marking/sample_known_codes"), {"others": list(codes)}).all()
+    if any(held for _, held in known):
+        return True
+    if known and not any(map(is_found, registry.look_up({cis: None for cis, _ in known}).values())):
+        return True
+    return registry.finds_in_another_group(missing)
+
+
+def is_held(code: Code, lease: Lease, *, hold: bool) -> bool:
+    """Of a code that is not found. One that was known stays held until it is approved, and a new one while in doubt."""
+    if code.status == NOT_FOUND or lease.vanished == "approved":
+        return False
+    return hold or (lease.vanished == "held" and code.status is not None)
+
+
 def save_answers(engine: Engine, marking: Marking, lease: Lease, answers: Answers, *, hold: bool) -> Counter[str]:
     """Returns what became of the codes. If the lease has lapsed, nothing does."""
-    plan = _Plan(marking, lease, hold=lease.vanished == "held" or (hold and lease.vanished != "approved"))
+    plan = _Plan(marking, lease, hold=hold)
     plan.place_all(answers)
     batch = {"batch_id": lease.batch_id}
     with engine.begin() as connection:
         if not connection.scalar(query("marking/lock_lease"), batch | {"lease_id": lease.lease_id}):
             return Counter(late=len(lease.codes))
         if plan.states:
-            connection.execute(
-                query("marking/add_states"), batch | {"states": msgspec.json.encode(plan.states).decode()}
-            )
+            states = [_NewState(*state, code_ids) for state, code_ids in plan.states.items()]
+            connection.execute(query("marking/add_states"), {"states": msgspec.json.encode(states).decode()})
         plan.descriptions.save(connection)
         if marking.settings.own_inns:
             save_warnings(connection, marking.settings, plan.list_answered())
@@ -165,7 +175,8 @@ class _Plan:
         self._lease = lease
         self._hold = hold
         self.due_at = find_next_due_time(lease.claimed_at, marking.settings.recheck_days, marking.timezone)
-        self.states: list[_NewState] = []
+        self.states: dict[Any, list[int]] = defaultdict(list)
+        """By the fields of a `_NewState`."""
         self.descriptions = Descriptions(marking.settings)
         self._finished: list[Code] = []
         self.staying: list[Code] = []
@@ -185,16 +196,17 @@ class _Plan:
         return [(before[code.code_id], code) for code in self.staying + self._finished]
 
     def _place(self, code: Code, answer: State | str | None) -> None:
-        if answer is None and code.status in self._final_statuses:
+        if isinstance(answer, State):
+            if answer.status == NOT_FOUND and is_held(code, self._lease, hold=self._hold):
+                self._retry(code, "held", VANISHED)
+            else:
+                self._accept(code, answer)
+        elif answer is None and code.status in self._final_statuses:
             self.moves[_Destination(final_status=code.status)].append(code.code_id)
         elif answer is None:
             self._retry(code, "omitted", OMITTED if self._lease.attempts + 1 >= OMISSIONS_BEFORE_ERROR else None)
-        elif isinstance(answer, str):
-            self._retry(code, "failed", answer)
-        elif self._hold and answer.status == NOT_FOUND and code.status not in (None, NOT_FOUND):
-            self._retry(code, "held", VANISHED)
         else:
-            self._accept(code, answer)
+            self._retry(code, "failed", answer)
 
     def _retry(self, code: Code, outcome: str, error: str | None) -> None:
         first = HELD_BACKOFF_SECONDS if outcome == "held" else FIRST_BACKOFF_SECONDS
@@ -212,7 +224,9 @@ class _Plan:
     def _accept(self, code: Code, state: State) -> None:
         compared = state.compared
         if compared != code.compared:
-            self.states.append(_NewState.build(code, state))
+            goods_id = state.facts.goods and state.facts.goods.goods_id
+            stored = (*compared[:5], state.mark_withdraw, state.blocked_by, state.owner_name, goods_id, code.status)
+            self.states[stored].append(code.code_id)
             if code.compared:
                 self.counts["changed"] += 1
         self.descriptions.add(code, state.facts)

@@ -2,6 +2,7 @@
 
 import html
 import re
+from decimal import Decimal
 from functools import lru_cache
 
 from resources.errors import BadRecordError
@@ -10,6 +11,8 @@ from resources.registry.settings import CodeRules
 GS = "\x1d"
 ROUNDED = "destroyed by a spreadsheet, which took it for a number: format the column as text"
 QUANTITY_LINE = "a quantity line (02, a GTIN, 37, a count), not a marking code"
+COUNT_ALONE = "КолВедМарк="
+"""Begins the text of a quantity line that a UPD gives in this attribute."""
 
 _HARMLESS = r"""A-Za-z0-9!"%'()*+,\-./:;=>?"""
 _ALPHABET = re.compile(f"[{_HARMLESS}_<&]*")
@@ -18,15 +21,19 @@ _WITH_AIS = re.compile(r"01([0-9]{14})21(.*)", re.DOTALL)
 _PLAIN = re.compile(rf"01[0-9]{{14}}21[{_HARMLESS}]*+(?:(?:_(?![xX])|<(?![gG])|&(?![#a-z]))[{_HARMLESS}]*+)*")
 _GTIN, _BEFORE_SERIAL = slice(2, 16), 18
 _BRACKETED = re.compile(
-    r"\(01\)([0-9]{14})\(21\)(.*?)((?:\x1d?\((?:91\).{4}|92\).{44}(?:.{44})?|93\).{4}|(?:8005|3103)\)[0-9]{6}))*)"
+    r"\(01\)([0-9]{14})\(21\)(.*?)((?:\x1d?\((?:91\).{4}|92\).{44}(?:.{44})?|93\).{4}|(?:8005|3103)\)[0-9]{6}"
+    r"|30\)[0-9]{1,8}))*)"
 )
 _MEASURE = "(?:(?:8005|3103)[0-9]{6})"
 _TAIL = re.compile(f"{_MEASURE}?(?:93.{{4}}|91.{{4}}92.{{44}}(?:.{{44}})?)?{_MEASURE}?")
+# A count (30) has no fixed length, and a price may hold its digits. So it is looked for only where no other tail fits.
+_TAIL_WITH_COUNT = re.compile(f"30[0-9]{{1,8}}{_TAIL.pattern}|{_TAIL.pattern}30[0-9]{{1,8}}")
+_START_OF_TAIL = re.compile("93|30|8005|3103")
 # These are made of characters that a serial may hold, so they count only where a tail follows.
 _SPELT_GS = r"(?:(?i:_x001d_|\\u001d|\\x1d|\{GS\}|<GS>)|&#29;|␝|\^\]|\|ГС\||\xe8)"
-_GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123][^\x1d]{{4}}|(?:8005|3103)[0-9]{{6}})")
+_GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123][^\x1d]{{4}}|(?:8005|3103)[0-9]{{6}}|30[0-9])")
 _ANOTHER_CODE = re.compile(r"""[ \t\r\n]|0[01][0-9]{14}(?:21|[0-9]{4})|[,;|"'][0-9]{14}""")
-_QUANTITY_LINE = re.compile(r"\(?02\)?([0-9]{14})\x1d?\(?37\)?[0-9]{0,8}")
+_QUANTITY_LINE = re.compile(r"\(?02\)?([0-9]{14})\x1d?\(?37\)?([0-9]{0,8})")
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|#3[489]|#6[02]);")
 _PREFIX = re.compile(rf"(?:\](?:d1|d2|C1))?(?:\x1d|{_SPELT_GS})?")
 _SCIENTIFIC = re.compile(r"\d{1,13}(?:[.,]\d+)?[eE]\+?\d+")  # With 14 digits, it may be a pack's GTIN and serial.
@@ -68,6 +75,27 @@ def canonicalize_if_known(text: str, rules: CodeRules) -> str | None:
         return canonicalize(text, rules)
     except BadRecordError:
         return None
+
+
+def list_other_readings(cis: str, rules: CodeRules) -> list[str]:
+    """A short serial with its tail glued on looks like a long serial, and is taken for one. These are the short."""
+    if not (_START_OF_TAIL.search(cis, _BEFORE_SERIAL) and _WITH_AIS.fullmatch(cis)):
+        return []
+    return [cis[: _BEFORE_SERIAL + cut] for cut in _list_cuts(cis[_BEFORE_SERIAL:], rules, _TAIL, _TAIL_WITH_COUNT)]
+
+
+def find_gtin(cis: str) -> str | None:
+    """The one that a canonical code holds. A box's code may hold none."""
+    if match := _WITH_AIS.fullmatch(cis):
+        return match[1]
+    return cis[:14] if len(cis) == 21 and cis[:14].isdigit() else None
+
+
+def read_quantity_line(text: str) -> tuple[str | None, int]:
+    """Its GTIN, if it gives one, and its count."""
+    if match := _QUANTITY_LINE.search(text):
+        return match[1], int(match[2] or 0)
+    return None, int(Decimal(text.rpartition("=")[2])) if text.startswith(COUNT_ALONE) else 0
 
 
 def _mimics_pack(code: str) -> bool:
@@ -115,15 +143,22 @@ def _cut_serial(rest: str, rules: CodeRules) -> str:
         return rest[:-7]
     if len(rest) in rules.serial_lengths:
         return rest
-    cuts = [length for length in set(rules.serial_lengths) if length < len(rest) and _TAIL.fullmatch(rest, length)]
+    cuts = _list_cuts(rest, rules, _TAIL) or _list_cuts(rest, rules, _TAIL_WITH_COUNT)
     if not cuts and separator and len(rest) <= 20:  # GS vouches for a serial of any length.
         return rest
-    if len(cuts) != 1:
+    # Of several cuts the longest is taken, if the registry can later be asked about the others.
+    if not cuts or not set(cuts[1:]) <= set(_list_cuts(rest[: cuts[0]], rules, _TAIL, _TAIL_WITH_COUNT)):
         _check_alphabet(rest)
         raise BadRecordError(
             "a serial of unknown length, probably cut short; if it is whole, add to marking.serial_lengths"
         )
     return rest[: cuts[0]]
+
+
+def _list_cuts(text: str, rules: CodeRules, *tails: re.Pattern[str]) -> list[int]:
+    """The lengths of serial that leave a whole tail, the longest first."""
+    lengths = sorted({length for length in rules.serial_lengths if length < len(text)}, reverse=True)
+    return [length for length in lengths if any(tail.fullmatch(text, length) for tail in tails)]
 
 
 def _check_serial(serial: str, rules: CodeRules) -> str:

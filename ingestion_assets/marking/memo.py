@@ -44,10 +44,10 @@ class _Memo(msgspec.Struct, array_like=True):
 
 def read_codes(connection: Connection, batch_id: int) -> dict[str, Code]:
     """In order of their ids."""
-    codes, code_ids, packed = connection.execute(query("marking/list_batch"), {"batch_id": batch_id}).one()
+    codes, code_ids, packed, is_new = connection.execute(query("marking/list_batch"), {"batch_id": batch_id}).one()
     memo = packed and msgspec.msgpack.decode(packed, type=_Memo)
     if not memo:
-        rows = connection.execute(query("marking/list_last_states"), {"batch_id": batch_id}).all()
+        rows = [] if is_new else connection.execute(query("marking/list_last_states"), {"batch_id": batch_id}).all()
         last: dict[int, Any] = {row[0]: row[1:] for row in rows}
         members = map(Code, code_ids, map(last.get, code_ids), repeat(None), repeat(None))
     else:

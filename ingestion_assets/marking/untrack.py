@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Engine
 from ingestion_assets.marking.imports.chunks import read_chunks
 from ingestion_assets.marking.imports.importer import Import, find_import, get_import
 from ingestion_assets.marking.queue import compact_tally, delete_codes, look_up_codes, untrack_codes
+from ingestion_assets.marking.readings import recall_readings
 from ingestion_assets.marking.warnings import recount_warnings
 from resources.database.arrays import to_integer_array
 from resources.database.queries import query
@@ -54,6 +55,7 @@ def untrack_file(
     def find_codes(connection: Connection) -> Iterator[Sequence[int]]:
         import_ids = set()
         for chunk in read_chunks(path, rules, encoding, column):
+            chunk.replace_codes(recall_readings(connection, rules, chunk.lines))
             code_ids = look_up_codes(connection, list(chunk.lines)).code_ids
             counts.update(listed=len(code_ids), unknown=code_ids.count(None), refused=len(chunk.refused))
             import_ids.add(find_import(connection, chunk.origin))

@@ -12,13 +12,15 @@ from contextlib import closing, suppress
 from sqlalchemy import Engine, func, select
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from ingestion_assets.marking.answers import count_vanished, is_bulk_vanishing, save_answers
+from ingestion_assets.marking.answers import count_vanished, is_blind, is_bulk_vanishing, save_answers
+from ingestion_assets.marking.deliveries.acceptance import note_acceptances
 from ingestion_assets.marking.queue import Flow, Lease, Queue, compact_tally
+from ingestion_assets.marking.readings import find_readings, replace_codes
 from ingestion_assets.marking.untrack import untrack_long_gone
 from ingestion_assets.marking.warnings import close_pass
 from resources.database.engine import describe_database_error, limit_idle_transactions
 from resources.errors import IngestError, SignInError, SupplierUnavailableError, is_rejection
-from resources.registry.answers import Answers
+from resources.registry.answers import NOT_FOUND, SAME, Answers
 from resources.registry.client import RegistryClient
 from resources.registry.settings import Marking
 from resources.threads import run_in_background
@@ -98,6 +100,7 @@ class _Workers:
                     self._queue.release(lease)
                 compact_tally(self._queue.engine)
                 close_pass(self._queue.engine, self._settings)
+                note_acceptances(self._queue.engine)
 
     def _work(self) -> None:
         try:
@@ -120,6 +123,9 @@ class _Workers:
         digests = {cis: code.digest for cis, code in lease.codes.items() if not final or code.status not in final}
         try:
             answers = self._registry.look_up(digests, have_failed=lease.attempts > 0)
+            if self._settle(lease, answers):
+                return
+            hold = is_blind(self._queue.engine, self._registry, lease.codes, answers)
         except SupplierUnavailableError as error:
             self._queue.release(lease, OUTAGE_BACKOFF_SECONDS)
             self._note_failure(str(error))
@@ -127,7 +133,7 @@ class _Workers:
         vanishing = count_vanished(lease.codes, answers)
         with self._lock:
             self._vanishing += vanishing
-            hold = any(is_bulk_vanishing(c, self._settings.max_vanish_ratio) for c in (vanishing, self._vanishing))
+            hold |= any(is_bulk_vanishing(c, self._settings.max_vanish_ratio) for c in (vanishing, self._vanishing))
         with self._database:
             counts = save_answers(self._queue.engine, self._marking, lease, answers, hold=hold)
         if counts["failed"]:
@@ -135,6 +141,19 @@ class _Workers:
         with self._lock:
             self.counts.update(counts)
             self._failures_in_a_row = 0
+
+    def _settle(self, lease: Lease, answers: Answers) -> bool:
+        """Replaces the codes that were read the wrong way. That ends the lease, so the rest are asked about again."""
+        unknown = [
+            cis
+            for cis, answer in answers.items()
+            if (lease.codes[cis].status if answer is SAME else getattr(answer, "status", None)) == NOT_FOUND
+        ]
+        if readings := find_readings(self._registry, self._settings, unknown):
+            with self._database:
+                replace_codes(self._queue.engine, self._settings, readings)
+            self._queue.release(lease)
+        return bool(readings)
 
     def _note_failure(self, message: str) -> None:
         """One batch's failure does not hold up the others. Many in a row are an outage, and end the run."""

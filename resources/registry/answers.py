@@ -7,24 +7,30 @@ says of the goods is not state, so a change in it adds no history.
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time, tzinfo
+from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple, replace
 from xxhash import xxh3_64_digest
 
 from resources.digests import compute_digest
 from resources.errors import SupplierUnavailableError
+from resources.formats.dates import parse_date, read_day
 from resources.formats.expressions import compile_expression
-from resources.formats.json import JsonError, cut_document, decode
+from resources.formats.json import JsonError, cut_document, decode, encode_loosely
+from resources.formats.xml import as_list
 from resources.http.replies import Body, ReplyReader
 from resources.redaction import printable, shorten
 
 _LARGEST_CUT_BYTES = 8 * 1024 * 1024
 
 _PLAUSIBLE_YEARS = range(1971, 9999)  # The ends of the calendar stand for "none" in some systems.
+
+_AMOUNT = re.compile(r"[0-9]{1,12}(\.[0-9]{1,12})?")
 
 NOT_FOUND = "NOT_FOUND"
 
@@ -34,6 +40,7 @@ Compared = tuple[str, str | None, str | None, str | None, str | None, bool, str 
 class Info(msgspec.Struct, rename="camel", gc=False):
     requested_cis: str
     cis: Any = None
+    """The fields below are all that a state is read from."""
     general_package_type: Any = None
     status: Any = None
     status_ex: Any = None
@@ -48,6 +55,9 @@ class Info(msgspec.Struct, rename="camel", gc=False):
     gtin: Any = None
     package_type: Any = None
     expiration_date: Any = None
+    expirations: Any = None
+    quantity_in_pack: Any = None
+    partial_sale_info: Any = None
     child: Any = None
 
 
@@ -72,11 +82,15 @@ class Goods(msgspec.Struct, frozen=True, gc=False):
 
 class Facts(msgspec.Struct, frozen=True, gc=False):
     digest: int = 0
-    """Of the other fields."""
+    """Of the fields that are stored."""
     goods: Goods | None = None
     expires_at: datetime | None = None
     unreadable_expiry: str | None = None
     contents: tuple[str, ...] = ()
+    pieces: int = 1
+    """How many the code stands for."""
+    part_sold: str | None = None
+    """How much of an opened pack is gone, in words."""
 
 
 class State(msgspec.Struct, frozen=True, gc=False):
@@ -121,6 +135,15 @@ Answers = dict[str, State | Same | str]
 """By code: its state, that its item has not changed, or why it has none. A code that was omitted is absent."""
 
 
+def is_found(answer: State | Same | str | None) -> bool:
+    return isinstance(answer, State) and answer.status != NOT_FOUND
+
+
+def is_not_found(answer: State | Same | str | None) -> bool:
+    """A code that has no answer is neither found nor this."""
+    return isinstance(answer, State) and answer.status == NOT_FOUND
+
+
 def read_items(body: Body) -> tuple[int, Iterable[Any]]:
     """The reply's status and items. These are `msgspec.Raw`, unless the reply is flawed or huge."""
     body.file.seek(0)
@@ -129,20 +152,24 @@ def read_items(body: Body) -> tuple[int, Iterable[Any]]:
     return body.status, ReplyReader().read(body, compile_expression("@")).records
 
 
-def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None]) -> Answers:
+def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None], timezone: tzinfo) -> Answers:
     """`digests` has each code that was asked about, with the digest of its last state if that is known."""
     known = {digest: code for code, digest in digests.items() if digest}
     same: Answers = {}
     best: dict[str, tuple[Item, State | str]] = {}
+    states: dict[str, State] = {}  # Codes come in lots, of which the registry says the same.
     for record in records:
         digest = xxh3_64_digest(record) if type(record) is msgspec.Raw else None
         if digest in known:
             same[known[digest]] = SAME
         elif (item := _decode_item(record)) and (code := item.cis_info.requested_cis) in digests:
-            candidate = (item, _read_item(item, digest))
+            said = encode_loosely(astuple(item.cis_info)[2:])
+            if (state := states.get(said)) is None and (state := _read_state(item.cis_info, timezone)):
+                states[said] = state
+            candidate = (item, replace(state, digest=digest) if state else _read_failure(item, digest))
             best[code] = min(best[code], candidate, key=_rank) if code in best else candidate
-    if any(code in same for code in best):  # A code has two items, and the choice between them needs both.
-        return read_answers(records, dict.fromkeys(digests))
+    if not same.keys().isdisjoint(best):  # A code has two items, and the choice between them needs both.
+        return read_answers(records, dict.fromkeys(digests), timezone)
     return same | {code: answer for code, (_, answer) in best.items()}
 
 
@@ -150,18 +177,19 @@ def _rank(candidate: tuple[Item, State | str]) -> tuple[Any, ...]:
     """A tobacco code can get two items. The choice must not depend on their order, or history would flip."""
     item, answer = candidate
     info = item.cis_info
-    is_found = isinstance(answer, State) and answer.status != NOT_FOUND
-    return not is_found, info.general_package_type != "UNIT", info.cis != info.requested_cis, str(answer)
+    return not is_found(answer), info.general_package_type != "UNIT", info.cis != info.requested_cis, str(answer)
 
 
-def _read_item(item: Item, digest: bytes | None) -> State | str:
-    info = item.cis_info
-    status = _read_text(info.status)
-    if status is None:
-        if str(item.error_code) == "404":
-            return State(NOT_FOUND, digest=digest)
-        reason = f"The registry gave no status: {shorten(str([item.error_code, item.error_message]))}"
-        return ServerFault(reason) if re.fullmatch(r"5\d\d", str(item.error_code)) else reason
+def _read_failure(item: Item, digest: bytes | None) -> State | str:
+    if str(item.error_code) == "404":
+        return State(NOT_FOUND, digest=digest)
+    reason = f"The registry gave no status: {shorten(str([item.error_code, item.error_message]))}"
+    return ServerFault(reason) if re.fullmatch(r"5\d\d", str(item.error_code)) else reason
+
+
+def _read_state(info: Info, timezone: tzinfo) -> State | None:
+    if (status := _read_text(info.status)) is None:
+        return None
     status_ex = _read_text(info.status_ex)
     return State(
         status=status,
@@ -172,45 +200,62 @@ def _read_item(item: Item, digest: bytes | None) -> State | str:
         mark_withdraw=info.mark_withdraw if isinstance(info.mark_withdraw, bool) else None,
         blocked_by=_read_text(", ".join(sorted(map(str, info.ogvs)))) if isinstance(info.ogvs, list) else None,
         owner_name=_read_text(info.owner_name),
-        facts=_read_facts(info),
-        digest=digest,
+        facts=_read_facts(info, timezone),
     )
 
 
-def _read_facts(info: Info) -> Facts:
-    shared = (info.gtin, info.product_name, info.product_group, info.general_package_type or info.package_type)
-    try:
-        facts = _read_shared(*shared)
-    except TypeError:  # One of them is a list or an object, which cannot be cached.
-        facts = _read_shared(*map(_read_text, shared))
-    if not (info.expiration_date or info.child):
-        return facts
-    expiry = _read_text(info.expiration_date)
-    expires_at = _parse_time(expiry) if expiry else None
-    children = info.child if isinstance(info.child, list) else [info.child]
-    contents = tuple(sorted(set(filter(None, map(_read_text, children)))))
-    digest = compute_digest(msgspec.msgpack.encode((facts.digest, expiry, contents)))
-    return Facts(digest, facts.goods, expires_at, None if expires_at else expiry, contents)
+def _read_facts(info: Info, timezone: tzinfo) -> Facts:
+    package_type = info.general_package_type or info.package_type
+    goods = _read_goods(*map(_read_text, (info.gtin, info.product_name, info.product_group, package_type)))
+    expires_at, unreadable = _read_expiry(info, timezone)
+    contents = tuple(sorted(set(filter(None, map(_read_text, as_list(info.child))))))
+    digest = goods.goods_id if goods else 0
+    if expires_at or contents:
+        digest = compute_digest(msgspec.msgpack.encode((digest, expires_at, contents)))
+    pieces = int(_read_amount(info.quantity_in_pack) or 0) or 1
+    return Facts(digest, goods, expires_at, unreadable, contents, pieces, _read_part_sold(info.partial_sale_info))
 
 
-@lru_cache(maxsize=4096)  # Codes come in lots of one product.
-def _read_shared(*values: Any) -> Facts:
-    gtin, *others = map(_read_text, values)
+@lru_cache(maxsize=4096)
+def _read_goods(gtin: str | None, *others: str | None) -> Goods | None:
     fields = [gtin.zfill(14) if gtin and gtin.isdigit() else gtin, *others]
-    if not any(fields):
-        return Facts()
-    goods_id = compute_digest(msgspec.msgpack.encode(fields))
-    return Facts(goods_id, Goods(goods_id, *fields))
+    return Goods(compute_digest(msgspec.msgpack.encode(fields)), *fields) if any(fields) else None
 
 
-def _parse_time(text: str) -> datetime | None:
+def _read_expiry(info: Info, timezone: tzinfo) -> tuple[datetime | None, str | None]:
+    """The expiry, and a date that is unreadable. How the goods were stored is unknown, so the earliest date counts."""
+    if not (info.expiration_date or info.expirations):
+        return None, None
+    by_storage = (e.get("expirationStorageDate") if isinstance(e, dict) else e for e in as_list(info.expirations))
+    texts = filter(None, map(_read_text, [info.expiration_date] if info.expiration_date else by_storage))
+    moments = {text: _parse_expiry(text, timezone) for text in texts}
+    unreadable = next((text for text, moment in moments.items() if not moment), None)
+    return min(filter(None, moments.values()), default=None), unreadable
+
+
+def _parse_expiry(text: str, timezone: tzinfo) -> datetime | None:
+    """Goods with a date alone are good through that day."""
     try:
-        moment = datetime.fromisoformat(text)
+        if len(text) <= len("2026-12-31"):
+            moment = datetime.combine(read_day(text) or date.fromisoformat(text), time(23, 59, 59), timezone)
+        else:
+            moment = parse_date(text, timezone)
     except ValueError:
         return None
-    if moment.year not in _PLAUSIBLE_YEARS:
+    return moment.astimezone(UTC) if moment.year in _PLAUSIBLE_YEARS else None
+
+
+def _read_part_sold(sale: Any) -> str | None:
+    if not isinstance(sale, dict):
         return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    total, sold, rest = (_read_amount(sale.get(key)) for key in ("innerUnitCount", "soldUnitCount", "rest"))
+    if not sold and total and rest is not None and rest < total:
+        sold = total - rest
+    return (f"{sold} of {total}" if total else str(sold)) if sold else None
+
+
+def _read_amount(value: Any) -> Decimal | None:
+    return Decimal(str(value)) if value is not None and _AMOUNT.fullmatch(str(value)) else None
 
 
 def _decode_item(record: Any) -> Item | None:

@@ -29,7 +29,7 @@ from resources.http.auth import Auth, Token, TokenAuth
 from resources.http.client import HttpClient
 from resources.http.replies import Dialect
 from resources.redaction import Secrets, shorten
-from resources.registry.answers import Answers, ServerFault, read_answers, read_items
+from resources.registry.answers import Answers, ServerFault, is_found, read_answers, read_items
 from resources.registry.settings import GatewaySettings, GivenTokenSettings, Marking, SignerSettings
 from resources.retries import ask_in_halves
 from resources.text import unescape_letters
@@ -62,10 +62,13 @@ class RegistryClient:
         self._http.close()
 
     def probe(self) -> None:
-        answers = self._ask({_PROBE_CODE: None})
-        if not answers:
+        """Raises unless the registry gives a real answer about a code that is surely harmless."""
+        answer = self._ask({_PROBE_CODE: None}, self._settings.pg).get(_PROBE_CODE)
+        if answer is None:
             raise SupplierUnavailableError("The registry answers with no items.")
-        _refuse_faults(answers)
+        _refuse_faults({_PROBE_CODE: answer})
+        if isinstance(answer, str):
+            raise SupplierUnavailableError(f"The registry gives no code a status. {answer}.")
 
     def look_up(self, digests: Mapping[str, bytes | None], *, have_failed: bool = False) -> Answers:
         """Takes the codes, each with its last `State.digest` if there is one.
@@ -74,13 +77,20 @@ class RegistryClient:
         Codes that `have_failed` before were set apart for that, so it proves no outage if they all fail again.
         """
         answers = self._ask_in_halves(digests)
-        if all(isinstance(answer, str) for answer in answers.values()):
-            is_many = len(digests) > _FEW_CODES
-            if is_many and not have_failed:
+        if digests and all(isinstance(answer, str) for answer in answers.values()):
+            if len(digests) > _FEW_CODES and not have_failed:
                 _refuse_faults(answers)
-            if is_many or any(isinstance(answer, ServerFault) for answer in answers.values()):
-                self.probe()
+            self.probe()
         return answers
+
+    def finds_in_another_group(self, codes: list[str]) -> bool:
+        """Whether it is only `pg` that hides these codes, as far as a few of them tell."""
+        if not self._settings.pg:
+            return False
+        try:
+            return any(map(is_found, self._ask(dict.fromkeys(codes[:_FEW_CODES]), None).values()))
+        except RequestRefusedError:  # It may insist on a group.
+            return False
 
     def _ask_in_halves(self, digests: Mapping[str, bytes | None]) -> Answers:
         """A batch that the registry refuses is halved until the codes that it refuses stand alone."""
@@ -90,7 +100,8 @@ class RegistryClient:
             if len(reasons) >= _MAX_REFUSALS_IN_A_ROW:
                 return dict.fromkeys(part, reasons[-1])
             try:
-                found = self._ask(digests if len(part) == len(digests) else {code: digests[code] for code in part})
+                asked = digests if len(part) == len(digests) else {code: digests[code] for code in part}
+                found = self._ask(asked, self._settings.pg)
             except (RequestRefusedError, SupplierUnavailableError) as error:
                 if not self._is_about_the_codes(error):
                     raise
@@ -116,8 +127,8 @@ class RegistryClient:
             self.probe()
         return error.status == 500
 
-    def _ask(self, digests: Mapping[str, bytes | None]) -> Answers:
-        url = self._http.build_url("cises/info", {"pg": self._settings.pg} if self._settings.pg else None)
+    def _ask(self, digests: Mapping[str, bytes | None], group: str | None) -> Answers:
+        url = self._http.build_url("cises/info", {"pg": group} if group else None)
         try:  # The status is 404 when none of the codes is found.
             status, items = self._http.send(url, read_items, method="POST", json=list(digests), answer_statuses=(404,))
         except RequestRefusedError as refusal:
@@ -126,7 +137,7 @@ class RegistryClient:
             raise SignInError(
                 f"The registry rejects the token: {refusal.body}. Check marking.auth; a token lives 10 hours at most."
             ) from None
-        answers = read_answers(items, digests)
+        answers = read_answers(items, digests, self._marking.timezone)
         if status == 404 and not answers:
             raise SupplierUnavailableError(
                 "The registry answered 404 with no item for any code. Check marking.base_url."

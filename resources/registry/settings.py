@@ -101,7 +101,7 @@ class MarkingSettings(HttpSettings, CodeRules):
     """How to get the registry's token."""
     rate_rps: float = Field(45, ge=0.001)
     """Requests a second, for all workers together. The registry allows 50."""
-    workers: int = Field(10, ge=1, le=100)
+    workers: int = Field(16, ge=1, le=100)
     """Threads in each run."""
     pg: str | None = None
     """The product group. Whether the registry takes mixed groups without it is unknown."""
@@ -120,7 +120,9 @@ class MarkingSettings(HttpSettings, CodeRules):
     drop_settle_seconds: float = Field(10, ge=0)
     """How long a dropped file must stay unchanged."""
     own_inns: list[Annotated[str, AfterValidator(check_inn)]] = []
-    """The INNs whose codes are watched."""
+    """Your INNs. A UPD must be addressed to one, and their codes are watched."""
+    acceptance_days: float | None = Field(10, gt=0, le=3650)
+    """How long after its import a delivery's codes may take to become yours. `null` is no limit."""
     alert_on: list[Annotated[WatchRule, AnyCase]] = ["blocked", "owner_changed", "expiring"]
     """What to be warned of."""
     alert_statuses: list[Status] = []

@@ -2,33 +2,99 @@
 
 -- name: add_verdicts
 -- Append verdicts, keeping their order.
-INSERT INTO ingest.marking_verdict (import_id, cis, verdict, line, product_name, box, status, owner_inn, expires_at, position)
-SELECT :import_id, cis, verdict, line, product_name, box, status, owner_inn, expires_at, :start + ordinality
+INSERT INTO ingest.marking_verdict (import_id, verification_id, cis, verdict, line, product_name, box, status, owner_inn, expires_at, position)
+SELECT :import_id, :verification_id, cis, verdict, line, product_name, box, status, owner_inn, expires_at, :start + ordinality
 FROM ROWS FROM (
     json_to_recordset(CAST(:verdicts AS json)) AS (
         cis text, verdict text, line integer, product_name text, box text, status text, owner_inn text, expires_at timestamptz
     )
 ) WITH ORDINALITY AS given;
 
--- name: delete_verdicts
--- A new verification replaces the last.
-DELETE FROM ingest.marking_verdict WHERE import_id = :import_id;
+-- name: add_verification
+-- No row means that the import has been undone.
+INSERT INTO ingest.marking_verification (
+    import_id, verified_at, verdict, failures, unchecked, expected_owner_inn, scan_name, notes, tallies, run_id
+)
+SELECT import_id, now(), :verdict, :failures, :unchecked, :owner_inn, :scan_name, :notes, CAST(:tallies AS jsonb), :run_id
+FROM (SELECT import_id FROM ingest.marking_import WHERE import_id = :import_id FOR NO KEY UPDATE) AS subject
+RETURNING verification_id, verified_at;
 
 -- name: dismiss
--- Stop reporting, and stop verifying again, the dropped UPDs that have a verdict.
-UPDATE ingest.marking_import SET dropped_at = NULL, verify_at = NULL
-WHERE dropped_at IS NOT NULL AND verdict_changed_at IS NOT NULL;
+-- Stop reporting, and stop verifying again, the dropped UPDs that have a verdict. Stop reporting the overdue ones too.
+WITH dismissed AS (
+    UPDATE ingest.marking_import new SET dismissed_at = now(),
+        dropped_at = CASE WHEN new.verdict_changed_at IS NULL THEN new.dropped_at END,
+        verify_at = CASE WHEN new.verdict_changed_at IS NULL THEN new.verify_at END
+    FROM ingest.marking_import old
+    WHERE new.import_id = old.import_id AND (old.dropped_at IS NOT NULL OR old.upds IS NOT NULL AND old.accepted_at IS NULL)
+    RETURNING old.dropped_at IS NOT NULL AND old.verdict_changed_at IS NOT NULL AS had_failed
+)
+SELECT count(*) FILTER (WHERE had_failed) FROM dismissed;
+
+-- name: get_verification
+-- The given one of an import's, or else its last.
+SELECT verification_id, verified_at, verdict, expected_owner_inn, scan_name, notes, CAST(tallies AS text) AS tallies
+FROM ingest.marking_verification
+WHERE import_id = :import_id AND verification_id = coalesce(:verification_id, verification_id)
+ORDER BY verification_id DESC
+LIMIT 1;
 
 -- name: list_codes
--- Those that the file itself lists. One that it repeats may come twice.
+-- Each time that the file itself lists a code. Two parts may tell of one line, if the file was imported twice.
 SELECT code.cis, listed.line
 FROM (
-    SELECT listed.* FROM ingest.marking_import_part CROSS JOIN unnest(code_ids, lines) AS listed (code_id, line)
-    WHERE import_id = :import_id AND is_listed
-    LIMIT :limit
+    SELECT DISTINCT code_id, line, row_number() OVER (PARTITION BY digest, code_id, line) AS time
+    FROM (
+        SELECT digest, unnest(code_ids) AS code_id, unnest(lines) AS line FROM ingest.marking_import_part
+        WHERE import_id = :import_id AND is_listed
+        LIMIT :read_limit
+    ) AS member
 ) AS listed
 CROSS JOIN LATERAL (SELECT cis FROM ingest.marking_code WHERE code_id = listed.code_id OFFSET 0) AS code
 ORDER BY listed.line, listed.code_id;
+
+-- name: list_delivered_before
+-- For each of :codes, the last earlier delivery to one of :buyers that has it, or has its box in :holders.
+-- One does not count if the goods have since left a buyer. Only the parts whose ids may be among these are read.
+WITH given AS MATERIALIZED (
+    SELECT cis, (SELECT code_id FROM ingest.marking_code WHERE cis = pair.cis COLLATE "C") AS code_id,
+           (SELECT code_id FROM ingest.marking_code WHERE cis = holder COLLATE "C") AS holder_id
+    FROM unnest(CAST(:codes AS text[]), CAST(:holders AS text[])) AS pair (cis, holder)
+),
+others AS MATERIALIZED (
+    SELECT import_id, coalesce(
+        (SELECT min(verified_at) FROM ingest.marking_verification WHERE import_id = other.import_id), imported_at
+    ) AS came_at
+    FROM ingest.marking_import other
+    WHERE upds IS NOT NULL AND coalesce(buyer_inn, '') = ANY(:buyers)
+      AND import_id NOT IN (SELECT import_id FROM ingest.list_related_documents(:import_id))
+      AND import_id IN (
+          SELECT import_id FROM ingest.marking_import_part
+          WHERE int8range(first_code_id, last_code_id, '[]') && (
+              SELECT range_agg(int8range(holder_id, holder_id, '[]')) FROM given WHERE holder_id IS NOT NULL
+          )
+      )
+),
+theirs AS MATERIALIZED (
+    SELECT brought.* FROM others CROSS JOIN LATERAL (
+        SELECT code_id AS holder_id, min(import_id) AS import_id FROM ingest.list_delivered_codes(others.import_id)
+        GROUP BY code_id
+        HAVING bool_or(stands) AND min(import_id) = others.import_id
+    ) AS brought
+),
+ours AS (
+    SELECT code_id, min(import_id) AS first_id FROM ingest.list_delivered_codes(:import_id) GROUP BY code_id
+)
+SELECT DISTINCT ON (cis) cis, import_id
+FROM theirs JOIN given USING (holder_id) JOIN others USING (import_id) LEFT JOIN ours USING (code_id)
+WHERE import_id < coalesce(first_id, :import_id) AND NOT EXISTS (
+    SELECT FROM ingest.marking_state held
+    JOIN ingest.marking_state next ON (next.code_id, next.lifecycle_num) = (held.code_id, held.lifecycle_num + 1)
+    WHERE held.code_id = given.code_id AND held.owner_inn = ANY(:buyers) AND coalesce(next.owner_inn, '?') <> ALL(:buyers)
+      AND next.valid_from > came_at
+    OFFSET 0
+)
+ORDER BY cis, import_id DESC;
 
 -- name: list_due
 -- The dropped UPDs that are due to be verified.
@@ -36,49 +102,92 @@ SELECT import_id FROM ingest.marking_import WHERE dropped_at IS NOT NULL AND ver
 
 -- name: list_failed
 -- The newest first.
-SELECT import_id, name, document_number, seller_name, verdict, failures, unchecked, verdict_changed_at, run_id
+SELECT import_id, name, kind, document_number, seller_name, verdict, failures, unchecked, verdict_changed_at, run_id
 FROM ingest.marking_import
 WHERE dropped_at IS NOT NULL AND verdict_changed_at IS NOT NULL
 ORDER BY verdict_changed_at DESC;
 
 -- name: list_lines
 -- A UPD's lines, with what each says has come.
-SELECT line, product_name, quantity, unit_code, marked_quantity, codes
+SELECT line, product_name, quantity, unit_code, marked_quantity, gtin, codes, corrected_line, codes_before
 FROM ingest.marking_invoice_line
 WHERE import_id = :import_id
 ORDER BY line;
 
+-- name: list_once_sellers
+-- The codes that some verification of this delivery found with its seller.
+SELECT DISTINCT cis FROM ingest.marking_verdict
+WHERE import_id = ANY(ARRAY(SELECT import_id FROM ingest.list_related_documents(:import_id))) AND owner_inn = :seller_inn;
+
+-- name: list_overdue
+-- The deliveries to us whose codes are still not ours after :days, each by its last document. The newest first.
+SELECT import_id, name, kind, document_number, seller_name, due_at
+FROM ingest.marking_import subject
+CROSS JOIN LATERAL (SELECT imported_at + :days * interval '1 day' AS due_at) AS term
+WHERE upds IS NOT NULL AND accepted_at IS NULL AND due_at <= now() AND coalesce(dismissed_at < due_at, true)
+  AND (buyer_inn = ANY(CAST(:own_inns AS text[])) OR buyer_inn IS NOT NULL AND cardinality(CAST(:own_inns AS text[])) = 0)
+  AND (SELECT is_last FROM ingest.list_related_documents(subject.import_id) WHERE import_id = subject.import_id)
+  AND (SELECT true FROM ingest.list_delivered_codes(subject.import_id) WHERE stands LIMIT 1)
+ORDER BY due_at DESC;
+
 -- name: list_refusals
 -- The texts of an import that were not codes.
-SELECT coalesce(invoice_line, line) AS line, text, reason
+SELECT DISTINCT coalesce(invoice_line, line) AS line, text, reason
 FROM ingest.marking_refusal
 WHERE import_ids @> ARRAY[CAST(:import_id AS bigint)]
 ORDER BY 1, 2
 LIMIT :limit;
 
+-- name: list_related
+-- The documents of an import's delivery, in the order in which they apply.
+SELECT import_id, is_replaced FROM ingest.list_related_documents(:import_id) ORDER BY place;
+
+-- name: list_verdicts
+-- Those of one verification, in their order.
+SELECT cis, verdict, line, product_name, box, status, owner_inn, expires_at FROM ingest.marking_verdict
+WHERE import_id = :import_id AND verification_id = :verification_id
+ORDER BY position;
+
+-- name: note_acceptances
+-- Looking at a delivery that is still awaited ends at its first code that is not the buyer's.
+WITH found AS MATERIALIZED (
+    SELECT import_id, ingest.find_acceptance(import_id, buyer_inn) AS moment FROM ingest.marking_import
+    WHERE upds IS NOT NULL AND accepted_at IS NULL AND buyer_inn IS NOT NULL
+)
+UPDATE ingest.marking_import subject SET accepted_at = (SELECT moment FROM found WHERE import_id = subject.import_id)
+WHERE import_id = ANY(ARRAY(
+    SELECT import_id FROM ingest.marking_import WHERE import_id IN (SELECT import_id FROM found WHERE moment IS NOT NULL)
+    FOR NO KEY UPDATE SKIP LOCKED
+));
+
 -- name: note_dropped
--- A UPD from the drop folder is due to be verified at once.
+-- A document from the drop folder is due to be verified at once. So is a correction of it that came first.
 UPDATE ingest.marking_import SET dropped_at = now(), verify_at = now(), verdict_changed_at = NULL
-WHERE import_id = ANY(CAST(:import_ids AS bigint[])) AND kind = 'upd';
+WHERE kind IN ('upd', 'ukd') AND import_id = ANY(ARRAY(
+    SELECT related.import_id
+    FROM unnest(CAST(:import_ids AS bigint[])) AS dropped_id CROSS JOIN ingest.list_related_documents(dropped_id) AS related
+    WHERE related.import_id = dropped_id OR is_last
+));
 
 -- name: save_summary
 -- A dropped UPD is verified again while a code has no answer, after as long again as it has waited so far.
 UPDATE ingest.marking_import
-SET verified_at = now(), verdict = :verdict, failures = :failures, unchecked = :unchecked, run_id = :run_id,
+SET verification_id = :verification_id, verified_at = :verified_at, verdict = :verdict,
+    failures = :failures, unchecked = :unchecked, run_id = :run_id,
     verdict_changed_at = CASE WHEN (failures, unchecked > 0) = (:failures, :unchecked > 0) THEN coalesce(verdict_changed_at, now())
                               ELSE now() END,
     verify_at = CASE WHEN :unchecked > 0 AND dropped_at IS NOT NULL
                      THEN now() + least(greatest(now() - dropped_at, interval '1 minute'), interval '1 hour') END,
-    dropped_at = CASE WHEN :verdict <> 'ok' THEN dropped_at END
+    dropped_at = CASE WHEN :failures + :unchecked > 0 THEN dropped_at END
 WHERE import_id = :import_id;
 
 -- name: supersede
--- A corrected UPD takes the place of the earlier ones with its seller, number and date.
-UPDATE ingest.marking_import earlier SET dropped_at = NULL, verify_at = NULL
-FROM ingest.marking_import later
-WHERE later.import_id = :import_id AND earlier.import_id < later.import_id AND earlier.dropped_at IS NOT NULL
-  AND (later.dropped_at IS NOT NULL OR later.verdict = 'ok')
-  AND (earlier.seller_inn, earlier.document_number, earlier.document_date) = (later.seller_inn, later.document_number, later.document_date);
+-- The verdict on a correction covers the whole delivery, so it takes the place of those on the earlier documents.
+WITH related AS (SELECT * FROM ingest.list_related_documents(:import_id))
+UPDATE ingest.marking_import SET dropped_at = NULL, verify_at = NULL
+WHERE dropped_at IS NOT NULL
+  AND import_id IN (SELECT import_id FROM related WHERE place < (SELECT place FROM related WHERE import_id = :import_id))
+  AND (SELECT dropped_at IS NOT NULL OR failures + unchecked = 0 FROM ingest.marking_import WHERE import_id = :import_id);
 
 -- name: close_pass
 -- Drop the warnings that are old or no longer asked for, and let the digest count the new ones.

@@ -24,20 +24,20 @@ ON CONFLICT (digest) DO UPDATE SET import_ids = stored.import_ids || excluded.im
 WHERE NOT stored.import_ids @> excluded.import_ids;
 
 -- name: add_states
--- Each follows its code's last state. Call with the batch's lease locked.
+-- Each state is given once, with its codes, and follows each one's last. Call with the batch's lease locked.
 WITH given AS (
     SELECT * FROM json_to_recordset(CAST(:states AS json)) AS given (
-        code_id bigint, old_status text, status text, status_ex text, owner_inn text, parent text,
+        code_ids bigint[], old_status text, status text, status_ex text, owner_inn text, parent text,
         withdraw_reason text, mark_withdraw boolean, blocked_by text, owner_name text, goods_id bigint
     )
 ),
 tallied AS (
     INSERT INTO ingest.marking_tally (status, codes)
-    SELECT move.status, sum(move.codes)
-    FROM given CROSS JOIN LATERAL (VALUES (status, 1), (old_status, -1)) AS move (status, codes)
+    SELECT move.status, sum(sign * cardinality(code_ids))
+    FROM given CROSS JOIN LATERAL (VALUES (status, 1), (old_status, -1)) AS move (status, sign)
     WHERE move.status IS NOT NULL
     GROUP BY move.status
-    HAVING sum(move.codes) <> 0
+    HAVING sum(sign * cardinality(code_ids)) <> 0
 )
 INSERT INTO ingest.marking_state (
     code_id, lifecycle_num, status, status_ex, owner_inn, parent, withdraw_reason, mark_withdraw, blocked_by,
@@ -45,10 +45,11 @@ INSERT INTO ingest.marking_state (
 )
 SELECT code_id,
        CASE WHEN old_status IS NULL THEN 1
-            ELSE (SELECT max(lifecycle_num) + 1 FROM ingest.marking_state WHERE code_id = given.code_id) END,
+            ELSE (SELECT max(lifecycle_num) + 1 FROM ingest.marking_state WHERE code_id = member.code_id) END,
        status, status_ex, owner_inn, parent, withdraw_reason, mark_withdraw, blocked_by,
        owner_name, goods_id
-FROM given;
+FROM (SELECT *, unnest(code_ids) AS code_id FROM given) AS member
+ORDER BY code_id;
 
 -- name: add_to_inbox
 -- Codes for the next import to take.
@@ -264,7 +265,8 @@ RETURNING batch_id, lease_id, now() AS claimed_at, due_at, attempts, vanished;
 -- name: list_batch
 -- As one row, which is much quicker to receive than a thousand.
 SELECT string_agg(cis, E'\n') AS codes, array_agg(code_id) AS code_ids,
-       (SELECT states FROM ingest.marking_memo WHERE batch_id = :batch_id) AS memo
+       (SELECT states FROM ingest.marking_memo WHERE batch_id = :batch_id) AS memo,
+       (SELECT queue = 'new' FROM ingest.marking_batch WHERE batch_id = :batch_id) AS is_new
 FROM (SELECT cis, code_id FROM ingest.marking_code WHERE batch_id = :batch_id ORDER BY code_id) AS code;
 
 -- name: list_batches_of
@@ -305,6 +307,14 @@ CROSS JOIN LATERAL (
     LIMIT 1
 ) AS last
 WHERE batch_id = :batch_id;
+
+-- name: list_latest_changes
+-- For a run's report.
+SELECT cis, product_name, from_status, to_status, status_ex, old_owner_inn, new_owner_inn
+FROM ingest.marking_changes
+WHERE changed_at >= now() - make_interval(secs => :seconds)
+ORDER BY changed_at DESC
+LIMIT 20;
 
 -- name: list_long_gone
 -- The codes of these batches that have been out of circulation or another's in every state since the limit.
@@ -456,6 +466,22 @@ noted AS (
     ON CONFLICT (code_id) DO UPDATE SET resumed_at = now()
 )
 SELECT coalesce(sum(size), 0) FROM resumed;
+
+-- name: sample_known_codes
+-- A few codes that the registry has found lately, apart from :others, and whether each is held since.
+SELECT cis, is_held
+FROM (
+    SELECT batch_id, vanished IS NOT DISTINCT FROM 'held' AS is_held FROM ingest.marking_batch
+    WHERE queue = 'repeat' AND vanished IS DISTINCT FROM 'approved'
+    ORDER BY is_held DESC, checked_at DESC
+    LIMIT 10
+) AS batch
+CROSS JOIN LATERAL (
+    SELECT cis FROM ingest.marking_code code
+    WHERE batch_id = batch.batch_id AND cis <> ALL(:others)
+      AND (SELECT status FROM ingest.marking_state WHERE code_id = code.code_id ORDER BY lifecycle_num DESC LIMIT 1) <> 'NOT_FOUND'
+    LIMIT 5
+) AS known;
 
 -- name: save_facts
 -- Only those that the stored row, or else the code's last state, does not already give. Call after add_states.

@@ -3,7 +3,7 @@
 import io
 import zipfile
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -16,6 +16,7 @@ from ingestion_assets.demo.registry import BUYER_INN, SELLER_INN, Row, live, wri
 from ingestion_assets.marking.answers import save_answers
 from ingestion_assets.marking.deliveries import delivery
 from ingestion_assets.marking.deliveries import verification as verifier
+from ingestion_assets.marking.deliveries.verdicts import RULES
 from ingestion_assets.marking.deliveries.verification import (
     dismiss_failed_deliveries,
     list_due_deliveries,
@@ -29,7 +30,7 @@ from ingestion_assets.operations.problems.review import review_problems
 from ingestion_assets.runs.pauses import pause_codes, unpause_codes
 from resources.errors import ConfigError
 from resources.registry.answers import State
-from tests.support.codes import INTRODUCED, RETIRED, make_box, make_codes, pack
+from tests.support.codes import INTRODUCED, RETIRED, ZONE_AT_NOON, make_box, make_codes, pack, write_ukd
 
 UNITS = make_codes(12)
 BOX, OTHER_BOX, PALLET = map(make_box, range(3))
@@ -98,7 +99,20 @@ def test_verification_asks_again_on_the_same_day_and_takes_an_owner(codes):
         ({"expirationDate": "2020-05-01"}, "expired: on 2020-05-01"),
         ({"expirationDate": "soon"}, "unknown expiry: the registry gives soon"),
         ({"ownerInn": None}, "unknown owner: the registry names none"),
-        ({"ownerInn": BUYER_INN}, "another owner: 0000000002 (the buyer), not 0000000001"),
+        ({"ownerInn": BUYER_INN}, "now yours"),
+        (
+            {"expirations": [{"expirationStorageDate": d} for d in ("2999-01-01", "2020-05-01")]},
+            "expired: on 2020-05-01",
+        ),
+        ({"expirations": [{"expirationStorageDate": "2999-01-01T00:00:00Z"}, {}]}, "ok"),
+        ({"expirations": [{"expirationStorageDate": "soon"}]}, "unknown expiry: the registry gives soon"),
+        ({"expirationDate": "2020-05-01T22:00:00"}, "expired: on 2020-05-01"),
+        ({"markWithdraw": True}, "withdrawn: by someone other than its owner"),
+        ({"statusEx": "LOST_INVENTORY"}, "not for sale: lost at a stocktaking (LOST_INVENTORY)"),
+        ({"statusEx": "RESERVED_NOT_USED"}, "not for sale: reserved, and not to be used (RESERVED_NOT_USED)"),
+        ({"partialSaleInfo": {"innerUnitCount": 10, "soldUnitCount": 3, "rest": 7}}, "part sold: 3 of 10"),
+        ({"partialSaleInfo": {"innerUnitCount": "10", "rest": 0}}, "part sold: 10 of 10"),
+        ({"partialSaleInfo": {"innerUnitCount": 10, "soldUnitCount": 0, "rest": 10}, "markWithdraw": False}, "ok"),
     ],
 )
 def test_verdict_of_one_code(codes, said, verdict):
@@ -107,6 +121,21 @@ def test_verdict_of_one_code(codes, said, verdict):
     assert [each.verdict for each in verify(codes, write_upd([Row("Лампа", 1, UNITS[:1])])).verdicts] == [verdict]
 
 
+@pytest.mark.parametrize(
+    ("spelling", "hours", "verdict"), [("%Y-%m-%d", 0, "ok"), ("%Y-%m-%d", -24, "expired"), ("%FT%T", -1, "expired")]
+)
+def test_expiry_with_no_zone_is_in_the_configs_and_a_date_lasts_the_day(codes, spelling, hours, verdict):
+    codes.marking = replace(codes.marking, timezone=ZoneInfo("Asia/Tokyo" if "T" in spelling else ZONE_AT_NOON))
+    expiry = datetime.now(codes.marking.timezone) + timedelta(hours=hours)
+    codes.states[UNITS[0]] = INTRODUCED | {"expirationDate": expiry.strftime(spelling)}
+    assert [each.kind for each in verify(codes, write_upd([Row("Лампа", 1, UNITS[:1])])).verdicts] == [verdict]
+
+
+GTIN, CASE_GTIN, OTHER_GTIN = "02000000000015", "12000000000012", "04609990000012"
+OTHERS = [f"01{OTHER_GTIN}215Other{number:07}" for number in range(3)]
+WRONG_QUANTITY = {None: "wrong quantity"}
+HUNDRED = INTRODUCED | {"quantityInPack": 100}
+MIXED = {BOX: pack([*UNITS[:2], *OTHERS[:2]])}
 TWO_BOXES = {BOX: pack(UNITS[:4]), OTHER_BOX: pack(UNITS[4:8])}
 ON_A_PALLET = TWO_BOXES | {PALLET: pack([BOX, OTHER_BOX])}
 SET = {UNITS[0]: pack(UNITS[1:4], "SET")}
@@ -133,6 +162,31 @@ PACKINGS = {
         [Row("A", 8, boxes=[PALLET])],
         {UNITS[0]: "not in circulation", BOX: "bad contents", PALLET: "bad contents"},
     ),
+    "one code for a pack": ({UNITS[0]: HUNDRED}, [Row("A", 100, UNITS[:1])], {}),
+    "a pack as one piece": ({UNITS[0]: HUNDRED}, [Row("A", 1, UNITS[:1])], {}),
+    "a pack is not 100 packs": ({UNITS[0]: HUNDRED}, [Row("A", 100, UNITS[:1], unit_code="778")], WRONG_QUANTITY),
+    "a pack too few": ({UNITS[0]: HUNDRED}, [Row("A", 200, UNITS[:1])], WRONG_QUANTITY),
+    "packs in a box": (
+        TWO_BOXES | dict.fromkeys(UNITS, HUNDRED),
+        [Row("A", 401, UNITS[4:5], [BOX])],
+        {BOX: "overfull box"},
+    ),
+    "twice on a line": ({}, [Row("A", 1, UNITS[:1] * 2)], {UNITS[0]: "listed twice"}),
+    "other goods": ({}, [Row("A", 2, [UNITS[0], OTHERS[0]], gtin=GTIN[1:])], {OTHERS[0]: "other goods"}),
+    "other goods in a box": (
+        {BOX: pack(OTHERS[:1])},
+        [Row("A", 1, boxes=[BOX], gtin=GTIN)],
+        {OTHERS[0]: "other goods", BOX: "bad contents"},
+    ),
+    "the GTIN of a case": ({}, [Row("A", 1, UNITS[:1], gtin=CASE_GTIN)], {}),
+    "the GTIN of the pack": ({OTHERS[0]: pack(UNITS[:2], "GROUP")}, [Row("A", 1, OTHERS[:1], gtin=OTHER_GTIN)], {}),
+    "the GTIN of its units": ({OTHERS[0]: pack(UNITS[:2], "GROUP")}, [Row("A", 2, OTHERS[:1], gtin=GTIN)], {}),
+    "mixed box by GTIN": (MIXED, [Row("A", 2, (), [BOX], gtin=GTIN), Row("B", 2, (), [BOX], gtin=OTHER_GTIN)], {}),
+    "mixed box, mixed up": (
+        MIXED,
+        [Row("A", 1, (), [BOX], gtin=GTIN), Row("B", 3, (), [BOX], gtin=OTHER_GTIN)],
+        WRONG_QUANTITY,
+    ),
     "damaged code": ({}, [Row("A", 2, [UNITS[0], UNITS[1][:-2]])], {UNITS[1][:-2]: "not a code"}),
     "quantity line": ({}, [Row("A", 1, UNITS[:1]), Row("B", 120, ["020460999000582637120"])], {}),
     "only a quantity line": ({}, [Row("B", 120, ["020460999000582637120"])], {None: "no codes"}),
@@ -144,6 +198,50 @@ def test_contents_are_compared_with_the_quantity(codes, monkeypatch, name):
     monkeypatch.setattr(chunks, "CHUNK_ENTRIES", 2)
     codes.states, rows, expected = PACKINGS[name]
     assert {fault.cis: fault.kind for fault in verify(codes, write_upd(rows)).faults} == expected
+
+
+def count_alone(count, gtin=GTIN):
+    group = f'<ДопСведТов ГТИН="{gtin}"><НомСредИдентТов КолВедМарк="{count}"/></ДопСведТов>'
+    line = f'<СведТов НомСтр="7" НаимТов="Вода" КолТов="{count}">{group}</СведТов></ТаблСчФакт>'
+    return write_upd([Row("A", 1, UNITS[:1])]).replace("</ТаблСчФакт>".encode("cp1251"), line.encode("cp1251"))
+
+
+NOTED = {
+    "count alone": ({}, count_alone(24), "a GTIN and a count in place of codes, which are not checked: 7."),
+    "two GTINs": ({}, write_upd([Row("A", 2, [UNITS[0], OTHERS[0]])]), "Lines that have codes of several GTINs: 1."),
+    "closed pack": ({OTHERS[0]: HUNDRED}, write_upd([Row("A", 100, OTHERS[:1], gtin=GTIN)]), "a GTIN of its own"),
+    "new statusEx": ({UNITS[0]: INTRODUCED | {"statusEx": "ODD"}}, write_upd([Row("A", 1, UNITS[:1])]), "statusEx ODD"),
+}
+
+
+@pytest.mark.parametrize("name", NOTED)
+def test_what_cannot_be_checked_is_said(project, codes, name):
+    codes.configure(own_inns=[BUYER_INN])
+    codes.states, content, said = NOTED[name]
+    verification = verify(codes, content)
+    assert (verification.summary, [said in note for note in verification.notes]) == ("ok", [True])
+    assert project.column("SELECT notes FROM marking_verifications") == verification.notes
+
+
+@pytest.mark.parametrize(("own_inns", "summary"), [([BUYER_INN, "7700000000"], "ok"), (["7700000000"], "1 not ours")])
+def test_upd_must_be_addressed_to_us(codes, own_inns, summary):
+    upd = write_upd([Row("A", 1, UNITS[:1])])
+    assert verify(codes, upd).notes == ["The addressee was not checked, because marking.own_inns is not set."]
+    codes.configure(own_inns=own_inns)
+    assert verify(codes, upd).summary.endswith(summary)
+
+
+@pytest.mark.parametrize("chunk_entries", [1, 100])
+def test_code_on_three_lines_of_a_list_is_listed_twice(codes, monkeypatch, chunk_entries):
+    monkeypatch.setattr(chunks, "CHUNK_ENTRIES", chunk_entries)
+    for _ in range(2):
+        faults = list_faults(verify(codes, "\n".join([UNITS[0], UNITS[1], UNITS[0], UNITS[0]])))
+        assert faults == {UNITS[0]: "listed twice: on lines 1, 3, 4"}
+
+
+def test_manual_has_the_list_of_rules():
+    manual = (Path(__file__).parents[2] / "docs/reference/marking.md").read_text()
+    assert "".join(f"| `{rule.name}` | {rule.requires} |\n" for rule in RULES) in manual
 
 
 def test_older_format_with_a_sole_trader_and_units_listed_in_their_box(project, codes):
@@ -259,6 +357,18 @@ def test_corrected_upd_ends_the_problem_and_another_does_not(codes):
     assert drop(codes, "b.xml", write_upd([Row("A", 1, UNITS[1:2])], "8"))
     assert drop(codes, "list.txt", UNITS[0].encode()).figure == 1
     assert drop(codes, "c.xml", write_upd([Row("A", 1, UNITS[2:3])], "7")) is None
+
+
+@pytest.mark.parametrize("ukd_comes_first", [False, True])
+def test_ukd_ends_the_problem_only_if_it_mends_the_whole_delivery(codes, ukd_comes_first):
+    codes.states = dict.fromkeys(UNITS[:2], RETIRED)
+    files = {
+        "upd.xml": write_upd([Row("A", 1, UNITS[:1]), Row("B", 2, UNITS[1:3])]),
+        "ukd.xml": write_ukd([(2, 1, UNITS[1:3], UNITS[2:3])]),
+    }
+    problem = [drop(codes, name, files[name]) for name in sorted(files, reverse=not ukd_comes_first)][-1]
+    assert (problem.figure, "UKD K1: 1 of 2 did not pass" in problem.cause) == (1, True)
+    assert drop(codes, "last.xml", write_ukd([(1, 0, UNITS[:1], [])], "K2")) is None
 
 
 def test_dropped_upd_waits_out_a_pause_and_an_outage(project, codes):

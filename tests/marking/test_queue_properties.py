@@ -1,5 +1,5 @@
-"""Any order of imports, answers, failures, lapsed leases, new days, repacks, verifications, untracks and undos
-keeps the queue's promises.
+"""Any order of imports, answers, failures, lapsed leases, new days, repacks, verifications, corrections, untracks
+and undos keeps the queue's promises.
 """
 
 from dataclasses import replace
@@ -10,12 +10,13 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
+from ingestion_assets.demo.registry import Row, write_upd
 from ingestion_assets.marking.answers import save_answers
 from ingestion_assets.marking.deliveries.verification import verify_import
 from ingestion_assets.marking.queue import compact_tally, read_backlog
 from ingestion_assets.marking.untrack import undo_import, untrack_import
 from resources.registry.answers import State
-from tests.support.codes import make_codes
+from tests.support.codes import make_codes, write_ukd
 
 pytestmark = pytest.mark.slow
 
@@ -39,6 +40,9 @@ class QueueMachine(RuleBasedStateMachine):
         self.lapsed = set()
         self.imports = {}
         self.untracked = set()
+        self.documents = {}
+        """By import: the number of its UPD, and the codes that it says were there before."""
+        self.serial = 0
 
     @rule(start=st.integers(0, 12), count=st.integers(1, 6), by_inbox=st.booleans())
     def add(self, start, count, by_inbox):
@@ -52,6 +56,37 @@ class QueueMachine(RuleBasedStateMachine):
         self.untracked -= set(codes)
         for code in codes:
             self.history.setdefault(code, [])
+
+    @rule(start=st.integers(0, 12), count=st.integers(1, 4))
+    def deliver(self, start, count):
+        codes, self.serial = make_codes(count, start), self.serial + 1
+        self.load_document(write_upd([Row("A", count, codes)], str(self.serial)), codes, self.serial, [])
+
+    @precondition(lambda self: self.documents)
+    @rule(number=st.integers(0, 5), taken=st.integers(0, 2), start=st.integers(0, 12), count=st.integers(0, 2))
+    def correct(self, number, taken, start, count):
+        import_id = list(self.documents)[number % len(self.documents)]
+        upd, self.serial = self.documents[import_id][0], self.serial + 1
+        before = sorted(self.list_delivered(max(id_ for id_, (name, _) in self.documents.items() if name == upd)))
+        after = sorted({*before[taken:], *make_codes(count, start)})
+        self.load_document(write_ukd([(1, len(after), before, after)], str(self.serial), str(upd)), after, upd, before)
+
+    def load_document(self, content, codes, upd, before):
+        (import_id,) = self.codes.load("document.xml", content).import_ids
+        self.imports[import_id], self.documents[import_id] = set(codes), (upd, set(before))
+        self.untracked -= set(codes)
+        for code in codes:
+            self.history.setdefault(code, [])
+
+    def list_delivered(self, import_id):
+        """With the documents before it that have not been undone."""
+        if import_id not in self.documents:
+            return self.imports[import_id]
+        codes = set()
+        for other, (upd, before) in self.documents.items():
+            if upd == self.documents[import_id][0] and other <= import_id:
+                codes = (set() if before.isdisjoint(codes) and before else codes - before) | self.imports[other]
+        return codes
 
     def choose_import(self, number):
         return list(self.imports.items())[number % len(self.imports)]
@@ -68,6 +103,8 @@ class QueueMachine(RuleBasedStateMachine):
     @rule(number=st.integers(0, 5))
     def import_again(self, number):
         import_id, codes = self.choose_import(number)
+        if not codes:
+            return
         (again,) = self.codes.load(f"{import_id}.txt", "\n".join(sorted(codes))).import_ids
         self.imports[again] = set(codes)
         self.untracked -= codes
@@ -75,12 +112,13 @@ class QueueMachine(RuleBasedStateMachine):
     @precondition(lambda self: self.imports)
     @rule(number=st.integers(0, 5), status=st.sampled_from(["INTRODUCED", "RETIRED"]), is_down=st.booleans())
     def verify(self, number, status, is_down):
-        import_id, codes = self.choose_import(number)
+        import_id, _ = self.choose_import(number)
+        codes = self.list_delivered(import_id)
         self.codes.registry.outage_status = 503 if is_down and len(codes) <= 4 else None
         self.codes.registry.describe = lambda code: {"status": status}
         verification = verify_import(self.project.engine, self.codes.marking, import_id)
         is_down = bool(self.codes.registry.outage_status)
-        assert {each.cis: each.status for each in verification.verdicts} == dict.fromkeys(
+        assert {each.cis: each.status for each in verification.verdicts if each.cis} == dict.fromkeys(
             codes, None if is_down else status
         )
         self.take_from_workers(codes - self.untracked)
@@ -100,6 +138,7 @@ class QueueMachine(RuleBasedStateMachine):
     @rule(number=st.integers(0, 5))
     def undo(self, number):
         import_id, _ = self.choose_import(number)
+        self.documents.pop(import_id, None)
         gone = self.imports.pop(import_id).difference(*self.imports.values())
         assert undo_import(self.project.engine, import_id).codes == len(gone)
         self.take_from_workers(gone)

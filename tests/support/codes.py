@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from ingestion_assets.demo.registry import Registry, make_code
+from ingestion_assets.demo.registry import BUYER_INN, SELLER_INN, Registry, make_code
 from ingestion_assets.demo.simulator import RateLimit
 from ingestion_assets.marking.imports.importer import Importer
 from ingestion_assets.marking.queue import Queue
@@ -70,3 +70,22 @@ class Codes:
         return self.project.column(
             "SELECT status FROM marking_code_history WHERE cis = :cis ORDER BY lifecycle_num", cis=code
         )
+
+
+def write_ukd(lines, number="K1", corrects="DEMO-1"):
+    """Each line is its number in the UPD, its new quantity, and its codes before and after."""
+
+    def list_codes(tag, codes):
+        return f"<{tag}>{''.join(f'<КИЗ>{code}</КИЗ>' for code in codes)}</{tag}>" if codes else ""
+
+    table = "".join(
+        f'<СведТов НомСтр="{place}" ПорНомТовВСЧФ="{line or ""}" НаимТов="A" '
+        f'ОКЕИ_ТовДо="796" ОКЕИ_ТовПосле="796" КолТовДо="{len(before)}" КолТовПосле="{quantity}">'
+        f"{list_codes('НомСредИдентТовДо', before)}{list_codes('НомСредИдентТовПосле', after)}</СведТов>"
+        for place, (line, quantity, before, after) in enumerate(lines, 1)
+    )
+    return f"""<Файл><Документ КНД="1115133"><СвКСчФ НомерКСчФ="{number}" ДатаКСчФ="05.03.2026">
+        <СчФ НомерСчФ="{corrects}" ДатаСчФ="02.03.2026"><ИспрСчФ НомИспрСчФ="9" ДатаИспрСчФ="03.03.2026"/></СчФ>
+        <СвПрод><ИдСв><СвЮЛУч ИННЮЛ="{SELLER_INN}"/></ИдСв></СвПрод>
+        <СвПокуп><ИдСв><СвЮЛУч ИННЮЛ="{BUYER_INN}"/></ИдСв></СвПокуп>
+        </СвКСчФ><ТаблКСчФ>{table}</ТаблКСчФ></Документ></Файл>""".encode()

@@ -11,7 +11,7 @@ from sqlalchemy import Engine
 
 from ingestion_assets.marking.deliveries.report import describe
 from ingestion_assets.marking.deliveries.verification import verify_dropped
-from ingestion_assets.marking.imports.drop_folder import import_dropped_files, note_dropped_file
+from ingestion_assets.marking.imports.drop_folder import import_dropped_files
 from ingestion_assets.marking.imports.importer import Importer
 from ingestion_assets.marking.queue import Flow, note_speed, read_backlog
 from ingestion_assets.marking.workers import run_flow
@@ -67,7 +67,7 @@ def _build_import_asset(marking: Marking) -> dg.AssetsDefinition:
         importer = Importer(ingest_database.engine, marking.settings)
         with _announce(ingest_database.engine, context.run.run_id):
             importer.import_inbox()
-            files = report_plainly(lambda: _import_files(context, ingest_database.engine, marking, importer))
+            files = report_plainly(lambda: _import_files(context, marking, importer))
             deliveries = report_plainly(lambda: _verify_deliveries(context, ingest_database.engine, marking))
         if marking.drop_folder and not marking.drop_folder.is_dir():
             context.log.warning(f"The drop folder {marking.drop_folder} is not on this machine. Create or mount it.")
@@ -76,12 +76,9 @@ def _build_import_asset(marking: Marking) -> dg.AssetsDefinition:
     return imported
 
 
-def _import_files(
-    context: dg.AssetExecutionContext, engine: Engine, marking: Marking, importer: Importer
-) -> Counter[str]:
+def _import_files(context: dg.AssetExecutionContext, marking: Marking, importer: Importer) -> Counter[str]:
     counts = Counter(files=0, failed_files=0)
-    for path, problem in import_dropped_files(marking, importer):
-        note_dropped_file(engine, path, problem, context.run.run_id)
+    for _, problem in import_dropped_files(marking, importer, context.run.run_id):
         counts.update(files=1, failed_files=int(bool(problem)))
         if problem:
             context.log.error(f"{problem} It is now in the folder `failed`.")
@@ -111,9 +108,17 @@ def _build_flow_asset(marking: Marking, flow: Flow) -> dg.AssetsDefinition:
             f"status {status}": codes for status, codes in read_backlog(ingest_database.engine).by_status.items()
         }
         schema = describe_view(ingest_database.engine, "marking_codes" if flow == "new" else "marking_code_history")
-        yield dg.MaterializeResult(metadata={**counts, "codes_per_hour": per_hour, **by_status, **schema})
+        changes = _tabulate_changes(ingest_database.engine, started_at) if counts["changed"] else {}
+        yield dg.MaterializeResult(metadata={**counts, "codes_per_hour": per_hour, **changes, **by_status, **schema})
 
     return check_codes
+
+
+def _tabulate_changes(engine: Engine, started_at: float) -> dict[str, dg.TableMetadataValue]:
+    with engine.connect() as connection:
+        rows = connection.execute(query("marking/list_latest_changes"), {"seconds": time.monotonic() - started_at})
+        records = [dg.TableRecord(row._asdict()) for row in rows]
+    return {"latest_changes": dg.MetadataValue.table(records)} if records else {}
 
 
 def _check(context: dg.AssetExecutionContext, engine: Engine, marking: Marking, flow: Flow) -> Counter[str] | None:
@@ -140,7 +145,7 @@ def _check(context: dg.AssetExecutionContext, engine: Engine, marking: Marking, 
 
         try:
             counts = run_flow(engine, marking, flow, on_progress=report, log=context.log)
-            if counts.total():  # Even a code in ERROR was an answer.
+            if counts["checked"] or counts["failed"]:  # A code goes to ERROR only while the registry answers.
                 note_success()
         except PausedError as pause:
             context.log.warning(str(pause))

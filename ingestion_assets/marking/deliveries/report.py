@@ -1,59 +1,87 @@
 """A verification in words, and as a workbook to send to the supplier."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import astuple
 
-from ingestion_assets.marking.deliveries.verdicts import OK, Verdict, Verification
+from ingestion_assets.marking.deliveries.scan import Tally
+from ingestion_assets.marking.deliveries.verdicts import NOW_YOURS, OK, RULES, Verdict, Verification
 from resources.files.local import replacing
 from resources.formats.writers import SheetColumn, Table, write_workbook
 from resources.redaction import printable, shorten
 from resources.text import format_count
 
-_FAULTS_SHOWN = 20
-_DOCUMENT_COLUMNS = ("file", "document_number", "document_date", "seller_inn", "seller_name", "buyer_inn", "buyer_name")
+_SHOWN = 20
+_HEADER_FIELDS = ("document_number", "document_date", "seller_inn", "seller_name", "buyer_inn", "buyer_name")
+_DIFFERENCES = ("missing", "surplus", "scanned_twice")
 
 
 def describe(verification: Verification) -> Iterator[str]:
     """As lines for a terminal or a log. The last is the result."""
-    subject, faults = verification.subject, verification.faults
-    header = subject.header
-    parts = (
-        header.document_number and f", UPD {header.document_number}",
-        header.document_date and f" of {header.document_date}",
-        header.seller_name and f" from {header.seller_name}",
-    )
-    yield printable(f"Verified {subject}{''.join(part for part in parts if part)}.")
-    for fault in faults[:_FAULTS_SHOWN]:
+    faults = verification.faults
+    yield printable(f"Verified {verification.subject.describe()}.")
+    for fault in faults[:_SHOWN]:
         place = ", ".join(
             filter(None, (f"line {fault.line}" if fault.line else None, fault.cis and shorten(fault.cis, 80)))
         )
         yield "  " + printable(f"{place}: {fault.verdict}" if place else fault.verdict)
-    if len(faults) > _FAULTS_SHOWN:
-        yield f"  … and {len(faults) - _FAULTS_SHOWN:,} more. The view marking_verdicts has them all."
-    yield from verification.notes
-    yield f"{verification.summary}." if faults else f"Passed: {format_count(len(verification.verdicts), 'code')} ok."
+    if len(faults) > _SHOWN:
+        yield f"  … and {len(faults) - _SHOWN:,} more. The view marking_verdicts has them all."
+    if verification.tallies:
+        yield from map(printable, _describe_scan(verification))
+    yield from map(printable, verification.notes)
+    if faults:
+        yield f"{verification.summary}."
+    else:
+        counts = Counter(verdict.verdict for verdict in verification.verdicts)
+        passed = ", ".join(f"{format_count(count, 'code')} {verdict}" for verdict, count in counts.items())
+        yield f"Passed: {passed or 'it leaves no codes'}."
+
+
+def _describe_scan(verification: Verification) -> Iterator[str]:
+    differing = [tally for tally in verification.tallies if tally.differs]
+    yield f"The scan {verification.scan_name} {'differs from it:' if differing else 'has the same codes.'}"
+    for tally in differing[:_SHOWN]:
+        counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name in _DIFFERENCES if (n := getattr(tally, name)))
+        place = f"line {tally.line}, {shorten(tally.product_name or 'no name', 60)}" if tally.line else "on no line"
+        yield f"  {place}: {tally.listed:,} listed, {tally.scanned:,} scanned; {counts}"
+    if len(differing) > _SHOWN:
+        yield f"  … and {format_count(len(differing) - _SHOWN, 'more line')}. --report has them all."
 
 
 def write_report(path: Path, verifications: list[Verification]) -> None:
-    """The first sheet has a row for each code, and the second one for each document."""
-    columns = [SheetColumn(name, wraps=name == "verdict") for name in (*Verdict.__struct_fields__, "document")]
-    rows = (
-        (*msgspec.structs.astuple(verdict), each.subject.header.document_number or each.subject.name)
-        for each in verifications
-        for verdict in each.verdicts
-    )
-    titles = (*_DOCUMENT_COLUMNS, "expected_owner_inn", "verified_at", "verdict", "notes")
+    """A sheet with a row for each code, one for each document, one for each line if there was a scan, and the rules."""
+    codes = ((*astuple(verdict), _name(each)) for each in verifications for verdict in each.verdicts)
     documents = [
-        (each.subject.name, *vars(each.subject.header).values(), *each.terms, each.summary, " ".join(each.notes))
+        (
+            each.subject.name,
+            *(getattr(each.subject.header, name) for name in _HEADER_FIELDS),
+            *(each.owner_inn, each.verified_at, each.summary, " ".join(each.notes)),
+            *(each.subject.header.revision, ", ".join(each.subject.header.corrects or ()) or None, each.scan_name),
+        )
         for each in verifications
     ]
+    outcome = ("expected_owner_inn", "verified_at", "verdict", "notes", "revision", "corrects", "scan")
+    tables = [
+        Table(
+            "Codes", _title(*Verdict.__struct_fields__, "document"), codes, lambda row: row[1] not in (OK, NOW_YOURS)
+        ),
+        Table("Documents", _title("file", *_HEADER_FIELDS, *outcome), documents),
+    ]
+    if lines := [(*astuple(tally), _name(each)) for each in verifications for tally in each.tallies]:
+        line, name, quantity, *counts = Tally.__struct_fields__
+        titles = _title(line, name, quantity, *(f"codes_{count}" for count in counts), "document")
+        tables.append(Table("Differences", titles, lines, lambda row: any(row[5:8])))
+    tables.append(Table("Rules", _title("verdict", "requires"), [(r.name, r.requires.replace("`", "")) for r in RULES]))
     with replacing(path) as draft:
-        write_workbook(
-            draft,
-            Table("Codes", columns, rows, is_flagged=lambda row: row[1] != OK),
-            Table(
-                "Documents", [SheetColumn(title, wraps=title in ("verdict", "notes")) for title in titles], documents
-            ),
-        )
+        write_workbook(draft, *tables)
+
+
+def _name(verification: Verification) -> str:
+    return verification.subject.header.document_number or verification.subject.name
+
+
+def _title(*titles: str) -> list[SheetColumn]:
+    return [SheetColumn(title, wraps=title in ("verdict", "notes")) for title in titles]

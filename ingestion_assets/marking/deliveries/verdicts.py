@@ -1,38 +1,49 @@
-"""Gives each code of a delivery its verdict, and compares each line's quantity with its codes. It does no I/O."""
+"""The rules that a delivery must pass, and the verdicts that they give. It does no I/O."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from decimal import Decimal
 from typing import NamedTuple
 
 import msgspec
 
 from ingestion_assets.marking.codes import QUANTITY_LINE
-from ingestion_assets.marking.deliveries.delivery import Delivery, DeliveryLine
+from ingestion_assets.marking.deliveries.delivery import Delivery
+from ingestion_assets.marking.deliveries.lines import Finding, LineCheck, format_line_numbers
+from ingestion_assets.marking.deliveries.scan import Scan, ScanCheck, Tally
 from ingestion_assets.marking.imports.importer import Import
 from resources.redaction import shorten
 from resources.registry.answers import NOT_FOUND, State
 from resources.text import format_count
 
-# By OKEI: a piece or a pair; and a set, a packet, a pack, a kit, a case, a bottle, a jar, a flask or a carton.
-_PIECES = {None, "796", "715"}
-_PACKS = {"704", "728", "778", "839", "812", "868", "881", "872", "8751"}
-_TRANSPORT_PACKAGES = {"BOX", "ATK"}
-_SOLD_WHOLE = {"GROUP", "BUNDLE", "SET"}
-
 OK = "ok"
+NOW_YOURS = "now yours"
 NOT_CHECKED = "not checked"
+
 _IN_CIRCULATION = ("INTRODUCED", "INTRODUCED_RETURNED")
+# Values of `statusEx`. One that is in neither list is noted.
+_HARMLESS_STATES = {None, "WAIT_SHIPMENT", "MOVING_BY_UD", "WAIT_TRANSFER_TO_OWNER", "INDIVIDUAL", "NON_INDIVIDUAL"}
+_BARRING_STATES = {
+    "LOST_INVENTORY": "lost at a stocktaking",
+    "RESERVED_NOT_USED": "reserved, and not to be used",
+    "CONNECT_TAP": "connected to a tap",
+    "LOAN_RETIRED": "sold by instalments",
+    "RETIRED_CANCELLATION": "written off",
+    "WAIT_REMARK": "waiting for a new code",
+    "REMARK_RETIRED": "replaced by a new code",
+    "EXPORTED": "declared for export",
+    "FTS_CONTROL": "under customs control",
+    "FTS_RESPOND_NOT_OK": "refused by customs",
+    "EAS_RESPOND_NOT_OK": "refused by another EAEU country",
+}
 _SHOWN = 10
 
 
 class Verdict(msgspec.Struct, frozen=True, gc=False):
     cis: str | None
     verdict: str
-    """`ok`, or the reasons. Each is its kind, and after a colon the particulars."""
+    """`ok`, `now yours`, or the reasons. Each is its rule's name, and after a colon the particulars."""
     line: int | None
     product_name: str | None = None
     box: str | None = None
@@ -45,224 +56,253 @@ class Verdict(msgspec.Struct, frozen=True, gc=False):
         """Of its first reason."""
         return self.verdict.partition(":")[0].partition(";")[0]
 
+    @property
+    def passes(self) -> bool:
+        return self.verdict in (OK, NOW_YOURS)
+
 
 class Terms(NamedTuple):
     owner_inn: str | None
-    """Whose the codes must be. None if that is not checked."""
+    """Whose the codes must be, if not the seller's."""
+    own_inns: list[str]
     moment: datetime
 
 
 @dataclass(frozen=True)
 class Verification:
     subject: Import
-    terms: Terms
+    verified_at: datetime
+    owner_inn: str | None
+    """Whose the codes had to be. None if that was not checked."""
     verdicts: list[Verdict]
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
     """What was not checked, and is no fault."""
+    scan_name: str | None = None
+    tallies: list[Tally] = field(default_factory=list)
 
     @property
     def faults(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if verdict.verdict != OK]
+        return [verdict for verdict in self.verdicts if not verdict.passes]
 
     @property
     def summary(self) -> str:
-        if not self.faults:
-            return OK
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(f.kind for f in self.faults).items())
-        return f"{len(self.faults):,} of {len(self.verdicts):,} did not pass: {kinds}"
+        if not (faults := self.faults):
+            return NOW_YOURS if {verdict.verdict for verdict in self.verdicts} == {NOW_YOURS} else OK
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(fault.kind for fault in faults).items())
+        return f"{len(faults):,} of {len(self.verdicts):,} did not pass: {kinds}"
 
 
-def judge(delivery: Delivery, terms: Terms) -> Verification:
-    comparison = _compare_quantities(delivery)
-    boxes = {cis: box for box, contents in delivery.contents.items() for cis in contents}
-    own_reasons = {cis: list(_list_reasons(cis, answer, delivery, terms)) for cis, answer in delivery.answers.items()}
+class _Case:
+    """All that the rules look at, and the reasons that they have given so far."""
+
+    def __init__(self, delivery: Delivery, scan: Scan | None, terms: Terms) -> None:
+        self.delivery, self.terms, self.header = delivery, terms, delivery.subject.header
+        self.owner_inn = terms.owner_inn or self.header.seller_inn
+        self.known = {c: a for c, a in delivery.answers.items() if isinstance(a, State) and a.status != NOT_FOUND}
+        self.lines = LineCheck(delivery)
+        self.scan = ScanCheck(delivery, scan, self.lines.line_of)
+        self.now_yours = self._find_accepted()
+        self.reasons: dict[tuple[str | None, int | None], list[str]] = defaultdict(list)
+
+    def _find_accepted(self) -> set[str]:
+        """Acceptance moves a UPD's codes together. So one that is the buyer's while the rest are not was so before."""
+        buyer, own_inns = self.header.buyer_inn, self.terms.own_inns
+        if self.terms.owner_inn or buyer in (None, self.owner_inn) or (own_inns and buyer not in own_inns):
+            return set()
+        buyers = {cis for cis, state in self.known.items() if state.owner_inn == buyer}
+        is_correction = self.header.corrects is not None or self.header.revision
+        if is_correction or all(state.owner_inn != self.owner_inn for state in self.known.values()):
+            return buyers
+        return buyers & self.delivery.once_sellers
+
+
+class Rule(NamedTuple):
+    name: str
+    """The verdict on what breaks it."""
+    requires: str
+    find: Callable[[_Case], Iterable[Finding]]
+
+
+def _for_each_code(check: Callable[[_Case, str, State], str | bool | None]) -> Callable[[_Case], Iterator[Finding]]:
+    """`check` is given each code that the registry knows, and returns the particulars if it breaks the rule."""
+    return lambda case: (
+        Finding(particulars, cis)
+        for cis, state in case.known.items()
+        if isinstance(particulars := check(case, cis, state), str)
+    )
+
+
+def _find_other_addressee(case: _Case) -> Iterator[Finding]:
+    buyer, own_inns = case.header.buyer_inn, case.terms.own_inns
+    if own_inns and case.delivery.subject.is_document and buyer not in own_inns:
+        yield Finding(f"it is addressed to {buyer}, not to {' or '.join(own_inns)}" if buyer else "it names no buyer")
+
+
+def _find_no_codes(case: _Case) -> Iterator[Finding]:
+    delivery = case.delivery
+    if not (delivery.answers or delivery.is_corrected or any(_find_refused(case))):
+        yield Finding("it gives only quantities, which the registry cannot confirm")
+
+
+def _find_refused(case: _Case) -> Iterator[Finding]:
+    return (Finding(why, text, line) for line, text, why in case.delivery.refusals if text and why != QUANTITY_LINE)
+
+
+def _find_unanswered(case: _Case) -> Iterator[Finding]:
+    yield from case.scan.not_checked
+    yield from (Finding(shorten(why, 300), cis) for cis, why in case.delivery.answers.items() if isinstance(why, str))
+
+
+def _find_unknown(case: _Case) -> Iterator[Finding]:
+    for cis, answer in case.delivery.answers.items():
+        if isinstance(answer, State) and cis not in case.known:
+            yield Finding("the registry does not know it", cis)
+
+
+@_for_each_code
+def _find_out_of_circulation(case: _Case, cis: str, state: State) -> str | bool:
+    reason = f" ({state.withdraw_reason})" if state.withdraw_reason else ""
+    return state.status not in _IN_CIRCULATION and state.status + reason
+
+
+@_for_each_code
+def _find_withdrawn(case: _Case, cis: str, state: State) -> str | bool | None:
+    return state.status in _IN_CIRCULATION and state.mark_withdraw and "by someone other than its owner"
+
+
+@_for_each_code
+def _find_barred(case: _Case, cis: str, state: State) -> str | None:
+    meaning = _BARRING_STATES.get(state.status_ex or "")
+    return meaning and f"{meaning} ({state.status_ex})"
+
+
+@_for_each_code
+def _find_other_owner(case: _Case, cis: str, state: State) -> str | None:
+    if not case.owner_inn or state.owner_inn in (None, case.owner_inn) or cis in case.now_yours:
+        return None
+    return f"{state.owner_inn}{' (the buyer)' * (state.owner_inn == case.header.buyer_inn)}, not {case.owner_inn}"
+
+
+@_for_each_code
+def _find_ownerless(case: _Case, cis: str, state: State) -> str | bool | None:
+    return case.owner_inn and not state.owner_inn and state.status in _IN_CIRCULATION and "the registry names none"
+
+
+@_for_each_code
+def _find_blocked(case: _Case, cis: str, state: State) -> str | None:
+    return state.blocked_by and f"by {state.blocked_by}"
+
+
+@_for_each_code
+def _find_expired(case: _Case, cis: str, state: State) -> str | None:
+    expires_at, now = state.facts.expires_at, case.terms.moment
+    return f"on {expires_at.astimezone(now.tzinfo):%Y-%m-%d}" if expires_at and expires_at <= now else None
+
+
+@_for_each_code
+def _find_unreadable_expiry(case: _Case, cis: str, state: State) -> str | None:
+    return state.facts.unreadable_expiry and f"the registry gives {shorten(state.facts.unreadable_expiry, 50)}"
+
+
+@_for_each_code
+def _find_part_sold(case: _Case, cis: str, state: State) -> str | None:
+    return state.facts.part_sold
+
+
+@_for_each_code
+def _find_empty_boxes(case: _Case, cis: str, state: State) -> str | bool:
+    is_empty = cis not in case.delivery.contents and case.delivery.is_transport_package(cis)
+    return is_empty and "the registry lists nothing in it"
+
+
+def _find_delivered_before(case: _Case) -> Iterator[Finding]:
+    for cis, earlier in case.delivery.delivered_before.items():
+        yield Finding(f"in {earlier.header.title} (import {earlier.import_id})", cis)
+
+
+def _find_repeats(case: _Case) -> Iterator[Finding]:
+    """Several lines of a document may share a box, but not a unit."""
+    delivery, lines = case.delivery, defaultdict(list)
+    for cis, line in delivery.listings:
+        if line is not None:
+            lines[cis].append(line)
+    for cis, numbers in lines.items():
+        if len(numbers) > 1 and not (
+            delivery.lines and (cis in delivery.contents or delivery.is_transport_package(cis))
+        ):
+            yield Finding(f"on line{'s' * (len(set(numbers)) > 1)} {format_line_numbers(numbers)}", cis)
+
+
+def _find_bad_contents(case: _Case) -> list[Finding]:
+    delivery = case.delivery
+    bad = {box: sum((cis, None) in case.reasons for cis in delivery.unpack([box]) - {box}) for box in delivery.contents}
+    return [Finding(f"{format_count(count, 'code')} inside did not pass", box) for box, count in bad.items() if count]
+
+
+RULES = (
+    Rule("not ours", "The document's buyer is in `own_inns`.", _find_other_addressee),
+    Rule("no codes", "It lists codes.", _find_no_codes),
+    Rule("not a code", "Each can be read.", _find_refused),
+    Rule(NOT_CHECKED, "The registry answers now.", _find_unanswered),
+    Rule("not found", "It knows the code.", _find_unknown),
+    Rule("not in circulation", "The status is `INTRODUCED` or `INTRODUCED_RETURNED`.", _find_out_of_circulation),
+    Rule("withdrawn", "`markWithdraw` is not set.", _find_withdrawn),
+    Rule("not for sale", "`statusEx` does not bar it, as `LOST_INVENTORY` does.", _find_barred),
+    Rule("already delivered", "No earlier UPD has it, unless it was yours and left since.", _find_delivered_before),
+    Rule("another owner", "It is the seller's.", _find_other_owner),
+    Rule("unknown owner", "The registry names an owner.", _find_ownerless),
+    Rule("blocked", "No authority blocks it.", _find_blocked),
+    Rule("expired", "It has not expired.", _find_expired),
+    Rule("unknown expiry", "Its expiry is readable.", _find_unreadable_expiry),
+    Rule("part sold", "Its pack is whole.", _find_part_sold),
+    Rule("other goods", "It, or its pack, has its line's `ГТИН`.", lambda case: case.lines.other_goods),
+    Rule("listed twice", "It is listed once.", _find_repeats),
+    Rule("wrong quantity", "A line's codes make its quantity.", lambda case: case.lines.wrong_quantities),
+    Rule("empty box", "A box holds something.", _find_empty_boxes),
+    Rule("short box", "It holds all that its line says.", lambda case: case.lines.short_boxes),
+    Rule("overfull box", "It holds no more.", lambda case: case.lines.overfull_boxes),
+    Rule("missing", "What is listed was scanned.", lambda case: case.scan.missing),
+    Rule("surplus", "What was scanned is listed.", lambda case: case.scan.surplus),
+    Rule("scanned twice", "It was scanned once, alone or in its box.", lambda case: case.scan.twice),
+    Rule("unreadable scan", "Each scanned line is a code.", lambda case: case.scan.unreadable),
+    Rule("bad contents", "All inside a box passes.", _find_bad_contents),
+)
+
+
+def judge(delivery: Delivery, scan: Scan | None, terms: Terms) -> Verification:
+    case = _Case(delivery, scan, terms)
+    for rule in RULES:
+        for particulars, cis, line in rule.find(case):
+            case.reasons[cis, None if cis in delivery.answers else line].append(f"{rule.name}: {particulars}")
     names = {line.line: line.product_name for line in delivery.lines}
-    repeats = _find_repeats(delivery)
     verdicts = []
-    for cis, answer in delivery.answers.items():
-        reasons = own_reasons[cis] + comparison.of_boxes.get(cis, [])
-        if cis in repeats:
-            reasons.append(f"listed twice: on lines {_format_line_numbers(repeats[cis])}")
-        if cis in delivery.contents and (bad := sum(bool(own_reasons[c]) for c in delivery.unpack([cis]) - {cis})):
-            reasons.append(f"bad contents: {format_count(bad, 'code')} inside did not pass")
-        line, state = delivery.get_line(cis), answer if isinstance(answer, State) else State("")
+    for cis, line in [
+        *((cis, None) for cis in delivery.answers),
+        *(k for k in case.reasons if k[0] not in delivery.answers),
+    ]:
+        verdict = "; ".join(case.reasons.get((cis, line), ())) or (NOW_YOURS if cis in case.now_yours else OK)
+        line = case.lines.line_of.get(cis or "", line)
+        state = answer if isinstance(answer := (scan or delivery).answers.get(cis or ""), State) else State("")
         name = names.get(line or 0) or (state.facts.goods.product_name if state.facts.goods else None)
         said = (state.status or None, state.owner_inn, state.facts.expires_at)
-        verdicts.append(Verdict(cis, "; ".join(reasons) or OK, line, name, boxes.get(cis), *said))
-    for line, text, reason in delivery.refusals:
-        if text and reason != QUANTITY_LINE:
-            verdicts.append(Verdict(text, f"not a code: {reason}", line, names.get(line)))
-    verdicts += [Verdict(None, reason, line, names[line]) for line, reason in comparison.of_lines.items()]
-    if not verdicts:
-        verdicts.append(Verdict(None, "no codes: it gives only quantities, which the registry cannot confirm", None))
-    verdicts.sort(key=lambda verdict: verdict.line or 0)
-    return Verification(delivery.subject, terms, verdicts, list(_list_notes(delivery, terms, comparison.not_compared)))
+        verdicts.append(Verdict(cis, verdict, line, name, delivery.boxes.get(cis or ""), *said))
+    # What is wrong with the whole document comes first, and what belongs to no line last.
+    verdicts.sort(key=lambda each: (each.line is None and each.cis is not None, each.line or 0))
+    notes = list(_list_notes(case))
+    scan_name = scan.name if scan else None
+    return Verification(delivery.subject, terms.moment, case.owner_inn, verdicts, notes, scan_name, case.scan.tallies)
 
 
-def _list_reasons(cis: str, answer: State | str, delivery: Delivery, terms: Terms) -> Iterator[str]:
-    if isinstance(answer, str):
-        yield f"{NOT_CHECKED}: {shorten(answer, 300)}"
-        return
-    if answer.status == NOT_FOUND:
-        yield "not found: the registry does not know it"
-        return
-    if answer.status not in _IN_CIRCULATION:
-        yield f"not in circulation: {answer.status}" + (
-            f" ({answer.withdraw_reason})" if answer.withdraw_reason else ""
-        )
-    if terms.owner_inn and answer.owner_inn and answer.owner_inn != terms.owner_inn:
-        is_buyer = answer.owner_inn == delivery.subject.header.buyer_inn
-        yield f"another owner: {answer.owner_inn}{' (the buyer)' * is_buyer}, not {terms.owner_inn}"
-    if answer.blocked_by:
-        yield f"blocked: by {answer.blocked_by}"
-    if (expires_at := answer.facts.expires_at) and expires_at <= terms.moment:
-        yield f"expired: on {expires_at.astimezone(terms.moment.tzinfo):%Y-%m-%d}"
-    if cis not in delivery.contents and _is_transport_package(cis, answer):
-        yield "empty box: the registry lists nothing in it"
-    if terms.owner_inn and not answer.owner_inn and answer.status in _IN_CIRCULATION:
-        yield "unknown owner: the registry names none"
-    if answer.facts.unreadable_expiry:
-        yield f"unknown expiry: the registry gives {shorten(answer.facts.unreadable_expiry, 50)}"
-
-
-def _find_repeats(delivery: Delivery) -> dict[str, list[int]]:
-    """Several lines may share a box, but not a unit."""
-    lines = defaultdict(list)
-    for line in delivery.lines:
-        for cis in line.codes:
-            lines[cis].append(line.line)
-    return {
-        cis: numbers
-        for cis, numbers in lines.items()
-        if len(numbers) > 1
-        and cis not in delivery.contents
-        and isinstance(answer := delivery.answers.get(cis), State)
-        and not _is_transport_package(cis, answer)
-    }
-
-
-def _list_notes(delivery: Delivery, terms: Terms, not_compared: list[int]) -> Iterator[str]:
-    if not terms.owner_inn:
+def _list_notes(case: _Case) -> Iterator[str]:
+    delivery = case.delivery
+    yield from delivery.notes
+    if delivery.subject.is_document and not case.terms.own_inns:
+        yield "The addressee was not checked, because marking.own_inns is not set."
+    if not case.owner_inn:
         yield "Owners were not checked, because the file names no seller's INN. Give one with --owner."
-    if not_compared:
-        yield f"Lines whose quantity could not be compared with their codes: {_format_line_numbers(not_compared)}."
-    if by_count := [refusal.line for refusal in delivery.refusals if refusal.reason == QUANTITY_LINE]:
-        numbers = _format_line_numbers(by_count)
-        yield f"Lines that give a GTIN and a count in place of codes, which are not checked: {numbers}."
+    yield from case.lines.notes
+    states = Counter(state.status_ex for state in case.known.values())
+    for name in sorted(filter(None, states.keys() - _HARMLESS_STATES - _BARRING_STATES.keys()))[:_SHOWN]:
+        yield f"The statusEx {shorten(name, 50)}, of {format_count(states[name], 'code')}, was not judged."
     for reason in sorted({refusal.reason for refusal in delivery.refusals if not refusal.text})[:_SHOWN]:
         yield f"A part of the file was passed over: {shorten(reason)}."
-
-
-def _format_line_numbers(numbers: list[int]) -> str:
-    distinct = sorted(set(numbers))
-    return ", ".join(map(str, distinct[:_SHOWN])) + "…" * (len(distinct) > _SHOWN)
-
-
-@dataclass
-class Comparison:
-    of_boxes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """What is wrong, by the box that is blamed."""
-    of_lines: dict[int, str] = field(default_factory=dict)
-    """What is wrong with a line that has no box to blame."""
-    not_compared: list[int] = field(default_factory=list)
-
-
-def _compare_quantities(delivery: Delivery) -> Comparison:
-    comparison = Comparison()
-    refused = {refusal.line for refusal in delivery.refusals}
-    for lines in _pool(delivery):
-        named = {cis for line in lines for cis in line.codes if cis in delivery.answers}
-        everything = delivery.unpack(named)
-        expected = [_get_expected(line) for line in lines]
-        is_countable = all(_is_countable(delivery, cis) for cis in everything)
-        if None in expected or not is_countable or any(line.line in refused for line in lines):
-            comparison.not_compared += [line.line for line in lines]
-            continue
-        total, units = sum(filter(None, expected), Decimal(0)), _count_units(delivery, everything)
-        if total != units and total not in set(_count_in_packs(delivery, lines, named, everything)):
-            _blame(comparison, delivery, lines, named, total, units)
-    for box, missing in _count_missing(delivery):
-        comparison.of_boxes[box].append(f"short box: it lacks {format_count(missing, 'code')} that the UPD puts in it")
-    return comparison
-
-
-def _is_transport_package(cis: str, state: State) -> bool:
-    package_type = state.facts.goods and state.facts.goods.package_type
-    return package_type in _TRANSPORT_PACKAGES if package_type else bool(re.fullmatch("(00)?[0-9]{18}", cis))
-
-
-def _pool(delivery: Delivery) -> list[list[DeliveryLine]]:
-    """Lines that share a code, as those of a mixed box do, can only be counted together."""
-    pools = {line.line: [line] for line in delivery.lines}
-    first_lines: dict[str, int] = {}
-    for line in delivery.lines:
-        for other in {first_lines.setdefault(cis, line.line) for cis in delivery.unpack(line.codes)}:
-            if (theirs := pools[other]) is not (ours := pools[line.line]):
-                theirs += ours
-                pools |= {member.line: theirs for member in ours}
-    return [sorted(pool, key=lambda line: line.line) for number, pool in pools.items() if pool[0].line == number]
-
-
-def _get_expected(line: DeliveryLine) -> Decimal | None:
-    """Kilograms or metres say nothing of how many codes there are."""
-    if line.unit_code in _PIECES and line.quantity is not None:
-        return line.quantity
-    if line.marked_quantity is None and line.unit_code in _PACKS:
-        return line.quantity
-    return line.marked_quantity
-
-
-def _is_countable(delivery: Delivery, cis: str) -> bool:
-    """One that is not has a bad verdict of its own."""
-    answer = delivery.answers[cis]
-    return isinstance(answer, State) and not (answer.status == NOT_FOUND and _is_transport_package(cis, answer))
-
-
-def _count_units(delivery: Delivery, codes: set[str]) -> int:
-    answers = ((cis, delivery.answers[cis]) for cis in codes if cis not in delivery.contents)
-    return sum(isinstance(answer, State) and not _is_transport_package(cis, answer) for cis, answer in answers)
-
-
-def _count_in_packs(
-    delivery: Delivery, lines: list[DeliveryLine], named: set[str], everything: set[str]
-) -> Iterator[int]:
-    """The other counts that the quantity may rightly be: of sets and multipacks, or for a line in packs, of boxes."""
-    boxes = everything & delivery.contents.keys()
-    whole = {cis for cis in boxes if _get_package_type(delivery, cis) in _SOLD_WHOLE}
-    inside = delivery.unpack(cis for box in whole for cis in delivery.contents[box])
-    yield len(whole - inside) + _count_units(delivery, everything - inside)
-    if boxes and all(line.unit_code in _PACKS and line.marked_quantity is None for line in lines):
-        yield len(named - {cis for box in boxes for cis in delivery.contents[box]})
-        yield sum(boxes.isdisjoint(delivery.contents[box]) for box in boxes)
-
-
-def _get_package_type(delivery: Delivery, cis: str) -> str | None:
-    answer = delivery.answers[cis]
-    return answer.facts.goods.package_type if isinstance(answer, State) and answer.facts.goods else None
-
-
-def _blame(
-    comparison: Comparison, delivery: Delivery, lines: list[DeliveryLine], named: set[str], total: Decimal, units: int
-) -> None:
-    """Which of several boxes is the wrong one cannot be known, so each is told what it holds."""
-    numbers = ", ".join(str(line.line) for line in lines[:5]) + "…" * (len(lines) > 5)
-    says = f"line {numbers} says" if len(lines) == 1 else f"lines {numbers}, which share codes, say"
-    gap = f"{says} {total.normalize():f}, and the codes make {units}"
-    boxes = named & delivery.contents.keys()
-    for box in boxes:
-        held = _count_units(delivery, delivery.unpack([box]))
-        comparison.of_boxes[box].append(f"{'short' if units < total else 'overfull'} box: it holds {held}; {gap}")
-    if not boxes:
-        comparison.of_lines[lines[0].line] = f"wrong quantity: {gap}"
-
-
-def _count_missing(delivery: Delivery) -> Iterator[tuple[str, int]]:
-    packed = defaultdict(set)
-    for line in delivery.lines:
-        for cis, box in line.codes.items():
-            if box and box in delivery.contents:
-                packed[box].add(cis)
-    for box, codes in packed.items():
-        held = delivery.unpack([box])
-        if codes - held and all(_is_countable(delivery, cis) for cis in held):
-            yield box, len(codes - held)

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -34,7 +34,7 @@ class Origin:
     """What makes an import. Two with one digest are the same."""
 
     digest: bytes
-    kind: Literal["file", "upd", "inbox"]
+    kind: Literal["file", "upd", "ukd", "inbox"]
     name: str
     header: InvoiceHeader = field(default_factory=InvoiceHeader)
 
@@ -49,9 +49,24 @@ class CodeChunk:
     accepted: int = 0
     lines: dict[str, int | None] = field(default_factory=dict)
     """Each code, with the first line that has it."""
+    repeats: list[tuple[str, int]] = field(default_factory=list)
+    """Each time that a line has a code again."""
     refused: list[Entry] = field(default_factory=list)
     invoice_lines: dict[InvoiceLine, dict[str, str | None]] = field(default_factory=dict)
     """Each line's codes, with the box that it puts each in."""
+    codes_before: dict[InvoiceLine, dict[str, None]] = field(default_factory=dict)
+    """What each line of a UKD says that it had. These are not imported."""
+
+    def add(self, code: str, line: int | None) -> None:
+        if code not in self.lines:
+            self.lines[code] = line
+        elif line is not None:
+            self.repeats.append((code, line))
+
+    def replace_codes(self, readings: Mapping[str, str]) -> None:
+        listed, self.lines, self.repeats = [*self.lines.items(), *self.repeats], {}, []
+        for code, line in listed:
+            self.add(readings.get(code, code), line)
 
 
 def read_chunks(
@@ -71,7 +86,8 @@ def read_chunks(
             for invoice, its_entries in groupby(entries, attrgetter("invoice")):
                 if invoice:
                     name = path.name + invoice.name.removeprefix(str(path))
-                    origin = Origin(_digest("upd", name, content), "upd", clean(name), invoice.header)
+                    kind: Literal["upd", "ukd"] = "upd" if invoice.header.corrects is None else "ukd"
+                    origin = Origin(_digest(kind, name, content), kind, clean(name), invoice.header)
                 else:
                     origin = Origin(_digest("file", path.name, content, column), "file", clean(path.name))
                 while some := list(islice(its_entries, CHUNK_ENTRIES)):
@@ -86,8 +102,12 @@ def read_chunks(
 
 def build_chunk(origin: Origin, entries: list[Entry], rules: CodeRules) -> CodeChunk:
     chunk = CodeChunk(origin)
-    has_lines, note = origin.kind == "file", chunk.lines.setdefault
+    has_lines, note = origin.kind == "file", chunk.add
     for entry in _refuse_rounded(entries, rules):
+        if entry.is_before:
+            _note_before(chunk, entry, rules)
+            chunk.accepted -= 1
+            continue
         try:
             if entry.problem:
                 raise BadRecordError(entry.problem)
@@ -102,8 +122,17 @@ def build_chunk(origin: Origin, entries: list[Entry], rules: CodeRules) -> CodeC
             chunk.invoice_lines.setdefault(line, {})[code] = entry.box and canonicalize_if_known(entry.box, rules)
         else:
             note(code, entry.line if has_lines else None)
-    chunk.accepted = len(entries) - len(chunk.refused)
+    chunk.accepted += len(entries) - len(chunk.refused)
     return chunk
+
+
+def _note_before(chunk: CodeChunk, entry: Entry, rules: CodeRules) -> None:
+    if line := entry.invoice_line:
+        chunk.invoice_lines.setdefault(line, {})
+        if entry.text:
+            chunk.codes_before.setdefault(line, {})[canonicalize_if_known(entry.text, rules) or clean(entry.text)] = (
+                None
+            )
 
 
 def clean(text: str) -> str:
@@ -147,7 +176,7 @@ def _require_lines(path: Path, entries: Iterator[Entry]) -> Iterator[Entry]:
     remarks = []
     for entry in entries:
         remarks.append(entry)
-        if entry.text:
+        if entry.text or entry.invoice_line:
             return chain(remarks, entries)
     cause = remarks[0].problem if remarks else "it is empty, or has nothing below its header"
     raise ConfigError(f"{path} holds no codes: {cause}. Check that it is the file that you meant.")

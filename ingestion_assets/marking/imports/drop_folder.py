@@ -20,7 +20,8 @@ from resources.redaction import printable
 from resources.registry.settings import Marking
 from resources.text import format_count
 
-_SUBJECT_PREFIX = "dropped file "
+_FAILED, _FLAWED = "dropped file ", "flawed file "
+_BAD_LINES_ALLOWED, _BAD_SHARE_ALLOWED = 10, 0.1
 
 
 def list_ready_files(marking: Marking) -> list[Path]:
@@ -36,33 +37,39 @@ def list_ready_files(marking: Marking) -> list[Path]:
     return keep_closed(settled)
 
 
-def import_dropped_files(marking: Marking, importer: Importer) -> Iterator[tuple[Path, str | None]]:
+def import_dropped_files(
+    marking: Marking, importer: Importer, run_id: str | None = None
+) -> Iterator[tuple[Path, str | None]]:
     """Moves each file to `done/`, or to `failed/` with the reason beside it. Yields it with that reason."""
     for path in list_ready_files(marking):
         with suppress(FileNotFoundError):  # Another run has taken it.
             before = identify_state(path.stat())
-            problem = _import(path, importer)
+            problem, warning = _import(path, importer)
             if identify_state(path.stat()) == before:  # If it has grown meanwhile, it is read again later.
                 _move_away(path, problem)
+                _note(importer.engine, _FAILED + printable(path.name), problem, run_id)
+                _note(importer.engine, _FLAWED + printable(path.name), warning, run_id)
                 yield path, problem
 
 
-def _import(path: Path, importer: Importer) -> str | None:
-    """The problem, if the file is unreadable or has only refused lines. A UPD is left due to be verified."""
+def _import(path: Path, importer: Importer) -> tuple[str | None, str | None]:
+    """Why it gave no code, or else why it is flawed. A UPD is left due to be verified."""
     try:
         outcome = importer.import_file(path)
     except ConfigError as error:
-        return str(error)
+        return str(error), None
+    first = outcome.first_refused
+    cause = f"{first.file}, line {first.line}: {first.problem}." if first else ""
     with importer.engine.begin() as connection:  # Before the file is moved, so that a kill loses no verification.
-        connection.execute(
-            query("deliveries/note_dropped"), {"import_ids": outcome.import_ids if outcome.accepted else []}
-        )
-    if outcome.accepted or not (first := outcome.first_refused):
-        return None
-    return (
-        f"{first.file}, line {first.line}: {first.problem}. No line of the file is a code: "
-        f"{outcome.refused:,} refused, and listed in the view marking_refusals."
-    )
+        import_ids = outcome.import_ids if outcome.accepted or not outcome.bad else []
+        documents = connection.execute(query("deliveries/note_dropped"), {"import_ids": import_ids}).rowcount
+    if first and not (outcome.accepted or documents):
+        refused = f"{outcome.refused:,} refused, and listed in the view marking_refusals."
+        return f"{cause} No line of the file is a code: {refused}", None
+    lines = outcome.accepted + outcome.bad
+    if outcome.bad > min(outcome.accepted, max(_BAD_LINES_ALLOWED, _BAD_SHARE_ALLOWED * lines)):
+        return None, f"{outcome.bad:,} of {lines:,} lines are not codes. {cause}"
+    return None, None
 
 
 def _move_away(path: Path, problem: str | None) -> None:
@@ -78,18 +85,22 @@ def _move_away(path: Path, problem: str | None) -> None:
         target.with_name(f"{target.name}.error.txt").write_text(f"{problem}\n", encoding="utf-8", errors="replace")
 
 
-def note_dropped_file(engine: Engine, path: Path, problem: str | None, run_id: str) -> None:
-    """A file that is read takes the place of a failed one with its name."""
-    subject = _SUBJECT_PREFIX + printable(path.name)
-    if problem:
-        note_failure(engine, subject, "check", printable(problem), run_id)
+def _note(engine: Engine, subject: str, message: str | None, run_id: str | None) -> None:
+    """A file that is read takes the place of a bad one with its name."""
+    if message:
+        note_failure(engine, subject, "check", printable(message), run_id)
     else:
         clear_failures(engine, subject)
 
 
 def select_failed_files(failures: list[Failure]) -> dict[str, Failure]:
     """By the file's name."""
-    return {f.subject.removeprefix(_SUBJECT_PREFIX): f for f in failures if f.subject.startswith(_SUBJECT_PREFIX)}
+    return {f.subject.removeprefix(_FAILED): f for f in failures if f.subject.startswith(_FAILED)}
+
+
+def select_flawed_files(failures: list[Failure]) -> dict[str, Failure]:
+    """Those that gave some codes, and many lines that are none."""
+    return {f.subject.removeprefix(_FLAWED): f for f in failures if f.subject.startswith(_FLAWED)}
 
 
 def forget_removed_files(engine: Engine, marking: Marking) -> None:
@@ -104,8 +115,8 @@ def forget_removed_files(engine: Engine, marking: Marking) -> None:
 
 
 def dismiss_failed_files(engine: Engine) -> str:
-    """Stop reporting the dropped files that could not be read. They stay in the folder `failed`."""
-    failed = select_failed_files(read_failures(engine))
-    for failure in failed.values():
+    """Stop reporting the dropped files that could not be read, or had many bad lines. The files stay."""
+    failed = [failure for failure in read_failures(engine) if failure.subject.startswith((_FAILED, _FLAWED))]
+    for failure in failed:
         clear_failures(engine, failure.subject)
     return f"Dismissed {format_count(len(failed), 'failed file')}."

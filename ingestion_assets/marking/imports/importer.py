@@ -11,9 +11,11 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection, Engine
 
+from ingestion_assets.marking.codes import QUANTITY_LINE
 from ingestion_assets.marking.imports.chunks import CHUNK_ENTRIES, CodeChunk, Origin, build_chunk, read_chunks
 from ingestion_assets.marking.imports.upd import Entry, InvoiceHeader
 from ingestion_assets.marking.queue import add_codes, compact_tally, resume_codes
+from ingestion_assets.marking.readings import recall_readings
 from resources.database.arrays import to_integer_array
 from resources.database.queries import query
 from resources.digests import compute_digest
@@ -34,6 +36,20 @@ class Import:
 
     def __str__(self) -> str:
         return f"import {self.import_id} ({shorten(self.name, 100)})"
+
+    @property
+    def is_document(self) -> bool:
+        return self.kind in ("upd", "ukd")
+
+    def describe(self) -> str:
+        """With what it says of itself."""
+        header = self.header
+        parts = (
+            header.title and f", {header.title}",
+            header.seller_name and f" from {header.seller_name}",
+            header.corrects and f", which corrects UPD {' and '.join(header.corrects)}",
+        )
+        return f"{self}{''.join(part for part in parts if isinstance(part, str))}"
 
 
 @dataclass(frozen=True)
@@ -57,22 +73,30 @@ def find_import(connection: Connection, origin: Origin) -> int | None:
 
 
 def _store_chunks(
-    connection: Connection, chunks: list[CodeChunk], batch_size: int, *, expect_all_new: bool
+    connection: Connection, chunks: list[CodeChunk], rules: CodeRules, *, expect_all_new: bool
 ) -> StoredChunks:
     """Each step takes its rows in one order for all importers, so that they cannot deadlock."""
     connection.execute(query("imports/share_lock"))
     chunks = sorted(chunks, key=lambda chunk: chunk.origin.digest)
     import_ids = [_open_import(connection, chunk) for chunk in chunks]
+    if readings := recall_readings(connection, rules, (code for chunk in chunks for code in chunk.lines)):
+        for chunk in chunks:
+            chunk.replace_codes(readings)
     codes = sorted(chunks[0].lines if len(chunks) == 1 else {code for chunk in chunks for code in chunk.lines})
-    added = add_codes(connection, codes, batch_size, expect_all_new=expect_all_new)
-    by_code = dict(zip(codes, added.code_ids, strict=True)) if len(chunks) > 1 else {}
+    added = add_codes(connection, codes, rules.batch_size, expect_all_new=expect_all_new)
+    by_code = dict(zip(codes, added.code_ids, strict=True)) if len(chunks) > 1 or chunks[0].repeats else {}
     for import_id, chunk in zip(import_ids, chunks, strict=True):
         if import_id and chunk.lines:
             own = sorted(chunk.lines) if by_code else codes
             code_ids = [by_code[code] for code in own] if by_code else added.code_ids
-            _add_part(connection, import_id, code_ids, list(map(chunk.lines.get, own)), is_listed=True)
+            code_ids = code_ids + [by_code[code] for code, _ in chunk.repeats]
+            numbers = [*map(chunk.lines.get, own), *(line for _, line in chunk.repeats)]
+            _add_part(connection, import_id, code_ids, numbers, is_listed=True)
         if chunk.invoice_lines:
-            lines = [vars(line) | {"codes": named} for line, named in chunk.invoice_lines.items()]
+            lines = [
+                vars(line) | {"codes": named, "codes_before": chunk.codes_before.get(line, {})}
+                for line, named in chunk.invoice_lines.items()
+            ]
             values = {"import_id": import_id, "lines": msgspec.json.encode(lines).decode()}
             connection.execute(query("imports/add_lines"), values)
     if refusals := [
@@ -97,9 +121,15 @@ def store_contents(connection: Connection, import_id: int, lines: Mapping[str, i
 def _open_import(connection: Connection, chunk: CodeChunk) -> int | None:
     """None for a chunk of remarks alone, such as those on the signatures beside a UPD."""
     origin = chunk.origin
-    if not (chunk.lines or any(entry.text for entry in chunk.refused)):
+    if not (chunk.lines or chunk.invoice_lines or any(entry.text for entry in chunk.refused)):
         return None
-    values = {"digest": origin.digest, "kind": origin.kind, "name": origin.name, **asdict(origin.header)}
+    values: dict[str, object] = {
+        "digest": origin.digest,
+        "kind": origin.kind,
+        "name": origin.name,
+        "upds": origin.header.upds,
+    }
+    values |= asdict(origin.header)
     return (
         find_import(connection, origin)
         or connection.scalar(query("imports/add"), values)
@@ -112,13 +142,14 @@ def _add_part(
 ) -> None:
     arrays = {"code_ids": to_integer_array(code_ids), "lines": to_integer_array(lines)}
     span = {"first_code_id": min(code_ids), "last_code_id": max(code_ids)}
-    key = {"import_id": import_id, "is_listed": is_listed, "digest": compute_digest(arrays["code_ids"].encode())}
+    key = {"import_id": import_id, "is_listed": is_listed, "digest": compute_digest("".join(arrays.values()).encode())}
     connection.execute(query("imports/add_part"), key | span | arrays)
 
 
 def _refusal_to_row(entry: Entry, import_id: int | None) -> dict[str, object]:
     # The same by whatever path the file was reached.
-    digest = compute_digest(repr((Path(entry.file).name, entry.line, entry.text)).encode())
+    place = (Path(entry.file).name, entry.line, entry.text)
+    digest = compute_digest(repr((*place, entry.invoice_line.line) if entry.invoice_line else place).encode())
     return {
         "digest": digest,
         "file": entry.file,
@@ -133,6 +164,8 @@ def _refusal_to_row(entry: Entry, import_id: int | None) -> dict[str, object]:
 class FileOutcome(NamedTuple):
     accepted: int
     refused: int
+    bad: int
+    """Of those refused, the lines that should have been codes: not a count of goods, nor a remark on the file."""
     first_refused: Entry | None
     import_ids: list[int]
     """One, or for an archive one for each UPD in it."""
@@ -151,6 +184,7 @@ class Importer:
         self.import_ids: set[int] = set()
         """Of the last file, even if it broke off."""
         self._first_refused: Entry | None = None
+        self._bad = 0
 
     def import_file(
         self,
@@ -161,12 +195,12 @@ class Importer:
         on_progress: Callable[[int], None] | None = None,
     ) -> FileOutcome:
         """`on_progress` is told how many of the file's bytes have been read."""
-        before, self._first_refused, self.import_ids = self.counts.copy(), None, set()
+        before, self._first_refused, self._bad, self.import_ids = self.counts.copy(), None, 0, set()
         self._import_chunks(read_chunks(path, self._rules, encoding, column, on_progress))
         compact_tally(self.engine)
         counts = self.counts - before
         accepted = counts["added"] + counts["duplicate"]
-        return FileOutcome(accepted, counts["refused"], self._first_refused, sorted(self.import_ids))
+        return FileOutcome(accepted, counts["refused"], self._bad, self._first_refused, sorted(self.import_ids))
 
     def import_inbox(self) -> None:
         while True:
@@ -200,7 +234,7 @@ class Importer:
 
     def _store(self, connection: Connection, chunks: list[CodeChunk]) -> StoredChunks:
         expect_all_new = self.counts["added"] > 0 and not self.counts["duplicate"]
-        return _store_chunks(connection, chunks, self._rules.batch_size, expect_all_new=expect_all_new)
+        return _store_chunks(connection, chunks, self._rules, expect_all_new=expect_all_new)
 
     def _finish(self, chunk: CodeChunk, write: Future[StoredChunks]) -> None:
         self._count([chunk], write.result())
@@ -211,5 +245,6 @@ class Importer:
         duplicate = sum(chunk.accepted for chunk in chunks) - stored.added
         self.counts.update(added=stored.added, duplicate=duplicate, refused=len(refused))
         self.resumed += stored.resumed
+        self._bad += sum(bool(entry.text) and entry.problem != QUANTITY_LINE for entry in refused)
         self.examples += refused[: _EXAMPLES - len(self.examples)]
         self._first_refused = self._first_refused or next(iter(refused), None)

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from sqlalchemy import Engine
 
+from ingestion_assets.marking.deliveries.acceptance import OverdueDelivery, read_overdue_deliveries
 from ingestion_assets.marking.deliveries.verification import FailedDelivery, read_failed_deliveries
 from ingestion_assets.marking.queue import Backlog, read_backlog
 from ingestion_assets.marking.warnings import DigestRow, read_digest
@@ -31,6 +32,7 @@ class CodesStatus:
     codes_per_second: float
     """Of the runs that are checking codes now."""
     failed_deliveries: list[FailedDelivery]
+    overdue_deliveries: list[OverdueDelivery]
     digest: list[DigestRow]
 
     @property
@@ -129,6 +131,7 @@ def _read_codes(engine: Engine, config: Config) -> CodesStatus:
         if backlog.errors:
             sample_error = connection.scalar(query("marking/get_sample_error"))
     pause = read_pauses(engine).get(CODES)
+    overdue = read_overdue_deliveries(engine, config.marking.settings) if config.marking else []
     return CodesStatus(
-        backlog, pause, lateness, sample_error, speed, read_failed_deliveries(engine), read_digest(engine)
+        backlog, pause, lateness, sample_error, speed, read_failed_deliveries(engine), overdue, read_digest(engine)
     )

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import groupby
 
-from ingestion_assets.marking.imports.drop_folder import select_failed_files
+from ingestion_assets.marking.deliveries.acceptance import OverdueDelivery
+from ingestion_assets.marking.deliveries.verification import FailedDelivery
+from ingestion_assets.marking.imports.drop_folder import select_failed_files, select_flawed_files
 from ingestion_assets.marking.warnings import DigestRow
 from ingestion_assets.operations.problems.model import (
     IMPORTED,
@@ -19,7 +21,7 @@ from ingestion_assets.operations.problems.model import (
     rule,
 )
 from ingestion_assets.operations.problems.overview import Overview
-from ingestion_assets.runs.failures import name_codes
+from ingestion_assets.runs.failures import TableRow, name_codes
 from ingestion_assets.runs.pauses import CODES
 from resources.redaction import printable, shorten
 from resources.text import format_count
@@ -41,7 +43,7 @@ FAILED_CODES = Check(
 FAILED_FILES = Check(
     "failed_files",
     lambda config: if_marking(config, IMPORTED),
-    guards="Watches for files in the drop folder that cannot be read, or that hold only refused lines.",
+    guards="Watches for files in the drop folder that cannot be read, or many of whose lines are refused.",
     all_clear="No dropped file is waiting to be seen to.",
     figure="files",
     table="reasons",
@@ -53,8 +55,8 @@ _FILES_SHOWN = 20
 DELIVERIES = Check(
     "deliveries",
     lambda config: if_marking(config, IMPORTED),
-    guards="Watches the verdicts on dropped UPDs, each of which is verified as by `ingest codes verify`.",
-    all_clear="No dropped UPD with a bad verdict is waiting to be seen to.",
+    guards="Watches the verdicts on dropped UPDs, and whether each delivery's codes become the buyer's in time.",
+    all_clear="No dropped UPD with a bad verdict is waiting to be seen to, and no delivery is overdue.",
     figure="deliveries",
     table="verdicts",
 )
@@ -83,7 +85,8 @@ def find_vanished_codes(overview: Overview) -> Iterator[Problem]:
         yield Problem(
             subject=CODES,
             title="marking codes are vanishing from the registry",
-            cause=f"The registry no longer finds {format_count(held, 'known code')}. Each is held with its last state.",
+            cause=f"The registry does not find {format_count(held, 'code')}, known or new, and may be at fault. "
+            "Each is held as it was.",
             remedy="Check `pg` and whose token it is, then launch the job `retry_failed_codes`. If they are really "
             "gone, launch the job `approve_vanished_codes` or run `ingest codes approve`.",
             since=datetime.now(UTC),
@@ -144,6 +147,29 @@ def find_failed_files(overview: Overview) -> Iterator[Problem]:
     )
 
 
+@rule("files_flawed", "bad lines", FAILED_FILES, "every dropped file with many bad lines has been seen to")
+def find_flawed_files(overview: Overview) -> Iterator[Problem]:
+    flawed = list(select_flawed_files(overview.failures).items())
+    if not (overview.config.marking and flawed):
+        return
+    name, newest = flawed[0]
+    yield Problem(
+        subject=CODES,
+        title=f"{format_count(len(flawed), 'dropped file')} had many lines that are not codes",
+        cause=f"The good lines of {name} were imported, but {newest.message}",
+        remedy="The view `ingest.marking_refusals` lists the lines. Drop a mended file under the same name, launch "
+        "the job `dismiss_failed_files` or run `ingest codes dismiss`.",
+        since=min(failure.first_failed_at for _, failure in flawed),
+        assets=[IMPORTED],
+        severity=Severity.WARNING,
+        run_id=newest.run_id,
+        job=Job("dismiss_failed_files"),
+        figure=len(flawed),
+        details=[{"file": file, "reason": failure.message} for file, failure in flawed[:_FILES_SHOWN]],
+        gravity=_rank(newest.failed_at),
+    )
+
+
 def _find_run(overview: Overview, outcome: str) -> str | None:
     failure = overview.find_failure([name_codes(outcome)])
     return failure.run_id if failure else None
@@ -155,15 +181,12 @@ def find_failed_deliveries(overview: Overview) -> Iterator[Problem]:
     if not (overview.config.marking and (failed := overview.codes.failed_deliveries)):
         return
     newest = failed[0]
-    number = f", UPD {shorten(newest.document_number, 40)}" if newest.document_number else ""
-    seller = f" from {shorten(newest.seller_name, 80)}" if newest.seller_name else ""
     retry = " Codes with no answer are asked about again." if newest.unchecked else ""
     others = f" Earlier deliveries that failed: {len(failed) - 1:,}." if len(failed) > 1 else ""
     yield Problem(
         subject=CODES,
         title="a delivery failed its check" if len(failed) == 1 else f"{len(failed):,} deliveries failed their check",
-        cause=f"Import {newest.import_id} ({shorten(newest.name, 100)}){number}{seller}: "
-        f"{newest.verdict}.{retry}{others}",
+        cause=f"{_name_delivery(newest)}: {newest.verdict}.{retry}{others}",
         remedy="The view `ingest.marking_verdicts` has each code's verdict, and `ingest codes verify FILE --report "
         "FILE` writes them for the supplier. Drop the corrected UPD, or check this one again with the job "
         "`verify_delivery`. Once it is settled, launch the job `dismiss_failed_deliveries`.",
@@ -172,12 +195,43 @@ def find_failed_deliveries(overview: Overview) -> Iterator[Problem]:
         run_id=newest.run_id,
         job=Job("dismiss_failed_deliveries"),
         figure=len(failed),
-        details=[
-            {"import_id": d.import_id, "file": printable(d.name), "upd": d.document_number, "verdict": d.verdict}
-            for d in failed[:_DELIVERIES_SHOWN]
-        ],
+        details=[_tabulate(delivery, delivery.verdict) for delivery in failed[:_DELIVERIES_SHOWN]],
         gravity=_rank(newest.verdict_changed_at),
     )
+
+
+@rule("delivery_overdue", "not accepted", DELIVERIES, "no delivery is overdue for acceptance")
+def find_overdue_deliveries(overview: Overview) -> Iterator[Problem]:
+    if not ((marking := overview.config.marking) and (overdue := overview.codes.overdue_deliveries)):
+        return
+    deliveries = "a delivery" if len(overdue) == 1 else f"{len(overdue):,} deliveries"
+    others = f" Earlier deliveries that are overdue: {len(overdue) - 1:,}." if len(overdue) > 1 else ""
+    yield Problem(
+        subject=CODES,
+        title=f"the codes of {deliveries} are still not ours",
+        cause=f"{_name_delivery(overdue[0])} came over {marking.settings.acceptance_days:g} days ago, and the registry "
+        f"has not given all of its codes to the buyer.{others}",
+        remedy="Check that the document is signed, and that the registry has processed it. If it was refused, launch "
+        "the job `dismiss_failed_deliveries`. `marking.acceptance_days` sets the limit.",
+        since=overdue[-1].due_at,
+        assets=[IMPORTED],
+        severity=Severity.WARNING,
+        job=Job("dismiss_failed_deliveries"),
+        figure=len(overdue),
+        details=[_tabulate(delivery, "not accepted") for delivery in overdue[:_DELIVERIES_SHOWN]],
+        gravity=_rank(overdue[0].due_at),
+    )
+
+
+def _name_delivery(delivery: FailedDelivery | OverdueDelivery) -> str:
+    number = f", {delivery.kind.upper()} {shorten(delivery.document_number, 40)}" if delivery.document_number else ""
+    seller = f" from {shorten(delivery.seller_name, 80)}" if delivery.seller_name else ""
+    return f"Import {delivery.import_id} ({shorten(delivery.name, 100)}){number}{seller}"
+
+
+def _tabulate(delivery: FailedDelivery | OverdueDelivery, verdict: str) -> TableRow:
+    name = printable(delivery.name)
+    return {"import_id": delivery.import_id, "file": name, "upd": delivery.document_number, "verdict": verdict}
 
 
 def _explain_end_of_watch(problem: Problem, overview: Overview) -> Ending | None:
