@@ -24,7 +24,7 @@ _HANDLER_SECONDS = 0.05
 _DRAIN_SECONDS = 0.5
 
 _COLOR = re.compile(r"\x1b\[[\d;]*m")
-_DEBUG = re.compile(r"\d{4}-[\d :+-]+ - [\w.]+ - DEBUG - ")
+_ENTRY = re.compile(r"\d{4}-[\d :+-]+ - [\w.]+ - ([A-Z]+) - ")
 _ECHO = re.compile(r" - (RUN_FAILURE - .* Steps failed: |Dependencies for step \w+ failed: )")
 """These only repeat that a step has failed."""
 _STACK = re.compile(r"Stack Trace:|Traceback \(most recent call last\):|The above exception |During handling of the ")
@@ -37,15 +37,21 @@ class _EventFilter:
     def __init__(self, log: Path) -> None:
         self._log = log
         self._is_in_stack = False
+        self._is_in_description = False
         self._has_named_log = False
         self._last_shown = ""
 
     def condense(self, line: str) -> str:
         plain = _COLOR.sub("", line)
-        if not plain.strip() or (self._is_in_stack and plain[0] in " ,"):
+        entry = _ENTRY.match(plain)
+        is_debug = entry[1] == "DEBUG" if entry else self._is_in_description
+        # A check's event quotes its description, which may take several lines.
+        is_quoting = is_debug and (not entry or " Description: '" in plain)
+        self._is_in_description = is_quoting and not plain.rstrip().endswith("'")
+        if is_debug or not plain.strip() or (self._is_in_stack and plain[0] in " ,"):
             return ""
         self._is_in_stack = bool(_STACK.match(plain))
-        if _DEBUG.match(plain) or _ECHO.search(plain) or (plain == self._last_shown and _CLASS_PATH.match(plain)):
+        if _ECHO.search(plain) or (plain == self._last_shown and _CLASS_PATH.match(plain)):
             return ""
         if not self._is_in_stack:
             self._last_shown = plain

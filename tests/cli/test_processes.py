@@ -28,6 +28,7 @@ import time, traceback, warnings
 warnings.warn("Function `dev_command` is superseded and its usage is discouraged.")
 warnings.warn("The disk is nearly full.")
 print("2027-01-02 17:00:00 +0000 - dagster - DEBUG - __ASSET_JOB - STEP_START - Started execution of step.")
+print("2027-01-02 17:00:00 +0000 - dagster - DEBUG - job - Asset check 'x' passed. Description: 'Well.\\n\\nQuite.'")
 try:
     1 / 0
 except ZeroDivisionError:
@@ -54,7 +55,7 @@ def test_events_go_to_the_terminal_and_stacks_to_files(tmp_path, monkeypatch, nu
     assert parent.returncode == 0
     shown, kept = terminal.read_text(), (home / "output.log").read_text()
     assert all(part in shown for part in ("The disk is nearly full.", str(home / "output.log")))
-    assert [word for word in ("superseded", "Traceback", "DEBUG", 'File "') if word in shown] == []
+    assert [word for word in ("superseded", "Traceback", "DEBUG", "Quite", 'File "') if word in shown] == []
     assert all(part in kept for part in ("DEBUG", "1 / 0"))
     assert 'File "' in (home / "shutdown.log").read_text()
 

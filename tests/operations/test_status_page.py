@@ -104,3 +104,4 @@ def test_assets_link_to_it(project):
     project.configure(status_url="https://status.example")
     specs = build_definitions().resolve_all_asset_specs()
     assert {spec.metadata["status page"].value for spec in specs} == {"https://status.example"}
+    assert all("(https://status.example)" in spec.description.partition("\n\n")[0] for spec in specs)

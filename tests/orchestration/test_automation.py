@@ -247,6 +247,18 @@ def test_terminated_sweep_says_what_will_resume_it(project, dagster, catalog, wh
     assert f"from page 2 {when}" in project.column("SELECT message FROM sweeps")[0]
 
 
+def test_terminated_sweep_that_is_overdue_waits_until_it_is_asked_for_again(project, dagster):
+    project.declare(catalog=make_hourly_block())
+    dagster.sense()
+    project.age("1 day")
+    interrupt(project, dagster.add_run(DagsterRunStatus.CANCELED))
+    assert dagster.sense() == []
+    stopped_at = project.column("SELECT updated_at FROM sweeps")
+    assert (dagster.sense(), project.column("SELECT updated_at FROM sweeps")) == ([], stopped_at)
+    request_sweeps(project.engine, project.config.partitions[:1], datetime.now(UTC))
+    assert dagster.sense() == [PARTITION]
+
+
 def test_commerce_that_needs_the_catalog_starts_after_it(project, supplier, dagster):
     project.declare(commerce=NIGHTLY | {"needs_catalog": True})
     assert dagster.sense() == dagster.tick("acme_commerce_schedule") == []

@@ -26,7 +26,9 @@ def watch_assets(config: Config, assets: list[dg.AssetsDefinition]) -> list[dg.A
     link = {"status page": dg.MetadataValue.url(status_url)} if status_url else {}
 
     def adorn(spec: dg.AssetSpec) -> dg.AssetSpec:
-        description = f"[Status page]({status_url}). {spec.description or ''}" if status_url else spec.description
+        # After the first paragraph's text, since the catalog's list shows that with its markup unread.
+        first, gap, rest = (spec.description or "").partition("\n\n")
+        description = f"{first} See the [status page]({status_url}).{gap}{rest}" if status_url else spec.description
         watched = spec.replace_attributes(description=description, freshness_policy=policies.get(spec.key))
         return watched.merge_attributes(metadata=link)
 

@@ -74,7 +74,7 @@ def request_run(config: Config, partition: Partition, run_key: str | None = None
 
 def note_cancelled(engine: Engine, status: PartitionStatus) -> None:
     """A person has stopped the sweep, so the sensor leaves it alone."""
-    if sweep := status.unfinished:
+    if (sweep := status.unfinished) and sweep.state != "cancelled":
         message = f"A person stopped it. {sweep.describe_stop(is_scheduled=Reason.CRON in status.due_times)}"
         with engine.begin() as connection:
             values = {"sweep_id": sweep.sweep_id, "run_id": sweep.run_id, "message": message}
