@@ -196,7 +196,7 @@ class SweepSettings(Settings):
     cron: Annotated[str, AfterValidator(check_cron)] | None = None
     """When to sweep: five fields, or a word such as `@daily`. Without it, on demand."""
     stale_threshold_seconds: int | None = Field(None, gt=0, lt=2**31)
-    """How late a scheduled sweep may be: by default 14400 for a catalog, and 900 for commerce."""
+    """How late a sweep may be: by default 14400 for a catalog, and 900 for commerce."""
     stall_seconds: int | None = Field(None, gt=0, lt=2**31)
     """How long a run may save no page before it is ended and resumed: by default at least 1800."""
     concurrency: int | None = Field(None, ge=1, le=64)
