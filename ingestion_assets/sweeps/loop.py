@@ -16,7 +16,15 @@ from ingestion_assets.sweeps.completeness import Certainty, judge
 from ingestion_assets.sweeps.demand import note_look
 from ingestion_assets.sweeps.fetcher import FetchedPage, Fetcher, read_repeat_past_end
 from ingestion_assets.sweeps.status import AWAITING_CATALOG
-from ingestion_assets.sweeps.storage.ledger import Ledger, Sweep, is_refused, may_be_cut, note_file
+from ingestion_assets.sweeps.storage.ledger import (
+    Ledger,
+    Sweep,
+    is_refused,
+    may_be_cut,
+    note_file,
+    note_progress,
+    read_progress,
+)
 from ingestion_assets.sweeps.storage.publisher import Batch, Publisher, SweepOutcome
 from ingestion_assets.sweeps.storage.record_cache import cut_into_chunks
 from ingestion_assets.sweeps.storage.stage import Landing, Stage
@@ -73,6 +81,7 @@ class DryRun(NamedTuple):
 def run_sweep(source: Source, partition: Partition, engine: Engine, cursors: CursorStore, options: RunOptions) -> Sweep:
     """Start or resume the partition's sweep, with its twin's, and return it once it is complete or has to wait.
 
+    If files of changes wait, each gets a sweep in turn, and the last is returned.
     Any failure is recorded and raised as an `IngestError` with no secret in it and nothing chained to it.
     """
     with _open_run(source, partition, engine, cursors, options) as run:
@@ -246,12 +255,25 @@ class _SweepRun:
             for kind, stage, file, outcome in zip(self._kinds, self._stages, files, outcomes, strict=True):
                 if file and not self._is_refused:
                     note_file(kind.lock, stage.sweep.sweep_id, file, self._connector.credential.secrets)
+                if file:
+                    note_progress(kind.lock, file)
                 self._close(kind, stage, outcome, file.ends_line if file and is_read else None)
             if not self._lock.is_dry_run:
                 batch.tell_feed()
         self._publisher = None
         if file := files[self._asked]:
             self._options.log.info(REFUSED if self._is_refused else self._make_safe(file.describe()))
+            if file.has_more:
+                self._go_on()
+
+    def _go_on(self) -> None:
+        """Each file of changes has a sweep of its own."""
+        if self._lock.is_dry_run:
+            self._options.log.warning("Files of changes follow this one. A dry run stops before them.")
+            return
+        self._is_refused = False
+        with self._lock.transaction():
+            self._start(self._find_seed())
 
     def _close(self, kind: _Kind, stage: Stage, outcome: SweepOutcome, ends_line: bool | None) -> None:
         sweep, evidence = stage.sweep, stage.evidence.rewrite(self._make_safe)
@@ -359,6 +381,10 @@ class _SweepRun:
             raise expiry
 
     def _take_up(self, sweep_ids: list[int], boundary: PageBoundary) -> None:
+        if self._connector.reads_versions:
+            stored = [read_progress(kind.lock, kind.settings) for kind in self._kinds]
+            is_outdated = any(is_outdated for _, is_outdated in stored)
+            self._connector.recall(stored[0][0], is_outdated=is_outdated, is_forced=self._options.full)
         self._stages = [
             Stage(kind.connector, kind.lock, kind.ledger.get(sweep_id), boundary)
             for kind, sweep_id in zip(self._kinds, sweep_ids, strict=True)

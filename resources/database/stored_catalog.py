@@ -31,6 +31,12 @@ class StoredCatalog:
     def find_attributes(self, skus: Sequence[str]) -> dict[str, dict[str, Any]]:
         return dict(self._execute("connectors/find_attributes", skus=list(skus)))
 
+    def find_products(self, skus: Sequence[str], attributes: Sequence[str]) -> dict[str, dict[str, Any]]:
+        return dict(self._execute("connectors/find_products", skus=list(skus), attributes=list(attributes)))
+
+    def list_variants(self, skus: Sequence[str]) -> list[str]:
+        return [sku for (sku,) in self._execute("connectors/list_variants", skus=list(skus))]
+
     def _execute(self, name: str, **values: Any) -> list[Any]:
         with self._engine.connect() as connection:
             return list(connection.execute(query(name), self._partition | values))

@@ -11,10 +11,10 @@ from uuid import uuid4
 import msgspec
 
 from resources.errors import SweepError
-from resources.files.transport import Stamp, Transport, check_file_size
+from resources.files.transport import Entry, Stamp, Transport, check_file_size
 
 # The latest, and one for each kind of sweep that may be halfway through an earlier one.
-_COPIES_KEPT = 3
+_VERSIONS_KEPT = 3
 _ABANDONED_AFTER_SECONDS = 86400
 
 
@@ -24,17 +24,26 @@ class Copy(msgspec.Struct, frozen=True):
     modified_at: datetime | None
 
 
-class _Latest(msgspec.Struct):
+class _Fetched(msgspec.Struct):
     copy: Copy
     stamp: Stamp
 
 
+class _Index(msgspec.Struct):
+    latest: dict[str, _Fetched] = {}
+    """By the file's path."""
+    versions: list[set[str]] = []
+    """The digests that each of the last refreshes fetched."""
+
+
 class Copies:
-    """The copies of one file, each named by its digest. Every change is a rename, so runs need no lock."""
+    """The copies of one list's files, each named by its digest. Every change is a rename, so runs need no lock."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._latest = folder / "latest.json"
+        self._index = folder / "index.json"
+        self._known: dict[str, _Fetched] = {}
+        self._fetched: dict[str, _Fetched] = {}
 
     def locate(self, copy: Copy) -> Path:
         return self._folder / f"{copy.digest}.copy"
@@ -43,10 +52,41 @@ class Copies:
         self.locate(copy).unlink(missing_ok=True)
 
     def refresh(self, transport: Transport, *, trusts_stamp: bool) -> Copy:
-        """The file as it is now. With `trusts_stamp`, one that the server calls unchanged is not downloaded."""
-        latest = self._read_latest() if trusts_stamp else None
+        """The newest file, as it is now."""
+        with self.refreshing(trusts_stamps=trusts_stamp), transport.connect():
+            return self.fetch(transport, transport.list_matches()[-1])
+
+    @contextmanager
+    def refreshing(self, *, trusts_stamps: bool) -> Iterator[None]:
+        """Wraps the fetching of one version. With `trusts_stamps`, what a server calls unchanged is not downloaded."""
+        index = self._read_index()
+        self._known, self._fetched = index.latest if trusts_stamps else {}, {}
+        yield
+        digests = {fetched.copy.digest for fetched in self._fetched.values()}
+        versions = [*(version for version in index.versions if version != digests), digests]
+        with self._draft() as draft:
+            draft.write_bytes(msgspec.json.encode(_Index(self._fetched, versions[-_VERSIONS_KEPT:])))
+            draft.replace(self._index)
+        self._tidy(set().union(*versions[-_VERSIONS_KEPT:]), set().union(*versions))
+
+    def fetch(self, transport: Transport, entry: Entry, origin: str = "") -> Copy:
+        """`origin` tells apart the transports, if there are several."""
+        key = origin + entry.path
+        if key not in self._fetched:
+            known = self._known.get(key)
+            is_usable = known and known.stamp and self.is_whole(known.copy)
+            self._fetched[key] = self._download(transport, entry, known if is_usable else None)
+        return self._fetched[key].copy
+
+    def is_whole(self, copy: Copy) -> bool:
+        """A crash of the machine can leave a copy short."""
+        with suppress(FileNotFoundError), self.locate(copy).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == copy.digest
+        return False
+
+    def _download(self, transport: Transport, entry: Entry, known: _Fetched | None) -> _Fetched:
         digest = hashlib.sha256()
-        with transport.connect(), self._draft() as draft:
+        with self._draft() as draft:
             with draft.open("wb") as file:
 
                 def write(chunk: bytes) -> None:
@@ -55,29 +95,18 @@ class Copies:
                     with self._explain_failure():
                         file.write(chunk)
 
-                version = transport.fetch(transport.list_matches()[-1], latest.stamp if latest else {}, write)
+                version = transport.fetch(entry, known.stamp if known else {}, write)
             if version is None:
-                assert latest is not None
-                return latest.copy
+                assert known is not None
+                return known
             copy = Copy(version.name, digest.hexdigest(), version.modified_at)
             draft.replace(self.locate(copy))
-        with self._draft() as draft:
-            draft.write_bytes(msgspec.json.encode(_Latest(copy, version.stamp)))
-            draft.replace(self._latest)
-        self._tidy()
-        return copy
+        return _Fetched(copy, version.stamp)
 
-    def is_whole(self, copy: Copy) -> bool:
-        """A crash of the machine can leave a copy short."""
-        with suppress(FileNotFoundError), self.locate(copy).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == copy.digest
-        return False
-
-    def _read_latest(self) -> _Latest | None:
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            latest = msgspec.json.decode(self._latest.read_bytes(), type=_Latest)
-            return latest if latest.stamp and self.is_whole(latest.copy) else None
-        return None
+    def _read_index(self) -> _Index:
+        with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
+            return msgspec.json.decode(self._index.read_bytes(), type=_Index)
+        return _Index()
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:
@@ -98,9 +127,11 @@ class Copies:
                 f"The file cannot be kept in {self._folder}: {error.strerror}. Make room, or set INGEST_HOME."
             ) from None
 
-    def _tidy(self) -> None:
+    def _tidy(self, kept: set[str], known: set[str]) -> None:
+        """A file that the index does not know may be another run's, so it stays for a day."""
         with suppress(OSError):  # Another run may be tidying too.
-            copies = sorted(self._folder.glob("*.copy"), key=lambda path: path.stat().st_mtime_ns)
+            (self._folder / "latest.json").unlink(missing_ok=True)  # An earlier release's index.
             old = time.time() - _ABANDONED_AFTER_SECONDS
-            for path in copies[:-_COPIES_KEPT] + [p for p in self._folder.glob("*.part") if p.stat().st_mtime < old]:
-                path.unlink()
+            for path in [*self._folder.glob("*.copy"), *self._folder.glob("*.part")]:
+                if path.stem not in kept and (path.stem in known or path.stat().st_mtime < old):
+                    path.unlink()

@@ -31,8 +31,10 @@ class LocalTransport(Transport):
         """A relative `pattern` starts at `folder`."""
         self._folder = folder
         self._pattern = Path(pattern).expanduser()
+        self._being_written: set[str] | None = None
 
     def list_matches(self) -> list[Entry]:
+        self._being_written = None
         if entries := self._find_matches():
             return entries
         raise SupplierError(f"No file is at {self._folder / self._pattern}. Check `url`, or put the file there.")
@@ -44,7 +46,7 @@ class LocalTransport(Transport):
     def _find_matches(self) -> list[Entry]:
         if (exact := self._folder / self._pattern).is_file():  # Its name may have brackets.
             return _describe([exact])
-        matches = glob.iglob(str(self._pattern), root_dir=self._folder)  # noqa: PTH207 - it may be absolute.
+        matches = glob.iglob(str(self._pattern), root_dir=self._folder, recursive=True)  # noqa: PTH207 - it may be absolute.
         return _describe(self._folder / match for match in matches if not is_temporary(match))
 
     def fetch(self, entry: Entry, known: Stamp, write: Write) -> Version | None:
@@ -55,7 +57,10 @@ class LocalTransport(Transport):
             with path.open("rb") as file:
                 while chunk := file.read(CHUNK_BYTES):
                     write(chunk)
-            is_arriving = not keep_closed([path]) or identify_state(path.stat()) != identify_state(before)
+            if self._being_written is None:  # It is slow, so it is asked once. A later writer changes the listed state.
+                self._being_written = set(_list_files_being_written())
+            is_changed = _describe([path]) != [entry] or identify_state(path.stat()) != identify_state(before)
+            is_arriving = is_changed or str(path.resolve()) in self._being_written
         except OSError as error:
             raise SupplierError(f"{path} cannot be copied: {error.strerror}. Check its permissions.") from None
         if is_arriving:

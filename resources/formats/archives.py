@@ -49,17 +49,36 @@ def open_archive(name: str, file: IO[bytes], limit: int, cleanup: ExitStack) -> 
 
 
 def unpack(name: str, file: IO[bytes], patterns: Sequence[str], cleanup: ExitStack) -> tuple[str, IO[bytes]]:
-    """The name and the content of the one file that is meant. It is unpacked whole, so that damage shows at once.
-
-    In a ZIP, that is the only match of the first of `patterns` that has any. A pattern may have alternatives, as
-    in `*.xls|*.csv`.
-    """
+    """The name and the content of the one file that is meant."""
     with explain_damage(name):
         members = open_archive(name, file, MAX_UNPACKED_BYTES, cleanup)
-        if members and members[0].path is None:
-            return name, members[0].open()
-        member = _choose_member(name, members, patterns)
-        return member.name, _copy(member.name, member.open(), file.seek(0, 2), MAX_UNPACKED_BYTES, cleanup)[0]
+    (member,) = members if members and members[0].path is None else choose_members(name, members, patterns)
+    return member.name, extract(member, cleanup)
+
+
+def extract(member: PackedFile, cleanup: ExitStack) -> IO[bytes]:
+    """At its start. A member of a ZIP is unpacked whole, so that damage shows at once."""
+    with explain_damage(member.name):
+        file = member.open()
+        if member.path is not None:
+            file, _ = _copy(member.name, file, member.size, MAX_UNPACKED_BYTES, cleanup)
+    file.seek(0)
+    return file
+
+
+def choose_members(
+    name: str, members: list[PackedFile], patterns: Sequence[str], *, takes_all: bool = False
+) -> list[PackedFile]:
+    """The matches of the first of `patterns` that has any. A pattern may have alternatives, as in `*.xls|*.csv`."""
+    matches: list[PackedFile] = []
+    for pattern in patterns:
+        matches = matches or [member for member in members if _is_match(str(member.path).lower(), pattern.lower())]
+    if not matches or (len(matches) > 1 and not takes_all):
+        listed = ", ".join(str(member.path) for member in (matches or members)[:_MAX_NAMES_SHOWN]) or "nothing"
+        problem = "several files that may be meant" if matches else f"no file like {patterns[0]}. It holds"
+        more = ", or set `files: all` if they are parts of one list" if matches else ""
+        raise UnreadableFileError(f"{name} holds {problem}: {listed}. Name one with `member`{more}.")
+    return matches
 
 
 def list_members(name: str, archive: zipfile.ZipFile, limit: int) -> list[zipfile.ZipInfo]:
@@ -112,17 +131,6 @@ def _check_packing(name: str, unpacked: int, packed: int) -> None:
 def _is_litter(member: str) -> bool:
     path = PurePath(member)
     return member.endswith("/") or path.name.startswith(".") or "__MACOSX" in path.parts
-
-
-def _choose_member(name: str, members: list[PackedFile], patterns: Sequence[str]) -> PackedFile:
-    matches: list[PackedFile] = []
-    for pattern in patterns:
-        matches = matches or [member for member in members if _is_match(str(member.path).lower(), pattern.lower())]
-    if len(matches) != 1:
-        listed = ", ".join(str(member.path) for member in (matches or members)[:_MAX_NAMES_SHOWN]) or "nothing"
-        problem = "several files that may be meant" if matches else f"no file like {patterns[0]}. It holds"
-        raise UnreadableFileError(f"{name} holds {problem}: {listed}. Name one with `member`.")
-    return matches[0]
 
 
 def _is_match(path: str, pattern: str) -> bool:

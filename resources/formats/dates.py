@@ -30,6 +30,25 @@ def read_day(text: str | None) -> date | None:
         return None
 
 
+def read_moment(text: str | None, timezone: tzinfo) -> datetime | None:
+    """A date or a time in any usual spelling, in `timezone` unless it names its own. None if it is unreadable."""
+    text = (text or "").strip()
+    try:
+        if match := _YEAR_FIRST.match(text) or _DAY_FIRST.match(text):
+            rest = text[match.end() :].strip("T ").replace(" ", "")
+            clock = rest if rest[:1].isdigit() else f"00:00{rest}"
+            moment = parse_date(f"{read_day(text)}T{'0' * (clock[1:2] == ':')}{clock}", timezone)
+        else:
+            moment = parsedate_to_datetime(text)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def find_earliest(*moments: datetime | None) -> datetime | None:
+    return min(filter(None, moments), default=None)
+
+
 def find_newest(values: Iterable[object], timezone: tzinfo, date_format: str | None = None) -> str | None:
     """The latest date, in ISO 8601. Passing over an unreadable one can only make the next sweep ask more."""
     newest: tuple[datetime, str] | None = None

@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple
 from xml.parsers import expat
 
 from resources.errors import SupplierError
-from resources.formats.text import is_encoding
+from resources.formats.text import detect_encoding, is_encoding
 
 MAX_DEPTH = 100
 MAX_RECORD_BYTES = 16 * 1024 * 1024
@@ -29,6 +29,7 @@ _ENCODING_REMEDY = "Set `encoding` in its source, or correct its declaration, to
 
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]{1,40})["']""")
+_CYRILLIC_WORD = re.compile(rb"[\xc0-\xff]{5}")
 _DECLARATION = re.compile(r"\ufeff?\s*(<\?xml\s[^>]*\?>)?")
 _WEB_PAGE = re.compile(r"\s*(?>(<!--.*?-->\s*)*)<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL)
 # Unless a document stands alone, expat silently drops the entities that its unread DTD might have declared.
@@ -283,23 +284,37 @@ def _refuse_entity(name: str, is_for_the_dtd: bool, *_: object) -> None:
 
 def _read_as_utf8(file: IO[bytes], encoding: str | None) -> Iterator[bytes]:
     """Python decodes, because expat knows few encodings and few of their names."""
-    head = file.read(_READ_BYTES)
-    encoding = encoding or _find_stated_encoding(head)
+    chunk = file.read(_READ_BYTES)
+    is_settled = bool(encoding) or chunk.startswith(tuple(_BYTE_ORDER_MARKS))
+    encoding = encoding or _find_stated_encoding(chunk)
     if not is_encoding(encoding):
         raise XmlError(f"The XML's encoding, {encoding}, is unknown. {_ENCODING_REMEDY}")
-    lines = 1
+    decoder, lines, is_first = codecs.getincrementaldecoder(encoding if is_settled else "ascii")(), 1, True
     try:
-        decoder = codecs.getincrementaldecoder(encoding)()
-        text = _replace_declaration(decoder.decode(head))
-        while True:
+        while chunk or is_first:
+            if not (is_settled or chunk.isascii()):
+                chunk += file.read(_READ_BYTES)
+                encoding, is_settled = _correct_encoding(encoding, chunk), True
+                decoder = codecs.getincrementaldecoder(encoding)()
+            text = _replace_declaration(decoder.decode(chunk)) if is_first else decoder.decode(chunk)
             yield text.encode()
             lines += text.count("\n")
-            if not (chunk := file.read(_READ_BYTES)):
-                return
-            text = decoder.decode(chunk)
+            chunk, is_first = file.read(_READ_BYTES), False
     except UnicodeError as error:
         lines += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
         raise XmlError(f"The XML is not {encoding} text at line {lines}. {_ENCODING_REMEDY}") from None
+
+
+def _correct_encoding(stated: str, sample: bytes) -> str:
+    """A file that is saved anew keeps its old declaration. `sample` has its first bytes that are not ASCII."""
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
+    faults = text.count("\ufffd")
+    if faults <= len(text) - len(text.encode("ascii", "ignore")) - faults:  # Text in a code page is nearly all faults.
+        return "utf-8"
+    name = codecs.lookup(stated).name
+    if name.startswith(("utf", "ascii")) or (name in ("iso8859-1", "cp1252") and _CYRILLIC_WORD.search(sample)):
+        return detect_encoding(b" ".join(word for word in re.split(rb"[\s<>]+", sample) if not word.isascii()))
+    return stated
 
 
 def _find_stated_encoding(head: bytes) -> str:

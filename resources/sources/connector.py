@@ -25,6 +25,7 @@ from resources.sources.mapper import CodeMapper, Mapper
 from resources.sources.memory import Memory, MemoryEntry
 from resources.sources.rows import Product, Row, RowRules
 from resources.sources.values import omit
+from resources.text import format_first_few
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,30 @@ class SweptFile(NamedTuple):
     """Rows that are no products, by what they are. None if the file was unchanged, and so was not read."""
     ends_line: bool | None = None
     """Whether a CSV ends its last line."""
+    stated_at: datetime | None = None
+    parts: Sequence[str] = ()
+    """The names of the files that were read."""
+    unread_files: int = 0
+    unread_names: Sequence[str] = ()
+    """Of the first few."""
+    progress: Any = None
+    """JSON values, for `Connector.recall`."""
+    changes_at: datetime | None = None
+    """When the same files will give other rows."""
+    has_more: bool = False
+    """Whether files of changes wait behind it. The run then sweeps again."""
 
     def describe(self) -> str:
         if self.skipped is None:
             return f"{self.name} has not changed, so it was not read again."
         counts = ", ".join(f"{kind}: {count:,}" for kind, count in self.skipped.items())
-        return f"Read {self.name}. Rows skipped, by kind: {counts}." if counts else f"Read {self.name}."
+        others = self.unread_files - len(self.unread_names)
+        unread = ", ".join(self.unread_names) + f" and {others:,} more" * bool(others)
+        return (
+            f"Read {format_first_few(list(self.parts) or [self.name])}."
+            + f" Rows skipped, by kind: {counts}." * bool(counts)
+            + f" Not read: {unread}." * bool(unread)
+        )
 
 
 class Catalog(Protocol):
@@ -88,6 +107,12 @@ class Catalog(Protocol):
 
     def find_attributes(self, skus: Sequence[str]) -> dict[str, dict[str, Any]]:
         """By SKU, for those that are active."""
+
+    def find_products(self, skus: Sequence[str], attributes: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """By SKU, what a change to its prices or stock may leave unsaid. Only the named attributes come."""
+
+    def list_variants(self, skus: Sequence[str]) -> list[str]:
+        """The active SKUs that are one of these, `#` and more."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,6 +209,10 @@ class Connector(ABC):
     def describe_file(self, final: PageBoundary) -> SweptFile | None:
         """The file that the sweep read, if that is what it did."""
         return None
+
+    def recall(self, progress: Any, *, is_outdated: bool, is_forced: bool) -> None:
+        """Takes the last `SweptFile.progress` as a sweep starts or resumes. New settings make it outdated."""
+        return
 
     def note_failure(self) -> None:
         """The run is ending on a page that could not be fetched, read or stored."""

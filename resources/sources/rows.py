@@ -35,6 +35,8 @@ class Terms(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     is_on_sale: bool = True
     doubt: str | None = None
     """For a buyer to read, such as "its row is hidden"."""
+    steps_from: Decimal | None = None
+    """The least order, if `order_multiple` counts from there: with 5 and 2, one can buy 5, 7 or 9."""
 
 
 class Price(msgspec.Struct, frozen=True, kw_only=True):

@@ -113,6 +113,38 @@ SELECT sku, attributes
 FROM ingest.products
 WHERE (source, credential) = (:source, :credential) AND sku = ANY(:skus) AND is_active;
 
+-- name: find_products
+-- What is stored of each SKU that has a product, a price or stock. Its offer's unit is that of a price for no pack.
+WITH own AS (
+    SELECT max(partition_id) FILTER (WHERE kind = 'catalog') AS catalog_id, max(partition_id) FILTER (WHERE kind = 'commerce') AS commerce_id
+    FROM ingest.partition WHERE (source, credential) = (:source, :credential)
+)
+SELECT wanted.sku, jsonb_build_object(
+    'is_listed', p.id IS NOT NULL, 'name', p.name, 'brand', p.brand, 'article', p.article, 'unit', p.unit,
+    'attributes', (SELECT jsonb_object_agg(key, p.attributes -> key) FROM unnest(CAST(:attributes AS text[])) AS key),
+    'offer_unit', coalesce(stock.unit, prices.unit), 'vat_rate', CAST(prices.vat_rate AS text),
+    'price_types', coalesce(prices.types, ARRAY[]::text[]), 'warehouses', coalesce(stock.warehouses, ARRAY[]::text[])
+)
+FROM own
+CROSS JOIN unnest(CAST(:skus AS text[])) AS wanted (sku)
+LEFT JOIN LATERAL (
+    SELECT * FROM ingest.product_row WHERE (partition_id, sku) = (catalog_id, wanted.sku) AND is_active OFFSET 0
+) AS p ON true
+CROSS JOIN LATERAL (
+    SELECT min(unit) FILTER (WHERE pack_size IS NULL) AS unit, min(vat_rate) AS vat_rate, array_agg(price_type) AS types
+    FROM ingest.price_row WHERE (partition_id, sku) = (commerce_id, wanted.sku) AND is_active
+) AS prices
+CROSS JOIN LATERAL (
+    SELECT min(unit) AS unit, array_agg(warehouse ORDER BY warehouse) AS warehouses
+    FROM ingest.stock_row WHERE (partition_id, sku) = (commerce_id, wanted.sku) AND is_active
+) AS stock
+WHERE num_nonnulls(p.id, prices.types, stock.warehouses) > 0;
+
+-- name: list_variants
+-- The active variants of these products.
+SELECT sku FROM ingest.products
+WHERE (source, credential) = (:source, :credential) AND is_active AND strpos(sku, '#') > 0 AND split_part(sku, '#', 1) = ANY(:skus);
+
 -- name: find_details
 -- The replies that still stand: their record is unchanged, and they are young enough or are this sweep's own.
 WITH unfinished AS (

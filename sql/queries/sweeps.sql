@@ -152,10 +152,11 @@ SELECT source, kind, credential, name, renewed_at, swept_at FROM ingest.files;
 -- name: note_file
 -- Call as a sweep completes. A file that was not read again has null `skipped`, and keeps its counts.
 -- A time in the future would hide the file's age for ever, so it counts as none.
-INSERT INTO ingest.swept_file AS old (partition_id, name, digest, renewed_at, swept_at, skipped)
+INSERT INTO ingest.swept_file AS old (partition_id, name, digest, renewed_at, swept_at, skipped, stated_at, parts, unread_files)
 VALUES (
     :partition_id, :name, :digest, least(CAST(:modified_at AS timestamptz), now()), now(),
-    coalesce(CAST(:skipped AS jsonb), jsonb_build_object())
+    coalesce(CAST(:skipped AS jsonb), jsonb_build_object()),
+    nullif(least(CAST(:stated_at AS timestamptz), now()), now()), nullif(CAST(:parts AS text[]), ARRAY[]::text[]), :unread_files
 )
 ON CONFLICT (partition_id) DO UPDATE
 SET name = excluded.name,
@@ -163,7 +164,23 @@ SET name = excluded.name,
     renewed_at = CASE WHEN excluded.renewed_at = now() AND old.digest = excluded.digest
                       THEN old.renewed_at ELSE excluded.renewed_at END,
     swept_at = now(),
-    skipped = coalesce(CAST(:skipped AS jsonb), old.skipped);
+    skipped = coalesce(CAST(:skipped AS jsonb), old.skipped),
+    stated_at = CASE WHEN CAST(:skipped AS jsonb) IS NULL THEN old.stated_at ELSE excluded.stated_at END,
+    parts = CASE WHEN CAST(:skipped AS jsonb) IS NULL AND old.name = excluded.name THEN old.parts ELSE excluded.parts END,
+    unread_files = CASE WHEN CAST(:skipped AS jsonb) IS NULL THEN old.unread_files ELSE excluded.unread_files END;
+
+-- name: note_progress
+-- A version that was refused counts as applied too, so that it holds up no later file of changes.
+UPDATE ingest.swept_file
+SET progress = CAST(:progress AS jsonb), reread_at = CASE WHEN :has_more THEN now() ELSE CAST(:changes_at AS timestamptz) END
+WHERE partition_id = :partition_id;
+
+-- name: get_progress
+-- It is outdated if the last completed sweep had other settings.
+SELECT progress, (
+    SELECT settings FROM ingest.sweep WHERE partition_id = :partition_id AND state = 'complete' ORDER BY sweep_id DESC LIMIT 1
+) IS DISTINCT FROM CAST(:settings AS jsonb) AS is_outdated
+FROM ingest.swept_file WHERE partition_id = :partition_id;
 
 -- name: is_file_refused
 -- Whether a person has rejected or undone this version, as these settings read it, and whether it is the one that is
@@ -190,9 +207,13 @@ UPDATE ingest.sweep SET quarantined = 0 WHERE sweep_id IN (TABLE dropped);
 
 -- name: forget_refusals
 -- Let a version that was rejected or undone be taken again.
-UPDATE ingest.sweep SET watermark = NULL
-WHERE partition_id IN (SELECT partition_id FROM ingest.swept_file WHERE partition_id = ANY(:partition_ids))
-  AND verdict IN ('rejected', 'undone') AND watermark IS NOT NULL;
+WITH forgotten AS (
+    UPDATE ingest.sweep SET watermark = NULL
+    WHERE partition_id IN (SELECT partition_id FROM ingest.swept_file WHERE partition_id = ANY(:partition_ids))
+      AND verdict IN ('rejected', 'undone') AND watermark IS NOT NULL
+    RETURNING partition_id
+)
+UPDATE ingest.swept_file SET progress = progress || jsonb_build_object('applied', jsonb_build_object()) WHERE partition_id IN (TABLE forgotten);
 
 -- name: cancel_sweep
 -- Note that a person stopped the sweep, unless another run has taken it up since. Its cursor stays.

@@ -30,7 +30,7 @@ def declare(project, ftp, path, scheme="ftp", **settings):
 
 
 def test_newest_match_is_fetched_once_and_nothing_is_changed(project, ftp):
-    declare(project, ftp, "out/прайс*.csv", encoding="cp1251")
+    declare(project, ftp, "out/прайс*.csv", encoding="cp1251", files="newest")
     assert [project.sweep().records for _ in range(2)] == [1, 0]
     assert project.active_skus() == ["P0001"]
     assert ftp.commands.count("RETR") == 1
@@ -44,7 +44,7 @@ def test_ftps_checks_the_certificate_and_resumes_its_session(project, ftp):
         project.sweep()
     assert "PASS" not in ftp.commands
 
-    declare(project, ftp, "out/*.csv", "ftps", ca_file=ftp.ca_file)
+    declare(project, ftp, "out/*.csv", "ftps", ca_file=ftp.ca_file, files="newest")
     project.sweep()
     assert project.active_skus() == ["P0001"]
 

@@ -16,6 +16,7 @@ from imapclient.exceptions import IMAPClientError
 
 from resources.errors import ConfigError, SignInError, SupplierUnavailableError, SweepError
 from resources.formats.mime import Headers
+from tests.support import exchange
 from tests.support.files import declare_file, list_prices, make_list
 from tests.support.project import wait_for
 from tests.support.servers import PASSWORD, Dovecot
@@ -253,3 +254,20 @@ def test_full_server_is_no_rejection(project):
         Mailbox(project, server, None, "buyer").declare()
         with pytest.raises(SupplierUnavailableError, match="Maximum number of connections"):
             project.sweep()
+
+
+def test_parts_are_the_attachments_of_the_newest_message(project, mailbox):
+    mailbox.declare(files="all")
+    mailbox.receive({"a.csv": make_list([1]), "b.csv": make_list([2])}, 2)
+    mailbox.receive({"c.csv": make_list([3]), "d.csv": make_list([4])}, 1)
+    project.sweep()
+    assert project.active_skus() == ["P0003", "P0004"]
+
+
+def test_changes_in_later_messages_follow_the_newest_whole_list(project, mailbox):
+    mailbox.declare(format="commerceml", catalog=None, commerce=None)
+    for days, skus in enumerate(["b", "a", "abc", "xy"], 1):
+        write = exchange.changes if len(skus) == 1 else exchange.offers
+        mailbox.receive({"offers.xml": write(exchange.offer(sku, exchange.price(days)) for sku in skus)}, days)
+    project.sweep()
+    assert list_prices(project) == {"a": "2", "b": "1", "c": "3"}

@@ -64,7 +64,7 @@ def test_sftp(project):
         (root / f"{name}.csv").write_text(make_list([age]))
         os.utime(root / f"{name}.csv", (0, 1e9 - age))
     with serve_sftp(root, keys) as url:
-        declare_file(project, url=f"{url}/*.csv", credentials=ACCOUNT)
+        declare_file(project, url=f"{url}/*.csv", credentials=ACCOUNT, files="newest")
         assert [project.sweep().records for _ in range(2)] == [1, 0]
         assert project.active_skus() == ["P0000"]
 

@@ -82,12 +82,30 @@ def test_the_stated_encoding_is_honoured(declared, written):
     assert read(content.encode(written)) == [{"#text": "Щит"}] * 10_000
 
 
-def test_a_wrong_encoding_is_refused_with_its_line_and_can_be_overruled():
-    content = '<?xml version="1.0" encoding="utf-8"?>\n<stock>\n<row>Щит</row></stock>'.encode("cp1251")
+@pytest.mark.parametrize("padding", [0, 200_000])
+@pytest.mark.parametrize(
+    ("declared", "written", "text"),
+    [
+        ("utf-8", "cp1251", "Щит распределительный"),
+        ("utf-8", "cp1252", "Größe der Tür"),
+        ("utf-16", "utf-8", "Щит"),
+        ("windows-1251", "utf-8", "Щит"),
+        ("ISO-8859-1", "utf-8", "Größe"),
+        ("ISO-8859-1", "cp1251", "Щит распределительный"),
+        ("ISO-8859-1", "latin-1", "Größe"),
+        ("koi8-r", "koi8-r", "Щит распределительный"),
+    ],
+)
+def test_the_bytes_overrule_a_wrong_declaration(declared, written, text, padding):
+    content = f'<?xml version="1.0" encoding="{declared}"?><stock>{" " * padding}<row>{text}</row></stock>'
 
+    assert read(content.encode(written)) == [{"#text": text}]
+
+
+def test_a_stray_byte_is_refused_with_its_line_and_the_encoding_can_be_named():
     with pytest.raises(XmlError, match=r"not utf-8 text at line 3\. Set `encoding`"):
-        read(content)
-    assert read(content, encoding="cp1251") == [{"#text": "Щит"}]
+        read("<stock>\n<row>Щит</row>\n<row>".encode() + b"\xd9</row></stock>")
+    assert read("<stock><row>Щит</row></stock>".encode("cp866"), encoding="cp866") == [{"#text": "Щит"}]
 
 
 def test_a_doctype_loads_and_its_dtd_is_not_read(tmp_path):

@@ -120,6 +120,7 @@ def note_file(lock: PartitionLock, sweep_id: int, file: SweptFile, secrets: Secr
     values = {
         "partition_id": lock.partition_id,
         "name": printable(secrets.conceal(file.name)),
+        "parts": [printable(secrets.conceal(name)) for name in file.parts],
         "skipped": None if file.skipped is None else json.dumps(file.skipped),
     }
     lock.connection.execute(query("sweeps/note_file"), file._asdict() | values)
@@ -127,6 +128,18 @@ def note_file(lock: PartitionLock, sweep_id: int, file: SweptFile, secrets: Secr
         lock.connection.execute(
             query("sweeps/keep_quarantine"), {"partition_id": lock.partition_id, "sweep_id": sweep_id}
         )
+
+
+def note_progress(lock: PartitionLock, file: SweptFile) -> None:
+    values = {"partition_id": lock.partition_id, "progress": json.dumps(file.progress)}
+    lock.connection.execute(query("sweeps/note_progress"), file._asdict() | values)
+
+
+def read_progress(lock: PartitionLock, settings: dict[str, str]) -> tuple[Any, bool]:
+    """What the last completed sweep left for the next, and whether the settings have changed since."""
+    values = {"partition_id": lock.partition_id, "settings": json.dumps(settings)}
+    progress, is_outdated = lock.connection.execute(query("sweeps/get_progress"), values).first() or (None, True)
+    return progress, is_outdated
 
 
 def is_refused(kinds: Iterable[tuple[PartitionLock, dict[str, str]]], digest: str) -> bool:

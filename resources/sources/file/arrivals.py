@@ -11,6 +11,7 @@ from resources.files.local import LocalTransport, identify_state
 from resources.settings.common import Kind
 from resources.settings.source import Partition, Source
 from resources.sources.file.settings import FileSettings
+from resources.sources.file.versions import list_entries
 
 
 class Arrival(NamedTuple):
@@ -32,7 +33,8 @@ def look(source: Source, partition: Partition) -> Arrival | None:
     settings = source.settings
     if isinstance(settings, FileSettings) and (place := settings.find_location(partition.kind)) and place.is_local:
         with suppress(SupplierError):  # No file matches.
-            return _look_at([Path(e.path) for e in LocalTransport(settings.locate("."), place.path).list_matches()])
+            entries = list_entries(settings, partition.kind, LocalTransport(settings.locate("."), place.path))
+            return _look_at([Path(entry.path) for entry in entries])
     return None
 
 

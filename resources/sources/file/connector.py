@@ -1,4 +1,4 @@
-"""Sweeps a file: downloads it once, and reads that copy a page at a time. The cursor remembers which copy it is.
+"""Sweeps a file, or a list in several: downloads it once, and reads the copies a page at a time. The cursor names them.
 
 The catalog's connector fetches for both kinds if they share the file. Where their records differ, as in CommerceML,
 it goes through the copy a second time, in a listing for commerce.
@@ -6,9 +6,9 @@ it goes through the copy a second time, in a listing for commerce.
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from hashlib import sha256
 from itertools import islice
@@ -21,8 +21,10 @@ from resources.cursors.boundary import CursorKind, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import FileReplacedError
 from resources.files.copies import Copies, Copy
+from resources.files.transport import Transport
 from resources.formats.archives import unpack
 from resources.formats.content import UnreadableFileError
+from resources.formats.dates import find_earliest
 from resources.formats.expressions import compile_expression
 from resources.http.auth import Auth, TokenAuth
 from resources.http.pacing import Retry, call_with_retries
@@ -30,10 +32,12 @@ from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
 from resources.sources.connector import Catalog, Connector, Context, FetchRequest, FetchResult, LightRecords, SweptFile
 from resources.sources.file.feeds import FEEDS
-from resources.sources.file.readers import DocumentReader, Notes, Reader
-from resources.sources.file.settings import FileSettings, RecordCatalogSettings, RecordCommerceSettings
+from resources.sources.file.parts import Part, Unpacker
+from resources.sources.file.readers import Clock, DocumentReader, Notes, Reader
+from resources.sources.file.settings import FileOptions, FileSettings, RecordCatalogSettings, RecordCommerceSettings
 from resources.sources.file.table import TableReader, build_table_mapper
 from resources.sources.file.transports import build_transport
+from resources.sources.file.versions import Progress, Reading, Version, VersionFinder, choose_next
 from resources.sources.mapper import CatalogMapper, CommerceMapper, Mapper
 from resources.sources.rest.auth import build_rest_auth
 
@@ -44,9 +48,10 @@ _LIGHT_PAGE_BYTES = 20_000_000
 MAX_RECORDS = 20_000_000
 
 _SECOND_PASS = "commerce"
+_NAMES_SHOWN = 5
 
 
-def build_reader(settings: FileSettings, kind: Kind, catalog: Catalog | None) -> Reader:
+def build_reader(settings: FileSettings, kind: Kind, catalog: Catalog | None, clock: Clock | None = None) -> Reader:
     """`catalog` is None only where there is no database, as in `ingest add`."""
     block, encoding = settings.get_block(kind), settings.get_options(kind).encoding
     if isinstance(block, RecordCatalogSettings | RecordCommerceSettings):
@@ -55,7 +60,7 @@ def build_reader(settings: FileSettings, kind: Kind, catalog: Catalog | None) ->
     if feed is None:
         return TableReader(settings, kind)
     ignored = {(compile_expression(path).keys or ("",))[0] for path in getattr(settings.catalog, "ignore", ())}
-    return feed(kind, encoding, catalog if ignored.isdisjoint(feed.attributes_read_back) else None)
+    return feed(kind, encoding, catalog if ignored.isdisjoint(feed.attributes_read_back) else None, clock)
 
 
 def build_mapper(settings: FileSettings, kind: Kind) -> Mapper:
@@ -69,9 +74,9 @@ def build_mapper(settings: FileSettings, kind: Kind) -> Mapper:
     return feed.build_mapper(block) if feed else build_table_mapper(settings, kind)
 
 
-def _locate_copies(home: Path, source: Source, credential: Credential, url: str) -> Path:
+def _locate_copies(home: Path, source: Source, credential: Credential, options: FileOptions) -> Path:
     """Two kinds that read one file share its copies."""
-    identity = repr((str(source.config_path), credential.ref, url))
+    identity = repr((str(source.config_path), credential.ref, str(options.url), *filter(None, [options.mail])))
     return home / "files" / f"{source.name}-{sha256(identity.encode()).hexdigest()[:16]}"
 
 
@@ -81,7 +86,7 @@ def list_copies(home: Path, name: str) -> list[Path]:
 
 
 class _FileStrategy(PageOffsetStrategy):
-    """The position is a count of records. The watermark is the digest of the file that was last read whole."""
+    """The position is a count of records. The watermark is the digest of the version that was last read whole."""
 
     kind: CursorKind = "page_offset"
 
@@ -106,16 +111,59 @@ def open_records(
     return reader.read(name, content, notes)
 
 
-class _OpenCopy:
-    """One pass through a copy, from some position to its end."""
+def read_list(settings: FileSettings, kind: Kind, transport: Transport, copies: Copies) -> Iterator[Any]:
+    """The records of the first version that a sweep would read, from all its parts. It needs no database."""
+    build = partial(build_reader, settings, kind, None)
+    version, reader = (
+        VersionFinder(settings, kind, {kind: transport}, copies, build).find(trusts_stamps=False)[0],
+        build(),
+    )
+    with closing(Unpacker(copies)) as unpacker:
+        parts, _ = unpacker.resolve(version.parts, reader, settings.get_options(kind))
+        yield from unpacker.read(parts, reader, Notes(has_only_changes=kind in version.changed_kinds))
 
-    def __init__(self, copy: Copy, path: Path, reader: Reader, member: str | None, position: int) -> None:
+
+def _find_reading(boundary: PageBoundary, copy: Copy) -> Reading:
+    """A cursor of an earlier release names only the copy."""
+    stored = boundary.extra.get("reading")
+    return msgspec.convert(stored, Reading) if stored else Reading([Part(copy)], datetime.now(UTC))
+
+
+class _Found(msgspec.Struct, frozen=True):
+    """What a pass has found by its end, besides records. `SweptFile` and `Notes` explain the fields."""
+
+    stated_at: datetime | None = None
+    changes_at: datetime | None = None
+    parts: list[str] = []
+    unread_files: int = 0
+    unread_names: list[str] = []
+    contents: list[str] = []
+    declarations: dict[str, dict[str, Any]] = {}
+
+
+class _Pass:
+    """One pass through a version's copies, from some position to their end."""
+
+    def __init__(
+        self,
+        copy: Copy,
+        reading: Reading,
+        copies: Copies,
+        reader: Reader,
+        options: FileOptions,
+        notes: Notes,
+        position: int,
+    ) -> None:
         self.copy = copy
         self.position = position
-        self.notes = Notes()
+        self.notes = notes
+        self._reading = reading
         self._reader = reader
         with ExitStack() as cleanup:
-            self._records = open_records(copy.name, path, reader, member, self.notes, cleanup)
+            unpacker = cleanup.enter_context(closing(Unpacker(copies)))
+            self._parts, unread = unpacker.resolve(reading.parts, reader, options)
+            self._unread = [name for name in unread if name not in reading.elsewhere]
+            self._records = unpacker.read(self._parts, reader, notes)
             # One record is always read ahead, so that the last page is known as such, and the file as whole.
             self._ahead = list(islice(self._records, position, position + 1))
             self._cleanup = cleanup.pop_all()
@@ -123,15 +171,26 @@ class _OpenCopy:
             self.close()
             raise UnreadableFileError(f"{copy.name} lists no products, so it is taken for a failed export.")
 
-    def read_page(self, listing: str) -> FetchResult:
-        records = self._take_records()
+    def read_page(self, listing: str, *, is_last_pass: bool) -> FetchResult:
+        records, notes = self._take_records(), self.notes
         self.position += len(records)
         if self.position > MAX_RECORDS:
             raise UnreadableFileError(f"{self.copy.name} is over the limit of {MAX_RECORDS:,} records. Split it.")
-        notes = {f"{listing}skipped": dict(self.notes.skipped), f"{listing}ends_line": self.notes.ends_line}
-        marker = _mark(self.copy, len(records), is_last=not self._ahead, **notes)
-        marker = replace(marker, is_snapshot=True, has_only_changes=self.notes.has_only_changes)
-        return FetchResult(records, marker, self.notes.deleted_skus if marker.is_last else ())
+        extra: dict[str, Any] = {f"{listing}skipped": dict(notes.skipped), f"{listing}ends_line": notes.ends_line}
+        if not self._ahead:
+            names = [_shorten_name(name) for name in [*self._unread[:_NAMES_SHOWN], *self._reading.passed_over_names]]
+            extra[f"{listing}found"] = _Found(
+                notes.stated_at,
+                notes.changes_at,
+                [part.name for part in self._parts],
+                len(self._unread) + self._reading.passed_over,
+                names[:_NAMES_SHOWN],
+                sorted(notes.contents),
+                notes.declarations if is_last_pass else {},
+            )
+        marker = _mark(self.copy, self._reading, len(records), is_last=not self._ahead, **extra)
+        marker = replace(marker, is_snapshot=True, has_only_changes=notes.has_only_changes)
+        return FetchResult(records, marker, notes.deleted_skus if marker.is_last else ())
 
     def close(self) -> None:
         self._cleanup.close()
@@ -154,9 +213,13 @@ class _OpenCopy:
         return LightRecords(records) if len(records) > PAGE_RECORDS else records
 
 
-def _mark(copy: Copy, record_count: int, *, is_last: bool, **notes: Any) -> PageMarker:
+def _shorten_name(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _mark(copy: Copy, reading: Reading, record_count: int, *, is_last: bool, **notes: Any) -> PageMarker:
     """A file that was not read has no notes."""
-    extra = {"file": msgspec.to_builtins(copy), **notes}
+    extra = msgspec.to_builtins({"file": copy, "reading": reading, **notes})
     return PageMarker(record_count=record_count, is_last=is_last, is_stable=True, extra=extra)
 
 
@@ -172,11 +235,24 @@ class FileConnector(Connector):
         is_read_once = self.settings.has_same_records and (not feed or feed.serves_both_kinds)
         self._has_two_passes = self.settings.has_twins and not is_read_once
         self._mapper = build_mapper(self.settings, self.kind)
-        url, home = str(self.settings.get_options(self.kind).url), self.settings.home
-        self._transport = build_transport(self.settings, self.credential, url, self.http, self.kind, context.host_keys)
-        self._copies = Copies(_locate_copies(home, self.source, self.credential, url))
-        self._copy: Copy | None = None
-        self._open: _OpenCopy | None = None
+        settings, options = self.settings, self.settings.get_options(self.kind)
+        self._copies = Copies(_locate_copies(settings.home, self.source, self.credential, options))
+        joins_kinds = settings.joins_exports(self.kind) and not settings.has_twins
+        transports = {
+            kind: build_transport(
+                settings, self.credential, str(settings.get_options(kind).url), self.http, kind, context.host_keys
+            )
+            for kind in (self.source.kinds if joins_kinds else [self.kind])
+        }
+        self._retries_by_itself = all(transport.retries_by_itself for transport in transports.values())
+        build = partial(build_reader, settings, self.kind, None, Clock(datetime.now(UTC), self.source.timezone))
+        self._finder = VersionFinder(settings, self.kind, transports, self._copies, build)
+        self._versions: list[Version] = []
+        """As this run first found them."""
+        self._has_file = False
+        self._progress = Progress()
+        self._reading: Reading | None = None
+        self._open: _Pass | None = None
         self._lock = threading.Lock()
 
     def build_strategy(self) -> CursorStrategy:
@@ -193,14 +269,18 @@ class FileConnector(Connector):
                 self._open and boundary.offset and (self._open.copy, self._open.position) == (saved, boundary.offset)
             ):
                 self._close_copy()
-                # A full sweep does not take the server's word that nothing has changed.
-                self._copy = copy = self._recover(saved) if saved else self._download(bool(boundary.high_watermark))
-                if not saved and copy.digest == boundary.high_watermark:
-                    return FetchResult([], _mark(copy, 0, is_last=True))
-                kind: Kind = "commerce" if boundary.listing == _SECOND_PASS else self.kind
-                reader, member = build_reader(self.settings, kind, self.catalog), self.settings.get_options(kind).member
-                self._open = _OpenCopy(copy, self._copies.locate(copy), reader, member, boundary.offset)
-            result = self._open.read_page(boundary.listing)
+                copy, reading = (
+                    (saved, _find_reading(boundary, saved)) if saved else self._choose(boundary.high_watermark)
+                )
+                self._reading = reading
+                if not reading.parts:
+                    return FetchResult([], _mark(copy, reading, 0, is_last=True))
+                if saved:
+                    self._recover(copy, reading)
+                    self._has_file = True
+                self._open = self._begin_pass(copy, reading, boundary)
+            is_last_pass = not self._has_two_passes or boundary.listing == _SECOND_PASS
+            result = self._open.read_page(boundary.listing, is_last_pass=is_last_pass)
         if result.marker.is_last and self._has_two_passes and (self.kind, boundary.listing) == ("catalog", ""):
             return replace(result, marker=replace(result.marker, listings=[_SECOND_PASS]))
         return result
@@ -223,17 +303,33 @@ class FileConnector(Connector):
 
     @property
     def has_file(self) -> bool:
-        return self._copy is not None
+        return self._has_file
 
     def describe_file(self, final: PageBoundary) -> SweptFile | None:
-        copy, listing = _find_copy(final), "" if self.is_for_own_kind("") else _SECOND_PASS
+        if not (copy := _find_copy(final)):
+            return None
+        reading, listing = _find_reading(final, copy), "" if self.is_for_own_kind("") else _SECOND_PASS
         skipped, ends_line = (final.extra.get(listing + key) for key in ("skipped", "ends_line"))
-        return SweptFile(copy.name, copy.digest, copy.modified_at, skipped, ends_line) if copy else None
+        passes = {each: msgspec.convert(final.extra.get(f"{each}found", {}), _Found) for each in ("", _SECOND_PASS)}
+        found, progress = passes[listing], self._sum_up(reading, list(passes.values()))
+        return SweptFile(
+            *(copy.name, copy.digest, copy.modified_at, skipped, ends_line),
+            *(found.stated_at, found.parts, found.unread_files, found.unread_names),
+            progress=msgspec.to_builtins(progress),
+            changes_at=find_earliest(*(progress.applied or {}).values()),
+            has_more=reading.has_more,
+        )
+
+    def recall(self, progress: Any, *, is_outdated: bool, is_forced: bool) -> None:
+        stored = msgspec.convert(progress or {}, Progress)
+        if is_outdated:
+            stored = Progress(declarations=stored.declarations)
+        self._progress = msgspec.structs.replace(stored, last_change=None) if is_forced else stored
 
     def note_failure(self) -> None:
-        """The copy may be at fault. Without it, the next run sees whether the supplier has mended the file."""
-        if self._copy:
-            self._copies.discard(self._copy)
+        """A copy may be at fault. Without it, the next run sees whether the supplier has mended the file."""
+        for part in self._reading.parts if self._reading else ():
+            self._copies.discard(part.copy)
 
     def close(self) -> None:
         super().close()
@@ -241,18 +337,63 @@ class FileConnector(Connector):
             self._close_copy()
             self._lock.release()
 
-    def _download(self, trusts_stamp: bool) -> Copy:
-        download = partial(self._copies.refresh, self._transport, trusts_stamp=trusts_stamp)
-        if self._transport.retries_by_itself:
-            return download()
-        return call_with_retries(download, Retry.ANY_FAULT, self.settings.max_attempts, self.http.pacer)
+    def _choose(self, watermark: str | None) -> tuple[Copy, Reading]:
+        if not self._versions:
+            self._find_versions(trusts_stamps=bool(watermark))  # A full sweep does not take the server's word.
+        version, reading = choose_next(self._versions, self._progress, watermark, datetime.now(UTC))
+        if reading.parts:
+            self._finder.check_is_whole(version, self._mapper.read_sku)
+        copies = {part.copy for part in reading.parts if part.member}
+        elsewhere = [p.name for each in self._versions if each is not version for p in each.parts if p.copy in copies]
+        older = [name for name in self._finder.passed_over if not any(name.startswith(f"{c.name}/") for c in copies)]
+        return version.file, msgspec.structs.replace(
+            reading, elsewhere=elsewhere, passed_over=len(older), passed_over_names=older[:_NAMES_SHOWN]
+        )
 
-    def _recover(self, saved: Copy) -> Copy:
-        if not self._copies.is_whole(saved) and self._download(trusts_stamp=False).digest != saved.digest:
-            raise FileReplacedError(
-                f"{saved.name} has changed, and the copy that this sweep was reading is gone. It reads the new file."
-            )
-        return saved
+    def _find_versions(self, *, trusts_stamps: bool) -> None:
+        find = partial(self._finder.find, trusts_stamps=trusts_stamps)
+        if not self._retries_by_itself:
+            find = partial(call_with_retries, find, Retry.ANY_FAULT, self.settings.max_attempts, self.http.pacer)
+        try:
+            self._versions = find()
+        except UnreadableFileError:
+            self._has_file = True
+            raise
+        self._has_file = True
+
+    def _recover(self, copy: Copy, reading: Reading) -> None:
+        def has_copies() -> bool:
+            return all(map(self._copies.is_whole, {part.copy for part in reading.parts}))
+
+        if not has_copies():
+            self._find_versions(trusts_stamps=False)
+            if not (has_copies() and any(version.file.digest == copy.digest for version in self._versions)):
+                raise FileReplacedError(
+                    f"{copy.name} has changed, and the copy that this sweep was reading is gone. It reads the new file."
+                )
+
+    def _begin_pass(self, copy: Copy, reading: Reading, boundary: PageBoundary) -> _Pass:
+        kind: Kind = "commerce" if boundary.listing == _SECOND_PASS else self.kind
+        reader = build_reader(
+            self.settings, kind, self.catalog, Clock(reading.now, self.source.timezone, reading.since)
+        )
+        notes = Notes(
+            has_only_changes=kind in reading.changed_kinds or bool(reading.since),
+            declarations={sort: dict(entries) for sort, entries in self._progress.declarations.items()},
+            contents=set(self._progress.contents),
+        )
+        return _Pass(copy, reading, self._copies, reader, self.settings.get_options(kind), notes, boundary.offset)
+
+    def _sum_up(self, reading: Reading, passes: list[_Found]) -> Progress:
+        changes_at = find_earliest(*(found.changes_at for found in passes))
+        read = {part.key: changes_at for part in reading.parts if not part.is_context}
+        is_read = any(found.parts for found in passes)
+        return Progress(
+            reading.earlier | read,
+            reading.last_change,
+            passes[1].declarations or passes[0].declarations or self._progress.declarations,
+            sorted({content for found in passes for content in found.contents}) if is_read else self._progress.contents,
+        )
 
     def _close_copy(self) -> None:
         if self._open:

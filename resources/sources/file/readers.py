@@ -3,14 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import IO, Any
+from datetime import UTC, datetime, tzinfo
+from itertools import chain, islice
+from typing import IO, Any, NamedTuple
 
 from resources.errors import SupplierError
 from resources.formats.content import UnreadableFileError
+from resources.formats.dates import find_earliest
 from resources.formats.documents import read_file_records
 from resources.formats.expressions import compile_expression
 
@@ -29,7 +31,30 @@ class Notes:
     """Whether a CSV ends its last line."""
     stated_at: datetime | None = None
     """The date that the file gives itself."""
+    changes_at: datetime | None = None
+    """When a dated price next begins or ends, so that the same bytes will give other rows."""
+    declarations: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """What later files may name by an id alone, such as price types. It starts with those of earlier files."""
+    contents: set[str] = field(default_factory=set)
+    """What the export is known to have, such as `products`. It too starts with what earlier files showed."""
     warnings: list[str] = field(default_factory=list)
+
+
+class Clock(NamedTuple):
+    """What decides which dated prices hold."""
+
+    now: datetime
+    timezone: tzinfo = UTC
+    """For dates that name none."""
+    since: datetime | None = None
+    """If set, only the products with a price that has begun or ended since then are wanted."""
+
+
+class PartOpener(NamedTuple):
+    open: Callable[[], AbstractContextManager[tuple[str, IO[bytes]]]]
+    """Gives the name and the content."""
+    is_context: bool = False
+    """It only explains the other parts' records."""
 
 
 class Reader(ABC):
@@ -41,6 +66,17 @@ class Reader(ABC):
     @abstractmethod
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:
         """The same bytes always list the same products. Raises a `SupplierError` for a file that cannot be used."""
+
+    def read_parts(self, parts: Sequence[PartOpener], notes: Notes) -> Iterator[Any]:
+        """Several files as one list, which is as old as the oldest."""
+        for part in parts:
+            stated_at, notes.stated_at = notes.stated_at, None
+            with part.open() as (name, file):
+                records = self.read(name, file, notes)
+                if not (first := list(islice(records, 1))) and not (notes.has_only_changes or notes.deleted_skus):
+                    raise UnreadableFileError(f"{name} lists no products, so it is taken for a failed export.")
+                yield from chain(first, records)
+            notes.stated_at = find_earliest(stated_at, notes.stated_at)
 
     def estimate_bytes(self, records: Sequence[Any]) -> float:
         """The memory that these take, with their rows, while they are stored. Infinite if the format cannot tell."""

@@ -78,6 +78,8 @@ class FileOptions(Settings):
     """The file's path or address."""
     mail: MailSettings | None = None
     """Which attachment, for `imaps://`."""
+    files: Annotated[Literal["newest", "all"], AnyCase] | None = None
+    """Whether a pattern's matches are versions of one list, or its parts."""
     member: str | None = None
     """The name or pattern of the file in a ZIP, if several fit."""
     encoding: Encoding | None = None
@@ -237,6 +239,10 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
     def find_location(self, kind: Kind) -> Location | None:
         return _parse_location(str(self.get_options(kind).url))
 
+    def joins_exports(self, kind: Kind) -> bool:
+        """Whether the kind also reads the files of a 1C export that its `url` does not match."""
+        return self.format == "commerceml" and self.get_options(kind).files != "newest"
+
     def find_twin(self, kind: Kind) -> FileBlock | None:
         """The other kind's block, if it reads the same file."""
         other: Kind = "commerce" if kind == "catalog" else "catalog"
@@ -247,7 +253,7 @@ class FileSettings(FileOptions, SourceSettings, _FormatFirst):
 
     @property
     def has_twins(self) -> bool:
-        places = [(options.url, options.mail) for options in map(self.get_options, filter(self._find_block, KINDS))]
+        places = [(each.url, each.mail, each.files) for each in map(self.get_options, filter(self._find_block, KINDS))]
         return len(places) == 2 and places[0] == places[1]
 
     @property

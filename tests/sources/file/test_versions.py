@@ -178,7 +178,7 @@ def test_newest_match_is_read_but_not_an_upload_under_way(project):
     for age, name in enumerate(["list-c.csv.part", "list-a.csv", "list-b.csv"]):
         (project.folder / name).write_text(make_list([age]))
         os.utime(project.folder / name, (0, 1e9 - age))
-    declare_file(project, url="./list-*")
+    declare_file(project, url="./list-*", files="newest")
     project.sweep()
     assert project.active_skus() == ["P0001"]
 

@@ -1,28 +1,34 @@
 """BMEcat 1.2 and 2005. The first says ARTICLE and AID where the second says PRODUCT and PID, and files mix them."""
 
 from collections.abc import Iterator
-from datetime import UTC, date, datetime
+from datetime import datetime, timedelta
 from decimal import Context, Decimal
 from itertools import islice
 from typing import Any
 
+import msgspec
+
 from resources.errors import BadRecordError
-from resources.formats.dates import read_day
 from resources.sources.file.feeds.feed import (
+    OUTLINE_RECORDS,
+    RECORDS_PER_LOOKUP,
     Feed,
     FeedError,
     Market,
+    Outline,
     apply_least_order,
     find_all,
     find_factor,
     find_flag,
-    find_price,
+    find_money,
     find_quantity,
     find_text,
     get_text,
+    load_terms,
     name_apart,
+    read_period,
 )
-from resources.sources.rows import Price, Product, Record, RowRules
+from resources.sources.rows import Price, Product, Record, RowRules, Terms
 from resources.sources.values import ParsedNumber, omit, parse_currency, parse_quantity
 
 _HEADER = ("BMECAT", "HEADER", "CATALOG")
@@ -44,7 +50,10 @@ _NOT_ATTRIBUTES = [
 _VAT_INCLUDED = {"net_list": False, "net_customer": False, "net_customer_exp": False, "gros_list": True}
 _LOT = "priced_as"
 """The attribute that marks a stored product whose PRICE_QUANTITY is not 1."""
-_UPDATES_PER_LOOKUP = 1000
+# UN/ECE codes. A ring of cable is priced by the metre that it holds, but a can of paint is one piece.
+_COUNTED_CONTENTS = {"MMT", "CMT", "DMT", "MTR", "KMT", "MTK", "PR", "SET"}
+_BULK_CONTENTS = {"MGM", "GRM", "KGM", "TNE", "MLT", "CLT", "DLT", "LTR", "HLT", "CMQ", "DMQ", "MTQ"}
+_PIECES = {"C62", "H87", "PCE", "EA"}
 _ARITHMETIC = Context(prec=60)
 
 
@@ -52,15 +61,20 @@ class BmecatFeed(Feed):
     name = "bmecat"
     row_rules = RowRules(whole=(Price,))
     attributes_read_back = (_LOT, "PRODUCT_ORDER_DETAILS")
+    has_files_of_changes = True
     _is_price_update = False
 
     def _read_records(self) -> Iterator[Record]:
         records = self._read_products()
         for first in records:
             if self._is_price_update:
-                yield from self._join_order_details([first, *islice(records, _UPDATES_PER_LOOKUP)])
+                yield from self._join_order_details([first, *islice(records, RECORDS_PER_LOOKUP)])
             else:
                 yield first
+
+    def _read_outline(self) -> Outline:
+        skus = frozenset(self.read_sku(record) or "" for record in islice(self._read_products(), OUTLINE_RECORDS))
+        return Outline(self._notes.has_only_changes, self._notes.stated_at, frozenset({"products", "prices"}), skus)
 
     def _join_order_details(self, updates: list[Record]) -> Iterator[Record]:
         """A price update does not say what its price buys: the unit, the pack or the least order. The catalog does.
@@ -83,22 +97,41 @@ class BmecatFeed(Feed):
         for path, element in self._read_elements({_HEADER, *_PRODUCTS}):
             if path == _HEADER:
                 header = _read_header(element)
+                self._note_date(_find_date(element, "generation_date"))
             elif len(path) == 2 and path[1] in _TRANSACTIONS:
                 has_transaction = True
-                self._notes.has_only_changes = path[1] != "T_NEW_CATALOG"
+                self._notes.has_only_changes |= path[1] != "T_NEW_CATALOG"
                 self._is_price_update = path[1] == "T_UPDATE_PRICES"
             elif path in _PRODUCTS:
                 record = {_NAMES_IN_2005.get(name, name): value for name, value in element.items()}
                 if record.get("@mode") == "delete" and self._note_deleted(record):
                     continue
-                if self._kind == "commerce":
-                    periods = _choose_periods(find_all(record, "PRODUCT_PRICE_DETAILS"), datetime.now(UTC).date())
-                    record["PRODUCT_PRICE_DETAILS"] = periods
-                elif self._is_price_update:
+                if not (self._keep_current_prices(record) if self._kind == "commerce" else self._wants_products):
                     continue
                 yield record | {"header": header}
         if not has_transaction:
             raise FeedError(f"The file has none of {', '.join(_TRANSACTIONS)}. Ask the supplier for the catalog.")
+
+    @property
+    def _wants_products(self) -> bool:
+        return not (self._is_price_update or self._clock.since)
+
+    def _keep_current_prices(self, record: Record) -> bool:
+        """Failing those, the last to have ended, or else the first to start. Returns whether the record is wanted."""
+        lists, (now, timezone, since) = find_all(record, "PRODUCT_PRICE_DETAILS"), self._clock
+        periods = [
+            read_period(_find_date(prices, "valid_start_date"), _find_date(prices, "valid_end_date"), timezone)
+            for prices in lists
+        ]
+        for period in periods:
+            self._note_period(period)
+        distances = [_measure_distance(period, now) for period in periods]
+        record["PRODUCT_PRICE_DETAILS"] = [
+            prices | {"terms": msgspec.to_builtins(period)}
+            for prices, period, distance in zip(lists, periods, distances, strict=True)
+            if distance == min(distances) and isinstance(prices, dict)
+        ]
+        return not since or any(since <= at <= now for p in periods for at in (p.starts_at, p.ends_at) if at)
 
     @classmethod
     def read_sku(cls, record: Record) -> str | None:
@@ -118,15 +151,16 @@ class BmecatFeed(Feed):
         attributes = omit(record, _NOT_ATTRIBUTES)
         if find_factor(order, "PRICE_QUANTITY") not in (None, 1):
             attributes[_LOT] = f"a lot of {sku}"
+        base_unit, pack_size = _read_contents(order)
         return Product(
             sku=sku,
             name=next(filter(None, map(get_text, names)), None),
             brand=find_text(details, "MANUFACTURER_NAME"),
             article=find_text(details, "MANUFACTURER_PID", "MANUFACTURER_AID"),
             barcode=find_text(details, "EAN") or next(filter(None, barcodes), None),
-            unit=find_text(order, "ORDER_UNIT"),
-            pack_size=find_factor(order, "NO_CU_PER_OU"),
-            order_multiple=find_factor(order, "QUANTITY_INTERVAL"),
+            unit=base_unit or find_text(order, "ORDER_UNIT"),
+            pack_size=None if base_unit else pack_size,
+            order_multiple=None if base_unit else find_factor(order, "QUANTITY_INTERVAL"),
             attributes=attributes,
         )
 
@@ -141,7 +175,7 @@ class BmecatFeed(Feed):
                 "T_UPDATE_PRODUCTS or a whole catalog."
             )
         prices = [
-            _parse_price(sku, price, order, header)
+            _parse_price(sku, price, order, header, load_terms(period.get("terms")))
             for period in find_all(record, "PRODUCT_PRICE_DETAILS")
             for price in find_all(period, "PRODUCT_PRICE") + find_all(period, "ARTICLE_PRICE")
         ]
@@ -163,35 +197,40 @@ def _find_one(record: Record, name: str) -> Any:
     return next(iter(find_all(record, name)), None)
 
 
-def _find_date(element: Any, name: str) -> date | None:
+def _find_date(element: Any, name: str) -> str | None:
     """2005 has an element for each date, and 1.2 a `DATETIME` with a type."""
-    stated = [
-        find_text(moment, "DATE") for moment in find_all(element, "DATETIME") if find_text(moment, "@type") == name
-    ]
-    return read_day(find_text(element, name.upper()) or next(iter(stated), None))
+    for moment in find_all(element, "DATETIME"):
+        if find_text(moment, "@type") == name and (day := find_text(moment, "DATE")):
+            time, zone = find_text(moment, "TIME"), find_text(moment, "TIMEZONE") or ""
+            return f"{day}T{time}{zone.removeprefix('GMT').removeprefix('UTC')}" if time else day
+    return find_text(element, name.upper())
 
 
-def _choose_periods(periods: list[Any], today: date) -> list[Any]:
-    """The lists of prices that are valid today. Failing those, the last to have ended, or else the first to start."""
-
-    def measure_distance(period: Any) -> tuple[bool, int]:
-        start, end = _find_date(period, "valid_start_date"), _find_date(period, "valid_end_date")
-        if start and start > today:
-            return True, (start - today).days
-        return False, max((today - end).days, 0) if end else 0
-
-    if len(periods) < 2:
-        return periods
-    nearest = min(map(measure_distance, periods))
-    return [period for period in periods if measure_distance(period) == nearest]
+def _measure_distance(period: Terms, now: datetime) -> tuple[int, timedelta]:
+    if period.starts_at and period.starts_at > now:
+        return 2, period.starts_at - now
+    return (1, now - period.ends_at) if period.ends_at and period.ends_at <= now else (0, timedelta())
 
 
-def _parse_price(sku: str, price: Any, order: Any, header: Any) -> tuple[Price, Market]:
+def _read_contents(order: Any) -> tuple[str | None, Decimal | None]:
+    """The unit in which an order unit's content is counted, if that is not the piece, and how many it holds."""
+    unit, content = ((find_text(order, name) or "").upper() for name in ("ORDER_UNIT", "CONTENT_UNIT"))
+    count = find_factor(order, "NO_CU_PER_OU")
+    if count is None or content in ("", unit):
+        return None, count
+    if unit in _COUNTED_CONTENTS | _BULK_CONTENTS:  # It is a base unit itself.
+        return None, None
+    if content in _BULK_CONTENTS:
+        return None, Decimal(1)
+    return content if content in _COUNTED_CONTENTS and not (count == 1 and unit in _PIECES) else None, count
+
+
+def _parse_price(sku: str, price: Any, order: Any, header: Any, terms: Terms | None) -> tuple[Price, Market]:
     price_type = find_text(price, "@price_type") or "base"
     currency = parse_currency(find_text(price, "PRICE_CURRENCY") or find_text(header, "currency"))
     order_unit = find_text(order, "ORDER_UNIT")
     unit = find_text(price, "PRICE_BASE/PRICE_UNIT") or order_unit
-    amount = find_price(price, "PRICE_AMOUNT")
+    amount, currency = find_money(price, "PRICE_AMOUNT", currency)
     if amount.number:
         if unit != order_unit or find_factor(_find_one(price, "PRICE_BASE"), "PRICE_UNIT_FACTOR") not in (None, 1):
             raise BadRecordError("PRICE_BASE gives the price in another unit than ORDER_UNIT, which is not supported.")
@@ -214,7 +253,8 @@ def _parse_price(sku: str, price: Any, order: Any, header: Any) -> tuple[Price, 
         vat_included=_VAT_INCLUDED.get(price_type),
         vat_rate=_parse_vat_rate(price),
         min_quantity=find_factor(price, "LOWER_BOUND"),
-        pack_size=find_factor(order, "NO_CU_PER_OU"),
+        terms=terms,
+        pack_size=_read_contents(order)[1],
         order_multiple=find_factor(order, "QUANTITY_INTERVAL"),
     )
     return row, (currency, territories)

@@ -1,25 +1,41 @@
 """CommerceML 2, the XML of 1C: `import.xml` with products, and `offers.xml` with their prices and stock.
 
-Its records point to what the file declares once: price types, warehouses, units, groups and properties.
+An export may come in parts, with prices and stock in files of their own. Its records point to what any of its files
+declares once: price types, warehouses, units, groups and properties. A file of changes may declare nothing.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import nullcontext
 from decimal import Decimal
-from typing import Any, ClassVar
+from functools import lru_cache
+from itertools import islice
+from typing import IO, Any, ClassVar, NamedTuple
 
+import msgspec
+
+from resources.errors import BadRecordError
+from resources.formats.dates import read_moment
+from resources.formats.xml import Element
 from resources.sources.file.feeds.feed import (
+    OUTLINE_RECORDS,
+    RECORDS_PER_LOOKUP,
     Feed,
     FeedError,
     Market,
+    Outline,
     find_all,
     find_factor,
     find_flag,
-    find_price,
+    find_money,
     find_quantity,
     find_text,
     find_texts,
+    get_text,
+    load_terms,
     name_apart,
+    read_period,
 )
+from resources.sources.file.readers import Notes, PartOpener, name_file
 from resources.sources.rows import Price, Product, Record, RowRules, Stock
 from resources.sources.values import ParsedNumber, parse_currency, parse_identifier, parse_quantity
 
@@ -53,6 +69,7 @@ _USUAL_UNITS = {
     "778": "упак",
     "839": "компл",
 }
+_BASE_UNITS = ("БазоваяЕдиница", "БазоваяЕдиница/@НаименованиеПолное", "БазоваяЕдиница/@Код", "КодЕдиницыИзмерения")
 _WAREHOUSE_IDS = (
     "Склад/@ИдСклада",
     "Склады/@ИдСклада",
@@ -66,15 +83,22 @@ _ONLY_CHANGES = "СодержитТолькоИзменения"
 
 
 class _Classifier:
-    def __init__(self, remember: Callable[[dict[str, Any], str | None, Any], None]) -> None:
+    def __init__(
+        self, declarations: dict[str, Any], remember: Callable[[dict[str, Any], str | None, Any], None]
+    ) -> None:
+        """It adds to `declarations`."""
         self._remember = remember
-        self._price_types: dict[str, Record] = {}
-        self._units: dict[str, str] = dict(_USUAL_UNITS)
-        self._warehouses: dict[str, str | None] = {}
-        self._groups: dict[str, str | None] = {}
-        self._properties: dict[str, str | None] = {}
-        self._choices: dict[str, str | None] = {}
+        self._price_types: dict[str, Record] = declarations.setdefault("price_types", {})
+        self._units: dict[str, str] = declarations.setdefault("units", dict(_USUAL_UNITS))
+        self._warehouses: dict[str, str | None] = declarations.setdefault("warehouses", {})
+        self._groups: dict[str, str | None] = declarations.setdefault("groups", {})
+        self._properties: dict[str, str | None] = declarations.setdefault("properties", {})
+        self._choices: dict[str, str | None] = declarations.setdefault("choices", {})
         """The values of those properties that are chosen from a list."""
+
+    @property
+    def has_price_types(self) -> bool:
+        return bool(self._price_types)
 
     def add(self, tag: str, element: Any) -> None:
         key, name = find_text(element, "Ид"), find_text(element, "Наименование")
@@ -121,54 +145,227 @@ class _Classifier:
         }
 
     def _name_base_unit(self, record: Record) -> str | None:
-        written = find_text(record, "БазоваяЕдиница", "БазоваяЕдиница/@НаименованиеПолное", "БазоваяЕдиница/@Код")
-        return written and (self._units.get(written) or written)
+        written = find_text(record, *_BASE_UNITS)
+        return written and (self._units.get(written) or self._units.get(written.zfill(3)) or written)
 
 
 _PRODUCT_PATH = (_ROOT, _CATALOG, "Товары", "Товар")
 _OFFER_PATHS = {(_ROOT, section, "Предложения", "Предложение") for section in (_OFFERS, _CHANGED_OFFERS)}
 _FLAG_PATHS = {(_ROOT, section, _ONLY_CHANGES) for section in (_CATALOG, _OFFERS)}
 
+_PERIOD_PATHS = {(_ROOT, _OFFERS, name) for name in ("ДействительноС", "ДействительноДо")}
+_PATHS = frozenset({_PRODUCT_PATH, *_OFFER_PATHS, *_HEADER_PATHS, *_FLAG_PATHS, *_PERIOD_PATHS})
+
+_STOCK = ("Количество", "Склад", "Склады", "Остатки", "КоличествоНаСкладах")
 _BARCODES = ("Штрихкод", "ШтрихКод", "Штрихкоды/Штрихкод")
 _BRAND_PROPERTIES = ("бренд", "brand", "торговая марка")
 _NOT_ATTRIBUTES = {
     *("Ид", "Наименование", "Артикул", "Штрихкод", "ШтрихКод", "БазоваяЕдиница", "ЗначенияСвойств", "header"),
-    *("Цены", "Количество", "Склад", "Склады", "Остатки", "КоличествоНаСкладах"),
+    *("Цены", *_STOCK),
     *("НомерВерсии", "Статус", "@Статус", "ПометкаУдаления"),
 }
+
+
+class _Parent(NamedTuple):
+    """What a product's offers and variants take from it."""
+
+    name: str | None = None
+    brand: str | None = None
+    article: str | None = None
+    unit: str | None = None
+    vat: str | None = None
+
+
+class _Stored(NamedTuple):
+    """As `Catalog.find_products` gives it."""
+
+    is_listed: bool
+    name: str | None
+    brand: str | None
+    article: str | None
+    unit: str | None
+    attributes: Record
+    offer_unit: str | None
+    vat_rate: str | None
+    price_types: list[str]
+    warehouses: list[str]
 
 
 class CommerceMlFeed(Feed):
     name = "commerceml"
     row_rules = RowRules()  # An offer may bring only its prices, or only its stock.
     usual_members: ClassVar = {"catalog": ["import*.xml"], "commerce": ["offers*.xml"]}
+    has_files_of_changes = True
 
-    def _read_records(self) -> Iterator[Record]:
-        is_catalog = self._kind == "catalog"
-        sections = {_OFFERS, _CHANGED_OFFERS, _CATALOG} if is_catalog else {_OFFERS, _CHANGED_OFFERS}
-        records = {_PRODUCT_PATH, *_OFFER_PATHS} if is_catalog else _OFFER_PATHS
-        header = _Classifier(self._remember)
-        found = set()
-        for path, element in self._read_elements({*records, *_HEADER_PATHS, *_FLAG_PATHS}):
-            if path in records:
-                # Beside a catalog, an offer is a product of its own only if it is a variant.
-                if path != _PRODUCT_PATH and _CATALOG in found and "#" not in (self.read_sku(element) or ""):
+    def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Record]:
+        return self.read_parts([PartOpener(lambda: nullcontext((name, file)))], notes)
+
+    def read_parts(self, parts: Sequence[PartOpener], notes: Notes) -> Iterator[Record]:
+        """The parts with products must come first."""
+        self._begin(notes)
+        earlier, notes.contents = notes.contents, set()
+        if len(parts) > 1:  # The classifier may be in any of them. Offers with names must precede those without.
+            parts = sorted(parts, key=self._study)
+        for part in parts:
+            with part.open() as (name, self._file), name_file(name):
+                if not part.is_context:
+                    yield from self._read_records(earlier)
                     continue
-                if not (_is_deleted(element) and self._note_deleted(element)):
-                    yield element | {
-                        "header": header.describe_product(element) if is_catalog else header.describe_offer(element)
-                    }
+                for path, element in self._read_listed(None):
+                    if path == _PRODUCT_PATH:
+                        self._note_product(element)
+        self._finish(name, earlier)
+
+    def _begin(self, notes: Notes) -> None:
+        self._notes = notes
+        self._header = _Classifier(notes.declarations, self._remember)
+        self._sections: set[str] = set()
+        self._products: dict[str, _Parent] = {}
+        self._offered: set[str] = set()
+        self._deleted: set[str] = set()
+        self._dates: dict[bool, list[str | None]] = {True: [], False: []}
+        """Of the files with records, by whether they have prices."""
+
+    def _study(self, part: PartOpener) -> bool:
+        """Reads up to the first record. Returns whether that is an offer that the catalog should meet last."""
+        with part.open() as (name, self._file), name_file(name):
+            path, first = next(self._read_listed(None), (_PRODUCT_PATH, {}))
+        return self._kind == "catalog" and path != _PRODUCT_PATH and "Наименование" not in first
+
+    def _read_outline(self) -> Outline:
+        self._begin(self._notes)
+        contents, keys = set(), set()
+        for count, (path, element) in enumerate(self._read_listed({_CATALOG, _OFFERS, _CHANGED_OFFERS})):
+            if count < OUTLINE_RECORDS:
+                contents |= {"products"} if path == _PRODUCT_PATH else _list_contents(element)
+                parts = [key for at in ("Цены/Цена/ИдТипаЦены", *_WAREHOUSE_IDS) for key in find_texts(element, at)]
+                keys |= {f"{self.read_sku(element)} {part}" for part in parts or [""]}
+            elif self._has_flag:  # Version 2.03 has it at the end.
+                break
+        stated_at = read_moment(self._date, self._clock.timezone)
+        return Outline(self._notes.has_only_changes, stated_at, frozenset(contents), frozenset(keys))
+
+    def _read_listed(self, sections: set[str] | None) -> Iterator[Element]:
+        """One file's products and offers. Only `sections` count as found, and can make it a file of changes."""
+        self._has_flag = False
+        self._period: dict[str, str | None] = {}
+        for path, element in self._read_elements(_PATHS):
+            if path == _PRODUCT_PATH or path in _OFFER_PATHS:
+                yield Element(path, element)
             elif path in _HEADER_PATHS:
-                header.add(path[-1], element)
-            elif len(path) > 1 and path[1] in sections and (len(path) == 2 or path in _FLAG_PATHS):
-                found.add(path[1])
-                if path[1] == _CHANGED_OFFERS or find_flag(element, f"@{_ONLY_CHANGES}" if len(path) == 2 else "#text"):
-                    self._notes.has_only_changes = True
-        if not found:
+                self._header.add(path[-1], element)
+            elif path in _PERIOD_PATHS:
+                self._period[path[-1]] = get_text(element)
+            elif len(path) == 1:
+                self._date = element.get("@ДатаФормирования")
+            elif sections and path[1] in sections and (len(path) == 2 or path in _FLAG_PATHS):
+                self._sections.add(path[1])
+                flag = find_flag(element, f"@{_ONLY_CHANGES}" if len(path) == 2 else "#text")
+                self._has_flag = flag is not None or path[1] == _CHANGED_OFFERS
+                self._notes.has_only_changes |= bool(flag) or path[1] == _CHANGED_OFFERS
+            elif sections and path[1:] == ("Документ",):
+                self._notes.skipped["document"] += 1
+
+    def _read_records(self, earlier: Collection[str] = ()) -> Iterator[Record]:
+        """`earlier` is what the export's earlier files have had."""
+        is_catalog, has_prices, has_records = self._kind == "catalog", False, False
+        listed = self._read_listed({_OFFERS, _CHANGED_OFFERS, _CATALOG} if is_catalog else {_OFFERS, _CHANGED_OFFERS})
+        while batch := list(islice(listed, RECORDS_PER_LOOKUP)):
+            stored = self._look_up([self.read_sku(offer) or "" for path, offer in batch if path != _PRODUCT_PATH])
+            for path, element in batch:
+                if path == _PRODUCT_PATH:
+                    header = self._note_product(element)
+                elif is_catalog:
+                    header = self._describe_as_product(element, stored, "products" in earlier)
+                else:
+                    header, has_prices = self._describe_offer(element, stored), has_prices or "Цены" in element
+                has_records = has_records or header is not None
+                if header is not None and not (_is_deleted(element) and self._note_deleted(element)):
+                    yield element | {"header": header}
+        if has_records or self._notes.has_only_changes:
+            self._dates[has_prices].append(self._date)
+
+    def _finish(self, name: str, earlier: set[str]) -> None:
+        notes, is_catalog = self._notes, self._kind == "catalog"
+        if not (self._sections or notes.has_only_changes):
             lacking, usual = (f"{_CATALOG} and no {_OFFERS}", "import.xml") if is_catalog else (_OFFERS, "offers.xml")
-            raise FeedError(
-                f"The file has no {lacking}. Point `{self._kind}.url` at the one that has, usually {usual}."
-            )
+            with name_file(name):
+                raise FeedError(
+                    f"The file has no {lacking}. Point `{self._kind}.url` at the one that has, usually {usual}."
+                )
+        for date in self._dates[True] or self._dates[False]:
+            self._note_date(date)
+        if "variants" in earlier and self._sections == {_CATALOG}:  # Only the offers can show that a variant is gone.
+            notes.has_only_changes = True
+        if notes.has_only_changes:
+            notes.contents |= earlier
+        if self._deleted and self._catalog:
+            notes.deleted_skus += self._catalog.list_variants(list(self._deleted))
+
+    def _look_up(self, skus: list[str]) -> dict[str, _Stored]:
+        """What is stored of these offers and of their products, where the files do not tell all."""
+        is_told = (self._products or self._kind == "catalog") and not self._notes.has_only_changes
+        if is_told or not (skus and self._catalog):
+            return {}
+        wanted = list({*skus, *(sku.partition("#")[0] for sku in skus)})
+        return {sku: _Stored(**row) for sku, row in self._catalog.find_products(wanted, ["СтавкиНалогов"]).items()}
+
+    def _note_product(self, product: Record) -> Record | None:
+        """Returns what to join to it, if this kind wants it."""
+        sku, vat = self.read_sku(product) or "", _find_vat(product)
+        self._notes.contents.add("products")
+        if _is_deleted(product):
+            self._deleted.add(sku)
+        if self._kind != "catalog":
+            self._products[sku] = _share_rate(vat)
+            return None
+        header = self._header.describe_product(product)
+        name, article = find_text(product, "Наименование"), find_text(product, "Артикул")
+        self._products[sku] = _Parent(name, _find_brand(product, header), article, header["unit"], vat)
+        return header
+
+    def _find_parent(self, sku: str, stored: dict[str, _Stored]) -> _Parent:
+        key = sku.partition("#")[0]
+        if known := self._products.get(sku) or self._products.get(key):
+            return known
+        found = stored.get(key)
+        return (
+            _Parent(found.name, found.brand, found.article, found.unit, _find_vat(found.attributes))
+            if found
+            else _Parent()
+        )
+
+    def _describe_as_product(self, offer: Record, stored: dict[str, _Stored], had_products: bool) -> Record | None:
+        """An offer is a product of its own if it is a variant, or if nothing else describes its goods."""
+        sku, is_change = self.read_sku(offer) or "", self._notes.has_only_changes
+        has_catalog = bool(self._products) or (is_change and had_products)
+        has_name, is_variant = "Наименование" in offer, "#" in sku
+        if sku in self._products or sku.partition("#")[0] in self._deleted or (sku in self._offered and not has_name):
+            return None
+        if has_catalog and not is_variant and (_is_deleted(offer) or not has_name):
+            return None
+        if is_change and sku in stored and stored[sku].is_listed and not (has_name and (is_variant or not has_catalog)):
+            return {"is_stored": True}
+        self._offered.add(sku)
+        header = self._header.describe_product(offer)
+        if is_variant:
+            self._notes.contents.add("variants")
+            header["parent"] = self._find_parent(sku, stored)._asdict()
+        return header
+
+    def _describe_offer(self, offer: Record, stored: dict[str, _Stored]) -> Record:
+        sku, header = self.read_sku(offer) or "", self._header.describe_offer(offer)
+        header["vat"] = self._find_parent(sku, stored).vat
+        if self._period:
+            start, end = self._period.get("ДействительноС"), self._period.get("ДействительноДо")
+            header["terms"] = msgspec.to_builtins(read_period(start, end, self._clock.timezone))
+        if self._notes.has_only_changes and (known := stored.get(sku)):
+            header["unit"] = header["unit"] or known.offer_unit
+            header["vat"] = header["vat"] or known.vat_rate
+            header["stored_warehouses"] = known.warehouses
+            unknown = header["price_types"].keys() - known.price_types
+            header["lacks_types"] = bool(unknown and known.price_types and not self._header.has_price_types)
+        return header
 
     @classmethod
     def read_sku(cls, record: Record) -> str | None:
@@ -177,30 +374,39 @@ class CommerceMlFeed(Feed):
         return f"{key}#{variant}" if key and variant and "#" not in key else key
 
     @classmethod
-    def _parse_product(cls, sku: str, record: Record) -> Product:
+    def _parse_product(cls, sku: str, record: Record) -> Product | None:
         header = record["header"]
+        if "is_stored" in header:
+            return None
+        parent = _Parent(**header.get("parent", {}))
         attributes = {name: value for name, value in record.items() if name not in _NOT_ATTRIBUTES}
         attributes |= {name: header[name] for name in ("groups", "properties") if header[name]}
         if "#" in sku:
             attributes["product_id"] = sku.partition("#")[0]
-        brands = (value for name, value in header["properties"].items() if name.lower() in _BRAND_PROPERTIES)
         return Product(
             sku=sku,
-            name=find_text(record, "Наименование"),
-            brand=find_text(record, "ТорговаяМарка")
-            or next(brands, None)
-            or find_text(record, "Изготовитель/Наименование", "Производитель/Наименование", "Производитель"),
-            article=find_text(record, "Артикул"),
+            name=find_text(record, "Наименование") or parent.name,
+            brand=_find_brand(record, header) or parent.brand,
+            article=find_text(record, "Артикул") or parent.article,
             barcode=find_text(record, *_BARCODES),
-            unit=header["unit"],
+            unit=header["unit"] or parent.unit,
             attributes=attributes,
         )
 
     @classmethod
     def _parse_commerce(cls, sku: str, record: Record) -> Iterator[Price | Stock]:
         header = record["header"]
+        if header.get("lacks_types"):
+            raise BadRecordError(
+                "The change names its price type by an id that no file has declared. Sweep a whole export with --full."
+            )
         yield from name_apart(_parse_price(sku, price, record) for price in find_all(record, "Цены/Цена"))
-        for warehouse, (quantity, words) in _read_stock(record):
+        balances = _read_stock(record)
+        # A total replaces the stored stock by warehouse, and the reverse.
+        for stored in header.get("stored_warehouses", ()) if balances else ():
+            if bool(stored) != bool(balances[0][0]):
+                balances.append((stored, ParsedNumber()))
+        for warehouse, (quantity, words) in balances:
             yield Stock(
                 sku=sku,
                 warehouse=warehouse and parse_identifier(warehouse, "ИдСклада"),
@@ -209,6 +415,25 @@ class CommerceMlFeed(Feed):
                 quantity_text=words,
                 unit=header["unit"],
             )
+
+
+def _list_contents(offer: Record) -> set[str]:
+    has = {"offers": "Наименование" in offer, "prices": "Цены" in offer, "stock": not offer.keys().isdisjoint(_STOCK)}
+    return {content for content, is_there in has.items() if is_there} or {"offers"}
+
+
+@lru_cache(maxsize=100)
+def _share_rate(vat: str | None) -> _Parent:
+    return _Parent(vat=vat)
+
+
+def _find_brand(record: Record, header: Record) -> str | None:
+    brands = (value for name, value in header["properties"].items() if name.lower() in _BRAND_PROPERTIES)
+    return (
+        find_text(record, "ТорговаяМарка")
+        or next(brands, None)
+        or find_text(record, "Изготовитель/Наименование", "Производитель/Наименование", "Производитель")
+    )
 
 
 def _is_deleted(record: Record) -> bool:
@@ -220,6 +445,7 @@ def _parse_price(sku: str, price: Any, record: Record) -> tuple[Price, Market]:
     type_id = find_text(price, "ИдТипаЦены")
     declared = header["price_types"].get(type_id, {})
     currency = parse_currency(find_text(price, "Валюта") or declared.get("currency"))
+    amount, currency = find_money(price, "ЦенаЗаЕдиницу", currency)
     written_unit = find_text(price, "Единица")
     pack_size = find_factor(price, "Коэффициент")
     is_pack = pack_size not in (None, 1)
@@ -228,23 +454,30 @@ def _parse_price(sku: str, price: Any, record: Record) -> tuple[Price, Market]:
     row = Price.read(
         sku,
         declared.get("name") or type_id or "base",
-        find_price(price, "ЦенаЗаЕдиницу"),
+        amount,
         currency,
         unit=unit,
         vat_included=declared.get("vat_included") if vat_included is None else vat_included,
-        vat_rate=_parse_vat_rate(record),
+        vat_rate=_parse_vat_rate(_find_vat(record) or header.get("vat")),
+        terms=load_terms(header.get("terms")),
         min_quantity=find_factor(price, "МинКоличество"),
         pack_size=pack_size if is_pack else None,
     )
     return row, (type_id, currency, unit)
 
 
-def _parse_vat_rate(record: Record) -> Decimal | None:
+def _find_vat(record: Record) -> str | None:
     for tax in find_all(record, "СтавкиНалогов/СтавкаНалога"):
         if (find_text(tax, "Наименование") or "").upper() in ("НДС", "ПДВ"):
-            written = (find_texts(tax, "Ставка") or [""])[0].rstrip("% ")
-            return Decimal(0) if written.lower().startswith("без") else parse_quantity(written, "Ставка").number
+            return find_text(tax, "Ставка")
     return None
+
+
+def _parse_vat_rate(written: str | None) -> Decimal | None:
+    """As in `20%`, `20/120` and `Без НДС`."""
+    if written and written.lower().startswith("без"):
+        return Decimal(0)
+    return parse_quantity(written.partition("/")[0].rstrip("% "), "Ставка").number if written else None
 
 
 def _read_stock(record: Record) -> list[tuple[str, ParsedNumber]]:

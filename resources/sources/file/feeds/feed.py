@@ -3,22 +3,28 @@
 In a record, any element may be missing, empty or repeated, or have attributes.
 """
 
+import re
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
-from typing import IO, Any, ClassVar
+from fractions import Fraction
+from functools import lru_cache
+from typing import IO, Any, ClassVar, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from resources.errors import BadRecordError, SupplierError
+from resources.formats.dates import find_earliest, read_moment
 from resources.formats.expressions import compile_expression
 from resources.formats.xml import Element, Path, as_list, read_elements
 from resources.settings.common import Kind
 from resources.sources.connector import Catalog
-from resources.sources.file.readers import Notes, Reader, name_file
+from resources.sources.file.readers import Clock, Notes, Reader, name_file
 from resources.sources.file.settings import FeedCatalogSettings, FeedCommerceSettings, FileBlock
 from resources.sources.mapper import CodeMapper, Mapper
-from resources.sources.rows import Price, Product, Record, Row, RowRules, Stock
+from resources.sources.rows import Price, Product, Record, Row, RowRules, Stock, Terms
 from resources.sources.values import (
     BadValueError,
     ParsedNumber,
@@ -27,6 +33,9 @@ from resources.sources.values import (
     parse_identifier,
     parse_price,
     parse_quantity,
+    parse_text,
+    read_currency,
+    split_currency,
 )
 
 _FLAGS = {"true": True, "1": True, "истина": True, "да": True, "false": False, "0": False, "ложь": False, "нет": False}
@@ -35,6 +44,11 @@ Market = tuple[str | None, ...]
 """What tells apart prices of one type that are not tiers of each other: their currency, unit or territory."""
 
 MAX_HEADER_ENTRIES = 500_000
+OUTLINE_RECORDS = 1000
+RECORDS_PER_LOOKUP = 1000
+
+_NO_DATE = re.compile(r"(\d\d\.\d\d\.)?(000[01]|9999)")
+_HAS_TIME = re.compile(r"[T ]\d\d?:\d\d|T\d{4}")
 
 FORMAT_BY_ROOT = {
     "yml_catalog": "yml",
@@ -47,6 +61,17 @@ FORMAT_BY_ROOT = {
 
 class FeedError(SupplierError):
     """The file is sound XML, but not what the source says that it is."""
+
+
+class Outline(NamedTuple):
+    """What the start of a file shows of its place among others."""
+
+    has_only_changes: bool
+    stated_at: datetime | None
+    contents: frozenset[str]
+    """Of products, offers, prices and stock. Empty if it has no records."""
+    keys: frozenset[str]
+    """Of its first rows. Two versions of a list share most, and two parts few."""
 
 
 class Feed(Reader):
@@ -64,18 +89,27 @@ class Feed(Reader):
     """What it reads from stored products. If `catalog.ignore` touches any, it is given no catalog."""
     usual_members: ClassVar[dict[Kind, list[str]]] = {}
     """Each kind's file in a ZIP."""
+    any_members = ("*.xml", "*.yml", "*")
+    has_files_of_changes: ClassVar[bool] = False
+    """If so, it can `outline` a file."""
 
-    def __init__(self, kind: Kind, encoding: str | None, catalog: Catalog | None) -> None:
+    def __init__(self, kind: Kind, encoding: str | None, catalog: Catalog | None, clock: Clock | None = None) -> None:
+        self._clock = clock or Clock(datetime.now(UTC))
         self._kind = kind
         self._encoding = encoding
         self._catalog = catalog
         self._header_entries = 0
-        self.member_patterns = [*self.usual_members.get(kind, ()), "*.xml", "*.yml", "*"]
+        self.member_patterns = [*self.usual_members.get(kind, ()), *self.any_members]
 
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Record]:
         self._file, self._notes = file, notes
         with name_file(name):
             yield from self._read_records()
+
+    def outline(self, name: str, file: IO[bytes]) -> Outline:
+        self._file, self._notes = file, Notes()
+        with name_file(name):
+            return self._read_outline()
 
     @classmethod
     def build_mapper(cls, block: FileBlock) -> Mapper:
@@ -84,8 +118,14 @@ class Feed(Reader):
             ignored = [compile_expression(path).keys or () for path in block.ignore]
 
             def parse(sku: str, record: Record) -> Iterator[Row]:
-                product = cls._parse_product(sku, record)
-                yield replace(product, attributes=omit(product.attributes, ignored)) if ignored else product
+                if product := cls._parse_product(sku, record):
+                    if "'" in f"{product.barcode}{product.article}":
+                        barcode, article = (
+                            parse_text(product.barcode, "barcode"),
+                            parse_text(product.article, "article"),
+                        )
+                        product = replace(product, barcode=barcode, article=article)
+                    yield replace(product, attributes=omit(product.attributes, ignored)) if ignored else product
 
         else:
 
@@ -99,13 +139,17 @@ class Feed(Reader):
     def _read_records(self) -> Iterator[Record]:
         """Raises a `SupplierError` for a file that is malformed, cut off or of another format."""
 
+    def _read_outline(self) -> Outline:
+        raise NotImplementedError
+
     @classmethod
     @abstractmethod
     def read_sku(cls, record: Record) -> str | None: ...
 
     @classmethod
     @abstractmethod
-    def _parse_product(cls, sku: str, record: Record) -> Product: ...
+    def _parse_product(cls, sku: str, record: Record) -> Product | None:
+        """None if the record leaves the stored product as it is."""
 
     @classmethod
     @abstractmethod
@@ -133,6 +177,14 @@ class Feed(Reader):
         if key:
             lookup[key] = entry
 
+    def _note_date(self, text: str | None) -> None:
+        """A list in parts is as old as its oldest."""
+        self._notes.stated_at = find_earliest(self._notes.stated_at, read_moment(text, self._clock.timezone))
+
+    def _note_period(self, period: Terms) -> None:
+        coming = (moment for moment in (period.starts_at, period.ends_at) if moment and moment > self._clock.now)
+        self._notes.changes_at = find_earliest(self._notes.changes_at, *coming)
+
     def _note_deleted(self, record: Record) -> bool:
         """False for a record without a key, which is left to be quarantined."""
         sku = self.read_sku(record)
@@ -145,6 +197,26 @@ def _fill_in(price: Price, block: FeedCommerceSettings) -> Price:
     if price.currency is None:
         price = replace(price, currency=parse_currency(block.currency))
     return replace(price, vat_included=block.vat_included) if price.vat_included is None else price
+
+
+@lru_cache(maxsize=1000)
+def read_period(start: str | None, end: str | None, timezone: tzinfo) -> Terms:
+    """An end with no time is good through its day. Exports write the years 0, 1 and 9999 where they have no date."""
+    start, end = (None if not text or _NO_DATE.match(text) else text for text in (start, end))
+    starts_at, ends_at = read_moment(start, timezone), read_moment(end, timezone)
+    if end and ends_at and not _HAS_TIME.search(end):
+        ends_at = (ends_at.astimezone(timezone) + timedelta(days=1)).astimezone(UTC)
+    is_unreadable = (start and not starts_at) or (end and not ends_at)
+    return Terms(starts_at=starts_at, ends_at=ends_at, doubt="its dates cannot be read" if is_unreadable else None)
+
+
+def is_within(period: Terms, moment: datetime) -> bool:
+    return (period.starts_at or moment) <= moment and not (period.ends_at and period.ends_at <= moment)
+
+
+def load_terms(written: Any) -> Terms | None:
+    """From what `msgspec.to_builtins` made of them for a record."""
+    return msgspec.convert(written, Terms) if written else None
 
 
 def find_all(element: Any, path: str) -> list[Any]:
@@ -195,9 +267,10 @@ def find_flag(element: Any, *paths: str) -> bool | None:
     return _FLAGS.get((find_text(element, *paths) or "").lower())
 
 
-def find_price(element: Any, path: str) -> ParsedNumber:
-    text = find_only_text(element, path)
-    return parse_price(text, path, _choose_separator(text))
+def find_money(element: Any, path: str, currency: str | None) -> tuple[ParsedNumber, str | None]:
+    """A price and its currency: the one that is typed beside it, as in `6,85 €`, or else `currency`."""
+    text, sign = split_currency(find_only_text(element, path))
+    return parse_price(text, path, _choose_separator(text)), read_currency(sign, currency) if sign else currency
 
 
 def find_quantity(element: Any, path: str) -> ParsedNumber:
@@ -237,9 +310,18 @@ def name_apart(prices: Iterable[tuple[Price, Market]]) -> list[Price]:
 
 
 def apply_least_order(prices: list[Price], least: Decimal | None) -> list[Price]:
-    """Of each type's tiers that start at or below the least order, only the last can be bought, and only from there."""
+    """Of each type's tiers that start at or below the least order, only the last can be bought, and only from there.
+
+    The steps of an order count from it too.
+    """
     if least is None:
         return prices
+    prices = [
+        replace(price, terms=replace(price.terms or Terms(), steps_from=least))
+        if Fraction(least) % Fraction(price.order_multiple or least)
+        else price
+        for price in prices
+    ]
     ascending = sorted(prices, key=lambda price: price.min_quantity or 0)
     lowest = {price.price_type: price for price in ascending if (price.min_quantity or 0) <= least}
     higher = [price for price in ascending if (price.min_quantity or 0) > least]

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC
 
-from resources.formats.dates import read_day
+from msgspec.structs import replace
+
+from resources.formats.dates import find_earliest
 from resources.sources.file.feeds.feed import (
     Feed,
     FeedError,
@@ -12,12 +14,17 @@ from resources.sources.file.feeds.feed import (
     find_quantity,
     find_text,
     find_texts,
+    get_text,
+    is_within,
+    read_period,
 )
-from resources.sources.rows import Price, Product, Record, RowRules, Stock
+from resources.sources.rows import Price, Product, Record, RowRules, Stock, Terms
 from resources.sources.values import BadValueError, parse_currency, parse_price
 
 _ITEMS = {("rss", "channel", "item"), ("feed", "entry")}
+_DATES = {("rss", "channel", "lastBuildDate"), ("rss", "channel", "pubDate"), ("feed", "updated")}
 
+_ALWAYS = Terms()
 _MAPPED = {"id", "title", "brand", "mpn", "gtin"}
 _COMMERCE = re.compile(
     r"price|^availability|quantity|^(shipping|tax|installment|subscription_cost|cost_of_goods_sold|loyalty_program"
@@ -36,14 +43,20 @@ class GoogleMerchantFeed(Feed):
 
     def _read_records(self) -> Iterator[Record]:
         has_list = has_products = has_news = False
-        for path, element in self._read_elements(_ITEMS):
+        dates = {}
+        for path, element in self._read_elements(_ITEMS | _DATES):
             has_list = has_list or path in (("rss", "channel"), ("feed",))
             if path in _ITEMS:
                 has_products = has_products or "price" in element or "availability" in element
                 has_news = not has_products
-                if not _is_sale_on(find_text(element, "sale_price_effective_date")):
-                    element.pop("sale_price", None)
+                if "sale_price" in element:
+                    self._note_period(period := _read_sale_period(element))
+                    if period.doubt or not is_within(period, self._clock.now):
+                        del element["sale_price"]
                 yield element
+            elif path in _DATES:
+                dates[path[-1]] = get_text(element)
+        self._note_date(dates.get("lastBuildDate") or dates.get("pubDate") or dates.get("updated"))
         if not has_list or has_news:
             raise FeedError("The file is a feed, but not of products: no item has a price. Check the address.")
 
@@ -67,8 +80,12 @@ class GoogleMerchantFeed(Feed):
 
     @classmethod
     def _parse_commerce(cls, sku: str, record: Record) -> Iterator[Price | Stock]:
-        yield _parse_price(sku, "base", record, "price")
-        if (sale := _parse_price(sku, "sale", record, "sale_price")).amount:
+        listed = read_period(None, find_text(record, "expiration_date"), UTC)
+        yield _parse_price(sku, "base", record, "price", listed)
+        period = _read_sale_period(record)
+        if listed.ends_at:
+            period = replace(period, ends_at=find_earliest(period.ends_at, listed.ends_at))
+        if (sale := _parse_price(sku, "sale", record, "sale_price", period)).amount:
             yield sale
         quantity, words = find_quantity(record, "quantity")
         availability = find_text(record, "availability")
@@ -78,19 +95,23 @@ class GoogleMerchantFeed(Feed):
             yield Stock(sku=sku, quantity=quantity, quantity_text=words if quantity is None else None)
 
 
-def _is_sale_on(period: str | None) -> bool:
-    """A sale without dates is on. One whose dates cannot be read is not."""
-    if period is None:
-        return True
-    start, _, end = (read_day(part.strip()) for part in period.partition("/"))
-    return bool(start and end and start <= datetime.now(UTC).date() <= end)
+def _read_sale_period(record: Record) -> Terms:
+    """Google takes a time with no zone for UTC."""
+    start, _, end = (find_text(record, "sale_price_effective_date") or "").partition("/")
+    return read_period(start.strip(), end.strip(), UTC)
 
 
-def _parse_price(sku: str, price_type: str, record: Record, field: str) -> Price:
+def _parse_price(sku: str, price_type: str, record: Record, field: str, period: Terms) -> Price:
     amount, currency = " ".join((find_only_text(record, field) or "").split()), None
     if money := _MONEY.fullmatch(amount):
         amount, currency = money["amount"], money["after"] or money["before"]
     if _COMMA_AND_THREE_DIGITS.fullmatch(amount):
         problem = "is ambiguous: the comma may mark decimals or thousands. Ask the supplier for a decimal point."
         raise BadValueError(field, amount, problem)
-    return Price.read(sku, price_type, parse_price(amount, field), parse_currency(currency))
+    return Price.read(
+        sku,
+        price_type,
+        parse_price(amount, field),
+        parse_currency(currency),
+        terms=None if period == _ALWAYS else period,
+    )

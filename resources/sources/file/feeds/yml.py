@@ -14,20 +14,22 @@ from resources.sources.file.feeds.feed import (
     find_all,
     find_factor,
     find_flag,
-    find_price,
+    find_money,
     find_quantity,
     find_text,
     get_text,
     name_apart,
 )
-from resources.sources.rows import Price, Product, Record, RowRules, Stock
+from resources.sources.rows import Price, Product, Record, RowRules, Stock, Terms
 from resources.sources.values import ParsedNumber, parse_currency, parse_identifier
 
 _LISTS = (("offers", "offer"), ("categories", "category"), ("currencies", "currency"))
 _PATHS = frozenset((*parent, *path) for parent in (("yml_catalog", "shop"), ("yml_catalog",)) for path in _LISTS)
+_UNREAD_LISTS = ("promos", "gifts")
 _MAX_CATEGORY_DEPTH = 20
 
 _QUANTITIES = ("count", "quantity_in_stock", "stock_quantity", "quantity", "stock", "amount")
+_WITHDRAWALS = ("disabled", "archived", "@disabled", "@archived")
 _UNITS = ("unit", "measure_unit", "measure")
 _MAPPED = {"@id", "name", "vendor", "vendorCode", "step-quantity", *_UNITS}
 _COMMERCE = re.compile(
@@ -47,7 +49,11 @@ class YmlFeed(Feed):
         main_currency = None
         has_offers = False
         for path, element in self._read_elements(_PATHS):
-            if path not in _PATHS:
+            if len(path) == 1:
+                self._note_date(element.get("@date"))
+            elif path not in _PATHS:
+                if path[-1] in _UNREAD_LISTS:
+                    self._notes.skipped[f"list of {path[-1]}"] += 1
                 has_offers = has_offers or path[-1] == "offers"
                 if path[-2:-1] == ("offers",):
                     raise FeedError(f"The file lists <{path[-1][:100]}> in place of <offer>. Use `format: xml`.")
@@ -123,23 +129,27 @@ def _normalize_words(text: str) -> str:
 def _parse_prices(sku: str, record: Record, unit: str | None) -> list[Price]:
     currency = parse_currency(find_text(record, "currencyId"))
     vat_rate = _parse_vat_rate(find_text(record, "vat") or "")
-    terms: dict[str, Any] = {
+    is_from = find_flag(record, "price/@from")
+    is_withdrawn = any(find_flag(record, name) for name in _WITHDRAWALS if name in record)
+    doubt = "it is a “from” price" if is_from else None
+    shared: dict[str, Any] = {
+        "terms": Terms(is_on_sale=not is_withdrawn, doubt=doubt) if is_from or is_withdrawn else None,
         "unit": unit,
         "vat_rate": vat_rate,
         "vat_included": None if vat_rate is None else True,  # `vat` is the rate for the buyer's receipt.
         "order_multiple": find_factor(record, "step-quantity"),
     }
-    current = find_price(record, "price")
-    if current.number and find_flag(record, "price/@from"):
+    current, currency = find_money(record, "price", currency)
+    if current.number and is_from:
         current = ParsedNumber(current.number, f"from {current.number}")
-    prices = [Price.read(sku, "base", current, currency, **terms)]
+    prices = [Price.read(sku, "base", current, currency, **shared)]
     for tier in find_all(record, "prices/price"):
         if least := find_factor(tier, "quantity"):
-            prices.append(Price.read(sku, "base", find_price(tier, "value"), currency, min_quantity=least, **terms))
+            prices.append(Price.read(sku, "base", *find_money(tier, "value", currency), min_quantity=least, **shared))
     # Only above the current price, so that it can never pass for the best offer.
-    old = find_price(record, "oldprice" if "oldprice" in record else "price_old")
-    if old.number and current.number and old.number > current.number:
-        prices.append(Price.read(sku, "old", old, currency, **terms))
+    old, old_currency = find_money(record, "oldprice" if "oldprice" in record else "price_old", currency)
+    if old.number and current.number and old.number > current.number and old_currency == currency:
+        prices.append(Price.read(sku, "old", old, currency, **shared))
     if len(prices) > 1:
         prices = name_apart((price, ()) for price in prices)
     return apply_least_order(prices, find_factor(record, "min-quantity"))
