@@ -93,6 +93,8 @@ def poll_files(engine: Engine, config: Config, partitions: Iterable[Partition]) 
                 ids = [register_partition(connection, twin) for twin in config.list_twins(partition)]
                 values = {"partition_ids": ids, "arrival": state, "unread_since": status.due_times.get(Reason.ARRIVAL)}
                 connection.execute(query("demand/note_poll"), values)
+                if status.polled_at is None and (first := found.get(partition)):
+                    connection.execute(query("demand/credit_earlier_sweep"), values | {"changed_at": first.at})
     return found
 
 

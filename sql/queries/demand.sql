@@ -1,5 +1,10 @@
 -- What makes a sweep due besides its cron, and what answers it.
 
+-- name: credit_earlier_sweep
+-- Earlier releases noted no state. Their sweep has read this one if it began after the file had arrived.
+UPDATE ingest.sweep SET arrival = :arrival, looked_at = started_at
+WHERE partition_id = ANY(:partition_ids) AND state = 'complete' AND looked_at IS NULL AND started_at > :changed_at;
+
 -- name: list
 -- Each partition's demand, beside the states of its file that its last sweep and its last completed one met.
 SELECT s.source, s.kind, s.credential, d.requested_at, d.arrival, d.arrived_at, d.unread_since, d.polled_at,

@@ -60,9 +60,12 @@ def test_file_is_due_until_a_sweep_has_read_it(project, dagster, advance_clock):
     assert (arrivals.sense(), read_overview(project.engine, project.config).list_stale()) == ([], [])
 
 
-def test_file_that_was_swept_by_hand_is_not_swept_again(project, dagster):
+@pytest.mark.parametrize("is_by_earlier_release", [False, True])
+def test_file_that_was_swept_by_hand_is_not_swept_again(project, dagster, is_by_earlier_release):
     declare_file(project, make_list([1]), settle_seconds=0)
     project.sweep("commerce")
+    if is_by_earlier_release:
+        project.sql("UPDATE sweep SET arrival = NULL, looked_at = NULL")
     old_cursor = '{"acme/catalog/default": {"file_state": "x", "met_unfinished_sweep": false}}'
     assert dagster.evaluate_sensor("sweep_arriving_files", old_cursor).run_requests == []
 
