@@ -47,8 +47,6 @@ class _Attachment(NamedTuple):
 class MailTransport(Transport):
     """A message is to its attachments what a folder is to its files."""
 
-    has_deliveries = True
-
     def __init__(
         self,
         location: Location,
@@ -224,7 +222,7 @@ class MailTransport(Transport):
         entries, names = {}, Counter(each.name for each in attachments)
         for each in attachments:
             name = f"{each.section} {each.name}" if names[each.name] > 1 else each.name
-            entries[Entry(f"{self._validity}.{each.uid}/{name}", modified_at=each.sent_at)] = each
+            entries[Entry(f"{self._validity}.{each.uid:010}/{name}", modified_at=each.sent_at)] = each
         self._attachments |= entries
         chosen = [entry for entry, each in entries.items() if fits_any(fold(each.name), self._patterns)]
         if not chosen:

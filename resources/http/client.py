@@ -28,7 +28,7 @@ from resources.http.pacing import Budget, Pacer, Retry, call_with_retries
 from resources.http.recording import MAX_RECORDED_BYTES, Recording
 from resources.http.replies import Body, Dialect, Reply, ReplyReader, StatusInBodyError
 from resources.http.routes import Routes
-from resources.redaction import Secrets, conceal_url_parts, hide_url, shorten
+from resources.redaction import Secrets, conceal_url_parts, find_url_keys, hide_url, shorten
 from resources.settings.common import HttpSettings
 from resources.text import unescape_letters
 
@@ -170,6 +170,8 @@ class HttpClient:
         """Make the request that earns a token, and return its JSON. It carries no token, and only this `auth`."""
         read = ReplyReader(read_status=self._dialect.read_status).read
         url = self.build_url(target, params)
+        for name, key in find_url_keys([str(url)]).items():
+            self._secrets.add(f"sign_in_{name}", key)
         call = _Call(method=method, url=url, read=read, json=json, form=form, sign_in_auth=auth or Auth())
         # Where sign-ins are rationed, a retry would be one too many.
         is_rationed = isinstance(self._auth, TokenKeeper) and self._auth.auth.min_sign_in_interval_seconds

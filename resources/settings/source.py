@@ -27,6 +27,7 @@ _OPERATIONAL_KEYS = {
 # Any variable may be a secret, and is concealed. But one not named like a secret may also be a filter or an
 # address, and to miss a change in those would join the halves of two different lists.
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|PWD|AUTH", re.IGNORECASE)
+_URL_WITH_PATH = re.compile(r"https?://[^/?]+(?P<path>/[^?#]{6,})")
 
 
 def make_identifier(name: str) -> str:
@@ -140,6 +141,9 @@ class Source:
         values = {key: value.get_secret_value() for key, value in self.settings.credentials[ref] if value}
         secrets = {**self.secret_variables, **values}  # Of two names for a value, the first is shown.
         secrets |= self._find_typed_keys()
+        for name, value in self.secret_variables.items():
+            if url := _URL_WITH_PATH.match(value):  # A server's reply may repeat the path alone.
+                secrets[f"{name}_path"] = url["path"].rstrip("/")
         if "login" in values:
             secrets["basic"] = b64encode(f"{values['login']}:{values.get('password', '')}".encode()).decode()
         location = f"{self.config_path}: sources.{self.name}.credentials.{ref}"

@@ -110,6 +110,14 @@ def test_zipped_list_in_a_russian_folder_over_starttls(mailbox):
     assert {", TLS" in line for line in sign_ins} == {True}
 
 
+def test_attachments_of_the_newest_message_may_be_parts(project, mailbox):
+    mailbox.declare(files="all")
+    mailbox.receive({"Щиты 01.csv": make_list([9])}, 1)
+    mailbox.receive({"Кабель 02.csv": make_list([1]), "Лампы 02.csv": make_list([2])})
+    project.sweep()
+    assert project.active_skus() == ["P0001", "P0002"]
+
+
 def encode_word(raw, charset="utf-8"):
     return f"=?{charset}?B?{b64encode(raw).decode()}?="
 

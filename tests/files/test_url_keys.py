@@ -83,6 +83,20 @@ def test_key_typed_for_an_api_is_in_no_error_or_cursor(project, supplier, place)
     assert "planted" not in str(failure.value) + project.dump()
 
 
+def test_key_in_a_root_or_a_sign_in_address_is_in_no_error(project, supplier, monkeypatch):
+    monkeypatch.setenv("ROOT", f"{supplier.url}/plantedword/")
+    supplier.answer = lambda request: Answer(request.target, 403)
+    auth = {"type": "oauth2", "token_url": "/token?key=plantedword"}
+    account = {"main": {"client_id": "buyer", "client_secret": "hunter22"}}
+    project.declare("api", base_url="${ROOT}")
+    declare_file(project, url=f"{supplier.url}/list.csv", auth=auth, credentials=account)
+    for source in ("api", "acme"):
+        with pytest.raises(SweepError, match="answered 403") as failure:
+            project.sweep(source=source)
+        assert "planted" in supplier.requests[-1].target
+        assert "planted" not in str(failure.value)
+
+
 @pytest.mark.parametrize(
     ("path", "shown"),
     [
