@@ -226,8 +226,8 @@ class MailTransport(Transport):
         self._attachments |= entries
         chosen = [entry for entry, each in entries.items() if fits_any(fold(each.name), self._patterns)]
         if not chosen:
-            names = shorten(", ".join(each.name for each in attachments))
-            self._passed_over[f"only {names} attached" if names else "no attachment"] += 1
+            listed = shorten(", ".join(names))
+            self._passed_over[f"only {listed} attached" if listed else "no attachment"] += 1
         return chosen
 
 

@@ -118,6 +118,27 @@ def test_attachments_of_the_newest_message_may_be_parts(project, mailbox):
     assert project.active_skus() == ["P0001", "P0002"]
 
 
+def test_files_of_changes_in_several_messages_are_applied_in_order(project, mailbox):
+    def export(prices, is_change):
+        offers = "".join(
+            f"<Предложение><Ид>{sku}</Ид><Цены><Цена><ИдТипаЦены>1</ИдТипаЦены><ЦенаЗаЕдиницу>{price}</ЦенаЗаЕдиницу>"
+            "</Цена></Цены></Предложение>"
+            for sku, price in prices.items()
+        )
+        return {
+            "offers.xml": f'<КоммерческаяИнформация><ПакетПредложений СодержитТолькоИзменения="{is_change}">'
+            f"<Предложения>{offers}</Предложения></ПакетПредложений></КоммерческаяИнформация>"
+        }
+
+    mailbox.declare(format="commerceml", catalog=None, commerce={})
+    mailbox.receive(export({"A": 10, "B": 10, "C": 10}, "false"), 3)
+    project.sweep("commerce")
+    mailbox.receive(export({"A": 11, "B": 11}, "true"), 2)
+    mailbox.receive(export({"B": 12}, "true"), 1)
+    project.sweep("commerce")
+    assert list_prices(project) == {"A": "11", "B": "12", "C": "10"}
+
+
 def encode_word(raw, charset="utf-8"):
     return f"=?{charset}?B?{b64encode(raw).decode()}?="
 

@@ -27,7 +27,7 @@ _FROM = Field(min_length=1, description="The sender's address, or a list. `@supp
 _Sender: Any = create_model("_Sender", __base__=Settings, **{"from": (_Senders, _FROM)})  # type: ignore[call-overload]
 
 
-class MailSettings(_Sender):  # type: ignore[misc]
+class MailSettings(_Sender):
     subject: str | None = None
     """Text that the subject holds, in any case. It may have `*` and `?`."""
     attachment: str | None = None
