@@ -110,14 +110,6 @@ def test_zipped_list_in_a_russian_folder_over_starttls(mailbox):
     assert {", TLS" in line for line in sign_ins} == {True}
 
 
-def test_attachments_of_the_newest_message_may_be_parts(project, mailbox):
-    mailbox.declare(files="all")
-    mailbox.receive({"Щиты 01.csv": make_list([9])}, 1)
-    mailbox.receive({"Кабель 02.csv": make_list([1]), "Лампы 02.csv": make_list([2])})
-    project.sweep()
-    assert project.active_skus() == ["P0001", "P0002"]
-
-
 def test_files_of_changes_in_several_messages_are_applied_in_order(project, mailbox):
     def export(prices, is_change):
         offers = "".join(

@@ -11,6 +11,7 @@ from resources.files.local import LocalTransport, identify_state
 from resources.settings.common import Kind
 from resources.settings.source import Partition, Source
 from resources.sources.file.settings import FileSettings
+from resources.sources.file.transports import build_mail_transport
 from resources.sources.file.versions import list_entries
 
 
@@ -24,14 +25,24 @@ class Arrival(NamedTuple):
 
 def find_poll_seconds(source: Source, kind: Kind) -> float | None:
     """The least time between two looks: 0 for a local file, and None for one that is not watched."""
-    place = source.settings.find_location(kind) if isinstance(source.settings, FileSettings) else None
-    return 0 if place and place.is_local else None
+    if not isinstance(source.settings, FileSettings) or not (place := source.settings.find_location(kind)):
+        return None
+    mail = source.settings.get_options(kind).mail
+    return mail.poll_seconds if mail and place.is_mail else 0 if place.is_local else None
 
 
 def look(source: Source, partition: Partition) -> Arrival | None:
     """None if nothing is there, or the source is not watched."""
     settings = source.settings
-    if isinstance(settings, FileSettings) and (place := settings.find_location(partition.kind)) and place.is_local:
+    if not isinstance(settings, FileSettings) or not (place := settings.find_location(partition.kind)):
+        return None
+    if place.is_mail:
+        mailbox = build_mail_transport(settings, source.get_credential(partition.credential), partition.kind)
+        with mailbox.connect():
+            newest = mailbox.find_newest()
+        if newest and newest.modified_at:
+            return Arrival(sha256(newest.path.encode()).hexdigest(), newest.modified_at)
+    if place.is_local:
         with suppress(SupplierError):  # No file matches.
             entries = list_entries(settings, partition.kind, LocalTransport(settings.locate("."), place.path))
             return _look_at([Path(entry.path) for entry in entries])
