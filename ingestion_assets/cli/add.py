@@ -1,24 +1,25 @@
 """`ingest add`."""
 
-from collections import defaultdict
-from itertools import chain
+import sys
+from collections.abc import Sequence
 from textwrap import indent
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import typer
 
 from ingestion_assets.cli.console import check_encoding, stderr, stdout
 from ingestion_assets.cli.preview import ROW_TITLES, show_rows
-from ingestion_assets.drafting.apis import draft_api, draft_headers, expand_headers, parse_headers
-from ingestion_assets.drafting.draft import append_source, check_name, load_draft, write_yaml
-from ingestion_assets.drafting.files import download, draft_file, read_first_records
-from ingestion_assets.sweeps.records import map_records
-from resources.redaction import Secrets, printable
+from ingestion_assets.drafting.address import add_secrets, draft_address, save_secrets
+from ingestion_assets.drafting.apis import draft_api, tally_page
+from ingestion_assets.drafting.draft import Draft, append_source, check_name, load_draft, write_yaml
+from ingestion_assets.drafting.files import download, draft_file, tally_file
+from ingestion_assets.drafting.tally import Tally
+from resources.redaction import Secrets, printable, shorten
 from resources.settings.environment import Environment
-from resources.sources.file.connector import build_mapper
-from resources.sources.file.settings import FileSettings
-from resources.sources.mapper import CatalogMapper, CommerceMapper, Mapper
+from resources.text import format_first_few
+
+_FOR_MAIL = "For imaps://"
 
 
 def add_source(
@@ -27,51 +28,79 @@ def add_source(
     encoding: Annotated[str | None, typer.Option(help="If the text comes out garbled. Such as cp866.")] = None,
     *,
     write: Annotated[bool, typer.Option("--write", help="Append the source to the config.")] = False,
+    sweep: Annotated[bool, typer.Option("--sweep", help="Append it, and load it.")] = False,
     header_lines: Annotated[
         list[str] | None, typer.Option("--header", help="Such as 'Authorization: Bearer ${ACME_TOKEN}'.")
     ] = None,
+    sender: Annotated[str | None, typer.Option("--from", help=f"{_FOR_MAIL}: the sender's address.")] = None,
+    subject: Annotated[str | None, typer.Option(help=f"{_FOR_MAIL}: text in the subject.")] = None,
+    attachment: Annotated[str | None, typer.Option(help=f"{_FOR_MAIL}: the file's name or pattern.")] = None,
 ) -> bool:
     """Returns whether the proposed source works as it stands. One that does not is never written."""
     environment = Environment.load()
+    config_path = environment.config_path
     check_encoding(encoding)
-    check_name(environment.config_path, name)
-    headers = parse_headers(header_lines or ())
-    with download(url, environment, expand_headers(headers, environment.variables)) as sample:
-        api = draft_api(name, url, sample, encoding)
-        block = api.source if api else draft_file(name, url, sample, environment, encoding)
-        if headers:
-            block.insert(2, draft_headers(name, headers))
-        text = write_yaml(name, block)
+    check_name(config_path, name)
+    mail = {key: text for key, text in (("from", sender), ("subject", subject), ("attachment", attachment)) if text}
+    address = draft_address(name, url, header_lines or (), mail, config_path.parent)
+    draft = Draft(_ask)
+    with download(address, add_secrets(environment, address.secrets), encoding) as sample:
+        records = draft_api(draft, address, sample, encoding)
+        if records is None:
+            draft_file(draft, address, sample, encoding)
+        text = write_yaml(name, draft.source)
         stdout.print(f"sources:\n{indent(text, '  ')}")
-        if not any(key.name in ("format", "catalog") and not key.is_choice for key in block):
+        if not draft.is_usable:
             stderr.print("The columns could not be told. Paste this into the config, and fill in the choices.")
             return False
-        source = load_draft(environment, name, text)
-        for kind in source.kinds:
-            if isinstance(source.settings, FileSettings):
-                records = read_first_records(source.settings, kind, sample, environment.config_path.parent)
-                _show_first_rows(build_mapper(source.settings, kind), records)
-            elif api:
-                step = getattr(source.settings, kind)
-                _show_first_rows(CatalogMapper(step.fields) if kind == "catalog" else CommerceMapper(step), api.records)
-    if write:
-        append_source(environment.config_path, text)
-        stdout.print(f"Added {name} to {environment.config_path}. See to the comments, then run `ingest sweep {name}`.")
-    else:
-        stdout.print("Nothing was written. To append this to the config, add --write.")
-    return True
-
-
-def _show_first_rows(mapper: Mapper, records: list[Any]) -> None:
-    _, batch = map_records(mapper, records)
-    reasons = [str(error) for _, error in sorted(batch.errors.items())]
-    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for row in chain.from_iterable(batch.rows):
-        rows[ROW_TITLES[type(row)]].append(msgspec.structs.asdict(row))
-    for title, values in rows.items():
-        show_rows(title, values, Secrets({}))
-    if reasons:
+        source = load_draft(add_secrets(environment, address.secrets), name, text)
+        tally = tally_file(source, sample) if records is None else tally_page(source, records)
+    _report(draft, tally, sample.secrets, "It would store" if records is None else "Its first page has")
+    if not tally.is_sound:
+        stderr.print("Too little can be stored, so nothing was written. Mend the file, or paste this in and edit it.")
+        return False
+    variables = " and ".join(address.secrets)
+    if not (write or sweep):
+        where = f" {variables} will then go to .env." if variables else ""
         stdout.print(
-            f"{len(reasons):,} of the first {len(records):,} would be quarantined. The first: {printable(reasons[0])}",
-            style="yellow",
+            f"Nothing was written. To append this to the config, add --write, or --sweep to load it too.{where}"
         )
+        return True
+    if variables:
+        save_secrets(config_path.with_name(".env"), address.secrets)
+        stdout.print(f"Put {variables} in {config_path.with_name('.env')}.")
+    append_source(config_path, text)
+    if not sweep:
+        stdout.print(f"Added {name} to {config_path}. See to the comments, then run `ingest sweep {name} --kind all`.")
+        return True
+    stdout.print(f"Added {name} to {config_path}.")
+    from ingestion_assets.cli.sweep import sweep as sweep_source  # Dagster takes seconds to import.
+
+    return sweep_source(name, "all")
+
+
+def _ask(question: str, answers: Sequence[str]) -> str | None:
+    if not (sys.stdin and sys.stdin.isatty() and stdout.is_terminal):
+        return None
+    listed = "".join(f"\n  {number}. {printable(answer)}" for number, answer in enumerate(answers, 1))
+    numbered = {str(number): answer for number, answer in enumerate(answers, 1)} | {each: each for each in answers}
+    while typed := typer.prompt(
+        f"{printable(question)}{listed}\nAnswer, or Enter to skip", "", show_default=False
+    ).strip():
+        if typed in numbered or not answers:
+            return str(numbered.get(typed, typed))
+    return None
+
+
+def _report(draft: Draft, tally: Tally, secrets: Secrets, opening: str) -> None:
+    for row_type, rows in tally.first_rows.items():
+        show_rows(ROW_TITLES[row_type], list(map(msgspec.structs.asdict, rows)), secrets)
+    stdout.print(f"{opening} {tally.describe()}.")
+    if draft.left_out:
+        stdout.print(
+            f"Columns left out: {format_first_few([shorten(title, 60) for title in draft.left_out], limit=30)}."
+        )
+    if skipped := [f"{kind}: {count:,}" for kind, count in tally.skipped.items() if kind != "blank"]:
+        stdout.print(printable(f"Not read as products: {'; '.join(skipped)}."))
+    for doubt in filter(None, (tally.describe_bad(), *draft.doubts)):
+        stdout.print(printable(secrets.conceal(doubt)), style="yellow")

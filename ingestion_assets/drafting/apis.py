@@ -1,22 +1,21 @@
-"""Drafts a `rest` source from one JSON reply: its records, its paging, its likely fields and its headers."""
+"""Drafts a `rest` source from one JSON reply: its records, its paging and its likely fields."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from string import Template
 from typing import Any, NamedTuple
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote_plus, urlsplit
 
-from ingestion_assets.drafting.documents import draft_records, format_path
-from ingestion_assets.drafting.draft import Block, Key
+from ingestion_assets.drafting.address import Address
+from ingestion_assets.drafting.blocks import add_blocks
+from ingestion_assets.drafting.documents import choose_records, format_path, list_members
+from ingestion_assets.drafting.draft import Draft, Key
 from ingestion_assets.drafting.files import Download
-from resources.errors import ConfigError, SupplierError
-from resources.formats.documents import Keys, read_document
-from resources.formats.expressions import pick
+from ingestion_assets.drafting.tally import Tally
+from resources.errors import SupplierError
+from resources.formats.documents import read_document
 from resources.http.replies import find_next_link
-from resources.settings.source import make_identifier
+from resources.settings.source import Source
+from resources.sources.mapper import CatalogMapper, CommerceMapper
 
-_DEEPEST_MEMBER = 5
-_SECRET_PARAM = re.compile(r"key$|^(access|api|auth)?_?token$|secret|passw|^accesscode$", re.IGNORECASE)
 # Names are compared in lower case, without punctuation, and a header's without its leading X.
 _NEXT = re.compile(r"(odata)?next(page)?(cursor|token|url|link|href)?")
 _HAS_MORE = re.compile(r"has(more|next(page)?)")
@@ -24,32 +23,6 @@ _TOTAL = re.compile(r"(wp|pagination)?total(count|elements|items|records|results
 _TOTAL_PAGES = re.compile(r"(wp|pagination)?(totalpages?|pagecount|lastpage|pages)")
 _PAGE = re.compile(r"(current)?page(n(um(ber)?|o))?")
 _OFFSET = re.compile(r"offset|skip|start")
-
-
-def parse_headers(lines: Sequence[str]) -> dict[str, str]:
-    if not all(line.partition(":")[2].strip() for line in lines):
-        raise ConfigError("--header needs a name and a value, as in --header 'Authorization: Bearer ${ACME_TOKEN}'.")
-    return {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
-
-
-def expand_headers(headers: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
-    try:
-        return {name: Template(text).substitute(variables) if "${" in text else text for name, text in headers.items()}
-    except (KeyError, ValueError) as error:
-        raise ConfigError(
-            f"--header needs a variable that is not set: {error}. Export it, or add it to .env."
-        ) from None
-
-
-def draft_headers(source: str, headers: Mapping[str, str]) -> Key:
-    """A value that was typed out may be a secret, so a variable stands in for it."""
-    variables = {name: name_variable(source, name) for name, text in headers.items() if "${" not in text}
-    remark = f"put {' and '.join(variables.values())} in .env" if variables else ""
-    return Key("headers", {**headers, **{name: f"${{{variable}}}" for name, variable in variables.items()}}, remark)
-
-
-def name_variable(source: str, key: str) -> str:
-    return make_identifier(f"{source}_{key}").upper()
 
 
 class _Member(NamedTuple):
@@ -64,26 +37,20 @@ class _Member(NamedTuple):
         return {f"{key}_header" if self.is_header else key: self.place}
 
 
-class ApiDraft(NamedTuple):
-    source: Block
-    records: list[Any]
-
-
-def draft_api(name: str, url: str, sample: Download, encoding: str | None) -> ApiDraft | None:
-    """None if it is not an API's reply: not JSON over HTTP, or a .json file with no sign of paging."""
-    parts = urlsplit(url)
+def draft_api(draft: Draft, address: Address, sample: Download, encoding: str | None) -> list[Any] | None:
+    """Returns its records. None if it is not an API's reply: not JSON over HTTP, or a .json file with no paging."""
+    parts = urlsplit(address.url)
     if parts.scheme.lower() not in ("http", "https"):
         return None
     try:
-        with sample.path.open("rb") as file:
+        with sample.copies.locate(sample.copy).open("rb") as file:
             document = read_document(file, None, "json", encoding).value
     except SupplierError:
         return None
-    members = list(_list_members(document, ()))
+    members = list(list_members(document))
     lists = {path: value for path, value in members if isinstance(value, list)}
-    mapped = Block()
-    draft_records(mapped, sample.name, lists)
-    records = pick(document, next(key.value for key in mapped[0].value if key.name == "records"))
+    path, roles = choose_records(sample.name, lists)
+    records = lists[path]
 
     query = parse_qs(parts.query, keep_blank_values=True)
     params: dict[str, Any] = {param: values if values[1:] else values[0] for param, values in query.items()}
@@ -93,22 +60,22 @@ def draft_api(name: str, url: str, sample: Download, encoding: str | None) -> Ap
     if cursor.is_choice and parts.path.lower().endswith(".json"):
         return None
 
-    source = Block([Key("connector", "rest"), Key("base_url", f"{parts.scheme}://{parts.netloc}")])
-    remark = _hide_secrets(name, params)
-    request = [Key("path", parts.path or "/"), *([Key("params", params, remark)] if params else [])]
-    request += [*([Key("encoding", encoding)] if encoding else []), cursor]
-    for block in mapped:
-        place = [key.name for key in block.value].index("records")
-        source.append(block._replace(value=Block([*block.value[:place], *request, *block.value[place:]])))
-    return ApiDraft(source, records)
+    draft.source += [Key("connector", "rest"), Key("base_url", f"{parts.scheme}://{parts.netloc}"), *address.access]
+    for variable, secret in address.secrets.items():
+        if f"${{{variable}}}" in parts.query:  # `params` are encoded when they are sent.
+            address.secrets[variable] = unquote_plus(secret)
+    request = [Key("path", parts.path or "/"), *([Key("params", params)] if params else [])]
+    request += [*([Key("encoding", encoding)] if encoding else []), cursor, Key("records", format_path(path))]
+    add_blocks(draft, roles, shared=request)
+    return records
 
 
-def _list_members(value: Any, path: Keys) -> Iterator[tuple[Keys, Any]]:
-    if not isinstance(value, dict):
-        yield path, value
-    elif len(path) < _DEEPEST_MEMBER:
-        for key, item in value.items():
-            yield from _list_members(item, (*path, key)) if "${" not in key else ()
+def tally_page(source: Source, records: list[Any]) -> Tally:
+    tally = Tally()
+    for kind in source.kinds:
+        block = getattr(source.settings, kind)
+        tally.add(CatalogMapper(block.fields) if kind == "catalog" else CommerceMapper(block), records)
+    return tally
 
 
 def _draft_cursor(clues: list[_Member], params: dict[str, str], count: int) -> Key:
@@ -160,10 +127,3 @@ def _find(clues: list[_Member], form: re.Pattern[str]) -> list[_Member]:
 
 def _is_named(name: str, form: re.Pattern[str]) -> bool:
     return bool(form.fullmatch(re.sub(r"[\W_]", "", name).lower()))
-
-
-def _hide_secrets(name: str, params: dict[str, str]) -> str:
-    """A key in the URL stays out of the config. Returns what the user must do about it."""
-    variables = {param: name_variable(name, param) for param in params if _SECRET_PARAM.search(param)}
-    params.update({param: f"${{{variable}}}" for param, variable in variables.items()})
-    return f"put {' and '.join(variables.values())} in .env" if variables else ""

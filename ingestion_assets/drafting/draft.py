@@ -2,9 +2,9 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import indent
@@ -24,7 +24,7 @@ from resources.settings.source import Source, make_identifier
 class Key(NamedTuple):
     name: str
     value: Any
-    """A `Block` is written a key to a line, and anything else on one line."""
+    """A `Block` is written a key to a line, a tuple an item to a line, and anything else on one line."""
     remark: str = ""
     is_choice: bool = False
     """The sample does not settle it, so it is written as a comment."""
@@ -38,6 +38,31 @@ class Block(list[Key]):
         self.append(Key(name, value, remark, is_choice=True))
 
 
+Ask = Callable[[str, Sequence[str]], str | None]
+"""Puts a question, with its possible answers if they can be listed. None if it gets no answer."""
+
+
+@dataclass
+class Draft:
+    """A source's block, and what its reader must be told beside it."""
+
+    ask: Ask
+    source: Block = field(default_factory=Block)
+    doubts: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    """The columns that no field reads."""
+
+    @property
+    def is_usable(self) -> bool:
+        return any(key.name in ("format", "catalog") and not key.is_choice for key in self.source)
+
+    def settle(self, question: str, answers: Sequence[str], meanwhile: str) -> str | None:
+        """The user's answer. Without one, the question is kept as a doubt, with what holds `meanwhile`."""
+        if (answer := self.ask(question, answers)) is None:
+            self.doubts.append(f"{question} {meanwhile}")
+        return answer
+
+
 def write_yaml(name: str, block: Block) -> str:
     return "".join(f"{line}\n" for line in _write_key(Key(name, block)))
 
@@ -45,16 +70,24 @@ def write_yaml(name: str, block: Block) -> str:
 def _write_key(key: Key) -> Iterator[str]:
     start = f"{'# ' * key.is_choice}{_write_value(key.name)}:"
     remark = f"  # {' '.join(printable(key.remark).split())}" if key.remark else ""
-    if not isinstance(key.value, Block):
-        yield f"{start} {_write_value(key.value)}{remark}"
-        return
+    if isinstance(key.value, Block):
+        lines = [line for inner in key.value for line in _write_key(inner)]
+    elif isinstance(key.value, tuple):
+        lines = [f"- {_write_value(item)}" for item in key.value]
+    else:
+        start, lines = f"{start} {_write_value(key.value)}", []
     yield start + remark
-    yield from (f"{'# ' * key.is_choice}  {line}" for inner in key.value for line in _write_key(inner))
+    yield from (f"{'# ' * key.is_choice}  {line}" for line in lines)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
 
 
 def _write_value(value: Any) -> str:
     """As an item of a flow list, where YAML puts quotes around the most."""
-    text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=10**9)
+    text = yaml.dump([value], Dumper=_Dumper, default_flow_style=True, allow_unicode=True, sort_keys=False, width=10**9)
     return text.strip()[1:-1]
 
 

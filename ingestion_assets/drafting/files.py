@@ -1,25 +1,25 @@
-"""Drafts a `file` source from the file itself, and reads its first records as that source would."""
+"""Drafts a `file` source from the file itself, and reads it as that source would."""
 
-import os
-import re
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
-from ingestion_assets.drafting.columns import start_block
+from ingestion_assets.drafting.address import Address
+from ingestion_assets.drafting.blocks import start_block
 from ingestion_assets.drafting.documents import draft_json, draft_xml
-from ingestion_assets.drafting.draft import Block, Key
+from ingestion_assets.drafting.draft import Block, Draft, Key, load_draft, write_yaml
 from ingestion_assets.drafting.tables import draft_table
-from resources.errors import ConfigError, SupplierError
-from resources.files.copies import Copies
-from resources.files.transport import Location
-from resources.formats.archives import unpack
-from resources.formats.content import Content, identify
-from resources.http.auth import Auth
+from ingestion_assets.drafting.tally import Tally
+from resources.errors import IngestError, SupplierError
+from resources.files.copies import Copies, Copy
+from resources.files.local import LocalTransport
+from resources.files.transport import Transport
+from resources.formats.archives import PackedFile, choose_members
+from resources.formats.content import Content, UnreadableFileError, identify
 from resources.http.client import HttpClient
 from resources.http.pacing import Budget
 from resources.http.recording import Recording
@@ -27,118 +27,176 @@ from resources.http.replies import Dialect
 from resources.redaction import Secrets
 from resources.settings.common import KINDS, Kind
 from resources.settings.environment import Environment
-from resources.settings.source import Credential, make_identifier
-from resources.sources.file.connector import PAGE_RECORDS, build_reader, open_records
+from resources.settings.source import Source
+from resources.sources.file.connector import build_mapper, build_reader
 from resources.sources.file.feeds import detect
-from resources.sources.file.feeds.commerceml import CommerceMlFeed
+from resources.sources.file.parts import Part, Unpacker
 from resources.sources.file.readers import Notes
 from resources.sources.file.settings import FileSettings
 from resources.sources.file.table import MEMBER_PATTERNS
 from resources.sources.file.transports import build_transport
+from resources.sources.file.versions import VersionFinder
+from resources.sources.rest.auth import build_rest_auth
+from resources.text import format_first_few
 
-_EXCHANGE_FILE = re.compile(r"(import|offers)(?=[^/]*$)")
 _HEAD_BYTES = 64 * 1024
+_MEMBER_PATTERNS = ("import*.xml", MEMBER_PATTERNS[0], "*.xml|*.yml|*.json", "*.txt", "*")
+_PARTS = Key("files", "all", "they are parts of one list")
 
 
 @dataclass(frozen=True)
 class Download:
-    name: str
-    path: Path
-    location: Location
+    """The newest file at an address, and the way to the others there."""
+
+    copy: Copy
+    copies: Copies
+    transport: Transport
+    environment: Environment
+    secrets: Secrets
     headers: dict[str, str]
     """Of the reply, if it came by HTTP."""
 
+    @property
+    def name(self) -> str:
+        return self.copy.name
+
 
 @contextmanager
-def download(url: str, environment: Environment, headers: dict[str, str]) -> Iterator[Download]:
-    """A relative path starts at the working folder, as on any command line."""
-    try:
-        location = Location.parse(url)
-    except ValueError as error:
-        raise ConfigError(f"FILE_OR_URL {error}.") from None
-    url = str(Path(location.path).expanduser().absolute()) if location.is_local else url
-    # It is fetched as a `file` source would fetch it. Any named format will do, as only those need no `fields`.
-    block = {"connector": "file", "format": "yml", "url": url, "max_attempts": 2}
-    settings = FileSettings.model_validate(block, context=environment)
-    secrets = {f"header_{number}": text.split()[-1] for number, text in enumerate(headers.values(), 1)}
-    credential = Credential("default", {}, Secrets(secrets), "")
-    http = HttpClient(settings, auth=Auth(headers), dialect=Dialect(), secrets=credential.secrets, budget=Budget())
+def download(address: Address, environment: Environment, encoding: str | None) -> Iterator[Download]:
+    """As a `file` source would fetch it. Any named format will do, as only those need no `fields`."""
+    if "://" not in address.url and not address.url.startswith("${"):
+        address = replace(address, url=str(environment.config_path.parent / address.url))
+    block = Block([*_start_source(address, encoding), Key("format", "yml"), Key("max_attempts", 2)])
+    source = load_draft(environment, address.source, write_yaml(address.source, block))
+    settings, credential = source.settings, source.get_credential(next(iter(source.settings.credentials)))
+    assert isinstance(settings, FileSettings)
+    auth = build_rest_auth(settings, credential, lambda *a, **k: None)
+    http = HttpClient(settings, auth=auth, dialect=Dialect(), secrets=credential.secrets, budget=Budget())
     http.recording = recording = Recording()
     with closing(http), TemporaryDirectory() as folder:
         copies = Copies(Path(folder))
-        copy = copies.refresh(build_transport(settings, credential, url, http), trusts_stamp=False)
-        exchanges = recording.redact(credential.secrets)
-        yield Download(copy.name, copies.locate(copy), location, exchanges[-1]["headers"] if exchanges else {})
+        try:
+            transport = build_transport(settings, credential, str(settings.url), http)
+            copy = copies.refresh(transport, trusts_stamp=False)
+            exchanges = recording.redact(credential.secrets)
+            if exchanges:  # A server may make the file anew for each request, or allow only a few.
+                (link := Path(folder, "sample", PurePath(copy.name).name or "list")).parent.mkdir()
+                link.hardlink_to(copies.locate(copy))
+                transport = LocalTransport(link.parent, link.name)
+            headers = exchanges[-1]["headers"] if exchanges else {}
+            yield Download(copy, copies, transport, environment, credential.secrets, headers)
+        except IngestError as error:
+            error.args = (credential.secrets.conceal(str(error)),)
+            raise
 
 
-def draft_file(name: str, url: str, sample: Download, environment: Environment, encoding: str | None) -> Block:
-    source = Block([Key("connector", "file")])
-    url = _add_address(source, name, url, sample.location, environment.config_path.parent)
-    if encoding:
-        source.add("encoding", encoding)
-    with ExitStack() as cleanup:
-        packed = cleanup.enter_context(sample.path.open("rb"))
-        patterns = ("import*.xml", MEMBER_PATTERNS[0], "*.xml|*.yml|*.json", "*.txt", "*")
-        file_name, file = unpack(sample.name, packed, patterns, cleanup)
-        content = identify(file_name, file)
-        feed = detect(file.read(_HEAD_BYTES)) if content is Content.XML else None
-        file.seek(0)
-        if feed:
-            _draft_feed(source, feed, url, environment.config_path.parent, encoding)
-        else:
-            draft = {Content.XML: draft_xml, Content.JSON: draft_json}.get(content, draft_table)
-            draft(source, file_name, file, encoding)
-    source.offer("max_file_age_days", 7, "to be told when the supplier stops renewing it")
-    return source
+def _start_source(address: Address, encoding: str | None) -> Block:
+    keys = [Key("connector", "file"), Key("url", address.url), *address.access]
+    return Block([*keys, *([Key("encoding", encoding)] if encoding else [])])
 
 
-def read_first_records(settings: FileSettings, kind: Kind, sample: Download, config_folder: Path) -> list[Any]:
-    """From the sample, unless the kind has a file of its own beside it."""
-    options, reader = settings.get_options(kind), build_reader(settings, kind, None)
-    path = config_folder / str(options.url) if settings.get_block(kind).url else sample.path
-    with ExitStack() as cleanup:
-        records = open_records(sample.name, path, reader, options.member, Notes(), cleanup)
-        return list(islice(records, PAGE_RECORDS))
+def draft_file(draft: Draft, address: Address, sample: Download, encoding: str | None) -> None:
+    draft.source += _start_source(address, encoding)
+    with closing(Unpacker(sample.copies)) as unpacker:
+        members = unpacker.list_members(sample.copy)
+        if not members or members[0].path:
+            members = choose_members(sample.name, members, _MEMBER_PATTERNS, takes_all=True)
+        largest = max(members, key=lambda member: member.size)
+        with unpacker.open(Part(sample.copy, largest.path)) as (name, file):
+            content = identify(name, file)
+            feed = detect(file.read(_HEAD_BYTES)) if content is Content.XML else None
+            file.seek(0)
+            if feed:
+                draft.source.add("format", feed)
+            else:
+                draft_content = {Content.XML: draft_xml, Content.JSON: draft_json}.get(content, draft_table)
+                draft_content(draft, name, file, encoding)
+    if draft.is_usable and feed != "commerceml":  # A sweep knows the parts of an export by their names.
+        _choose_members(draft, address, sample, members, largest)
+        _choose_files(draft, address, sample)
+    if feed:
+        _choose_kinds(draft, address, sample)
+    draft.source.offer("max_file_age_days", 7, "to be told when the supplier stops renewing it")
 
 
-def _add_address(source: Block, name: str, url: str, location: Location, config_folder: Path) -> str:
-    """A password stays out of the config."""
-    if location.is_local:
-        path = Path(os.path.normpath(Path(location.path).expanduser().absolute()))
-        url = f"./{path.relative_to(config_folder)}" if path.is_relative_to(config_folder) else str(path)
-    elif location.login:
-        url = re.sub(r"://[^/]*@", "://", url, count=1)
-    source.add("url", url, 'if it holds a key, write that as "${NAME}" and put it in .env' if "?" in url else "")
-    if location.login:
-        variable = f"{make_identifier(name).upper()}_PASSWORD"
-        account = {"login": location.login} | ({"password": f"${{{variable}}}"} if location.password else {})
-        source.add("credentials", {"main": account}, f"put {variable} in .env" if location.password else "")
-    return url
+def tally_file(source: Source, sample: Download) -> Tally:
+    settings, tally = cast(FileSettings, source.settings), Tally()
+    for kind in source.kinds:
+        notes = Notes()
+        tally.add(build_mapper(settings, kind), _read_list(settings, kind, sample, notes))
+        tally.skipped |= notes.skipped
+    return tally
 
 
-def _draft_feed(source: Block, feed: str, url: str, config_folder: Path, encoding: str | None) -> None:
-    """A CommerceML exchange is two files, `import` and `offers`. If both are there, each kind gets its own."""
-    source.add("format", feed)
-    products, offers = _EXCHANGE_FILE.sub("import", url), _EXCHANGE_FILE.sub("offers", url)
-    paths = [config_folder / products, config_folder / offers]
-    if feed != "commerceml" or products == offers or not all(map(Path.is_file, paths)):
-        for kind in KINDS:
-            (cron,) = start_block(kind)
-            source.offer(kind, {"cron": cron.value}, cron.remark)
+def _load(block: Block, address: Address, sample: Download) -> Source:
+    return load_draft(sample.environment, address.source, write_yaml(address.source, block))
+
+
+def _build_finder(settings: FileSettings, kind: Kind, sample: Download) -> VersionFinder:
+    build = partial(build_reader, settings, kind, None)
+    return VersionFinder(settings, kind, {kind: sample.transport}, sample.copies, build)
+
+
+def _read_list(settings: FileSettings, kind: Kind, sample: Download, notes: Notes) -> Generator[Any, None, None]:
+    """The records of the first version that a sweep would read, from all its parts."""
+    version = _build_finder(settings, kind, sample).find(trusts_stamps=True)[0]
+    reader, notes.has_only_changes = build_reader(settings, kind, None), kind in version.changed_kinds
+    with closing(Unpacker(sample.copies)) as unpacker:
+        parts, _ = unpacker.resolve(version.parts, reader, settings.get_options(kind))
+        yield from unpacker.read(parts, reader, notes)
+
+
+def _choose_members(
+    draft: Draft, address: Address, sample: Download, members: list[PackedFile], largest: PackedFile
+) -> None:
+    """Those of a ZIP are parts of one list if all have its columns, and their products differ."""
+    if len(members) < 2:
         return
-    catalog = Key("url", products)
-    if not _describes_variants(paths[0], encoding) and _describes_variants(paths[1], encoding):
-        remedy = "" if url == offers else ". Give that file here too, or those prices will have no product"
-        remark = f"only the offers' file has the variants, product#variant, that the prices are for{remedy}"
-        catalog = Key("url", url, remark)
-    source[:] = [key for key in source if key.name != "url"]
-    source.add("catalog", Block([*start_block("catalog"), catalog]))
-    source.add("commerce", Block([*start_block("commerce"), Key("url", offers)]))
+    with suppress(SupplierError):
+        if tally_file(_load(Block([*draft.source, _PARTS]), address, sample), sample).has_distinct_keys:
+            draft.source.insert(2, _PARTS)
+            return
+    draft.source.insert(2, Key("member", largest.path))
+    others = format_first_few([str(member.path) for member in members if member is not largest], ", ")
+    draft.doubts.append(
+        f"Only {largest.path} is read. These do not go on with it, and need their own sources: {others}."
+    )
 
 
-def _describes_variants(path: Path, encoding: str | None) -> bool:
-    """Judged by its first records. An unreadable file gives False, and the preview then names its fault."""
-    with suppress(SupplierError), path.open("rb") as file:
-        records = islice(CommerceMlFeed("catalog", encoding, None).read(path.name, file, Notes()), PAGE_RECORDS)
-        return any("#" in (CommerceMlFeed.read_sku(record) or "") and record.get("Наименование") for record in records)
-    return False
+def _choose_files(draft: Draft, address: Address, sample: Download) -> None:
+    """A pattern's matches are versions of one list if they share their products, and else its parts."""
+    source = _load(draft.source, address, sample)
+    settings, kind = cast(FileSettings, source.settings), source.kinds[0]
+    finder = _build_finder(settings, kind, sample)
+    version = finder.find(trusts_stamps=True)[0]
+    try:
+        finder.check_is_whole(version, build_mapper(settings, kind).read_sku)
+    except SupplierError:
+        question = "The files that match share few products. Are they parts of one list?"
+        answer = draft.settle(question, ("yes", "no"), "All are read. If not, set `files: newest`.")
+        draft.source.insert(2, Key("files", "newest") if answer == "no" else _PARTS)
+    else:
+        if finder.passed_over:
+            listed = format_first_few([PurePath(name).name for name in finder.passed_over], ", ")
+            draft.doubts.append(
+                f"Only the newest file is read, and not {listed}. If they are its parts, set `files: all`."
+            )
+
+
+def _choose_kinds(draft: Draft, address: Address, sample: Download) -> None:
+    """A feed has both, unless it is a lone part of an export, such as 1C's products without their offers."""
+    settings, faults = cast(FileSettings, _load(draft.source, address, sample).settings), {}
+    for kind in KINDS:
+        try:
+            with closing(_read_list(settings, kind, sample, Notes())) as records:
+                next(records, None)
+        except UnreadableFileError as error:
+            faults[kind] = error
+    if len(faults) == 1:
+        (kind,) = set(KINDS) - set(faults)
+        draft.source.add(kind, Block([*start_block(kind), draft.source.pop(1)]))
+        draft.doubts += [f"It gets no `{lacking}`. {error}" for lacking, error in faults.items()]
+        return
+    for kind in KINDS:
+        (cron,) = start_block(kind)
+        draft.source.offer(kind, {"cron": cron.value}, cron.remark)

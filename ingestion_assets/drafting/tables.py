@@ -1,81 +1,180 @@
-"""Drafts the block for a spreadsheet or a CSV."""
+"""Drafts the block for a spreadsheet or a CSV. The sheets that make one list are judged together."""
 
 from collections.abc import Sequence
-from itertools import islice
+from dataclasses import replace
 from typing import IO
 
-from ingestion_assets.drafting.columns import ColumnSample, add_catalog, add_commerce, assign_roles
-from ingestion_assets.drafting.draft import Block, Key
+from ingestion_assets.drafting.blocks import add_blocks
+from ingestion_assets.drafting.columns import ColumnSample
+from ingestion_assets.drafting.draft import Block, Draft
+from ingestion_assets.drafting.roles import assign_roles
+from ingestion_assets.drafting.sheets import SheetSample, has_titles, sample_sheet
+from ingestion_assets.drafting.titles import read_price_title
 from resources.errors import ConfigError
-from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions
-from resources.formats.tables.sheets import Header, find_header, open_sheets
-from resources.formats.tables.vocabulary import count_usual_titles, is_total, rank_title
-from resources.formats.tables.workbooks import Row, Sheet, format_cell, format_column
+from resources.formats.tables.csv import TextOptions
+from resources.formats.tables.sheets import open_sheets
+from resources.formats.tables.vocabulary import simplify
+from resources.formats.tables.workbooks import Row, format_cell, format_column
 from resources.redaction import shorten
 from resources.sources.file.table import find_columns_header
+from resources.sources.file.table_rows import locate_column
 from resources.sources.mapper_settings import Column
+from resources.text import format_count, format_first_few
 
-_SAMPLE_ROWS = 100_000
-_MAX_COLUMNS = 200
-_SAMPLE_CELLS = 1_000_000
-
-
-def draft_table(source: Block, name: str, file: IO[bytes], encoding: str | None) -> None:
-    sheets = open_sheets(name, file, TextOptions(encoding), _guess_header)
-    starts = [(sheet, list(islice(sheet.read_rows(), SAMPLE_ROWS))) for sheet in sheets if not sheet.is_hidden]
-    headed = [(sheet, rows, header) for sheet, rows in starts if (header := _guess_header(rows))]
-    if not headed:
-        return _draft_unknown(source, name, [row for _, rows in starts for row in rows])
-    sheet, start, header = headed[0]
-    samples = _sample_columns(sheet, header)
-    roles = assign_roles(samples)
-    if not roles.sku:
-        return _draft_unknown(source, name, start[header.last_row - 1 :])
-    used = [*roles.sku, *roles.prices[:1], *roles.quantities, *roles.others.values()]
-    columns = [Column(title=sample.reference) for sample in used if isinstance(sample.reference, str)]
-    fitting = [other.name for other, rows in starts if find_columns_header(rows, columns, None)]
-    if len(fitting) > 1:
-        source.add("sheet", sheet.name)
-        source.offer("sheet", fitting, "in place of the line above: all these have the columns")
-    notes = [" ".join(map(format_cell, row)) for row in start[: header.last_row - 1]]
-    if roles.prices:  # The cell below its title may go on with it. The rest of that row may be a product's.
-        index = samples.index(roles.prices[0])
-        notes += [format_cell(cell) for row in start[header.last_row :][:1] for cell in row[index : index + 1]]
-    unmapped = [sample.title for sample in (*roles.prices[1:], *roles.overlapping) if isinstance(sample.reference, str)]
-    ignore = Key("ignore", unmapped, "or a change of these amounts would be a change of the product")
-    add_catalog(source, roles, *[ignore] * bool(unmapped))
-    return add_commerce(source, roles, notes, has_warehouses=True)
+_Twins = dict[SheetSample, ColumnSample]
+"""One column of the list, in each sheet that has it."""
 
 
-def _guess_header(rows: Sequence[Row]) -> Header | None:
-    """The first of the rows that have the most usual titles. The row below joins it if it names further prices."""
-    rows = [row[:_MAX_COLUMNS] for row in rows]
-    best = find_header(rows, lambda header: max(count_usual_titles(header.titles) - 1, 0))
-    if best and best.last_row < len(rows):
-        below = rows[best.last_row]
-        new_titles = [format_cell(lower) for upper, lower in zip(best.titles, below, strict=False) if not upper]
-        if any(rank_title(title, "price") is not None for title in new_titles):
-            return Header(best.last_row + 1, best.cells, below)
-    return best
+def draft_table(draft: Draft, name: str, file: IO[bytes], encoding: str | None) -> None:
+    opened = open_sheets(name, file, TextOptions(encoding), has_titles)
+    sheets = [sample_sheet(sheet) for sheet in [sheet for sheet in opened if not sheet.is_hidden] or opened]
+    if not (keyed := [sheet for sheet in sheets if sheet.roles.key]):
+        _draft_unknown(draft.source, name, [row for sheet in sheets for row in sheet.start])
+        return
+    main = _choose_main(keyed)
+    if is_lettered := not _is_found(
+        main, {column: Column.model_validate(column.spell()) for column in main.roles.used}
+    ):
+        for index, column in enumerate(main.columns):
+            column.reference = {"column": format_column(index)}
+        remark = "" if main.header_rows else "it has no titles, so columns go by their letters"
+        draft.source.add("header_row", main.header_rows.stop, remark)
+    group = _gather(main, keyed, is_lettered=is_lettered)
+    while True:
+        pooled = _pool(group)
+        roles = assign_roles(list(pooled)) if group[1:] else main.roles
+        used = {sample: Column.model_validate(sample.spell()) for sample in roles.used}
+        twins = {sheet: {pooled[s][sheet]: used[s] for s in used if sheet in pooled.get(s, ())} for sheet in group}
+        lost = [sheet for sheet in group if not _is_found(sheet, twins[sheet], list(used.values()))]
+        if is_lettered or not (lost and group[1:]):
+            break
+        group = group[:-1] if lost == [main] else [sheet for sheet in group if sheet is main or sheet not in lost]
+
+    others = [sheet for sheet in sheets if sheet not in group and any(sheet.start)]
+    by_letter = any(column.column for column in used.values()) and len(group) + len(others) > 1
+    if (
+        by_letter
+        or any(find_columns_header(sheet.start, list(used.values()), None) for sheet in others)
+        or (is_lettered and sheets[1:])
+        or any(sheet.is_hidden and sheet.name == main.name for sheet in opened)
+    ):
+        draft.source.add("sheet", [sheet.name for sheet in group])
+    if unread := [f"{sheet.name} ({format_count(sheet.size, 'row')})" for sheet in others if _has_amounts(sheet)]:
+        listed = format_first_few(unread, ", ", 10)
+        draft.doubts.append(f"These sheets do not go on with the list, and each needs a source of its own: {listed}.")
+    if any(sheet.has_neighbour for sheet in group):
+        draft.doubts.append("Tables with different titles stand side by side. Only the first is read.")
+    if not main.header_rows:
+        draft.doubts.append("The file has no titles, so each column was judged by its values alone. Check `fields`.")
+    add_blocks(draft, roles, [note for sheet in group for note in sheet.notes])
 
 
-def _sample_columns(sheet: Sheet, header: Header) -> list[ColumnSample]:
-    """Headings and totals are left out, since they would make a column of articles look like one of names."""
-    width = len(header.titles)
-    rows = islice(sheet.read_rows(), header.last_row, header.last_row + min(_SAMPLE_ROWS, _SAMPLE_CELLS // width))
-    spelt = [[format_cell(cell).strip() for cell in row[:width]] + [""] * (width - len(row)) for row in rows]
-    products = [row for row in spelt if sum(map(bool, row)) > 1 and not is_total(row)]
-    return [
-        ColumnSample(title, _refer(header, index), [row[index] for row in products])
-        for index, title in enumerate(header.titles)
-    ]
+def _has_amounts(sheet: SheetSample) -> bool:
+    roles = sheet.roles
+    return bool(roles.key and (roles.prices or roles.quantities or (roles.unknown_numbers and sheet.size > 10)))
 
 
-def _refer(header: Header, index: int) -> str | dict[str, str]:
-    """By its title, unless it has none of its own, or the config would take part of it for a variable."""
-    title = header.titles[index]
-    is_unique = len(header.find(title)) == 1
-    return title if is_unique and title.isprintable() and "${" not in title else {"column": format_column(index)}
+def _choose_main(sheets: list[SheetSample]) -> SheetSample:
+    """The first that is about as long as any, of those that look most like a price list."""
+
+    def judge(sheet: SheetSample) -> tuple[bool, ...]:
+        return bool(sheet.roles.prices), bool(sheet.roles.quantities and not sheet.roles.prices), _has_amounts(sheet)
+
+    best = [sheet for sheet in sheets if judge(sheet) == max(map(judge, sheets))]
+    return next(sheet for sheet in best if 2 * sheet.size >= max(each.size for each in best))
+
+
+def _gather(main: SheetSample, sheets: list[SheetSample], *, is_lettered: bool) -> list[SheetSample]:
+    """The sheets that go on with its list. One that repeats most of it is another version, or for other buyers."""
+    roles = main.roles
+    assert roles.identifier
+    group, keys = [main], set(roles.identifier.filled)
+    for sheet in sheets:
+        twins, own = _match(main, main.columns, sheet), sheet.roles
+        if is_lettered:
+            is_alike = sheet.header_rows == main.header_rows and len(sheet.columns) == len(main.columns)
+            fits = is_alike and all(
+                _find_role(sheet, sheet.columns[main.columns.index(c)]) == _find_role(main, c) for c in roles.used
+            )
+        else:
+            amounts = [each for each in (*own.prices, *own.quantities) if each.is_titled or each in twins.values()]
+            fits = bool(amounts or not (roles.prices or roles.quantities)) and own.identifier is not None
+            fits = fits and any(column in twins for column in (roles.identifier, roles.others.get("name")))
+        if sheet is main or not fits or not own.identifier:
+            continue
+        is_special_offer = 3 * sheet.size < main.size and any(column in twins for column in roles.prices)
+        if is_special_offer or len(keys.intersection(own.identifier.filled)) <= 0.8 * own.identifier.distinct:
+            group.append(sheet)
+            keys.update(own.identifier.filled)
+    return group
+
+
+def _find_role(sheet: SheetSample, column: ColumnSample) -> object:
+    roles = sheet.roles
+    if column in roles.prices:
+        return read_price_title(column.title)
+    found = [role for role, each in roles.others.items() if each is column and role != "article"]
+    return found or ("sku" if column is roles.identifier else "quantity" if [column] == roles.quantities else None)
+
+
+def _match(
+    home: SheetSample, columns: Sequence[ColumnSample], sheet: SheetSample, taken: Sequence[ColumnSample] = ()
+) -> dict[ColumnSample, ColumnSample]:
+    """For columns of `home`, those of the other sheet that have the same title, or else the same role."""
+    twins: dict[ColumnSample, ColumnSample] = {}
+    free = [each for each in sheet.columns if each not in taken]
+    by_title = {simplify(each.reference): each for each in free if each.is_titled}
+    for column in columns:
+        if column.is_titled and (twin := by_title.get(simplify(column.reference))):
+            twins[column] = twin
+    for column in columns:
+        if column not in twins and (role := _find_role(home, column)):
+            alike = [each for each in free if each not in twins.values() and _find_role(sheet, each) == role]
+            alike = [e for e in alike if e.reference == column.reference or (e.is_titled and column.is_titled)]
+            twins |= {column: alike[0]} if len(alike) == 1 else {}
+    return twins
+
+
+def _pool(sheets: list[SheetSample]) -> dict[ColumnSample, _Twins]:
+    """Each column of the list, with the cells of all its sheets. One that goes by its letter must be in each."""
+    if not sheets[1:]:
+        return {column: {sheets[0]: column} for column in sheets[0].columns}
+    columns: list[_Twins] = []
+    taken: dict[SheetSample, list[ColumnSample]] = {sheet: [] for sheet in sheets}
+    for place, home in enumerate(sheets):
+        new = {column: {home: column} for column in home.columns if column not in taken[home]}
+        for sheet in sheets[place + 1 :]:
+            if any(column.is_titled for column in sheets[0].columns):
+                found = _match(home, list(new), sheet, taken[sheet])
+            else:
+                found = dict(zip(new, sheet.columns, strict=False))
+            for column, twin in found.items():
+                new[column][sheet] = twin
+                taken[sheet].append(twin)
+        columns += new.values()
+    pooled = {}
+    for twins in columns:
+        first, is_optional = next(iter(twins.values())), len(twins) < len(sheets)
+        if first.is_titled or not is_optional:
+            cells = [cell for s in sheets for cell in (twins[s].cells if s in twins else [""] * s.size)]
+            titles = {simplify(twin.reference): twin.reference for twin in reversed(twins.values()) if first.is_titled}
+            also = [title for title in reversed(titles.values()) if title != first.reference]
+            pooled[replace(first, cells=cells, also=also, is_optional=is_optional)] = twins
+    return pooled
+
+
+def _is_found(sheet: SheetSample, own: dict[ColumnSample, Column], columns: list[Column] | None = None) -> bool:
+    """Whether a sweep that looks for `columns` would find each of the sheet's `own` where it is, and no other."""
+    columns = columns or list(own.values())
+    header = find_columns_header(sheet.start, columns, None) if any(column.title for column in columns) else None
+    if not header or header.last_row - 1 not in sheet.header_rows:
+        return False
+    places = {sheet.columns.index(sample): locate_column(header, column) for sample, column in own.items()}
+    return (
+        all(found[:1] == [index] for index, found in places.items())
+        and len(set(map(len, places.values()))) == 1  # More than one each, where tables stand side by side.
+        and not any(locate_column(header, column) for column in columns if column not in own.values())
+    )
 
 
 def _draft_unknown(source: Block, name: str, rows: Sequence[Row]) -> None:
@@ -86,6 +185,6 @@ def _draft_unknown(source: Block, name: str, rows: Sequence[Row]) -> None:
     catalog, commerce = Block(), Block()
     catalog.add("fields", {"sku": {"column": "A"}, "name": {"column": "B"}})
     commerce.add("fields", {"sku": {"column": "A"}, "price": {"column": "C"}})
-    source.offer("header_row", 1, f"or 0 for none. No usual titles were found. A row has {', '.join(cells[:20])}")
+    source.offer("header_row", 1, f"or 0 for none. No column holds codes or names. A row has {', '.join(cells[:20])}")
     source.offer("catalog", catalog, "name each column by its title or its letter")
     source.offer("commerce", commerce, "")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zipfile
 
 import pytest
 import yaml
@@ -10,8 +11,6 @@ from ingestion_assets.cli.add import add_source
 from resources.errors import ConfigError, IngestError
 from tests.sources.file.test_formats import IMPORT, YML, make_offers
 from tests.support.files import list_prices, make_list
-from tests.support.servers import Vsftpd
-from tests.support.supplier import Answer
 from tests.support.tables import make_workbook
 
 VARIANT = make_offers({"a#38": 5}).replace("<Цены>", "<Наименование>Лампа (38)</Наименование><Цены>")
@@ -34,17 +33,19 @@ def test_table_with_a_title_names_its_columns_currency_and_vat(project, capsys):
         ["Лампы"],
         ["007", "Лампа", "A1", 5.5, 7, "шт", 3],
     ]
-    source = add(project, make_workbook({"Обложка": [["ООО Свет"]], "Лампы": rows, "Щиты": rows}))
+    source = add(project, make_workbook({"Обложка": [["ООО Свет"]], "Лампы": rows}))
 
+    price = {"base": {"title": "Базовая цена с НДС", "vat_included": True}, "retail": "Розн."}
     assert source["commerce"] == {
         "currency": "RUB",
-        "vat_included": True,
-        "fields": {"sku": "Артикул", "price": "Базовая цена с НДС", "quantity": "Остаток", "unit": "Ед. Изм."},
+        "fields": {"sku": "Артикул", "price": price, "quantity": "Остаток", "unit": "Ед. Изм."},
     }
-    assert (sweep(project), list_prices(project)) == ([0, 0], {"007": "5.5"})
+    assert sweep(project) == [0, 0]
+    assert project.sql("SELECT sku, amount FROM prices ORDER BY 2") == [("007", 5.5), ("007", 7)]
     assert project.column("SELECT attributes FROM products") == [{"Группа цен": "A1"}]
     shown = capsys.readouterr().out
-    assert [text in shown for text in ("# sheet: [Лампы, Щиты]", "розн: Розн.", "Лампа", "5.5")] == [True] * 4
+    assert "It would store 1 product, 2 prices (base: 1, retail: 1) and 1 stock row." in shown
+    assert [text in shown for text in ("Columns left out: Группа цен.", "Лампа", "5.5")] == [True] * 3
 
 
 def test_what_the_file_does_not_say_is_a_commented_choice(project):
@@ -64,6 +65,8 @@ def test_what_the_file_does_not_say_is_a_commented_choice(project):
         ("Цены в долларах, оплата в рублях", "Цена", "Щит", None),
         ("Цены в у.е., оплата в рублях", "Цена", "Щит", None),
         ("Цены в бел. руб.", "Цена", "Щит", None),
+        ("В валюте: USD (курс 90)", "Цена", "Щит", "USD"),
+        ("Доставка от 5000 руб.", "Цена", "Щит", None),
         ("Курс USD", "Цена,руб.", "Щит", "RUB"),
     ],
 )
@@ -93,12 +96,6 @@ def test_totals_of_brands_are_not_taken_for_a_shared_article(project):
     source = add(project, "Бренд;Артикул;Цена\nABB;A1;5\nABB;Итого;5\nTOTAL;5W30;7\nTOTAL;Итого;7\n")
     assert source["commerce"]["fields"]["sku"] == "Артикул"
     assert (sweep(project), list_prices(project)) == ([0, 0], {"A1": "5", "5W30": "7"})
-
-
-def test_table_beside_another_does_not_give_it_articles(project):
-    source = add(project, "Артикул;Наименование;Цена;;Артикул;Наименование;Цена\nA;Лампа;5;;B;Щит;7\n")
-    assert source["catalog"]["fields"]["article"] == source["catalog"]["fields"]["sku"] == {"column": "A"}
-    assert "side by side" in project.config_path.read_text()
 
 
 @pytest.mark.parametrize(
@@ -136,41 +133,61 @@ def test_feed_is_known_by_its_content(project):
     assert (sweep(project), list_prices(project)) == ([0, 0], {"1": "5", "2": "7"})
 
 
-def test_both_files_of_an_exchange_are_found_from_one(project):
-    (project.folder / "offers.xml").write_text(make_offers({"a": 5}))
-    source = add(project, IMPORT, "import.xml")
-    assert (source["catalog"], source["commerce"]) == ({"url": "./import.xml"}, {"url": "./offers.xml"})
-    assert "product#variant" not in project.config_path.read_text()
-
-
-def test_catalog_that_lacks_the_variants_is_remarked_on(project):
-    (project.folder / "offers.xml").write_text(VARIANT)
-    assert add(project, IMPORT, "import.xml")["catalog"] == {"url": "./import.xml"}
-    assert "those prices will have no product" in project.config_path.read_text()
-
-
-@pytest.mark.parametrize(("product", "catalog"), [("a", "./offers.xml"), ("a#38", "./import.xml")])
-def test_catalog_is_the_file_that_has_the_variants(project, product, catalog):
-    (project.folder / "import.xml").write_text(IMPORT.replace(">a<", f">{product}<"))
-    assert add(project, VARIANT, "offers.xml")["catalog"] == {"url": catalog}
+@pytest.mark.parametrize("given", ["export/import.xml", "export/offers.xml", "export/import*.xml", "export", "all.zip"])
+def test_whole_exchange_is_found_from_any_part_of_it(project, capsys, given):
+    (project.folder / "export").mkdir()
+    with zipfile.ZipFile(project.folder / "all.zip", "w") as archive:
+        for name, content in (("import.xml", IMPORT), ("offers.xml", VARIANT)):
+            (project.folder / "export" / name).write_text(content)
+            archive.writestr(name, content)
+    assert add_source("new", given, None, write=True)
     assert sweep(project) == [0, 0]
     assert project.sql("SELECT sku, amount FROM products JOIN prices USING (sku)") == [("a#38", 5)]
+    assert f"store {len(project.column('SELECT sku FROM products'))} product" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("given", ["list-*.csv", "all.zip"])
+def test_files_that_share_no_products_are_parts_of_one_list(project, capsys, given):
+    with zipfile.ZipFile(project.folder / "all.zip", "w") as archive:
+        for name, numbers in (("list-a.csv", [1, 2]), ("list-b.csv", [3])):
+            (project.folder / name).write_text(make_list(numbers))
+            archive.writestr(name, make_list(numbers))
+    assert add_source("new", given, None, write=True)
+    assert "It would store 3 products, 3 prices" in capsys.readouterr().out
+    assert (sweep(project), len(list_prices(project))) == ([0, 0], 3)
+
+
+def test_products_without_their_offers_are_a_catalog(project):
+    assert "commerce" not in add(project, IMPORT, "import.xml")
+    assert (sweep(project), "a" in project.active_skus()) == ([0], True)
+
+
+def test_other_table_in_a_zip_is_named_and_left_out(project, capsys):
+    with zipfile.ZipFile(project.folder / "all.zip", "w") as archive:
+        archive.writestr("list.csv", make_list([1, 2]))
+        archive.writestr("offices.csv", "Город\nТверь\n")
+    assert add_source("new", "all.zip", None, write=True)
+    assert "need their own sources: offices.csv" in capsys.readouterr().out
+    assert (sweep(project), len(list_prices(project))) == ([0, 0], 2)
+
+
+def test_files_that_share_their_products_are_versions(project):
+    for name, price in (("list-a.csv", 10), ("list-b.csv", 11)):
+        (project.folder / name).write_text(make_list([1, 2], price))
+    assert add_source("new", "list-*.csv", None, write=True)
+    assert (sweep(project), set(list_prices(project).values())) == ([0, 0], {"11"})
+
+
+@pytest.mark.slow
+def test_one_command_goes_from_a_file_to_offers(project):
+    (project.folder / "list.csv").write_text("Артикул;Товар;Цена, руб;Остаток\nA;Лампа;5;3\n")
+    assert add_source("new", "list.csv", None, sweep=True)
+    assert project.sql("SELECT sku, amount, currency, quantity FROM offers") == [("A", 5, "RUB", 3)]
 
 
 def test_article_under_three_brands_counts_once(project):
     add(project, "Артикул;Бренд;Наименование\nA1;Икс;Лампа\nA1;Игрек;Щит\nA1;Зет;Лоток\nB2;Икс;Кабель\n", "list.csv")
     assert "under more than one brand: 1\n" in project.config_path.read_text()
-
-
-def test_address_is_fetched_and_a_password_stays_out_of_the_config(project, supplier, capsys):
-    supplier.answer = lambda request: Answer(make_list([1]))
-    assert add_source("web", f"{supplier.url}/list", None, write=True)
-    with Vsftpd.run() as ftp:
-        (ftp.root / "list.csv").write_text(make_list([1]))
-        assert add_source("new", f"ftp://anonymous:s3cret-word@127.0.0.1:{ftp.port}/list.csv", None, write=True)
-        assert "s3cret-word" not in project.config_path.read_text() + capsys.readouterr().out
-        (project.folder / ".env").write_text("NEW_PASSWORD=s3cret-word")
-        assert (project.sweep(source="web").added, project.sweep(source="new").added) == (1, 1)
 
 
 OLD = "    old: {connector: iek}   # kept\n"
@@ -203,7 +220,7 @@ def test_missing_config_is_created(project):
 def test_nothing_is_written_unasked_or_when_it_would_not_work(project, capsys):
     before = project.config_path.read_text()
     add(project, make_list([1]), write=False)
-    (project.folder / "odd.csv").write_text("Foo;Bar\n1;2\n")
+    (project.folder / "odd.csv").write_text("Foo;Bar\n1,5;2\n1,5;3\n")
     assert not add_source("new", "odd.csv", None, write=True)
     assert "A: Foo, B: Bar" in capsys.readouterr().out
     for name, url, cause in [

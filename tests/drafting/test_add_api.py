@@ -64,14 +64,13 @@ def test_secrets_are_sent_and_stay_out_of_the_config(project, supplier, capsys, 
     monkeypatch.setenv("SHOP_TOKEN", "hunter22")
     supplier.answer = lambda request: GOODS
     headers = ["Authorization: Bearer ${SHOP_TOKEN}", "X-Client: typed-out"]
-    add_source("new", f"{supplier.url}/goods?api_key=s3cret-key&lang=ru", None, write=True, header_lines=headers)
+    add_source("new", f"{supplier.url}/goods?api_key=s3cret%2Bkey&lang=ru", None, write=True, header_lines=headers)
     written = project.config_path.read_text() + capsys.readouterr().out
     assert [secret for secret in ("hunter22", "s3cret", "typed-out") if secret in written] == []
 
-    monkeypatch.setenv("NEW_API_KEY", "s3cret-key"), monkeypatch.setenv("NEW_X_CLIENT", "typed-out")
     project.sweep(source="new")
     sent = [(each.params, each.headers["Authorization"], each.headers["X-Client"]) for each in supplier.requests]
-    assert sent == [({"api_key": "s3cret-key", "lang": "ru"}, "Bearer hunter22", "typed-out")] * 2
+    assert sent == [({"api_key": "s3cret+key", "lang": "ru"}, "Bearer hunter22", "typed-out")] * 2
 
 
 def test_json_file_without_paging_is_a_file(project, supplier):

@@ -19,7 +19,7 @@ _USUAL_TITLES = {
         rf"|(part|cat|catalog|catalogue){_NUMBER}|(code|codice|c[oó]digo|kod)(article|articolo|produit|produktu|towaru)",
         r"код|code|kod|c[oó]d(igo|ice)?|id|ид|r[eé]f([eé]rence|erencia)?|inde(ks|x)|symbol|шифр",
         rf".*артикул.*|каталож.*|(номер|код)(по|в)каталог.|код{_OF_A_MAKER}|vendorcode|модель|model{_NUMBER}?|part|oem"
-        rf"|(manufacturer|mfr|mfg|vendor|hersteller)(part|artikel)?{_NUMBER}|обозначение",
+        rf"|(manufacturer|mfr|mfg|vendor|hersteller)(part|artikel)?{_NUMBER}|обозначение|isbn",
     ),
     "article": (
         rf"артикул(поставщика|{_OF_A_MAKER})|код{_OF_A_MAKER}|mpn|vendorcode|partn(umber|o)|номердетали|каталожныйномер"

@@ -21,7 +21,6 @@ from resources.cursors.boundary import CursorKind, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import FileReplacedError
 from resources.files.copies import Copies, Copy
-from resources.files.transport import Transport
 from resources.formats.archives import unpack
 from resources.formats.content import UnreadableFileError
 from resources.formats.dates import find_earliest
@@ -109,18 +108,6 @@ def open_records(
     file = cleanup.enter_context(path.open("rb"))
     name, content = unpack(name, file, [member] if member else reader.member_patterns, cleanup)
     return reader.read(name, content, notes)
-
-
-def read_list(settings: FileSettings, kind: Kind, transport: Transport, copies: Copies) -> Iterator[Any]:
-    """The records of the first version that a sweep would read, from all its parts. It needs no database."""
-    build = partial(build_reader, settings, kind, None)
-    version, reader = (
-        VersionFinder(settings, kind, {kind: transport}, copies, build).find(trusts_stamps=False)[0],
-        build(),
-    )
-    with closing(Unpacker(copies)) as unpacker:
-        parts, _ = unpacker.resolve(version.parts, reader, settings.get_options(kind))
-        yield from unpacker.read(parts, reader, Notes(has_only_changes=kind in version.changed_kinds))
 
 
 def _find_reading(boundary: PageBoundary, copy: Copy) -> Reading:

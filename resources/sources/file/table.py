@@ -293,14 +293,19 @@ def _split_side_by_side(block: Block, columns: Sequence[Column]) -> list[Block]:
 def find_columns_header(rows: Sequence[Row], columns: Sequence[Column], header_row: int | None) -> Header | None:
     """The first row that has all the columns' titles, or else the first two that have them together."""
 
+    optional = {column.title for column in columns if column.optional}
+
     def score(header: Header) -> float:
-        return 0 if _list_missing(header, columns) else SURE
+        missing = _list_missing(header, columns)
+        return 0 if set(missing) - optional else 1 / len(missing) if missing else SURE
 
     if header_row is not None:
         header = Header(header_row, rows[header_row - 1] if 0 < header_row <= len(rows) else ())
         return header if header_row <= len(rows) and score(header) else None
     if any(column.title for column in columns):
-        return find_header(rows, score) or find_header(rows, score, of_two_rows=True)
+        one = find_header(rows, score)
+        two = None if one and score(one) == SURE else find_header(rows, score, of_two_rows=True)
+        return max(filter(None, (one, two)), key=score, default=None)
     # Letters alone say nothing of the header, so it is known by the usual titles.
     usual = find_header(rows, lambda header: SURE if count_usual_titles(header.titles) > 1 else 0)
     return usual or (Header(0, ()) if any(map(any, rows)) else None)

@@ -1,0 +1,233 @@
+"""From `ingest add` to stored rows: which column is what. ` / ` parts the lines of a file."""
+
+import io
+from decimal import Decimal
+
+import pytest
+import xlsxwriter
+
+from ingestion_assets.cli import add as command
+from resources.errors import IngestError
+from tests.drafting.test_add import add, sweep
+from tests.support.files import list_prices
+from tests.support.tables import make_workbook, repack
+
+
+def load(project, content):
+    add(project, content.replace(" / ", "\n") + "\n" if isinstance(content, str) else content)
+    assert not any(sweep(project))
+
+
+def show(project, query):
+    """Rows as text, with no trailing nulls."""
+    rows = (";".join("" if cell is None else str(cell) for cell in row).rstrip(";") for row in project.sql(query))
+    return " / ".join(sorted(rows))
+
+
+KEYS = {
+    "maker's name": (
+        "Наименование производителя;Номер детали;Наименование;Цена / Альфа;A-100;Реле;500 / Альфа;A-200;Колодка;90",
+        "A-100;Реле;Альфа / A-200;Колодка;Альфа",
+    ),
+    "order code": ("Order code,Description,List price (EUR) / X1,Relay,5", "X1;Relay"),
+    "1C's titles": (
+        "Номенклатура.Код;Ценовая группа/ Номенклатура/ Характеристика номенклатуры;Цена / 24;Коннектор;25",
+        "24;Коннектор",
+    ),
+    "code of a group": (
+        "Код;Артикул;Товар;Цена / 7;A;Реле;5 / 7;B;Щит;6 / 7;C;Лампа;7",
+        "A;Реле / B;Щит / C;Лампа",
+    ),
+    "unusual code": ("Sr. No;Description;Acme Ref No;Price / 1;Bolt;7001;5 / 2;Bolt;7005;6", "7001;Bolt / 7005;Bolt"),
+    "row numbers": ("№;Наименование;Цена / 1;Реле;5 / 2;Щит;6", "Реле;Реле / Щит;Щит"),
+    "missing article": ("Артикул;Наименование;Цена / A;Реле;5 / ;Щит;6", "A;Реле / Щит;Щит"),
+    "sizes": ("Артикул;Товар;Размер;Цена / A;Каска;M;5 / A;Каска;L;5", "A|L;Каска / A|M;Каска"),
+    "codes as items": (
+        "Item,Description,Price / AB-1,Steel bolt,5 / AB-2,Steel nut,6",
+        "AB-1;Steel bolt / AB-2;Steel nut",
+    ),
+    "German": ("Art.-Nr.;Bezeichnung;Hersteller;EK netto / 4711;Rohr;Alfa;2,50", "4711;Rohr;Alfa"),
+    "two rows": (
+        "Группа;;;Роздрібна ціна, ГРН з ПДВ;Залишок / Лінійка;Номенклатура;Найменування повне;; / Л;Кран;Кран 1;5;2",
+        "Кран;Кран",
+    ),
+    "no titles": ("007;Реле промежуточное;5,50 / 008;Щит навесной;6,20", "007;Реле промежуточное / 008;Щит навесной"),
+}
+
+
+@pytest.mark.parametrize("case", KEYS)
+def test_key_is_distinct_and_name_is_words(project, case):
+    content, products = KEYS[case]
+    load(project, content)
+    assert show(project, "SELECT sku, name, brand FROM products JOIN prices USING (sku)") == products
+
+
+PRICES = {
+    "Стоимость, руб;Наличие, шт / 70;3": "base;70;RUB",
+    "Цена;Кол-во;Стоимость;Скидка, %;Вес;Сумма / 70;3;210;5;1,5;210": "base;70",
+    "Цена от 100 шт;от 10 шт;от 1 шт / 80;90;100": "base;100 / base;80;;;;100 / base;90;;;;10",
+    "1-9;10-99;100+ / 100;90;80": "base;100 / base;80;;;;100 / base;90;;;;10",
+    "Розница;Опт от 10 шт / 100;90": "retail;100 / retail;90;;;;10",
+    "Цена;Опт от 100 тыс. / 200;120": "base;200 / опт_от_100_тыс;120",
+    "Цена за упаковку;Цена за шт;Кол-во в упаковке / 1220;122;10": "base;122;;;шт / цена_за_упаковку;1220;;;упак;;10",
+    "Цена с НДС, руб;Цена без НДС, руб;Цена, USD / 122;100;1.5": (
+        "base;122;RUB;True / цена_usd;1.5;USD / цена_без_ндс_руб;100;RUB;False"
+    ),
+    "Рекомендованная цена;Ваша цена / 130;100": "personal;100 / recommended;130",
+    "Цена за ед. изм.;Стоимость доставки / 5;300": "base;5",
+    "Итоговая цена / 5": "base;5",
+    "РРЦ / 130": "recommended;130",
+    "Старая цена;Цена;Цена со скидкой / 130;120;100": "base;120 / old;130 / personal;100",
+    "Price ex VAT (£);RRP inc VAT (£) / 10;15": "base;10;GBP;False / recommended;15;GBP;True",
+    "Preis zzgl. MwSt.;Preiseinheit / 250;100": "base;2.5;;False",
+    "Цена, руб./м2 / 900": "base;900;RUB;;м2",
+    "Опт;Вал.;Розница;Вал. / 2;USD;300;руб.": "retail;300;RUB / wholesale;2;USD",
+    "Цена;Кратность;Мин. заказ / 5;10;20": "base;5;;;;20;;10",
+    "Цена 1;Цена 2 / 90;100": "base;100 / цена_1;90",
+}
+
+
+@pytest.mark.parametrize("columns", PRICES, ids=range(len(PRICES)))
+def test_each_price_has_its_own_meaning_and_terms(project, columns):
+    titles, cells = columns.split(" / ")
+    load(project, f"Наименование товара;{titles} / Реле;{cells}")
+    terms = "currency, vat_included, unit, min_quantity, pack_size, order_multiple"
+    assert show(project, f"SELECT price_type, amount, {terms} FROM price_breaks") == PRICES[columns]
+
+
+@pytest.mark.parametrize(
+    ("titles", "cells", "amount"),
+    [
+        ("Рекомендованная цена;Ваша цена", "130;100", 100),
+        ("Цена за упаковку;Цена за шт", "1220;122", 122),
+        ("List price;Dealer price", "130;100", 100),
+    ],
+    ids=range(3),
+)
+def test_price_that_the_buyer_pays_is_the_offer(project, titles, cells, amount):
+    load(project, f"Артикул;{titles} / A;{cells}")
+    assert project.column("SELECT amount FROM offers") == [amount]
+
+
+STOCK = {
+    "In stock?;Stock / 1;40": "40",
+    "Складская программа;Наличие / Да;1": "1",
+    "Остаток;Ожидаемый остаток (в пути) / 2;50": "2",
+    "Цена;Ожидаемый остаток (в пути) / 2;50": "",
+    "Резерв;На всіх складах;Київ / 1;3;3": "3",
+    "Остаток;Резерв;Свободный остаток / 5;2;3": "3",
+    "Остаток, шт;Остаток, упак / 20;2": "20",
+    "Остаток;Склад 1;Склад 2 / 5;2;3": "2 / 3",
+    "Остаток Минск;Мин. остаток / 4;9": "4",
+    "Доступно к заказу;Заказ / 4;1": "4",
+    "Цена;Кол-во;Сумма / 5;2;10": "",
+    "Кол-во в упаковке;Кол-во;Наличие / 10;1;7": "7",
+}
+
+
+@pytest.mark.parametrize("columns", STOCK, ids=range(len(STOCK)))
+def test_stock_is_what_can_be_had_counted_once(project, columns):
+    titles, cells = columns.split(" / ")
+    load(project, f"Товар;{titles} / Плита П-1;{cells}")
+    assert show(project, "SELECT quantity FROM stock") == STOCK[columns]
+
+
+def test_keys_inside_others_are_judged_too(project):
+    offer = (
+        "<o sku='{}'><brand><id>9</id><name>Alfa</name></brand><model>Steel bolt</model><price cur='EUR'>5</price></o>"
+    )
+    load(project, f"<list>{offer.format('A')}{offer.format('B')}</list>".encode())
+    stored = show(project, "SELECT sku, name, brand, amount, currency FROM products JOIN prices USING (sku)")
+    assert stored == "A;Steel bolt;Alfa;5;EUR / B;Steel bolt;Alfa;5;EUR"
+
+
+def test_rows_for_each_warehouse_are_one_product(project):
+    load(project, "Артикул;Склад;Остаток / A;Москва;2 / A;Тверь;3")
+    assert show(project, "SELECT sku, warehouse, quantity FROM stock") == "A;Москва;2 / A;Тверь;3"
+
+
+def test_merged_titles_stand_over_all_their_columns(project):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as workbook:
+        sheet = workbook.add_worksheet()
+        for area, title in {"A2:A3": "Код", "B2:B3": "Товар", "C2:D2": "Цена, руб. с НДС", "E2:F2": "Остаток"}.items():
+            sheet.merge_range(area, title)
+        sheet.write_row("C3", ["Опт", "Розница", "Москва", "Тверь"])
+        sheet.write_row("A4", ["A", "Реле", 5, 7, 1, 2])
+    load(project, content.getvalue())
+    prices = show(project, "SELECT price_type, amount, currency, vat_included FROM prices")
+    assert prices == "retail;7;RUB;True / wholesale;5;RUB;True"
+    assert show(project, "SELECT quantity FROM stock") == "1 / 2"
+
+
+def test_prices_that_were_never_calculated_are_not_passed_over(project):
+    rows = [["Артикул", "Закупка", "Цена"], ["A", 5, "=B2*2"]]
+    content = repack(make_workbook({"Лист": rows}), lambda name, xml: (name, xml.replace(b"</f><v>0</v>", b"</f>")))
+    (project.folder / "list.xlsx").write_bytes(content)
+    with pytest.raises(IngestError, match="never calculated"):
+        command.add_source("new", "list.xlsx", None, write=True)
+
+
+def test_sheets_with_other_titles_are_one_list(project):
+    sheets = {
+        "Лампы": [["Артикул", "Наименование", "Цена", "Остаток"], ["L1", "Лампа", 5, 3], ["L2", "Люстра", 6, 1]],
+        "Кабель": [["Кабель"], ["Товар", "Код", "Стоимость"], ["Кабель", "K1", 7]],
+        "Крепёж": [["Наименование", "Цена"], ["Болт", 8]],
+    }
+    load(project, make_workbook(sheets))
+    assert list_prices(project) == {"L1": "5", "L2": "6", "K1": "7", "Болт": "8"}
+
+
+def test_sheet_that_repeats_the_list_is_named_and_left_out(project, capsys):
+    sheets = {name: [["Артикул", "Цена"], ["A", price]] for name, price in (("Опт", 5), ("Розница", 7))}
+    load(project, make_workbook(sheets))
+    assert list_prices(project) == {"A": "5"}
+    assert "a source of its own: Розница (1 row)" in capsys.readouterr().out
+
+
+def test_tables_side_by_side_are_all_read(project):
+    load(project, "Артикул;Наименование;Цена;;Артикул;Наименование;Цена / A;Лампа;5;;B;Щит;7")
+    assert list_prices(project) == {"A": "5", "B": "7"}
+
+
+def test_late_rows_count_in_the_choice_of_the_key(project):
+    rows = [f"Икс;A{number};5" for number in range(3000)]
+    assert add(project, "\n".join(["Бренд;Артикул;Цена", *rows, "Зет;A1;6\n"]))["catalog"]["fields"]["sku"] == [
+        "Бренд",
+        "Артикул",
+    ]
+
+
+def test_second_price_that_is_not_numbers_does_not_cost_the_first(project, capsys):
+    load(project, "Артикул;Цена;РРЦ / A;5;7 / B;6;8/9")
+    assert list_prices(project) == {"A": "5", "B": "6"}
+    assert "РРЦ is left out, as cells such as `8/9`" in capsys.readouterr().out
+
+
+UNTOLD = "Артикул;Альфа;Бета\nA;100;900\nB;2000;70\n"
+
+
+def test_what_cannot_be_told_is_a_commented_choice_and_a_stated_doubt(project, capsys):
+    assert "commerce" not in add(project, UNTOLD)
+    assert "#     price: Альфа" in project.config_path.read_text()
+    assert "Which column is the price? It may be Альфа or Бета, and none is stored." in capsys.readouterr().out
+
+
+def test_at_a_terminal_it_asks(project, monkeypatch):
+    class Keyboard(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr("sys.stdin", Keyboard("7\n2\neur\nyes\n"))
+    monkeypatch.setattr(type(command.stdout), "is_terminal", True)
+    load(project, UNTOLD.encode())
+    assert project.sql("SELECT amount, currency, vat_included FROM prices WHERE sku = 'A'") == [
+        (Decimal(900), "EUR", True)
+    ]
+
+
+def test_list_that_would_mostly_be_quarantined_is_not_written(project, capsys):
+    (project.folder / "list.csv").write_text("Артикул;Цена\nA;1\nA;2\nA;3\n")
+    assert not command.add_source("new", "list.csv", None, write=True)
+    assert "2 would be quarantined. The first: The SKU A has come before" in capsys.readouterr().out
+    assert "new" not in project.config.sources
