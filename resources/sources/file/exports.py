@@ -19,9 +19,9 @@ from resources.sources.file.parts import Part, sort_key_of_name
 EXPORT_TIME = timedelta(hours=1)
 """The most that passes between two files of one export."""
 
-_STEMS = ("import", "goods", "offers", "prices", "rests", "pricelists", "units", "storages", "groups", "properties")
+_STEMS = ("import", "goods", "offer", "prices", "rests", "pricelists", "units", "storages", "groups", "properties")
 _GUID = r"[0-9a-f]{8}-[0-9a-f-]{27}"
-_USUAL_NAME = re.compile(rf"(?P<stem>{'|'.join(_STEMS)})(goods|offers)?(?P<suffix>[\d_]*({_GUID})?)\.xml")
+_USUAL_NAME = re.compile(rf"(?P<stem>{'|'.join(_STEMS)})(s|goods|offers)?(?P<suffix>[\d_]*({_GUID})?)\.xml")
 _NUMBERED = re.compile(rf"[a-z]+(?:(\d\d?)_(\d{{1,4}})|_(\d+)_(\d+)_{_GUID})\.xml")
 _NAMED_BY_1C = re.compile(rf"{_NUMBERED.pattern}|[a-z]+_+{_GUID}\.xml")
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)

@@ -118,6 +118,7 @@ def choose_next(
     # To read it all again would undo changes, whose files may be gone.
     is_overlaid = not is_new and (has_more or progress.last_change not in (None, *version.keys))
     is_same = version.file.digest == watermark and not (is_new and any(applied.values()))
+    is_same = is_same or (not is_new and progress.last_change in version.keys)
     last_change = progress.last_change if is_overlaid else version.keys[0] if version.is_change else None
     earlier = {key: applied.get(key) for each in versions[: place + 1] for key in each.keys}
     parts = [] if not is_due and (is_same or is_overlaid) else version.parts
@@ -220,6 +221,8 @@ class VersionFinder:
         parts = self._choose_parts(files)
         changes = choose_changes(files, parts)
         contexts = sorted((file for file in files if not file.outline.contents), key=lambda file: file.rank)
+        if parts or changes:
+            contexts = [file for file in contexts if file.outline.has_declarations]
         current = {*parts, *changes, *contexts}
         self.passed_over = [file.part.name for file in files if file not in current] + passed_over
         if self._kinds == ["commerce"]:  # Of products it needs only their rates of VAT.

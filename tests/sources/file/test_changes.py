@@ -48,6 +48,21 @@ def test_their_own_dates_give_the_order_and_a_late_one_undoes_no_later_one(proje
     assert list_prices(project) == {"C": "13", "D": "12"}
 
 
+def test_export_of_nothing_but_changes_is_read_once_with_its_classifier(project):
+    files = {
+        "priceLists.xml": offers([], header=TYPES, is_change=True),
+        "goods.xml": catalog([product("C", vat=22)], is_change=True),
+        "prices.xml": change(C=5),
+        "orders.xml": "<КоммерческаяИнформация><Документ/></КоммерческаяИнформация>",
+    }
+    declare_export(project, "*.xml", files)
+    project.sweep()
+    assert project.sql("SELECT name, price_type, vat_rate FROM products JOIN prices USING (sku)") == [
+        ("Лампа C", "Оптовая", 22)
+    ]
+    assert (project.sweep("commerce").records, project.column("SELECT unread_files FROM files")) == (0, [1, 1])
+
+
 def test_new_whole_file_replaces_all_before_it(project):
     declare_export(project, "offers*.xml", {"offers_1.xml": whole(), "offers_2.xml": change(C=11)})
     project.sweep()

@@ -201,6 +201,14 @@ def test_files_of_another_list_are_left_alone(project, other, settings):
     assert list_prices(project) == {"a": "1"}
 
 
+def test_deleted_product_has_no_price_and_no_variant(project):
+    products = catalog([product("a"), product("b", "<Статус>Удален</Статус>")])
+    listed = offers(offer(sku, price(1), name="Лампа") for sku in ("a", "b", "b#1"))
+    declare_export(project, "import.xml", {"import.xml": products, "offers.xml": listed})
+    project.sweep()
+    assert (project.active_skus(), list_prices(project)) == (["a"], {"a": "1"})
+
+
 def test_cut_part_fails_the_export(project):
     declare_export(project, "import*.xml", NUMBERED | {"prices0_1.xml": NUMBERED["prices0_1.xml"][:-40]})
     with pytest.raises(SweepError, match=r"prices0_1\.xml: The XML is cut off"):

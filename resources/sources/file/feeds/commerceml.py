@@ -207,6 +207,7 @@ class CommerceMlFeed(Feed):
         if len(parts) > 1:  # The classifier may be in any of them. Offers with names must precede those without.
             parts = sorted(parts, key=self._study)
         for part in parts:
+            self._header_entries = 0
             with part.open() as (name, self._file), name_file(name):
                 if not part.is_context:
                     yield from self._read_records(earlier)
@@ -228,13 +229,14 @@ class CommerceMlFeed(Feed):
 
     def _study(self, part: PartOpener) -> bool:
         """Reads up to the first record. Returns whether that is an offer that the catalog should meet last."""
+        self._header_entries = 0
         with part.open() as (name, self._file), name_file(name):
             path, first = next(self._read_listed(None), (_PRODUCT_PATH, {}))
         return self._kind == "catalog" and path != _PRODUCT_PATH and "Наименование" not in first
 
     def _read_outline(self) -> Outline:
         self._begin(self._notes)
-        contents, keys = set(), set()
+        contents, keys, self._header_entries = set(), set(), 0
         for count, (path, element) in enumerate(self._read_listed({_CATALOG, _OFFERS, _CHANGED_OFFERS})):
             if count < OUTLINE_RECORDS:
                 contents |= {"products"} if path == _PRODUCT_PATH else _list_contents(element)
@@ -243,7 +245,9 @@ class CommerceMlFeed(Feed):
             elif self._has_flag:  # Version 2.03 has it at the end.
                 break
         stated_at = read_moment(self._date, self._clock.timezone)
-        return Outline(self._notes.has_only_changes, stated_at, frozenset(contents), frozenset(keys))
+        return Outline(
+            self._notes.has_only_changes, stated_at, frozenset(contents), frozenset(keys), bool(self._header_entries)
+        )
 
     def _read_listed(self, sections: set[str] | None) -> Iterator[Element]:
         """One file's products and offers. Only `sections` count as found, and can make it a file of changes."""
@@ -280,10 +284,15 @@ class CommerceMlFeed(Feed):
                 else:
                     header, has_prices = self._describe_offer(element, stored), has_prices or "Цены" in element
                 has_records = has_records or header is not None
-                if header is not None and not (_is_deleted(element) and self._note_deleted(element)):
+                is_gone = _is_deleted(element) or (self._deleted and self._is_of_deleted(element))
+                if header is not None and not (is_gone and self._note_deleted(element)):
                     yield element | {"header": header}
         if has_records or self._notes.has_only_changes:
             self._dates[has_prices].append(self._date)
+
+    def _is_of_deleted(self, offer: Record) -> bool:
+        """1C may go on pricing a product that it has deleted."""
+        return (self.read_sku(offer) or "").partition("#")[0] in self._deleted
 
     def _finish(self, name: str, earlier: set[str]) -> None:
         notes, is_catalog = self._notes, self._kind == "catalog"
@@ -314,7 +323,7 @@ class CommerceMlFeed(Feed):
         """Returns what to join to it, if this kind wants it."""
         sku, vat = self.read_sku(product) or "", _find_vat(product)
         self._notes.contents.add("products")
-        if _is_deleted(product):
+        if sku and _is_deleted(product):
             self._deleted.add(sku)
         if self._kind != "catalog":
             self._products[sku] = _share_rate(vat)
@@ -340,7 +349,7 @@ class CommerceMlFeed(Feed):
         sku, is_change = self.read_sku(offer) or "", self._notes.has_only_changes
         has_catalog = bool(self._products) or (is_change and had_products)
         has_name, is_variant = "Наименование" in offer, "#" in sku
-        if sku in self._products or sku.partition("#")[0] in self._deleted or (sku in self._offered and not has_name):
+        if sku in self._products or (sku in self._offered and not has_name):
             return None
         if has_catalog and not is_variant and (_is_deleted(offer) or not has_name):
             return None

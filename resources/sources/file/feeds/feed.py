@@ -72,6 +72,7 @@ class Outline(NamedTuple):
     """Of products, offers, prices and stock. Empty if it has no records."""
     keys: frozenset[str]
     """Of its first rows. Two versions of a list share most, and two parts few."""
+    has_declarations: bool = False
 
 
 class Feed(Reader):
