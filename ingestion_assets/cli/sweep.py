@@ -32,7 +32,8 @@ from ingestion_assets.sweeps.defs.runs import (
 )
 from ingestion_assets.sweeps.loop import RunOptions, dry_run_sweep
 from ingestion_assets.sweeps.repairs import choose_partitions
-from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, read_statuses
+from ingestion_assets.sweeps.status import AWAITING_CATALOG, PartitionStatus, read_earlier_in_run, read_statuses
+from ingestion_assets.sweeps.storage.ledger import read_files
 from ingestion_assets.sweeps.summary import SweepSummary
 from resources.config.loader import Config
 from resources.errors import ConfigError, SweepError
@@ -151,7 +152,12 @@ class _Sweeper:
                     self._materialize()
         statuses = read_statuses(self._engine, self._config)
         for twin in self._config.list_twins(self._partition):
-            _report(statuses[twin], done if twin == self._partition else statuses[twin].completed or done)
+            last = done if twin == self._partition else statuses[twin].completed or done
+            for each in read_earlier_in_run(self._engine, last):
+                stdout.print(f"{twin} {each.describe_result()}")
+            _report(statuses[twin], last)
+        if done.records and (file := read_files(self._engine).get(self._partition)) and file.describe_extent():
+            stderr.print(printable(file.describe_extent()))
         if any(statuses[twin].hold for twin in self._config.list_twins(self._partition)):
             holds = [
                 status.hold for p, status in statuses.items() if status.hold and p.source == self._partition.source

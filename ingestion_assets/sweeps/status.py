@@ -150,6 +150,12 @@ def read_statuses(engine: Engine, config: Config) -> dict[Partition, PartitionSt
     }
 
 
+def read_earlier_in_run(engine: Engine, sweep: SweepSummary) -> list[SweepSummary]:
+    with engine.connect() as connection:
+        rows = connection.scalars(query("sweeps/list_earlier_in_run"), {"sweep_id": sweep.sweep_id})
+        return [msgspec.convert(row, SweepSummary) for row in rows]
+
+
 def read_unfinished_sweep(engine: Engine, partition: Partition) -> SweepSummary:
     """For the run that holds it."""
     with engine.connect() as connection:

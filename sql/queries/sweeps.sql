@@ -147,7 +147,7 @@ UPDATE ingest.sweep SET quarantined = earlier.quarantined FROM earlier WHERE swe
 
 -- name: list_files
 -- The version of its file that each partition last read.
-SELECT source, kind, credential, name, renewed_at, swept_at FROM ingest.files;
+SELECT source, kind, credential, name, renewed_at, swept_at, parts, skipped, unread_files FROM ingest.files;
 
 -- name: note_file
 -- Call as a sweep completes. A file that was not read again has null `skipped`, and keeps its counts.
@@ -242,6 +242,13 @@ WHERE sweep_id = :sweep_id AND run_id = :run_id AND state = 'running';
 -- A partition has at most one.
 SELECT to_jsonb(sweeps) FROM ingest.sweeps
 WHERE (source, kind, credential) = (:source, :kind, :credential) AND finished_at IS NULL;
+
+-- name: list_earlier_in_run
+-- The partition's other sweeps that the same run completed, as it does for files of changes.
+SELECT to_jsonb(earlier)
+FROM ingest.sweeps last JOIN ingest.sweeps earlier USING (source, kind, credential, run_id)
+WHERE last.sweep_id = :sweep_id AND earlier.sweep_id < last.sweep_id AND earlier.state = 'complete'
+ORDER BY earlier.sweep_id;
 
 -- name: list_partitions
 -- Every partition that the database knows, with its latest sweep and its latest completed one.

@@ -114,6 +114,19 @@ class StoredFile(NamedTuple):
     name: str
     renewed_at: datetime
     swept_at: datetime
+    parts: list[str]
+    skipped: dict[str, int]
+    unread_files: int
+
+    def describe_extent(self) -> str:
+        """Empty for one file that was read whole."""
+        left_out = self.skipped | {"other file": self.unread_files}
+        counts = ", ".join(f"{kind}: {count:,}" for kind, count in left_out.items() if count)
+        sentences = [
+            len(self.parts) > 1 and f"Read {len(self.parts):,} files.",
+            counts and f"Left out, by kind: {counts}.",
+        ]
+        return " ".join(sentence for sentence in sentences if sentence)
 
 
 def note_file(lock: PartitionLock, sweep_id: int, file: SweptFile, secrets: Secrets) -> None:

@@ -1,5 +1,7 @@
 """Files of changes are applied once each, in order."""
 
+import re
+
 import pytest
 
 from ingestion_assets.sweeps.repairs import reset_sweep
@@ -61,6 +63,18 @@ def test_export_of_nothing_but_changes_is_read_once_with_its_classifier(project)
         ("Лампа C", "Оптовая", 22)
     ]
     assert (project.sweep("commerce").records, project.column("SELECT unread_files FROM files")) == (0, [1, 1])
+
+
+@pytest.mark.slow
+def test_command_reports_each_file_and_what_it_left_out(project):
+    files = {"old.xml": whole(amount=9), "offers_1.xml": whole(), "offers_2.xml": change(C=11)}
+    declare_export(project, "*.xml", files)
+    result = project.run("sweep", "acme")
+    assert re.findall(r"prices: \d added, \d changed", result.stdout) == [
+        "prices: 2 added, 0 changed",
+        "prices: 0 added, 1 changed",
+    ]
+    assert "Left out, by kind: other file: 1." in result.stderr
 
 
 def test_new_whole_file_replaces_all_before_it(project):
