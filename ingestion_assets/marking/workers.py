@@ -20,7 +20,7 @@ from ingestion_assets.marking.untrack import untrack_long_gone
 from ingestion_assets.marking.warnings import close_pass
 from resources.database.engine import describe_database_error, limit_idle_transactions
 from resources.errors import IngestError, SignInError, SupplierUnavailableError, is_rejection
-from resources.registry.answers import NOT_FOUND, SAME, Answers
+from resources.registry.answers import NOT_FOUND, SAME, Answers, is_not_found
 from resources.registry.client import RegistryClient
 from resources.registry.settings import Marking
 from resources.threads import run_in_background
@@ -146,8 +146,9 @@ class _Workers:
         """Replaces the codes that were read the wrong way. That ends the lease, so the rest are asked about again."""
         unknown = [
             cis
-            for cis, answer in answers.items()
-            if (lease.codes[cis].status if answer is SAME else getattr(answer, "status", None)) == NOT_FOUND
+            for cis, code in lease.codes.items()
+            if (not code.compared or code.compared[0] == NOT_FOUND)
+            and ((answer := answers.get(cis)) is SAME or is_not_found(answer))
         ]
         if readings := find_readings(self._registry, self._settings, unknown):
             with self._database:

@@ -5,7 +5,8 @@ says of the goods is not state, so a change in it adds no history.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Decimal
@@ -154,23 +155,39 @@ def read_items(body: Body) -> tuple[int, Iterable[Any]]:
 
 def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None], timezone: tzinfo) -> Answers:
     """`digests` has each code that was asked about, with the digest of its last state if that is known."""
-    known = {digest: code for code, digest in digests.items() if digest}
-    same: Answers = {}
-    best: dict[str, tuple[Item, State | str]] = {}
-    states: dict[str, State] = {}  # Codes come in lots, of which the registry says the same.
+    known: dict[bytes | None, str] = {digest: code for code, digest in digests.items() if digest}
+    answers: Answers = {}
+    doubled = set()
+    states: dict[Hashable, State | None] = {}  # Codes come in lots, of which the registry says the same.
     for record in records:
         digest = xxh3_64_digest(record) if type(record) is msgspec.Raw else None
-        if digest in known:
-            same[known[digest]] = SAME
-        elif (item := _decode_item(record)) and (code := item.cis_info.requested_cis) in digests:
-            said = encode_loosely(astuple(item.cis_info)[2:])
-            if (state := states.get(said)) is None and (state := _read_state(item.cis_info, timezone)):
-                states[said] = state
-            candidate = (item, replace(state, digest=digest) if state else _read_failure(item, digest))
-            best[code] = min(best[code], candidate, key=_rank) if code in best else candidate
-    if not same.keys().isdisjoint(best):  # A code has two items, and the choice between them needs both.
-        return read_answers(records, dict.fromkeys(digests), timezone)
-    return same | {code: answer for code, (_, answer) in best.items()}
+        answer: State | Same | str = SAME
+        if (code := known.get(digest)) is None:
+            if not (item := _decode_item(record)) or (code := item.cis_info.requested_cis) not in digests:
+                continue
+            said: Hashable = astuple(item.cis_info)[2:]
+            try:
+                state = states.get(said)
+            except TypeError:  # It holds a list or an object.
+                state = states.get(said := encode_loosely(said))
+            if state is None:
+                state = states[said] = _read_state(item.cis_info, timezone)
+            answer = replace(state, digest=digest) if state else _read_failure(item, digest)
+        if code in answers:
+            doubled.add(code)
+        answers[code] = answer
+    return answers | _choose_items(records, doubled, timezone) if doubled else answers
+
+
+def _choose_items(records: Iterable[Any], codes: set[str], timezone: tzinfo) -> Answers:
+    candidates = defaultdict(list)
+    for record in records:
+        if (item := _decode_item(record)) and item.cis_info.requested_cis in codes:
+            digest = xxh3_64_digest(record) if type(record) is msgspec.Raw else None
+            state = _read_state(item.cis_info, timezone)
+            answer = replace(state, digest=digest) if state else _read_failure(item, digest)
+            candidates[item.cis_info.requested_cis].append((item, answer))
+    return {code: min(its, key=_rank)[1] for code, its in candidates.items()}
 
 
 def _rank(candidate: tuple[Item, State | str]) -> tuple[Any, ...]:
