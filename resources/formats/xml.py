@@ -230,33 +230,41 @@ class _ElementBuilder:
 
 
 class _Walker(_ElementBuilder):
-    """Builds no records, so it keeps one pair of handlers. To change them for each of many leaves is slow."""
+    """Builds no records, so it keeps one set of handlers. To change them for each of many leaves is slow."""
 
     def __init__(self, leaves: Collection[str]) -> None:
         super().__init__()
         self._leaves = leaves
         self._leaf: dict[str, Any] = {}
+        self._parser.CharacterDataHandler = self._texts.append
+
+    def _feed(self, chunk: bytes, *, is_last: bool) -> list[Element]:
+        if not self._leaf:
+            self._texts.clear()
+        elif self._record_start is None:  # A leaf that outlasts a chunk is held to the limit of a record.
+            self._record_start = self._parser.CurrentByteIndex
+        return super()._feed(chunk, is_last=is_last)
 
     def _start_outside(self, name: str, attributes: dict[str, str]) -> None:
-        name, parser = name.rpartition(":")[2], self._parser
-        self._path = path = (*self._path, name)
+        if ":" in name:
+            name = name.rpartition(":")[2]
+        self._path = path = self._path + (name,)  # noqa: RUF005 - this is quicker
         if len(path) > MAX_DEPTH:
             raise self._refuse_depth()
         members = _name_attributes(attributes) if attributes else {}
-        members["#line"] = parser.CurrentLineNumber
-        if name in self._leaves and self._record_start is None:
-            self._leaf, self._record_start = members, parser.CurrentByteIndex
-            parser.CharacterDataHandler = self._texts.append
+        members["#line"] = self._parser.CurrentLineNumber
+        if name in self._leaves and not self._leaf:
+            self._leaf = members
+            self._texts.clear()
         else:
             self.elements.append(Element(path, members))
 
     def _end_outside(self, name: str) -> None:
-        path = self._path
-        if path[-1] in self._leaves:
-            self._leaf["#text"] = "".join(self._texts).strip()
-            self.elements.append(Element(path, self._leaf))
-            self._texts.clear()
-            self._leaf, self._parser.CharacterDataHandler, self._record_start = {}, None, None
+        path, leaf = self._path, self._leaf
+        if leaf and path[-1] in self._leaves:
+            leaf["#text"] = "".join(self._texts).strip()
+            self.elements.append(tuple.__new__(Element, (path, leaf)))  # Twice as quick as Element().
+            self._leaf, self._record_start = {}, None
         self._path = path[:-1]
 
 

@@ -135,7 +135,7 @@ class _InvoiceReader:
                 self._line = None
             if path[-1] not in _CODE_ELEMENTS:
                 yield from self._open(path, element)
-            elif text := element["#text"]:
+            elif text := element.get("#text"):
                 self._count = None
                 yield self._make_entry(element, text, path[-2:-1] == (_CODES_BEFORE,))
         if self._count:
