@@ -83,6 +83,7 @@ class _Destination:
 class _NewState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What `add_states` stores for a set of codes."""
 
+    code_ids: list[int]
     status: str
     status_ex: str | None = None
     owner_inn: str | None = None
@@ -93,7 +94,6 @@ class _NewState(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     owner_name: str | None = None
     goods_id: int | None = None
     old_status: str | None = None
-    code_ids: list[int] = []
 
 
 def find_next_due_time(checked_at: datetime, recheck_days: int, timezone: tzinfo) -> datetime:
@@ -151,7 +151,7 @@ def save_answers(engine: Engine, marking: Marking, lease: Lease, answers: Answer
         if not connection.scalar(query("marking/lock_lease"), batch | {"lease_id": lease.lease_id}):
             return Counter(late=len(lease.codes))
         if plan.states:
-            states = [_NewState(*state, code_ids) for state, code_ids in plan.states.items()]
+            states = [_NewState(code_ids, *state) for state, code_ids in plan.states.items()]
             connection.execute(query("marking/add_states"), {"states": msgspec.json.encode(states).decode()})
         plan.descriptions.save(connection)
         if marking.settings.own_inns:
@@ -176,7 +176,7 @@ class _Plan:
         self._hold = hold
         self.due_at = find_next_due_time(lease.claimed_at, marking.settings.recheck_days, marking.timezone)
         self.states: dict[Any, list[int]] = defaultdict(list)
-        """By the fields of a `_NewState`."""
+        """By the other fields of a `_NewState`."""
         self.descriptions = Descriptions(marking.settings)
         self._finished: list[Code] = []
         self.staying: list[Code] = []

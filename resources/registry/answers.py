@@ -162,7 +162,7 @@ def read_answers(records: Iterable[Any], digests: Mapping[str, bytes | None], ti
     for record in records:
         digest = xxh3_64_digest(record) if type(record) is msgspec.Raw else None
         answer: State | Same | str = SAME
-        if (code := known.get(digest)) is None:
+        if not (code := known.get(digest, "")):
             if not (item := _decode_item(record)) or (code := item.cis_info.requested_cis) not in digests:
                 continue
             said: Hashable = astuple(item.cis_info)[2:]

@@ -78,16 +78,18 @@ CREATE FUNCTION ingest.list_delivered_codes(subject_id bigint)
 RETURNS TABLE (import_id bigint, code_id bigint, stands boolean, first_imported_at timestamptz)
 LANGUAGE sql STABLE AS $$
     WITH related AS (SELECT * FROM ingest.list_related_documents(subject_id)),
-    taken AS (
-        SELECT (SELECT code_id FROM ingest.marking_code WHERE cis = before.cis COLLATE "C") AS code_id, max(place) AS place
-        FROM related JOIN ingest.marking_invoice_line USING (import_id) CROSS JOIN jsonb_object_keys(codes_before) AS before (cis)
+    -- By code, the last UKD to say that it was there before. As a join, the planner would take it for a few rows, and loop.
+    taken AS MATERIALIZED (
+        SELECT jsonb_object_agg(code_id, place ORDER BY place) AS places
+        FROM related JOIN ingest.marking_invoice_line USING (import_id)
+        CROSS JOIN jsonb_object_keys(codes_before) AS before (cis)
+        CROSS JOIN LATERAL (SELECT code_id FROM ingest.marking_code WHERE cis = before.cis COLLATE "C" OFFSET 0) AS code
         WHERE NOT is_replaced
-        GROUP BY before.cis
     )
-    SELECT member.import_id, member.code_id,
-           NOT is_replaced AND member.place >= coalesce(taken.place, 0) AND (is_listed OR is_last), first_imported_at
+    SELECT import_id, code_id,
+           NOT is_replaced AND (is_listed OR is_last) AND place >= coalesce(((TABLE taken) -> code_id::text)::bigint, 0),
+           first_imported_at
     FROM (SELECT related.*, is_listed, unnest(code_ids) AS code_id FROM related JOIN ingest.marking_import_part USING (import_id)) AS member
-    LEFT JOIN taken USING (code_id)
 $$;
 
 -- When the last of a delivery's codes was first seen with its buyer. A dissolved box and an untracked code are not waited for.
@@ -131,7 +133,6 @@ JOIN ingest.marking_code c USING (code_id)
 LEFT JOIN ingest.marking_state later ON (later.code_id, later.lifecycle_num) = (s.code_id, s.lifecycle_num + 1)
 LEFT JOIN ingest.marking_goods g ON g.goods_id = s.goods_id;
 
--- It reads no function of ours, so that a role which may only read the views can read it.
 CREATE OR REPLACE VIEW ingest.marking_imports AS
 SELECT import_id, name, kind, imported_at, document_number, document_date, seller_inn, seller_name, buyer_inn, buyer_name,
        verified_at, verdict, revision,

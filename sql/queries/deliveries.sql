@@ -75,19 +75,23 @@ others AS MATERIALIZED (
           )
       )
 ),
-theirs AS MATERIALIZED (
-    SELECT brought.* FROM others CROSS JOIN LATERAL (
-        SELECT code_id AS holder_id, min(import_id) AS import_id FROM ingest.list_delivered_codes(others.import_id)
-        GROUP BY code_id
-        HAVING bool_or(stands) AND min(import_id) = others.import_id
-    ) AS brought
+-- These two are maps, as the planner takes each list here for a few rows, and would join them by looping.
+by_holder AS MATERIALIZED (
+    SELECT jsonb_object_agg(holder_id, held)
+    FROM (SELECT holder_id, jsonb_agg(given) AS held FROM given WHERE holder_id IS NOT NULL GROUP BY holder_id) AS holder
 ),
-ours AS (
-    SELECT code_id, min(import_id) AS first_id FROM ingest.list_delivered_codes(:import_id) GROUP BY code_id
+first_in_ours AS MATERIALIZED (
+    SELECT jsonb_object_agg(code_id, import_id ORDER BY import_id DESC) FROM ingest.list_delivered_codes(:import_id)
 )
 SELECT DISTINCT ON (cis) cis, import_id
-FROM theirs JOIN given USING (holder_id) JOIN others USING (import_id) LEFT JOIN ours USING (code_id)
-WHERE import_id < coalesce(first_id, :import_id) AND NOT EXISTS (
+FROM others
+CROSS JOIN LATERAL (
+    SELECT code_id AS holder_id FROM ingest.list_delivered_codes(others.import_id)
+    GROUP BY code_id
+    HAVING bool_or(stands) AND min(import_id) = others.import_id
+) AS brought
+CROSS JOIN jsonb_to_recordset((TABLE by_holder) -> CAST(holder_id AS text)) AS given (cis text, code_id bigint)
+WHERE import_id < coalesce(CAST((TABLE first_in_ours) -> CAST(code_id AS text) AS bigint), :import_id) AND NOT EXISTS (
     SELECT FROM ingest.marking_state held
     JOIN ingest.marking_state next ON (next.code_id, next.lifecycle_num) = (held.code_id, held.lifecycle_num + 1)
     WHERE held.code_id = given.code_id AND held.owner_inn = ANY(:buyers) AND coalesce(next.owner_inn, '?') <> ALL(:buyers)

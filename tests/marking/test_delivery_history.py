@@ -95,6 +95,15 @@ def test_code_that_was_ours_before_its_upd_does_not_pass(codes):
         codes.states[B] = OURS
 
 
+@pytest.mark.parametrize(
+    ("ours", "verdicts"), [([A, B], ["now yours", "now yours", "ok"]), ([A], ["another owner", "ok", "ok"])]
+)
+def test_ukd_may_add_to_an_accepted_delivery(codes, ours, verdicts):
+    codes.load("first.xml", upd("DEMO-1", A, B))
+    codes.states = dict.fromkeys(ours, OURS)
+    assert [each.kind for each in verify(codes, write_ukd([(1, 3, [A, B], [A, B, C])])).verdicts] == verdicts
+
+
 def test_ukd_is_a_correction_of_its_upd(project, codes):
     ukd = write_ukd([(1, 1, [A, B], [A])])
     alone = verify(codes, ukd)

@@ -93,8 +93,12 @@ def test_nothing_is_called_missing_or_surplus_while_a_box_cannot_be_opened(codes
 
 @pytest.mark.parametrize(
     ("upd", "scan", "cause"),
-    [(UPD, "", "holds no codes"), (make_zip(a_xml=UPD, b_xml=write_demo_upd()), A, "several documents")],
-    ids=["empty", "several"],
+    [
+        (UPD, "", "holds no codes"),
+        (UPD, "4609990000012", "a product barcode"),
+        (make_zip(a_xml=UPD, b_xml=write_demo_upd()), A, "several documents"),
+    ],
+    ids=["empty", "barcodes", "several"],
 )
 def test_scan_that_cannot_be_compared_is_refused(codes, upd, scan, cause):
     Path("upd").write_bytes(upd)

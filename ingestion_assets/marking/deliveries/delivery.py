@@ -92,6 +92,8 @@ class Delivery(Packing):
     notes: list[str] = field(default_factory=list)
     is_corrected: bool = False
     """A UKD has taken codes away, so it may rightly have none."""
+    added: set[str] = field(default_factory=set)
+    """The codes that a UKD has added."""
     line_of: dict[str, int | None] = field(default_factory=dict)
     """For every code: its first line, or else its box's."""
     delivered_before: dict[str, Import] = field(default_factory=dict)
@@ -182,11 +184,13 @@ def _apply(whole: Delivery, document: Delivery, *, by_number: bool) -> None:
         if is_marked and number is not None:
             numbers[line.line] = number
             relisted.add(number)
-        whole.is_corrected |= bool(line.codes_before)
-    added = [(cis, numbers.get(line)) for cis, line in document.listings]
-    fresh = set(added)
+        if document.subject.kind == "ukd":
+            whole.is_corrected |= bool(line.codes_before)
+            whole.added |= {cis for cis in line.codes if cis not in line.codes_before and cis not in lines_by_code}
+    listings = [(cis, numbers.get(line)) for cis, line in document.listings]
+    fresh = set(listings)
     whole.listings = [(c, n) for c, n in whole.listings if (c, n) not in fresh and (n is None or c in lines[n].codes)]
-    whole.listings += added
+    whole.listings += listings
     whole.refusals = [refusal for refusal in whole.refusals if refusal.line not in relisted]
     whole.refusals += [refusal._replace(line=numbers.get(refusal.line, refusal.line)) for refusal in document.refusals]
     whole.lines = [lines[number] for number in sorted(lines)]

@@ -51,6 +51,9 @@ def read_scan(path: Path, rules: CodeRules, encoding: str | None = None, column:
         scan.refusals += [RefusedLine(entry.line, entry.text, entry.problem or "") for entry in chunk.refused]
         if (size := size + chunk.accepted + len(chunk.refused)) > MAX_CODES:
             raise ConfigError(f"{path} has over {MAX_CODES:,} lines, which is too many for one delivery. Check it.")
+    if not scan.lines:
+        line, _, reason = scan.refusals[0] if scan.refusals else (1, "", "no code")
+        raise ConfigError(f"No line of {path} is a code. Line {line}: {reason}. Check that it is the scanner's file.")
     return scan
 
 

@@ -105,15 +105,15 @@ class _Case:
         self.reasons: dict[tuple[str | None, int | None], list[str]] = defaultdict(list)
 
     def _find_accepted(self) -> set[str]:
-        """Acceptance moves a UPD's codes together. So one that is the buyer's while the rest are not was so before."""
+        """Acceptance moves a UPD's codes together. One that is the buyer's while the rest are not was so before."""
         buyer, own_inns = self.header.buyer_inn, self.terms.own_inns
         if self.terms.owner_inn or buyer in (None, self.owner_inn) or (own_inns and buyer not in own_inns):
             return set()
         buyers = {cis for cis, state in self.known.items() if state.owner_inn == buyer}
-        is_correction = self.header.corrects is not None or self.header.revision
-        if is_correction or all(state.owner_inn != self.owner_inn for state in self.known.values()):
-            return buyers
-        return buyers & self.delivery.once_sellers
+        sellers = {cis for cis, state in self.known.items() if state.owner_inn == self.owner_inn}
+        added = self.delivery.unpack(self.delivery.added)
+        moved = buyers - added if sellers <= added else set()
+        return buyers if not sellers else moved | (buyers & self.delivery.once_sellers)
 
 
 class Rule(NamedTuple):
