@@ -69,7 +69,8 @@ CREATE TABLE ingest.price_row (
     min_quantity numeric,
     vat_rate numeric,
     pack_size numeric,
-    order_multiple numeric
+    order_multiple numeric,
+    terms jsonb
 )
 WITH (fillfactor='90');
 
@@ -148,6 +149,32 @@ CREATE FUNCTION ingest.describe_stock(r ingest.stock_row) RETURNS ingest.change_
     )::ingest.change_values
 $$;
 
+CREATE FUNCTION ingest.find_acceptance(subject_id bigint, buyer_inn text) RETURNS timestamp with time zone
+    LANGUAGE sql STABLE
+    SET jit TO 'off'
+    AS $$
+    WITH delivered AS NOT MATERIALIZED (
+        SELECT code_id, (
+            SELECT min(valid_from) FROM ingest.marking_state state
+            WHERE code_id = code.code_id AND owner_inn = buyer_inn AND NOT EXISTS (
+                SELECT FROM ingest.marking_state
+                WHERE code_id = code.code_id AND lifecycle_num > state.lifecycle_num AND valid_from < first_imported_at
+            )
+        ) AS owned_at
+        FROM ingest.list_delivered_codes(subject_id) AS code
+        WHERE stands
+    )
+    SELECT max(owned_at) FROM delivered
+    WHERE (
+        SELECT true FROM delivered awaited
+        WHERE owned_at IS NULL AND (
+            SELECT is_tracked AND coalesce(status, '') NOT LIKE 'DISAGGREGAT%' FROM ingest.marking_codes
+            WHERE cis = (SELECT cis FROM ingest.marking_code WHERE code_id = awaited.code_id)
+        )
+        LIMIT 1
+    ) IS NULL
+$$;
+
 CREATE FUNCTION ingest.format_field(row_values ingest.change_values, field text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
     AS $$
@@ -173,6 +200,39 @@ BEGIN
         )
     );
 END
+$$;
+
+CREATE FUNCTION ingest.list_delivered_codes(subject_id bigint) RETURNS TABLE(import_id bigint, code_id bigint, stands boolean, first_imported_at timestamp with time zone)
+    LANGUAGE sql STABLE
+    AS $$
+    WITH related AS (SELECT * FROM ingest.list_related_documents(subject_id)),
+    -- By code, the last UKD to say that it was there before. As a join, the planner would take it for a few rows, and loop.
+    taken AS MATERIALIZED (
+        SELECT jsonb_object_agg(code_id, place ORDER BY place) AS places
+        FROM related JOIN ingest.marking_invoice_line USING (import_id)
+        CROSS JOIN jsonb_object_keys(codes_before) AS before (cis)
+        CROSS JOIN LATERAL (SELECT code_id FROM ingest.marking_code WHERE cis = before.cis COLLATE "C" OFFSET 0) AS code
+        WHERE NOT is_replaced
+    )
+    SELECT import_id, code_id,
+           NOT is_replaced AND (is_listed OR is_last) AND place >= coalesce(((TABLE taken) -> code_id::text)::bigint, 0),
+           first_imported_at
+    FROM (SELECT related.*, is_listed, unnest(code_ids) AS code_id FROM related JOIN ingest.marking_import_part USING (import_id)) AS member
+$$;
+
+CREATE FUNCTION ingest.list_related_documents(subject_id bigint) RETURNS TABLE(import_id bigint, kind text, place bigint, is_replaced boolean, is_last boolean, first_imported_at timestamp with time zone)
+    LANGUAGE sql STABLE ROWS 2
+    AS $$
+    SELECT other.import_id, other.kind, row_number() OVER in_turn,
+           lead(true, 1, false) OVER (
+               PARTITION BY other.kind, other.document_number, other.document_date ORDER BY coalesce(other.revision, 0), other.import_id
+           ),
+           lead(false, 1, true) OVER in_turn, min(other.imported_at) OVER ()
+    FROM ingest.marking_import own
+    JOIN ingest.marking_import other
+        ON other.import_id = own.import_id OR other.upds && own.upds AND other.seller_inn IS NOT DISTINCT FROM own.seller_inn
+    WHERE own.import_id = subject_id
+    WINDOW in_turn AS (ORDER BY other.kind = 'ukd', other.document_date, coalesce(other.revision, 0), other.import_id)
 $$;
 
 CREATE FUNCTION ingest.list_rows(entity text) RETURNS TABLE(id bigint, partition_id integer, sku text, part text, min_quantity numeric, is_active boolean, fingerprint bigint, sweep_id bigint, changed_at timestamp with time zone, last_confirmed_at timestamp with time zone, missed_sweeps integer, row_values ingest.change_values)
@@ -208,14 +268,20 @@ $$;
 CREATE FUNCTION ingest.list_shown() RETURNS TABLE(entity text, kind text, source text, credential text, sku text, row_values ingest.change_values)
     LANGUAGE sql STABLE
     AS $$
-    SELECT entity, kind, source, credential, sku, jsonb_populate_record(NULL::ingest.change_values, '{"is_active": true}' || fields)
-    FROM (
-        SELECT 'product', 'catalog', source, credential, sku, to_jsonb(v) FROM ingest.products v
-        UNION ALL
-        SELECT 'price', 'commerce', source, credential, sku, to_jsonb(v) FROM ingest.prices v
-        UNION ALL
-        SELECT 'stock', 'commerce', source, credential, sku, to_jsonb(v) FROM ingest.stock v
-    ) AS shown (entity, kind, source, credential, sku, fields)
+    SELECT 'product', 'catalog', source, credential, sku, CAST(ROW(
+        NULL, NULL, is_active, name, brand, article, barcode, attributes, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL,
+        unit, pack_size, order_multiple
+    ) AS ingest.change_values) FROM ingest.products
+    UNION ALL
+    SELECT 'price', 'commerce', source, credential, sku, CAST(ROW(
+        price_type, NULL, true, NULL, NULL, NULL, NULL, NULL, amount, amount_text, currency, on_request, vat_included, vat_rate, min_quantity,
+        NULL, NULL, NULL, unit, pack_size, order_multiple
+    ) AS ingest.change_values) FROM ingest.prices
+    UNION ALL
+    SELECT 'stock', 'commerce', source, credential, sku, CAST(ROW(
+        NULL, warehouse, true, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, quantity, quantity_text, warehouse_name,
+        unit, NULL, NULL
+    ) AS ingest.change_values) FROM ingest.stock
 $$;
 
 CREATE FUNCTION ingest.list_unmatched_products(at_most bigint) RETURNS SETOF bigint
@@ -351,6 +417,9 @@ DECLARE
     usual jsonb := CASE WHEN unit <> product_unit THEN ingest.read_unit(product_unit) ELSE own END;
     size numeric := coalesce(pack_size, CASE WHEN own IS NOT DISTINCT FROM usual THEN product_pack_size END);
 BEGIN
+    IF pack_size <> 1 AND own -> 0 <> usual -> 0 AND usual ->> 1 IS NOT NULL THEN
+        RETURN jsonb_build_array(usual -> 0, pack_size * (usual -> 1)::numeric);
+    END IF;
     IF own ->> 1 IS NOT NULL THEN
         RETURN CASE WHEN size IS NULL OR size IN (1, (own -> 1)::numeric) THEN own
                     WHEN own -> 1 = '1' THEN jsonb_build_array(own -> 0, size) END;
@@ -414,6 +483,28 @@ CREATE FUNCTION ingest.note_new_products() RETURNS trigger
     AS $$
 BEGIN
     INSERT INTO ingest.match_backlog (first_id) SELECT min(id) FROM new_rows HAVING count(*) > 0;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION ingest.note_products_to_index() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    IF TG_OP = 'INSERT' THEN
+        INSERT INTO ingest.search_backlog (new_ids) SELECT int8range(min(id), max(id), '[]') FROM new_rows HAVING count(*) > 0;
+    ELSIF TG_OP = 'DELETE' THEN
+        INSERT INTO ingest.search_backlog (changed_ids) SELECT array_agg(id) FROM old_rows HAVING count(*) > 0;
+    ELSE
+        INSERT INTO ingest.search_backlog (changed_ids)
+        SELECT array_agg(id)
+        FROM (
+            SELECT id, partition_id, name, brand, article, is_active FROM old_rows
+            EXCEPT
+            SELECT id, partition_id, name, brand, article, is_active FROM new_rows
+        ) AS changed
+        HAVING count(*) > 0;
+    END IF;
     RETURN NULL;
 END
 $$;
@@ -779,6 +870,15 @@ COMMENT ON COLUMN ingest.changes.pack_size IS 'How many base units one unit hold
 
 COMMENT ON COLUMN ingest.changes.order_multiple IS 'Orders are multiples of this many units; null if unknown.';
 
+CREATE TABLE ingest.demand (
+    partition_id integer NOT NULL,
+    requested_at timestamp with time zone,
+    arrival text,
+    arrived_at timestamp with time zone,
+    unread_since timestamp with time zone,
+    polled_at timestamp with time zone
+);
+
 CREATE TABLE ingest.detail (
     partition_id integer NOT NULL,
     request_digest bigint NOT NULL,
@@ -821,7 +921,12 @@ CREATE TABLE ingest.swept_file (
     digest text NOT NULL,
     renewed_at timestamp with time zone NOT NULL,
     swept_at timestamp with time zone NOT NULL,
-    skipped jsonb NOT NULL
+    skipped jsonb NOT NULL,
+    stated_at timestamp with time zone,
+    parts text[],
+    unread_files integer DEFAULT 0 NOT NULL,
+    progress jsonb,
+    reread_at timestamp with time zone
 );
 
 CREATE VIEW ingest.files AS
@@ -834,7 +939,10 @@ CREATE VIEW ingest.files AS
     f.swept_at,
     ( SELECT (COALESCE(sum((jsonb_each_text.value)::bigint), (0)::numeric))::bigint AS "coalesce"
            FROM jsonb_each_text(f.skipped) jsonb_each_text(key, value)) AS skipped_rows,
-    f.skipped
+    f.skipped,
+    f.stated_at,
+    COALESCE(f.parts, ARRAY[f.name]) AS parts,
+    f.unread_files
    FROM (ingest.swept_file f
      JOIN ingest.partition s USING (partition_id));
 
@@ -846,9 +954,9 @@ COMMENT ON COLUMN ingest.files.credential IS 'The credential''s name in the conf
 
 COMMENT ON COLUMN ingest.files.kind IS 'catalog or commerce.';
 
-COMMENT ON COLUMN ingest.files.name IS 'Its path or address, with no login and no query.';
+COMMENT ON COLUMN ingest.files.name IS 'Its path or address, with no login. Over HTTP, only the host and a plain file name.';
 
-COMMENT ON COLUMN ingest.files.digest IS 'The SHA-256 of its bytes.';
+COMMENT ON COLUMN ingest.files.digest IS 'The SHA-256 of its bytes or, for a list in several files, of their digests.';
 
 COMMENT ON COLUMN ingest.files.renewed_at IS 'Its modification time or, if the server gives none, when a sweep first found this content.';
 
@@ -857,6 +965,12 @@ COMMENT ON COLUMN ingest.files.swept_at IS 'When that sweep ended.';
 COMMENT ON COLUMN ingest.files.skipped_rows IS 'How many rows below a table''s header were no products.';
 
 COMMENT ON COLUMN ingest.files.skipped IS 'Those rows by what they were: blank, heading or note, repeated header, total.';
+
+COMMENT ON COLUMN ingest.files.stated_at IS 'The date that the file gives itself, or its oldest part does; null if there is none.';
+
+COMMENT ON COLUMN ingest.files.parts IS 'The files, or members of a ZIP, that were read as one list.';
+
+COMMENT ON COLUMN ingest.files.unread_files IS 'How many other files matched or were in its ZIP, such as older versions and pictures.';
 
 CREATE TABLE ingest.hold (
     partition_id integer NOT NULL,
@@ -881,7 +995,8 @@ CREATE TABLE ingest.staged_change (
     new_values ingest.change_values NOT NULL,
     old_values ingest.change_values,
     reason text,
-    field text
+    field text,
+    terms jsonb
 );
 
 CREATE VIEW ingest.held_changes AS
@@ -952,6 +1067,11 @@ CREATE SEQUENCE ingest.hold_number
     NO MAXVALUE
     CACHE 1;
 
+CREATE TABLE ingest.host_key (
+    host text NOT NULL,
+    key text NOT NULL
+);
+
 CREATE TABLE ingest.incremental_sync_cursor (
     source text NOT NULL,
     scope text NOT NULL,
@@ -1009,6 +1129,7 @@ CREATE TABLE ingest.landed_rows (
     unit text[],
     pack_size numeric[],
     order_multiple numeric[],
+    terms jsonb[],
     CONSTRAINT no_required_field_is_null CHECK (((event <> 'sent'::text) OR
 CASE entity
     WHEN 'product'::text THEN ((attributes IS NOT NULL) AND (array_position(attributes, NULL::jsonb) IS NULL))
@@ -1160,7 +1281,13 @@ CREATE VIEW ingest.marking_code_history AS
     s.blocked_by,
     s.owner_name,
     COALESCE(g.product_name, s.product_name) AS product_name,
-    COALESCE(g.product_group, s.product_group) AS product_group
+    COALESCE(g.product_group, s.product_group) AS product_group,
+    COALESCE(g.gtin,
+        CASE
+            WHEN (c.cis ~~ '01______________21_%'::text) THEN substr(c.cis, 3, 14)
+            ELSE NULL::text
+        END) AS gtin,
+    g.package_type
    FROM (((ingest.marking_state s
      JOIN ingest.marking_code c USING (code_id))
      LEFT JOIN ingest.marking_state later ON (((later.code_id = s.code_id) AND (later.lifecycle_num = (s.lifecycle_num + 1)))))
@@ -1197,6 +1324,10 @@ COMMENT ON COLUMN ingest.marking_code_history.owner_name IS 'The owner''s name w
 COMMENT ON COLUMN ingest.marking_code_history.product_name IS 'The product''s name when the state began.';
 
 COMMENT ON COLUMN ingest.marking_code_history.product_group IS 'The product group, such as lp or milk.';
+
+COMMENT ON COLUMN ingest.marking_code_history.gtin IS 'The product''s 14-digit barcode; null for a box that has none.';
+
+COMMENT ON COLUMN ingest.marking_code_history.package_type IS 'UNIT, GROUP, BUNDLE, SET, BOX or ATK, when the state began.';
 
 CREATE TABLE ingest.marking_fact (
     code_id bigint NOT NULL,
@@ -1367,7 +1498,12 @@ CREATE TABLE ingest.marking_import (
     verify_at timestamp with time zone,
     verdict_changed_at timestamp with time zone,
     run_id text,
-    CONSTRAINT marking_import_kind_check CHECK ((kind = ANY (ARRAY['file'::text, 'upd'::text, 'inbox'::text, 'upgrade'::text])))
+    revision integer,
+    upds text[],
+    verification_id bigint,
+    accepted_at timestamp with time zone,
+    dismissed_at timestamp with time zone,
+    CONSTRAINT known_kind CHECK ((kind = ANY (ARRAY['file'::text, 'upd'::text, 'ukd'::text, 'inbox'::text, 'upgrade'::text])))
 );
 
 CREATE TABLE ingest.marking_import_part (
@@ -1389,7 +1525,10 @@ CREATE TABLE ingest.marking_invoice_line (
     quantity numeric,
     unit_code text,
     marked_quantity numeric,
-    codes jsonb NOT NULL
+    codes jsonb NOT NULL,
+    gtin text,
+    corrected_line integer,
+    codes_before jsonb DEFAULT '{}'::jsonb NOT NULL
 );
 
 CREATE VIEW ingest.marking_import_codes AS
@@ -1441,8 +1580,15 @@ CREATE VIEW ingest.marking_imports AS
     buyer_inn,
     buyer_name,
     verified_at,
-    verdict
-   FROM ingest.marking_import;
+    verdict,
+    revision,
+    ( SELECT upd.import_id
+           FROM ingest.marking_import upd
+          WHERE ((upd.kind = 'upd'::text) AND (upd.upds && own.upds) AND (NOT (upd.seller_inn IS DISTINCT FROM own.seller_inn)) AND ((own.kind = 'ukd'::text) OR (ROW(COALESCE(upd.revision, 0), upd.import_id) < ROW(COALESCE(own.revision, 0), own.import_id))))
+          ORDER BY upd.document_date DESC, COALESCE(upd.revision, 0) DESC, upd.import_id DESC
+         LIMIT 1) AS corrects_import_id,
+    accepted_at
+   FROM ingest.marking_import own;
 
 COMMENT ON VIEW ingest.marking_imports IS 'One row per imported file or UPD, and per reference given to the inbox.';
 
@@ -1450,7 +1596,7 @@ COMMENT ON COLUMN ingest.marking_imports.import_id IS 'Its number, as `ingest co
 
 COMMENT ON COLUMN ingest.marking_imports.name IS 'The file''s name, or the reference.';
 
-COMMENT ON COLUMN ingest.marking_imports.kind IS 'file, upd, inbox, or upgrade for the codes from before imports were remembered.';
+COMMENT ON COLUMN ingest.marking_imports.kind IS 'file, upd, ukd, inbox, or upgrade for the codes from before imports were remembered.';
 
 COMMENT ON COLUMN ingest.marking_imports.imported_at IS 'When it was first imported.';
 
@@ -1468,7 +1614,13 @@ COMMENT ON COLUMN ingest.marking_imports.buyer_name IS 'The name of the UPD''s b
 
 COMMENT ON COLUMN ingest.marking_imports.verified_at IS 'When it was last verified; null if it never was.';
 
-COMMENT ON COLUMN ingest.marking_imports.verdict IS 'ok, or what that verification found wrong.';
+COMMENT ON COLUMN ingest.marking_imports.verdict IS 'ok, now yours, or what that verification found wrong.';
+
+COMMENT ON COLUMN ingest.marking_imports.revision IS 'The number of the revision, for a document that was issued again with errors mended.';
+
+COMMENT ON COLUMN ingest.marking_imports.corrects_import_id IS 'The UPD that it corrects or replaces; null if none has been imported.';
+
+COMMENT ON COLUMN ingest.marking_imports.accepted_at IS 'When all of the delivery''s codes had been seen to be the buyer''s; null until then.';
 
 CREATE TABLE ingest.marking_inbox (
     id bigint NOT NULL,
@@ -1495,6 +1647,11 @@ CREATE TABLE ingest.marking_memo (
     states bytea NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0.05', toast.autovacuum_vacuum_scale_factor='0.05');
+
+CREATE TABLE ingest.marking_reading (
+    text text NOT NULL COLLATE pg_catalog."C",
+    cis text NOT NULL COLLATE pg_catalog."C"
+);
 
 CREATE TABLE ingest.marking_refusal (
     digest bigint NOT NULL,
@@ -1570,10 +1727,11 @@ CREATE TABLE ingest.marking_verdict (
     box text,
     status text,
     owner_inn text,
-    expires_at timestamp with time zone
+    expires_at timestamp with time zone,
+    verification_id bigint NOT NULL
 );
 
-CREATE VIEW ingest.marking_verdicts AS
+CREATE VIEW ingest.marking_verdict_history AS
  SELECT import_id,
     cis,
     verdict,
@@ -1582,16 +1740,53 @@ CREATE VIEW ingest.marking_verdicts AS
     box,
     status,
     owner_inn,
-    expires_at
+    expires_at,
+    verification_id
    FROM ingest.marking_verdict;
+
+COMMENT ON VIEW ingest.marking_verdict_history IS 'One row per code in each verification.';
+
+COMMENT ON COLUMN ingest.marking_verdict_history.import_id IS 'The import, in marking_imports.';
+
+COMMENT ON COLUMN ingest.marking_verdict_history.cis IS 'The code, or the text that is no code; null for a verdict on a whole line or document.';
+
+COMMENT ON COLUMN ingest.marking_verdict_history.verdict IS 'ok or now yours, or else the reasons why it did not pass.';
+
+COMMENT ON COLUMN ingest.marking_verdict_history.line IS 'The line of the UPD''s table, or of the file.';
+
+COMMENT ON COLUMN ingest.marking_verdict_history.product_name IS 'As the UPD names it, or else as the registry does.';
+
+COMMENT ON COLUMN ingest.marking_verdict_history.box IS 'The package of this delivery that holds it.';
+
+COMMENT ON COLUMN ingest.marking_verdict_history.status IS 'The registry''s status then; null if it gave no answer.';
+
+COMMENT ON COLUMN ingest.marking_verdict_history.owner_inn IS 'The owner''s taxpayer number then.';
+
+COMMENT ON COLUMN ingest.marking_verdict_history.expires_at IS 'When the goods expire.';
+
+COMMENT ON COLUMN ingest.marking_verdict_history.verification_id IS 'The verification, in marking_verifications.';
+
+CREATE VIEW ingest.marking_verdicts AS
+ SELECT given.import_id,
+    given.cis,
+    given.verdict,
+    given.line,
+    given.product_name,
+    given.box,
+    given.status,
+    given.owner_inn,
+    given.expires_at,
+    given.verification_id
+   FROM (ingest.marking_verdict given
+     JOIN ingest.marking_import USING (import_id, verification_id));
 
 COMMENT ON VIEW ingest.marking_verdicts IS 'One row per code in the last verification of an import.';
 
 COMMENT ON COLUMN ingest.marking_verdicts.import_id IS 'The import, in marking_imports.';
 
-COMMENT ON COLUMN ingest.marking_verdicts.cis IS 'The code, or the text that is no code; null for a verdict on a whole line.';
+COMMENT ON COLUMN ingest.marking_verdicts.cis IS 'The code, or the text that is no code; null for a verdict on a whole line or document.';
 
-COMMENT ON COLUMN ingest.marking_verdicts.verdict IS 'ok, or the reasons why not.';
+COMMENT ON COLUMN ingest.marking_verdicts.verdict IS 'ok or now yours, or else the reasons why it did not pass.';
 
 COMMENT ON COLUMN ingest.marking_verdicts.line IS 'The line of the UPD''s table, or of the file.';
 
@@ -1604,6 +1799,63 @@ COMMENT ON COLUMN ingest.marking_verdicts.status IS 'The registry''s status then
 COMMENT ON COLUMN ingest.marking_verdicts.owner_inn IS 'The owner''s taxpayer number then.';
 
 COMMENT ON COLUMN ingest.marking_verdicts.expires_at IS 'When the goods expire.';
+
+COMMENT ON COLUMN ingest.marking_verdicts.verification_id IS 'The verification, in marking_verifications.';
+
+CREATE TABLE ingest.marking_verification (
+    verification_id bigint NOT NULL,
+    import_id bigint NOT NULL,
+    verified_at timestamp with time zone NOT NULL,
+    verdict text NOT NULL,
+    failures integer NOT NULL,
+    unchecked integer NOT NULL,
+    expected_owner_inn text,
+    scan_name text,
+    notes text[],
+    tallies jsonb DEFAULT '[]'::jsonb NOT NULL,
+    run_id text
+);
+
+ALTER TABLE ingest.marking_verification ALTER COLUMN verification_id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME ingest.marking_verification_verification_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+CREATE VIEW ingest.marking_verifications AS
+ SELECT verification_id,
+    import_id,
+    verified_at,
+    verdict,
+    failures,
+    unchecked,
+    expected_owner_inn,
+    scan_name,
+    NULLIF(array_to_string(notes, ' '::text), ''::text) AS notes
+   FROM ingest.marking_verification;
+
+COMMENT ON VIEW ingest.marking_verifications IS 'One row per verification of an import.';
+
+COMMENT ON COLUMN ingest.marking_verifications.verification_id IS 'Its number, which grows with time.';
+
+COMMENT ON COLUMN ingest.marking_verifications.import_id IS 'The import, in marking_imports.';
+
+COMMENT ON COLUMN ingest.marking_verifications.verified_at IS 'When it was made.';
+
+COMMENT ON COLUMN ingest.marking_verifications.verdict IS 'ok, now yours, or what it found wrong.';
+
+COMMENT ON COLUMN ingest.marking_verifications.failures IS 'How many of its verdicts are faults.';
+
+COMMENT ON COLUMN ingest.marking_verifications.unchecked IS 'How many more are `not checked`.';
+
+COMMENT ON COLUMN ingest.marking_verifications.expected_owner_inn IS 'Whose the codes had to be; null if that was not checked, or not recorded.';
+
+COMMENT ON COLUMN ingest.marking_verifications.scan_name IS 'The scanner''s file that it was compared with, if any.';
+
+COMMENT ON COLUMN ingest.marking_verifications.notes IS 'What it could not check.';
 
 CREATE TABLE ingest.marking_warning (
     code_id bigint NOT NULL,
@@ -2292,7 +2544,8 @@ CREATE TABLE ingest.price_version (
     unit text,
     vat_rate numeric,
     pack_size numeric,
-    order_multiple numeric
+    order_multiple numeric,
+    terms jsonb
 );
 
 CREATE TABLE ingest.product_version (
@@ -2821,6 +3074,8 @@ CREATE TABLE ingest.problem (
     gravity bigint DEFAULT 0 NOT NULL,
     ending jsonb,
     other_job jsonb,
+    outage jsonb,
+    causes text[] DEFAULT '{}'::text[] NOT NULL,
     CONSTRAINT problem_severity_check CHECK ((severity = ANY (ARRAY['error'::text, 'warning'::text, 'notice'::text])))
 );
 
@@ -2983,7 +3238,8 @@ CREATE TABLE ingest.quarantined_record (
     cause text NOT NULL,
     is_replayable boolean DEFAULT true NOT NULL,
     precedence bigint DEFAULT 0 NOT NULL,
-    outdated text[] DEFAULT '{}'::text[] NOT NULL
+    outdated text[] DEFAULT '{}'::text[] NOT NULL,
+    is_repeat boolean DEFAULT false NOT NULL
 );
 
 CREATE VIEW ingest.quarantine AS
@@ -3039,6 +3295,18 @@ CREATE TABLE ingest.schema_migration (
     version integer NOT NULL,
     applied_at timestamp with time zone DEFAULT now() NOT NULL
 );
+
+CREATE TABLE ingest.search_backlog (
+    new_ids int8range,
+    changed_ids bigint[],
+    CONSTRAINT search_backlog_check CHECK ((num_nulls(new_ids, changed_ids) = 1))
+);
+
+CREATE TABLE ingest.search_term (
+    term text NOT NULL COLLATE pg_catalog."C",
+    products bytea NOT NULL
+);
+ALTER TABLE ONLY ingest.search_term ALTER COLUMN products SET STORAGE EXTERNAL;
 
 CREATE TABLE ingest.seen_rows (
     sweep_id bigint NOT NULL,
@@ -3229,6 +3497,8 @@ CREATE TABLE ingest.sweep (
     held bigint DEFAULT 0 NOT NULL,
     verdict text,
     ends_line boolean,
+    arrival text,
+    looked_at timestamp with time zone,
     CONSTRAINT sweep_check CHECK (((finished_at IS NOT NULL) = (state = ANY (ARRAY['complete'::text, 'expired'::text, 'abandoned'::text])))),
     CONSTRAINT sweep_state_check CHECK ((state = ANY (ARRAY['running'::text, 'paused'::text, 'failed'::text, 'interrupted'::text, 'cancelled'::text, 'complete'::text, 'expired'::text, 'abandoned'::text]))),
     CONSTRAINT sweep_verdict_check CHECK ((verdict = ANY (ARRAY['held'::text, 'approved'::text, 'rejected'::text, 'undone'::text])))
@@ -3420,6 +3690,9 @@ ALTER TABLE ONLY ingest.change_entry
 ALTER TABLE ONLY ingest.change_head
     ADD CONSTRAINT change_head_pkey PRIMARY KEY (is_only_row);
 
+ALTER TABLE ONLY ingest.demand
+    ADD CONSTRAINT demand_pkey PRIMARY KEY (partition_id);
+
 ALTER TABLE ONLY ingest.detail
     ADD CONSTRAINT detail_pkey PRIMARY KEY (partition_id, request_digest);
 
@@ -3428,6 +3701,9 @@ ALTER TABLE ONLY ingest.failure
 
 ALTER TABLE ONLY ingest.hold
     ADD CONSTRAINT hold_pkey PRIMARY KEY (partition_id);
+
+ALTER TABLE ONLY ingest.host_key
+    ADD CONSTRAINT host_key_pkey PRIMARY KEY (host);
 
 ALTER TABLE ONLY ingest.incremental_sync_cursor
     ADD CONSTRAINT incremental_sync_cursor_pkey PRIMARY KEY (source, scope);
@@ -3471,6 +3747,9 @@ ALTER TABLE ONLY ingest.marking_invoice_line
 ALTER TABLE ONLY ingest.marking_memo
     ADD CONSTRAINT marking_memo_pkey PRIMARY KEY (batch_id);
 
+ALTER TABLE ONLY ingest.marking_reading
+    ADD CONSTRAINT marking_reading_pkey PRIMARY KEY (text);
+
 ALTER TABLE ONLY ingest.marking_refusal
     ADD CONSTRAINT marking_refusal_pkey PRIMARY KEY (digest);
 
@@ -3487,7 +3766,10 @@ ALTER TABLE ONLY ingest.marking_tally
     ADD CONSTRAINT marking_tally_pkey PRIMARY KEY (id);
 
 ALTER TABLE ONLY ingest.marking_verdict
-    ADD CONSTRAINT marking_verdict_pkey PRIMARY KEY (import_id, "position");
+    ADD CONSTRAINT marking_verdict_pkey PRIMARY KEY (import_id, verification_id, "position");
+
+ALTER TABLE ONLY ingest.marking_verification
+    ADD CONSTRAINT marking_verification_pkey PRIMARY KEY (verification_id);
 
 ALTER TABLE ONLY ingest.marking_warning
     ADD CONSTRAINT marking_warning_pkey PRIMARY KEY (code_id, rule);
@@ -3534,6 +3816,9 @@ ALTER TABLE ONLY ingest.request_budget
 ALTER TABLE ONLY ingest.schema_migration
     ADD CONSTRAINT schema_migration_pkey PRIMARY KEY (version);
 
+ALTER TABLE ONLY ingest.search_term
+    ADD CONSTRAINT search_term_pkey PRIMARY KEY (term);
+
 ALTER TABLE ONLY ingest.stock_row
     ADD CONSTRAINT stock_row_pkey PRIMARY KEY (id);
 
@@ -3555,6 +3840,8 @@ ALTER TABLE ONLY ingest.swept_file
 ALTER TABLE ONLY ingest.token
     ADD CONSTRAINT token_pkey PRIMARY KEY (account);
 
+CREATE INDEX awaited_imports ON ingest.marking_import USING btree (imported_at) WHERE ((upds IS NOT NULL) AND (accepted_at IS NULL));
+
 CREATE INDEX change_load_by_row ON ingest.change_load USING btree (partition_id, entity, upper(row_ids));
 
 CREATE INDEX changes_by_time ON ingest.marking_state USING btree (valid_from) WHERE (lifecycle_num > 1);
@@ -3562,6 +3849,8 @@ CREATE INDEX changes_by_time ON ingest.marking_state USING btree (valid_from) WH
 CREATE INDEX codes_by_batch ON ingest.marking_code USING btree (batch_id);
 
 CREATE INDEX dropped_imports ON ingest.marking_import USING btree (verify_at) WHERE (dropped_at IS NOT NULL);
+
+CREATE INDEX imports_by_upd ON ingest.marking_import USING gin (upds);
 
 CREATE INDEX landed_rows_by_partition ON ingest.landed_rows USING btree (partition_id);
 
@@ -3615,6 +3904,14 @@ CREATE INDEX sweep_page_by_position ON ingest.sweep_page USING btree (sweep_id, 
 
 CREATE INDEX tally_starts ON ingest.marking_tally USING btree (id) WHERE is_start;
 
+CREATE INDEX verifications_by_import ON ingest.marking_verification USING btree (import_id);
+
+CREATE TRIGGER index_changed_products AFTER UPDATE ON ingest.product_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_products_to_index();
+
+CREATE TRIGGER index_deleted_products AFTER DELETE ON ingest.product_row REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_products_to_index();
+
+CREATE TRIGGER index_new_products AFTER INSERT ON ingest.product_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_products_to_index();
+
 CREATE TRIGGER note_changed_products AFTER UPDATE ON ingest.product_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_products();
 
 CREATE TRIGGER note_deleted_products AFTER DELETE ON ingest.product_row REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_deleted_products();
@@ -3622,6 +3919,9 @@ CREATE TRIGGER note_deleted_products AFTER DELETE ON ingest.product_row REFERENC
 CREATE TRIGGER note_new_products AFTER INSERT ON ingest.product_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_new_products();
 
 CREATE TRIGGER tally AFTER INSERT OR DELETE OR UPDATE ON ingest.marking_batch FOR EACH ROW EXECUTE FUNCTION ingest.tally_marking_batch();
+
+ALTER TABLE ONLY ingest.demand
+    ADD CONSTRAINT demand_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.detail
     ADD CONSTRAINT detail_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);
@@ -3649,6 +3949,9 @@ ALTER TABLE ONLY ingest.marking_memo
 
 ALTER TABLE ONLY ingest.marking_verdict
     ADD CONSTRAINT marking_verdict_import_id_fkey FOREIGN KEY (import_id) REFERENCES ingest.marking_import(import_id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY ingest.marking_verification
+    ADD CONSTRAINT marking_verification_import_id_fkey FOREIGN KEY (import_id) REFERENCES ingest.marking_import(import_id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.quarantined_record
     ADD CONSTRAINT quarantined_record_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);

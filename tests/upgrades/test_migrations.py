@@ -22,6 +22,13 @@ HASHES = {
     "0015_known_records.sql": "ec783f69ae7543e5",
     "0016_constants_in_attributes.sql": "cdfddaca49c9d2fb",
     "0017_land_audit_publish.sql": "61dee6bef974be7e",
+    "0018_terms_and_repeats.sql": "15dec399102225a4",
+    "0019_parts.sql": "e314e73868333423",
+    "0020_host_keys_and_urls.sql": "82aab22497eb456d",
+    "0022_search.sql": "1ea7e5b21249ebf1",
+    "0023_verifications.sql": "3196f9751f8b67e4",
+    "0024_due_work.sql": "ab51f5e472108128",
+    "0025_quicker_snapshots.sql": "1868b691ea3ae847",
 }
 
 
