@@ -14,7 +14,7 @@ from resources.formats.tables.vocabulary import NOTIONAL_UNITS, UNIT, find_curre
 from resources.sources.values import parse_price, read_price
 
 # From the one that a buyer most likely pays. None is a plain price.
-_MEANINGS = ("personal", None, "purchase", "dealer", "wholesale", "list", "retail", "sale")
+_MEANINGS = ("personal", None, "purchase", "dealer", "wholesale", "tariff", "retail", "sale")
 _BARE_TITLES = ("цена", "ціна", "price", "preis", "unitprice")
 _UNIT_OF_MANY = re.compile(r"\d\d|тыс", re.IGNORECASE)
 _RATE_OR_ORDER = re.compile(r"курс|exchange|\brate\b|kurs|достав|заказ|замов|сумм|deliver|ship|order|versand", re.I)
@@ -133,6 +133,7 @@ def _name_types(draft: Draft, prices: list[_Price], *, may_have_breaks: bool) ->
             "min_quantity" in price.terms,
             _MEANINGS.index(meaning) if meaning in _MEANINGS else len(_MEANINGS),
             len(price.sample.filled) < most / 2,
+            NOTIONAL_UNITS in price.title.currencies,
             keep_letters(price.sample.title) not in _BARE_TITLES,
         )
 
@@ -145,13 +146,15 @@ def _name_types(draft: Draft, prices: list[_Price], *, may_have_breaks: bool) ->
         meanwhile = f"Of {', '.join(labels)}, the highest is taken: {highest.sample.label}."
         answer = draft.settle("Which price do you pay?", labels, meanwhile)
         ranked.insert(0, ranked.pop(ranked.index(rivals[labels.index(answer)] if answer else highest)))
+        if answer:
+            ranked[0].title = ranked[0].title._replace(meaning="personal")
 
     types: dict[str, list[_Price]] = {}
     for price in sorted(ranked, key=lambda price: price.terms.get("min_quantity", {}).get("value", 0)):
         if may_have_breaks and (breaks := _find_breaks(price, types)):
             breaks.append(price)
             continue
-        is_list_price = price.title.meaning == "list" and price is ranked[0]
+        is_list_price = price.title.meaning == "tariff" and price is ranked[0]
         name = "base" if is_list_price else price.title.meaning or "base"
         is_lesser = price.title.has_condition or price.is_for_a_pack or "min_quantity" in price.terms
         if name in types or (is_lesser and price is not ranked[0]):

@@ -8,7 +8,7 @@ from itertools import compress
 from operator import not_
 
 from ingestion_assets.drafting.columns import MEASURED_CELLS, ColumnSample, read_amount
-from ingestion_assets.drafting.titles import find_unit, shows
+from ingestion_assets.drafting.titles import find_unit, list_forms, shows
 from resources.formats.tables.vocabulary import CURRENCY, UNIT, names_total, rank_title
 from resources.sources.values import (
     MAX_IDENTIFIER_LENGTH,
@@ -66,7 +66,10 @@ def assign_roles(samples: list[ColumnSample]) -> Roles:
         roles.others["name"] = name
     _choose_key(roles)
     articles = [
-        (rank, s) for s in roles.find("sku") for t in s.titles if (rank := rank_title(t, "article")) is not None
+        (rank, sample)
+        for sample in roles.find("sku")
+        for title in sample.titles
+        if (rank := rank_title(list_forms(title)[0], "article")) is not None
     ]
     if articles:
         roles.others["article"] = min(articles, key=lambda pair: (pair[0], pair[1] in roles.key))[1]

@@ -29,7 +29,7 @@ _SIGNS = _compile(
         "sum": r"(сумма|сума|итого|total|amount|summe|gesamt)\W*(\w{1,3}\W*)?$",
         "bare quantity": r"(кол|кіл|к-|qty|quan|menge)",
         "may be a sum": r"стоимость|вартість",
-        "lot": r"price ?(unit|per|qty|quantity)$|preis(einheit|basis|menge)|pe$|цена за$",
+        "lot": r"price ?(unit|per|qty|quantity)$|preis(einheit|basis|menge)|pe$|^per$|цена за$",
         "not stock": r"в пути|в дороз|ожида|очіку|транзит|приход|расход|поступ|(?<!без )резерв|программ|начальн|початк"
         r"|(?<!к )(?<!для )(заказ|замов)|(мин|мін|макс)(\b|[иі]мальн)|дата|срок|термін|сумм|сума|мест\b|transit"
         r"|incoming|expected|due|eta\b|(?<!to )order|reorder|reserv|allocated|(min|max)(\b|im)|date|value|code"
@@ -41,7 +41,7 @@ _SIGNS = _compile(
         "pack": _PACK,
         "pack size": rf"(кол|кіл|к-|шт\b|штук|qty|quantity|pcs|units|menge|stück).*({_PACK})|в ({_PACK})"
         rf"|({_PACK})\w* ?(qty|size)"
-        r"|vpe$",
+        r"|vpe$|case pack$",
         "variant": r"размер|розмір|цвет|колір|характеристика|фасовк|объ[её]м|об.єм|size|colou?r|variant|option|größe"
         r"|farbe",
         "vat rate": r"((ставка|rate of) )?(ндс|пдв|vat|tax|gst|mwst|ust)\W*(rate|satz)?\W*$",
@@ -59,12 +59,12 @@ _MEANINGS = _compile(
         "recommended": r"рек(оменд|\.|\b)|ррц?\b|роц|recommended|suggested|m?srp|rrp|mrp|uvp|empf",
         "personal": r"ваша|для вас|персональн|индивидуальн|со скидк|учетом скидк|зі знижк|your|personal|customer"
         r"|discounted|(after|with) discount|ihr\b|kunden",
-        "sale": r"акци|акці|распрод|спеццен|promo|special|aktion",
+        "sale": r"акци|акці|распрод|спеццен|promo|special|sale\b|aktion",
         "purchase": r"закуп|вход|cost|purchase|buy|ek\b|einkauf",
         "dealer": r"дилер|партн[её]р|дистриб|dealer|trade|reseller|partner|distrib|händler",
         "wholesale": r"\w{0,7}опт(?!ималь)|гурт|wholesale|bulk|hurt",
         "retail": r"розн|роздр|retail|vk\b|verkauf|detal",
-        "list": r"list(en\w+)?\b|прайсов",
+        "tariff": r"list(en\w+)?\b|прайсов",
     }
 )
 _WITH = r"(с|з|вкл\w*\.?|в т\.? ?ч\.?|включая)\s*(уч[её]том\s+|урахуванням\s+)?"
@@ -135,18 +135,22 @@ def read_claim(titles: Sequence[str], heading: str = "") -> tuple[str | None, in
             return ("other", 0) if is_denied and any(shows(each, is_denied) for each in titles) else claim
     terms = read_price_title(" ".join([heading, *titles]))
     is_priced = terms.currencies or terms.vat_included is not None or terms.min_quantity or terms.has_condition
-    is_priced = is_priced or terms.meaning in ("wholesale", "retail", "dealer", "recommended")
+    is_priced = is_priced or terms.meaning in ("wholesale", "retail", "dealer", "recommended", "minimum_retail")
     return ("price", 3) if (is_priced or terms.unit) and not shows(whole, "not a price") else (None, 0)
+
+
+def list_forms(title: str) -> list[str]:
+    """1C writes `Номенклатура.Код` and `Ценовая группа/ Номенклатура`, and others `Part #` or `Code (internal)`."""
+    title = re.sub(r"^(номенклатура|товар)\.(?=\w)", "", title[:200], flags=re.IGNORECASE)
+    return list(dict.fromkeys([re.sub(r"(?<=\w) ?#", " no", title), re.split(r"[(,]", title)[0], *title.split("/")]))
 
 
 @lru_cache(maxsize=4096)
 def _read_title(title: str) -> tuple[str | None, int]:
-    # 1C writes `Номенклатура.Код` and `Ценовая группа/ Номенклатура`, and others `Code (internal)` or `Код / Code`.
-    title = re.sub(r"^(номенклатура|товар)\.(?=\w)", "", title[:200], flags=re.IGNORECASE)
     for sign in ("lot", "pack size", "vat rate"):
         if shows(title, sign) and (sign == "lot" or rank_title(title, "price") is None):
             return (sign, 0) if sign != "vat rate" or len(title.split()) < 3 else (None, 0)
-    for form in dict.fromkeys([re.sub(r"(?<=\w) ?#", " no", title), re.split(r"[(,]", title)[0], *title.split("/")]):
+    for form in list_forms(title):
         for role in _FIELDS:
             if (rank := rank_title(form, role)) is not None and not (role == "price" and shows(form, "not a price")):
                 return role, rank
@@ -179,7 +183,7 @@ def read_price_title(title: str) -> PriceTitle:
         counted_in = None if _MONEY.match(span["rest"]) else find_unit(span["rest"])
         is_bare = not (_MONEY.match(span["rest"]) or counted_in) and least <= _LARGEST_BARE_COUNT
         if not is_bare and (not counted_in or counted_in != (unit or counted_in) or shows(counted_in, "pack")):
-            least, has_condition = None, True
+            least, has_condition = (None, True) if span["from"] or span["start"] else (1, False)
     return PriceTitle(meaning, find_currencies(title), find_vat_basis(title), unit, per, least or None, has_condition)
 
 

@@ -116,12 +116,13 @@ def test_key_that_may_be_the_article_is_offered_as_one(project, header, choices)
         ("Producer;Article;Name;1-day\nABB;1;x;5\nSE;1;y;6\n", {"sku": ["Producer", "Article"]}),
         ("Наименование;Цена;\nЛампа 9 Вт;5;шт\n", {"sku": "Наименование", "unit": {"column": "C"}}),
         ("Наименование;;Цена\n07;Лампа на 9 Вт;5\n", {"sku": "Наименование", "name": {"column": "B"}}),
+        ("Mfr Part #,Description,Price\nA,Lamp,5\n", {"article": "Mfr Part #"}),
         ("Артикул;Название ${HOME};Цена\nA;x;5\n", {"name": {"column": "B"}}),
         ('Артикул;"Название: [1], #2";Цена\nA;x;5\n', {"name": "Название: [1], #2"}),
         (json.dumps({"tags": [{"id": 1}], "data": {"rows": [{"id": 1, "name": "x", "price": 5}]}}), {"name": "name"}),
         ("<p><c>1</c><c>2</c><l>" + "<i id='1'><name>x</name><price>5</price></i>" * 2 + "</l></p>", {"sku": '"@id"'}),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_key_and_columns_are_judged_by_title_and_content(project, content, fields):
     assert add(project, content)["catalog"]["fields"].items() >= fields.items()

@@ -76,6 +76,10 @@ PRICES = {
     "Рекомендованная цена;Ваша цена / 130;100": "personal;100 / recommended;130",
     "Цена за ед. изм.;Стоимость доставки / 5;300": "base;5",
     "Итоговая цена / 5": "base;5",
+    "до 10 т.р.;от 10 т.р. / 100;95": "base;100 / от_10_т_р;95",
+    "Цена, у.е.;Цена, грн / 1;41": "base;41;UAH / цена_у_е;1",
+    "Net price;Per / 250;100": "base;2.5",
+    "Sale price;Regular price / 15;20": "base;20 / sale;15",
     "РРЦ / 130": "recommended;130",
     "Старая цена;Цена;Цена со скидкой / 130;120;100": "base;120 / old;130 / personal;100",
     "Price ex VAT (£);RRP inc VAT (£) / 10;15": "base;10;GBP;False / recommended;15;GBP;True",
@@ -224,6 +228,12 @@ def test_at_a_terminal_it_asks(project, monkeypatch):
     assert project.sql("SELECT amount, currency, vat_included FROM prices WHERE sku = 'A'") == [
         (Decimal(900), "EUR", True)
     ]
+
+
+def test_price_that_the_user_names_is_their_own(project, monkeypatch):
+    monkeypatch.setattr(command, "_ask", lambda question, answers: "Опт 2" if "Опт 2" in answers else None)
+    load(project, "Артикул;Опт 1;Опт 2 / A;100;90")
+    assert project.column("SELECT amount FROM offers") == [90]
 
 
 def test_list_that_would_mostly_be_quarantined_is_not_written(project, capsys):

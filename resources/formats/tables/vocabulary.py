@@ -52,15 +52,15 @@ _USUAL_TITLES = {
     "price": (
         r".*(цен[аы]|ціна|ціни|price|preis|тариф|cena|prix|precio|prezzo|pre[cç]o|prijs|fiyat|harga).*",
         r"(мелк|крупн|средн|дрібн|спец|vip)?\w{0,2}(опт|гурт)(ов.*|\d.*|от.*|від.*|руб|грн)?|(розн|роздр|дилер|закуп).*"
-        r"|.*(стоимость|вартість).*|прайс|(unit|net|dealer)?cost|ddp|net|netto|brutto|list|rate"
+        r"|.*(стоимость|вартість).*|прайс|(unit|net|dealer)?cost(each)?|ddp|net|netto|brutto|list|rate"
         r"|wholesale|retail|dealer|trade|[ev]k(netto|brutto|\d)?",
         r"рр|(ррц|мрц|миц|роц|m?srp|rrp|mrp|uvp).*",
     ),
     "quantity": (
         r".*(остат(ок|ки)|залиш(ок|ки)|наличие|наличии|наявн[іо]ст|наскладе|наскладі|складах|bestand|instock|onhand).*"
-        r"|(free|total|available)?(stock|inventory).*|(qty|quantity)?availab(le|ility)(qty|quantity|stock)?"
+        r"|(free|total|available|variant)?(stock|inventory).*|(qty|quantity)?availab(le|ility)(qty|quantity|stock)?"
         r"|verfügbar.*|lager|stan(magazynowy)?|ост",
-        r"(кол(во|ичество)|кво|кількість|ксть|qty|quantity|menge|ilość)(шт|pcs)?|склад.*|доступно.*|свободно|\d+days?",
+        r"(кол(во|ичество)|кво|кількість|ксть|qty|quantity|menge|ilość|qté)(шт|pcs)?|склад.*|доступно.*|свободно|\d+days?",
     ),
 }
 # In a buyer's list the quantity is what is wanted, and in a price list it is what is in stock.
