@@ -7,7 +7,7 @@ from typing import IO
 from ingestion_assets.drafting.blocks import add_blocks
 from ingestion_assets.drafting.columns import ColumnSample
 from ingestion_assets.drafting.draft import Block, Draft
-from ingestion_assets.drafting.roles import assign_roles
+from ingestion_assets.drafting.roles import Roles, assign_roles
 from ingestion_assets.drafting.sheets import SheetSample, has_titles, sample_sheet
 from ingestion_assets.drafting.titles import read_price_title
 from resources.errors import ConfigError
@@ -67,6 +67,8 @@ def draft_table(draft: Draft, name: str, file: IO[bytes], encoding: str | None) 
     if not main.header_rows:
         draft.doubts.append("The file has no titles, so each column was judged by its values alone. Check `fields`.")
     add_blocks(draft, roles, [note for sheet in group for note in sheet.notes])
+    kept = {column for twins in pooled.values() for column in twins.values()}
+    draft.left_out += [f"{c.label} of {sheet.name}" for sheet in group for c in sheet.roles.samples if c not in kept]
 
 
 def _has_amounts(sheet: SheetSample) -> bool:
@@ -100,6 +102,8 @@ def _gather(main: SheetSample, sheets: list[SheetSample], *, is_lettered: bool) 
             amounts = [each for each in (*own.prices, *own.quantities) if each.is_titled or each in twins.values()]
             fits = bool(amounts or not (roles.prices or roles.quantities)) and own.identifier is not None
             fits = fits and any(column in twins for column in (roles.identifier, roles.others.get("name")))
+            # A letter must mean the same in every sheet.
+            fits = fits and _list_lettered(roles) <= set(twins) and _list_lettered(own) <= set(twins.values())
         if sheet is main or not fits or not own.identifier:
             continue
         is_special_offer = 3 * sheet.size < main.size and any(column in twins for column in roles.prices)
@@ -107,6 +111,12 @@ def _gather(main: SheetSample, sheets: list[SheetSample], *, is_lettered: bool) 
             group.append(sheet)
             keys.update(own.identifier.filled)
     return group
+
+
+def _list_lettered(roles: Roles) -> set[ColumnSample]:
+    """The columns without a title that a list cannot do without."""
+    needed = [*roles.key, roles.others.get("name"), *roles.prices, *roles.quantities]
+    return {column for column in needed if column and not column.is_titled}
 
 
 def _find_role(sheet: SheetSample, column: ColumnSample) -> object:

@@ -182,6 +182,14 @@ def test_sheets_with_other_titles_are_one_list(project):
     assert list_prices(project) == {"L1": "5", "L2": "6", "K1": "7", "Болт": "8"}
 
 
+def test_price_that_goes_by_its_letter_is_not_lost_to_another_sheet(project, capsys):
+    lamps = [["Артикул", "Наименование", "Цена ${X}"], ["L1", "Лампа", 5.5], ["L2", "Люстра", 6.5]]
+    cable = [["Артикул", "Цена", "Наименование"], ["K1", 7, "Кабель"]]
+    load(project, make_workbook({"Лампы": lamps, "Кабель": cable}))
+    assert list_prices(project) == {"L1": "5.5", "L2": "6.5"}
+    assert "a source of its own: Кабель" in capsys.readouterr().out
+
+
 def test_sheet_that_repeats_the_list_is_named_and_left_out(project, capsys):
     sheets = {name: [["Артикул", "Цена"], ["A", price]] for name, price in (("Опт", 5), ("Розница", 7))}
     load(project, make_workbook(sheets))
