@@ -1,14 +1,15 @@
-"""`offers` and `price_changes`. Both are views, so materializing them applies the config and reports on them."""
+"""`offers` and `price_changes`. Both are views, so materializing them prepares them and reports on them."""
 
 import dagster as dg
 
-from ingestion_assets.offers.refresh import refresh_offers
+from ingestion_assets.offers.refresh import keep_offers, list_warnings, refresh_offers
 from ingestion_assets.offers.search import update_index
 from ingestion_assets.runs.defs import TIME_LIMIT, describe_view
 from ingestion_assets.sweeps.defs.runs import Names
 from resources.config.loader import Config
 from resources.database.queries import query
 from resources.database.resource import IngestDatabase
+from resources.text import format_first_few
 
 GROUP = "comparison"
 
@@ -19,22 +20,29 @@ _AFTER_ANY_SWEEP = (
 
 
 def build_offers_asset(config: Config) -> dg.AssetsDefinition:
+    condition = _AFTER_ANY_SWEEP
+    if config.offers.exchange_rates == "cbr":
+        condition |= dg.AutomationCondition.cron_tick_passed("5 */6 * * *", config.timezone.key)
+
     @dg.asset(
         deps={Names.of(partition).asset for partition in config.partitions},
         group_name=GROUP,
         kinds={"postgres"},
-        automation_condition=_AFTER_ANY_SWEEP,
+        automation_condition=condition,
         metadata={"dagster/table_name": "ingest.offers"},
     )
-    def offers(ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
-        """One row per active product and VAT basis, matched across suppliers, with its price, stock and their ages."""
+    def offers(context: dg.AssetExecutionContext, ingest_database: IngestDatabase) -> dg.MaterializeResult[None]:
+        """One row per active product and VAT basis, matched across suppliers, with its price, stock and standing."""
         refresh_offers(ingest_database.engine, config)
         update_index(ingest_database.engine)  # So that the next search does not have to.
-        named = {"names": [name for _, name in config.offers.list_named_products()]}
+        keep_offers(ingest_database.engine)
         with ingest_database.engine.connect() as connection:
             metadata = connection.execute(query("offers/summarize")).one()._asdict()
-            if unknown := connection.scalars(query("offers/list_idle_rules"), named).all():
-                metadata["unknown_products_in_rules"] = ", ".join(unknown)
+            if unknown := connection.scalars(query("offers/list_idle_rules")).all():
+                metadata["unknown_products_in_rules"] = format_first_few(unknown, ", ", 100)
+        if warnings := "\n".join(list_warnings(ingest_database.engine, config)):
+            context.log.warning(warnings)
+            metadata["warnings"] = warnings
         return dg.MaterializeResult(metadata=metadata | describe_view(ingest_database.engine, "offers"))
 
     return offers

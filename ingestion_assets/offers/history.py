@@ -1,4 +1,4 @@
-"""Offers as they stood at a past time, by today's rates and rules."""
+"""Offers as they stood at a past time, at that day's rates and discounts, and by today's rules of matching."""
 
 from datetime import datetime
 
@@ -7,15 +7,17 @@ from sqlalchemy import Connection
 from ingestion_assets.offers.matching.store import Matcher, read_rules
 from resources.database.queries import query
 
-OFFER_VIEWS = ("unit_prices", "offers", "match_suggestions")
-"""Each may read those before it."""
+OFFER_VIEWS = ("unit_prices", "offers", "own_offers", "match_suggestions")
+"""Each may read those before it, and `_STEPS`."""
+
+_STEPS = ("_source_state", "_priced_product", "_compared_offer")
 
 _AS_THEY_ARE = {"no_parameters": True}
 _COLUMNS = {
-    "product": ("sku", "name, brand, article, barcode, unit, pack_size, order_multiple"),
+    "product": ("sku", "name, brand, article, barcode, unit, pack_size, order_multiple, attributes"),
     "price": (
         "sku, price_type, min_quantity",
-        "amount, currency, on_request, vat_included, unit, vat_rate, pack_size, order_multiple",
+        "amount, currency, on_request, vat_included, unit, vat_rate, pack_size, order_multiple, terms",
     ),
     "stock": ("sku, warehouse", "quantity, quantity_text, unit"),
 }
@@ -27,7 +29,9 @@ def recall_offers(connection: Connection, at: datetime) -> None:
     They are the real views' own definitions, read over temporary tables that hold the rows of that time.
     """
     connection.exec_driver_sql("SET LOCAL search_path = ingest")  # So that the definitions name no schema.
-    definitions = {view: connection.scalar(query("offers/get_definition"), {"view": view}) for view in OFFER_VIEWS}
+    views = (*_STEPS, *OFFER_VIEWS)
+    definitions = {view: connection.scalar(query("offers/get_definition"), {"view": view}) for view in views}
+    connection.execute(query("offers/set_moment"), {"at": at})
     for entity, (keys, values) in _COLUMNS.items():
         connection.execute(query("offers/recall_rows", entity=entity, keys=keys, values=values), {"at": at})
     connection.exec_driver_sql(query("offers/prepare_recall").text, execution_options=_AS_THEY_ARE)

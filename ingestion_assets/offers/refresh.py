@@ -4,20 +4,47 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
 
+from ingestion_assets.offers.discounts import list_discounts, save_discounts
 from ingestion_assets.offers.matching.groups import MatchRules
 from ingestion_assets.offers.matching.store import SECONDS_TO_WAIT_FOR_A_FROZEN_RUN, match_meanwhile, update_matches
+from ingestion_assets.offers.rates import MAX_FETCHED_AGE_DAYS, fetch_rates, save_typed_rates
+from ingestion_assets.offers.tables import read_links
 from resources.config.loader import Config, reload_config
+from resources.config.settings import OffersSettings
 from resources.database.engine import limit_idle_transactions
 from resources.database.queries import query
+from resources.errors import ConfigError
+from resources.text import format_count, format_first_few
+
+MOST_PRODUCTS_KEPT_BY_A_SWEEP = 100_000
+"""With more, keeping the compared offers is left to the `offers` asset."""
+
+_MATCHES_KEPT_AT_ONCE = 10_000
 
 
 def refresh_offers(engine: Engine, config: Config) -> None:
-    """It costs a few queries if nothing has changed."""
+    """It costs a few queries if nothing has changed. An unreadable table of discounts puts its source in doubt."""
     save_terms(engine, config)
-    update_matches(engine, MatchRules.from_config(config.offers))
+    fetch_rates(engine, config)
+    try:
+        rules = MatchRules.from_config(read_offers_settings(config))
+    except ConfigError:
+        rules = None  # The stored ones stand, and `list_warnings` says why.
+    update_matches(engine, rules)
+    with _lock(engine) as connection:
+        connection.execute(query("offers/forget_changed"))
+
+
+def keep_offers(engine: Engine) -> None:
+    """Compare the offers that are not kept, and keep them. The view is as true without this, but slower."""
+    with engine.connect() as connection:
+        match_ids = connection.scalars(query("offers/list_matches_to_keep")).all()
+    for start in range(0, len(match_ids), _MATCHES_KEPT_AT_ONCE):
+        with _lock(engine) as connection:
+            connection.execute(query("offers/keep"), {"match_ids": match_ids[start : start + _MATCHES_KEPT_AT_ONCE]})
 
 
 @contextmanager
@@ -32,17 +59,90 @@ def keep_offers_current(engine: Engine, config: Config) -> Iterator[None]:
             refresh_offers(engine, reload_config(config))
         raise
     refresh_offers(engine, reload_config(config))  # A sweep may take hours, and must not bring back an older config.
+    if has_few_products(engine):
+        keep_offers(engine)
+
+
+def has_few_products(engine: Engine) -> bool:
+    with engine.connect() as connection:
+        return bool(connection.scalar(query("offers/has_few_products"), {"most": MOST_PRODUCTS_KEPT_BY_A_SWEEP}))
+
+
+def read_offers_settings(config: Config) -> OffersSettings:
+    """With the pairs of `offers.links` among `same` and `different`."""
+    if not config.offers.links:
+        return config.offers
+    return read_links(config.environment.config_path.parent / config.offers.links.expanduser(), config.offers)
 
 
 def save_terms(engine: Engine, config: Config) -> None:
-    """Store the rates, and which partitions still compete."""
-    vat_rates = {name: source.settings.vat_rate for name, source in config.sources.items()}
+    """Store what the config says of prices, and which partitions still compete."""
+    offers = config.offers
+    sources = [
+        source.settings.model_dump(include={"own", "vat_rate", "price_type"})
+        | {"source": name, "is_file": source.settings.connector == "file"}
+        | {"max_age_days": source.settings.max_age_days or offers.max_age_days}
+        for name, source in config.sources.items()
+    ]
+    is_fetched = offers.exchange_rates == "cbr"
     values = {
-        "currency": config.offers.currency,
-        "exchange_rates": json.dumps(config.offers.exchange_rates, default=str),
-        "vat_rate": config.offers.vat_rate,
-        "vat_rates_by_source": json.dumps(vat_rates, default=str),
+        "currency": offers.currency,
+        "vat_rate": offers.vat_rate,
+        "timezone": config.timezone.key,
+        "max_rate_age_days": min(offers.max_age_days, MAX_FETCHED_AGE_DAYS) if is_fetched else offers.max_age_days,
+        "rates_from": f"{offers.currency} {offers.rates_url}" if is_fetched else None,
         "partitions": [str(partition) for partition in config.partitions],
     }
     with limit_idle_transactions(engine, SECONDS_TO_WAIT_FOR_A_FROZEN_RUN).begin() as connection:
+        connection.execute(query("offers/lock_terms"))
         connection.execute(query("offers/save_terms"), values)
+        connection.execute(query("offers/save_source_terms"), {"sources": json.dumps(sources, default=str)})
+        save_typed_rates(connection, config)
+        unreadable = []
+        for source in config.sources.values():
+            try:
+                save_discounts(connection, source, offers.brand_aliases)
+            except ConfigError:
+                unreadable.append(source.name)
+        connection.execute(query("offers/doubt_sources"), {"sources": unreadable})
+
+
+def list_warnings(engine: Engine, config: Config) -> list[str]:
+    """What the config asks for, and the offers do not get. It reads every product of a source with discounts."""
+    warnings = []
+    with engine.connect() as connection:
+        for name, source in config.sources.items():
+            values = {"source": name}
+            try:
+                if list_discounts(source) and (idle := connection.scalars(query("offers/list_idle"), values).all()):
+                    warnings.append(f"{name}: these discounts fit no product's list price: {format_first_few(idle)}.")
+            except ConfigError as error:
+                warnings.append(f"{name}: its offers are in doubt until its discounts can be read. {error}")
+            if source.settings.price_type and connection.scalar(query("offers/lacks_price_type"), values):
+                warnings.append(f"{name}: no price is of the type `{source.settings.price_type}`. Check `price_type`.")
+        if failure := connection.scalar(query("offers/get_rates_failure")):
+            warnings.append(f"No new exchange rates have come from offers.rates_url: {failure}.")
+    try:
+        read_offers_settings(config)
+    except ConfigError as error:
+        warnings.append(f"The earlier links and rules of matching stand. {error}")
+    return warnings
+
+
+def describe_comparison(engine: Engine, source: str) -> str | None:
+    """How many of a source's offers can be compared, and why the rest cannot. None if there is no other source."""
+    with engine.connect() as connection:
+        counts = dict(connection.execute(query("offers/count_compared"), {"source": source}).tuples().all())
+    if not counts:
+        return None
+    total, compared = sum(counts.values()), counts.pop(None, 0)
+    reasons = format_first_few([f"{count:,}: {reason}" for reason, count in counts.items()])
+    summary = f"{source}: {compared:,} of {format_count(total, 'offer')} can be compared."
+    return f"{summary} Of the rest, {reasons}." if counts else summary
+
+
+@contextmanager
+def _lock(engine: Engine) -> Iterator[Connection]:
+    with limit_idle_transactions(engine, SECONDS_TO_WAIT_FOR_A_FROZEN_RUN).begin() as connection:
+        connection.execute(query("matching/lock"))
+        yield connection

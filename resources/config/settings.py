@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from resources.settings.common import (
     AnyCase,
@@ -18,6 +19,7 @@ from resources.settings.common import (
     VatRate,
     check_url_with_query,
 )
+from resources.settings.discounts import Day
 
 # What Dagster accepts. It would refuse anything else only while loading, and take every source down.
 _OWNER = re.compile(r"team:.+|\b[\w.%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}", re.ASCII)
@@ -72,6 +74,20 @@ def _check_currency(code: str) -> str:
 
 _Currency = Annotated[str, AfterValidator(_check_currency)]
 _Rule = Annotated[list[Annotated[str, AfterValidator(_check_product_name)]], AfterValidator(_check_rule)]
+_Rate = Annotated[Decimal, Field(ge=Decimal("1e-9"), le=10**9)]
+
+
+def _name_shape(value: Any) -> str:
+    return "mapping" if isinstance(value, dict) else "scalar"
+
+
+_DatedRate = Annotated[
+    Annotated[dict[Day, _Rate], Tag("mapping")] | Annotated[_Rate, Tag("scalar")], Discriminator(_name_shape)
+]
+_Rates = Annotated[
+    Annotated[dict[_Currency, _DatedRate], Tag("mapping")] | Annotated[Literal["cbr"], AnyCase, Tag("scalar")],
+    Discriminator(_name_shape),
+]
 
 
 class OffersSettings(Settings):
@@ -79,8 +95,12 @@ class OffersSettings(Settings):
 
     currency: _Currency | None = None
     """The currency of `unit_price`. By default, each price's own."""
-    exchange_rates: dict[_Currency, Annotated[Decimal, Field(ge=Decimal("1e-9"), le=10**9)]] = {}
-    """What one unit of each other currency costs in `currency`."""
+    exchange_rates: _Rates = {}
+    """What one unit of each other currency costs in `currency`: a number, or numbers by date. Or `cbr`."""
+    rates_url: Annotated[str, AfterValidator(check_url_with_query)] = "https://www.cbr.ru/scripts/XML_daily.asp"
+    """Where `cbr` fetches the Bank of Russia's daily XML."""
+    max_age_days: Days = 30
+    """How old a price or a typed rate may be before it is in doubt."""
     vat_rate: VatRate | None = None
     """The percentage to add where neither the supplier nor the source gives one."""
     brand_aliases: dict[str, OneOrMany] = {}
@@ -89,6 +109,8 @@ class OffersSettings(Settings):
     """Lists of products, as `source/sku`, that are one article."""
     different: list[_Rule] = []
     """Lists of products that are not one article. The first keeps its other matches."""
+    links: Path | None = None
+    """A table with more `same` and `different` pairs."""
     price_jump_ratio: float = Field(0.3, gt=0)
     """How far a price must move to be suspicious."""
     max_jumped_ratio: Ratio = 0.2

@@ -239,7 +239,7 @@ class EmbeddedServer:
             listen = f"-p {port} -h 127.0.0.1"
             if port != 5432:  # The port is also the socket's name.
                 (sockets / _SOCKET).symlink_to(f".s.PGSQL.{port}")
-        options = ["start", "--wait", f"--timeout={_READY_TIMEOUT_SECONDS}", "-o", f"{listen} -k {sockets}"]
+        options = ["start", "--wait", f"--timeout={_READY_TIMEOUT_SECONDS}", "-o", f"{listen} -k {sockets} -c jit=off"]
         self._run("pg_ctl", lambda root: [*options, "-D", f"{root}/data", "-l", f"{root}/{self._log.name}"])
 
     def _shut_down(self) -> None:

@@ -20,9 +20,11 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     GetJsonSchemaHandler,
     SecretStr,
+    Tag,
     field_validator,
     model_validator,
 )
@@ -31,6 +33,7 @@ from pydantic_core import PydanticCustomError
 from resources.formats.expressions import Expression
 from resources.formats.text import is_encoding
 from resources.settings.cron import check_cron
+from resources.settings.discounts import Discount
 from resources.settings.environment import Environment
 
 KeyPath = tuple[str | int, ...]
@@ -278,7 +281,18 @@ class SourceSettings(HttpSettings):
     )
     """Your accounts, by name. Without any, there is one called `default`."""
     vat_rate: VatRate | None = None
-    """The percentage to add to prices without VAT, where the supplier gives none."""
+    """The percentage to add to prices without VAT, whatever the supplier gives."""
+    discounts: Annotated[
+        Annotated[list[Discount], Tag("rules")] | Annotated[str, Tag("path")],
+        Discriminator(lambda value: "path" if isinstance(value, str) else "rules"),
+    ] = []
+    """Your contract's discounts, or the path of a table of them."""
+    price_type: str | None = None
+    """The type of price that you buy at."""
+    max_age_days: float | None = Field(None, gt=0, le=36_500)
+    """Overrides `offers.max_age_days`."""
+    own: bool = False
+    """Its products are your own: they match, but never compete."""
     # Each kind's block may override these four.
     concurrency: int = Field(2, ge=1, le=64)
     """How many pages may be in flight."""

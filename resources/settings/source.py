@@ -22,7 +22,7 @@ DEFAULT_STALL_SECONDS = 1800
 _OPERATIONAL_KEYS = {
     *SweepSettings.model_fields,
     *("description", "credentials", "auth", "rate_rps", "timeout_seconds", "max_attempts", "needs_catalog"),
-    *("ca_file", "client_cert", "proxy", "vat_rate"),
+    *("ca_file", "client_cert", "proxy", "vat_rate", "discounts", "price_type", "max_age_days", "own"),
 }
 # Any variable may be a secret, and is concealed. But one not named like a secret may also be a filter or an
 # address, and to miss a change in those would join the halves of two different lists.

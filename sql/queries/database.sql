@@ -156,5 +156,5 @@ SELECT table_name, column_name, data_type,
        col_description(format('ingest.%I', table_name)::regclass, ordinal_position::integer) AS description
 FROM information_schema.columns
 JOIN information_schema.views USING (table_catalog, table_schema, table_name)
-WHERE table_schema = 'ingest'
+WHERE table_schema = 'ingest' AND NOT table_name ^@ '_'
 ORDER BY table_name, ordinal_position;

@@ -111,9 +111,9 @@ arrival AS (
         SELECT partition_id, sku, brand, article, barcode FROM {schema}.product_row WHERE id = changed.id AND is_active OFFSET 0
     ) AS p ON true
     LEFT JOIN LATERAL (
-        SELECT sku, brand, article, barcode, article_key, barcode_key, match_id FROM {schema}.product_match WHERE id = changed.id OFFSET 0
+        SELECT sku, brand, article, barcode, article_key, barcode_key, match_id, rests_on_name FROM {schema}.product_match WHERE id = changed.id OFFSET 0
     ) AS m ON true
-    WHERE (p.sku, p.brand, p.article, p.barcode) IS DISTINCT FROM (m.sku, m.brand, m.article, m.barcode)
+    WHERE ((p.sku, p.brand, p.article, p.barcode) IS DISTINCT FROM (m.sku, m.brand, m.article, m.barcode) OR m.rests_on_name)
       -- Or the scan below finds it.
       AND (m.match_id IS NULL AND id >= (TABLE first_new)) IS NOT TRUE
     UNION ALL

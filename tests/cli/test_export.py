@@ -69,7 +69,7 @@ def test_json_lines_are_exact_and_one_to_a_row():
 
 @pytest.mark.slow
 def test_every_view_exports_in_every_format_even_when_empty(project):
-    for view in project.column("SELECT viewname FROM pg_views WHERE schemaname = 'ingest'"):
+    for view in project.column("SELECT viewname FROM pg_views WHERE schemaname = 'ingest' AND viewname !~ '^_'"):
         for suffix in (".csv", ".xlsx", ".parquet", ".jsonl"):
             export(view, Path(f"{view}{suffix}"))
         assert [pq.read_table(f"{view}.parquet").num_rows] == project.column(f"SELECT count(*) FROM {view}")

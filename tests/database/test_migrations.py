@@ -44,7 +44,7 @@ def test_failed_migration_changes_nothing(project, tmp_path):
 
 
 def test_every_view_and_column_has_a_comment(project):
-    views = project.column("SELECT viewname FROM pg_views WHERE schemaname = 'ingest'")
+    views = project.column("SELECT viewname FROM pg_views WHERE schemaname = 'ingest' AND viewname !~ '^_'")
     assert {"products", "prices", "stock", "product_history", "price_history", "stock_history", "quarantine"} < set(
         views
     )

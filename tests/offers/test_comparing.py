@@ -87,6 +87,8 @@ def test_vat_is_added_only_at_a_rate_that_was_given(project):
     assert (list_cheapest(project), list_unit_prices(project)) == (["a0"], [110, 115])
     fields = {"sku": "art", "price": "price", "vat_rate": {"value": "20%"}}
     offer(project, "a", 100, vat_included=False, settings={"vat_rate": 10}, fields=fields)
+    assert (list_cheapest(project), list_unit_prices(project)) == (["a0"], [110, 115])
+    offer(project, "a", 100, vat_included=False, fields=fields)
     assert (list_cheapest(project), list_unit_prices(project)) == (["b0"], [120, 115])
 
 

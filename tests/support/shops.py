@@ -1,6 +1,6 @@
 """Suppliers with a few goods each, swept and matched."""
 
-from ingestion_assets.offers.refresh import refresh_offers
+from ingestion_assets.offers.refresh import keep_offers, refresh_offers
 
 CATALOG_FIELDS = {"sku": "art", "name": "title", "brand": "brand", "article": "article", "barcode": "ean"}
 CATALOG_FIELDS |= {"unit": "unit", "pack_size": "pack"}
@@ -26,6 +26,7 @@ def refresh(project, **offers):
     if offers:
         project.configure(offers=offers)
     refresh_offers(project.engine, project.config)
+    keep_offers(project.engine)
 
 
 def list_matches(project):
