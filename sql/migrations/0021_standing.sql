@@ -307,7 +307,8 @@ CROSS JOIN LATERAL (
                 WHEN p.last_confirmed_at IS NOT NULL THEN 'the last sweep did not confirm it'
                 WHEN EXISTS (
                     SELECT FROM ingest.stock_row
-                    WHERE (partition_id, sku) = (s.commerce_id, p.sku) AND last_confirmed_at IS NOT NULL AND is_active AND quantity IS DISTINCT FROM 0
+                    WHERE (partition_id, sku) = (s.commerce_id, p.sku) AND last_confirmed_at IS NOT NULL AND is_active
+                      AND coalesce(quantity > 0, quantity_text IS NOT NULL)
                     OFFSET 0
                 ) THEN 'the last sweep did not confirm its stock' END AS unconfirmed,
            (SELECT doubt FROM ingest.product_match WHERE id = p.id) AS mismatched,
