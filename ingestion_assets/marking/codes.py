@@ -28,7 +28,8 @@ _MEASURE = "(?:(?:8005|3103)[0-9]{6})"
 _TAIL = re.compile(f"{_MEASURE}?(?:93.{{4}}|91.{{4}}92.{{44}}(?:.{{44}})?)?{_MEASURE}?")
 # A count (30) has no fixed length, and a price may hold its digits. So it is looked for only where no other tail fits.
 _TAIL_WITH_COUNT = re.compile(f"30[0-9]{{1,8}}{_TAIL.pattern}|{_TAIL.pattern}30[0-9]{{1,8}}")
-_START_OF_TAIL = re.compile("93|30|8005|3103")
+_NEXT_CELL = re.compile("[,;].*")
+_START_OF_TAIL = re.compile("93|30|8005|3103|[,;]")
 # These are made of characters that a serial may hold, so they count only where a tail follows.
 _SPELT_GS = r"(?:(?i:_x001d_|\\u001d|\\x1d|\{GS\}|<GS>)|&#29;|␝|\^\]|\|ГС\||\xe8)"
 _GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123][^\x1d]{{4}}|(?:8005|3103)[0-9]{{6}}|30[0-9])")
@@ -78,10 +79,11 @@ def canonicalize_if_known(text: str, rules: CodeRules) -> str | None:
 
 
 def list_other_readings(cis: str, rules: CodeRules) -> list[str]:
-    """A short serial with its tail glued on looks like a long serial, and is taken for one. These are the short."""
+    """A short serial with a tail or a CSV's next cell glued on is taken for a long serial. These are the short ones."""
     if not (_START_OF_TAIL.search(cis, _BEFORE_SERIAL) and _WITH_AIS.fullmatch(cis)):
         return []
-    return [cis[: _BEFORE_SERIAL + cut] for cut in _list_cuts(cis[_BEFORE_SERIAL:], rules, _TAIL, _TAIL_WITH_COUNT)]
+    cuts = _list_cuts(cis[_BEFORE_SERIAL:], rules, _TAIL, _TAIL_WITH_COUNT, _NEXT_CELL)
+    return [cis[: _BEFORE_SERIAL + cut] for cut in cuts]
 
 
 def find_gtin(cis: str) -> str | None:

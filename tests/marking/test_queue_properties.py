@@ -62,14 +62,17 @@ class QueueMachine(RuleBasedStateMachine):
         codes, self.serial = make_codes(count, start), self.serial + 1
         self.load_document(write_upd([Row("A", count, codes)], str(self.serial)), codes, self.serial, [])
 
-    @precondition(lambda self: self.documents)
     @rule(number=st.integers(0, 5), taken=st.integers(0, 2), start=st.integers(0, 12), count=st.integers(0, 2))
     def correct(self, number, taken, start, count):
+        if not self.documents:
+            self.deliver(number, 3)
         import_id = list(self.documents)[number % len(self.documents)]
         upd, self.serial = self.documents[import_id][0], self.serial + 1
         before = sorted(self.list_delivered(max(id_ for id_, (name, _) in self.documents.items() if name == upd)))
         after = sorted({*before[taken:], *make_codes(count, start)})
         self.load_document(write_ukd([(1, len(after), before, after)], str(self.serial), str(upd)), after, upd, before)
+        if taken:
+            self.verify(-1, "INTRODUCED", is_down=False)
 
     def load_document(self, content, codes, upd, before):
         (import_id,) = self.codes.load("document.xml", content).import_ids

@@ -109,6 +109,12 @@ def test_glued_tail_is_settled_and_one_code_remains(project, codes, has_right_on
     assert undo_import(project.engine, import_id).codes == 3 - has_right_one
 
 
+def test_csv_of_one_line_that_is_also_a_code_is_settled(codes):
+    codes.states[f"{BEER};12345"] = None
+    assert [(each.cis, each.verdict) for each in verify(codes, f"{BEER};12345").verdicts] == [(BEER, "ok")]
+    assert codes.count("cis") == {BEER: 1}
+
+
 def test_code_that_neither_reading_finds_is_settled_when_one_appears(codes):
     codes.states = {GLUED: None, BEER: None}
     codes.add([GLUED])
