@@ -1,7 +1,7 @@
 """Invented electrical goods. Their prices and stock are a function of the clock, so they drift with no state kept."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -49,7 +49,7 @@ class Good:
 class Shop:
     """One supplier's range. Shops with overlapping `numbers` sell the same goods at their own prices."""
 
-    def __init__(self, name: str, numbers: range, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, name: str, numbers: Sequence[int], clock: Callable[[], float] = time.time) -> None:
         self._name = name
         self._numbers = numbers
         self.clock = clock
@@ -63,7 +63,7 @@ class Shop:
 
 
 @lru_cache(maxsize=16)
-def _make_goods(shop: str, numbers: range, minute: int) -> list[Good]:
+def _make_goods(shop: str, numbers: Sequence[int], minute: int) -> list[Good]:
     return [_make_good(shop, number, minute) for number in numbers]
 
 

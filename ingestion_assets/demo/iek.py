@@ -20,6 +20,8 @@ class Iek(Simulator):
     ignores_page: bool = False
     omits_total_page: bool = False
     omits_stores: bool = False
+    is_comparable: bool = False
+    """It gives units, and no partner's price, of which the API does not say whether it includes VAT."""
 
     def list_routes(self) -> dict[str, Handler]:
         return {"GET /products": self._products, "GET /residues/json/": self._residues}
@@ -31,7 +33,10 @@ class Iek(Simulator):
         goods = [good for good in self.shop.list_goods() if good.changed_at.date().isoformat() > since]
         page = 1 if self.ignores_page else int(request.query_params["page"])
         size = min(int(request.query_params["pageSize"]), 500)
-        items = [_describe(good) for good in goods[(page - 1) * size : page * size]]
+        items = [
+            _describe(good) | (_make_comparable(good) if self.is_comparable else {})
+            for good in goods[(page - 1) * size : page * size]
+        ]
         pages = {} if self.omits_total_page else {"totalPage": ceil(len(goods) / size)}
         return reply(items if self.bare_arrays else {"totalElements": len(goods), **pages, "items": items})
 
@@ -59,6 +64,9 @@ def _describe(good: Good) -> dict[str, Any]:
         "vat_included": True,
         "PriceIndividualPost": good.scale_price(Decimal("0.95")) or "",
         "order_multiplicity": 12 if good.unit == "шт" else 100,
-        "LogisticParameters": {"individual": {"unit": good.unit, "quantity": 1}},
         "updatedAt": good.changed_at.strftime("%Y-%m-%d %H:%M:%S"),
     }
+
+
+def _make_comparable(good: Good) -> dict[str, Any]:
+    return {"LogisticParameters": {"individual": {"unit": good.unit, "quantity": 1}}, "PriceIndividualPost": ""}

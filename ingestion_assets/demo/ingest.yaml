@@ -36,6 +36,8 @@ sources:
     description: "Demo: a simulator of ETM's API, with invented goods and some faults."
     base_url: http://SIMULATOR/etm
     warehouses: [14, 12, 16]
+    product_cards: true  # Only a card gives a product's unit.
+    rate_rps: 20  # The real ETM allows one request a second.
     credentials: &account
       main: {login: demo-login, password: demo-secret}
     catalog: {cron: "0 * * * *"}
@@ -46,6 +48,7 @@ sources:
     description: "Demo: a simulator of IEK's API, with invented goods and some faults."
     base_url: http://SIMULATOR/iek
     changed_since: true
+    discounts: [{brand: Вольтера, percent: 15}]
     credentials: *account
     catalog: {cron: "10 * * * *"}
     commerce: {cron: "*/5 * * * *"}

@@ -27,10 +27,12 @@ from ingestion_assets.demo.iek import Iek
 from ingestion_assets.demo.outage import has_bad_prices, make_breakable, print_alert
 from ingestion_assets.demo.registry import Registry
 from ingestion_assets.demo.russvet import Russvet
-from ingestion_assets.demo.simulator import Unreliable, reply
+from ingestion_assets.demo.simulator import RateLimit, Unreliable, reply
 from ingestion_assets.demo.systeme import Systeme
 
 _PAGE_SIZE = 100
+_HIDDEN = 3001
+"""A product that only the workbook has, in a hidden row."""
 
 _HEADER = ("№", "Артикул", "Наименование", "Бренд", "Ед.\nизм.", "Цена с НДС, руб.", *WAREHOUSES[:2])
 
@@ -38,14 +40,15 @@ _HEADER = ("№", "Артикул", "Наименование", "Бренд", "�
 def build_suppliers(folder: Path) -> Starlette:
     cable_shops = {"demo-key-moscow": Shop("moscow", range(1, 901)), "demo-key-ural": Shop("ural", range(101, 601))}
     simulators: dict[str, ASGIApp] = {
-        "etm": Etm(Shop("etm", range(1, 501))),
-        "iek": Iek(Shop("iek", range(1, 2001))),
-        "systeme": Systeme(Shop("systeme", range(201, 701)), sends_links=True),
+        "etm": Etm(Shop("etm", range(1, 301)), limit=RateLimit(50, 1)),
+        "iek": Iek(Shop("iek", range(1, 2001)), is_comparable=True),
+        # Its prices state neither a unit nor VAT, so its goods have no cheapest offer.
+        "systeme": Systeme(Shop("systeme", range(1801, 2301)), sends_links=True),
         "russvet": Russvet(Shop("russvet", range(1, 801))),
         "dkc": Dkc(Shop("dkc", range(301, 1301))),
         "registry": Registry(),
         "cables": build_cable_shop(cable_shops),
-        "sheet": build_spreadsheet_shop(Shop("sheet", range(1, 401)), partial(has_bad_prices, folder)),
+        "sheet": build_spreadsheet_shop(Shop("sheet", (*range(1, 401), _HIDDEN)), partial(has_bad_prices, folder)),
     }
     faulty = [Mount(f"/{name}", Unreliable(app, period=12, latency_seconds=0.05)) for name, app in simulators.items()]
     lamps = make_breakable(build_cable_shop({"demo-key-lamps": Shop("lamps", range(1, 201))}), folder)
@@ -114,9 +117,11 @@ def write_workbook(goods: list[Good]) -> bytes:
             price = float(good.price) if good.price else "по запросу"
             rows.append((len(rows), good.article, good.name, brand, good.unit, price, *good.stock[:2]))
     rows += [(), (None, None, "Цены действительны при полной предоплате.")]
-    content = io.BytesIO()
+    content, hidden = io.BytesIO(), {good.article for good in goods if good.number == _HIDDEN}
     with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
         sheet = workbook.add_worksheet("Прайс")
         for number, row in enumerate(rows):
             sheet.write_row(number, 0, row)
+            if hidden.intersection(row):
+                sheet.set_row(number, options={"hidden": True})
     return content.getvalue()

@@ -36,7 +36,7 @@ def list_terms(word: str) -> dict[str, int]:
         run.replace(",", ".")[:_LONGEST_NUMBER] if run[0].isdigit() else run.translate(_SOUNDS if run[1:] else _LOOKS)
         for run in _RUN.findall(_normalize(word))
     ]
-    terms = {}
+    terms: dict[str, int] = {}
     for run in filter(None, runs):
         terms |= {run: 2} if run[0].isdigit() else {run[:3]: 1, run[:5] if run[4:] else run[:3]: 1}
     for first, second in pairwise(filter(None, runs)):
@@ -153,7 +153,7 @@ def _mention(words: list[str], noun: str) -> bool:
 
 
 _TOKEN = re.compile(r"""[^\s;:()\[\]«»"№#]+(?: ?\(\w{1,3}\)[^\s;:()\[\]«»"№#]*)*""")  # `DS-202 (C)` is no `DS-202`.
-_LABEL = re.compile(r"(?:\b(?:арт(?:икул)?|код|art(?:icle)?|sku|mpn|p/?n|ref)\b|№)[\s.:№#]*$", re.IGNORECASE)
+_LABEL = re.compile(r"(?:\b(?:арт(?:икул)?|art(?:icle)?|sku|mpn|p/?n|ref)\b)[\s.:№#]*$", re.IGNORECASE)
 _REFERENCE = re.compile(
     r"\b(?:для|к|под|мех(?:-м)?|необх\w*|совмест\w*|аналог\w*|вместо|взамен|замена|for|fits|replaces|instead)\b"
     r"\W*(?:\w+\W+){0,2}$",
@@ -182,3 +182,8 @@ def list_mentions(description: str) -> Iterator[str]:
             )
             if text and (label or _LABEL.search(before) or (is_like_one and not _REFERENCE.search(before))):
                 yield text
+
+
+def is_labelled(description: str, mention: str) -> bool:
+    """Whether the text itself calls it an article."""
+    return bool(_LABEL.search(description.partition(mention)[0][-60:]))

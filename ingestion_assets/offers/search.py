@@ -164,7 +164,7 @@ def _score(product: Product, description: str, weights: Mapping[str, float], nea
     is_like = share >= _LEAST_SCORE or 2 * len(shared) > len(terms)
     if not nearness and not (is_like and (share > 2 * _LEAST_SCORE or share_a_word(description, text))):
         return 0
-    return nearness + share * (len(weights) / (len(terms) + 1)) ** _LENGTH_PENALTY
+    return nearness + share * math.pow(len(weights) / (len(terms) + 1), _LENGTH_PENALTY)
 
 
 def _misspell(key: str) -> dict[str, float]:

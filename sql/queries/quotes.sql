@@ -1,9 +1,9 @@
 -- The prices and units that a quote reads.
 
 -- name: list_prices
--- Every price that can be bought at, for the competing offers of these matches, with the offer's stock.
+-- Every purchase price of the competing offers of these matches, with the offer's stock. Void offers come too, to say why.
 SELECT o.match_id, o.product_id, o.source, o.credential, o.sku, o.name, o.brand,
-       u.price_type, u.price_type = o.price_type AS is_preferred, u.min_quantity, u.order_multiple,
+       u.price_type, u.price_type = o.price_type AS is_preferred, u.min_quantity, u.order_multiple, u.steps_from,
        u.amount, ingest.read_currency(u.currency) AS currency, u.vat_included, u.unit,
        ingest.read_unit(u.unit) ->> 0 AS unit_name,
        -- A kilometre can be cut, and a pack cannot.
@@ -18,12 +18,11 @@ SELECT o.match_id, o.product_id, o.source, o.credential, o.sku, o.name, o.brand,
              AND s.quantity IS NULL AND ingest.read_availability(s.quantity_text)
            OFFSET 0
        ) AS may_have_more,
-       o.source = ANY(ARRAY(SELECT source FROM ingest.partition c WHERE EXISTS (SELECT FROM ingest.stock_row WHERE partition_id = c.partition_id OFFSET 0))) AS publishes_stock,
-       least(u.confirmed_at, o.stock_confirmed_at) AS confirmed_at,
-       u.confirmed_at AS as_of, 'sound' AS standing, NULL AS doubt, u.amount AS list_amount, NULL AS discount_percent
+       o.publishes_stock, least(u.confirmed_at, o.stock_confirmed_at) AS confirmed_at, u.as_of, u.standing, u.doubt,
+       u.list_amount, u.discount_percent
 FROM ingest.offers o
 CROSS JOIN LATERAL (SELECT * FROM ingest.unit_prices WHERE product_id = o.product_id OFFSET 0) AS u
-WHERE o.match_id = ANY(CAST(:match_ids AS bigint[])) AND o.is_competing
+WHERE o.match_id = ANY(CAST(:match_ids AS bigint[])) AND (o.is_competing OR o.standing = 'void' AND u.is_configured AND NOT o.is_own)
   AND u.amount > 0 AND u.price_rank < 4 AND u.vat_included IS NOT DISTINCT FROM o.vat_included
 ORDER BY o.source, o.credential, o.sku, u.price_type, u.min_quantity NULLS FIRST;
 

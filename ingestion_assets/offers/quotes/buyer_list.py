@@ -164,7 +164,7 @@ def _open(name: str, content: bytes, options: TextOptions, titles: Titles, wante
 def _has_columns(titles: Titles, rows: Sequence[Row]) -> bool:
     """Whether a CSV's delimiter is the right one."""
     header = titles.find_header(rows)
-    return bool(header) and (len(header.cells) > 1 or not re.search("[;,|\t]", format_cell(header.cells[0])))
+    return header is not None and (len(header.cells) > 1 or not re.search("[;,|\t]", format_cell(header.cells[0])))
 
 
 class _Entry(NamedTuple):

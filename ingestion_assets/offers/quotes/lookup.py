@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from ingestion_assets.offers.descriptions import disagree, list_mentions, share_a_word
+from ingestion_assets.offers.descriptions import disagree, is_labelled, list_mentions, share_a_word
 from ingestion_assets.offers.matching.articles import Brands, are_grouped_alike, is_placeholder, normalize_article
 from ingestion_assets.offers.quotes.buyer_list import BuyerLine, RequestedItem
 from ingestion_assets.offers.quotes.status import NotQuotedError, Status
@@ -174,7 +174,9 @@ def _list_mentions(item: RequestedItem) -> list[str]:
 
 def _is_borne_out(item: RequestedItem, mention: str, product: Product) -> bool:
     """Whether anything but the mention itself points to the product."""
-    if mention == item.name or product.way in ("barcode", "source/sku") or (item.brand and product.way == "article"):
+    if mention == item.name or is_labelled(item.name, mention) or product.way in ("barcode", "source/sku"):
+        return True
+    if item.brand and product.way == "article":
         return True
     rest = f"{item.name} {item.article}".replace(mention, " ")
     return share_a_word(rest, f"{product.brand or ''} {product.name or ''}")

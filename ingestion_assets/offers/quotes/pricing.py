@@ -39,6 +39,7 @@ class OfferedPrice(NamedTuple):
     is_preferred: bool
     min_quantity: Decimal | None
     order_multiple: Decimal | None
+    steps_from: Decimal | None
     amount: Decimal
     currency: str | None
     vat_included: bool | None
@@ -161,9 +162,10 @@ def _buy(price: OfferedPrice, quantity: Decimal, unit: Unit | None, taken: Decim
         basis = Basis(price.currency, _VAT[price.vat_included], price.unit, f"{price.source}/{price.sku}")
         wanted, size, unit_price, stock = quantity, Decimal(1), price.amount, price.quantity_min
         step, taken = Decimal(price.unit is not None), taken / (price.base_units or 1)
-    ordered = max(wanted, (price.min_quantity or 0) * size)
+    start = (price.steps_from or 0) * size
+    ordered = max(wanted, (price.min_quantity or 0) * size, start)
     if step := (price.order_multiple or 0) * size or step:
-        ordered = (ordered / step).to_integral_value(ROUND_CEILING) * step
+        ordered = start + ((ordered - start) / step).to_integral_value(ROUND_CEILING) * step
     return Purchase(
         price, basis, wanted, ordered, unit_price, None if stock is None else max(stock - taken, Decimal(0))
     )

@@ -24,7 +24,7 @@ _MOST_SPELLINGS = 3
 def quote_lines(engine: Engine, config: Config, lines: Sequence[BuyerLine]) -> list[QuoteRow]:
     """Every line's price is of the same moment, whatever sweeps commit meanwhile."""
     refresh_offers(engine, config)
-    own_sources = {name for name, source in config.sources.items() if getattr(source.settings, "own", False)}
+    own_sources = {name for name, source in config.sources.items() if source.settings.own}
     with engine.connect().execution_options(isolation_level="REPEATABLE READ") as connection:
         finder = ProductLookup(connection, lines, Brands.from_config(config.offers.brand_aliases), own_sources)
         outcomes = [_find(finder, line) for line in lines]
