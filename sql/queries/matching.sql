@@ -10,7 +10,8 @@ SELECT coalesce((SELECT max(id) FROM ingest.product_row) + 1 - min(first_id), 0)
 
 -- name: find_members
 -- The products that have any of these keys and are not known yet, as `Member`s.
-SELECT id, source, sku, brand, article, barcode, article_key, barcode_key, match_id, identified_at, reason, near_misses
+SELECT id, source, sku, brand, article, barcode, article_key, barcode_key, match_id, identified_at, reason, near_misses,
+       doubt, rests_on_name, (SELECT name FROM {schema}.product_row WHERE id = found.id)
 FROM (
     SELECT * FROM {schema}.product_match
     WHERE article_key = ANY(ARRAY(SELECT json_array_elements_text(CAST(:articles AS json))))
@@ -63,10 +64,10 @@ SELECT set_config('client_connection_check_interval', '500', true), pg_advisory_
 SELECT nextval('ingest.match_id') FROM generate_series(1, CAST(:count AS integer));
 
 -- name: save_matches
--- Write the products whose match, reason or near misses have changed.
+-- Write the products whose outcome has changed.
 UPDATE {schema}.product_match AS stored
-SET (match_id, reason, near_misses) = (new.match_id, new.reason, new.near_misses)
-FROM json_to_recordset(CAST(:changes AS json)) AS new (id bigint, match_id bigint, reason text, near_misses jsonb)
+SET (match_id, reason, near_misses, doubt, rests_on_name) = (new.match_id, new.reason, new.near_misses, new.doubt, new.rests_on_name)
+FROM json_to_recordset(CAST(:changes AS json)) AS new (id bigint, match_id bigint, reason text, near_misses jsonb, doubt text, rests_on_name boolean)
 WHERE stored.id = new.id;
 
 -- name: save_rules

@@ -14,6 +14,11 @@ _BETWEEN_DIGITS = re.compile(r"(?<=[0-9])[\s_-]+(?=[0-9])")
 _BRACKETS = re.compile(r"([^()]+)\(([^()]+)\)\s*")
 _SOUNDS = str.maketrans("АБВГДЕЁЖЗИЙКЛМНОПРСТУФХЦЧШЩЫЭЮЯ", "ABVGDEEJZIIKLMNOPRSTUFHCCSSYEUA", "ЪЬ ")
 _LEAST_LIKENESS = 0.6
+_WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)?")
+_STEM = 4
+_MAX_WORDS_IN_A_BRAND = 3
+_USES = ("для", "под")
+_NOT_ITS_OWN = re.compile(r"\b(аналог|замена|совмест|для\b|под\b|for\b|fits\b|compatible|replace|copy)", re.IGNORECASE)
 
 
 def squeeze(text: str) -> str:
@@ -67,6 +72,25 @@ def sound_alike(first: str, second: str) -> bool:
     return first.isascii() != second.isascii() and SequenceMatcher(None, *sounds).ratio() >= _LEAST_LIKENESS
 
 
+def _list_words(name: str | None) -> set[str]:
+    return {word.replace(",", ".") for word in _WORD.findall((name or "").upper())}
+
+
+def name_two_things(first: str | None, second: str | None) -> bool:
+    """Of one supplier's names: each has a word or a number that the other lacks, as `5 W` and `50 W` do."""
+    one, other = _list_words(first), _list_words(second)
+    return not (one <= other or other <= one)
+
+
+def names_disagree(first: str | None, second: str | None) -> bool:
+    """Of two suppliers' names: they are in one alphabet, and have no word or number in common, however abridged."""
+    one, other = ({word[:_STEM] for word in _list_words(name) if len(word) > 1} for name in (first, second))
+    alphabets = [{all(map(str.isascii, words))} for words in (one, other) if any(map(str.isalpha, words))]
+    if len(alphabets) < 2 or alphabets[0] != alphabets[1]:
+        return False
+    return not any(a == b or (a.isalpha() and (a.startswith(b) or b.startswith(a))) for a in one for b in other)
+
+
 class Brands:
     """The names that each brand goes by."""
 
@@ -83,6 +107,17 @@ class Brands:
         if brand not in self._names:
             self._names[brand] = self._list_names(brand or "")
         return self._names[brand]
+
+    def find_in(self, name: str | None) -> set[str]:
+        """Every brand that a product's name might hold. One after `for` or `аналог` is another product's."""
+        own = name or ""
+        words = re.findall(r"[^\s,;()/]+", own[: found.start()] if (found := _NOT_ITS_OWN.search(own)) else own)
+        sizes = range(1, _MAX_WORDS_IN_A_BRAND + 1)
+        found_names = {self._resolve("".join(words[n : n + size])) for n in range(len(words)) for size in sizes}
+        # But in `Коробка для стен 80х80 IEK`, the last word is the maker's.
+        if found and len(rest := own[found.end() :].split()) > _MAX_WORDS_IN_A_BRAND - 1 and found[1].lower() in _USES:
+            found_names.add(self._resolve(rest[-1]))
+        return found_names
 
     def _list_names(self, brand: str) -> tuple[str, ...]:
         names = [self._resolve(brand)]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import NamedTuple, Self
 
 import msgspec
@@ -17,6 +17,8 @@ from ingestion_assets.offers.matching.articles import (
     Brands,
     are_grouped_alike,
     is_placeholder,
+    name_two_things,
+    names_disagree,
     normalize_article,
     sound_alike,
 )
@@ -25,7 +27,8 @@ from resources.config.settings import OffersSettings
 MAX_SKUS_WITH_ONE_ARTICLE = 5
 """A catalog that gives more products one article is naming a series."""
 
-_IN_HOUSE_BARCODES = ("02", "002", "004")  # Any shop may print these, so two shops' mean nothing to each other.
+# Any shop may print these, so two shops' mean nothing to each other. The last two are of EAN-8.
+_IN_HOUSE_BARCODES = ("02", "002", "004", "0000000", "0000002")
 _BY_RULE = "offers.same in the config"
 _BY_BARCODE = "the same barcode"
 _BY_ARTICLE = ArticleKeys(
@@ -67,6 +70,9 @@ class Member(NamedTuple):
     identified_at: datetime
     reason: str | None
     near_misses: dict[str, str] | None
+    doubt: str | None = None
+    rests_on_name: bool = False
+    name: str | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -83,6 +89,13 @@ class SupplierSku:
     article_key: str | None
     barcode: str | None
     members: list[Member] = field(default_factory=list)
+    doubt: str | None = None
+    rests_on_name: bool = False
+
+    def read_title(self) -> str | None:
+        """Its name. Having asked, the match must be made again if that changes."""
+        self.rests_on_name = True
+        return min(filter(None, (member.name for member in self.members)), default=None)
 
 
 def collect_skus(members: Iterable[Member], brands: Brands) -> list[SupplierSku]:
@@ -131,12 +144,14 @@ class Grouping:
     def __init__(self, products: Sequence[SupplierSku], rules: MatchRules) -> None:
         self.match_of = {product: Match([product]) for product in products}
         self.refusals: list[RefusedMatch] = []
+        self._brands = Brands(rules.brand_aliases)
         self._yields_to: dict[str, set[str]] = defaultdict(set)
         for rule in rules.different:
             for earlier, later in combinations(rule, 2):
                 self._yields_to[later].add(earlier)
         self._join_by_rules(products, rules.same)
         for neighbours in collect(products, lambda product: [product.article_key] if product.article else []):
+            self._find_brands(neighbours)
             self._join_by_article(neighbours)
         for sharing in collect(products, lambda product: [product.barcode] if product.barcode else []):
             self._join_by_barcode(sharing)
@@ -161,6 +176,16 @@ class Grouping:
             if len(matches := self.list_matches(product for name in rule for product in by_name[name])) > 1:
                 self._merge(matches, _BY_RULE)
 
+    def _find_brands(self, neighbours: list[SupplierSku]) -> None:
+        """A product with no brand takes a rival's, if its name holds that one and no other rival's."""
+        known = {product.brands for product in neighbours if product.brands}
+        for product in neighbours if known and len(neighbours) <= MAX_CANDIDATES else ():
+            if not product.brands:
+                in_name = self._brands.find_in(product.read_title())
+                held = [set(brands) for brands in known if in_name.intersection(brands)]
+                if held and (common := set.intersection(*held)):
+                    product.brands = tuple(sorted(common))
+
     def _join_by_article(self, neighbours: list[SupplierSku]) -> None:
         for level, evidence in enumerate(_BY_ARTICLE):
 
@@ -177,10 +202,23 @@ class Grouping:
         careless = {own[0].source for own in repeats if len({product.sku for product in own}) > 1}
         trusted = [product for product in sharing if product.source not in careless]
         if not (sharing[0].barcode or "").startswith(_IN_HOUSE_BARCODES):
-            return self._join(trusted, _BY_BARCODE, _object_to_barcode)
+            matches = self.list_matches(trusted)
+            self._join(trusted, _BY_BARCODE, _object_to_barcode)
+            return self._doubt_joined(matches)
         for alike in collect(trusted, lambda product: [product.article.without_zeros] if product.article else []):
             self._join(alike, _BY_BARCODE, _object_to_barcode)
         return None
+
+    def _doubt_joined(self, parts: list[Match]) -> None:
+        """Where only a barcode has joined them, against a brand or a name, the smaller part is in doubt."""
+        for one, other in permutations(parts, 2):
+            is_joined = self.match_of[one.products[0]] is self.match_of[other.products[0]]
+            if is_joined and len(one.products) <= len(other.products):
+                if conflicts := [what for what in _list_conflicts(one, other) if what != "articles"]:
+                    for product in one.products:
+                        product.doubt = (
+                            f"only a barcode joins it to {other.products[0].name}: their {conflicts[0]} differ"
+                        )
 
     def _join(self, sharing: list[SupplierSku], evidence: str, object_to: "Objection") -> None:
         matches = self.list_matches(sharing)
@@ -232,6 +270,7 @@ def _differ(first: SupplierSku, second: SupplierSku) -> bool:
         first.article != second.article
         or (first.barcode != second.barcode and None not in (first.barcode, second.barcode))
         or ("#" in first.sku and first.sku.partition("#")[0] == second.sku.partition("#")[0])  # 1C's variants.
+        or name_two_things(first.read_title(), second.read_title())
     )
 
 
@@ -243,8 +282,10 @@ def _object_to_article(sharing: list[SupplierSku], matches: list[Match]) -> str 
 
 
 def _object_to_barcode(sharing: list[SupplierSku], matches: list[Match]) -> str | None:
-    """One maker does not give two of its articles one barcode, so somebody has mistyped it."""
+    """Somebody has mistyped it, if all else disagrees or one maker would have given it to two articles."""
     for one, other in combinations(matches, 2):
+        if "names" in (conflicts := _list_conflicts(one, other)) and len(conflicts) > 1:
+            return f"their {' and '.join(conflicts)} differ"
         for first in one.products:
             for second in other.products:
                 if not (first.article and second.article and set(first.brands) & set(second.brands)):
@@ -252,6 +293,23 @@ def _object_to_barcode(sharing: list[SupplierSku], matches: list[Match]) -> str 
                 if first.article.without_zeros != second.article.without_zeros:
                     return f"{first.article.as_written} and {second.article.as_written} are two articles of one brand"
     return None
+
+
+def _list_conflicts(one: Match, other: Match) -> list[str]:
+    """What both state, and no two of their products agree on. A common article outweighs the rest."""
+    pairs = [(first, second) for first in one.products for second in other.products]
+    articles = [a.article.without_zeros == b.article.without_zeros for a, b in pairs if a.article and b.article]
+    if any(articles):
+        return []
+    brands = [bool(set(a.brands) & set(b.brands)) or _have_like_brands(a, b) for a, b in pairs if a.brands and b.brands]
+    names = [not names_disagree(a.read_title(), b.read_title()) for a, b in pairs]
+    agreements = {"brands": brands, "articles": articles, "names": names}
+    return [what for what, agreed in agreements.items() if agreed and not any(agreed)]
+
+
+def _have_like_brands(first: SupplierSku, second: SupplierSku) -> bool:
+    shorter, longer = sorted((first.brands[0], second.brands[0]), key=len)
+    return (len(shorter) >= _LEAST_PREFIX and shorter in longer) or sound_alike(first.brand or "", second.brand or "")
 
 
 class NearMiss(NamedTuple):
@@ -300,7 +358,6 @@ def _compare_brands(first: SupplierSku, second: SupplierSku) -> str | None:
         return None
     if not (first.brands and second.brands):
         return "They have the same article. But an article without its brand is no match."
-    shorter, longer = sorted((first.brands[0], second.brands[0]), key=len)
-    if (len(shorter) >= _LEAST_PREFIX and shorter in longer) or sound_alike(first.brand or "", second.brand or ""):
+    if _have_like_brands(first, second):
         return "They have the same article, and their brands are alike. offers.brand_aliases can join those."
     return None

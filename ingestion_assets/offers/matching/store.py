@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -18,9 +19,13 @@ from resources.database.queries import query
 from resources.threads import run_in_background
 
 SEEDS_PER_BATCH = 2000
+_CROWD = 5
 PRODUCTS_WORTH_MATCHING_MEANWHILE = 10_000
 _SECONDS_BETWEEN_LOOKS = 1
 SECONDS_TO_WAIT_FOR_A_FROZEN_RUN = 60
+
+_OUTCOME = ("match_id", "reason", "near_misses", "doubt", "rests_on_name")
+_get_outcome = attrgetter(*_OUTCOME)
 
 Keys = tuple[str | None, str | None, int | None]
 """An article key, a barcode key and a match's id. Each leads to the products that have it."""
@@ -78,6 +83,12 @@ class Matcher:
         self._rules = rules
         self._brands = Brands(rules.brand_aliases)
         self._schema = schema
+        self._partners: dict[str, list[list[str]]] = defaultdict(list)
+        for rule in rules.same:
+            for name in rule:
+                self._partners[name].append(rule)
+        # The keys of each batch that grew far beyond its seeds, as one barcode on a whole catalog makes it.
+        self._settled: list[set[Any]] = [{None}, {None}, {None}]
 
     def take_in(self) -> None:
         """The schema's backlog."""
@@ -93,12 +104,12 @@ class Matcher:
         self._match(self._find_named(earlier.same + earlier.different + self._rules.same + self._rules.different))
 
     def _match_in_batches(self, seeds: str) -> None:
-        # No key links the products that `same` joins, so every batch has them all.
-        named = self._find_named(self._rules.same)
         statement = query(seeds, schema=self._schema).execution_options(yield_per=SEEDS_PER_BATCH)
         with self._connection.execute(statement) as result:
-            for batch in chain(result.tuples().partitions(SEEDS_PER_BATCH), [[]]):
-                self._match([*batch, *named])
+            for batch in result.tuples().partitions(SEEDS_PER_BATCH):
+                self._match(batch)
+        # No key leads to a new product that `same` names.
+        self._match(self._find_named(self._rules.same))
 
     def _find_named(self, rules: list[list[str]]) -> Sequence[Keys]:
         return self._execute("matching/find_named", names=list(chain(*rules))).tuples().all() if rules else []
@@ -109,11 +120,13 @@ class Matcher:
         for miss in find_near_misses(grouping):
             near_misses[min(miss.product.members).id][str(min(miss.other.members).id)] = miss.reason
         changes = [
-            {"id": member.id, "match_id": match_id, "reason": reason, "near_misses": near_misses.get(member.id)}
+            {"id": member.id, **dict(zip(_OUTCOME, outcome, strict=True))}
             for match, match_id in self._number(grouping.list_matches(grouping.match_of)).items()
             for reason in [match.reason]
-            for member in _list_members(match)
-            if (member.match_id, member.reason, member.near_misses) != (match_id, reason, near_misses.get(member.id))
+            for product in match.products
+            for member in product.members
+            for outcome in [(match_id, reason, near_misses.get(member.id), product.doubt, product.rests_on_name)]
+            if _get_outcome(member) != outcome
         ]
         if changes:
             self._execute("matching/save_matches", changes=msgspec.json.encode(changes).decode())
@@ -121,7 +134,7 @@ class Matcher:
     def _load_neighbours(self, seeds: Iterable[Keys]) -> Iterable[Member]:
         """Every product that the seeds lead to, directly or through others."""
         members: dict[int, Member] = {}
-        asked: list[set[Any]] = [{None}, {None}, {None}]
+        asked = self._settled
         while any(fresh := [set(keys) - old for keys, old in zip(zip(*seeds, strict=True), asked, strict=False)]):
             asked = [old | new for old, new in zip(asked, fresh, strict=True)]
             articles, barcodes, matches = (msgspec.json.encode(keys).decode() for keys in fresh)
@@ -130,6 +143,11 @@ class Matcher:
             found = [Member(*row) for row in rows]
             members.update((member.id, member) for member in found)
             seeds = [(member.article_key, member.barcode_key, member.match_id) for member in found]
+            if self._partners:
+                rules = [rule for member in found for rule in self._partners.get(f"{member.source}/{member.sku}", ())]
+                seeds += self._find_named(rules)
+        if len(members) > _CROWD * SEEDS_PER_BATCH:
+            self._settled = asked
         return members.values()
 
     def _number(self, matches: list[Match]) -> dict[Match, int]:
