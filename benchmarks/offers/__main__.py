@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from benchmarks.harness import Report, open_scratch
-from benchmarks.offers import lookups, suggestions
+from benchmarks.offers import lookups, reading, suggestions
 from benchmarks.offers.market import Market
 from benchmarks.offers.upkeep import Upkeep
 from benchmarks.sweeps.catalog import run_supplier
@@ -32,6 +32,7 @@ def main() -> None:
             upkeep = Upkeep(market, supplier, engine, load_config(environment))
             upkeep.load(report)
             whole_seconds = lookups.measure_whole_view(market, report)
+            reading.measure(market, engine, report)
             lookups.measure(market, report, whole_seconds)
             lookups.measure_quote(market, report, whole_seconds)
             suggestions.measure(market, engine, report)

@@ -42,7 +42,7 @@ def measure_whole_view(market: Market, report: Report) -> float:
         "SELECT count(quantity), count(DISTINCT match_id) FILTER (WHERE is_cheapest) FROM ingest.offers"
     )
     seconds = time.monotonic() - started_at
-    report.note("Every offer", f"{seconds:,.1f} s")
+    report.note("Every offer, with none kept", f"{seconds:,.1f} s")
     require("Offers, and matches with a cheapest", found, [(market.products, market.swept // 2)])
     return seconds
 

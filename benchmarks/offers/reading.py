@@ -34,7 +34,9 @@ def measure(market: Market, engine: Engine, report: Report) -> None:
     plain = _time(market, _PLAIN, None, 6 * market.products)
     report.note("A plain join of products, prices and stock", f"{plain:,.2f} s")
     report.at_most("Every kept offer, against it", _time(market, _WHOLE, None, market.products) / plain, 5, "×")
-    report.at_most("Five products with their rivals, against it", _time(market, _RIVALS, [articles], 15) / plain, 5, "×")
+    report.at_most(
+        "Five products with their rivals, against it", _time(market, _RIVALS, [articles], 15) / plain, 5, "×"
+    )
 
 
 def _time(market: Market, statement: str, values: list[list[str]] | None, expected: int) -> float:

@@ -387,10 +387,11 @@ CROSS JOIN LATERAL (
                          SELECT FROM ingest.product_version
                          WHERE id = p.id AND valid_to > was.valid_from AND (unit, pack_size) IS DISTINCT FROM (p.unit, p.pack_size)
                      )
-                     AND NOT EXISTS (
-                         SELECT FROM ingest.sweep
-                         WHERE partition_id = s.commerce_id AND verdict = 'approved' AND sweep_id = r.sweep_id
-                     )
+                     -- An approval writes its rows under no sweep.
+                     AND (r.sweep_id IS NULL AND (
+                         SELECT verdict = 'approved' FROM ingest.sweep
+                         WHERE partition_id = s.commerce_id AND started_at <= r.changed_at ORDER BY sweep_id DESC LIMIT 1
+                     )) IS NOT TRUE
                ) END,
                product.mismatched,
                CASE WHEN known.rate -> 2 = 'true' THEN format('the exchange rate for %s is old, from %s', code.currency, known.rate ->> 1) END

@@ -288,7 +288,7 @@ changed AS (
 ),
 forgotten AS (
     DELETE FROM ingest.kept_offer
-    WHERE match_id = ANY(ARRAY(
+    WHERE match_id IN (
         SELECT match_id FROM ingest.kept_offer WHERE EXISTS (TABLE changed) AND partition_ids && ARRAY(SELECT partition_id FROM changed)
         UNION
         SELECT (
@@ -302,7 +302,7 @@ forgotten AS (
             JOIN ingest.partition catalog ON (catalog.source, catalog.kind, catalog.credential) = (own.source, 'catalog', own.credential)
             WHERE EXISTS (SELECT FROM ingest.kept_offer) AND catalog.partition_id NOT IN (SELECT partition_id FROM changed)
         ) AS touched
-    ))
+    )
 ),
 purged AS (
     DELETE FROM ingest.kept_basis WHERE partition_id IN (SELECT partition_id FROM changed WHERE basis IS NULL)

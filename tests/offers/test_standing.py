@@ -27,7 +27,7 @@ def open_rivals(project):
 def sweep_file(project, name, content, days_old=0, **settings):
     (path := project.folder / name).write_text(content)
     os.utime(path, (time.time() - days_old * 86400,) * 2)
-    project.declare_exactly("a", connector="file", url=str(path), **settings)
+    project.declare_exactly("a", connector="file", format="yml", url=str(path), **settings)
     with keep_offers_current(project.engine, project.config):
         project.sweep("commerce", "a")
 

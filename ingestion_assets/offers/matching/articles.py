@@ -114,7 +114,7 @@ class Brands:
         words = re.findall(r"[^\s,;()/]+", own[: found.start()] if (found := _NOT_ITS_OWN.search(own)) else own)
         sizes = range(1, _MAX_WORDS_IN_A_BRAND + 1)
         found_names = {self._resolve("".join(words[n : n + size])) for n in range(len(words)) for size in sizes}
-        # But in `Коробка для стен 80х80 IEK`, the last word is the maker's.
+        # But in `Коробка для стен 80x80 IEK`, the last word is the maker's.
         if found and len(rest := own[found.end() :].split()) > _MAX_WORDS_IN_A_BRAND - 1 and found[1].lower() in _USES:
             found_names.add(self._resolve(rest[-1]))
         return found_names

@@ -213,12 +213,11 @@ class Grouping:
         """Where only a barcode has joined them, against a brand or a name, the smaller part is in doubt."""
         for one, other in permutations(parts, 2):
             is_joined = self.match_of[one.products[0]] is self.match_of[other.products[0]]
-            if is_joined and len(one.products) <= len(other.products):
-                if conflicts := [what for what in _list_conflicts(one, other) if what != "articles"]:
-                    for product in one.products:
-                        product.doubt = (
-                            f"only a barcode joins it to {other.products[0].name}: their {conflicts[0]} differ"
-                        )
+            if not is_joined or len(one.products) > len(other.products):
+                continue
+            if conflicts := [what for what in _list_conflicts(one, other) if what != "articles"]:
+                for product in one.products:
+                    product.doubt = f"only a barcode joins it to {other.products[0].name}: their {conflicts[0]} differ"
 
     def _join(self, sharing: list[SupplierSku], evidence: str, object_to: "Objection") -> None:
         matches = self.list_matches(sharing)
