@@ -1,5 +1,7 @@
 """`offers` and `price_changes`. Both are views, so materializing them prepares them and reports on them."""
 
+from typing import Any
+
 import dagster as dg
 
 from ingestion_assets.offers.refresh import keep_offers, list_warnings, refresh_offers
@@ -20,7 +22,7 @@ _AFTER_ANY_SWEEP = (
 
 
 def build_offers_asset(config: Config) -> dg.AssetsDefinition:
-    condition = _AFTER_ANY_SWEEP
+    condition: dg.AutomationCondition[Any] = _AFTER_ANY_SWEEP
     if config.offers.exchange_rates == "cbr":
         condition |= dg.AutomationCondition.cron_tick_passed("5 */6 * * *", config.timezone.key)
 

@@ -85,7 +85,7 @@ def read_links(path: Path, settings: OffersSettings) -> OffersSettings:
             if (text := format_cell(cell).strip()) and not (title and re.fullmatch(_REMARK, keep_letters(title)))
         ]
         names = [text for _, text in cells if "/" in text]
-        kinds = {_KINDS.get(text.casefold()) or field for field, text in cells} & rules.keys()
+        kinds = {_KINDS.get(text.casefold()) or field or "" for field, text in cells} & rules.keys()
         if len(kinds) != 1 or len(names) < 2:
             raise ConfigError(f"{place} is no link. Write it like: same;etm/7000101;iek/PX10-1")
         rules[kinds.pop()].append(names)

@@ -453,7 +453,7 @@ FROM (
         FROM (
             SELECT id, match_id, 0::bigint AS lone_id FROM ingest.product_match
             UNION ALL
-            SELECT id, 0, id FROM ingest.product_row
+            SELECT id, 0::bigint, id FROM ingest.product_row  -- With another type, no index would be used.
         ) AS member
         CROSS JOIN LATERAL (
             SELECT * FROM (

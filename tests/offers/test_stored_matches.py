@@ -34,7 +34,8 @@ class KilledError(BaseException):
 def match_from_scratch(project, config):
     rows = project.sql(
         "SELECT row_number() OVER (), source, sku, brand, article, barcode, make_article_key(article),"
-        " make_barcode_key(barcode), 0, now(), NULL, NULL FROM products WHERE is_active ORDER BY md5(source || sku)"
+        " make_barcode_key(barcode), 0, now(), NULL, NULL, NULL, false, name"
+        " FROM products WHERE is_active ORDER BY md5(source || sku)"
     )
     rules = MatchRules.from_config(config.offers)
     grouping = Grouping(collect_skus(map(Member._make, rows), Brands(rules.brand_aliases)), rules)
@@ -54,11 +55,14 @@ def read_stored(project):
 def check_no_reader_is_misled(project, config):
     prices = dict(project.sql("SELECT source || '/' || sku, amount FROM prices"))
     matches, _ = match_from_scratch(project, config)
-    rivals = {name: [prices[rival] for rival in names] for names, _ in matches for name in names}
+    sound = project.column("SELECT source || '/' || sku FROM offers WHERE standing = 'sound'")
+    rivals = {name: names for names, _ in matches for name in names}
     verdicts = project.sql("SELECT source || '/' || sku, is_cheapest FROM offers")
     assert sorted(name for name, _ in verdicts) == sorted(rivals)
     for name, is_cheapest in verdicts:
-        assert is_cheapest is None or (len(rivals[name]) > 1 and is_cheapest == (prices[name] == min(rivals[name])))
+        if is_cheapest is not None:
+            least = min(prices[rival] for rival in rivals[name] if rival in sound)
+            assert (name in sound, len(rivals[name]) > 1, is_cheapest) == (True, True, prices[name] == least)
 
 
 def kill_matching(project, config, at_statement):
@@ -114,6 +118,7 @@ def test_stored_matches_equal_matching_from_scratch(project, supplier, monkeypat
         if random.random() < 0.7:
             store.update_matches(project.engine)
             assert read_stored(project) == match_from_scratch(project, config)
+            refresh(project)  # So that the next step meets kept offers.
 
 
 @pytest.mark.slow
@@ -195,3 +200,15 @@ def test_run_that_freezes_while_it_matches_holds_up_no_other_for_long(project, m
     with pytest.raises(DBAPIError):
         refresh(project)
     assert list_matches(project) == [["a0", "b0"]]
+
+
+def test_products_that_all_share_a_barcode_are_matched_once(project, monkeypatch):
+    monkeypatch.setattr(store, "SEEDS_PER_BATCH", 2)
+    loaded = []
+    monkeypatch.setattr(
+        store, "collect_skus", lambda found, brands: loaded.extend(found) or collect_skus(found, brands)
+    )
+    for name in "ab":
+        open_shop(project, name, *({"brand": "A", "article": f"K{n}", "ean": BARCODES[-1]} for n in range(20)))
+    refresh(project)
+    assert (len(loaded), len(list_matches(project))) == (40, 20)

@@ -145,7 +145,7 @@ class Matcher:
             seeds = [(member.article_key, member.barcode_key, member.match_id) for member in found]
             if self._partners:
                 rules = [rule for member in found for rule in self._partners.get(f"{member.source}/{member.sku}", ())]
-                seeds += self._find_named(rules)
+                seeds = [*seeds, *self._find_named(rules)]
         if len(members) > _CROWD * SEEDS_PER_BATCH:
             self._settled = asked
         return members.values()
