@@ -134,18 +134,29 @@ def _plan_purchase(
     prices: Sequence[OfferedPrice], quantity: Decimal, unit: Unit | None, taken: Decimal
 ) -> Purchase | None:
     """`prices` are one product's, by type and then by break. None if it is not sold in the buyer's unit."""
-    purchases = []
-    for _, breaks in groupby(prices, lambda price: price.price_type):
+    purchases, bulk_types = [], set()
+    for price_type, breaks in groupby(prices, lambda price: price.price_type):
         options = [option for price in breaks if (option := _buy(price, quantity, unit, taken))]
         # The highest break that the order reaches. Nothing is added to an order just to reach one.
         reached = [option for option in options if option.minimum <= options[0].quantity]
         purchases += reached[-1:]
+        if options and (options[0].price.min_quantity or 0) > 1:
+            bulk_types.add(price_type)
     usual = next((purchase for purchase in purchases if purchase.price.is_preferred), None)
-    if usual is None or usual.minimum <= usual.wanted:
-        return usual
-    # The usual price is for larger orders than this, so a dearer one may cost less.
-    dearer = [other for other in purchases if other.basis == usual.basis and other.unit_price >= usual.unit_price]
-    return min(dearer, key=lambda other: (bool(other.price.doubt), other.total))
+    if usual is None:
+        return None
+    # A lower price counts only if its condition is known: a smallest order. A higher one may have none, and cost less.
+    others = [
+        other
+        for other in purchases
+        if other.basis == usual.basis
+        and (
+            other.price.price_type in bulk_types
+            if other.unit_price < usual.unit_price
+            else usual.minimum > usual.wanted
+        )
+    ]
+    return min([usual, *others], key=lambda other: (bool(other.price.doubt), other.total))
 
 
 def _buy(price: OfferedPrice, quantity: Decimal, unit: Unit | None, taken: Decimal) -> Purchase | None:

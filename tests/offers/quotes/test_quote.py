@@ -62,7 +62,7 @@ def test_breaks_multiples_and_packs_decide_the_total(project):
         *(tier | {"article": "both", "order_multiple": 50} for tier in tiers),
         {"article": "step", "price": 8, "order_multiple": 100},
         {"article": "least", "price": 8, "min_quantity": 50},
-        {"article": "types", "price": 8, "min_quantity": 50, "price_type": "partner"},
+        {"article": "types", "price": 8, "min_quantity": 50, "price_type": "wholesale"},
         {"article": "types", "price": 9},
         {"article": "pack", "price": 100, "unit": "уп", "pack_size": 12, "quantity": 20},
         {"article": "cable", "price": 60_000, "unit": "км", "quantity": 3},
