@@ -23,6 +23,7 @@ MAX_VALUES = 200_000
 _MAPPING = "must be a mapping. Write `key: value` pairs, indented under it"
 _PROBLEMS = {
     "missing": "is missing. Add it",
+    "extra_forbidden": "is not a known key. Check its spelling",
     "model_type": _MAPPING,
     "model_attributes_type": _MAPPING,
     "dict_type": _MAPPING,

@@ -59,8 +59,9 @@ class _AsTyped(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         described = super().model_schema(schema)
         for name, meaning in _read_meanings(schema["cls"]).items():
-            if name in described["properties"]:
-                described["properties"][name]["description"] = meaning
+            key = getattr(schema["cls"].model_fields.get(name), "alias", None) or name
+            if key in described["properties"]:
+                described["properties"][key]["description"] = meaning
         return described | {"additionalProperties": False}
 
     def field_title_should_be_set(self, schema: Any) -> bool:

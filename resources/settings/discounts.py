@@ -24,7 +24,7 @@ def _read_percent(value: Any) -> Any:
     return value.strip().removesuffix("%").strip().replace(",", ".") if isinstance(value, str) else value
 
 
-Day = Annotated[date, BeforeValidator(_read_day)]
+Day = Annotated[date, BeforeValidator(_read_day, str)]
 
 
 class Discount(BaseModel):
