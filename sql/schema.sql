@@ -175,11 +175,38 @@ CREATE FUNCTION ingest.find_acceptance(subject_id bigint, buyer_inn text) RETURN
     ) IS NULL
 $$;
 
+CREATE FUNCTION ingest.fold_text(text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $_$
+    SELECT CASE WHEN octet_length($1) = length($1) THEN replace(upper($1 COLLATE "C"), ' ', '')
+                ELSE translate(
+                    upper($1 COLLATE "C"),
+                    E'абвгдеёжзийклмнопрстуфхцчшщъыьэюяАВЕЁКМНОРСТХ\u2010\u2011\u2013\u2014 \u00A0',
+                    'AБBГДEEЖЗИЙKЛMHOПPCTУФXЦЧШЩЪЫЬЭЮЯABEEKMHOPCTX----'
+                ) END
+$_$;
+
+CREATE FUNCTION ingest.forget_rematched_offers() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $_$
+BEGIN
+    -- EXECUTE plans anew, so a plan that was made for an empty table is never used on a full one.
+    EXECUTE 'DELETE FROM ingest.kept_offer WHERE match_id = ANY($1)' USING ARRAY(SELECT match_id FROM written);
+    RETURN NULL;
+END
+$_$;
+
 CREATE FUNCTION ingest.format_field(row_values ingest.change_values, field text) RETURNS text
     LANGUAGE sql STABLE PARALLEL SAFE
     AS $$
     SELECT CASE WHEN row_values.is_active THEN coalesce(to_jsonb(row_values) ->> field, to_jsonb(row_values) ->> (field || '_text')) END
 $$;
+
+CREATE FUNCTION ingest.has_condition(price_type text) RETURNS boolean
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $_$
+    SELECT $1 ~ '[0-9]' AND $1 ~ '((^|[^A-Za-zА-Яа-я])([оО][тТ]|[вВ]ід|[сС]выше|[бБ]олее|[fF]rom|[oO]ver|[aA]b)|>=?|≥)[ _]*[$€]?[0-9]|[0-9]\+'
+$_$;
 
 CREATE FUNCTION ingest.identify_database() RETURNS text
     LANGUAGE sql STABLE
@@ -282,6 +309,25 @@ CREATE FUNCTION ingest.list_shown() RETURNS TABLE(entity text, kind text, source
         NULL, warehouse, true, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, quantity, quantity_text, warehouse_name,
         unit, NULL, NULL
     ) AS ingest.change_values) FROM ingest.stock
+$$;
+
+CREATE FUNCTION ingest.list_traits(brand text, article text, attributes jsonb, prefix_lengths integer[], attribute_paths jsonpath[]) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
+    AS $$
+DECLARE
+    traits text[] := ARRAY['any=', ingest.make_trait('brand', brand)];
+    whole text := ingest.make_trait('prefix', article);
+    size integer;
+    path jsonpath;
+BEGIN
+    FOREACH size IN ARRAY prefix_lengths LOOP
+        traits := traits || left(whole, size);
+    END LOOP;
+    FOREACH path IN ARRAY attribute_paths LOOP
+        traits := traits || ingest.make_trait(path::text, jsonb_path_query_first(attributes, path) #>> '{}');
+    END LOOP;
+    RETURN traits;
+END
 $$;
 
 CREATE FUNCTION ingest.list_unmatched_products(at_most bigint) RETURNS SETOF bigint
@@ -409,6 +455,12 @@ CREATE FUNCTION ingest.make_barcode_key(text) RETURNS text
                 THEN lpad($1, 14, '0') END
 $_$;
 
+CREATE FUNCTION ingest.make_trait(aspect text, value text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    AS $$
+    SELECT left(aspect || '=' || CASE aspect WHEN 'brand' THEN translate(ingest.fold_text(value), '-_.,"''«»', '') ELSE ingest.fold_text(value) END, 500)
+$$;
+
 CREATE FUNCTION ingest.measure_unit(unit text, pack_size numeric, product_unit text, product_pack_size numeric) RETURNS jsonb
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE
     AS $$
@@ -460,9 +512,14 @@ BEGIN
     INSERT INTO ingest.match_backlog (changed_ids)
     SELECT array_agg(id)
     FROM (
-        SELECT id, brand, article, barcode, is_active FROM old_rows
-        EXCEPT
-        SELECT id, brand, article, barcode, is_active FROM new_rows
+        SELECT id FROM (
+            SELECT id, brand, article, barcode, is_active FROM old_rows
+            EXCEPT
+            SELECT id, brand, article, barcode, is_active FROM new_rows
+        ) AS rekeyed
+        UNION
+        SELECT id FROM (SELECT id, name FROM old_rows EXCEPT SELECT id, name FROM new_rows) AS renamed
+        WHERE (SELECT rests_on_name FROM ingest.product_match WHERE id = renamed.id)
     ) AS changed
     HAVING count(*) > 0;
     RETURN NULL;
@@ -509,6 +566,15 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION ingest.note_written_skus() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO ingest.offer_backlog SELECT partition_id, array_agg(sku) FROM written WHERE sku IS NOT NULL GROUP BY partition_id;
+    RETURN NULL;
+END
+$$;
+
 CREATE FUNCTION ingest.partition_locks() RETURNS TABLE(partition_id integer, pid integer, run_id text)
     LANGUAGE sql ROWS 10
     AS $$
@@ -527,14 +593,16 @@ DECLARE
 BEGIN
     IF $1 = 'base' THEN
         RETURN 2;
+    ELSIF $1 = 'retail' THEN
+        RETURN 3;
     ELSIF $1 ^@ 'personal' OR $1 ^@ 'partner' THEN
         RETURN 1;
     END IF;
     spelling := ingest.normalize_unit($1);
     RETURN CASE
-        WHEN spelling ~ '^(personal|partner|net_customer|персональн|индивидуальн)' THEN 1
-        WHEN spelling ~ '^(minimum_retail|(nrp|rrp|srp|msrp|uvp|rrc|mrc|old)($|[^a-z]|price)|price_?old|стар(ая|ые))|recommended|рекоменд|[рм]рц|миним.*розн' THEN 4
-        WHEN spelling ~ 'retail|tariff|розн|роздр|тариф' THEN 3
+        WHEN spelling ~ '^(personal|partner|net_customer|персональн|индивидуальн|вашацена)' THEN 1
+        WHEN spelling ~ '^(minimum_retail|(nrp|rrp|srp|msrp|uvp|rrc|mrc|old)($|[^a-z]|price)|price_?old|стар(ая|ые))|recommended|рекоменд|[рм]рц|^(цена)?(роц|миц)|миним.*розн' THEN 4
+        WHEN spelling ~ 'retail|tariff|розн|роздр|тариф' OR ingest.has_condition($1) THEN 3
         ELSE 2
     END;
 END
@@ -546,7 +614,7 @@ CREATE FUNCTION ingest.read_availability(text) RETURNS boolean
     SELECT CASE
         WHEN ingest.read_least_quantity($1) > 0 THEN true
         WHEN ingest.normalize_unit($1) ~ '^(in_?stock|available|limited_availability|yes|true|many|да|есть|(есть)?вналичии|наскладе|много|мало|достаточно|\++)$' THEN true
-        WHEN ingest.normalize_unit($1) ~ '^(out_?of_?stock|unavailable|sold_?out|pre_?order|back_?order|no|false|нет|нетвналичии|нетнаскладе|отсутствует|подзаказ|ожидается)$' THEN false
+        WHEN ingest.normalize_unit($1) ~ '^(out_?of_?stock|unavailable|sold_?out|pre_?order|(on_?)?back_?order|no|false|нет|нетвналичии|нетнаскладе|отсутствует|подзаказ|ожидается)$' THEN false
     END
 $_$;
 
@@ -613,7 +681,7 @@ BEGIN
         WHEN spelling IN ('л', 'литр', '112', 'l', 'ltr', 'liter', 'litre') THEN '["litre", 1]'
         WHEN spelling IN ('м2', 'квм', 'квадратныйметр', '55', 'm2', 'mtk', 'sqm') THEN '["square metre", 1]'
         WHEN spelling IN ('м3', 'кубм', 'кубическийметр', '113', 'm3', 'mtq') THEN '["cubic metre", 1]'
-        WHEN spelling IN ('пар', 'пара', '715', 'pair', 'pr', 'npr') THEN '["pair", 1]'
+        WHEN spelling IN ('пар', 'пара', 'пары', 'пара(2шт)', '715', 'pair', 'pr', 'npr') THEN '["pair", 1]'
         WHEN spelling IN ('компл', 'комп', 'комплект', 'к-т', 'кмп', 'набор', '839', '704', 'set', 'kit') THEN '["set", 1]'
         WHEN spelling IS NOT NULL THEN jsonb_build_array(spelling, NULL)
     END;
@@ -658,6 +726,1053 @@ BEGIN
     RETURN was;
 END
 $$;
+
+CREATE TABLE ingest.exchange_rate (
+    to_currency text NOT NULL,
+    currency text NOT NULL,
+    valid_from timestamp with time zone NOT NULL,
+    rate numeric,
+    is_fetched boolean DEFAULT false NOT NULL
+);
+
+CREATE TABLE ingest.offer_terms (
+    is_only_row boolean DEFAULT true NOT NULL,
+    currency text,
+    vat_rate numeric,
+    departed_partitions integer[] DEFAULT '{}'::integer[] NOT NULL,
+    rules jsonb NOT NULL,
+    timezone text DEFAULT 'UTC'::text NOT NULL,
+    max_rate_age_days numeric DEFAULT 30 NOT NULL,
+    rates_from text,
+    rates_asked_at timestamp with time zone,
+    rates_failure text,
+    moment timestamp with time zone,
+    CONSTRAINT offer_terms_is_only_row_check CHECK (is_only_row)
+);
+
+CREATE TABLE ingest.partition (
+    partition_id integer NOT NULL,
+    source text NOT NULL,
+    kind text NOT NULL,
+    credential text NOT NULL,
+    watched_since timestamp with time zone,
+    confirmed_at timestamp with time zone,
+    complete_stock text[],
+    watched_cron text,
+    owed_since timestamp with time zone,
+    is_schedule_off boolean DEFAULT false NOT NULL,
+    CONSTRAINT partition_kind_check CHECK ((kind = ANY (ARRAY['catalog'::text, 'commerce'::text])))
+);
+
+CREATE TABLE ingest.quarantined_record (
+    partition_id integer NOT NULL,
+    digest bigint NOT NULL,
+    sweep_id bigint NOT NULL,
+    listing text NOT NULL,
+    sku text,
+    reason text NOT NULL,
+    payload jsonb NOT NULL,
+    first_seen_at timestamp with time zone DEFAULT now() NOT NULL,
+    last_seen_at timestamp with time zone DEFAULT now() NOT NULL,
+    cause text NOT NULL,
+    is_replayable boolean DEFAULT true NOT NULL,
+    precedence bigint DEFAULT 0 NOT NULL,
+    outdated text[] DEFAULT '{}'::text[] NOT NULL,
+    is_repeat boolean DEFAULT false NOT NULL
+);
+
+CREATE TABLE ingest.source_terms (
+    source text NOT NULL,
+    is_own boolean DEFAULT false NOT NULL,
+    is_file boolean DEFAULT false NOT NULL,
+    vat_rate numeric,
+    max_age_days numeric DEFAULT 30 NOT NULL,
+    price_type text,
+    doubt text,
+    discounts_digest text,
+    prefix_lengths integer[] DEFAULT '{}'::integer[] NOT NULL,
+    attribute_paths jsonpath[] DEFAULT '{}'::jsonpath[] NOT NULL,
+    turning_points timestamp with time zone[] DEFAULT '{}'::timestamp with time zone[] NOT NULL
+);
+
+CREATE TABLE ingest.staged_change (
+    partition_id integer NOT NULL,
+    is_held boolean NOT NULL,
+    entity text NOT NULL,
+    sku text NOT NULL,
+    part text NOT NULL,
+    min_quantity numeric,
+    cause text NOT NULL,
+    fingerprint bigint,
+    new_values ingest.change_values NOT NULL,
+    old_values ingest.change_values,
+    reason text,
+    field text,
+    terms jsonb
+);
+
+CREATE TABLE ingest.swept_file (
+    partition_id integer NOT NULL,
+    name text NOT NULL,
+    digest text NOT NULL,
+    renewed_at timestamp with time zone NOT NULL,
+    swept_at timestamp with time zone NOT NULL,
+    skipped jsonb NOT NULL,
+    stated_at timestamp with time zone,
+    parts text[],
+    unread_files integer DEFAULT 0 NOT NULL,
+    progress jsonb,
+    reread_at timestamp with time zone
+);
+
+CREATE VIEW ingest._source_state AS
+ SELECT partition_id,
+    commerce_id,
+    source,
+    credential,
+    confirmed_at,
+    complete_stock,
+    is_listed,
+    is_configured,
+    is_own,
+    vat_rate,
+    default_vat_rate,
+    price_type,
+    max_age,
+    doubt,
+    discounts_digest,
+    prefix_lengths,
+    attribute_paths,
+    turning_points,
+    currency,
+    rates,
+    timezone,
+    moment,
+    file_date,
+    publishes_stock,
+    has_staged,
+    has_quarantined,
+    concat_ws('|'::text, ROW(source, commerce_id, complete_stock, is_listed, is_configured, is_own, vat_rate, default_vat_rate, max_age, price_type, doubt), ROW(currency, rates, timezone, discounts_digest, width_bucket(moment, turning_points), publishes_stock, (file_date IS NULL)),
+        CASE
+            WHEN (file_date < (moment - max_age)) THEN file_date
+            ELSE NULL::timestamp with time zone
+        END,
+        CASE
+            WHEN (confirmed_at < (moment - max_age)) THEN confirmed_at
+            ELSE NULL::timestamp with time zone
+        END, (confirmed_at IS NULL)) AS basis
+   FROM ( SELECT c.partition_id,
+            s.partition_id AS commerce_id,
+            c.source,
+            c.credential,
+            s.confirmed_at,
+            s.complete_stock,
+            (c.partition_id <> ALL (t.departed_partitions)) AS is_listed,
+            (NOT (ARRAY[c.partition_id, s.partition_id] && t.departed_partitions)) AS is_configured,
+            (own.is_own IS TRUE) AS is_own,
+            own.vat_rate,
+            t.vat_rate AS default_vat_rate,
+            ingest.fold_text(own.price_type) AS price_type,
+            ((COALESCE(own.max_age_days, (30)::numeric))::double precision * '1 day'::interval) AS max_age,
+            COALESCE(own.doubt,
+                CASE
+                    WHEN (own.is_file AND (f.partition_id IS NULL) AND (s.confirmed_at IS NULL) AND (s.partition_id IS NOT NULL)) THEN 'its price list has not been read to its end'::text
+                    ELSE NULL::text
+                END) AS doubt,
+            own.discounts_digest,
+            own.prefix_lengths,
+            own.attribute_paths,
+            own.turning_points,
+            t.currency,
+            t.rates,
+            t.timezone,
+            t.moment,
+            COALESCE(f.stated_at, f.renewed_at) AS file_date,
+            ((s.complete_stock IS NOT NULL) OR (( SELECT true
+                   FROM ingest.stock_row
+                  WHERE (stock_row.partition_id = s.partition_id)
+                  ORDER BY stock_row.sku USING ~<~ NULLS LAST
+                 LIMIT 1) IS TRUE)) AS publishes_stock,
+            (( SELECT true
+                   FROM ingest.staged_change
+                  WHERE (staged_change.partition_id = ANY (ARRAY[c.partition_id, s.partition_id]))
+                 LIMIT 1) IS TRUE) AS has_staged,
+            (( SELECT true
+                   FROM ingest.quarantined_record
+                  WHERE (quarantined_record.partition_id = ANY (ARRAY[c.partition_id, s.partition_id]))
+                 LIMIT 1) IS TRUE) AS has_quarantined
+           FROM ((((ingest.partition c
+             LEFT JOIN ingest.partition s ON (((s.source = c.source) AND (s.kind = 'commerce'::text) AND (s.credential = c.credential))))
+             LEFT JOIN ingest.source_terms own ON ((own.source = c.source)))
+             LEFT JOIN ingest.swept_file f ON ((f.partition_id = s.partition_id)))
+             CROSS JOIN ( SELECT offer_terms.currency,
+                    offer_terms.vat_rate,
+                    offer_terms.departed_partitions,
+                    offer_terms.timezone,
+                    COALESCE(offer_terms.moment, now()) AS moment,
+                    ( SELECT jsonb_object_agg(latest.currency, jsonb_build_array(latest.rate, ((latest.valid_from AT TIME ZONE offer_terms.timezone))::date, (latest.valid_from < (COALESCE(offer_terms.moment, now()) - ((offer_terms.max_rate_age_days)::double precision * '1 day'::interval))))) AS jsonb_object_agg
+                           FROM ( SELECT DISTINCT ON (exchange_rate.currency) exchange_rate.to_currency,
+                                    exchange_rate.currency,
+                                    exchange_rate.valid_from,
+                                    exchange_rate.rate,
+                                    exchange_rate.is_fetched
+                                   FROM ingest.exchange_rate
+                                  WHERE ((exchange_rate.to_currency = offer_terms.currency) AND (exchange_rate.valid_from <= COALESCE(offer_terms.moment, now())))
+                                  ORDER BY exchange_rate.currency DESC, exchange_rate.valid_from DESC) latest
+                          WHERE (latest.rate IS NOT NULL)) AS rates
+                   FROM ingest.offer_terms
+                 LIMIT 1) t)
+          WHERE (c.kind = 'catalog'::text)
+         OFFSET 0) state;
+
+CREATE TABLE ingest.kept_basis (
+    partition_id integer NOT NULL,
+    basis text NOT NULL
+);
+
+CREATE TABLE ingest.offer_backlog (
+    partition_id integer NOT NULL,
+    skus text[] NOT NULL
+);
+ALTER TABLE ONLY ingest.offer_backlog ALTER COLUMN skus SET STORAGE EXTERNAL;
+
+CREATE VIEW ingest._changed_catalog AS
+ SELECT partition_id,
+    (state.basis IS DISTINCT FROM kept.basis) AS has_new_basis,
+    state.basis
+   FROM (ingest._source_state state
+     FULL JOIN ingest.kept_basis kept USING (partition_id))
+  WHERE ((state.basis IS DISTINCT FROM kept.basis) OR ( SELECT true
+           FROM ingest.offer_backlog b
+          WHERE (b.partition_id = ANY (ARRAY[state.partition_id, state.commerce_id]))
+         LIMIT 1));
+
+CREATE TABLE ingest.discount (
+    source text NOT NULL,
+    precedence integer NOT NULL,
+    place text NOT NULL,
+    percent numeric NOT NULL,
+    period tstzrange NOT NULL,
+    traits text[] NOT NULL
+);
+
+CREATE SEQUENCE ingest.match_id
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+
+CREATE TABLE ingest.price_version (
+    id bigint NOT NULL,
+    valid_from timestamp with time zone NOT NULL,
+    valid_to timestamp with time zone NOT NULL,
+    is_active boolean NOT NULL,
+    amount numeric,
+    amount_text text,
+    currency text,
+    on_request boolean NOT NULL,
+    vat_included boolean,
+    unit text,
+    vat_rate numeric,
+    pack_size numeric,
+    order_multiple numeric,
+    terms jsonb
+);
+
+CREATE TABLE ingest.product_match (
+    id bigint NOT NULL,
+    match_id bigint DEFAULT nextval('ingest.match_id'::regclass) NOT NULL,
+    identified_at timestamp with time zone DEFAULT now() NOT NULL,
+    partition_id integer NOT NULL,
+    sku text NOT NULL,
+    brand text,
+    article text,
+    barcode text,
+    article_key text COLLATE pg_catalog."C",
+    barcode_key text COLLATE pg_catalog."C",
+    reason text,
+    near_misses jsonb,
+    doubt text,
+    rests_on_name boolean DEFAULT false NOT NULL
+);
+
+CREATE TABLE ingest.product_version (
+    id bigint NOT NULL,
+    valid_from timestamp with time zone NOT NULL,
+    valid_to timestamp with time zone NOT NULL,
+    is_active boolean NOT NULL,
+    name text,
+    brand text,
+    article text,
+    barcode text,
+    unit text,
+    attributes jsonb NOT NULL,
+    pack_size numeric,
+    order_multiple numeric
+);
+
+CREATE TABLE ingest.sweep (
+    sweep_id bigint NOT NULL,
+    partition_id integer NOT NULL,
+    state text DEFAULT 'running'::text NOT NULL,
+    is_full boolean NOT NULL,
+    settings jsonb NOT NULL,
+    first_row_id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
+    run_id text NOT NULL,
+    stale_threshold_seconds integer NOT NULL,
+    started_at timestamp with time zone DEFAULT now() NOT NULL,
+    updated_at timestamp with time zone DEFAULT now() NOT NULL,
+    finished_at timestamp with time zone,
+    not_before timestamp with time zone,
+    message text,
+    restart_reason text,
+    resumes integer DEFAULT 0 NOT NULL,
+    resumed_from integer,
+    pages integer DEFAULT 0 NOT NULL,
+    records bigint DEFAULT 0 NOT NULL,
+    added bigint DEFAULT 0 NOT NULL,
+    changed bigint DEFAULT 0 NOT NULL,
+    retired bigint DEFAULT 0 NOT NULL,
+    quarantined bigint DEFAULT 0 NOT NULL,
+    duplicates bigint DEFAULT 0 NOT NULL,
+    expected_records bigint,
+    total_change text,
+    watermark text,
+    waiting_for text,
+    run_started_at timestamp with time zone DEFAULT now() NOT NULL,
+    records_before_run bigint DEFAULT 0 NOT NULL,
+    shortfall text,
+    caveat text,
+    skipped_parents bigint DEFAULT 0 NOT NULL,
+    evidence jsonb,
+    missing bigint,
+    active_seconds double precision DEFAULT 0,
+    counts jsonb DEFAULT jsonb_build_object(),
+    held bigint DEFAULT 0 NOT NULL,
+    verdict text,
+    ends_line boolean,
+    arrival text,
+    looked_at timestamp with time zone,
+    CONSTRAINT sweep_check CHECK (((finished_at IS NOT NULL) = (state = ANY (ARRAY['complete'::text, 'expired'::text, 'abandoned'::text])))),
+    CONSTRAINT sweep_state_check CHECK ((state = ANY (ARRAY['running'::text, 'paused'::text, 'failed'::text, 'interrupted'::text, 'cancelled'::text, 'complete'::text, 'expired'::text, 'abandoned'::text]))),
+    CONSTRAINT sweep_verdict_check CHECK ((verdict = ANY (ARRAY['held'::text, 'approved'::text, 'rejected'::text, 'undone'::text])))
+);
+
+CREATE VIEW ingest._priced_product AS
+ SELECT p.id AS product_id,
+    p.partition_id,
+    p.sku,
+    p.unit AS product_unit,
+    p.pack_size AS product_pack_size,
+    s.source,
+    s.commerce_id,
+    s.complete_stock,
+    s.publishes_stock,
+    s.is_own,
+    s.is_configured,
+        CASE
+            WHEN (r.id IS NULL) THEN s.is_listed
+            ELSE s.is_configured
+        END AS is_listed,
+    r.price_type,
+    r.min_quantity,
+    r.currency,
+    r.vat_included,
+    r.on_request,
+    r.changed_at,
+    r.last_confirmed_at,
+    ((r.terms ->> 'steps_from'::text))::numeric AS steps_from,
+    COALESCE(r.unit, p.unit) AS unit,
+    COALESCE(r.order_multiple, p.order_multiple) AS order_multiple,
+    known.confirmed_at,
+    LEAST(known.confirmed_at,
+        CASE
+            WHEN (r.id IS NOT NULL) THEN s.file_date
+            ELSE NULL::timestamp with time zone
+        END) AS as_of,
+    r.amount AS list_amount,
+    factor.discount_percent,
+    paid.amount,
+        CASE
+            WHEN (NOT r.vat_included) THEN known.vat_rate
+            ELSE NULL::numeric
+        END AS vat_rate,
+        CASE
+            WHEN (known.rate IS NOT NULL) THEN factor.exchange
+            ELSE NULL::numeric
+        END AS exchange_rate,
+    ((known.rate ->> 1))::date AS rate_date,
+    factor.base_units,
+    (known.measure ->> 0) AS base_unit,
+        CASE
+            WHEN (num_nulls(factor.vat, factor.exchange) = 0) THEN lowest.price
+            ELSE NULL::numeric
+        END AS unit_price,
+    COALESCE(s.currency, code.currency) AS unit_currency,
+    lowest.price AS least_unit_price,
+        CASE
+            WHEN ((factor.exchange IS NULL) OR (s.currency IS NULL)) THEN code.currency
+            ELSE s.currency
+        END AS least_currency,
+    (factor.vat IS NOT NULL) AS is_vat_counted,
+    factor.price_rank,
+    known.is_named,
+        CASE
+            WHEN (COALESCE(r.amount, (0)::numeric) = (0)::numeric) THEN 'it has no price'::text
+            WHEN ((known.measure IS NULL) AND (COALESCE(r.unit, p.unit) IS NULL)) THEN 'its price has no unit'::text
+            WHEN (known.measure IS NULL) THEN format('it is not known how much one "%s" holds (pack_size)'::text, COALESCE(r.unit, p.unit))
+            WHEN (code.currency IS NULL) THEN 'its price has no currency'::text
+            WHEN (factor.price_rank = 4) THEN format('"%s" is no purchase price'::text, r.price_type)
+            WHEN ((factor.vat IS NULL) AND (r.vat_included IS NULL)) THEN 'it is not known whether its price includes VAT'::text
+            WHEN (factor.vat IS NULL) THEN 'its price is without VAT, and no vat_rate is given'::text
+            WHEN (factor.exchange IS NULL) THEN format('no exchange rate is given for %s'::text, code.currency)
+            ELSE NULL::text
+        END AS caveat,
+    ((r.min_quantity IS NULL) OR (NOT (EXISTS ( SELECT
+           FROM ingest.price_row smaller
+          WHERE (((smaller.partition_id = s.commerce_id) AND (smaller.sku = p.sku) AND (smaller.price_type = r.price_type)) AND smaller.is_active AND (COALESCE(smaller.min_quantity, ('-1'::integer)::numeric) < r.min_quantity))
+         OFFSET 0)))) AS is_first_break,
+        CASE
+            WHEN (verdict.void IS NOT NULL) THEN 'void'::text
+            WHEN (verdict.doubt IS NOT NULL) THEN 'in doubt'::text
+            ELSE 'sound'::text
+        END AS standing,
+    COALESCE(verdict.void, verdict.doubt) AS doubt,
+    LEAST(
+        CASE
+            WHEN (known.starts_at > s.moment) THEN known.starts_at
+            ELSE NULL::timestamp with time zone
+        END,
+        CASE
+            WHEN (known.ends_at > s.moment) THEN known.ends_at
+            ELSE NULL::timestamp with time zone
+        END,
+        CASE
+            WHEN ((known.confirmed_at + s.max_age) > s.moment) THEN (known.confirmed_at + s.max_age)
+            ELSE NULL::timestamp with time zone
+        END, (known.earlier_until + '7 days'::interval),
+        CASE
+            WHEN (product.quarantined IS NOT NULL) THEN s.moment
+            ELSE NULL::timestamp with time zone
+        END, 'infinity'::timestamp with time zone) AS valid_until
+   FROM (((((((((ingest.product_row p
+     CROSS JOIN LATERAL ( WITH once AS MATERIALIZED (
+                 SELECT _source_state.partition_id,
+                    _source_state.commerce_id,
+                    _source_state.source,
+                    _source_state.credential,
+                    _source_state.confirmed_at,
+                    _source_state.complete_stock,
+                    _source_state.is_listed,
+                    _source_state.is_configured,
+                    _source_state.is_own,
+                    _source_state.vat_rate,
+                    _source_state.default_vat_rate,
+                    _source_state.price_type,
+                    _source_state.max_age,
+                    _source_state.doubt,
+                    _source_state.discounts_digest,
+                    _source_state.prefix_lengths,
+                    _source_state.attribute_paths,
+                    _source_state.turning_points,
+                    _source_state.currency,
+                    _source_state.rates,
+                    _source_state.timezone,
+                    _source_state.moment,
+                    _source_state.file_date,
+                    _source_state.publishes_stock,
+                    _source_state.has_staged,
+                    _source_state.has_quarantined,
+                    _source_state.basis
+                   FROM ingest._source_state
+                )
+         SELECT once.partition_id,
+            once.commerce_id,
+            once.source,
+            once.credential,
+            once.confirmed_at,
+            once.complete_stock,
+            once.is_listed,
+            once.is_configured,
+            once.is_own,
+            once.vat_rate,
+            once.default_vat_rate,
+            once.price_type,
+            once.max_age,
+            once.doubt,
+            once.discounts_digest,
+            once.prefix_lengths,
+            once.attribute_paths,
+            once.turning_points,
+            once.currency,
+            once.rates,
+            once.timezone,
+            once.moment,
+            once.file_date,
+            once.publishes_stock,
+            once.has_staged,
+            once.has_quarantined,
+            once.basis
+           FROM once
+          WHERE (once.partition_id = p.partition_id)
+         LIMIT 1) s)
+     CROSS JOIN LATERAL ( SELECT
+                CASE
+                    WHEN s.has_staged THEN ( SELECT
+                            CASE
+                                WHEN (staged_change.cause = 'absent'::text) THEN 'it was missing from the last sweep'::text
+                                WHEN staged_change.is_held THEN 'a newer value is held'::text
+                                ELSE 'a newer value awaits the audit'::text
+                            END AS "case"
+                       FROM ingest.staged_change
+                      WHERE ((staged_change.partition_id = ANY (ARRAY[p.partition_id, s.commerce_id])) AND (staged_change.sku = p.sku))
+                      ORDER BY
+                            CASE
+                                WHEN (staged_change.cause = 'absent'::text) THEN 'it was missing from the last sweep'::text
+                                WHEN staged_change.is_held THEN 'a newer value is held'::text
+                                ELSE 'a newer value awaits the audit'::text
+                            END
+                     LIMIT 1)
+                    ELSE NULL::text
+                END AS staged,
+                CASE
+                    WHEN s.has_quarantined THEN ( SELECT
+                            CASE
+                                WHEN q.is_repeat THEN 'it is listed twice with different values'::text
+                                ELSE 'a newer value is quarantined'::text
+                            END AS "case"
+                       FROM ingest.quarantined_record q
+                      WHERE ((q.partition_id = ANY (ARRAY[p.partition_id, s.commerce_id])) AND (q.sku = p.sku) AND (q.is_repeat OR (q.outdated = '{}'::text[])) AND (NOT (EXISTS ( SELECT
+                               FROM ingest.sweep
+                              WHERE ((sweep.partition_id = q.partition_id) AND (sweep.sweep_id > q.sweep_id) AND (sweep.state = 'complete'::text) AND sweep.is_full)))))
+                      ORDER BY
+                            CASE
+                                WHEN q.is_repeat THEN 'it is listed twice with different values'::text
+                                ELSE 'a newer value is quarantined'::text
+                            END
+                     LIMIT 1)
+                    ELSE NULL::text
+                END AS quarantined,
+                CASE
+                    WHEN (p.missed_sweeps > 0) THEN 'it was missing from the last sweep'::text
+                    WHEN (p.last_confirmed_at IS NOT NULL) THEN 'the last sweep did not confirm it'::text
+                    WHEN (EXISTS ( SELECT
+                       FROM ingest.stock_row
+                      WHERE (((stock_row.partition_id = s.commerce_id) AND (stock_row.sku = p.sku)) AND (stock_row.last_confirmed_at IS NOT NULL) AND stock_row.is_active AND COALESCE((stock_row.quantity > (0)::numeric), (stock_row.quantity_text IS NOT NULL)))
+                     OFFSET 0)) THEN 'the last sweep did not confirm its stock'::text
+                    ELSE NULL::text
+                END AS unconfirmed,
+            ( SELECT product_match.doubt
+                   FROM ingest.product_match
+                  WHERE (product_match.id = p.id)) AS mismatched,
+                CASE
+                    WHEN (s.discounts_digest IS NOT NULL) THEN ( SELECT rule.percent
+                       FROM (( SELECT ingest.list_traits(p.brand, COALESCE(p.article, p.sku), p.attributes, s.prefix_lengths, s.attribute_paths) AS list_traits
+                             OFFSET 0) its(traits)
+                         CROSS JOIN LATERAL ( SELECT discount.source,
+                                discount.precedence,
+                                discount.place,
+                                discount.percent,
+                                discount.period,
+                                discount.traits
+                               FROM ingest.discount
+                              WHERE ((discount.source = s.source) AND (discount.traits[1] = ANY (its.traits)))
+                             OFFSET 0) rule)
+                      WHERE ((rule.traits <@ its.traits) AND (rule.period @> s.moment))
+                      ORDER BY rule.precedence
+                     LIMIT 1)
+                    ELSE NULL::numeric
+                END AS discount_percent
+         OFFSET 0) product)
+     LEFT JOIN LATERAL ( SELECT price_row.id,
+            price_row.price_type,
+            price_row.min_quantity,
+            price_row.amount,
+            price_row.currency,
+            price_row.vat_included,
+            price_row.unit,
+            price_row.on_request,
+            price_row.vat_rate,
+            price_row.pack_size,
+            price_row.order_multiple,
+            price_row.changed_at,
+            price_row.last_confirmed_at,
+            price_row.missed_sweeps,
+            price_row.sweep_id,
+            price_row.terms
+           FROM ingest.price_row
+          WHERE (((price_row.partition_id = s.commerce_id) AND (price_row.sku = p.sku)) AND price_row.is_active)
+         OFFSET 0) r ON (true))
+     CROSS JOIN LATERAL ( SELECT ingest.read_currency(r.currency) AS currency
+         OFFSET 0) code)
+     CROSS JOIN LATERAL ( SELECT
+                CASE
+                    WHEN (r.id IS NOT NULL) THEN ingest.measure_unit(r.unit, r.pack_size, p.unit, p.pack_size)
+                    ELSE NULL::jsonb
+                END AS measure,
+            ingest.rank_price_type(r.price_type) AS usual_rank,
+            (((s.price_type IS NOT NULL) AND (s.price_type = ingest.fold_text(r.price_type))) IS TRUE) AS is_named,
+            COALESCE(s.vat_rate, r.vat_rate, s.default_vat_rate) AS vat_rate,
+                CASE
+                    WHEN (code.currency <> s.currency) THEN (s.rates -> code.currency)
+                    ELSE NULL::jsonb
+                END AS rate,
+                CASE
+                    WHEN (r.id IS NOT NULL) THEN COALESCE(r.last_confirmed_at, GREATEST(r.changed_at, s.confirmed_at))
+                    ELSE NULL::timestamp with time zone
+                END AS confirmed_at,
+            ((r.terms ->> 'starts_at'::text))::timestamp with time zone AS starts_at,
+            ((r.terms ->> 'ends_at'::text))::timestamp with time zone AS ends_at,
+                CASE
+                    WHEN (r.changed_at > (s.moment - '7 days'::interval)) THEN ( SELECT price_version.valid_to
+                       FROM ingest.price_version
+                      WHERE ((price_version.id = r.id) AND (price_version.valid_to > (s.moment - '7 days'::interval)) AND (price_version.valid_to <= s.moment) AND (price_version.amount > (0)::numeric))
+                      ORDER BY price_version.valid_to
+                     LIMIT 1)
+                    ELSE NULL::timestamp with time zone
+                END AS earlier_until
+         OFFSET 0) known)
+     CROSS JOIN LATERAL ( SELECT ((known.measure -> 1))::numeric AS base_units,
+                CASE
+                    WHEN known.is_named THEN 1
+                    ELSE known.usual_rank
+                END AS price_rank,
+                CASE
+                    WHEN ((known.is_named OR (known.usual_rank = ANY (ARRAY[2, 3]))) AND (r.amount > (0)::numeric)) THEN product.discount_percent
+                    ELSE NULL::numeric
+                END AS discount_percent,
+                CASE
+                    WHEN (r.vat_included OR (known.vat_rate = (0)::numeric)) THEN (1)::numeric
+                    WHEN (NOT r.vat_included) THEN ((1)::numeric + (known.vat_rate * 0.01))
+                    ELSE NULL::numeric
+                END AS vat,
+                CASE
+                    WHEN (code.currency = COALESCE(s.currency, code.currency)) THEN (1)::numeric
+                    ELSE ((known.rate -> 0))::numeric
+                END AS exchange) factor)
+     CROSS JOIN LATERAL ( SELECT COALESCE(trim_scale(((r.amount * ((100)::numeric - factor.discount_percent)) * 0.01)), r.amount) AS amount) paid)
+     CROSS JOIN LATERAL ( SELECT trim_scale(round((((NULLIF(paid.amount, (0)::numeric) * COALESCE(factor.vat, (1)::numeric)) * COALESCE(factor.exchange, (1)::numeric)) / factor.base_units), 12)) AS price
+         OFFSET 0) lowest)
+     CROSS JOIN LATERAL ( SELECT
+                CASE
+                    WHEN ((NOT s.is_listed) OR ((NOT s.is_configured) AND (r.id IS NOT NULL))) THEN 'its source or credential has left the config'::text
+                    WHEN s.is_own THEN 'it is our own product'::text
+                    WHEN ((r.terms -> 'is_on_sale'::text) = 'false'::jsonb) THEN 'it is not on sale'::text
+                    WHEN (known.ends_at <= s.moment) THEN ('its price ended on '::text || to_char(((known.ends_at - '00:00:01'::interval) AT TIME ZONE s.timezone), 'YYYY-MM-DD'::text))
+                    WHEN (known.starts_at > s.moment) THEN ('its price starts on '::text || to_char((known.starts_at AT TIME ZONE s.timezone), 'YYYY-MM-DD'::text))
+                    ELSE NULL::text
+                END AS void,
+            COALESCE(product.staged, product.quarantined,
+                CASE
+                    WHEN (r.missed_sweeps > 0) THEN 'its price was missing from the last sweep'::text
+                    WHEN (r.last_confirmed_at IS NOT NULL) THEN 'the last sweep did not confirm its price'::text
+                    ELSE NULL::text
+                END, product.unconfirmed, s.doubt,
+                CASE
+                    WHEN ((known.ends_at IS NOT NULL) OR (r.id IS NULL)) THEN NULL::text
+                    WHEN (s.file_date < (s.moment - s.max_age)) THEN ('its price list is old, from '::text || to_char((s.file_date AT TIME ZONE s.timezone), 'YYYY-MM-DD'::text))
+                    WHEN (known.confirmed_at <= (s.moment - s.max_age)) THEN ('its price is old, last confirmed on '::text || to_char((known.confirmed_at AT TIME ZONE s.timezone), 'YYYY-MM-DD'::text))
+                    ELSE NULL::text
+                END, (r.terms ->> 'doubt'::text),
+                CASE
+                    WHEN ((known.usual_rank = 3) AND (NOT known.is_named) AND (r.min_quantity IS NULL) AND ingest.has_condition(r.price_type)) THEN format('its price "%s" has a condition'::text, r.price_type)
+                    ELSE NULL::text
+                END,
+                CASE
+                    WHEN ((known.earlier_until IS NOT NULL) AND (r.amount > (0)::numeric)) THEN ( SELECT format('its price has just moved tenfold or more, from %s'::text, trim_scale(was.amount)) AS format
+                       FROM ingest.price_version was
+                      WHERE (((was.id = r.id) AND (was.valid_to = known.earlier_until)) AND (GREATEST((was.amount / r.amount), (r.amount / was.amount)) >= (10)::numeric) AND (NOT (((was.currency IS DISTINCT FROM r.currency) OR (was.unit IS DISTINCT FROM r.unit)) OR (was.pack_size IS DISTINCT FROM r.pack_size))) AND (NOT (EXISTS ( SELECT
+                               FROM ingest.product_version
+                              WHERE ((product_version.id = p.id) AND (product_version.valid_to > was.valid_from) AND ((product_version.unit IS DISTINCT FROM p.unit) OR (product_version.pack_size IS DISTINCT FROM p.pack_size)))))) AND (((r.sweep_id IS NULL) AND ( SELECT (sweep.verdict = 'approved'::text)
+                               FROM ingest.sweep
+                              WHERE ((sweep.partition_id = s.commerce_id) AND (sweep.started_at <= r.changed_at))
+                              ORDER BY sweep.sweep_id DESC
+                             LIMIT 1)) IS NOT TRUE)))
+                    ELSE NULL::text
+                END, product.mismatched,
+                CASE
+                    WHEN ((known.rate -> 2) = 'true'::jsonb) THEN format('the exchange rate for %s is old, from %s'::text, code.currency, (known.rate ->> 1))
+                    ELSE NULL::text
+                END) AS doubt
+         OFFSET 0) verdict)
+  WHERE p.is_active;
+
+CREATE VIEW ingest._compared_offer AS
+ SELECT o.match_id,
+    o.lone_id,
+    o.product_id,
+    o.partition_ids,
+    o.match_valid_until AS valid_until,
+    ( SELECT count(DISTINCT source.source) AS count
+           FROM unnest(o.sources) source(source)) AS suppliers,
+    o.price_type,
+    o.amount,
+    o.list_amount,
+    o.discount_percent,
+    o.currency,
+    o.vat_included,
+    o.unit,
+    o.on_request,
+    o.unit_price,
+    o.base_unit,
+    o.unit_currency,
+    o.standing,
+    o.doubt,
+    o.is_competing,
+    o.publishes_stock,
+    o.is_own,
+    o.changed_at,
+    o.last_confirmed_at,
+    (o.least_unit_price = o.best_price) AS is_cheapest,
+        CASE
+            WHEN (o.standing = 'void'::text) THEN ((upper("left"(o.doubt, 1)) || substr(o.doubt, 2)) || '.'::text)
+            WHEN (COALESCE(o.amount, (0)::numeric) = (0)::numeric) THEN 'It has no price.'::text
+            WHEN (NOT o.is_competing) THEN 'Another price of this product is compared.'::text
+            WHEN (o.standing = 'in doubt'::text) THEN (('It is in doubt: '::text || o.doubt) || '.'::text)
+            WHEN (o.rivals = 1) THEN 'No other offer has a price.'::text
+            WHEN (o.unmeasured_rival IS NOT NULL) THEN (o.unmeasured_rival || '.'::text)
+            WHEN (o.base_unit <> ANY (o.base_units_named)) THEN format('The offers are in different units: %s.'::text, ( SELECT string_agg(DISTINCT name.name, ', '::text) AS string_agg
+               FROM unnest(o.base_units_named) name(name)))
+            WHEN (o.least_currency <> ANY (o.currencies)) THEN format('No exchange rate is given between the currencies: %s.'::text, ( SELECT string_agg(DISTINCT name.name, ', '::text) AS string_agg
+               FROM unnest(o.currencies) name(name)))
+            WHEN (NOT o.is_exact) THEN (o.named_caveat || '.'::text)
+            WHEN (o.least_inexact_price < o.best_price) THEN (o.inexact_rival || '.'::text)
+            ELSE NULL::text
+        END AS not_compared,
+    COALESCE(h.unit, o.product_unit) AS stock_unit,
+    h.quantity,
+    h.quantity_min,
+    h.in_stock,
+    (h.quantity_min *
+        CASE
+            WHEN ((h.unit IS NULL) AND (NOT (o.unit IS DISTINCT FROM o.product_unit)) AND (o.product_pack_size IS NULL) AND (o.base_units = (1)::numeric)) THEN (1)::numeric
+            ELSE COALESCE(( SELECT ((measure.measure -> 1))::numeric AS "numeric"
+               FROM ingest.measure_unit(h.unit, NULL::numeric, o.product_unit, o.product_pack_size) measure(measure)
+              WHERE ((measure.measure ->> 0) = o.base_unit)),
+            CASE
+                WHEN (NOT (ingest.read_unit(COALESCE(h.unit, o.product_unit, o.unit)) IS DISTINCT FROM ingest.read_unit(o.unit))) THEN o.base_units
+                ELSE NULL::numeric
+            END)
+        END) AS base_quantity_min,
+    h.changed_at AS stock_changed_at,
+    h.last_confirmed_at AS stock_last_confirmed_at
+   FROM (( SELECT weighed.match_id,
+            weighed.lone_id,
+            weighed.product_id,
+            weighed.partition_id,
+            weighed.sku,
+            weighed.product_unit,
+            weighed.product_pack_size,
+            weighed.source,
+            weighed.commerce_id,
+            weighed.complete_stock,
+            weighed.publishes_stock,
+            weighed.is_own,
+            weighed.is_configured,
+            weighed.is_listed,
+            weighed.price_type,
+            weighed.min_quantity,
+            weighed.currency,
+            weighed.vat_included,
+            weighed.on_request,
+            weighed.changed_at,
+            weighed.last_confirmed_at,
+            weighed.steps_from,
+            weighed.unit,
+            weighed.order_multiple,
+            weighed.confirmed_at,
+            weighed.as_of,
+            weighed.list_amount,
+            weighed.discount_percent,
+            weighed.amount,
+            weighed.vat_rate,
+            weighed.exchange_rate,
+            weighed.rate_date,
+            weighed.base_units,
+            weighed.base_unit,
+            weighed.unit_price,
+            weighed.unit_currency,
+            weighed.least_unit_price,
+            weighed.least_currency,
+            weighed.is_vat_counted,
+            weighed.price_rank,
+            weighed.is_named,
+            weighed.caveat,
+            weighed.is_first_break,
+            weighed.standing,
+            weighed.doubt,
+            weighed.valid_until,
+            weighed.tier,
+            weighed.is_understood,
+            weighed.is_competing,
+            weighed.product_valid_until,
+            weighed.is_shown,
+            weighed.is_contender,
+            weighed.named_caveat,
+            weighed.is_exact,
+            array_agg(weighed.partition_id) OVER match AS partition_ids,
+            min(weighed.product_valid_until) OVER match AS match_valid_until,
+            array_agg(weighed.source) FILTER (WHERE (weighed.is_listed AND (NOT weighed.is_own))) OVER match AS sources,
+            count(*) FILTER (WHERE weighed.is_competing) OVER match AS rivals,
+            min(weighed.named_caveat) FILTER (WHERE (weighed.is_contender AND (num_nulls(weighed.least_unit_price, weighed.least_currency) > 0))) OVER match AS unmeasured_rival,
+            array_agg(weighed.base_unit) FILTER (WHERE weighed.is_contender) OVER match AS base_units_named,
+            array_agg(weighed.least_currency) FILTER (WHERE weighed.is_contender) OVER match AS currencies,
+            min(weighed.least_unit_price) FILTER (WHERE (weighed.is_contender AND weighed.is_exact)) OVER match AS best_price,
+            min(weighed.least_unit_price) FILTER (WHERE (weighed.is_contender AND (NOT weighed.is_exact))) OVER match AS least_inexact_price,
+            min(weighed.named_caveat) FILTER (WHERE (weighed.is_contender AND (NOT weighed.is_exact))) OVER match AS inexact_rival
+           FROM ( SELECT member.match_id,
+                    member.lone_id,
+                    shown.product_id,
+                    shown.partition_id,
+                    shown.sku,
+                    shown.product_unit,
+                    shown.product_pack_size,
+                    shown.source,
+                    shown.commerce_id,
+                    shown.complete_stock,
+                    shown.publishes_stock,
+                    shown.is_own,
+                    shown.is_configured,
+                    shown.is_listed,
+                    shown.price_type,
+                    shown.min_quantity,
+                    shown.currency,
+                    shown.vat_included,
+                    shown.on_request,
+                    shown.changed_at,
+                    shown.last_confirmed_at,
+                    shown.steps_from,
+                    shown.unit,
+                    shown.order_multiple,
+                    shown.confirmed_at,
+                    shown.as_of,
+                    shown.list_amount,
+                    shown.discount_percent,
+                    shown.amount,
+                    shown.vat_rate,
+                    shown.exchange_rate,
+                    shown.rate_date,
+                    shown.base_units,
+                    shown.base_unit,
+                    shown.unit_price,
+                    shown.unit_currency,
+                    shown.least_unit_price,
+                    shown.least_currency,
+                    shown.is_vat_counted,
+                    shown.price_rank,
+                    shown.is_named,
+                    shown.caveat,
+                    shown.is_first_break,
+                    shown.standing,
+                    shown.doubt,
+                    shown.valid_until,
+                    shown.tier,
+                    shown.is_understood,
+                    shown.is_competing,
+                    shown.product_valid_until,
+                    shown.is_shown,
+                    (shown.is_competing AND (shown.standing = 'sound'::text)) AS is_contender,
+                    ((((shown.source || '/'::text) || shown.sku) || ': '::text) || shown.caveat) AS named_caveat,
+                    ((shown.price_rank < 4) AND (shown.is_vat_counted OR bool_and(((shown.vat_included IS FALSE) AND (NOT shown.is_vat_counted))) FILTER (WHERE (shown.is_competing AND (shown.standing = 'sound'::text))) OVER (PARTITION BY member.match_id, member.lone_id))) AS is_exact
+                   FROM (( SELECT product_match.id,
+                            product_match.match_id,
+                            (0)::bigint AS lone_id
+                           FROM ingest.product_match
+                        UNION ALL
+                         SELECT product_row.id,
+                            (0)::bigint AS int8,
+                            product_row.id
+                           FROM ingest.product_row) member
+                     CROSS JOIN LATERAL ( SELECT ranked.product_id,
+                            ranked.partition_id,
+                            ranked.sku,
+                            ranked.product_unit,
+                            ranked.product_pack_size,
+                            ranked.source,
+                            ranked.commerce_id,
+                            ranked.complete_stock,
+                            ranked.publishes_stock,
+                            ranked.is_own,
+                            ranked.is_configured,
+                            ranked.is_listed,
+                            ranked.price_type,
+                            ranked.min_quantity,
+                            ranked.currency,
+                            ranked.vat_included,
+                            ranked.on_request,
+                            ranked.changed_at,
+                            ranked.last_confirmed_at,
+                            ranked.steps_from,
+                            ranked.unit,
+                            ranked.order_multiple,
+                            ranked.confirmed_at,
+                            ranked.as_of,
+                            ranked.list_amount,
+                            ranked.discount_percent,
+                            ranked.amount,
+                            ranked.vat_rate,
+                            ranked.exchange_rate,
+                            ranked.rate_date,
+                            ranked.base_units,
+                            ranked.base_unit,
+                            ranked.unit_price,
+                            ranked.unit_currency,
+                            ranked.least_unit_price,
+                            ranked.least_currency,
+                            ranked.is_vat_counted,
+                            ranked.price_rank,
+                            ranked.is_named,
+                            ranked.caveat,
+                            ranked.is_first_break,
+                            ranked.standing,
+                            ranked.doubt,
+                            ranked.valid_until,
+                            ranked.tier,
+                            ranked.is_understood,
+                            ranked.is_competing,
+                            ranked.product_valid_until,
+                            ranked.is_shown
+                           FROM ( SELECT priced.product_id,
+                                    priced.partition_id,
+                                    priced.sku,
+                                    priced.product_unit,
+                                    priced.product_pack_size,
+                                    priced.source,
+                                    priced.commerce_id,
+                                    priced.complete_stock,
+                                    priced.publishes_stock,
+                                    priced.is_own,
+                                    priced.is_configured,
+                                    priced.is_listed,
+                                    priced.price_type,
+                                    priced.min_quantity,
+                                    priced.currency,
+                                    priced.vat_included,
+                                    priced.on_request,
+                                    priced.changed_at,
+                                    priced.last_confirmed_at,
+                                    priced.steps_from,
+                                    priced.unit,
+                                    priced.order_multiple,
+                                    priced.confirmed_at,
+                                    priced.as_of,
+                                    priced.list_amount,
+                                    priced.discount_percent,
+                                    priced.amount,
+                                    priced.vat_rate,
+                                    priced.exchange_rate,
+                                    priced.rate_date,
+                                    priced.base_units,
+                                    priced.base_unit,
+                                    priced.unit_price,
+                                    priced.unit_currency,
+                                    priced.least_unit_price,
+                                    priced.least_currency,
+                                    priced.is_vat_counted,
+                                    priced.price_rank,
+                                    priced.is_named,
+                                    priced.caveat,
+                                    priced.is_first_break,
+                                    priced.standing,
+                                    priced.doubt,
+                                    priced.valid_until,
+                                    priced.tier,
+                                    priced.is_understood,
+                                    (((row_number() OVER preferred = 1) AND (priced.standing <> 'void'::text) AND (priced.amount > (0)::numeric)) IS TRUE) AS is_competing,
+                                    min(priced.valid_until) OVER preferred AS product_valid_until,
+                                    (priced.is_first_break AND (priced.tier = min(priced.tier) OVER preferred) AND (array_position(array_agg(priced.vat_included) OVER preferred, priced.vat_included) = row_number() OVER preferred)) AS is_shown
+                                   FROM ( SELECT _priced_product.product_id,
+    _priced_product.partition_id,
+    _priced_product.sku,
+    _priced_product.product_unit,
+    _priced_product.product_pack_size,
+    _priced_product.source,
+    _priced_product.commerce_id,
+    _priced_product.complete_stock,
+    _priced_product.publishes_stock,
+    _priced_product.is_own,
+    _priced_product.is_configured,
+    _priced_product.is_listed,
+    _priced_product.price_type,
+    _priced_product.min_quantity,
+    _priced_product.currency,
+    _priced_product.vat_included,
+    _priced_product.on_request,
+    _priced_product.changed_at,
+    _priced_product.last_confirmed_at,
+    _priced_product.steps_from,
+    _priced_product.unit,
+    _priced_product.order_multiple,
+    _priced_product.confirmed_at,
+    _priced_product.as_of,
+    _priced_product.list_amount,
+    _priced_product.discount_percent,
+    _priced_product.amount,
+    _priced_product.vat_rate,
+    _priced_product.exchange_rate,
+    _priced_product.rate_date,
+    _priced_product.base_units,
+    _priced_product.base_unit,
+    _priced_product.unit_price,
+    _priced_product.unit_currency,
+    _priced_product.least_unit_price,
+    _priced_product.least_currency,
+    _priced_product.is_vat_counted,
+    _priced_product.price_rank,
+    _priced_product.is_named,
+    _priced_product.caveat,
+    _priced_product.is_first_break,
+    _priced_product.standing,
+    _priced_product.doubt,
+    _priced_product.valid_until,
+    ((GREATEST(_priced_product.price_rank, 2) + (10 * ((_priced_product.standing = 'void'::text))::integer)) + (100 * ((NOT _priced_product.is_first_break))::integer)) AS tier,
+    ((_priced_product.price_rank = 1) OR (_priced_product.price_type = ANY (ARRAY['base'::text, 'sale'::text, 'price'::text, 'Price'::text, 'Цена'::text, 'цена'::text, 'ЦЕНА'::text]))) AS is_understood
+   FROM ingest._priced_product
+  WHERE (_priced_product.product_id = member.id)) priced
+                                  WINDOW preferred AS (ORDER BY priced.tier, (NULLIF(priced.amount, (0)::numeric) IS NULL), (NOT priced.is_named), priced.price_rank, (strpos(priced.price_type, '/'::text) > 0), (NOT ((priced.price_type ~~ '%\_with\_vat'::text) OR (priced.price_type = 'gros_list'::text))), (NOT priced.is_understood),
+CASE
+ WHEN priced.is_understood THEN priced.least_unit_price
+ ELSE (- priced.least_unit_price)
+END,
+CASE
+ WHEN priced.is_understood THEN priced.amount
+ ELSE (- priced.amount)
+END, priced.price_type ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)) ranked
+                          WHERE ranked.is_shown) shown)) weighed
+          WINDOW match AS (PARTITION BY weighed.match_id, weighed.lone_id)) o
+     CROSS JOIN LATERAL ( SELECT min(stock_row.unit) AS unit,
+            min(stock_row.last_confirmed_at) AS last_confirmed_at,
+                CASE
+                    WHEN (count(*) > 0) THEN min(stock_row.changed_at) FILTER (WHERE (stock_row.last_confirmed_at IS NULL))
+                    WHEN ((o.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN '-infinity'::timestamp with time zone
+                    ELSE NULL::timestamp with time zone
+                END AS changed_at,
+                CASE
+                    WHEN ((count(*) = 0) AND (o.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN (0)::numeric
+                    WHEN (NOT (min(stock_row.unit) IS DISTINCT FROM max(stock_row.unit))) THEN sum(stock_row.quantity)
+                    ELSE NULL::numeric
+                END AS quantity,
+                CASE
+                    WHEN ((count(*) = 0) AND (o.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN (0)::numeric
+                    WHEN (min(stock_row.unit) IS DISTINCT FROM max(stock_row.unit)) THEN NULL::numeric
+                    WHEN ((sum(reading.least_quantity) > (0)::numeric) OR bool_and((reading.least_quantity IS NOT NULL))) THEN sum(reading.least_quantity)
+                    ELSE NULL::numeric
+                END AS quantity_min,
+                CASE
+                    WHEN ((count(*) = 0) AND (o.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN false
+                    WHEN bool_or(reading.is_available) THEN true
+                    WHEN bool_and((reading.is_available IS FALSE)) THEN false
+                    ELSE NULL::boolean
+                END AS in_stock
+           FROM ingest.stock_row,
+            LATERAL ( SELECT
+                        CASE
+                            WHEN (stock_row.quantity IS NULL) THEN ingest.read_least_quantity(stock_row.quantity_text)
+                            ELSE GREATEST(stock_row.quantity, (0)::numeric)
+                        END AS least_quantity,
+                    COALESCE((stock_row.quantity > (0)::numeric), ingest.read_availability(stock_row.quantity_text)) AS is_available) reading
+          WHERE (((stock_row.partition_id = o.commerce_id) AND (stock_row.sku = o.sku)) AND stock_row.is_active)) h);
 
 CREATE TABLE ingest.change_consumer (
     name text NOT NULL,
@@ -901,34 +2016,6 @@ CREATE TABLE ingest.failure (
     CONSTRAINT failure_kind_check CHECK ((kind = ANY (ARRAY['error'::text, 'rejection'::text, 'check'::text])))
 );
 
-CREATE TABLE ingest.partition (
-    partition_id integer NOT NULL,
-    source text NOT NULL,
-    kind text NOT NULL,
-    credential text NOT NULL,
-    watched_since timestamp with time zone,
-    confirmed_at timestamp with time zone,
-    complete_stock text[],
-    watched_cron text,
-    owed_since timestamp with time zone,
-    is_schedule_off boolean DEFAULT false NOT NULL,
-    CONSTRAINT partition_kind_check CHECK ((kind = ANY (ARRAY['catalog'::text, 'commerce'::text])))
-);
-
-CREATE TABLE ingest.swept_file (
-    partition_id integer NOT NULL,
-    name text NOT NULL,
-    digest text NOT NULL,
-    renewed_at timestamp with time zone NOT NULL,
-    swept_at timestamp with time zone NOT NULL,
-    skipped jsonb NOT NULL,
-    stated_at timestamp with time zone,
-    parts text[],
-    unread_files integer DEFAULT 0 NOT NULL,
-    progress jsonb,
-    reread_at timestamp with time zone
-);
-
 CREATE VIEW ingest.files AS
  SELECT s.source,
     s.credential,
@@ -981,22 +2068,6 @@ CREATE TABLE ingest.hold (
     unalerted_rows bigint DEFAULT 0 NOT NULL,
     rows bigint NOT NULL,
     findings jsonb NOT NULL
-);
-
-CREATE TABLE ingest.staged_change (
-    partition_id integer NOT NULL,
-    is_held boolean NOT NULL,
-    entity text NOT NULL,
-    sku text NOT NULL,
-    part text NOT NULL,
-    min_quantity numeric,
-    cause text NOT NULL,
-    fingerprint bigint,
-    new_values ingest.change_values NOT NULL,
-    old_values ingest.change_values,
-    reason text,
-    field text,
-    terms jsonb
 );
 
 CREATE VIEW ingest.held_changes AS
@@ -1081,6 +2152,42 @@ CREATE TABLE ingest.incremental_sync_cursor (
 );
 
 COMMENT ON TABLE ingest.incremental_sync_cursor IS 'One row per unfinished sweep: the first page not yet saved.';
+
+CREATE TABLE ingest.kept_offer (
+    match_id bigint,
+    lone_id bigint,
+    product_id bigint,
+    partition_ids integer[],
+    valid_until timestamp with time zone,
+    suppliers bigint,
+    price_type text,
+    amount numeric,
+    list_amount numeric,
+    discount_percent numeric,
+    currency text,
+    vat_included boolean,
+    unit text,
+    on_request boolean,
+    unit_price numeric,
+    base_unit text,
+    unit_currency text,
+    standing text,
+    doubt text,
+    is_competing boolean,
+    publishes_stock boolean,
+    is_own boolean,
+    changed_at timestamp with time zone,
+    last_confirmed_at timestamp with time zone,
+    is_cheapest boolean,
+    not_compared text,
+    stock_unit text,
+    quantity numeric,
+    quantity_min numeric,
+    in_stock boolean,
+    base_quantity_min numeric,
+    stock_changed_at timestamp with time zone,
+    stock_last_confirmed_at timestamp with time zone
+);
 
 CREATE TABLE ingest.known_records (
     partition_id integer NOT NULL,
@@ -1897,39 +3004,6 @@ CREATE TABLE ingest.match_backlog (
     CONSTRAINT match_backlog_check CHECK ((num_nulls(first_id, changed_ids) = 1))
 );
 
-CREATE SEQUENCE ingest.match_id
-    START WITH 1
-    INCREMENT BY 1
-    NO MINVALUE
-    NO MAXVALUE
-    CACHE 1;
-
-CREATE TABLE ingest.offer_terms (
-    is_only_row boolean DEFAULT true NOT NULL,
-    currency text,
-    exchange_rates jsonb DEFAULT '{}'::jsonb NOT NULL,
-    vat_rate numeric,
-    vat_rates_by_source jsonb DEFAULT '{}'::jsonb NOT NULL,
-    departed_partitions integer[] DEFAULT '{}'::integer[] NOT NULL,
-    rules jsonb NOT NULL,
-    CONSTRAINT offer_terms_is_only_row_check CHECK (is_only_row)
-);
-
-CREATE TABLE ingest.product_match (
-    id bigint NOT NULL,
-    match_id bigint DEFAULT nextval('ingest.match_id'::regclass) NOT NULL,
-    identified_at timestamp with time zone DEFAULT now() NOT NULL,
-    partition_id integer NOT NULL,
-    sku text NOT NULL,
-    brand text,
-    article text,
-    barcode text,
-    article_key text COLLATE pg_catalog."C",
-    barcode_key text COLLATE pg_catalog."C",
-    reason text,
-    near_misses jsonb
-);
-
 CREATE VIEW ingest.match_suggestions AS
  SELECT c.source,
     m.sku,
@@ -1997,151 +3071,9 @@ CREATE TABLE ingest.monitor (
     CONSTRAINT monitor_is_only_row_check CHECK (is_only_row)
 );
 
-CREATE VIEW ingest.unit_prices AS
- SELECT p.id AS product_id,
-    c.source,
-    c.credential,
-    p.sku,
-    r.price_type,
-    r.min_quantity,
-    r.amount,
-    r.currency,
-    r.vat_included,
-    COALESCE(r.unit, p.unit) AS unit,
-    r.on_request,
-    COALESCE(r.last_confirmed_at, GREATEST(r.changed_at, s.confirmed_at)) AS confirmed_at,
-    COALESCE(r.order_multiple, p.order_multiple) AS order_multiple,
-    rate.base_units,
-    (known.measure ->> 0) AS base_unit,
-        CASE
-            WHEN (num_nulls(rate.vat, rate.exchange) = 0) THEN lowest.price
-            ELSE NULL::numeric
-        END AS unit_price,
-    COALESCE(t.currency, known.currency) AS unit_currency,
-    lowest.price AS least_unit_price,
-        CASE
-            WHEN ((rate.exchange IS NULL) OR (t.currency IS NULL)) THEN known.currency
-            ELSE t.currency
-        END AS least_currency,
-    (rate.vat IS NOT NULL) AS is_vat_counted,
-    known.price_rank,
-        CASE
-            WHEN (COALESCE(r.amount, (0)::numeric) = (0)::numeric) THEN 'it has no price'::text
-            WHEN ((known.measure IS NULL) AND (COALESCE(r.unit, p.unit) IS NULL)) THEN 'its price has no unit'::text
-            WHEN (known.measure IS NULL) THEN format('it is not known how much one "%s" holds (pack_size)'::text, COALESCE(r.unit, p.unit))
-            WHEN (known.currency IS NULL) THEN 'its price has no currency'::text
-            WHEN (known.price_rank = 4) THEN format('"%s" is no purchase price'::text, r.price_type)
-            WHEN ((rate.vat IS NULL) AND (r.vat_included IS NULL)) THEN 'it is not known whether its price includes VAT'::text
-            WHEN (rate.vat IS NULL) THEN 'its price is without VAT, and no vat_rate is given'::text
-            WHEN (rate.exchange IS NULL) THEN format('no exchange rate is given for %s'::text, known.currency)
-            ELSE NULL::text
-        END AS caveat,
-    (NOT (ARRAY[c.partition_id, s.partition_id] && t.departed_partitions)) AS is_configured,
-    ((r.min_quantity IS NULL) OR (NOT (EXISTS ( SELECT
-           FROM ingest.price_row smaller
-          WHERE (((smaller.partition_id = r.partition_id) AND (smaller.sku = r.sku) AND (smaller.price_type = r.price_type)) AND smaller.is_active AND (COALESCE(smaller.min_quantity, ('-1'::integer)::numeric) < r.min_quantity))
-         OFFSET 0)))) AS is_first_break
-   FROM (((((((ingest.product_row p
-     JOIN ingest.partition c USING (partition_id))
-     JOIN ingest.partition s ON (((s.source = c.source) AND (s.kind = 'commerce'::text) AND (s.credential = c.credential))))
-     CROSS JOIN LATERAL ( SELECT price_row.partition_id,
-            price_row.sku,
-            price_row.price_type,
-            price_row.min_quantity,
-            price_row.amount,
-            price_row.currency,
-            price_row.vat_included,
-            price_row.unit,
-            price_row.on_request,
-            price_row.vat_rate,
-            price_row.pack_size,
-            price_row.order_multiple,
-            price_row.changed_at,
-            price_row.last_confirmed_at
-           FROM ingest.price_row
-          WHERE (((price_row.partition_id = s.partition_id) AND (price_row.sku = p.sku)) AND price_row.is_active)
-         OFFSET 0) r)
-     CROSS JOIN ( SELECT offer_terms.is_only_row,
-            offer_terms.currency,
-            offer_terms.exchange_rates,
-            offer_terms.vat_rate,
-            offer_terms.vat_rates_by_source,
-            offer_terms.departed_partitions,
-            offer_terms.rules
-           FROM ingest.offer_terms
-         LIMIT 1) t)
-     CROSS JOIN LATERAL ( SELECT ingest.measure_unit(r.unit, r.pack_size, p.unit, p.pack_size) AS measure,
-            ingest.read_currency(r.currency) AS currency,
-            ingest.rank_price_type(r.price_type) AS price_rank,
-            COALESCE(r.vat_rate, ((t.vat_rates_by_source ->> c.source))::numeric, t.vat_rate) AS vat_rate
-         OFFSET 0) known)
-     CROSS JOIN LATERAL ( SELECT ((known.measure -> 1))::numeric AS base_units,
-                CASE
-                    WHEN (r.vat_included OR (known.vat_rate = (0)::numeric)) THEN (1)::numeric
-                    WHEN (NOT r.vat_included) THEN ((1)::numeric + (known.vat_rate * 0.01))
-                    ELSE NULL::numeric
-                END AS vat,
-                CASE
-                    WHEN (known.currency = COALESCE(t.currency, known.currency)) THEN (1)::numeric
-                    ELSE ((t.exchange_rates ->> known.currency))::numeric
-                END AS exchange) rate)
-     CROSS JOIN LATERAL ( SELECT trim_scale(round((((NULLIF(r.amount, (0)::numeric) * COALESCE(rate.vat, (1)::numeric)) * COALESCE(rate.exchange, (1)::numeric)) / rate.base_units), 12)) AS price) lowest)
-  WHERE p.is_active;
-
-COMMENT ON VIEW ingest.unit_prices IS 'One row per active product, price type and quantity break, with the price of one base unit.';
-
-COMMENT ON COLUMN ingest.unit_prices.product_id IS 'A number for the product, which joins offers to unit_prices.';
-
-COMMENT ON COLUMN ingest.unit_prices.source IS 'The source''s name in the config.';
-
-COMMENT ON COLUMN ingest.unit_prices.credential IS 'The name of the account that was swept: the Dagster partition.';
-
-COMMENT ON COLUMN ingest.unit_prices.sku IS 'The supplier''s own key for the product, as text.';
-
-COMMENT ON COLUMN ingest.unit_prices.price_type IS 'Which of the supplier''s prices this is.';
-
-COMMENT ON COLUMN ingest.unit_prices.min_quantity IS 'The smallest order to which the price applies; null if the supplier names none.';
-
-COMMENT ON COLUMN ingest.unit_prices.amount IS 'The exact price; null if the supplier gave no number.';
-
-COMMENT ON COLUMN ingest.unit_prices.currency IS 'The currency; null if unknown.';
-
-COMMENT ON COLUMN ingest.unit_prices.vat_included IS 'Whether the amount includes VAT; null if unknown.';
-
-COMMENT ON COLUMN ingest.unit_prices.unit IS 'The unit of measure, as the supplier spells it.';
-
-COMMENT ON COLUMN ingest.unit_prices.on_request IS 'True if the supplier quotes this price only on request.';
-
-COMMENT ON COLUMN ingest.unit_prices.confirmed_at IS 'The supplier still gave these values at this time or later.';
-
-COMMENT ON COLUMN ingest.unit_prices.order_multiple IS 'Orders are multiples of this many units; null if unknown.';
-
-COMMENT ON COLUMN ingest.unit_prices.base_units IS 'How many of base_unit one priced unit holds; null if unknown.';
-
-COMMENT ON COLUMN ingest.unit_prices.base_unit IS 'What unit_price is for, such as piece, metre or kilogram; null if unknown.';
-
-COMMENT ON COLUMN ingest.unit_prices.unit_price IS 'The price of one base_unit in unit_currency, with VAT; null if a unit or a rate is unknown.';
-
-COMMENT ON COLUMN ingest.unit_prices.unit_currency IS 'offers.currency in the config, or without it the price''s own.';
-
-COMMENT ON COLUMN ingest.unit_prices.least_unit_price IS 'The price of one base_unit in least_currency, as far as the rates are known.';
-
-COMMENT ON COLUMN ingest.unit_prices.least_currency IS 'unit_currency if the exchange rate is known, or else the price''s own.';
-
-COMMENT ON COLUMN ingest.unit_prices.is_vat_counted IS 'Whether least_unit_price is known to include VAT.';
-
-COMMENT ON COLUMN ingest.unit_prices.price_rank IS '1 for the account''s own price, 2 for an ordinary one, 3 for retail or a tariff, 4 for advice or an old price.';
-
-COMMENT ON COLUMN ingest.unit_prices.caveat IS 'Why unit_price is unknown, or is not what a buyer would pay; null if all is well.';
-
-COMMENT ON COLUMN ingest.unit_prices.is_configured IS 'False if the source, the credential or its commerce has left the config.';
-
-COMMENT ON COLUMN ingest.unit_prices.is_first_break IS 'True for the price of the smallest order, which is the one in prices and offers.';
-
 CREATE VIEW ingest.offers AS
  SELECT COALESCE((m.match_id)::text, ((c.source || '/'::text) || p.sku)) AS match_key,
-    ( SELECT count(DISTINCT source.source) AS count
-           FROM unnest(o.sources) source(source)) AS suppliers,
+    o.suppliers,
     c.source,
     c.credential,
     p.sku,
@@ -2153,49 +3085,49 @@ CREATE VIEW ingest.offers AS
     o.amount,
     o.currency,
     o.vat_included,
-    COALESCE(o.unit, p.unit) AS unit,
+    o.unit,
     o.on_request,
         CASE
-            WHEN (verdict.obstacle IS NULL) THEN (o.least_unit_price = o.best_price)
+            WHEN (verdict.obstacle IS NULL) THEN o.is_cheapest
             ELSE NULL::boolean
         END AS is_cheapest,
-    h.quantity,
-    COALESCE(h.unit, p.unit) AS stock_unit,
-    o.confirmed_at AS price_confirmed_at,
-    h.confirmed_at AS stock_confirmed_at,
-    (EXTRACT(epoch FROM (now() - o.confirmed_at)))::bigint AS price_age_seconds,
-    (EXTRACT(epoch FROM (now() - h.confirmed_at)))::bigint AS stock_age_seconds,
+    o.quantity,
+    o.stock_unit,
+    confirmed.price AS price_confirmed_at,
+    confirmed.stock AS stock_confirmed_at,
+    (EXTRACT(epoch FROM (now() - confirmed.price)))::bigint AS price_age_seconds,
+    (EXTRACT(epoch FROM (now() - confirmed.stock)))::bigint AS stock_age_seconds,
     m.match_id,
     m.reason AS match_reason,
     o.unit_price,
     o.base_unit,
     verdict.obstacle AS not_compared,
-    h.in_stock,
-    h.quantity_min,
+    o.in_stock,
+    o.quantity_min,
     o.unit_currency,
     o.is_competing,
-    (h.quantity_min * COALESCE(( SELECT ((measure.measure -> 1))::numeric AS "numeric"
-           FROM ingest.measure_unit(h.unit, NULL::numeric, p.unit, p.pack_size) measure(measure)
-          WHERE ((measure.measure ->> 0) = o.base_unit)),
+    o.base_quantity_min,
+    m.id AS product_id,
+    o.standing,
+    o.doubt,
         CASE
-            WHEN (NOT (ingest.read_unit(COALESCE(h.unit, p.unit, o.unit)) IS DISTINCT FROM ingest.read_unit(o.unit))) THEN o.base_units
-            ELSE NULL::numeric
-        END)) AS base_quantity_min,
-    m.id AS product_id
-   FROM ((((((( SELECT product_match.id,
+            WHEN (o.price_type IS NOT NULL) THEN LEAST(confirmed.price, COALESCE(f.stated_at, f.renewed_at))
+            ELSE NULL::timestamp with time zone
+        END AS as_of,
+    o.list_amount,
+    o.discount_percent,
+    o.publishes_stock,
+    o.is_own
+   FROM (((((((( SELECT product_match.id,
             product_match.match_id,
-            NULL::bigint AS unmatched_id,
             product_match.reason,
             product_match.brand,
             product_match.article,
             product_match.barcode
            FROM ingest.product_match
-          WHERE (NOT (product_match.id IN ( SELECT unnest(match_backlog.changed_ids) AS unnest
-                   FROM ingest.match_backlog)))
         UNION ALL
          SELECT product_row.id,
             NULL::bigint,
-            product_row.id,
             NULL::text,
             product_row.brand,
             product_row.article,
@@ -2205,252 +3137,178 @@ CREATE VIEW ingest.offers AS
                    FROM ingest.match_backlog)) AND product_row.is_active AND (product_row.id = ANY (ARRAY( SELECT ingest.list_unmatched_products(NULL::bigint) AS list_unmatched_products))))) m
      JOIN ingest.product_row p USING (id))
      JOIN ingest.partition c USING (partition_id))
-     JOIN LATERAL ( WITH ranked AS (
-                 SELECT member.id,
-                    u.product_id,
-                    u.source,
-                    u.credential,
-                    u.sku,
-                    u.price_type,
-                    u.min_quantity,
-                    u.amount,
-                    u.currency,
-                    u.vat_included,
-                    u.unit,
-                    u.on_request,
-                    u.confirmed_at,
-                    u.order_multiple,
-                    u.base_units,
-                    u.base_unit,
-                    u.unit_price,
-                    u.unit_currency,
-                    u.least_unit_price,
-                    u.least_currency,
-                    u.is_vat_counted,
-                    u.price_rank,
-                    u.caveat,
-                    u.is_configured,
-                    u.is_first_break,
-                    (GREATEST(u.price_rank, 2) = min(GREATEST(u.price_rank, 2)) OVER preferred) AS is_shown,
-                    (row_number() OVER preferred = 1) AS is_preferred,
-                    (array_position(array_agg(u.vat_included) OVER preferred, u.vat_included) = row_number() OVER preferred) AS leads_basis,
-                    member.source AS member_source,
-                    COALESCE(u.is_configured, (member.partition_id <> ALL (( SELECT offer_terms.departed_partitions
-                           FROM ingest.offer_terms)::integer[]))) AS is_listed
-                   FROM ((( SELECT product_match.id,
-                            product_match.partition_id
-                           FROM ingest.product_match
-                          WHERE (product_match.match_id = m.match_id)
-                        UNION ALL
-                         SELECT product_row.id,
-                            product_row.partition_id
-                           FROM ingest.product_row
-                          WHERE ((product_row.id = m.unmatched_id) AND (m.unmatched_id IS NOT NULL))) listed
-                     CROSS JOIN LATERAL ( SELECT listed.id,
-                            listed.partition_id,
-                            partition.source
-                           FROM ingest.partition
-                          WHERE (partition.partition_id = listed.partition_id)
-                         OFFSET 0) member)
-                     LEFT JOIN LATERAL ( SELECT unit_prices.product_id,
-                            unit_prices.source,
-                            unit_prices.credential,
-                            unit_prices.sku,
-                            unit_prices.price_type,
-                            unit_prices.min_quantity,
-                            unit_prices.amount,
-                            unit_prices.currency,
-                            unit_prices.vat_included,
-                            unit_prices.unit,
-                            unit_prices.on_request,
-                            unit_prices.confirmed_at,
-                            unit_prices.order_multiple,
-                            unit_prices.base_units,
-                            unit_prices.base_unit,
-                            unit_prices.unit_price,
-                            unit_prices.unit_currency,
-                            unit_prices.least_unit_price,
-                            unit_prices.least_currency,
-                            unit_prices.is_vat_counted,
-                            unit_prices.price_rank,
-                            unit_prices.caveat,
-                            unit_prices.is_configured,
-                            unit_prices.is_first_break
-                           FROM ingest.unit_prices
-                          WHERE ((unit_prices.product_id = member.id) AND unit_prices.is_first_break)
-                         OFFSET 0) u ON (true))
-                  WINDOW preferred AS (PARTITION BY member.id ORDER BY GREATEST(u.price_rank, 2), (NULLIF(u.amount, (0)::numeric) IS NULL), u.price_rank, (strpos(u.price_type, '/'::text) > 0), (NOT ((u.price_type ~~ '%\_with\_vat'::text) OR (u.price_type = 'gros_list'::text))), u.least_unit_price, u.amount, u.price_type ROWS UNBOUNDED PRECEDING)
-                ), shown AS (
-                 SELECT ranked.id,
-                    ranked.product_id,
-                    ranked.source,
-                    ranked.credential,
-                    ranked.sku,
-                    ranked.price_type,
-                    ranked.min_quantity,
-                    ranked.amount,
-                    ranked.currency,
-                    ranked.vat_included,
-                    ranked.unit,
-                    ranked.on_request,
-                    ranked.confirmed_at,
-                    ranked.order_multiple,
-                    ranked.base_units,
-                    ranked.base_unit,
-                    ranked.unit_price,
-                    ranked.unit_currency,
-                    ranked.least_unit_price,
-                    ranked.least_currency,
-                    ranked.is_vat_counted,
-                    ranked.price_rank,
-                    ranked.caveat,
-                    ranked.is_configured,
-                    ranked.is_first_break,
-                    ranked.is_shown,
-                    ranked.is_preferred,
-                    ranked.leads_basis,
-                    ranked.member_source,
-                    ranked.is_listed,
-                    ((ranked.is_preferred AND ranked.is_configured AND (ranked.amount > (0)::numeric)) IS TRUE) AS is_competing,
-                    ((ranked.least_unit_price IS NOT NULL) AND (ranked.least_currency IS NOT NULL)) AS is_measured
-                   FROM ranked
-                  WHERE (ranked.is_shown AND ranked.leads_basis)
-                ), weighed AS (
-                 SELECT shown.id,
-                    shown.product_id,
-                    shown.source,
-                    shown.credential,
-                    shown.sku,
-                    shown.price_type,
-                    shown.min_quantity,
-                    shown.amount,
-                    shown.currency,
-                    shown.vat_included,
-                    shown.unit,
-                    shown.on_request,
-                    shown.confirmed_at,
-                    shown.order_multiple,
-                    shown.base_units,
-                    shown.base_unit,
-                    shown.unit_price,
-                    shown.unit_currency,
-                    shown.least_unit_price,
-                    shown.least_currency,
-                    shown.is_vat_counted,
-                    shown.price_rank,
-                    shown.caveat,
-                    shown.is_configured,
-                    shown.is_first_break,
-                    shown.is_shown,
-                    shown.is_preferred,
-                    shown.leads_basis,
-                    shown.member_source,
-                    shown.is_listed,
-                    shown.is_competing,
-                    shown.is_measured,
-                    ((shown.price_rank < 4) AND (shown.is_vat_counted OR bool_and(((shown.vat_included IS FALSE) AND (NOT shown.is_vat_counted))) FILTER (WHERE shown.is_competing) OVER ())) AS is_exact,
-                    ((((shown.member_source || '/'::text) || shown.sku) || ': '::text) || shown.caveat) AS named_caveat
-                   FROM shown
+     LEFT JOIN ingest.partition s ON (((s.source = c.source) AND (s.kind = 'commerce'::text) AND (s.credential = c.credential))))
+     LEFT JOIN ingest.swept_file f ON ((f.partition_id = s.partition_id)))
+     CROSS JOIN LATERAL ( WITH kept AS MATERIALIZED (
+                 SELECT kept_offer.match_id,
+                    kept_offer.lone_id,
+                    kept_offer.product_id,
+                    kept_offer.partition_ids,
+                    kept_offer.valid_until,
+                    kept_offer.suppliers,
+                    kept_offer.price_type,
+                    kept_offer.amount,
+                    kept_offer.list_amount,
+                    kept_offer.discount_percent,
+                    kept_offer.currency,
+                    kept_offer.vat_included,
+                    kept_offer.unit,
+                    kept_offer.on_request,
+                    kept_offer.unit_price,
+                    kept_offer.base_unit,
+                    kept_offer.unit_currency,
+                    kept_offer.standing,
+                    kept_offer.doubt,
+                    kept_offer.is_competing,
+                    kept_offer.publishes_stock,
+                    kept_offer.is_own,
+                    kept_offer.changed_at,
+                    kept_offer.last_confirmed_at,
+                    kept_offer.is_cheapest,
+                    kept_offer.not_compared,
+                    kept_offer.stock_unit,
+                    kept_offer.quantity,
+                    kept_offer.quantity_min,
+                    kept_offer.in_stock,
+                    kept_offer.base_quantity_min,
+                    kept_offer.stock_changed_at,
+                    kept_offer.stock_last_confirmed_at
+                   FROM ingest.kept_offer
+                  WHERE ((kept_offer.match_id = m.match_id) AND (kept_offer.product_id = m.id) AND (kept_offer.valid_until > now()) AND (NOT (kept_offer.partition_ids && ARRAY( SELECT _changed_catalog.partition_id
+                           FROM ingest._changed_catalog))))
                 )
-         SELECT weighed.id,
-            weighed.product_id,
-            weighed.source,
-            weighed.credential,
-            weighed.sku,
-            weighed.price_type,
-            weighed.min_quantity,
-            weighed.amount,
-            weighed.currency,
-            weighed.vat_included,
-            weighed.unit,
-            weighed.on_request,
-            weighed.confirmed_at,
-            weighed.order_multiple,
-            weighed.base_units,
-            weighed.base_unit,
-            weighed.unit_price,
-            weighed.unit_currency,
-            weighed.least_unit_price,
-            weighed.least_currency,
-            weighed.is_vat_counted,
-            weighed.price_rank,
-            weighed.caveat,
-            weighed.is_configured,
-            weighed.is_first_break,
-            weighed.is_shown,
-            weighed.is_preferred,
-            weighed.leads_basis,
-            weighed.member_source,
-            weighed.is_listed,
-            weighed.is_competing,
-            weighed.is_measured,
-            weighed.is_exact,
-            weighed.named_caveat,
-            array_agg(weighed.member_source) FILTER (WHERE weighed.is_listed) OVER () AS sources,
-            count(*) FILTER (WHERE weighed.is_competing) OVER () AS rivals,
-            min(weighed.named_caveat) FILTER (WHERE (weighed.is_competing AND (NOT weighed.is_measured))) OVER () AS unmeasured_rival,
-            array_agg(weighed.base_unit) FILTER (WHERE weighed.is_competing) OVER () AS base_units_named,
-            array_agg(weighed.least_currency) FILTER (WHERE weighed.is_competing) OVER () AS currencies,
-            min(weighed.least_unit_price) FILTER (WHERE (weighed.is_competing AND weighed.is_exact)) OVER () AS best_price,
-            min(weighed.least_unit_price) FILTER (WHERE (weighed.is_competing AND (NOT weighed.is_exact))) OVER () AS least_doubtful_price,
-            first_value(weighed.named_caveat) OVER (ORDER BY (weighed.is_competing AND (NOT weighed.is_exact)) DESC, weighed.least_unit_price, weighed.named_caveat) AS doubtful_rival
-           FROM weighed) o ON ((o.id = m.id)))
+         SELECT kept.match_id,
+            kept.lone_id,
+            kept.product_id,
+            kept.partition_ids,
+            kept.valid_until,
+            kept.suppliers,
+            kept.price_type,
+            kept.amount,
+            kept.list_amount,
+            kept.discount_percent,
+            kept.currency,
+            kept.vat_included,
+            kept.unit,
+            kept.on_request,
+            kept.unit_price,
+            kept.base_unit,
+            kept.unit_currency,
+            kept.standing,
+            kept.doubt,
+            kept.is_competing,
+            kept.publishes_stock,
+            kept.is_own,
+            kept.changed_at,
+            kept.last_confirmed_at,
+            kept.is_cheapest,
+            kept.not_compared,
+            kept.stock_unit,
+            kept.quantity,
+            kept.quantity_min,
+            kept.in_stock,
+            kept.base_quantity_min,
+            kept.stock_changed_at,
+            kept.stock_last_confirmed_at
+           FROM kept
+        UNION ALL
+         SELECT _compared_offer.match_id,
+            _compared_offer.lone_id,
+            _compared_offer.product_id,
+            _compared_offer.partition_ids,
+            _compared_offer.valid_until,
+            _compared_offer.suppliers,
+            _compared_offer.price_type,
+            _compared_offer.amount,
+            _compared_offer.list_amount,
+            _compared_offer.discount_percent,
+            _compared_offer.currency,
+            _compared_offer.vat_included,
+            _compared_offer.unit,
+            _compared_offer.on_request,
+            _compared_offer.unit_price,
+            _compared_offer.base_unit,
+            _compared_offer.unit_currency,
+            _compared_offer.standing,
+            _compared_offer.doubt,
+            _compared_offer.is_competing,
+            _compared_offer.publishes_stock,
+            _compared_offer.is_own,
+            _compared_offer.changed_at,
+            _compared_offer.last_confirmed_at,
+            _compared_offer.is_cheapest,
+            _compared_offer.not_compared,
+            _compared_offer.stock_unit,
+            _compared_offer.quantity,
+            _compared_offer.quantity_min,
+            _compared_offer.in_stock,
+            _compared_offer.base_quantity_min,
+            _compared_offer.stock_changed_at,
+            _compared_offer.stock_last_confirmed_at
+           FROM ingest._compared_offer
+          WHERE ((NOT (EXISTS ( SELECT kept.match_id,
+                    kept.lone_id,
+                    kept.product_id,
+                    kept.partition_ids,
+                    kept.valid_until,
+                    kept.suppliers,
+                    kept.price_type,
+                    kept.amount,
+                    kept.list_amount,
+                    kept.discount_percent,
+                    kept.currency,
+                    kept.vat_included,
+                    kept.unit,
+                    kept.on_request,
+                    kept.unit_price,
+                    kept.base_unit,
+                    kept.unit_currency,
+                    kept.standing,
+                    kept.doubt,
+                    kept.is_competing,
+                    kept.publishes_stock,
+                    kept.is_own,
+                    kept.changed_at,
+                    kept.last_confirmed_at,
+                    kept.is_cheapest,
+                    kept.not_compared,
+                    kept.stock_unit,
+                    kept.quantity,
+                    kept.quantity_min,
+                    kept.in_stock,
+                    kept.base_quantity_min,
+                    kept.stock_changed_at,
+                    kept.stock_last_confirmed_at
+                   FROM kept))) AND (_compared_offer.product_id = m.id) AND (_compared_offer.match_id = COALESCE(m.match_id, (0)::bigint)) AND (_compared_offer.lone_id =
+                CASE
+                    WHEN (m.match_id IS NULL) THEN m.id
+                    ELSE (0)::bigint
+                END))) o)
      CROSS JOIN LATERAL ( SELECT
                 CASE
-                    WHEN (NOT o.is_listed) THEN 'Its source or credential has left the config.'::text
-                    WHEN (COALESCE(o.amount, (0)::numeric) = (0)::numeric) THEN 'It has no price.'::text
-                    WHEN (NOT o.is_competing) THEN 'Another price of this product is compared.'::text
-                    WHEN ((m.match_id IS NULL) OR (( SELECT (EXISTS ( SELECT
-                               FROM ingest.match_backlog)) AS "exists") AND (( SELECT (count(*) >= 10000)
-                       FROM ingest.list_unmatched_products((10000)::bigint) list_unmatched_products(list_unmatched_products)) OR (m.match_id IN ( SELECT ingest.list_unsettled_matches() AS list_unsettled_matches))))) THEN 'Products have changed since they were matched. They are matched again when a sweep ends.'::text
-                    WHEN (o.rivals = 1) THEN 'No other offer has a price.'::text
-                    WHEN (o.unmeasured_rival IS NOT NULL) THEN (o.unmeasured_rival || '.'::text)
-                    WHEN (o.base_unit <> ANY (o.base_units_named)) THEN format('The offers are in different units: %s.'::text, ( SELECT string_agg(DISTINCT name.name, ', '::text) AS string_agg
-                       FROM unnest(o.base_units_named) name(name)))
-                    WHEN (o.least_currency <> ANY (o.currencies)) THEN format('No exchange rate is given between the currencies: %s.'::text, ( SELECT string_agg(DISTINCT name.name, ', '::text) AS string_agg
-                       FROM unnest(o.currencies) name(name)))
-                    WHEN (NOT o.is_exact) THEN (o.named_caveat || '.'::text)
-                    WHEN (o.least_doubtful_price < o.best_price) THEN (o.doubtful_rival || '.'::text)
-                    ELSE NULL::text
-                END AS obstacle) verdict)
-     LEFT JOIN ingest.partition s ON (((s.source = c.source) AND (s.kind = 'commerce'::text) AND (s.credential = c.credential))))
-     LEFT JOIN LATERAL ( SELECT min(stock_row.unit) AS unit,
-                CASE
-                    WHEN (count(*) > 0) THEN min(COALESCE(stock_row.last_confirmed_at, GREATEST(stock_row.changed_at, s.confirmed_at)))
-                    WHEN ((s.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN s.confirmed_at
+                    WHEN (o.price_type IS NOT NULL) THEN COALESCE(o.last_confirmed_at, GREATEST(o.changed_at, s.confirmed_at))
                     ELSE NULL::timestamp with time zone
-                END AS confirmed_at,
+                END AS price,
+            LEAST(o.stock_last_confirmed_at,
                 CASE
-                    WHEN ((count(*) = 0) AND (s.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN (0)::numeric
-                    WHEN (NOT (min(stock_row.unit) IS DISTINCT FROM max(stock_row.unit))) THEN sum(stock_row.quantity)
-                    ELSE NULL::numeric
-                END AS quantity,
+                    WHEN (o.stock_changed_at IS NOT NULL) THEN NULLIF(GREATEST(o.stock_changed_at, s.confirmed_at), '-infinity'::timestamp with time zone)
+                    ELSE NULL::timestamp with time zone
+                END) AS stock) confirmed)
+     CROSS JOIN LATERAL ( SELECT
                 CASE
-                    WHEN ((count(*) = 0) AND (s.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN (0)::numeric
-                    WHEN (min(stock_row.unit) IS DISTINCT FROM max(stock_row.unit)) THEN NULL::numeric
-                    WHEN ((sum(reading.least_quantity) > (0)::numeric) OR bool_and((reading.least_quantity IS NOT NULL))) THEN sum(reading.least_quantity)
-                    ELSE NULL::numeric
-                END AS quantity_min,
-                CASE
-                    WHEN ((count(*) = 0) AND (s.complete_stock IS NOT NULL) AND (o.price_type IS NOT NULL)) THEN false
-                    WHEN bool_or(reading.is_available) THEN true
-                    WHEN bool_and((reading.is_available IS FALSE)) THEN false
-                    ELSE NULL::boolean
-                END AS in_stock
-           FROM ingest.stock_row,
-            LATERAL ( SELECT
-                        CASE
-                            WHEN (stock_row.quantity IS NULL) THEN ingest.read_least_quantity(stock_row.quantity_text)
-                            ELSE GREATEST(stock_row.quantity, (0)::numeric)
-                        END AS least_quantity,
-                    COALESCE((stock_row.quantity > (0)::numeric), ingest.read_availability(stock_row.quantity_text)) AS is_available) reading
-          WHERE (((stock_row.partition_id = s.partition_id) AND (stock_row.sku = p.sku)) AND stock_row.is_active)) h ON (true));
+                    WHEN (o.is_competing AND ((m.match_id IS NULL) OR (( SELECT (EXISTS ( SELECT
+                               FROM ingest.match_backlog)) AS "exists") AND (( SELECT (count(*) >= 10000)
+                       FROM ingest.list_unmatched_products((10000)::bigint) list_unmatched_products(list_unmatched_products)) OR (m.match_id IN ( SELECT ingest.list_unsettled_matches() AS list_unsettled_matches)))))) THEN 'Products have changed since they were matched. They are matched again when a sweep ends.'::text
+                    ELSE o.not_compared
+                END AS obstacle) verdict)
+  WHERE ((m.match_id IS NULL) OR (NOT (m.id IN ( SELECT unnest(match_backlog.changed_ids) AS unnest
+           FROM ingest.match_backlog))));
 
 COMMENT ON VIEW ingest.offers IS 'One row per active product and VAT basis, matched across suppliers, with its price and stock.';
 
 COMMENT ON COLUMN ingest.offers.match_key IS 'match_id as text, or source/sku for a product that is yet to be matched.';
 
-COMMENT ON COLUMN ingest.offers.suppliers IS 'How many of the config''s sources offer this article.';
+COMMENT ON COLUMN ingest.offers.suppliers IS 'How many of the config''s sources offer this article, not counting our own.';
 
 COMMENT ON COLUMN ingest.offers.source IS 'The source''s name in the config.';
 
@@ -2468,7 +3326,7 @@ COMMENT ON COLUMN ingest.offers.barcode IS 'The barcode, as text.';
 
 COMMENT ON COLUMN ingest.offers.price_type IS 'Which of the supplier''s prices this is.';
 
-COMMENT ON COLUMN ingest.offers.amount IS 'The exact price; null if the supplier gave no number.';
+COMMENT ON COLUMN ingest.offers.amount IS 'The price that we pay, after discount_percent; null if the supplier gives no number.';
 
 COMMENT ON COLUMN ingest.offers.currency IS 'The currency; null if unknown.';
 
@@ -2478,7 +3336,7 @@ COMMENT ON COLUMN ingest.offers.unit IS 'The unit of measure, as the supplier sp
 
 COMMENT ON COLUMN ingest.offers.on_request IS 'True if the supplier quotes this price only on request.';
 
-COMMENT ON COLUMN ingest.offers.is_cheapest IS 'Whether no offer of the match costs less for a base unit, whatever its stock; null if not_compared gives a reason.';
+COMMENT ON COLUMN ingest.offers.is_cheapest IS 'Whether it is sound, and no sound offer of the match costs less for a base unit, whatever its stock; null if not_compared gives a reason.';
 
 COMMENT ON COLUMN ingest.offers.quantity IS 'The known quantities of all warehouses, added up; null if none is known or their units differ.';
 
@@ -2508,11 +3366,206 @@ COMMENT ON COLUMN ingest.offers.quantity_min IS 'At least this many of stock_uni
 
 COMMENT ON COLUMN ingest.offers.unit_currency IS 'offers.currency in the config, or without it the price''s own.';
 
-COMMENT ON COLUMN ingest.offers.is_competing IS 'True for the one price of a product that is compared, if its source is in the config.';
+COMMENT ON COLUMN ingest.offers.is_competing IS 'True for the one price of a product that is compared, unless it is void.';
 
 COMMENT ON COLUMN ingest.offers.base_quantity_min IS 'quantity_min in base_unit; null if it cannot be converted.';
 
 COMMENT ON COLUMN ingest.offers.product_id IS 'A number for the product, which joins offers to unit_prices.';
+
+COMMENT ON COLUMN ingest.offers.standing IS 'sound, in doubt, or void. Only a sound offer can be the cheapest, and a void one does not compete.';
+
+COMMENT ON COLUMN ingest.offers.doubt IS 'Why it is not sound; null if it is.';
+
+COMMENT ON COLUMN ingest.offers.as_of IS 'When the supplier last stood behind the price: the date of its file, or else the last sweep that confirmed it.';
+
+COMMENT ON COLUMN ingest.offers.list_amount IS 'The price as the supplier gives it, before discount_percent.';
+
+COMMENT ON COLUMN ingest.offers.discount_percent IS 'From the source''s discounts; null if none applies.';
+
+COMMENT ON COLUMN ingest.offers.publishes_stock IS 'False if the source gives no stock for any product.';
+
+COMMENT ON COLUMN ingest.offers.is_own IS 'Whether the source is our own list of products.';
+
+CREATE VIEW ingest.own_offers AS
+ SELECT c.source,
+    p.sku,
+    p.name,
+    p.brand,
+    p.article,
+    m.match_id,
+    best.source AS offer_source,
+    best.credential AS offer_credential,
+    best.sku AS offer_sku,
+    best.name AS offer_name,
+    best.unit_price,
+    best.unit_currency,
+    best.base_unit,
+    best.list_amount,
+    best.discount_percent,
+    best.in_stock,
+    best.quantity_min,
+    best.as_of,
+        CASE
+            WHEN (m.match_id IS NULL) THEN 'It is yet to be matched.'::text
+            WHEN (first.sku IS NULL) THEN 'No supplier lists it.'::text
+            ELSE first.why_none
+        END AS why_none,
+    best.amount,
+    best.currency,
+    best.vat_included,
+    best.unit,
+    best.price_type
+   FROM (((((ingest.product_row p
+     JOIN ingest.partition c USING (partition_id))
+     JOIN ingest.source_terms USING (source))
+     LEFT JOIN ingest.product_match m ON (((m.id = p.id) AND (NOT (m.id IN ( SELECT unnest(match_backlog.changed_ids) AS unnest
+           FROM ingest.match_backlog))))))
+     LEFT JOIN LATERAL ( SELECT offers.match_key,
+            offers.suppliers,
+            offers.source,
+            offers.credential,
+            offers.sku,
+            offers.name,
+            offers.brand,
+            offers.article,
+            offers.barcode,
+            offers.price_type,
+            offers.amount,
+            offers.currency,
+            offers.vat_included,
+            offers.unit,
+            offers.on_request,
+            offers.is_cheapest,
+            offers.quantity,
+            offers.stock_unit,
+            offers.price_confirmed_at,
+            offers.stock_confirmed_at,
+            offers.price_age_seconds,
+            offers.stock_age_seconds,
+            offers.match_id,
+            offers.match_reason,
+            offers.unit_price,
+            offers.base_unit,
+            offers.not_compared,
+            offers.in_stock,
+            offers.quantity_min,
+            offers.unit_currency,
+            offers.is_competing,
+            offers.base_quantity_min,
+            offers.product_id,
+            offers.standing,
+            offers.doubt,
+            offers.as_of,
+            offers.list_amount,
+            offers.discount_percent,
+            offers.publishes_stock,
+            offers.is_own,
+                CASE
+                    WHEN ((NOT offers.is_competing) OR (offers.standing <> 'sound'::text)) THEN format('%s/%s: %s.'::text, offers.source, offers.sku, COALESCE(offers.doubt, 'it has no price'::text))
+                    WHEN (offers.not_compared IS DISTINCT FROM 'No other offer has a price.'::text) THEN offers.not_compared
+                    WHEN ((ingest.rank_price_type(offers.price_type) = 4) AND (NOT (EXISTS ( SELECT
+                       FROM ingest.source_terms t
+                      WHERE ((t.source = offers.source) AND (ingest.fold_text(t.price_type) = ingest.fold_text(offers.price_type))))))) THEN format('%s/%s: "%s" is no purchase price.'::text, offers.source, offers.sku, offers.price_type)
+                    ELSE NULL::text
+                END AS why_none
+           FROM ingest.offers
+          WHERE ((offers.match_id = m.match_id) AND (NOT offers.is_own))
+          ORDER BY (offers.is_cheapest IS NOT TRUE), (NOT offers.is_competing), (offers.standing <> 'sound'::text), (offers.in_stock IS NOT TRUE), offers.source, offers.credential, offers.sku
+         LIMIT 1) first ON (true))
+     LEFT JOIN LATERAL ( SELECT first.match_key,
+            first.suppliers,
+            first.source,
+            first.credential,
+            first.sku,
+            first.name,
+            first.brand,
+            first.article,
+            first.barcode,
+            first.price_type,
+            first.amount,
+            first.currency,
+            first.vat_included,
+            first.unit,
+            first.on_request,
+            first.is_cheapest,
+            first.quantity,
+            first.stock_unit,
+            first.price_confirmed_at,
+            first.stock_confirmed_at,
+            first.price_age_seconds,
+            first.stock_age_seconds,
+            first.match_id,
+            first.match_reason,
+            first.unit_price,
+            first.base_unit,
+            first.not_compared,
+            first.in_stock,
+            first.quantity_min,
+            first.unit_currency,
+            first.is_competing,
+            first.base_quantity_min,
+            first.product_id,
+            first.standing,
+            first.doubt,
+            first.as_of,
+            first.list_amount,
+            first.discount_percent,
+            first.publishes_stock,
+            first.is_own,
+            first.why_none
+          WHERE (first.why_none IS NULL)
+         OFFSET 0) best ON (true))
+  WHERE (p.is_active AND source_terms.is_own);
+
+COMMENT ON VIEW ingest.own_offers IS 'One row per product of a source with `own: true`, with its best sound offer.';
+
+COMMENT ON COLUMN ingest.own_offers.source IS 'The source''s name in the config.';
+
+COMMENT ON COLUMN ingest.own_offers.sku IS 'The supplier''s own key for the product, as text.';
+
+COMMENT ON COLUMN ingest.own_offers.name IS 'The product''s name.';
+
+COMMENT ON COLUMN ingest.own_offers.brand IS 'The maker or trade mark.';
+
+COMMENT ON COLUMN ingest.own_offers.article IS 'The maker''s article number.';
+
+COMMENT ON COLUMN ingest.own_offers.match_id IS 'The same in every offer of one article, from sweep to sweep; null until the product is matched.';
+
+COMMENT ON COLUMN ingest.own_offers.offer_source IS 'The offer''s source.';
+
+COMMENT ON COLUMN ingest.own_offers.offer_credential IS 'The offer''s credential.';
+
+COMMENT ON COLUMN ingest.own_offers.offer_sku IS 'The offer''s sku.';
+
+COMMENT ON COLUMN ingest.own_offers.offer_name IS 'The offer''s name.';
+
+COMMENT ON COLUMN ingest.own_offers.unit_price IS 'The price of one base_unit in unit_currency, with VAT; null if a unit or a rate is unknown.';
+
+COMMENT ON COLUMN ingest.own_offers.unit_currency IS 'offers.currency in the config, or without it the price''s own.';
+
+COMMENT ON COLUMN ingest.own_offers.base_unit IS 'What unit_price is for, such as piece, metre or kilogram; null if unknown.';
+
+COMMENT ON COLUMN ingest.own_offers.list_amount IS 'The price as the supplier gives it, before discount_percent.';
+
+COMMENT ON COLUMN ingest.own_offers.discount_percent IS 'From the source''s discounts; null if none applies.';
+
+COMMENT ON COLUMN ingest.own_offers.in_stock IS 'Whether any warehouse has some, by a number or by words; null if unknown.';
+
+COMMENT ON COLUMN ingest.own_offers.quantity_min IS 'At least this many of stock_unit are in stock: >100 counts as 100. Null if unknown.';
+
+COMMENT ON COLUMN ingest.own_offers.as_of IS 'When the supplier last stood behind the price: the date of its file, or else the last sweep that confirmed it.';
+
+COMMENT ON COLUMN ingest.own_offers.why_none IS 'Why it has no offer; null if it has one.';
+
+COMMENT ON COLUMN ingest.own_offers.amount IS 'The price that we pay, after discount_percent; null if the supplier gives no number.';
+
+COMMENT ON COLUMN ingest.own_offers.currency IS 'The currency; null if unknown.';
+
+COMMENT ON COLUMN ingest.own_offers.vat_included IS 'Whether the amount includes VAT; null if unknown.';
+
+COMMENT ON COLUMN ingest.own_offers.unit IS 'The unit of measure, as the supplier spells it.';
+
+COMMENT ON COLUMN ingest.own_offers.price_type IS 'Which of the supplier''s prices this is.';
 
 ALTER TABLE ingest.partition ALTER COLUMN partition_id ADD GENERATED ALWAYS AS IDENTITY (
     SEQUENCE NAME ingest.partition_partition_id_seq
@@ -2529,38 +3582,6 @@ CREATE TABLE ingest.pause (
     changed_at timestamp with time zone DEFAULT now() NOT NULL,
     paused_by text,
     reason text
-);
-
-CREATE TABLE ingest.price_version (
-    id bigint NOT NULL,
-    valid_from timestamp with time zone NOT NULL,
-    valid_to timestamp with time zone NOT NULL,
-    is_active boolean NOT NULL,
-    amount numeric,
-    amount_text text,
-    currency text,
-    on_request boolean NOT NULL,
-    vat_included boolean,
-    unit text,
-    vat_rate numeric,
-    pack_size numeric,
-    order_multiple numeric,
-    terms jsonb
-);
-
-CREATE TABLE ingest.product_version (
-    id bigint NOT NULL,
-    valid_from timestamp with time zone NOT NULL,
-    valid_to timestamp with time zone NOT NULL,
-    is_active boolean NOT NULL,
-    name text,
-    brand text,
-    article text,
-    barcode text,
-    unit text,
-    attributes jsonb NOT NULL,
-    pack_size numeric,
-    order_multiple numeric
 );
 
 CREATE VIEW ingest.retirements AS
@@ -3225,23 +4246,6 @@ COMMENT ON COLUMN ingest.product_history.pack_size IS 'How many base units one u
 
 COMMENT ON COLUMN ingest.product_history.order_multiple IS 'Orders are multiples of this many units; null if unknown.';
 
-CREATE TABLE ingest.quarantined_record (
-    partition_id integer NOT NULL,
-    digest bigint NOT NULL,
-    sweep_id bigint NOT NULL,
-    listing text NOT NULL,
-    sku text,
-    reason text NOT NULL,
-    payload jsonb NOT NULL,
-    first_seen_at timestamp with time zone DEFAULT now() NOT NULL,
-    last_seen_at timestamp with time zone DEFAULT now() NOT NULL,
-    cause text NOT NULL,
-    is_replayable boolean DEFAULT true NOT NULL,
-    precedence bigint DEFAULT 0 NOT NULL,
-    outdated text[] DEFAULT '{}'::text[] NOT NULL,
-    is_repeat boolean DEFAULT false NOT NULL
-);
-
 CREATE VIEW ingest.quarantine AS
  SELECT s.source,
     s.credential,
@@ -3457,53 +4461,6 @@ COMMENT ON COLUMN ingest.stock_history.valid_from IS 'When these values were sto
 
 COMMENT ON COLUMN ingest.stock_history.valid_to IS 'When they were replaced or withdrawn; null while they hold.';
 
-CREATE TABLE ingest.sweep (
-    sweep_id bigint NOT NULL,
-    partition_id integer NOT NULL,
-    state text DEFAULT 'running'::text NOT NULL,
-    is_full boolean NOT NULL,
-    settings jsonb NOT NULL,
-    first_row_id bigint DEFAULT nextval('ingest.row_id'::regclass) NOT NULL,
-    run_id text NOT NULL,
-    stale_threshold_seconds integer NOT NULL,
-    started_at timestamp with time zone DEFAULT now() NOT NULL,
-    updated_at timestamp with time zone DEFAULT now() NOT NULL,
-    finished_at timestamp with time zone,
-    not_before timestamp with time zone,
-    message text,
-    restart_reason text,
-    resumes integer DEFAULT 0 NOT NULL,
-    resumed_from integer,
-    pages integer DEFAULT 0 NOT NULL,
-    records bigint DEFAULT 0 NOT NULL,
-    added bigint DEFAULT 0 NOT NULL,
-    changed bigint DEFAULT 0 NOT NULL,
-    retired bigint DEFAULT 0 NOT NULL,
-    quarantined bigint DEFAULT 0 NOT NULL,
-    duplicates bigint DEFAULT 0 NOT NULL,
-    expected_records bigint,
-    total_change text,
-    watermark text,
-    waiting_for text,
-    run_started_at timestamp with time zone DEFAULT now() NOT NULL,
-    records_before_run bigint DEFAULT 0 NOT NULL,
-    shortfall text,
-    caveat text,
-    skipped_parents bigint DEFAULT 0 NOT NULL,
-    evidence jsonb,
-    missing bigint,
-    active_seconds double precision DEFAULT 0,
-    counts jsonb DEFAULT jsonb_build_object(),
-    held bigint DEFAULT 0 NOT NULL,
-    verdict text,
-    ends_line boolean,
-    arrival text,
-    looked_at timestamp with time zone,
-    CONSTRAINT sweep_check CHECK (((finished_at IS NOT NULL) = (state = ANY (ARRAY['complete'::text, 'expired'::text, 'abandoned'::text])))),
-    CONSTRAINT sweep_state_check CHECK ((state = ANY (ARRAY['running'::text, 'paused'::text, 'failed'::text, 'interrupted'::text, 'cancelled'::text, 'complete'::text, 'expired'::text, 'abandoned'::text]))),
-    CONSTRAINT sweep_verdict_check CHECK ((verdict = ANY (ARRAY['held'::text, 'approved'::text, 'rejected'::text, 'undone'::text])))
-);
-
 CREATE TABLE ingest.sweep_aside (
     sweep_id bigint NOT NULL,
     listing_digest bigint NOT NULL,
@@ -3681,6 +4638,115 @@ CREATE TABLE ingest.token (
 
 COMMENT ON TABLE ingest.token IS 'Suppliers'' session tokens, in plain text. Grant it to nobody.';
 
+CREATE VIEW ingest.unit_prices AS
+ SELECT u.product_id,
+    c.source,
+    c.credential,
+    u.sku,
+    u.price_type,
+    u.min_quantity,
+    u.amount,
+    u.currency,
+    u.vat_included,
+    u.unit,
+    u.on_request,
+    u.confirmed_at,
+    u.order_multiple,
+    u.base_units,
+    u.base_unit,
+    u.unit_price,
+    u.unit_currency,
+    u.least_unit_price,
+    u.least_currency,
+    u.is_vat_counted,
+    u.price_rank,
+    u.caveat,
+    u.is_configured,
+    u.is_first_break,
+    u.standing,
+    u.doubt,
+    u.as_of,
+    u.list_amount,
+    u.discount_percent,
+    u.vat_rate,
+    u.exchange_rate,
+    u.rate_date,
+    u.is_own,
+    u.steps_from
+   FROM (ingest._priced_product u
+     JOIN ingest.partition c USING (partition_id))
+  WHERE (u.price_type IS NOT NULL);
+
+COMMENT ON VIEW ingest.unit_prices IS 'One row per active product, price type and quantity break, with the price of one base unit.';
+
+COMMENT ON COLUMN ingest.unit_prices.product_id IS 'A number for the product, which joins offers to unit_prices.';
+
+COMMENT ON COLUMN ingest.unit_prices.source IS 'The source''s name in the config.';
+
+COMMENT ON COLUMN ingest.unit_prices.credential IS 'The name of the account that was swept: the Dagster partition.';
+
+COMMENT ON COLUMN ingest.unit_prices.sku IS 'The supplier''s own key for the product, as text.';
+
+COMMENT ON COLUMN ingest.unit_prices.price_type IS 'Which of the supplier''s prices this is.';
+
+COMMENT ON COLUMN ingest.unit_prices.min_quantity IS 'The smallest order to which the price applies; null if the supplier names none.';
+
+COMMENT ON COLUMN ingest.unit_prices.amount IS 'The price that we pay, after discount_percent; null if the supplier gives no number.';
+
+COMMENT ON COLUMN ingest.unit_prices.currency IS 'The currency; null if unknown.';
+
+COMMENT ON COLUMN ingest.unit_prices.vat_included IS 'Whether the amount includes VAT; null if unknown.';
+
+COMMENT ON COLUMN ingest.unit_prices.unit IS 'The unit of measure, as the supplier spells it.';
+
+COMMENT ON COLUMN ingest.unit_prices.on_request IS 'True if the supplier quotes this price only on request.';
+
+COMMENT ON COLUMN ingest.unit_prices.confirmed_at IS 'The supplier still gave these values at this time or later.';
+
+COMMENT ON COLUMN ingest.unit_prices.order_multiple IS 'Orders are multiples of this many units; null if unknown.';
+
+COMMENT ON COLUMN ingest.unit_prices.base_units IS 'How many of base_unit one priced unit holds; null if unknown.';
+
+COMMENT ON COLUMN ingest.unit_prices.base_unit IS 'What unit_price is for, such as piece, metre or kilogram; null if unknown.';
+
+COMMENT ON COLUMN ingest.unit_prices.unit_price IS 'The price of one base_unit in unit_currency, with VAT; null if a unit or a rate is unknown.';
+
+COMMENT ON COLUMN ingest.unit_prices.unit_currency IS 'offers.currency in the config, or without it the price''s own.';
+
+COMMENT ON COLUMN ingest.unit_prices.least_unit_price IS 'The price of one base_unit in least_currency, as far as the rates are known.';
+
+COMMENT ON COLUMN ingest.unit_prices.least_currency IS 'unit_currency if the exchange rate is known, or else the price''s own.';
+
+COMMENT ON COLUMN ingest.unit_prices.is_vat_counted IS 'Whether least_unit_price is known to include VAT.';
+
+COMMENT ON COLUMN ingest.unit_prices.price_rank IS '1 for the account''s own price, 2 for an ordinary one, 3 for retail or a tariff, 4 for advice or an old price.';
+
+COMMENT ON COLUMN ingest.unit_prices.caveat IS 'Why unit_price is unknown, or is not what a buyer would pay; null if all is well.';
+
+COMMENT ON COLUMN ingest.unit_prices.is_configured IS 'False if the source, the credential or its commerce has left the config.';
+
+COMMENT ON COLUMN ingest.unit_prices.is_first_break IS 'True for the price of the smallest order, which is the one in prices and offers.';
+
+COMMENT ON COLUMN ingest.unit_prices.standing IS 'sound, in doubt, or void. Only a sound offer can be the cheapest, and a void one does not compete.';
+
+COMMENT ON COLUMN ingest.unit_prices.doubt IS 'Why it is not sound; null if it is.';
+
+COMMENT ON COLUMN ingest.unit_prices.as_of IS 'When the supplier last stood behind the price: the date of its file, or else the last sweep that confirmed it.';
+
+COMMENT ON COLUMN ingest.unit_prices.list_amount IS 'The price as the supplier gives it, before discount_percent.';
+
+COMMENT ON COLUMN ingest.unit_prices.discount_percent IS 'From the source''s discounts; null if none applies.';
+
+COMMENT ON COLUMN ingest.unit_prices.vat_rate IS 'The percentage that unit_price adds; null if it adds none.';
+
+COMMENT ON COLUMN ingest.unit_prices.exchange_rate IS 'What one unit of currency costs in unit_currency; null if nothing is converted.';
+
+COMMENT ON COLUMN ingest.unit_prices.rate_date IS 'The day from which exchange_rate holds.';
+
+COMMENT ON COLUMN ingest.unit_prices.is_own IS 'Whether the source is our own list of products.';
+
+COMMENT ON COLUMN ingest.unit_prices.steps_from IS 'The quantity from which order_multiple counts; null if it counts from 0.';
+
 ALTER TABLE ONLY ingest.change_consumer
     ADD CONSTRAINT change_consumer_pkey PRIMARY KEY (name);
 
@@ -3696,6 +4762,9 @@ ALTER TABLE ONLY ingest.demand
 ALTER TABLE ONLY ingest.detail
     ADD CONSTRAINT detail_pkey PRIMARY KEY (partition_id, request_digest);
 
+ALTER TABLE ONLY ingest.exchange_rate
+    ADD CONSTRAINT exchange_rate_pkey PRIMARY KEY (to_currency, currency, valid_from);
+
 ALTER TABLE ONLY ingest.failure
     ADD CONSTRAINT failure_pkey PRIMARY KEY (subject, kind);
 
@@ -3710,6 +4779,9 @@ ALTER TABLE ONLY ingest.incremental_sync_cursor
 
 ALTER TABLE ONLY ingest.incremental_sync_cursor
     ADD CONSTRAINT incremental_sync_cursor_sweep_id_key UNIQUE (sweep_id);
+
+ALTER TABLE ONLY ingest.kept_basis
+    ADD CONSTRAINT kept_basis_pkey PRIMARY KEY (partition_id);
 
 ALTER TABLE ONLY ingest.known_records
     ADD CONSTRAINT known_records_pkey PRIMARY KEY (partition_id, number);
@@ -3819,6 +4891,9 @@ ALTER TABLE ONLY ingest.schema_migration
 ALTER TABLE ONLY ingest.search_term
     ADD CONSTRAINT search_term_pkey PRIMARY KEY (term);
 
+ALTER TABLE ONLY ingest.source_terms
+    ADD CONSTRAINT source_terms_pkey PRIMARY KEY (source);
+
 ALTER TABLE ONLY ingest.stock_row
     ADD CONSTRAINT stock_row_pkey PRIMARY KEY (id);
 
@@ -3848,13 +4923,19 @@ CREATE INDEX changes_by_time ON ingest.marking_state USING btree (valid_from) WH
 
 CREATE INDEX codes_by_batch ON ingest.marking_code USING btree (batch_id);
 
+CREATE INDEX discount_by_trait ON ingest.discount USING btree (source, (traits[1]));
+
 CREATE INDEX dropped_imports ON ingest.marking_import USING btree (verify_at) WHERE (dropped_at IS NOT NULL);
 
 CREATE INDEX imports_by_upd ON ingest.marking_import USING gin (upds);
 
+CREATE INDEX kept_offer_by_match ON ingest.kept_offer USING btree (match_id);
+
 CREATE INDEX landed_rows_by_partition ON ingest.landed_rows USING btree (partition_id);
 
 CREATE INDEX new_batches ON ingest.marking_batch USING btree (due_at, batch_id) WHERE (queue = 'new'::text);
+
+CREATE INDEX offer_backlog_by_partition ON ingest.offer_backlog USING btree (partition_id);
 
 CREATE UNIQUE INDEX one_unfinished_sweep_per_partition ON ingest.sweep USING btree (partition_id) WHERE (finished_at IS NULL);
 
@@ -3904,6 +4985,8 @@ CREATE INDEX sweep_page_by_position ON ingest.sweep_page USING btree (sweep_id, 
 
 CREATE INDEX tally_starts ON ingest.marking_tally USING btree (id) WHERE is_start;
 
+CREATE INDEX unconfirmed_stock ON ingest.stock_row USING btree (partition_id, sku text_pattern_ops) WHERE ((last_confirmed_at IS NOT NULL) AND is_active);
+
 CREATE INDEX verifications_by_import ON ingest.marking_verification USING btree (import_id);
 
 CREATE TRIGGER index_changed_products AFTER UPDATE ON ingest.product_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_products_to_index();
@@ -3920,11 +5003,48 @@ CREATE TRIGGER note_new_products AFTER INSERT ON ingest.product_row REFERENCING 
 
 CREATE TRIGGER tally AFTER INSERT OR DELETE OR UPDATE ON ingest.marking_batch FOR EACH ROW EXECUTE FUNCTION ingest.tally_marking_batch();
 
+CREATE TRIGGER tell_offers_of_delete_old AFTER DELETE ON ingest.price_row REFERENCING OLD TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_delete_old AFTER DELETE ON ingest.product_match REFERENCING OLD TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.forget_rematched_offers();
+
+CREATE TRIGGER tell_offers_of_delete_old AFTER DELETE ON ingest.product_row REFERENCING OLD TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_delete_old AFTER DELETE ON ingest.quarantined_record REFERENCING OLD TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_delete_old AFTER DELETE ON ingest.staged_change REFERENCING OLD TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_delete_old AFTER DELETE ON ingest.stock_row REFERENCING OLD TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_insert_new AFTER INSERT ON ingest.price_row REFERENCING NEW TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_insert_new AFTER INSERT ON ingest.quarantined_record REFERENCING NEW TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_insert_new AFTER INSERT ON ingest.staged_change REFERENCING NEW TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_insert_new AFTER INSERT ON ingest.stock_row REFERENCING NEW TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_update_new AFTER UPDATE ON ingest.price_row REFERENCING NEW TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_update_new AFTER UPDATE ON ingest.product_match REFERENCING NEW TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.forget_rematched_offers();
+
+CREATE TRIGGER tell_offers_of_update_new AFTER UPDATE ON ingest.product_row REFERENCING NEW TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_update_new AFTER UPDATE ON ingest.quarantined_record REFERENCING NEW TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_update_new AFTER UPDATE ON ingest.staged_change REFERENCING NEW TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_update_new AFTER UPDATE ON ingest.stock_row REFERENCING NEW TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
+
+CREATE TRIGGER tell_offers_of_update_old AFTER UPDATE ON ingest.product_match REFERENCING OLD TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.forget_rematched_offers();
+
 ALTER TABLE ONLY ingest.demand
     ADD CONSTRAINT demand_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.detail
     ADD CONSTRAINT detail_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);
+
+ALTER TABLE ONLY ingest.discount
+    ADD CONSTRAINT discount_source_fkey FOREIGN KEY (source) REFERENCES ingest.source_terms(source) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.hold
     ADD CONSTRAINT hold_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
