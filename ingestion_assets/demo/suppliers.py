@@ -40,7 +40,7 @@ _HEADER = ("№", "Артикул", "Наименование", "Бренд", "�
 def build_suppliers(folder: Path) -> Starlette:
     cable_shops = {"demo-key-moscow": Shop("moscow", range(1, 901)), "demo-key-ural": Shop("ural", range(101, 601))}
     simulators: dict[str, ASGIApp] = {
-        "etm": Etm(Shop("etm", range(1, 301)), limit=RateLimit(50, 1)),
+        "etm": Etm(Shop("etm", range(1, 151)), limit=RateLimit(50, 1)),
         "iek": Iek(Shop("iek", range(1, 2001)), is_comparable=True),
         # Its prices state neither a unit nor VAT, so its goods have no cheapest offer.
         "systeme": Systeme(Shop("systeme", range(1801, 2301)), sends_links=True),
