@@ -124,6 +124,30 @@ def test_dates_and_order_steps_of_a_catalog_count(project):
     check({"ended": ("no price", "2019-12-31"), "later": ("no price", "2130-01-01")}, "status note")
 
 
+def test_barcode_or_article_that_two_products_share_buys_neither_by_mistake(project):
+    breaker = {"brand": "IEK", "article": "MVA20", "name": "Circuit breaker", "price": 500, "barcode": "4600000000015"}
+    lamp = {"brand": "Gauss", "article": "LP-1"}
+    lamps = (lamp | {"sku": f"{watts}W", "name": f"Лампа {watts} Вт", "price": watts * 20} for watts in (5, 50))
+    open_shop(project, "a", breaker, *lamps)
+    open_shop(project, "b", breaker | {"brand": "EKF", "article": "PG7", "name": "Cable gland", "price": 5})
+    found, lamp = quote("MVA20;IEK\nLP-1;Gauss", "name status suggestions")
+    assert found == ("Circuit breaker", "ok", "")
+    assert (lamp[1], [line.split()[0] for line in lamp[2].splitlines()]) == ("ambiguous", ["a/50W", "a/5W"])
+
+
+def test_in_house_barcode_of_two_products_is_ambiguous(project):
+    open_shop(project, "a", {"article": "K-1", "name": "Kettle", "barcode": "20000011", "price": 900})
+    open_shop(project, "b", {"article": "S-1", "name": "Screw", "barcode": "20000011", "brand": "Other"})
+    assert quote("K-1\n20000011", "total status") == [("900.00", "ok"), ("", "ambiguous")]
+
+
+def test_silent_supplier_is_in_doubt_with_its_real_age(project):
+    open_shop(project, "a", {"article": "A-1"})
+    for table, column in (("partition", "confirmed_at"), ("price_row", "changed_at"), ("stock_row", "changed_at")):
+        project.sql(f"UPDATE {table} SET {column} = {column} - interval '200 days 1 hour'")
+    assert quote("A-1", "status age") == [("check", "200 days")]
+
+
 def test_price_with_a_condition_is_not_assumed(project):
     prices = {"Цена": 200, "РОЦ": 190, "МИЦ": 180, "Опт от 100 тыс.": 120}
     open_shop(project, "a", *({"article": "A-1", "price_type": kind, "price": price} for kind, price in prices.items()))
