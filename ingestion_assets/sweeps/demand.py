@@ -88,7 +88,7 @@ def poll_files(engine: Engine, config: Config, partitions: Iterable[Partition]) 
             if is_remote or name_poll(partition) in failing:
                 account = Account.at_supplier(source, partition.credential) if is_remote else None
                 clear_failures(engine, name_poll(partition), account)
-        if is_remote or state != status.arrival:
+        if is_remote or any(statuses[twin].arrival != state for twin in config.list_twins(partition)):
             with engine.begin() as connection:
                 ids = [register_partition(connection, twin) for twin in config.list_twins(partition)]
                 values = {"partition_ids": ids, "arrival": state, "unread_since": status.due_times.get(Reason.ARRIVAL)}

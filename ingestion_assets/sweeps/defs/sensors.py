@@ -32,6 +32,7 @@ from resources.database.queries import query
 from resources.database.resource import IngestDatabase
 from resources.retries import compute_backoff
 from resources.runtime.private_api import fail_run, list_switched_off
+from resources.settings.source import Partition
 from resources.text import format_duration
 
 ARRIVAL_SENSOR = "sweep_arriving_files"
@@ -70,9 +71,9 @@ def build_arrival_sensors(loaded: Config, jobs: Sequence[Any]) -> list[dg.Sensor
         config, engine = reload_config(loaded), ingest_database.engine  # A run would read it afresh, too.
         found = poll_files(engine, config, watched)
         launcher = _Launcher(context, engine, loaded)
-        unread = [partition for partition in watched if launcher.may_read_arrival(launcher.statuses[partition])]
+        unread = {partition: status for partition in watched if (status := launcher.find_unread(partition))}
         for partition in keep_whole(config, {partition: found.get(partition) for partition in unread}):
-            launcher.read_arrival(launcher.statuses[partition])
+            launcher.read_arrival(unread[partition])
         return launcher.conclude("No new file is ready to be swept.")
 
     return [sweep_arriving_files] if watched else []
@@ -132,7 +133,13 @@ class _Launcher:
         if due_times or (sweep.state != "cancelled" if sweep else is_first):
             self._launch(status, due_times)
 
-    def may_read_arrival(self, status: PartitionStatus) -> bool:
+    def find_unread(self, partition: Partition) -> PartitionStatus | None:
+        """The first of its file's kinds that should read it now. One may have been added to the config since."""
+        return next(
+            filter(self._may_read_arrival, map(self.statuses.__getitem__, self._config.list_twins(partition))), None
+        )
+
+    def _may_read_arrival(self, status: PartitionStatus) -> bool:
         if Reason.ARRIVAL not in status.due_times or status.is_waiting or not self._is_free(status):
             return False
         sweep = status.unfinished

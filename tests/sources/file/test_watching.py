@@ -70,6 +70,16 @@ def test_file_that_was_swept_by_hand_is_not_swept_again(project, dagster, is_by_
     assert dagster.evaluate_sensor("sweep_arriving_files", old_cursor).run_requests == []
 
 
+def test_kind_that_is_added_later_reads_the_file_that_is_there(project, dagster):
+    arrivals = Arrivals(dagster)
+    declare_file(project, make_list([1]), settle_seconds=0, commerce=None)
+    arrivals.sense(), project.sweep()
+    declare_file(project, settle_seconds=0)
+    assert arrivals.sense() == ["acme_commerce_sweep"]
+    project.sweep("commerce")
+    assert (arrivals.sense(), project.column("SELECT sku FROM prices")) == ([], ["P0001"])
+
+
 def test_file_that_arrives_during_an_unfinished_sweep_is_not_lost(project, dagster):
     arrivals = Arrivals(dagster)
     declare_file(project, make_list(range(1500)), settle_seconds=0, commerce=None)
