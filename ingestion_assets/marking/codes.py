@@ -36,13 +36,16 @@ _GS_BEFORE_TAIL = re.compile(rf"{_SPELT_GS}(?=9[123][^\x1d]{{4}}|(?:8005|3103)[0
 _ANOTHER_CODE = re.compile(r"""[ \t\r\n]|0[01][0-9]{14}(?:21|[0-9]{4})|[,;|"'][0-9]{14}""")
 _QUANTITY_LINE = re.compile(r"\(?02\)?([0-9]{14})\x1d?\(?37\)?([0-9]{0,8})")
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|#3[489]|#6[02]);")
-_PREFIX = re.compile(rf"(?:\](?:d1|d2|C1))?(?:\x1d|{_SPELT_GS})?")
+# With Caps Lock on in the Russian layout, `]d2` comes as `}D2`.
+_PREFIX = re.compile(rf"(?:[\]}}](?i:d1|d2|C1))?(?:\x1d|{_SPELT_GS})?")
 _SCIENTIFIC = re.compile(r"\d{1,13}(?:[.,]\d+)?[eE]\+?\d+")  # With 14 digits, it may be a pack's GTIN and serial.
 _CYRILLIC = re.compile("[А-яЁё]")
 _FROM_RUSSIAN_LAYOUT = str.maketrans(
     "йцукенгшщзхъфывапролджэячсмитьбюЙЦУКЕНГШЩЗХЪФЫВАПРОЛДЖЭЯЧСМИТЬБЮ.,?",
     "qwertyuiop[]asdfghjkl;'zxcvbnm,.QWERTYUIOP{}ASDFGHJKL:\"ZXCVBNM<>/?&",
 )
+# In that layout these keys type letters, so Caps Lock changes them too.
+_SHIFTED_PUNCTUATION = str.maketrans(",.;'<>:\"", "<>:\",.;'")
 
 
 def canonicalize(text: str, rules: CodeRules) -> str:
@@ -84,6 +87,12 @@ def list_other_readings(cis: str, rules: CodeRules) -> list[str]:
         return []
     cuts = _list_cuts(cis[_BEFORE_SERIAL:], rules, _TAIL, _TAIL_WITH_COUNT, _NEXT_CELL)
     return [cis[: _BEFORE_SERIAL + cut] for cut in cuts]
+
+
+def list_scanned_readings(cis: str, rules: CodeRules) -> list[str]:
+    """The other readings of what a scanner has typed, perhaps with Caps Lock on. The likeliest is the last."""
+    spellings = (cis.swapcase().translate(_SHIFTED_PUNCTUATION), cis.swapcase(), cis)
+    return [each for code in spellings for each in (code, *list_other_readings(code, rules)) if each != cis]
 
 
 def find_gtin(cis: str) -> str | None:

@@ -1,21 +1,28 @@
 """A code that can be read in two ways is imported whole, and replaced if the registry knows only the shorter one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from sqlalchemy import Connection, Engine
 
 from ingestion_assets.marking.codes import list_other_readings
 from ingestion_assets.marking.queue import add_codes, compact_tally, delete_codes, look_up_codes, resume_codes
 from resources.database.queries import query
-from resources.registry.answers import is_found
+from resources.registry.answers import Answers, is_found
 from resources.registry.client import RegistryClient
 from resources.registry.settings import CodeRules
 
 
-def find_readings(registry: RegistryClient, rules: CodeRules, unknown: Iterable[str]) -> dict[str, str]:
+def find_readings(
+    registry: RegistryClient,
+    rules: CodeRules,
+    unknown: Iterable[str],
+    list_readings: Callable[[str, CodeRules], list[str]] = list_other_readings,
+) -> dict[str, str]:
     """For codes that the registry does not know, the other readings that it does."""
-    others = [(cis, other) for cis in unknown for other in list_other_readings(cis, rules)]
-    answers = registry.look_up({other: None for _, other in others})
+    others = [(cis, other) for cis in unknown for other in list_readings(cis, rules)]
+    answers: Answers = {}
+    for start in range(0, len(others), rules.batch_size):
+        answers |= registry.look_up({other: None for _, other in others[start : start + rules.batch_size]})
     return {cis: other for cis, other in others if is_found(answers.get(other))}
 
 

@@ -244,7 +244,7 @@ def _read_expiry(info: Info, timezone: tzinfo) -> tuple[datetime | None, str | N
     if not (info.expiration_date or info.expirations):
         return None, None
     by_storage = (e.get("expirationStorageDate") if isinstance(e, dict) else e for e in as_list(info.expirations))
-    texts = filter(None, map(_read_text, [info.expiration_date] if info.expiration_date else by_storage))
+    texts = filter(None, map(_read_text, [info.expiration_date or None, *by_storage]))
     moments = {text: _parse_expiry(text, timezone) for text in texts}
     unreadable = next((text for text, moment in moments.items() if not moment), None)
     return min(filter(None, moments.values()), default=None), unreadable

@@ -134,6 +134,19 @@ WHERE upds IS NOT NULL AND accepted_at IS NULL AND due_at <= now() AND coalesce(
   AND (SELECT true FROM ingest.list_delivered_codes(subject.import_id) WHERE stands LIMIT 1)
 ORDER BY due_at DESC;
 
+-- name: list_owned_before
+-- Those of :codes that have been the buyer's ever since a time before :issued_at.
+SELECT cis FROM unnest(CAST(:codes AS text[])) AS given (cis)
+WHERE (
+    SELECT bool_and(owner_inn IS NOT DISTINCT FROM :buyer_inn) AND min(valid_from) < :issued_at
+    FROM (
+        SELECT owner_inn, valid_from, lead(valid_from, 1, 'infinity') OVER (ORDER BY lifecycle_num) AS valid_to
+        FROM ingest.marking_state
+        WHERE code_id = (SELECT code_id FROM ingest.marking_code WHERE cis = given.cis COLLATE "C")
+    ) AS state
+    WHERE valid_to >= :issued_at
+);
+
 -- name: list_refusals
 -- The texts of an import that were not codes.
 SELECT DISTINCT coalesce(invoice_line, line) AS line, text, reason

@@ -106,6 +106,10 @@ def test_verification_asks_again_on_the_same_day_and_takes_an_owner(codes):
         ),
         ({"expirations": [{"expirationStorageDate": "2999-01-01T00:00:00Z"}, {}]}, "ok"),
         ({"expirations": [{"expirationStorageDate": "soon"}]}, "unknown expiry: the registry gives soon"),
+        (
+            {"expirationDate": "2999-01-01", "expirations": [{"expirationStorageDate": "2020-05-01"}]},
+            "expired: on 2020-05-01",
+        ),
         ({"expirationDate": "2020-05-01T22:00:00"}, "expired: on 2020-05-01"),
         ({"markWithdraw": True}, "withdrawn: by someone other than its owner"),
         ({"statusEx": "LOST_INVENTORY"}, "not for sale: lost at a stocktaking (LOST_INVENTORY)"),
@@ -187,6 +191,17 @@ PACKINGS = {
         [Row("A", 1, (), [BOX], gtin=GTIN), Row("B", 3, (), [BOX], gtin=OTHER_GTIN)],
         WRONG_QUANTITY,
     ),
+    "mixed box, miscounted by line": (
+        TWO_BOXES,
+        [Row("A", 1, UNITS[:2], [BOX]), Row("B", 3, UNITS[2:4], [BOX])],
+        WRONG_QUANTITY,
+    ),
+    "mixed box, with its units": (TWO_BOXES, [Row("A", 1, UNITS[:1], [BOX]), Row("B", 3, UNITS[1:4], [BOX])], {}),
+    "packs on each other's lines": (
+        {UNITS[0]: HUNDRED, OTHERS[0]: HUNDRED},
+        [Row("A", 100, UNITS[:1], gtin=OTHER_GTIN), Row("B", 100, OTHERS[:1], gtin=GTIN)],
+        {UNITS[0]: "other goods", OTHERS[0]: "other goods"},
+    ),
     "damaged code": ({}, [Row("A", 2, [UNITS[0], UNITS[1][:-2]])], {UNITS[1][:-2]: "not a code"}),
     "quantity line": ({}, [Row("A", 1, UNITS[:1]), Row("B", 120, ["020460999000582637120"])], {}),
     "only a quantity line": ({}, [Row("B", 120, ["020460999000582637120"])], {None: "no codes"}),
@@ -210,6 +225,9 @@ NOTED = {
     "count alone": ({}, count_alone(24), "a GTIN and a count in place of codes, which are not checked: 7."),
     "two GTINs": ({}, write_upd([Row("A", 2, [UNITS[0], OTHERS[0]])]), "Lines that have codes of several GTINs: 1."),
     "closed pack": ({OTHERS[0]: HUNDRED}, write_upd([Row("A", 100, OTHERS[:1], gtin=GTIN)]), "a GTIN of its own"),
+    "no codes": ({}, write_upd([Row("A", 5), Row("B", 1, UNITS[:1])]), "list no codes, and were not checked: 1."),
+    "packs as pieces": ({UNITS[0]: HUNDRED}, write_upd([Row("A", 1, UNITS[:1])]), "count packs as pieces"),
+    "mixed box": (TWO_BOXES, write_upd([Row("A", 1, (), [BOX]), Row("B", 3, (), [BOX])]), "sum was checked: 1, 2."),
     "new statusEx": ({UNITS[0]: INTRODUCED | {"statusEx": "ODD"}}, write_upd([Row("A", 1, UNITS[:1])]), "statusEx ODD"),
 }
 

@@ -95,6 +95,29 @@ def test_code_that_was_ours_before_its_upd_does_not_pass(codes):
         codes.states[B] = OURS
 
 
+@pytest.mark.parametrize(("has_left", "verdict"), [(False, "another owner"), (True, "now yours")])
+def test_upd_for_goods_that_were_ours_before_its_date_does_not_pass(project, codes, has_left, verdict):
+    see(codes, codes.add([A]), OURS)
+    project.sql("UPDATE marking_state SET valid_from = '2026-02-01'")
+    if has_left:
+        see(codes, [A], INTRODUCED)
+        codes.states[A] = OURS
+    assert [each.kind for each in verify(codes, upd("1", A)).verdicts] == [verdict]
+
+
+def test_upd_with_an_earlier_ones_number_says_that_it_replaces_it(codes):
+    verify(codes, upd("1", A, B))
+    assert verify(codes, upd("1", B, C)).notes[0].startswith("It replaces import 1 (upd.xml)")
+
+
+@pytest.mark.parametrize(("after", "faults"), [([B], []), ([], ["wrong quantity"])])
+def test_ukd_may_give_codes_to_a_line_that_had_none_but_may_not_leave_it_bare(codes, after, faults):
+    codes.load("first.xml", write_upd([Row("A", 1, [A]), Row("B", 1)]))
+    verification = verify(codes, write_ukd([(2, 1, [], after) if after else (1, 1, [A], [])]))
+    assert [fault.kind for fault in verification.faults] == faults
+    assert ("list no codes" in verification.notes[-1]) == (not after)
+
+
 @pytest.mark.parametrize(
     ("ours", "verdicts"), [([A, B], ["now yours", "now yours", "ok"]), ([A], ["another owner", "ok", "ok"])]
 )

@@ -58,6 +58,11 @@ class Packing:
     """For every code: its state, or why it has none."""
     contents: dict[str, list[str]] = field(default_factory=dict)
 
+    @cached_property
+    def boxes(self) -> dict[str, str]:
+        """For each code in a box, the box. Read it once they are all open."""
+        return {cis: box for box, contents in self.contents.items() for cis in contents}
+
     def unpack(self, codes: Iterable[str]) -> set[str]:
         """These codes and all that is inside them, at any depth."""
         seen = set(codes)
@@ -99,11 +104,8 @@ class Delivery(Packing):
     delivered_before: dict[str, Import] = field(default_factory=dict)
     once_sellers: set[str] = field(default_factory=set)
     """The codes that an earlier verification found with the seller."""
-
-    @cached_property
-    def boxes(self) -> dict[str, str]:
-        """For each code in a box, the box. Read it once they are all open."""
-        return {cis: box for box, contents in self.contents.items() for cis in contents}
+    owned_before: set[str] = field(default_factory=set)
+    """The codes that have been the buyer's since before the UPD's date."""
 
     def replace_codes(self, readings: Mapping[str, str]) -> None:
         self.listings = [(readings.get(cis, cis), line) for cis, line in self.listings]
@@ -128,6 +130,9 @@ def read_delivery(engine: Engine, import_id: int, rules: CodeRules) -> Delivery:
             delivery = _combine([*earlier, own])
         if later := related[place + 1 :]:
             delivery.notes.append(f"It is corrected by {get_import(connection, later[-1].import_id)}: verify that.")
+        elif place and own.subject.kind == "upd":
+            replaced = get_import(connection, related[place - 1].import_id)
+            delivery.notes.append(f"It replaces {replaced}, which has the same number and date.")
     return delivery
 
 
@@ -177,7 +182,7 @@ def _apply(whole: Delivery, document: Delivery, *, by_number: bool) -> None:
         is_marked = bool(line.codes or line.codes_before or line.line in refused)
         if number is not None and number in lines:
             lines[number] = _correct(lines[number], line)
-        elif is_marked:
+        elif is_marked or document.subject.kind == "upd":
             number = number or line.corrected_line or line.line
             number = max(lines) + 1 if number in lines else number
             lines[number] = line._replace(line=number)
@@ -207,4 +212,5 @@ def _correct(line: DeliveryLine, correction: DeliveryLine) -> DeliveryLine:
         marked_quantity=correction.marked_quantity if before or correction.codes else line.marked_quantity,
         gtin=correction.gtin or line.gtin,
         codes=kept | correction.codes,
+        codes_before=line.codes_before | correction.codes_before,
     )

@@ -42,7 +42,11 @@ class LineCheck:
         self._doubts: dict[str, list[int]] = defaultdict(list)
         self._refused = {refusal.line for refusal in delivery.refusals}
         self._by_count = {refusal.line for refusal in delivery.refusals if refusal.reason == QUANTITY_LINE}
+        self._stated_items = {_name_item(line.gtin) for line in delivery.lines if line.gtin}
         for lines in self._pool():
+            if not (lines[0].codes or lines[0].codes_before or lines[0].line in self._refused):
+                self._doubts["list no codes, and were not checked"].append(lines[0].line)
+                continue
             named = {cis for line in lines for cis in line.codes if cis in delivery.answers}
             everything = delivery.unpack(named)
             self._compare_goods(lines, everything)
@@ -83,7 +87,7 @@ class LineCheck:
             elif not (stated if own else are_all_stated):
                 if own or len(lines) == 1:
                     unstated[self.line_of[cis]].add(_name_item(gtin))
-            elif delivery.get_facts(cis).pieces > 1 or delivery.get_package_type(cis) in _SOLD_WHOLE:
+            elif self._is_closed_pack(cis) and _name_item(gtin) not in self._stated_items:
                 self._doubts["have a pack with a GTIN of its own, whose goods are unknown"].append(
                     (own or lines[0]).line
                 )
@@ -106,6 +110,9 @@ class LineCheck:
             yield from filter(None, (find_gtin(holder), said))
             holder = delivery.boxes.get(holder) or (answer.parent if isinstance(answer, State) else None)
 
+    def _is_closed_pack(self, cis: str) -> bool:
+        return self._delivery.get_facts(cis).pieces > 1 or self._delivery.get_package_type(cis) in _SOLD_WHOLE
+
     def _is_set(self, cis: str) -> bool:
         return self._delivery.get_package_type(cis) in ("BUNDLE", "SET")
 
@@ -123,13 +130,18 @@ class LineCheck:
         if total not in (count, len(units)):
             if total not in set(self._count_in_packs(lines, named, everything)):
                 self._blame(lines, named, total, count, is_in_pieces)
-        elif len(lines) > 1 and len({_name_item(line.gtin) for line in lines if line.gtin}) == len(lines):
+        elif len(lines) == 1:
+            if total != count:
+                self._doubts["count packs as pieces, though a code stands for several"].append(lines[0].line)
+        elif named.issuperset(units) or len({_name_item(line.gtin) for line in lines if line.gtin}) == len(lines):
             by_line = defaultdict(list)
             for cis in units:
                 by_line[self.line_of[cis]].append(cis)
             for line, quantity in zip(lines, expected, strict=True):
                 if quantity not in (count := self._count(by_line[line.line], is_in_pieces), len(by_line[line.line])):
                     self._blame([line], set(), quantity or Decimal(0), count, is_in_pieces)
+        else:
+            self._doubts["share a box, so that only their sum was checked"] += [line.line for line in lines]
 
     def _is_countable(self, cis: str) -> bool:
         """One that is not has a bad verdict of its own."""

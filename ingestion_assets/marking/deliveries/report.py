@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec.structs import astuple
@@ -15,6 +16,7 @@ from resources.text import format_count
 
 _SHOWN = 20
 _HEADER_FIELDS = ("document_number", "document_date", "seller_inn", "seller_name", "buyer_inn", "buyer_name")
+_FAULT_FIELDS = ("line", "product_name", "cis", "box", "verdict")
 _DIFFERENCES = ("missing", "surplus", "scanned_twice")
 
 
@@ -52,7 +54,7 @@ def _describe_scan(verification: Verification) -> Iterator[str]:
 
 
 def write_report(path: Path, verifications: list[Verification]) -> None:
-    """A sheet with a row for each code, one for each document, one for each line if there was a scan, and the rules."""
+    """Sheets of the codes, the documents, the lines against a scan, the faults alone, and the rules."""
     codes = ((*astuple(verdict), _name(each)) for each in verifications for verdict in each.verdicts)
     documents = [
         (
@@ -74,6 +76,8 @@ def write_report(path: Path, verifications: list[Verification]) -> None:
         line, name, quantity, *counts = Tally.__struct_fields__
         titles = _title(line, name, quantity, *(f"codes_{count}" for count in counts), "document")
         tables.append(Table("Differences", titles, lines, lambda row: any(row[5:8])))
+    if faults := [(*attrgetter(*_FAULT_FIELDS)(fault), _name(each)) for each in verifications for fault in each.faults]:
+        tables.append(Table("Faults", _title(*_FAULT_FIELDS, "document"), faults))
     tables.append(Table("Rules", _title("verdict", "requires"), [(r.name, r.requires.replace("`", "")) for r in RULES]))
     with replacing(path) as draft:
         write_workbook(draft, *tables)

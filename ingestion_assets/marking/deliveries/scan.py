@@ -27,10 +27,12 @@ class Scan(Packing):
     lines: dict[str, list[int]] = field(default_factory=dict)
     """Each code, with the lines of the scanner's file that have it."""
     refusals: list[RefusedLine] = field(default_factory=list)
+    had_caps_lock: bool = False
 
     def replace_codes(self, readings: Mapping[str, str]) -> None:
         for wrong, right in readings.items():
             self.lines.setdefault(right, []).extend(self.lines.pop(wrong))
+            self.had_caps_lock |= not (right in wrong or wrong in right)
 
     def spell_like(self, delivery: Delivery, rules: CodeRules) -> None:
         """A scanner may glue a tail to a serial, and gives a box the `00` that a UPD may leave out."""
@@ -82,6 +84,7 @@ class ScanCheck:
         self.unreadable: list[Finding] = []
         self.not_checked: list[Finding] = []
         self.tallies: list[Tally] = []
+        self.notes = ["The scan was typed with Caps Lock on, which was undone."] * bool(scan and scan.had_caps_lock)
         if scan is None:
             return
         self._delivery, self._scan, self._line_of = delivery, scan, dict(line_of)
@@ -112,26 +115,29 @@ class ScanCheck:
                 self._add(cis, "listed", "missing" if is_missing else "scanned")
 
     def _find_surplus(self, codes: list[str]) -> None:
-        """Each is put on the line of its product. A line that gives only a count takes any codes of its product."""
+        """Each is put on the line of its product. A line that gives only a count takes any codes of its product.
+
+        If it names none, it takes those of the products that are on no line.
+        """
         delivery, scan = self._delivery, self._scan
         by_gtin = {delivery.get_gtin(cis): self._line_of[cis] for cis in delivery.answers if delivery.lines}
         by_gtin |= {line.gtin: line.line for line in delivery.lines}
         by_count = self._list_counts()
-        by_gtin |= {gtin: line for gtin, (line, _) in by_count.items()}
-        boxes = {cis: box for box, contents in scan.contents.items() for cis in contents}
-        counted: Counter[str] = Counter()
+        counted: Counter[str | None] = Counter()
         for cis in codes:
             gtin = scan.get_gtin(cis)
-            line = self._line_of[cis] = by_gtin.get(gtin) if gtin else None
-            if gtin and gtin in by_count:
-                counted[gtin] += 1
+            product = gtin if gtin in by_count or gtin in by_gtin else None
+            if gtin and product in by_count:
+                self._line_of[cis] = by_count[product][0]
+                counted[product] += 1
                 continue
-            place = f"line {scan.lines[cis][0]} of the scan" if cis in scan.lines else f"the scanned box {boxes[cis]}"
+            line = self._line_of[cis] = by_gtin.get(gtin) if gtin else None
+            place = f"line {scan.lines[cis][0]} of the scan" if cis in scan.lines else "a scanned box"
             hint = ". Was Caps Lock on?" if cis.swapcase() in delivery.answers else ""
             self.surplus.append(Finding(f"{place} has it, and the document does not{hint}", cis, line))
             self._add(cis, "scanned", "surplus")
-        for gtin, scanned in counted.items():
-            line, listed = by_count[gtin]
+        for product, (line, listed) in by_count.items():
+            scanned = counted[product]
             self._counts[line].update(
                 listed=listed, scanned=scanned, missing=max(listed - scanned, 0), surplus=max(scanned - listed, 0)
             )
@@ -139,15 +145,14 @@ class ScanCheck:
                 finding = Finding(f"line {line} counts {listed}, and the scan has {scanned}", line=line)
                 (self.missing if scanned < listed else self.surplus).append(finding)
 
-    def _list_counts(self) -> dict[str, tuple[int, int]]:
+    def _list_counts(self) -> dict[str | None, tuple[int, int]]:
         """For each GTIN that is given by count: its first line, and the count."""
-        counts: dict[str, tuple[int, int]] = {}
+        counts: dict[str | None, tuple[int, int]] = {}
         for number, text, reason in self._delivery.refusals:
             if reason == QUANTITY_LINE and (line := self._lines.get(number)):
                 gtin, count = read_quantity_line(text)
-                if gtin := gtin or line.gtin:
-                    first, so_far = counts.get(gtin, (number, 0))
-                    counts[gtin] = first, so_far + count
+                first, so_far = counts.get(gtin or line.gtin, (number, 0))
+                counts[gtin or line.gtin] = first, so_far + count
         return counts
 
     def _find_repeats(self) -> None:
@@ -158,7 +163,8 @@ class ScanCheck:
                 places = f"on line{'s' * (len(numbers) > 1)} {format_line_numbers(numbers)} of the scan"
                 in_box = f", and in the box {holders[cis]}" if cis in holders else ""
                 self.twice.append(Finding(places + in_box, cis, self._line_of.get(cis)))
-                self._add(cis, "scanned_twice")
+        for cis in scan.unpack(finding.cis for finding in self.twice if finding.cis) - scan.contents.keys():
+            self._add(cis, "scanned_twice")
 
     def _tally(self, number: int | None) -> Tally:
         line = self._lines[number] if number is not None else None

@@ -109,7 +109,7 @@ class _Case:
         buyer, own_inns = self.header.buyer_inn, self.terms.own_inns
         if self.terms.owner_inn or buyer in (None, self.owner_inn) or (own_inns and buyer not in own_inns):
             return set()
-        buyers = {cis for cis, state in self.known.items() if state.owner_inn == buyer}
+        buyers = {cis for cis, state in self.known.items() if state.owner_inn == buyer} - self.delivery.owned_before
         sellers = {cis for cis, state in self.known.items() if state.owner_inn == self.owner_inn}
         added = self.delivery.unpack(self.delivery.added)
         moved = buyers - added if sellers <= added else set()
@@ -263,9 +263,9 @@ RULES = (
     Rule("overfull box", "It holds no more.", lambda case: case.lines.overfull_boxes),
     Rule("missing", "What is listed was scanned.", lambda case: case.scan.missing),
     Rule("surplus", "What was scanned is listed.", lambda case: case.scan.surplus),
+    Rule("bad contents", "All inside a box passes.", _find_bad_contents),
     Rule("scanned twice", "It was scanned once, alone or in its box.", lambda case: case.scan.twice),
     Rule("unreadable scan", "Each scanned line is a code.", lambda case: case.scan.unreadable),
-    Rule("bad contents", "All inside a box passes.", _find_bad_contents),
 )
 
 
@@ -275,17 +275,17 @@ def judge(delivery: Delivery, scan: Scan | None, terms: Terms) -> Verification:
         for particulars, cis, line in rule.find(case):
             case.reasons[cis, None if cis in delivery.answers else line].append(f"{rule.name}: {particulars}")
     names = {line.line: line.product_name for line in delivery.lines}
-    verdicts = []
+    verdicts, packing = [], scan or delivery
     for cis, line in [
         *((cis, None) for cis in delivery.answers),
         *(k for k in case.reasons if k[0] not in delivery.answers),
     ]:
         verdict = "; ".join(case.reasons.get((cis, line), ())) or (NOW_YOURS if cis in case.now_yours else OK)
         line = case.lines.line_of.get(cis or "", line)
-        state = answer if isinstance(answer := (scan or delivery).answers.get(cis or ""), State) else State("")
+        state = answer if isinstance(answer := packing.answers.get(cis or ""), State) else State("")
         name = names.get(line or 0) or (state.facts.goods.product_name if state.facts.goods else None)
         said = (state.status or None, state.owner_inn, state.facts.expires_at)
-        verdicts.append(Verdict(cis, verdict, line, name, delivery.boxes.get(cis or ""), *said))
+        verdicts.append(Verdict(cis, verdict, line, name, packing.boxes.get(cis or ""), *said))
     # What is wrong with the whole document comes first, and what belongs to no line last.
     verdicts.sort(key=lambda each: (each.line is None and each.cis is not None, each.line or 0))
     notes = list(_list_notes(case))
@@ -301,6 +301,7 @@ def _list_notes(case: _Case) -> Iterator[str]:
     if not case.owner_inn:
         yield "Owners were not checked, because the file names no seller's INN. Give one with --owner."
     yield from case.lines.notes
+    yield from case.scan.notes
     states = Counter(state.status_ex for state in case.known.values())
     for name in sorted(filter(None, states.keys() - _HARMLESS_STATES - _BARRING_STATES.keys()))[:_SHOWN]:
         yield f"The statusEx {shorten(name, 50)}, of {format_count(states[name], 'code')}, was not judged."

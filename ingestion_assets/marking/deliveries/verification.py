@@ -5,7 +5,7 @@ A dropped UPD is verified unasked. Nobody has seen its verdict, so a bad one is 
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from datetime import datetime
+from datetime import datetime, time
 from typing import NamedTuple
 
 import msgspec
@@ -21,7 +21,7 @@ from ingestion_assets.marking.answers import (
     list_contents,
     save_answers,
 )
-from ingestion_assets.marking.codes import canonicalize_if_known
+from ingestion_assets.marking.codes import canonicalize_if_known, list_scanned_readings
 from ingestion_assets.marking.deliveries.acceptance import note_acceptances
 from ingestion_assets.marking.deliveries.delivery import MAX_CODES, Delivery, Packing, TooManyCodesError, read_delivery
 from ingestion_assets.marking.deliveries.scan import Scan, Tally
@@ -64,7 +64,7 @@ def verify_import(
     _note_access(engine, marking, inquiry.failure, run_id, has_answer=inquiry.has_answer)
     close_pass(engine, marking.settings)
     note_acceptances(engine)
-    _recall_past(engine, delivery, marking.settings.own_inns)
+    _recall_past(engine, delivery, marking)
     verification = judge(delivery, scan, Terms(owner_inn, marking.settings.own_inns, datetime.now(marking.timezone)))
     faults = verification.faults
     unchecked = sum(fault.kind == NOT_CHECKED for fault in faults)
@@ -144,11 +144,9 @@ class _Inquiry:
     def _look_up(self, codes: list[str]) -> Answers:
         return self._registry.look_up(dict.fromkeys(codes))
 
-    def _find_readings(self, answers: Answers) -> dict[str, str]:
-        return find_readings(self._registry, self._settings, (cis for cis in answers if is_not_found(answers[cis])))
-
     def _settle(self, codes: list[str]) -> Answers:
-        readings = self._find_readings(answers := self._look_up(codes))
+        answers = self._look_up(codes)
+        readings = find_readings(self._registry, self._settings, _list_unknown(answers), list_scanned_readings)
         self._readings |= readings
         return answers | self._look_up(list(readings.values()))
 
@@ -162,7 +160,8 @@ class _Inquiry:
             leases = lease_codes(connection, code_ids, self._settings.lease_seconds)
         try:
             answers = self._look_up(codes)
-            if not (may_be_misread and (readings := self._find_readings(answers))):
+            doubtful = _list_unknown(answers) if may_be_misread else []
+            if not (readings := find_readings(self._registry, self._settings, doubtful)):
                 return self._save_under(leases, answers)
         finally:
             with suppress(SQLAlchemyError):
@@ -197,7 +196,11 @@ class _Inquiry:
         return found
 
 
-def _recall_past(engine: Engine, delivery: Delivery, own_inns: list[str]) -> None:
+def _list_unknown(answers: Answers) -> list[str]:
+    return [cis for cis, answer in answers.items() if is_not_found(answer)]
+
+
+def _recall_past(engine: Engine, delivery: Delivery, marking: Marking) -> None:
     """What earlier deliveries and verifications say of a document's codes. Call once their states are saved."""
     subject, header = delivery.subject, delivery.subject.header
     if not subject.is_document:
@@ -208,7 +211,7 @@ def _recall_past(engine: Engine, delivery: Delivery, own_inns: list[str]) -> Non
     values = {
         "import_id": subject.import_id,
         "seller_inn": header.seller_inn,
-        "buyers": [header.buyer_inn or "", *(inn for inn in own_inns if inn != header.seller_inn)],
+        "buyers": [header.buyer_inn or "", *(inn for inn in marking.settings.own_inns if inn != header.seller_inn)],
         "codes": to_array([*delivery.answers, *boxed]),
         "holders": to_array([*delivery.answers, *boxed.values()]),
     }
@@ -216,8 +219,13 @@ def _recall_past(engine: Engine, delivery: Delivery, own_inns: list[str]) -> Non
         earlier = connection.execute(query("deliveries/list_delivered_before"), values).all()
         imports = {import_id: get_import(connection, import_id) for import_id in {row.import_id for row in earlier}}
         delivery.delivered_before = {cis: imports[import_id] for cis, import_id in earlier}
-        if any(state.owner_inn == header.buyer_inn for state in states.values()):
-            delivery.once_sellers = set(connection.scalars(query("deliveries/list_once_sellers"), values))
+        if not (buyers := [cis for cis, state in states.items() if state.owner_inn == header.buyer_inn]):
+            return
+        delivery.once_sellers = set(connection.scalars(query("deliveries/list_once_sellers"), values))
+        if subject.kind == "upd" and header.document_date:
+            issued_at = datetime.combine(header.document_date, time.min, marking.timezone)
+            owned = {"codes": to_array(buyers), "buyer_inn": header.buyer_inn, "issued_at": issued_at}
+            delivery.owned_before = set(connection.scalars(query("deliveries/list_owned_before"), owned))
 
 
 def _save(

@@ -30,6 +30,9 @@ from resources.formats.text import open_text, read_lines
 _CODE_INSIDE = re.compile(r"01\)?[0-9]{14}\(?21|(?<![0-9])00[0-9]{18}(?![0-9])|['\"][0-9]{14}\S{7}")
 _CODE_ON_A_LATER_LINE = re.compile(r"[\r\n].*\d{16}")
 _BARCODE_CELL = re.compile(r"[0-9]{14}[,;]")
+# Serials typed in the Russian layout make no words to guess an encoding by. These are letters in CP1251 alone.
+_SERIAL_IN_CP1251 = re.compile(rb"01[0-9]{14}21[^\s,;]{0,20}[\xc0-\xdf\xf2-\xff][^\x80-\xbf]")
+_SAMPLE_BYTES = 64 * 1024
 
 MAX_JSON_CHARACTERS = 100_000_000
 MAX_BYTES = 20 * GIB
@@ -60,6 +63,9 @@ def _read_member(member: PackedFile, table: "CodeTableReader", encoding: str | N
     elif content is Content.XML:
         yield from read_invoice(name, file)
     elif content in (Content.TEXT, Content.JSON):
+        file.seek(0)
+        if not encoding and _SERIAL_IN_CP1251.search(file.read(_SAMPLE_BYTES)):
+            encoding = "cp1251"
         with open_text(name, file, encoding) as text:
             is_json = content is Content.JSON
             yield from _read_json(name, text, table) if is_json else table.read_lines(name, read_lines(name, text))

@@ -92,18 +92,20 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     box: str | None = None
     """The package that the invoice puts it in."""
     is_before: bool = False
-    """A UKD says that its line had this code before. Each of its lines begins with such an entry, with no text."""
+    """A UKD says that its line had this code before. With no text, it only tells of the line."""
 
 
 def read_invoice(name: str, file: IO[bytes]) -> Iterator[Entry]:
-    has_entries = False
+    has_entries, reader = False, _InvoiceReader(name)
     try:
-        for entry in _InvoiceReader(name).read(xml.walk(file, _CODE_ELEMENTS)):
+        for entry in reader.read(xml.walk(file, _CODE_ELEMENTS)):
             has_entries = True
             yield entry
     except xml.XmlError as error:
         raise ConfigError(f"{name}: {error}") from None
-    if not has_entries:
+    if has_entries:
+        yield from reader.unmarked.values()
+    else:
         yield Entry(name, 0, "", "the XML has no КИЗ, НомУпак or ИдентТрансУпак")
 
 
@@ -123,6 +125,8 @@ class _InvoiceReader:
         self._count: Entry | None = None
         """Stands for the open group, while that has a count and no code."""
         self._count_depth = 0
+        self.unmarked: dict[InvoiceLine | None, Entry] = {}
+        """An entry with no text for each line that has had no other."""
 
     def read(self, elements: Iterator[xml.Element]) -> Iterator[Entry]:
         for path, element in elements:
@@ -143,14 +147,18 @@ class _InvoiceReader:
 
     def _make_entry(self, element: dict[str, Any], text: str, is_before: bool, problem: str | None = None) -> Entry:
         invoice, text = self._invoice, text[:MAX_LINE_CHARACTERS]
+        self.unmarked.pop(self._line, None)
         return Entry(invoice.name, element["#line"], text, problem, invoice, self._line, self._box, is_before)
 
     def _open(self, path: xml.Path, attributes: dict[str, Any]) -> Iterator[Entry]:
         tag, is_before = path[-1], path[-1] == _CODES_BEFORE
         if tag == "СведТов":
             self._start_line(attributes)
-            if self._invoice.header.corrects is not None:  # It matters even if it leaves no code.
-                yield self._make_entry(attributes, "", True)
+            bare = self._make_entry(attributes, "", True)
+            if self._invoice.header.corrects is None:
+                self.unmarked[self._line] = bare
+            else:  # It matters even if the whole UKD has no code.
+                yield bare
         if self._line is None:
             self._note_header(path, attributes)
         elif not is_before:
