@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 
@@ -20,6 +21,15 @@ def unescape_letters(text: str) -> str:
 def format_count(count: int, noun: str) -> str:
     """For a noun whose plural ends in a plain s."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def format_decimal(number: Decimal | int | None, places: int = 0) -> str:
+    """With at least `places` decimals. It is rounded past the sixth, but never to 0. Unknown is a dash."""
+    if number is None:
+        return "—"
+    exact = Decimal(number)
+    whole, _, part = f"{exact:,.{max(6, 3 - exact.adjusted())}f}".partition(".")
+    return f"{whole}.{part.rstrip('0').ljust(places, '0')}".removesuffix(".")
 
 
 def format_first_few(items: Sequence[str], separator: str = "; ", limit: int = 4) -> str:

@@ -18,7 +18,7 @@ from ingestion_assets.demo.hosting import ORDER, host_demo
 from ingestion_assets.demo.outage import demo_break_supplier, demo_mend_supplier, demo_send_bad_prices
 from ingestion_assets.operations.alerts import check_target
 from ingestion_assets.operations.health.inspection import Inspector
-from ingestion_assets.operations.health.server import serve_health
+from ingestion_assets.web.server import serve_health
 from resources.config.loader import load_broker_url, load_config, load_operations
 from resources.config.settings import STATUS_URL_VARIABLE, UI_URL_VARIABLE
 from resources.database.engine import find_database_url

@@ -18,6 +18,8 @@ import msgspec
 from filelock import FileLock, Timeout
 from sqlalchemy import Engine
 
+from ingestion_assets.offers.movements import Movements, Period, read_movements
+from ingestion_assets.operations import links
 from ingestion_assets.operations.problems.model import Alerting, Ending, Outage, Problem
 from ingestion_assets.operations.problems.review import Review, read_problems, review_problems
 from resources.config.loader import Config
@@ -103,11 +105,28 @@ def _write_recovery(problem: Problem, ending: Ending, seconds: float, operations
     return Message(f"Recovered: {ending.text}", body, "success")
 
 
+def _write_digest(week: Period, by_source: Mapping[str, Movements], operations: Operations) -> Message:
+    paragraphs, url = [], operations.status_url
+    for source, found in by_source.items():
+        if any(found.counts.values()):
+            largest = [
+                f"Largest {noun}: {_quote(shorten(row.name or row.sku, 60))}, {row.change_percent:+}%."
+                for sort, noun in (("raised", "rise"), ("lowered", "fall"))
+                for row in found.rows[sort]
+            ]
+            lines = (f"{source}: {found.describe()}.", *largest, url and url + links.to_movements(source, week))
+            paragraphs.append("\n".join(filter(None, lines)))
+    if quiet := [source for source, found in by_source.items() if not any(found.counts.values())]:
+        paragraphs.append(f"No change was published for: {', '.join(quiet)}.")
+    return Message(f"Digest: what suppliers changed, {week}", "\n\n".join(paragraphs), "info")
+
+
 def _explain(problem: Problem, operations: Operations) -> str:
     lines = (
         f"{_quote(problem.cause)} {problem.describe_start()}",
         problem.last_error and f"Last error: {_quote(problem.last_error)}",
         problem.remedy,
+        problem.page and operations.status_url and f"See the data: {operations.status_url}{problem.page}",
         operations.ui_url + problem.path,
         operations.status_url and f"Everything at a glance: {operations.status_url}",
     )
@@ -234,14 +253,14 @@ class Outbox(msgspec.Struct):
                 others = [
                     p for p in problems.values() if p.key not in self.incidents and _is_explained(p, problem.outage)
                 ]
-                self._post(_write_alert(problem, others, operations))
+                self.post(_write_alert(problem, others, operations))
         elif incident.causes is None and problem.causes:
             incident.causes, incident.gravity = problem.causes, problem.gravity
         elif problem.gravity > incident.gravity or not set(problem.causes) <= set(incident.causes or ()):
             incident.title, incident.told_at, incident.told_with = problem.title, time.time(), None
             incident.gravity = max(incident.gravity, problem.gravity)
             incident.causes = list(dict.fromkeys([*problem.causes, *(incident.causes or ())]))[:_MAX_CAUSES]
-            self._post(_write_alert(problem, [], operations))
+            self.post(_write_alert(problem, [], operations))
         elif operations.settings.remind_daily and not incident.told_with:
             self._remind(incident, problem, operations)
 
@@ -255,7 +274,7 @@ class Outbox(msgspec.Struct):
     def _remind(self, incident: Incident, problem: Problem, operations: Operations) -> None:
         if time.time() - incident.told_at >= _DAY_SECONDS:
             self.incidents[problem.key] = msgspec.structs.replace(incident, told_at=time.time())
-            self._post(_write_reminder(problem, operations))
+            self.post(_write_reminder(problem, operations))
 
     def _end(self, incident: Incident, problem: Problem, operations: Operations) -> None:
         ending = problem.ending or Ending(problem.muted_because or "", is_recovery=False)
@@ -265,11 +284,11 @@ class Outbox(msgspec.Struct):
             return
         del self.incidents[problem.key]
         if ending.is_recovery:
-            self._post(_write_recovery(problem, ending, ending.at.timestamp() - incident.opened_at, operations))
+            self.post(_write_recovery(problem, ending, ending.at.timestamp() - incident.opened_at, operations))
         else:
-            self._post(_write_closing(incident.title, ending.text))
+            self.post(_write_closing(incident.title, ending.text))
 
-    def _post(self, message: Message) -> None:
+    def post(self, message: Message) -> None:
         """It is dated, since it may be delivered much later."""
         body = f"{message.body}\n{format_time(datetime.now(UTC))}"
         self.pending = [*self.pending, PendingMessage(message._replace(body=body))][-MAX_UNDELIVERED:]
@@ -297,11 +316,24 @@ def review_and_alert(engine: Engine, config: Config) -> Review:
     return review
 
 
-def _alert(engine: Engine, operations: Operations) -> None:
+def send_digest(engine: Engine, config: Config, week: Period) -> str:
+    """It is kept until it is delivered, as an alert is. Returns its text."""
+    if not config.operations.settings.alerts:
+        raise ConfigError("`weekly_digest` is on, but there is nowhere to send it. Add a URL to `alerts`.")
+    by_source = {source: read_movements(engine, config, source, week, shown=1) for source in config.sources}
+    digest = _write_digest(week, by_source, config.operations)
+    _alert(engine, config.operations, digest)
+    return digest.body
+
+
+def _alert(engine: Engine, operations: Operations, news: Message | None = None) -> None:
+    """If another process is sending, it will tell of the problems. Only `news` has to wait for its turn."""
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         try:
-            if connection.scalar(query("operations/lock_alerts")):
+            if connection.scalar(query("operations/await_alerts" if news else "operations/lock_alerts")):
                 outbox = read_shared_outbox(engine)
+                if news:
+                    outbox.post(news)
 
                 def save() -> None:
                     connection.execute(

@@ -185,6 +185,8 @@ class OperationsSettings(Settings):
     """Apprise URLs, such as `tgram://`, `slack://`, `mailtos://`, or `jsons://` for a webhook."""
     remind_daily: bool = False
     """Repeat each open alert once a day."""
+    weekly_digest: bool = False
+    """Each Monday at 09:00, tell `alerts` what each supplier changed."""
     ui_url: BaseUrl | None = None
     """The UI's address in links, if not where `ingest up` listens."""
     status_url: BaseUrl | None = None

@@ -30,7 +30,10 @@ class _RefusedError(AuthenticationError):
 
 
 def guard(app: ASGIApp, environment: Environment, role: Role, open_paths: Collection[str] = ()) -> ASGIApp:
-    """Lets in `role`, and operators. On `open_paths`, `request.user.is_authenticated` tells who had the right."""
+    """Lets in `role`, and operators. On `open_paths`, `request.user.is_authenticated` tells who had the right.
+
+    The one scope in `request.auth` is the user's role.
+    """
 
     def refuse(connection: HTTPConnection, error: AuthenticationError) -> Response:
         assert isinstance(error, _RefusedError)
@@ -75,15 +78,15 @@ class _Gate(AuthenticationBackend):
         self._check_site(conn)
         if not self._operations.settings.web.users:
             self._check_is_local(conn)
-            return AuthCredentials(), SimpleUser("")
+            return AuthCredentials(["operator"]), SimpleUser("")
         name = self._identify_user(conn)
         if name is None:
             if conn.scope["path"] in self._open_paths:
                 return None
             raise _RefusedError(401, "Log in as one of `web.users`.")
-        if self._operations.settings.web.users[name].role not in (self._role, "operator"):
+        if (role := self._operations.settings.web.users[name].role) not in (self._role, "operator"):
             raise _RefusedError(403, "Only an operator may use Dagster's UI. Ask for `role: operator` in `web.users`.")
-        return AuthCredentials(), SimpleUser(name)
+        return AuthCredentials([role]), SimpleUser(name)
 
     def _identify_files(self) -> list[int | None]:
         return [file.stat().st_ctime_ns if file.exists() else None for file in self._files]

@@ -57,6 +57,10 @@ SELECT CAST(alerts AS text) FROM ingest.monitor;
 -- Held until the session ends, so that only one process sends each message.
 SELECT pg_try_advisory_lock(1768843112, 0);
 
+-- name: await_alerts
+-- As `lock_alerts`, but it waits.
+SELECT true FROM pg_advisory_lock(1768843112, 0);
+
 -- name: save_alerts
 -- An outbox that has not changed is not written.
 UPDATE ingest.monitor SET alerts = CAST(:alerts AS jsonb) WHERE alerts <> CAST(:alerts AS jsonb);

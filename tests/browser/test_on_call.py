@@ -105,7 +105,7 @@ def test_from_alert_to_recovery(project, supplier, codes, webhook):
         shift.follow_alert("has been seen to", "No dropped file is waiting", "bad file, recovered")
         shift.follow_alert("is fresh again", "Nothing is stale.", "supplier outage, recovered")
         look_at_the_status_page(shift, status_url, "Nothing is wrong")
-        page.get_by_role("link", name="lamps/catalog/default").click()
+        page.get_by_role("row", name="lamps/catalog/default").get_by_role("link", name="asset").click()
         shift.see("The sweep is complete", "partition")
     assert sorted(title.partition(":")[0] for title in webhook.titles) == ["Alert"] * 4 + ["Recovered"] * 4
     assert project.column("SELECT count(*) FROM products WHERE source = 'cables' AND is_active") == [3]

@@ -8,7 +8,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from ingestion_assets.operations.health.server import serve_health
+from ingestion_assets.web.server import serve_health
 from resources.runtime.access import BEHIND_PROXY_VARIABLE
 from resources.settings.environment import Environment
 from tests.support.project import INGEST

@@ -15,9 +15,9 @@ from dagster._daemon.types import DaemonHeartbeat
 
 from ingestion_assets.operations.alerts import OutboxFile
 from ingestion_assets.operations.health.inspection import Inspector
-from ingestion_assets.operations.health.server import serve_health
 from ingestion_assets.operations.health.watchdog import PartWatch, Watchdog
 from ingestion_assets.sweeps.status import watch
+from ingestion_assets.web.server import serve_health
 from resources.database.dagster_storage import IngestStorage
 from resources.packaged import read_version
 from resources.settings.environment import Environment

@@ -8,12 +8,12 @@ import pytest
 
 from ingestion_assets import build_definitions
 from ingestion_assets.marking.queue import note_speed
-from ingestion_assets.operations.health.server import serve_health
 from ingestion_assets.operations.health.watchdog import PartWatch
 from ingestion_assets.operations.problems.review import review_problems
 from ingestion_assets.runs.failures import note_failure
 from ingestion_assets.runs.pauses import pause_source
 from ingestion_assets.sweeps.status import watch
+from ingestion_assets.web.server import serve_health
 from resources.settings.environment import Environment
 from tests.support.codes import make_codes
 from tests.support.supplier import make_skus

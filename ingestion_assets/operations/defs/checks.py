@@ -12,6 +12,7 @@ from ingestion_assets.operations.problems.review import Review, review_problems
 from ingestion_assets.operations.problems.rules import RULES, list_checks
 from ingestion_assets.runs.pauses import CODES
 from resources.config.loader import Config, reload_config
+from resources.config.settings import Operations
 from resources.database.resource import IngestDatabase
 from resources.runtime.private_api import CheckRecord, add_check_to_run, read_last_checks
 from resources.settings.source import make_identifier
@@ -47,8 +48,7 @@ def judge(review: Review, asset: str, check: Check) -> CheckOutcome:
         metadata[check.table] = dg.MetadataValue.table(rows)
     is_warning = faults and all(problem.severity is Severity.WARNING for problem in faults)
     severity = dg.AssetCheckSeverity.WARN if is_warning else dg.AssetCheckSeverity.ERROR
-    ui_url = review.overview.config.operations.ui_url
-    description = "\n\n".join(_explain(problem, ui_url) for problem in problems)
+    description = "\n\n".join(_explain(problem, review.overview.config.operations) for problem in problems)
     return CheckOutcome(not faults, severity, description or check.all_clear, metadata)
 
 
@@ -67,13 +67,14 @@ def _trace(problem: Problem) -> dict[str, dg.MetadataValue[Any]]:
     return {"since": dg.MetadataValue.text(format_time(problem.since)), **run}
 
 
-def _explain(problem: Problem, ui_url: str) -> str:
+def _explain(problem: Problem, operations: Operations) -> str:
     """The UI reads it as Markdown. The job's link is here because a long one in the metadata widens the page."""
     paragraphs = (
         f"{_escape(problem.headline)}. {_escape(problem.cause)} Since {format_time(problem.since)}.",
         problem.last_error and f"Last error: {_quote(problem.last_error)}",
         problem.remedy,
-        *(f"[Open {job.name} in the Launchpad]({ui_url}{job.path})" for job in problem.jobs),
+        problem.page and operations.status_url and f"[See the data]({operations.status_url}{problem.page})",
+        *(f"[Open {job.name} in the Launchpad]({operations.ui_url}{job.path})" for job in problem.jobs),
     )
     return "\n\n".join(str(paragraph) for paragraph in paragraphs if paragraph)
 

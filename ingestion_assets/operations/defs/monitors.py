@@ -9,8 +9,10 @@ from datetime import timedelta
 import dagster as dg
 
 from ingestion_assets.marking.defs.assets import get_key
+from ingestion_assets.operations import links
 from ingestion_assets.operations.alerts import read_shared_outbox, review_and_alert
 from ingestion_assets.operations.defs.checks import build_checks, build_failure_hook, refresh_checks
+from ingestion_assets.operations.defs.digest import build_digest
 from ingestion_assets.operations.defs.retention import build_retention
 from ingestion_assets.runs.lateness import find_longest_gap
 from ingestion_assets.sweeps.defs.runs import Names, watch_schedules
@@ -23,23 +25,37 @@ from resources.database.resource import IngestDatabase
 def watch_assets(config: Config, assets: list[dg.AssetsDefinition]) -> list[dg.AssetsDefinition]:
     policies, hook = _build_freshness_policies(config), build_failure_hook(config)
     status_url = config.operations.status_url
-    link = {"status page": dg.MetadataValue.url(status_url)} if status_url else {}
 
     def adorn(spec: dg.AssetSpec) -> dg.AssetSpec:
         # After the first paragraph's text, since the catalog's list shows that with its markup unread.
         first, gap, rest = (spec.description or "").partition("\n\n")
         description = f"{first} See the [status page]({status_url}).{gap}{rest}" if status_url else spec.description
         watched = spec.replace_attributes(description=description, freshness_policy=policies.get(spec.key))
-        return watched.merge_attributes(metadata=link)
+        pages = {"status page": "", "data": _find_page(spec.key)} if status_url else {}
+        urls = {name: dg.MetadataValue.url(f"{status_url}{path}") for name, path in pages.items()}
+        return watched.merge_attributes(metadata=urls)
 
     return [asset.map_asset_specs(adorn).with_hooks({hook}) for asset in assets]
 
 
+def _find_page(asset: dg.AssetKey) -> str:
+    match asset.path:
+        case [source, "catalog" | "commerce"]:
+            return links.to_source(source)
+        case ["marking", step]:
+            return links.DELIVERIES if step == "imported" else links.CODES
+        case ["offers"]:
+            return links.PRODUCTS
+    return links.SOURCES
+
+
 def build_operations(config: Config, work: dg.Definitions) -> dg.Definitions:
     assets = {asset.key for asset in work.assets or () if isinstance(asset, dg.AssetsDefinition)}
+    digest = build_digest(config)
     return dg.Definitions.merge(
+        digest,
         dg.Definitions(asset_checks=build_checks(config), sensors=[_build_watch_sensor(config)]),
-        build_retention(config, [job.name for job in work.jobs or ()], assets),
+        build_retention(config, [job.name for job in (*(work.jobs or ()), *(digest.jobs or ()))], assets),
     )
 
 

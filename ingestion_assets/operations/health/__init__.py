@@ -1,1 +1,1 @@
-"""The process that watches Dagster and PostgreSQL from outside both, and serves what it sees."""
+"""Watches Dagster and PostgreSQL from outside both."""

@@ -57,14 +57,14 @@ class Inspector:
         """Set by the process that started Dagster, which knows sooner than a heartbeat can tell."""
         self.mistake: str | None = None
         self._config_path = environment.config_path
-        self._config: Config | None = None
+        self.config: Config | None = None
         self._is_prepared = False
         self.reload()
 
     def reload(self) -> None:
         try:
-            self._config = load_config(Environment.load(self._config_path))
-            self.operations, self.mistake = self._config.operations, None
+            self.config = load_config(Environment.load(self._config_path))
+            self.operations, self.mistake = self.config.operations, None
         except IngestError as error:
             self.mistake = f"The config cannot be loaded, so no run can start. {error}"
 
@@ -114,7 +114,7 @@ class Inspector:
                 "The daemon is alive, but the watch_freshness sensor is not ticking: "
                 "the code location failed to load, or the sensor is switched off."
             )
-        review = read_last_review(self.engine, self._config) if self._config else None
+        review = read_last_review(self.engine, self.config) if self.config else None
         return Inspection(faults, age, review, read_shared_outbox(self.engine), hosts, tick_age, is_opaque)
 
     def _judge_daemon(self, age: float | None, silence: float) -> str | None:

@@ -89,6 +89,8 @@ class Problem(msgspec.Struct, frozen=True, kw_only=True):
     job: Job | None = None
     other_job: Job | None = None
     """Where a person has to choose between two."""
+    page: str | None = None
+    """The path of our page that shows its rows. By default, its source's page."""
     figure: int = 0
     """How large it is. Its check plots this."""
     details: list[TableRow] = []

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Connection, Engine
 
+from ingestion_assets.operations.links import to_source
 from ingestion_assets.operations.problems.model import Check, Ending, Problem, ProblemRule, Severity
 from ingestion_assets.operations.problems.overview import Overview, read_overview
 from ingestion_assets.operations.problems.rules import RULES, list_checks
@@ -93,6 +94,7 @@ def _complete(problem: Problem, rule: ProblemRule, checks: dict[str, list[Check]
         kind=rule.kind,
         check_name=check.name,
         path=f"{path}?view=checks&checkDetail={check.name}" if checked else path,
+        page=problem.page or (None if problem.subject == CODES else to_source(problem.subject.partition("/")[0])),
         cause=_make_readable(problem.cause),
         last_error=problem.last_error and _make_readable(problem.last_error),
     )

@@ -8,6 +8,7 @@ from ingestion_assets.marking.deliveries.acceptance import OverdueDelivery
 from ingestion_assets.marking.deliveries.verification import FailedDelivery
 from ingestion_assets.marking.imports.drop_folder import select_failed_files, select_flawed_files
 from ingestion_assets.marking.warnings import DigestRow
+from ingestion_assets.operations import links
 from ingestion_assets.operations.problems.model import (
     IMPORTED,
     NEW,
@@ -117,6 +118,7 @@ def find_failed_codes(overview: Overview) -> Iterator[Problem]:
         last_error=overview.codes.sample_error,
         run_id=_find_run(overview, "failed"),
         job=Job("retry_failed_codes"),
+        page=f"{links.CODES}#errors",
         figure=backlog.errors,
         gravity=int(is_bulk),
     )
@@ -164,6 +166,7 @@ def find_flawed_files(overview: Overview) -> Iterator[Problem]:
         severity=Severity.WARNING,
         run_id=newest.run_id,
         job=Job("dismiss_failed_files"),
+        page=f"{links.CODES}#refusals",
         figure=len(flawed),
         details=[{"file": file, "reason": failure.message} for file, failure in flawed[:_FILES_SHOWN]],
         gravity=_rank(newest.failed_at),
@@ -194,6 +197,7 @@ def find_failed_deliveries(overview: Overview) -> Iterator[Problem]:
         assets=[IMPORTED],
         run_id=newest.run_id,
         job=Job("dismiss_failed_deliveries"),
+        page=links.to_delivery(newest.import_id) if len(failed) == 1 else links.DELIVERIES,
         figure=len(failed),
         details=[_tabulate(delivery, delivery.verdict) for delivery in failed[:_DELIVERIES_SHOWN]],
         gravity=_rank(newest.verdict_changed_at),
@@ -217,6 +221,7 @@ def find_overdue_deliveries(overview: Overview) -> Iterator[Problem]:
         assets=[IMPORTED],
         severity=Severity.WARNING,
         job=Job("dismiss_failed_deliveries"),
+        page=links.to_delivery(overdue[0].import_id) if len(overdue) == 1 else links.DELIVERIES,
         figure=len(overdue),
         details=[_tabulate(delivery, "not accepted") for delivery in overdue[:_DELIVERIES_SHOWN]],
         gravity=_rank(overdue[0].due_at),
@@ -257,6 +262,7 @@ def find_watched_codes(overview: Overview) -> Iterator[Problem]:
         since=min(row.first_raised_at for row in rows),
         assets=[REPEAT],
         severity=Severity.WARNING,
+        page=f"{links.CODES}#warnings",
         figure=warnings,
         details=[{"rule": r.rule, "product": r.product_name, "gtin": r.gtin, "codes": r.codes} for r in rows],
         gravity=_rank(max(row.digested_at for row in rows)),

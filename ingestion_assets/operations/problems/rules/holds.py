@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ingestion_assets.operations.links import to_source
 from ingestion_assets.operations.problems.model import (
     PRICE_CHANGES,
     Check,
@@ -86,6 +87,7 @@ def find_holds(overview: Overview) -> Iterator[Problem]:
             run_id=max(sweeps, key=lambda sweep: sweep.sweep_id).run_id if sweeps else None,
             job=Job("approve_changes", {"source": source, "hold": number}),
             other_job=Job("reject_changes", {"source": source, "hold": number}),
+            page=to_source(source, "held"),
             figure=rows,
             details=[
                 {"partition": str(partition), "sort": each.sort, "what": each.noun, "rows": each.rows, "of": each.of}

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
+from ingestion_assets.operations.links import to_source
 from ingestion_assets.operations.problems.model import (
     Alerting,
     Check,
@@ -103,6 +104,7 @@ def find_quarantined_records(overview: Overview) -> Iterator[Problem]:
             run_id=sweep.run_id,
             sweep_id=sweep.sweep_id,
             job=Job("replay_quarantine", dict(vars(partition))),
+            page=to_source(partition.source, "quarantine"),
             figure=sweep.quarantined,
             gravity=len(str(sweep.quarantined)) - 1,
             causes=[str(cause["cause"]) for cause in causes.commonest],

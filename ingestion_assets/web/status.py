@@ -1,23 +1,23 @@
 """The status page: one look that says whether anything is wrong. It changes nothing, and needs no Dagster."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import cache
-from pathlib import Path
 from typing import Literal
 from urllib.parse import urlencode
 
-import jinja2
+from starlette.responses import Response
 
 from ingestion_assets.operations.health.inspection import Inspection, Part
-from ingestion_assets.operations.health.watchdog import PartWatch
+from ingestion_assets.operations.health.watchdog import PartWatch, Watchdog
 from ingestion_assets.operations.problems.model import Alerting, Problem, Severity, name_asset
 from ingestion_assets.operations.problems.review import Review, list_problems_of, list_progress_notes
 from ingestion_assets.operations.problems.rules import RULES
 from ingestion_assets.runs.pauses import CODES
 from ingestion_assets.sweeps.status import PartitionStatus
-from resources.text import format_age, format_count, format_duration, format_time
+from ingestion_assets.sweeps.summary import SweepSummary
+from ingestion_assets.web.visit import Visit
+from resources.text import format_count
 
 Tone = Literal["error", "warning", "notice", "busy", "well", "idle"]
 
@@ -57,7 +57,10 @@ class PartitionRow:
         return min(_TONES_IN_ORDER.index("busy"), *(_TONES_IN_ORDER.index(badge.tone) for badge in self.badges))
 
 
-def render_page(inspection: Inspection, watches: Mapping[Part, PartWatch], ui_url: str, undelivered: list[str]) -> str:
+def show_status(visit: Visit, watchdog: Watchdog) -> Response:
+    inspection, watches = watchdog.inspector.inspect(), watchdog.watches
+    outboxes = filter(None, (inspection.outbox, watchdog.outbox_file.outbox))
+    undelivered = list(filter(None, (outbox.describe_undelivered() for outbox in outboxes)))
     review = inspection.review
     outages = [
         watches[part].describe(inspection)
@@ -66,10 +69,9 @@ def render_page(inspection: Inspection, watches: Mapping[Part, PartWatch], ui_ur
     ]
     stored = review.distinct_problems if review else []
     problems = outages + [problem for problem in stored if problem.is_fault or problem.alerting is Alerting.DAILY]
-    rows = [_make_row(status, review) for status in review.overview.partitions] if review else []
-    return _load_template().render(
-        now=datetime.now(UTC),
-        ui_url=ui_url,
+    rows = list_rows(review) if review else []
+    return visit.render(
+        "status.html",
         verdict=_sum_up(problems, is_running=inspection.faults == dict.fromkeys(Part), is_mute=bool(undelivered)),
         parts=[(name, _judge_part(inspection, watches[part])) for part, name in _PART_NAMES.items()],
         undelivered=undelivered,
@@ -79,6 +81,15 @@ def render_page(inspection: Inspection, watches: Mapping[Part, PartWatch], ui_ur
         code_badges=list(_list_code_badges(review)) if review else [],
         ended=_list_recently_ended(review) if review else [],
     )
+
+
+def list_rows(review: Review) -> list[PartitionRow]:
+    return [_make_row(status, review) for status in review.overview.partitions]
+
+
+def judge_sweep(sweep: SweepSummary) -> Badge:
+    state = sweep.verdict or ("records missing" if sweep.shortfall else sweep.state)
+    return Badge(state, _STATE_TONES.get(state, "idle"))
 
 
 def _sum_up(problems: list[Problem], *, is_running: bool, is_mute: bool) -> Badge:
@@ -141,11 +152,3 @@ def _list_recently_ended(review: Review) -> list[Problem]:
     since = datetime.now(UTC) - _RECENT
     ended = [(p.ending.at, p) for p in review.problems if p.ending and p.ending.at > since and p.is_fault]
     return [problem for _, problem in sorted(ended, key=lambda pair: pair[0], reverse=True)]
-
-
-@cache
-def _load_template() -> jinja2.Template:
-    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"age": format_age, "time": format_time, "duration": format_duration, "n": "{:,}".format}
-    return environment.get_template("status.html")

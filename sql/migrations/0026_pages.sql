@@ -1,0 +1,41 @@
+-- What the pages need, so that none reads a whole catalog.
+
+ALTER TABLE ingest.problem ADD page text;
+
+CREATE INDEX quarantined_record_by_sweep ON ingest.quarantined_record (partition_id, sweep_id DESC, sku text_pattern_ops, digest);
+CREATE INDEX product_match_by_near_miss ON ingest.product_match USING gin (near_misses) WHERE near_misses IS NOT NULL;
+
+-- When products were first stored: a row for each statement, which costs a sweep far less than an index by time would.
+CREATE TABLE ingest.product_intake (
+    partition_id integer NOT NULL REFERENCES ingest.partition ON DELETE CASCADE,
+    added_at timestamptz NOT NULL DEFAULT now(),
+    -- Other tables and partitions may have drawn some of the ids between these.
+    first_id bigint NOT NULL,
+    last_id bigint NOT NULL
+);
+CREATE INDEX product_intake_by_time ON ingest.product_intake (partition_id, added_at);
+
+INSERT INTO ingest.product_intake
+SELECT partition_id, least(changed_at, first.valid_from), min(id), max(id)
+FROM ingest.product_row
+LEFT JOIN (SELECT id, min(valid_from) AS valid_from FROM ingest.product_version GROUP BY id) AS first USING (id)
+GROUP BY 1, 2;
+
+CREATE FUNCTION ingest.note_intake() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO ingest.product_intake (partition_id, first_id, last_id) SELECT partition_id, min(id), max(id) FROM new_rows GROUP BY 1;
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER note_intake AFTER INSERT ON ingest.product_row REFERENCING NEW TABLE AS new_rows
+FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_intake();
+
+-- A product as it was just before a moment. No row means that it was not stored yet.
+CREATE FUNCTION ingest.recall_product(r ingest.product_row, moment timestamptz)
+RETURNS TABLE (is_active boolean, unit text, pack_size numeric, valid_from timestamptz) LANGUAGE sql STABLE AS $$
+    SELECT r.is_active, r.unit, r.pack_size, r.changed_at WHERE r.changed_at < moment
+    UNION ALL
+    SELECT is_active, unit, pack_size, valid_from
+    FROM (SELECT * FROM ingest.product_version WHERE id = r.id OFFSET 0) AS version
+    WHERE r.changed_at >= moment AND valid_from < moment AND valid_to >= moment
+$$;
