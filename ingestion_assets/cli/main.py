@@ -36,6 +36,7 @@ _COMMANDS = {
     "unpause": ("repairs:unpause", "Let a paused source go on from where it stopped."),
     "prune": ("foreground:prune", "Delete the records and runs that are older than `retention`, as is done nightly."),
     "alerts": ("doctor:alerts_app", "Try the alert URLs."),
+    "show": ("show:show_product", "Print a product's offers, how their prices were worked out, and their history."),
     "quote": ("quote:quote_file", "Find the cheapest supplier that has enough, for each line of a buyer's list."),
     "export": ("export:export", "Save a view as a file."),
     "changes": ("changes:changes", "Print the changes to products, prices and stock, in order, as JSON lines."),

@@ -64,6 +64,14 @@ def search_products(engine: Engine, text: str, limit: int = 50) -> list[Product]
     return list({(product.source, product.sku): product for product in found}.values())[:limit]
 
 
+def search_matches(engine: Engine, text: str, limit: int) -> list[list[Product]]:
+    """The same products, with those of one match together."""
+    by_match = defaultdict(list)
+    for product in search_products(engine, text, limit):
+        by_match[product.match_id].append(product)
+    return list(by_match.values())
+
+
 def find_by_codes(connection: Connection, texts: Collection[str]) -> dict[str, list[Product]]:
     """By an article in any spelling, a barcode, a SKU or `source/sku`. Any other text has an empty list."""
     found = defaultdict(list)

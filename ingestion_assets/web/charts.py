@@ -7,10 +7,8 @@ from itertools import pairwise
 from math import ceil, floor
 from typing import NamedTuple
 
+from ingestion_assets.offers.comparison import Steps
 from resources.text import format_decimal
-
-Steps = Sequence[tuple[datetime, Decimal | None]]
-"""Each value holds until the next. None is a gap."""
 
 _GRID_STEPS = 4
 _LEAST_BARS = 12
@@ -59,7 +57,6 @@ class _Scale:
 def draw_steps(
     title: str, series: Mapping[str, Steps], styles: Mapping[str, str], zone: tzinfo, *, from_zero: bool = False
 ) -> Chart:
-    """The last step of each series only ends it."""
     points = [point for steps in series.values() for point in steps]
     values = [value for _, value in points if value is not None] + [Decimal(0)] * from_zero
     scale, start, end = _Scale(min(values), max(values)), min(at for at, _ in points), max(at for at, _ in points)

@@ -19,7 +19,7 @@ from ingestion_assets.operations.alerts import OutboxFile
 from ingestion_assets.operations.health.inspection import Inspector
 from ingestion_assets.operations.health.metrics import InspectionCollector
 from ingestion_assets.operations.health.watchdog import FAILURES_IN_A_ROW, Watchdog
-from ingestion_assets.web import marking, quotes, sources
+from ingestion_assets.web import marking, products, quotes, sources
 from ingestion_assets.web.status import show_status
 from ingestion_assets.web.visit import Lane, PageError, Visit
 from resources.database.engine import open_database
@@ -67,6 +67,7 @@ def _build_app(watchdog: Watchdog, engine: Engine) -> Starlette:
     quick = Lane(inspector, engine, threads=4, seconds=QUICK_SECONDS, is_read_only=True)
     workbooks = Lane(inspector, engine, threads=1, seconds=SLOW_SECONDS, is_read_only=True)
     # These two bring the matches and the index of words up to date, if a sweep has left that undone.
+    searching = Lane(inspector, engine, threads=2, seconds=QUICK_SECONDS, is_read_only=False)
     quoting = Lane(inspector, engine, threads=1, seconds=SLOW_SECONDS, is_read_only=False)
 
     def explain(request: Request, error: Exception) -> Response:
@@ -76,6 +77,8 @@ def _build_app(watchdog: Watchdog, engine: Engine) -> Starlette:
     routes = [
         *(Route(f"/{name}", getattr(probes, name)) for name in ("healthz", "readyz", "metrics")),
         Route("/", lambda request: show_status(Visit(request, inspector, engine), watchdog)),
+        Route("/products", searching.serve(products.search)),
+        Route("/products/{source}/{sku:path}", quick.serve(products.show_product)),
         Route("/sources", quick.serve(sources.list_sources)),
         Route("/sources/{name}", quick.serve(sources.show_source)),
         Route("/sources/{name}/changes.xlsx", workbooks.serve(sources.download_changes)),

@@ -1,13 +1,12 @@
 """Four failures, followed from their alerts to their recoveries in a real Chromium, with no terminal."""
 
 import re
-import shutil
-from contextlib import contextmanager
 
 import pytest
 import yaml
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.support.browser import open_browser
 from tests.support.codes import make_codes
 from tests.support.project import INGEST, YEARLY_CRON, wait_for
 from tests.support.supplier import Answer, make_records, make_skus
@@ -46,18 +45,6 @@ class Shift:
         self.see("Launch run", f"launchpad of {job}")
         self.page.get_by_role("button", name="Launch run").click()
         expect(self.page).to_have_url(re.compile("/runs/"))
-
-
-@contextmanager
-def open_browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "Install Chromium: these tests look for `chromium` on PATH."
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1280, "height": 800})
-        page.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), lambda route: route.abort())
-        page.set_default_timeout(90_000)
-        expect.set_options(90_000)
-        yield page
 
 
 def test_from_alert_to_recovery(project, supplier, codes, webhook):

@@ -1,16 +1,12 @@
 """The login before the pages and Dagster's UI."""
 
-import socket
-from contextlib import contextmanager
-
 import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from ingestion_assets.web.server import serve_health
 from resources.runtime.access import BEHIND_PROXY_VARIABLE
-from resources.settings.environment import Environment
+from tests.support.pages import open_site
 from tests.support.project import INGEST
 from tests.support.ui import run_ui
 
@@ -23,21 +19,11 @@ def add_users(project):
     project.configure(web={"users": USERS})
 
 
-@contextmanager
-def visit():
-    with (
-        socket.create_server(("127.0.0.1", 0)) as listener,
-        serve_health(Environment.load(), listener),
-        httpx.Client(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=60) as client,
-    ):
-        yield client
-
-
 def test_pages_and_metrics_need_a_login_but_the_probes_do_not(project):
     add_users(project)
     project.declare("secret_supplier", rate_rps="fast")  # The mistake names it.
     logins = [None, ("anna", "wrong"), ("nobody", "her-word"), ("anna", ""), VIEWER, OPERATOR]
-    with visit() as client:
+    with open_site() as client:
         for path in ("/", "/metrics"):
             assert [client.get(path, auth=login).status_code for login in logins] == [401] * 4 + [200] * 2
         assert client.get("/", headers={"Authorization": b"Basic \xff="}).status_code == 401
@@ -47,7 +33,7 @@ def test_pages_and_metrics_need_a_login_but_the_probes_do_not(project):
 
 
 def test_edits_apply_at_once_and_a_mistake_opens_nothing(project):
-    with visit() as client:
+    with open_site() as client:
         assert client.get("/").status_code == 200
         add_users(project)
         assert [client.get("/", auth=login).status_code for login in (None, VIEWER)] == [401, 200]
@@ -75,13 +61,13 @@ def test_edits_apply_at_once_and_a_mistake_opens_nothing(project):
 )
 def test_with_no_users_only_our_own_names_and_pages_are_served(project, headers, status):
     project.configure(status_url="https://status.shop.example")
-    with visit() as client:
+    with open_site() as client:
         assert client.get("/", headers=headers).status_code == status
 
 
 def test_behind_a_proxy_any_name_is_served(project, monkeypatch):
     monkeypatch.setenv(BEHIND_PROXY_VARIABLE, "1")
-    with visit() as client:
+    with open_site() as client:
         assert client.get("/", headers={"Host": "ingest.internal"}).status_code == 200
 
 

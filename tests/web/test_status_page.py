@@ -1,9 +1,7 @@
 """One page says whether anything is wrong. No Dagster runs in these tests."""
 
 import re
-import socket
 
-import httpx
 import pytest
 
 from ingestion_assets import build_definitions
@@ -13,9 +11,8 @@ from ingestion_assets.operations.problems.review import review_problems
 from ingestion_assets.runs.failures import note_failure
 from ingestion_assets.runs.pauses import pause_source
 from ingestion_assets.sweeps.status import watch
-from ingestion_assets.web.server import serve_health
-from resources.settings.environment import Environment
 from tests.support.codes import make_codes
+from tests.support.pages import open_site, read_text
 from tests.support.supplier import make_skus
 
 MARKUP = '<script>alert("x")</script>'
@@ -28,14 +25,10 @@ def visit(project):
         project.sql(
             "UPDATE monitor SET ticked_at = now() - make_interval(mins => :ago)", ago=0 if is_dagster_up else 10
         )
-        with socket.create_server(("127.0.0.1", 0)) as listener, serve_health(Environment.load(), listener):
-            return httpx.get(f"http://127.0.0.1:{listener.getsockname()[1]}{path}", timeout=60).text
+        with open_site() as client:
+            return client.get(path).text
 
     return get
-
-
-def read_text(html):
-    return " ".join(re.sub(r"(?s)<style>.*</style>|<[^>]+>", " ", html).split())
 
 
 def test_it_says_that_nothing_is_wrong_and_lists_every_partition(project, supplier, visit):
