@@ -14,11 +14,12 @@ from ingestion_assets.operations.problems.review import Review, read_last_review
 from ingestion_assets.operations.problems.rules.holds import find_holds
 from ingestion_assets.sweeps.summary import SweepSummary
 from ingestion_assets.web.charts import Chart, draw_bars
-from ingestion_assets.web.status import judge_sweep, list_rows
+from ingestion_assets.web.status import judge_sweep, list_problems, list_rows
 from ingestion_assets.web.visit import PageError, Visit, send_workbook
 from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.redaction import shorten
+from resources.text import format_count
 
 MOST_WEIGHED = 5000
 """Of a period's changes, unless the visitor asks for them all. It bounds the page's time."""
@@ -40,7 +41,7 @@ def show_source(visit: Visit) -> Response:
     name, review = _find_source(visit)
     sweeps = visit.read_stretch("sweeps", "pages/list_sweeps", _SWEEPS_LISTED, source=name, kind=None)
     held = visit.read_stretch("held", "pages/list_held", source=name)
-    problems = [p for p in review.distinct_problems if p.subject.partition("/")[0] == name and p.kind != "held"]
+    problems = [p for p in list_problems(review) if p.subject.partition("/")[0] == name and p.kind != "held"]
     return visit.render(
         "source.html",
         name=name,
@@ -51,6 +52,7 @@ def show_source(visit: Visit) -> Response:
         held=held._replace(rows=[(row, _measure_change(row)) for row in held.rows]),
         sweeps=sweeps._replace(rows=[(row.credential, _read_sweep(row)) for row in sweeps.rows]),
         judge_sweep=judge_sweep,
+        sum_up=_sum_up,
         charts=list(_chart_sweeps(visit, name)),
         quarantine=visit.read_stretch("quarantine", "pages/list_quarantined", source=name),
         changes=_read_changes(visit, name),
@@ -117,6 +119,14 @@ def _measure_change(held: Row[Any]) -> str | None:
 
 def _read_sweep(row: Row[Any]) -> SweepSummary:
     return msgspec.convert(row.sweep, SweepSummary)
+
+
+def _sum_up(sweep: SweepSummary) -> str:
+    if sweep.state != "complete" or sweep.message:
+        return sweep.message or sweep.describe_progress()
+    counts = ", ".join(f"{count:,} {part}" for part in _SWEEP_STYLES if (count := getattr(sweep, part)))
+    read = f"{format_count(sweep.records, 'record')} read; " if sweep.records else ""
+    return f"{read}{counts or 'no change'}. {sweep.shortfall or ''}"
 
 
 def _chart_sweeps(visit: Visit, name: str) -> Iterator[Chart]:

@@ -67,8 +67,7 @@ def show_status(visit: Visit, watchdog: Watchdog) -> Response:
         for part, fault in inspection.faults.items()
         if fault and not _is_starting(watches[part], inspection)
     ]
-    stored = review.distinct_problems if review else []
-    problems = outages + [problem for problem in stored if problem.is_fault or problem.alerting is Alerting.DAILY]
+    problems = outages + (list_problems(review) if review else [])
     rows = list_rows(review) if review else []
     return visit.render(
         "status.html",
@@ -81,6 +80,11 @@ def show_status(visit: Visit, watchdog: Watchdog) -> Response:
         code_badges=list(_list_code_badges(review)) if review else [],
         ended=_list_recently_ended(review) if review else [],
     )
+
+
+def list_problems(review: Review) -> list[Problem]:
+    """Those that get a card. The rest are notes in their partitions' rows."""
+    return [problem for problem in review.distinct_problems if problem.is_fault or problem.alerting is Alerting.DAILY]
 
 
 def list_rows(review: Review) -> list[PartitionRow]:

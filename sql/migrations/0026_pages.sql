@@ -39,3 +39,8 @@ RETURNS TABLE (is_active boolean, unit text, pack_size numeric, valid_from times
     FROM (SELECT * FROM ingest.product_version WHERE id = r.id OFFSET 0) AS version
     WHERE r.changed_at >= moment AND valid_from < moment AND valid_to >= moment
 $$;
+
+-- One name for all the spellings of a unit, such as `piece` or `1000 × metre`.
+CREATE FUNCTION ingest.name_unit(text) RETURNS text LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS $$
+    SELECT concat_ws(' × ', nullif(unit ->> 1, '1'), unit ->> 0) FROM ingest.read_unit($1) AS unit
+$$;

@@ -64,7 +64,7 @@ ORDER BY price_rank, price_type, min_quantity NULLS FIRST;
 -- A product's states of one price, or of all if :price_type is null, with the latest to end first.
 -- A price that names no unit is for the product's unit of that time.
 SELECT price_type AS part, amount AS value, h.valid_from, valid_to, ingest.read_currency(currency) AS currency, vat_included,
-       coalesce(h.unit, product.unit) AS unit, coalesce(h.pack_size, CASE WHEN h.unit IS NULL THEN product.pack_size END) AS pack_size
+       ingest.name_unit(coalesce(h.unit, product.unit)) AS unit, coalesce(h.pack_size, CASE WHEN h.unit IS NULL THEN product.pack_size END) AS pack_size
 FROM ingest.price_history h
 LEFT JOIN ingest.product_row r ON r.id = :id
 LEFT JOIN ingest.recall_product(r, CASE WHEN valid_to IS NULL THEN 'infinity' ELSE h.valid_from + (valid_to - h.valid_from) / 2 END) AS product ON true
@@ -75,7 +75,7 @@ LIMIT :limit;
 
 -- name: list_stock_states
 -- The same for its stock in each warehouse.
-SELECT coalesce(warehouse_name, warehouse) AS part, quantity AS value, quantity_text, valid_from, valid_to, coalesce(unit, :unit) AS unit
+SELECT coalesce(warehouse_name, warehouse) AS part, quantity AS value, quantity_text, valid_from, valid_to, ingest.name_unit(coalesce(unit, :unit)) AS unit
 FROM ingest.stock_history
 WHERE source = :source AND credential = :credential AND sku = :sku AND (valid_to IS NULL OR valid_to > :since)
 ORDER BY valid_to DESC, part

@@ -39,7 +39,13 @@ def fill_database(project, codes):
     codes.load("codes.txt", f"{good}\n{MARKUP}\n")
     marking = yaml.safe_load(project.config_path.read_text())["marking"]
     project.configure(marking=marking, web={"users": USERS}, ui_url="https://ui.example")
-    open_shop(project, "beta", BREAKER | {"price": 520, "title": MARKUP}, {"art": MARKUP, "price": MARKUP}, *[{}] * 9)
+    open_shop(
+        project,
+        "beta",
+        BREAKER | {"price": 520, "title": MARKUP},
+        {"art": MARKUP, "price": MARKUP},
+        *[{"stock": 5}] * 9,
+    )
     for price in (480, 500, 5):
         open_shop(project, "alpha", BREAKER | {"art": SKU, "price": price}, *[{"price": price, "title": MARKUP}] * 4)
     refresh(project)
@@ -78,6 +84,7 @@ def test_every_page_at_both_widths_and_in_each_role(project, codes):
     with open_site() as site:
         url = str(site.base_url)
         with open_browser(base_url=url, http_credentials={"username": "oleg", "password": "his"}) as page:
+            page.set_default_timeout(30_000)
             requested = set()
             page.on("request", lambda request: requested.add(urlsplit(request.url).netloc))
             for width in (1280, 360):
@@ -106,7 +113,7 @@ def look_at_a_hold(user):
 
 def look_at_a_product(user):
     user.click(SKU)
-    user.see("product", "A newer value is held.", "520.00 RUB", "cheapest", "Listed price, RUB per шт", MARKUP)
+    user.see("product", "A newer value is held.", "520.00 RUB", "cheapest", "Listed price, RUB per piece", MARKUP)
     user.click("beta")
     user.page.get_by_text("As it was sent").click()
     user.see("quarantine", MARKUP, "Nothing is held.")

@@ -35,10 +35,9 @@ def test_the_page_and_the_command_work_out_each_unit_price(project):
     assert "Several products have that code" in found
     printed = " ".join(show("a/a0").replace(":", "").split())
     for text in (page, printed):
-        print(text)
-        assert text.index("81.00 RUB per м, with VAT") < text.index("100.00 RUB per м, with VAT")
+        assert text.index("81.00 RUB per metre, with VAT") < text.index("100.00 RUB per metre, with VAT")
         assert "per км, without VAT 1,000.00 EUR Our discount -25% VAT +20% EUR rate of" in text
-        assert "× 90 Units (м) in that price ÷ 1,000" in text
+        assert "× 90 Units (metre) in that price ÷ 1,000" in text
         assert "Stock 7 м" in text
         assert "They are one product by" in text
         assert "c/c0" in text
@@ -68,10 +67,10 @@ def test_history_adds_up_warehouses_parts_currencies_and_says_where_it_is_cut(pr
         traced = found.trace_prices() | found.trace_stock()
         return found.is_cut, {title: [value for _, value in series["a"][:-1]] for title, series in traced.items()}
 
-    roubles, euros = (f"Listed price, {currency} per шт, with VAT" for currency in ("RUB", "EUR"))
-    assert list_values() == (False, {roubles: [10, 12, None], euros: [3], "Stock, шт": [3, 7]})
+    roubles, euros = (f"Listed price, {currency} per piece, with VAT" for currency in ("RUB", "EUR"))
+    assert list_values() == (False, {roubles: [10, 12, None], euros: [3], "Stock, piece": [3, 7]})
     monkeypatch.setattr(comparison, "MOST_STATES", 3)
-    assert list_values() == (True, {roubles: [12, None], euros: [3], "Stock, шт": [7]})
+    assert list_values() == (True, {roubles: [12, None], euros: [3], "Stock, piece": [7]})
 
 
 def test_a_retired_product_keeps_its_history_and_each_credential_has_its_offer(project):
