@@ -21,7 +21,7 @@ from resources.errors import ConfigError
 from resources.redaction import shorten
 from resources.text import format_count
 
-MOST_WEIGHED = 5000
+MOST_WEIGHED = 2000
 """Of a period's changes, unless the visitor asks for them all. It bounds the page's time."""
 
 _SWEEPS_LISTED = 8

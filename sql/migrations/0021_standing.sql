@@ -220,8 +220,9 @@ FROM (
            t.currency, t.rates, t.timezone, t.moment, coalesce(f.stated_at, f.renewed_at) AS file_date,
            s.complete_stock IS NOT NULL
                OR (SELECT true FROM ingest.stock_row WHERE partition_id = s.partition_id ORDER BY sku USING ~<~ LIMIT 1) IS TRUE AS publishes_stock,
-           (SELECT true FROM ingest.staged_change WHERE partition_id IN (c.partition_id, s.partition_id) LIMIT 1) IS TRUE AS has_staged,
-           (SELECT true FROM ingest.quarantined_record WHERE partition_id IN (c.partition_id, s.partition_id) LIMIT 1) IS TRUE AS has_quarantined
+           -- ORDER BY keeps these on their indexes. A scan would read all that another source has there.
+           (SELECT true FROM ingest.staged_change WHERE partition_id IN (c.partition_id, s.partition_id) ORDER BY partition_id LIMIT 1) IS TRUE AS has_staged,
+           (SELECT true FROM ingest.quarantined_record WHERE partition_id IN (c.partition_id, s.partition_id) ORDER BY partition_id LIMIT 1) IS TRUE AS has_quarantined
     FROM ingest.partition c
     LEFT JOIN ingest.partition s ON (s.source, s.kind, s.credential) = (c.source, 'commerce', c.credential)
     LEFT JOIN ingest.source_terms own ON own.source = c.source

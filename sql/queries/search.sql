@@ -6,7 +6,9 @@ DELETE FROM ingest.search_term;
 
 -- name: find_by_article_keys
 -- The products that have one of these keys, and the first few whose key begins so.
-SELECT id, article_key FROM ingest.product_match WHERE article_key = ANY(CAST(:keys AS text[]))
+SELECT id, article_key
+FROM unnest(CAST(:keys AS text[])) AS wanted (key)
+CROSS JOIN LATERAL (SELECT id, article_key FROM ingest.product_match WHERE article_key = wanted.key OFFSET 0) AS found
 UNION ALL
 (
     SELECT id, article_key FROM ingest.product_match

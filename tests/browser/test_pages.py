@@ -32,7 +32,7 @@ ROUTES = (
 def fill_database(project, codes):
     good, retired, *packed = make_codes(4)
     codes.states |= {retired: RETIRED, make_box(1): pack(packed)}
-    upd = write_upd([Row(MARKUP.replace("<", "&lt;"), 2, [good, retired]), Row("Лампа", 2, boxes=[make_box(1)])])
+    upd = write_upd([Row(MARKUP, 2, [good, retired]), Row("Лампа", 2, boxes=[make_box(1)])])
     (project.folder / "scan.txt").write_text(f"{good}\n{make_box(1)}\n")
     verify(codes, upd)
     verify(codes, upd, scan=read_scan(project.folder / "scan.txt", codes.marking.settings, None, None))
@@ -138,9 +138,9 @@ def quote_a_list(user):
     user.page.get_by_role("button", name="Quote").click()
     user.see("quote", "Total: 1560.00 RUB with VAT, for 1 of 3 lines.", "Perhaps", MARKUP)
     assert 1560 in [cell.value for cell in user.download("Download the workbook")["Quote"][2]]
-    user.page.get_by_label("Or type").fill("beta/beta1 2")
+    user.page.get_by_label("Or type").fill("beta/beta2 2")
     user.page.get_by_role("button", name="Quote").click()
-    user.click("beta/beta1")
+    user.click("beta/beta2")
     user.see("lone product", "No other supplier's product matches it.")
 
 
