@@ -25,7 +25,8 @@ _OF = "partition_id = (SELECT partition_id FROM ingest.partition WHERE (source, 
 _TROUBLES = (
     f"""
     WITH moved AS (
-        INSERT INTO ingest.price_version (id, valid_from, valid_to, is_active, amount, currency, on_request, vat_included)
+        INSERT INTO ingest.price_version
+            (id, valid_from, valid_to, is_active, amount, currency, on_request, vat_included)
         SELECT id, changed_at, now(), true, amount, currency, on_request, vat_included
         FROM ingest.price_row WHERE {_OF.format("bench")} AND mod(id, 10) = 0 RETURNING id
     )
@@ -33,7 +34,8 @@ _TROUBLES = (
     """,
     f"""
     INSERT INTO ingest.staged_change (partition_id, is_held, entity, sku, part, cause, old_values, new_values, reason)
-    SELECT partition_id, true, 'price', sku, price_type, 'sent', ingest.describe_price(r), ingest.describe_price(r), 'fell'
+    SELECT partition_id, true, 'price', sku, price_type, 'sent',
+           ingest.describe_price(r), ingest.describe_price(r), 'fell'
     FROM ingest.price_row r WHERE {_OF.format("near")}
     """,
     """

@@ -102,7 +102,7 @@ class Visit:
         merged = {**self.request.query_params, **changes}
         return "?" + urlencode({name: value for name, value in merged.items() if value is not None})
 
-    def render(self, template: str, status: int = 200, **values: object) -> Response:
+    def render(self, template: str, status: int = 200, /, **values: object) -> Response:
         shared = {
             "visit": self,
             "link": self.link,

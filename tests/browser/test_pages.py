@@ -170,15 +170,11 @@ def try_each_role(browser, url, folder):
         ("anna", "hers", 200),
     ):
         page = open_page(browser, base_url=url, http_credentials=name and {"username": name, "password": password})
-        page.goto("/healthz")
-        ask = "([path, options]) => fetch(path, options).then(answer => answer.status)"
-        assert {path: page.evaluate(ask, [path, {}]) for path in ROUTES} == dict.fromkeys(ROUTES, status)
-        form = {
-            "method": "POST",
-            "body": "lines=beta0",
-            "headers": {"Content-Type": "application/x-www-form-urlencoded"},
-        }
-        assert page.evaluate(ask, ["/quote", form]) == status
+        assert {path: page.request.get(path).status for path in ROUTES} == dict.fromkeys(ROUTES, status)
+        assert page.request.post("/quote", form={"lines": "beta0"}).status == status
+        assert [page.request.get(path).status for path in ("/healthz", "/readyz")].count(401) == 0
+    for path in ROUTES:
+        assert path.endswith((".xlsx", "metrics")) or page.goto(path).status == 200
     for path in ("/", "/sources/alpha", "/deliveries/1"):
         page.goto(path)
         Purchaser(page, folder, 1280).see(f"viewer {path.replace('/', ' ')}", "in Dagster, for operators only")
