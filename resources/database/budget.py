@@ -12,10 +12,10 @@ class HostBudget(Budget):
     def __init__(self, engine: Engine, host: str, rate_rps: float) -> None:
         self._engine = engine.execution_options(isolation_level="AUTOCOMMIT")
         self._host = host
-        self._rate_rps = rate_rps
+        self.rate_rps: float = rate_rps
 
     def reserve(self) -> float | None:
-        rows = self._execute("connectors/reserve_slot", gap_seconds=1 / self._rate_rps)
+        rows = self._execute("connectors/reserve_slot", gap_seconds=1 / self.rate_rps)
         return float(rows[0][0]) if rows else None
 
     def get_cool_down(self) -> CoolDown | None:

@@ -273,7 +273,10 @@ class HttpClient:
     def _open(
         self, call: _Call, url: httpx.URL, headers: httpx.Headers, content: bytes | None
     ) -> Iterator[httpx.Response]:
-        with self._client.stream(call.method, url, headers=headers, content=content, data=call.form) as response:
+        extensions = {"trace": self.pacer.build_trace()}
+        with self._client.stream(
+            call.method, url, headers=headers, content=content, data=call.form, extensions=extensions
+        ) as response:
             try:
                 yield response
             finally:

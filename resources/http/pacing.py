@@ -2,11 +2,14 @@
 
 import math
 import threading
+import time
+from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import tenacity
 
@@ -14,6 +17,9 @@ from resources.errors import SupplierUnavailableError, WaitRequiredError
 
 _LONGEST_WAIT_IN_RUN_SECONDS = 60
 _LONGEST_RETRY_AFTER_SECONDS = 7 * 86400
+
+# Slots come at a little under the limit. Part of that room lets late requests catch up with them.
+_CATCH_UP_FACTOR = 1.015
 
 _BACKOFF = tenacity.wait_random_exponential(multiplier=1, min=0.1, max=30)
 _Result = TypeVar("_Result")
@@ -28,6 +34,9 @@ class CoolDown(NamedTuple):
 
 class Budget:
     """One host's requests. This one sets no limit. `HostBudget` shares one among all that use the database."""
+
+    rate_rps: float | None = None
+    """Of its slots."""
 
     def reserve(self) -> float | None:
         """Take the next free slot, and return the seconds until it. None while the host cools down."""
@@ -47,6 +56,11 @@ class _Turn(Enum):
     READY = auto()
 
 
+@dataclass
+class _Departure:
+    at: float = 0
+
+
 class StoppedError(Exception):
     """The sweep is ending, so a waiting thread gives up."""
 
@@ -59,6 +73,8 @@ class Pacer:
         self._stopped = threading.Event()
         self._reserving = threading.Lock()
         self._reasons: list[str] = []
+        self._departing = threading.Lock()
+        self._departures: deque[_Departure] = deque()
 
     @property
     def waiting_for(self) -> str | None:
@@ -87,6 +103,33 @@ class Pacer:
             turn = _Turn.NO_SLOT
             while turn is not _Turn.READY:
                 turn = self._take_slot() if turn is _Turn.NO_SLOT else self._confirm_slot()
+
+    def build_trace(self) -> Callable[[str, dict[str, Any]], None]:
+        """One request's `trace` extension for httpx. It holds the request just before it is written, if need be.
+
+        A request may leave well after its slot, as when it has to connect first. If those that follow all left
+        on time, the supplier would count one too many in a second.
+        """
+        departure = _Departure()
+
+        def trace(event: str, details: dict[str, Any]) -> None:
+            if event == "http11.send_request_headers.started" and details["request"].method != b"CONNECT":
+                self._depart(departure)
+            elif event == "http11.send_request_headers.complete":
+                departure.at = time.monotonic()
+
+        return trace
+
+    def _depart(self, departure: _Departure) -> None:
+        if not self.budget.rate_rps:
+            return
+        rate = self.budget.rate_rps * _CATCH_UP_FACTOR
+        count = math.ceil(rate)
+        with self._departing:
+            if len(self._departures) == count:
+                self.sleep(self._departures.popleft().at + count / rate - time.monotonic())
+            departure.at = time.monotonic()
+            self._departures.append(departure)
 
     def _take_slot(self) -> _Turn:
         self.sleep(0)  # A thread that has been stopped takes none.

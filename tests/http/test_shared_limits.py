@@ -1,5 +1,6 @@
 """The request budget and the token, across threads and processes, as the server sees them."""
 
+import socket
 import subprocess
 import sys
 import threading
@@ -76,6 +77,21 @@ def test_retries_count_against_the_budget(project, supplier):
     started_at = time.monotonic()
     project.sweep()
     assert supplier.requests[2].at - started_at >= 1
+
+
+def test_request_that_leaves_late_holds_back_the_one_a_second_after_it(project, supplier, monkeypatch):
+    delays, connect = [0.3], socket.create_connection
+
+    def connect_slowly(*arguments, **options):
+        time.sleep(delays.pop() if delays else 0)
+        return connect(*arguments, **options)
+
+    monkeypatch.setattr(socket, "create_connection", connect_slowly)
+    project.declare(rate_rps=2)
+    supplier.serve("A", "B")
+    project.sweep()
+    assert not delays
+    assert supplier.requests[2].at - supplier.requests[0].at > 0.9  # By its slot alone, 0.73.
 
 
 def test_one_429_pauses_every_source_on_the_host(project, supplier):
