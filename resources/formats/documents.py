@@ -11,7 +11,15 @@ from resources.errors import BadReplyError, SupplierError
 from resources.formats import xml
 from resources.formats.content import Content, UnreadableFileError, identify
 from resources.formats.expressions import Expression, pick
-from resources.formats.json import MAX_VALUE_CHARACTERS, JsonError, JsonStream, check_value_size, cut_document, decode
+from resources.formats.json import (
+    MAX_VALUE_CHARACTERS,
+    JsonError,
+    JsonStream,
+    blame_record,
+    check_value_size,
+    cut_document,
+    decode,
+)
 from resources.formats.text import open_text
 from resources.redaction import shorten
 
@@ -117,12 +125,16 @@ def _read_json(file: IO[bytes], size: int, stream_at: Keys | None, encoding: str
             return Document(envelope, Records(cut, len(cut)))
         return Document(decode(content))
 
-    def open_stream() -> JsonStream:
+    def open_stream(*, only_counts: bool = False) -> JsonStream:
         text: Any = codecs.getreader(encoding or "utf-8-sig")(_rewind(file))
-        return JsonStream(text, stream_at)
+        return JsonStream(text, stream_at, only_counts=only_counts)
 
-    stream = open_stream()
-    records = Records(_Rereadable(open_stream), _count(stream))
+    def read_records() -> Iterator[Any]:
+        with blame_record():
+            yield from open_stream()
+
+    stream = open_stream(only_counts=True)
+    records = Records(_Rereadable(read_records), _count(stream))
     return Document(stream.envelope, records)
 
 

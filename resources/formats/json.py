@@ -20,6 +20,7 @@ MAX_VALUE_CHARACTERS = 16 * 1024 * 1024
 _READ_CHARACTERS = 256 * 1024
 _LONG_EXPONENT = re.compile(r"[eE][+-]?\d{4}")
 _NEXT_CHARACTER = re.compile(r"[^ \t\r\n]")
+_NEXT_OBJECT = re.compile(r'[ \t\r\n]*(?P<comma>,)\s*\{\s*"[^"]*"')
 
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
@@ -112,13 +113,16 @@ def check_value_size(size: int) -> None:
 class JsonStream:
     """Iterates over the records of the array at `keys`, or of every outermost array if `keys` is None."""
 
-    def __init__(self, file: IO[str], keys: tuple[str, ...] | None) -> None:
+    def __init__(self, file: IO[str], keys: tuple[str, ...] | None, *, only_counts: bool = False) -> None:
+        """With `only_counts`, a record may come undecoded, though its syntax is checked."""
         self._file = file
+        self._run_decoder = _ARRAY if only_counts else _STRICT_DECODER
         self._keys = keys
         self._text = ""
         self._position = 0
         self._earlier_lines = 0
         self._envelope_characters = 0
+        self._has_tried_run = False
         self.path: tuple[str, ...] = ()
         """The keys of the array that the latest record came from."""
         self.envelope: Any = None
@@ -135,6 +139,7 @@ class JsonStream:
             self.path = path
             for _ in self._enter("]"):
                 yield self._decode()[0]
+                yield from self._decode_run()
             return []
         if path == self._keys or self._peek() != "{":
             return self._decode_into_envelope()
@@ -155,6 +160,24 @@ class JsonStream:
                 self._position += 1
                 yield
         self._expect(closing)
+
+    def _decode_run(self) -> list[Any]:
+        """The records that follow in the buffer, all in one call, or none.
+
+        It guesses that the last of them ends where a record next seems to begin. A wrong guess is no valid array.
+        """
+        opening = None if self._has_tried_run else _NEXT_OBJECT.match(self._text, self._position)
+        if not opening:
+            return []
+        self._has_tried_run = True
+        end = self._text.rfind(opening[0], self._position)
+        try:
+            records: list[Any] = self._run_decoder.decode(f"[{self._text[opening.end('comma') : end]}]")
+        except (ValueError, RecursionError):
+            return []
+        if records:
+            self._position = end
+        return records
 
     def _decode_into_envelope(self) -> Any:
         value, length = self._decode()
@@ -195,7 +218,7 @@ class JsonStream:
         more = self._file.read(max(_READ_CHARACTERS, len(pending)))
         if more:
             self._earlier_lines += self._text.count("\n", 0, self._position)
-            self._text, self._position = pending + more, 0
+            self._text, self._position, self._has_tried_run = pending + more, 0, False
         return bool(more)
 
 
@@ -229,11 +252,18 @@ def cut_document(content: bytes, keys: Sequence[str]) -> tuple[Any, CutRecords] 
 
 
 def decode_pieces(pieces: Sequence[msgspec.Raw]) -> list[Any]:
-    try:
+    with blame_record():
         records: list[Any] = decode(b"[" + b",".join(pieces) + b"]")
+    return records
+
+
+@contextmanager
+def blame_record() -> Iterator[None]:
+    """For records that are decoded after their reply was accepted."""
+    try:
+        yield
     except JsonError as error:
         raise SupplierError(f"A record {error}") from None
-    return records
 
 
 def _cut(content: bytes | msgspec.Raw, keys: Sequence[str]) -> tuple[Any, list[msgspec.Raw]]:

@@ -41,6 +41,47 @@ def test_stream_reads_what_the_decoder_reads(records, before, after, step, inden
     assert stream.envelope == expected
 
 
+TRAPS = [
+    '{"id": 1.10, "parts": [{"id": 2}, {"id": 3}]}',
+    '{"id": "], {\\"id\\": "}',
+    '{"id": NaN}',
+    '{"id": "\\ud800"}',
+    '{"id": 1e99999}',
+    '{"id": 123456789012345678901234567890}',
+    '{"id": "a\tb"}',
+    '{"other": 1}',
+    "7",
+]
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+@pytest.mark.parametrize("step", [50, 90, 130, 10_000])
+def test_records_that_are_decoded_together_are_the_same(trap, step):
+    rows = ", ".join([*(f'{{"id": {number}}}' for number in range(5)), trap] * 4)
+    text = f'{{"rows": [{rows}], "others": [{{"id": 8}}, {{"id": 9}}]}}'
+    for document in (text, text.replace('"id": 8', '"no": 8').replace('"id": 9', '"no": 9')):
+        expected = DECODER.decode(document)
+        stream = JsonStream(Trickle(document, step), ("rows",))
+        assert repr(list(stream)) == repr(expected["rows"])
+        assert stream.envelope == expected | {"rows": []}
+        assert len(list(JsonStream(Trickle(document, step), ("rows",), only_counts=True))) == 24
+
+
+@pytest.mark.parametrize("only_counts", [False, True])
+@pytest.mark.parametrize("flaw", ['{"id": 01}', '{"id": 1,}', '{"id": "\\x"}', '{"id": tru}', ""])
+def test_flaw_among_records_that_are_decoded_together_is_reported(flaw, only_counts):
+    text = "[" + '{"id": 1},\n' * 5 + flaw + ',\n{"id": 1}' * 5 + "]"
+    with pytest.raises(JsonError, match="line 6"):
+        list(JsonStream(io.StringIO(text), (), only_counts=only_counts))
+
+
+def test_number_too_long_to_decode_fails_a_large_reply_and_stores_nothing(project, supplier):
+    supplier.serve(Answer(stream_records(1500, b',{"art": %s},{"art": 1}]}' % (b"9" * 5000))))
+    with pytest.raises(SupplierError, match="not the JSON expected"):
+        project.sweep()
+    assert project.active_skus() == []
+
+
 def test_no_truncated_document_is_accepted():
     text = '{"items": [{"a": 1}, 23, "x"], "next": null}'
     for length in range(len(text)):
