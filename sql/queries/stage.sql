@@ -31,6 +31,10 @@ seen AS (
 )
 SELECT * FROM counted;
 
+-- name: land_known
+-- A long page saves its known rows as it goes. The last of them come with land_page.
+INSERT INTO ingest.seen_rows (sweep_id, listing, ids, places) VALUES (:sweep_id, :listing, :known_ids, :known_places);
+
 -- name: list_seen
 -- As binary arrays.
 SELECT array_send(ids) FROM ingest.seen_rows WHERE sweep_id = :sweep_id;

@@ -195,6 +195,7 @@ def test_known_records_store_the_same_data_history_and_counts(project, reads, mo
     twins = Twins(project, shape, request.config.getoption("--seed"))
     for _ in range(request.config.getoption("--cases") or STEPS):
         monkeypatch.setattr(record_cache, "RECORDS_IN_A_PIECE", twins.random.choice([7, 10_000]))
+        monkeypatch.setattr(stage, "_KNOWN_ROWS_AT_A_TIME", twins.random.choice([3, 20_000]))
         twins.step()
     counts = Counter(name for name, _ in reads.elements())
     assert counts["fast"] < counts["slow"]

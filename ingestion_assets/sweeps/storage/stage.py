@@ -47,6 +47,7 @@ BAD_RECORDS_ALWAYS_ALLOWED = 10
 
 _EXAMPLES_SHOWN = 3
 _SUMS_AT_A_TIME = 1000
+_KNOWN_ROWS_AT_A_TIME = 20_000
 _LOT_DECODER = msgspec.json.Decoder(Stock)
 _NONE: Numbers = np.zeros(0, np.int64)
 
@@ -59,9 +60,9 @@ class SeenRows:
         self.has_repeats = False
         self._lock = threading.Lock()
 
-    def add(self, ids: Numbers) -> BitMap64:
+    def add(self, ids: Numbers | BitMap64) -> BitMap64:
         """Returns those that it had already."""
-        added = make_bitmap(ids)
+        added = ids if isinstance(ids, BitMap64) else make_bitmap(ids)
         with self._lock:
             again = added & self.ids
             self.ids |= added
@@ -122,7 +123,8 @@ class Landing:
         self._records = 0
         self._bad: list[BadRecord] = []
         self._bad_count = 0
-        self._known_ids, self._known_places = [_NONE], [_NONE]
+        self._known, self._known_count = BitMap64(), 0
+        self._known_ids, self._known_places = [_NONE], [_NONE]  # Not yet saved.
         self._marks = [np.zeros((0, 4), np.int64)]
 
     def add(self, chunk: Chunk) -> None:
@@ -148,6 +150,8 @@ class Landing:
                 self._cache.learn(chunk.hashes[unknown], self._listing, marks[unknown, 0], reading)
         self._marks.append(marks)
         self._records += len(chunk.sent)
+        if sum(map(len, self._known_ids)) >= _KNOWN_ROWS_AT_A_TIME:
+            self._connection.execute(query("stage/land_known"), self._take_known())
 
     def finish(self) -> None:
         stage, page = self._stage, self._page
@@ -166,24 +170,32 @@ class Landing:
             self._land_sums()
         if page.ends_listing and (page.following.done or page.result.marker.is_stable) and "cache" in vars(stage):
             stage.cache.save()
-        ids = np.concatenate(self._known_ids)
-        in_order = np.sort(ids)
-        duplicates = int(np.count_nonzero(in_order[1:] == in_order[:-1])) + len(stage.seen.add(in_order))
+        known = self._take_known()
+        duplicates = self._known_count - len(self._known) + len(stage.seen.add(self._known))
         counts = {"records": self._records, "quarantined": self._bad_count, "duplicates": duplicates}
         values = {
-            "sweep_id": stage.sweep.sweep_id,
             "is_full": self._is_full,
             "records_left": estimate_records_left(page.following) if page.following.is_last_listing else None,
             "skipped_parents": page.result.skipped_parents,
             "total_change": evidence.total_change,
             "evidence": msgspec.json.encode(evidence.rewrite(partial(make_safe, stage.connector.credential))).decode(),
-            "listing": stage.evidence.listings,
+        }
+        changed = self._connection.execute(query("stage/land_page"), values | known | counts | digests._asdict())
+        stage.sweep, stage.evidence = replace(stage.sweep, **changed.mappings().one()), evidence
+
+    def _take_known(self) -> dict[str, Any]:
+        """The values of a row of `seen_rows`."""
+        ids, places = np.concatenate(self._known_ids), np.concatenate(self._known_places)
+        self._known_ids, self._known_places = [_NONE], [_NONE]
+        self._known |= make_bitmap(ids)
+        self._known_count += len(ids)
+        return {
+            "sweep_id": self._stage.sweep.sweep_id,
+            "listing": self._stage.evidence.listings,
             "has_known": bool(len(ids)),
             "known_ids": to_integer_array(ids.tolist()),
-            "known_places": to_integer_array(np.concatenate(self._known_places).tolist()),
+            "known_places": to_integer_array(places.tolist()),
         }
-        changed = self._connection.execute(query("stage/land_page"), values | counts | digests._asdict())
-        stage.sweep, stage.evidence = replace(stage.sweep, **changed.mappings().one()), evidence
 
     def _land(self, reading: ParsedRecords, places: Numbers) -> None:
         if self._gone:  # Listed and removed at once: keeping it is the safer mistake.
