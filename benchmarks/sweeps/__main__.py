@@ -26,9 +26,7 @@ _PARTS: dict[str, Callable[[Scratch, Report, argparse.Namespace], None]] = {
     ),
     "commerce": lambda scratch, report, sizes: commerce.measure(scratch, report, sizes.records * 3 // 10, sizes.runs),
     "page": lambda scratch, report, sizes: one_page.measure(scratch, report, sizes.runs),
-    "connectors": lambda scratch, report, sizes: connectors.measure(
-        scratch, report, sizes.records, sizes.runs, sizes.baseline
-    ),
+    "connectors": lambda scratch, report, sizes: connectors.measure(scratch, report, sizes.records // 5, sizes.runs),
     "rate": lambda scratch, report, sizes: rate_limit.measure(scratch, report, sizes.seconds, sizes.runs),
     "memory": lambda scratch, report, sizes: memory.measure(scratch, report, sizes.records),
     "replies": lambda scratch, report, sizes: large_replies.measure(scratch, report),
@@ -42,7 +40,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.sweeps", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS), help="the parts to run")
     parser.add_argument("--records", type=int, default=1_000_000, help="in the catalog; some parts take a share of it")
-    parser.add_argument("--baseline", default=BASELINE, help="the commit for `hard` and `connectors` to run beside")
+    parser.add_argument("--baseline", default=BASELINE, help="the commit for `hard` to run beside")
     parser.add_argument("--runs", type=int, default=RUNS, help="of each timed sweep")
     parser.add_argument("--seconds", type=int, default=30, help="that a rate-limited sweep lasts")
     parser.add_argument("--sweeps", type=int, default=20, help="that `disk` repeats")

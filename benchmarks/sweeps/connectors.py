@@ -1,19 +1,24 @@
-"""A full sweep in which nothing has changed, by each named connector and of a file, beside an earlier commit.
+"""A full sweep in which nothing has changed, by each named connector, beside fetching its replies and dropping them.
 
-The simulators are slower than the sweeps, so the figure is the CPU time of the `ingest sweep` process alone.
+The figures are the CPU time of each whole process, without PostgreSQL's. The same is measured for a few goods, which
+shows how much of it is start-up.
 """
 
+import json
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
+import httpx
 import yaml
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from benchmarks.harness import INGEST, REPOSITORY, Database, Report, Scratch, require, run_process
+from benchmarks.harness import REPOSITORY, Database, Report, Scratch, require, run_process
 from ingestion_assets.demo.dkc import Dkc
 from ingestion_assets.demo.etm import Etm
 from ingestion_assets.demo.goods import Shop
@@ -22,6 +27,8 @@ from ingestion_assets.demo.russvet import Russvet
 from ingestion_assets.demo.simulator import RateLimit, serve
 from ingestion_assets.demo.systeme import Systeme
 
+_TARGET = 2
+_FEW_GOODS = 10
 _KINDS = ("catalog", "commerce")
 _ACCOUNT = {"main": {"login": "demo-login", "password": "demo-secret"}}
 _KEY = {"main": {"token": "demo-secret"}}
@@ -37,50 +44,67 @@ _SIMULATORS: dict[str, tuple[Any, dict[str, Any], dict[str, Any]]] = {
     "russvet": (Russvet, {"limit": _NO_LIMIT}, {"credentials": _ACCOUNT}),
     "dkc": (Dkc, {}, {"credentials": _KEY}),
 }
-_FILE = {
-    "catalog": {"fields": {"sku": "Артикул", "name": "Наименование", "brand": "Бренд", "unit": "Ед. изм."}},
-    "commerce": {"fields": {"sku": "Артикул", "price": "Цена", "quantity": "Остаток"}},
-}
 _LAST_SWEEP = "SELECT is_full, records > 0, added + changed + retired FROM ingest.sweeps ORDER BY sweep_id DESC LIMIT 1"
 
 
-def measure(scratch: Scratch, report: Report, records: int, runs: int, baseline: str) -> None:
-    earlier = scratch.install(baseline)
-    for connector in (*_SIMULATORS, "file"):
-        goods = records // (5 if connector == "file" else 50)
-        sides = {"now": INGEST, f"at {baseline}": earlier}
-        seconds: dict[str, dict[str, float]] = defaultdict(dict)
-        with _declare(scratch.folder, connector, goods):
-            for side, command in sides.items():
-                with scratch.create_database("connector") as database:
-                    for kind in _KINDS:
-                        seconds[kind][side] = _sweep_unchanged(database, kind, command, runs)
-        for kind, sides_seconds in seconds.items():
-            figure = ", ".join(f"{cpu:.1f} s of CPU {side}" for side, cpu in sides_seconds.items())
-            report.note(f"{connector}, {kind} of {goods:,} goods, unchanged", figure)
+class _Seconds(NamedTuple):
+    sweep: float
+    fetch: float
 
 
-def _sweep_unchanged(database: Database, kind: str, command: Path, runs: int) -> float:
-    arguments = "sweep", "bench", "--kind", kind, "--full"
-    _, *usages = (database.ingest(*arguments, command=command) for _ in range(runs + 1))
-    require("The last sweep: is full, has records, and its changes", database.execute(_LAST_SWEEP), [(True, True, 0)])
-    return median(usage.cpu_seconds for usage in usages)
+class _Replay:
+    """Asks a simulator once for each reply, as it is far slower than a sweep."""
+
+    def __init__(self, simulator: ASGIApp) -> None:
+        self._simulator = httpx.AsyncClient(transport=httpx.ASGITransport(simulator))
+        self._replies: dict[tuple[str, str, str], httpx.Response] = {}
+        self.requests: list[tuple[str, str, str]] = []
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        method, url, body = key = request.method, str(request.url), (await request.body()).decode()
+        self.requests.append(key)
+        if key not in self._replies:
+            self._replies[key] = await self._simulator.request(method, url, content=body, headers=request.headers.raw)
+        reply = self._replies[key]
+        await Response(reply.content, reply.status_code, reply.headers)(scope, receive, send)
+
+
+def measure(scratch: Scratch, report: Report, goods: int, runs: int) -> None:
+    for connector in _SIMULATORS:
+        few, many = (_time_kinds(scratch, connector, size, runs) for size in (_FEW_GOODS, goods))
+        for kind, start, whole in zip(_KINDS, few, many, strict=True):
+            work = f"{connector}, {kind} of {goods:,} goods, unchanged"
+            report.note(work, f"{whole.sweep:.2f} s of CPU, and {start.sweep:.2f} s for {_FEW_GOODS} goods")
+            report.note(f"{work}, only fetched", f"{whole.fetch:.2f} s, and {start.fetch:.2f} s")
+            report.at_most(f"{work}, beside fetching", whole.sweep / whole.fetch, _TARGET, "x")
+
+
+def _time_kinds(scratch: Scratch, connector: str, goods: int, runs: int) -> list[_Seconds]:
+    with _declare(scratch.folder, connector, goods) as supplier, scratch.create_database("connector") as database:
+        return [_time_kind(database, supplier, kind, runs) for kind in _KINDS]
+
+
+def _time_kind(database: Database, supplier: _Replay, kind: str, runs: int) -> _Seconds:
+    arguments, requests = ("sweep", "bench", "--kind", kind, "--full"), database.folder / "requests.json"
+    database.ingest(*arguments)
+    database.settle()
+    samples = []
+    for _ in range(runs):
+        supplier.requests.clear()
+        sweep = database.ingest(*arguments)
+        require("The sweep: is full, has records, and its changes", database.execute(_LAST_SWEEP), [(True, True, 0)])
+        requests.write_text(json.dumps(supplier.requests))
+        fetch = run_process([sys.executable, "-m", "benchmarks.sweeps.bare_fetch", requests], REPOSITORY)
+        samples.append((sweep.cpu_seconds, fetch.cpu_seconds))
+    return _Seconds(*map(median, zip(*samples, strict=True)))
 
 
 @contextmanager
-def _declare(folder: Path, connector: str, goods: int) -> Iterator[None]:
-    def write_config(**settings: Any) -> None:
-        sources = {"sources": {"bench": {"connector": connector, **settings}}}
-        (folder / "ingest.yaml").write_text(yaml.safe_dump(sources))
-
-    if connector == "file":
-        run_process(
-            [sys.executable, "-m", "benchmarks.files.price_list", folder / "list.csv", str(goods), "0"], REPOSITORY
-        )
-        write_config(url="list.csv", **_FILE)
-        yield
-        return
+def _declare(folder: Path, connector: str, goods: int) -> Iterator[_Replay]:
     simulator, variants, settings = _SIMULATORS[connector]
-    with serve(simulator(Shop(connector, range(1, goods + 1), lambda: 1_790_000_000), **variants)) as url:
-        write_config(base_url=url, rate_rps=10_000, **settings)
-        yield
+    supplier = _Replay(simulator(Shop(connector, range(1, goods + 1), lambda: 1_790_000_000), **variants))
+    with serve(supplier) as url:
+        source = {"connector": connector, "base_url": url, "rate_rps": 10_000, **settings}
+        (folder / "ingest.yaml").write_text(yaml.safe_dump({"sources": {"bench": source}}))
+        yield supplier

@@ -19,10 +19,13 @@ def measure(scratch: Scratch, report: Report, seconds: int, runs: int) -> None:
     for rate, concurrency in _CONCURRENCY_BY_RATE.items():
         edition = Edition.write(scratch.folder, rate * seconds * _PAGE_SIZE, 0, _PAGE_SIZE)
         sweeps = [_sweep(scratch, edition, rate, concurrency) for _ in range(runs)]
-        shares = [(len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) / rate * 100 for arrivals in sweeps]
+        shares = [_compute_share(arrivals, rate) for arrivals in sweeps]
+        # The second request needs the first one's total, and the one past the end needs the last page.
+        between = [_compute_share(arrivals[1:-1], rate) for arrivals in sweeps]
         work = f"{rate} requests a second, concurrency {concurrency}"
         report.note(work, summarize(shares, "%"))
         report.at_least(f"{work}, share used", median(shares), 95, "%")
+        report.at_least(f"{work}, share used from the second page to the last", median(between), 97, "%")
         report.at_most(f"{work}, busiest second", max(map(_count_busiest_second, sweeps)), rate, " requests")
 
 
@@ -40,6 +43,10 @@ def _sweep(scratch: Scratch, edition: Edition, rate: int, concurrency: int) -> l
         arrivals = supplier.list_arrivals()
         require("Requests, with the one past the end", len(arrivals), len(pages) + 1)
         return arrivals
+
+
+def _compute_share(arrivals: list[float], rate: int) -> float:
+    return (len(arrivals) - 1) / (arrivals[-1] - arrivals[0]) / rate * 100
 
 
 def _count_busiest_second(arrivals: list[float]) -> int:

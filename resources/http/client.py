@@ -130,14 +130,18 @@ class HttpClient:
         or_bare: bool = False,
         or_missing: bool = False,
         may_retry: bool = True,
+        may_cut: bool = False,
     ) -> Reply:
         """Fetch JSON from a path under `base_url`, or from what `resolve_link` returned.
 
         `records` is where the array of records must be. With `or_bare` it may be the whole reply instead,
         and with `or_missing` it may be absent or blank. A large array is streamed, and is empty in `document`.
+        So is any array with `may_cut`, which spares decoding known records if the connector passes them on unread.
         """
         blanks: tuple[Any, ...] = (None, False, "", {}) if or_missing else ()
-        reader = ReplyReader(read_status=self._dialect.read_status, or_bare=or_bare, left_out_as=blanks)
+        reader = ReplyReader(
+            read_status=self._dialect.read_status, or_bare=or_bare, left_out_as=blanks, may_cut=may_cut
+        )
         read = partial(reader.read, records=None if records is None else compile_expression(records))
         retry = Retry.ANY_FAULT if may_retry else Retry.NEVER
         return self.send(self.build_url(target, params), read, method=method, json=json, retry=retry)

@@ -185,6 +185,10 @@ class Connector(ABC):
     def get_row_rules(self, listing: str) -> RowRules:
         return RowRules()
 
+    def name_mapping(self, listing: str) -> str:
+        """Listings may share a name if they make the same rows of any record. One that is known in one is in all."""
+        return listing
+
     def probe(self) -> None:
         """The cheapest call that proves the credential, for `ingest doctor`."""
         self.fetch(FetchRequest(self.credential, self.strategy.initial()))

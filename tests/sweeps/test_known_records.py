@@ -79,6 +79,12 @@ def reads(monkeypatch):
     return skus
 
 
+@pytest.fixture
+def simulate(request):
+    """The `stage` fixture, whose name a module has here."""
+    return request.getfixturevalue("stage")
+
+
 class Twins:
     """Two sources on one supplier. `slow` has no record cache."""
 
@@ -199,6 +205,27 @@ def test_known_records_store_the_same_data_history_and_counts(project, reads, mo
         twins.step()
     counts = Counter(name for name, _ in reads.elements())
     assert counts["fast"] < counts["slow"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("connector", ["etm", "iek", "systeme", "russvet"])
+def test_named_supplier_is_stored_the_same_and_its_known_products_are_not_read(
+    project, simulate, reads, monkeypatch, connector
+):
+    monkeypatch.setattr(record_cache.RecordCache, "serves", lambda connector: connector.source.name == "fast")
+    shop = simulate(connector)
+    for name in ("fast", "slow"):
+        shop.declare(name)
+    for hours in (0, 4):
+        shop.now += hours * 3600
+        for name in ("fast", "slow"):
+            for kind in ("catalog", "commerce"):
+                project.sweep(kind, name, full=True)
+        assert project.snapshot("fast") == project.snapshot("slow")
+    reads.clear()
+    fast, slow = (project.sweep("catalog", name, full=True) for name in ("fast", "slow"))
+    assert (fast.records, fast.duplicates, fast.changed) == (slow.records, slow.duplicates, 0)
+    assert {name for name, _ in reads} == {"slow"}
 
 
 def test_only_the_changed_record_is_read(project, supplier, reads):

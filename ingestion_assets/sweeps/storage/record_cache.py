@@ -167,6 +167,7 @@ class RecordCache:
         self._has_marks = connector.may_go_round
         self._learnt: list[_Entries] = []
         self._mapping = _digest_mapping(connector)
+        self._name_mapping = connector.name_mapping
         self.stored = StoredRows(lock)
         self._load()
 
@@ -243,7 +244,7 @@ class RecordCache:
             self._execute("stage/uncache", numbers=thin)
 
     def _salt(self, listing: str) -> int:
-        return compute_digest(f"{self._mapping} {listing}".encode())
+        return compute_digest(f"{self._mapping} {self._name_mapping(listing)}".encode())
 
     def _execute(self, name: str, at_a_time: int | None = None, **values: Any) -> Any:
         options = {"yield_per": at_a_time} if at_a_time else {}

@@ -109,7 +109,7 @@ class IekConnector(Connector):
         params: dict[str, str | int] = {"page": boundary.page_number, "pageSize": page_size, "entity": entity}
         if boundary.high_watermark:
             params["updatedAtFrom"] = boundary.high_watermark
-        reply = self.http.request("products", params, records="items", or_bare=True)
+        reply = self.http.request("products", params, records="items", or_bare=True, may_cut=True)
         # A bare array has no totals. A short one is likely the last; a long one is the whole catalog, unpaged.
         is_bare = isinstance(reply.document, list)
         marker = mark_page(

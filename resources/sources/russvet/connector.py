@@ -1,6 +1,7 @@
 """Russvet's API: the catalog by warehouse, category and page; prices 50 codes to a call; stock by warehouse."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -79,6 +80,9 @@ class RussvetConnector(Connector):
         )
         return [stock]
 
+    def name_mapping(self, listing: str) -> str:
+        return "position" if self.kind == "catalog" else listing
+
     def _list_warehouses(self) -> FetchResult:
         names = {
             quote(str(code), safe=""): str(pick(stock, "NAME") or "") or None
@@ -114,13 +118,14 @@ class RussvetConnector(Connector):
 
     def _request_page(self, boundary: PageBoundary, params: Params, records: str) -> Reply:
         params = {"page": boundary.page_number, **params}
+        request = partial(self.http.request, boundary.listing, params, records=records, may_cut=self.kind == "catalog")
         if boundary.is_past_end:
             try:
-                return self.http.request(boundary.listing, params, records=records, may_retry=False)
+                return request(may_retry=False)
             except SupplierUnavailableError as error:
                 if error.status == 404:  # Past the end that is likely, and no passing fault.
                     raise
-        return self.http.request(boundary.listing, params, records=records)
+        return request()
 
     def _ask_prices(self, skus: list[str]) -> list[Any]:
         return list(self.http.request("massprice", method="POST", json={"items": skus}, records="@").records)
