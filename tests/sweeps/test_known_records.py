@@ -7,11 +7,13 @@ from collections import Counter
 import pytest
 from sqlalchemy import event
 
+from ingestion_assets.demo.simulator import serve
 from ingestion_assets.sweeps.repairs import replay_quarantine, reset_sweep
 from ingestion_assets.sweeps.storage import record_cache, stage
 from resources.errors import IngestError, SweepError
 from tests.support.files import declare_file, make_list
 from tests.support.project import CATALOG, COMMERCE
+from tests.support.stage import Stage
 from tests.support.supplier import Answer, make_skus
 
 STEPS = 16
@@ -79,10 +81,11 @@ def reads(monkeypatch):
     return skus
 
 
-@pytest.fixture
-def simulate(request):
-    """The `stage` fixture, whose name a module has here."""
-    return request.getfixturevalue("stage")
+@pytest.fixture(params=["etm", "iek", "systeme", "russvet"])
+def shop(project, request):
+    shop = Stage(project, request.param, {}, goods=60)
+    with serve(shop) as shop.url:
+        yield shop
 
 
 class Twins:
@@ -208,12 +211,8 @@ def test_known_records_store_the_same_data_history_and_counts(project, reads, mo
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("connector", ["etm", "iek", "systeme", "russvet"])
-def test_named_supplier_is_stored_the_same_and_its_known_products_are_not_read(
-    project, simulate, reads, monkeypatch, connector
-):
+def test_named_supplier_is_stored_the_same_and_its_known_products_are_not_read(project, shop, reads, monkeypatch):
     monkeypatch.setattr(record_cache.RecordCache, "serves", lambda connector: connector.source.name == "fast")
-    shop = simulate(connector)
     for name in ("fast", "slow"):
         shop.declare(name)
     for hours in (0, 4):
