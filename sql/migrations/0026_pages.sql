@@ -4,6 +4,7 @@ ALTER TABLE ingest.problem ADD page text;
 
 CREATE INDEX quarantined_record_by_sweep ON ingest.quarantined_record (partition_id, sweep_id DESC, sku text_pattern_ops, digest);
 CREATE INDEX product_match_by_near_miss ON ingest.product_match USING gin (near_misses) WHERE near_misses IS NOT NULL;
+CREATE INDEX refusals_by_time ON ingest.marking_refusal (refused_at);
 
 -- When products were first stored: a row for each statement, which costs a sweep far less than an index by time would.
 CREATE TABLE ingest.product_intake (
