@@ -31,6 +31,14 @@ WITH dismissed AS (
 )
 SELECT count(*) FILTER (WHERE had_failed) FROM dismissed;
 
+-- name: get_last_scan
+-- The last verification of a delivery's documents that had a scan.
+SELECT verification_id, scan_name, CAST(tallies AS text) AS tallies
+FROM ingest.marking_verification
+WHERE import_id = ANY(ARRAY(SELECT import_id FROM ingest.list_related_documents(:import_id))) AND scan_name IS NOT NULL
+ORDER BY verification_id DESC
+LIMIT 1;
+
 -- name: get_verification
 -- The given one of an import's, or else its last.
 SELECT verification_id, verified_at, verdict, expected_owner_inn, scan_name, notes, CAST(tallies AS text) AS tallies

@@ -99,7 +99,7 @@ def test_demos_scan_is_followed_to_a_statement_of_differences(project, codes):
     result = run("verify", "upd.xml", "--scanned", "scan.txt", "--report", "report.xlsx")
 
     assert result.exit_code == 1
-    assert "line 1, Светильник (демо): 5 listed, 5 scanned; 1 missing, 1 surplus, 1 scanned twice" in result.stdout
+    assert "\n  line 1, Светильник (демо): 5 listed, 5 scanned; 1 missing, 1 surplus, 1 scanned twice" in result.stdout
     workbook = openpyxl.load_workbook("report.xlsx")
     assert list(workbook["Differences"].values)[1:] == [
         (1, "Светильник (демо)", 5, 5, 5, 1, 1, 1, "DEMO-1"),
@@ -112,6 +112,13 @@ def test_demos_scan_is_followed_to_a_statement_of_differences(project, codes):
     ]
     kept = read_verification(project.engine, 1)
     assert (kept.scan_name, [tally.differs for tally in kept.tallies]) == ("scan.txt", [True, False])
+
+
+@pytest.mark.parametrize(("scanned", "is_noted"), [([A], True), ([A, B], False)])
+def test_verdict_with_no_scan_says_that_the_last_one_differed(codes, scanned, is_noted):
+    upd = write_upd([Row("A", 2, [A, B])])
+    compare(codes, upd, *scanned)
+    assert verify(codes, upd).notes[0].startswith("The scan scan.txt differed in verification 1") == is_noted
 
 
 def test_scan_is_compared_with_the_delivery_as_corrected(codes):

@@ -32,7 +32,7 @@ def describe(verification: Verification) -> Iterator[str]:
     if len(faults) > _SHOWN:
         yield f"  … and {len(faults) - _SHOWN:,} more. The view marking_verdicts has them all."
     if verification.tallies:
-        yield from map(printable, _describe_scan(verification))
+        yield from _describe_scan(verification)
     yield from map(printable, verification.notes)
     if faults:
         yield f"{verification.summary}."
@@ -44,11 +44,12 @@ def describe(verification: Verification) -> Iterator[str]:
 
 def _describe_scan(verification: Verification) -> Iterator[str]:
     differing = [tally for tally in verification.tallies if tally.differs]
-    yield f"The scan {verification.scan_name} {'differs from it:' if differing else 'has the same codes.'}"
+    outcome = "differs from it:" if differing else "has the same codes."
+    yield printable(f"The scan {verification.scan_name} {outcome}")
     for tally in differing[:_SHOWN]:
         counts = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name in _DIFFERENCES if (n := getattr(tally, name)))
         place = f"line {tally.line}, {shorten(tally.product_name or 'no name', 60)}" if tally.line else "on no line"
-        yield f"  {place}: {tally.listed:,} listed, {tally.scanned:,} scanned; {counts}"
+        yield f"  {printable(place)}: {tally.listed:,} listed, {tally.scanned:,} scanned; {counts}"
     if len(differing) > _SHOWN:
         yield f"  … and {format_count(len(differing) - _SHOWN, 'more line')}. --report has them all."
 
@@ -78,7 +79,7 @@ def write_report(path: Path, verifications: list[Verification]) -> None:
         tables.append(Table("Differences", titles, lines, lambda row: any(row[5:8])))
     if faults := [(*attrgetter(*_FAULT_FIELDS)(fault), _name(each)) for each in verifications for fault in each.faults]:
         tables.append(Table("Faults", _title(*_FAULT_FIELDS, "document"), faults))
-    tables.append(Table("Rules", _title("verdict", "requires"), [(r.name, r.requires.replace("`", "")) for r in RULES]))
+    tables.append(Table("Rules", _title("verdict", "unless"), [(r.name, r.requires.replace("`", "")) for r in RULES]))
     with replacing(path) as draft:
         write_workbook(draft, *tables)
 

@@ -65,6 +65,8 @@ def verify_import(
     close_pass(engine, marking.settings)
     note_acceptances(engine)
     _recall_past(engine, delivery, marking)
+    if not scan:
+        _recall_scan(engine, delivery)
     verification = judge(delivery, scan, Terms(owner_inn, marking.settings.own_inns, datetime.now(marking.timezone)))
     faults = verification.faults
     unchecked = sum(fault.kind == NOT_CHECKED for fault in faults)
@@ -226,6 +228,16 @@ def _recall_past(engine: Engine, delivery: Delivery, marking: Marking) -> None:
             issued_at = datetime.combine(header.document_date, time.min, marking.timezone)
             owned = {"codes": to_array(buyers), "buyer_inn": header.buyer_inn, "issued_at": issued_at}
             delivery.owned_before = set(connection.scalars(query("deliveries/list_owned_before"), owned))
+
+
+def _recall_scan(engine: Engine, delivery: Delivery) -> None:
+    """So that a verdict with no scan does not seem to say that missing goods have come."""
+    with engine.connect() as connection:
+        last = connection.execute(query("deliveries/get_last_scan"), {"import_id": delivery.subject.import_id}).first()
+    if last and any(tally.differs for tally in msgspec.json.decode(last.tallies, type=list[Tally])):
+        delivery.notes.append(
+            f"The scan {last.scan_name} differed in verification {last.verification_id}, and was not compared again."
+        )
 
 
 def _save(
