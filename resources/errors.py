@@ -85,7 +85,11 @@ class CursorExpiredError(SweepError):
 
 
 class FileReplacedError(SweepError):
-    """The file that a sweep was halfway through is gone. The sweep starts again, on its successor."""
+    """A sweep cannot go on from the middle of its file. It starts again: at a boundary if given one, else afresh."""
+
+    def __init__(self, reason: str, *, restart_from: Any = None) -> None:
+        super().__init__(reason)
+        self.restart_from = restart_from
 
 
 class WaitRequiredError(SweepError):

@@ -23,6 +23,7 @@ _KEY_PARAMETER = re.compile(
 _RANDOM_TEXT = re.compile(r"(?=[a-zA-Z]*[0-9])(?=[0-9]*[a-zA-Z])[a-zA-Z0-9]{12}")
 _WORD = r"(?:[^\W\d_]{1,14}\d{0,2}|\d{1,8})"
 _PLAIN_FILE_NAME = re.compile(rf"{_WORD}(?:[-_. ()]+{_WORD})*\)?\.[a-zA-Z]{{2,4}}")
+_RANDOM_CASE = re.compile(r"[a-z][A-Z].*[a-z][A-Z]")
 _SUFFIX = re.compile(r"(?i)(\.(csv|tsv|txt|xlsx?|ods|xml|yml|json|zip|gz))*$")
 
 
@@ -134,7 +135,8 @@ def hide_url(url: str, secrets: Secrets) -> str:
     parts = urlsplit(url)
     folder, _, name = parts.path.rpartition("/")
     is_from_secret = name not in secrets.conceal(url)
-    if is_from_secret or not _PLAIN_FILE_NAME.fullmatch(name := unquote(name)) or _RANDOM_TEXT.search(name):
+    name = unquote(name)
+    if is_from_secret or not _PLAIN_FILE_NAME.fullmatch(name) or _RANDOM_TEXT.search(name) or _RANDOM_CASE.search(name):
         folder, name = "", "…" + name.removeprefix(_SUFFIX.sub("", name))
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}/{'…/' if folder else ''}{name}"
 

@@ -167,8 +167,8 @@ class _Sweeper:
             for each in read_earlier_in_run(self._engine, last):
                 stdout.print(f"{twin} {each.describe_result()}")
             _report(statuses[twin], last)
-        if done.records and (file := read_files(self._engine).get(self._partition)) and file.describe_extent():
-            stderr.print(printable(file.describe_extent()))
+        if (file := read_files(self._engine).get(self._partition)) and (extent := file.describe_extent()):
+            stdout.print(extent)
         if any(statuses[twin].hold for twin in self._config.list_twins(self._partition)):
             holds = [
                 status.hold for p, status in statuses.items() if status.hold and p.source == self._partition.source

@@ -185,7 +185,7 @@ class _SweepRun:
             except WaitRequiredError as wait:
                 self._stop_to_wait(str(wait), wait.not_before)
             except FileReplacedError as replaced:  # It cannot recur within the run, so it is not rationed.
-                self._start_over(str(replaced))
+                self._start_over(str(replaced), boundary=replaced.restart_from)
             except CursorExpiredError as expiry:
                 self._restart(expiry)
             except CursorSpoiltError as error:

@@ -30,9 +30,10 @@ class Headers:
         """The address in `From`. None if that has several, as a display name that poses as an address makes it."""
         text = _blank_quotations(",".join(self._message.get_all("From", [])))
         addresses = {word.lower() for word in re.split(r"[\s<>,;:]+", text) if "@" in word}
+        addresses |= {enclosed.strip().lower() for enclosed in re.findall(r"<([^<>]*)", text)}
         with suppress(ValueError):
             (address,) = addresses
-            return normalize_address(address)
+            return normalize_address(address) if address.count("@") == 1 else None
         return None
 
     @property

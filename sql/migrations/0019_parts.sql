@@ -13,6 +13,8 @@ FROM ingest.swept_file f
 JOIN ingest.partition s USING (partition_id);
 
 COMMENT ON COLUMN ingest.files.digest IS 'The SHA-256 of its bytes or, for a list in several files, of their digests.';
+COMMENT ON COLUMN ingest.files.skipped_rows IS 'How many rows were not read as products, in any sheet or part.';
+COMMENT ON COLUMN ingest.files.skipped IS 'Those rows by what or where they were, such as blank, total, above the header, or in a sheet that was not read.';
 COMMENT ON COLUMN ingest.files.stated_at IS 'The date that the file gives itself, or its oldest part does; null if there is none.';
 COMMENT ON COLUMN ingest.files.parts IS 'The files, or members of a ZIP, that were read as one list.';
 COMMENT ON COLUMN ingest.files.unread_files IS 'How many other files matched or were in its ZIP, such as older versions and pictures.';

@@ -176,8 +176,8 @@ SET progress = CAST(:progress AS jsonb), reread_at = CASE WHEN :has_more THEN no
 WHERE partition_id = :partition_id;
 
 -- name: get_progress
--- It is outdated if the last completed sweep had other settings.
-SELECT progress, (
+-- It is outdated if the last completed sweep had other settings. An earlier release left only the digest.
+SELECT coalesce(nullif(progress, jsonb_build_object()), jsonb_build_object('last_digest', digest)), (
     SELECT settings FROM ingest.sweep WHERE partition_id = :partition_id AND state = 'complete' ORDER BY sweep_id DESC LIMIT 1
 ) IS DISTINCT FROM CAST(:settings AS jsonb) AS is_outdated
 FROM ingest.swept_file WHERE partition_id = :partition_id;

@@ -84,6 +84,12 @@ class FileSweeps(Sweeps):
         shutil.rmtree(self.project.config.environment.home / "files")
 
 
+class PartSweeps(FileSweeps):
+    def connect(self, url):
+        self.project.sources.clear()
+        self.project.declare_exactly("shop", url=f"{url}/parts.zip", files="all", **FILE, **HTTP)
+
+
 class Checks:
     strikes_within_seconds = Sweeps.strikes_within_seconds
 
@@ -130,5 +136,5 @@ class Checks:
 
 
 def make_job(name, project):
-    others = {"codes": Checks, "nested": NestedSweeps, "file": FileSweeps}
+    others = {"codes": Checks, "nested": NestedSweeps, "file": FileSweeps, "parts": PartSweeps}
     return others[name](project) if name in others else Sweeps(project, name)

@@ -1,6 +1,8 @@
-"""Two suppliers that the demo lacks: an API whose listings are nested, and a workbook of several pages."""
+"""Two suppliers that the demo lacks: an API whose listings are nested, and a long price list, whole or in parts."""
 
 from functools import cache
+from io import BytesIO
+from zipfile import ZipFile, ZipInfo
 
 from starlette.applications import Starlette
 from starlette.responses import Response
@@ -96,4 +98,14 @@ def build_nested_shop(shop):
 def build_file_shop(shop):
     """It has no `ETag`, so every sweep downloads the file."""
     write = cache(lambda now: write_workbook(shop.list_goods()))
-    return Starlette(routes=[Route("/price.xlsx", lambda request: Response(write(shop.clock())))])
+
+    @cache
+    def pack(now):
+        goods = shop.list_goods()
+        with ZipFile(packed := BytesIO(), "w") as archive:
+            for number in range(3):
+                archive.writestr(ZipInfo(f"price-{number}.xlsx"), write_workbook(goods[number::3]))
+        return packed.getvalue()
+
+    whole = Route("/price.xlsx", lambda request: Response(write(shop.clock())))
+    return Starlette(routes=[whole, Route("/parts.zip", lambda request: Response(pack(shop.clock())))])

@@ -10,7 +10,7 @@ from tests.faults.saboteur import IN_PROCESSES, IN_REPLIES, UNDER_THE_DAEMON, Sa
 
 pytestmark = pytest.mark.slow
 
-JOBS = ["etm", "codes", "iek", "russvet", "codes", "dkc", "systeme", "rest", "nested", "file"]
+JOBS = ["etm", "codes", "iek", "russvet", "codes", "dkc", "systeme", "rest", "nested", "file", "parts"]
 WITH_TOKENS = ("etm", "dkc", "codes")
 FAULTS_PER_ROUND = 4
 SLICE = [
@@ -18,7 +18,7 @@ SLICE = [
     ("codes", ["cut", "freeze_run", "kill_run", "503"]),
     ("rest", ["slow", "cut_database_connections", "500"]),
     ("nested", ["kill_run", "truncated"]),
-    ("file", ["cut", "kill_run"]),
+    ("parts", ["cut", "kill_run"]),
 ]
 
 

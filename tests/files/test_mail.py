@@ -16,6 +16,8 @@ from imapclient.exceptions import IMAPClientError
 
 from resources.errors import ConfigError, SignInError, SupplierUnavailableError, SweepError
 from resources.formats.mime import Headers
+from tests.sources.file.test_parts import small_pages, stop_at_page  # noqa: F401
+from tests.sources.file.test_versions import lose_copies
 from tests.support import exchange
 from tests.support.files import declare_file, list_prices, make_list
 from tests.support.project import wait_for
@@ -177,6 +179,8 @@ def test_only_the_senders_own_address_counts(mailbox):
         f"{SENDER}\r\nFrom: other@else.example",
         f"{SENDER}.else.example",
         f"old-{SENDER}",
+        f"{SENDER} <>",
+        f'{SENDER} <"other@else.example">',
     ):
         mailbox.receive(11, sender=sender)
     assert mailbox.read_price() == "10"
@@ -292,3 +296,33 @@ def test_changes_in_later_messages_follow_the_newest_whole_list(project, mailbox
         mailbox.receive({"offers.xml": write(exchange.offer(sku, exchange.price(days)) for sku in skus)}, days)
     project.sweep()
     assert list_prices(project) == {"a": "2", "b": "1", "c": "3"}
+
+
+def test_same_change_in_a_later_message_is_applied_again(project, mailbox):
+    mailbox.declare(format="commerceml", catalog=None, commerce=None)
+    for days, amount in zip(range(4, 0, -1), (10, 11, 12, 11), strict=True):
+        write = exchange.offers if amount == 10 else exchange.changes
+        mailbox.receive({"offers.xml": write([exchange.offer("a", exchange.price(amount))])}, days)
+        project.sweep()
+    assert project.column("SELECT amount FROM price_history ORDER BY valid_from") == [10, 11, 12, 11]
+
+
+def test_two_lists_in_one_message_ask_which_is_meant(project, mailbox):
+    mailbox.receive({"Опт.csv": make_list([1], 10), "Розница.csv": make_list([1], 15)})
+    with pytest.raises(SweepError, match=r"came in one message.*`mail\.attachment`"):
+        project.sweep()
+    mailbox.declare(mail={"attachment": "опт*"})
+    assert mailbox.read_price() == "10"
+
+
+@pytest.mark.usefixtures("small_pages")
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_sweep_that_is_stopped_mixes_no_messages(project, mailbox, is_lost):
+    mailbox.declare(files="all")
+    mailbox.receive({"a.csv": make_list(range(15)), "b.csv": make_list(range(15, 30))}, 1)
+    stop_at_page(project, 1)
+    mailbox.receive({"a.csv": make_list(range(15), 11), "b.csv": make_list(range(15, 30), 11)})
+    if is_lost:
+        lose_copies(project)
+    project.sweep()
+    assert list(list_prices(project).values()) == [str(10 + is_lost)] * 30

@@ -103,6 +103,7 @@ def test_key_in_a_root_or_a_sign_in_address_is_in_no_error(project, supplier, mo
         ("/price_2026-10-01.xlsx?k=1#2", "/price_2026-10-01.xlsx"),
         ("/a/b/%D0%9F%D1%80%D0%B0%D0%B9%D1%81%20(1).xls", "/…/Прайс (1).xls"),
         ("/feed/0b9f6a1e-77c2-4d0e-9a55-3f2c8d1e4b70.xml.gz", "/….xml.gz"),
+        ("/kJhGf-DsAq_WeR7.xlsx", "/….xlsx"),
         ("/feed/letmein", "/…"),
         ("/hunter.csv", "/….csv"),
     ],

@@ -21,7 +21,7 @@ from ingestion_assets.sweeps.defs.runs import Names, list_partitions_of_run
 from ingestion_assets.sweeps.demand import request_sweeps
 from ingestion_assets.sweeps.loop import RunOptions, run_sweep
 from ingestion_assets.sweeps.status import PartitionStatus, read_completed, read_statuses, read_unfinished_sweep
-from ingestion_assets.sweeps.storage.ledger import Sweep
+from ingestion_assets.sweeps.storage.ledger import StoredFile, Sweep, read_files
 from ingestion_assets.sweeps.summary import SweepFigures, SweepSummary
 from resources.config.loader import Config
 from resources.cursors.store import CursorStore
@@ -110,12 +110,14 @@ def build_sweep_asset(loaded: Config, names: Names, aftercare: Aftercare) -> dg.
         if sweep.state != "complete":
             step.report_wait(sweep)
             return
+        files = read_files(engine) if source.settings.connector == "file" else {}
         for summary, hold in read_completed(engine, partition, sweep.sweep_id):
             findings = [f"Held: {finding.describe()}" for finding in (hold.findings if hold else ())]
             missing = not hold and summary.describe_missing()
             for note in filter(None, (summary.shortfall, summary.caveat, missing, *findings)):
                 context.log.warning(note)
-            metadata = _describe_sweep(summary)
+            file = files.get(Partition(source.name, summary.kind, partition.credential))
+            metadata = _describe_sweep(summary) | (_describe_file(file) if file else {})
             if summary.kind == kind:
                 yield dg.MaterializeResult(asset_key=names.asset, metadata=metadata)
             elif isinstance(sweep, Sweep):  # This step has swept the file's other kind, too.
@@ -305,6 +307,11 @@ def _describe_sweep(sweep: SweepSummary) -> dict[str, Any]:
         "stale_threshold_seconds": sweep.stale_threshold_seconds,
         "sweep_id": dg.MetadataValue.text(str(sweep.sweep_id)),
     }
+
+
+def _describe_file(file: StoredFile) -> dict[str, Any]:
+    counts = {"parts": len(file.parts), "skipped_rows": sum(file.skipped.values()), "unread_files": file.unread_files}
+    return counts | ({"extent": dg.MetadataValue.text(extent)} if (extent := file.describe_extent()) else {})
 
 
 def find_unreported(

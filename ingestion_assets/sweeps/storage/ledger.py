@@ -120,13 +120,13 @@ class StoredFile(NamedTuple):
 
     def describe_extent(self) -> str:
         """Empty for one file that was read whole."""
-        left_out = self.skipped | {"other file": self.unread_files}
-        counts = ", ".join(f"{kind}: {count:,}" for kind, count in left_out.items() if count)
+        counts = "; ".join(f"{kind}: {count:,}" for kind, count in self.skipped.items() if count)
         sentences = [
             len(self.parts) > 1 and f"Read {len(self.parts):,} files.",
-            counts and f"Left out, by kind: {counts}.",
+            counts and f"Rows not read, by kind: {counts}.",
+            self.unread_files and f"Other files not read: {self.unread_files:,}.",
         ]
-        return " ".join(sentence for sentence in sentences if sentence)
+        return printable(" ".join(sentence for sentence in sentences if sentence))
 
 
 def note_file(lock: PartitionLock, sweep_id: int, file: SweptFile, secrets: Secrets) -> None:

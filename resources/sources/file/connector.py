@@ -110,10 +110,9 @@ def open_records(
     return reader.read(name, content, notes)
 
 
-def _find_reading(boundary: PageBoundary, copy: Copy) -> Reading:
+def _find_reading(boundary: PageBoundary) -> Reading | None:
     """A cursor of an earlier release names only the copy."""
-    stored = boundary.extra.get("reading")
-    return msgspec.convert(stored, Reading) if stored else Reading([Part(copy)], datetime.now(UTC))
+    return msgspec.convert(boundary.extra.get("reading"), Reading | None)
 
 
 class _Found(msgspec.Struct, frozen=True):
@@ -256,9 +255,9 @@ class FileConnector(Connector):
                 self._open and boundary.offset and (self._open.copy, self._open.position) == (saved, boundary.offset)
             ):
                 self._close_copy()
-                copy, reading = (
-                    (saved, _find_reading(boundary, saved)) if saved else self._choose(boundary.high_watermark)
-                )
+                copy, reading = (saved, _find_reading(boundary)) if saved else self._choose(boundary.high_watermark)
+                if not reading:
+                    raise self._plan_restart(copy)
                 self._reading = reading
                 if not reading.parts:
                     return FetchResult([], _mark(copy, reading, 0, is_last=True))
@@ -295,16 +294,16 @@ class FileConnector(Connector):
     def describe_file(self, final: PageBoundary) -> SweptFile | None:
         if not (copy := _find_copy(final)):
             return None
-        reading, listing = _find_reading(final, copy), "" if self.is_for_own_kind("") else _SECOND_PASS
+        reading, listing = _find_reading(final), "" if self.is_for_own_kind("") else _SECOND_PASS
         skipped, ends_line = (final.extra.get(listing + key) for key in ("skipped", "ends_line"))
         passes = {each: msgspec.convert(final.extra.get(f"{each}found", {}), _Found) for each in ("", _SECOND_PASS)}
-        found, progress = passes[listing], self._sum_up(reading, list(passes.values()))
+        found, progress = passes[listing], self._sum_up(reading, list(passes.values())) if reading else Progress()
         return SweptFile(
             *(copy.name, copy.digest, copy.modified_at, skipped, ends_line),
             *(found.stated_at, found.parts, found.unread_files, found.unread_names),
             progress=msgspec.to_builtins(progress),
             changes_at=find_earliest(*(progress.applied or {}).values()),
-            has_more=reading.has_more,
+            has_more=bool(reading and reading.has_more),
         )
 
     def recall(self, progress: Any, *, is_outdated: bool, is_forced: bool) -> None:
@@ -347,6 +346,17 @@ class FileConnector(Connector):
             self._has_file = True
             raise
         self._has_file = True
+
+    def _plan_restart(self, copy: Copy) -> FileReplacedError:
+        """A copy that has been replaced is still read first, as it may hold changes that nothing repeats."""
+        self._find_versions(trusts_stamps=False)
+        boundary, digests = None, {part.copy.digest for version in self._versions for part in version.parts}
+        if copy.digest not in digests and self._copies.is_whole(copy):
+            boundary, reading = self.strategy.initial(), Reading([Part(copy)], datetime.now(UTC), has_more=True)
+            boundary = replace(boundary, extra={**boundary.extra, **_mark(copy, reading, 0, is_last=False).extra})
+        return FileReplacedError(
+            "An earlier release began it, and counted the file's records in another way.", restart_from=boundary
+        )
 
     def _recover(self, copy: Copy, reading: Reading) -> None:
         def has_copies() -> bool:

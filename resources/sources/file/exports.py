@@ -6,11 +6,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
+
+import msgspec
 
 from resources.files.transport import Entry, Transport
 from resources.sources.file.feeds.feed import Outline
@@ -103,6 +105,12 @@ class ExportFile:
         match = _NUMBERED.fullmatch(_get_name(self.part.name))
         return tuple(int(number) for number in match.groups() if number) if match else ()
 
+    def replaces(self, other: "ExportFile") -> bool:
+        """As to the sorts of rows that both have. So a priced `offers.xml` replaces last month's `prices.xml`."""
+        if other.is_change:
+            return self.rank > other.rank
+        return self.series != other.series and self.time - other.time > EXPORT_TIME
+
     def repeats(self, keys: set[str]) -> bool:
         return bool(keys) and len(self.outline.keys & keys) * 2 >= min(len(self.outline.keys), len(keys))
 
@@ -145,20 +153,26 @@ def _choose_by_rows(newest_first: list[ExportFile]) -> list[ExportFile]:
     return parts
 
 
-def choose_changes(files: Iterable[ExportFile], parts: Iterable[ExportFile]) -> list[ExportFile]:
-    """In order, those that came after the last part with rows of their sort."""
-    last = {
-        content: part.rank for part in sorted(parts, key=lambda part: part.rank) for content in part.outline.contents
-    }
-    changes = (file for file in files if file.is_change)
-    return sorted(
-        (file for file in changes if all(last[content] < file.rank for content in file.outline.contents & last.keys())),
-        key=lambda file: file.rank,
-    )
+def drop_outdated(files: Iterable[ExportFile], parts: Iterable[ExportFile]) -> list[ExportFile]:
+    """In order, the files that later parts leave something of. Each says which sorts of its rows those replace."""
+    newest = {(content, part.series): part for part in _sort_by_rank(parts) for content in part.outline.contents}
+    if all(content != "offers" for content, _ in newest):  # With no names, the prices say which offers there are.
+        newest |= {("offers", series): part for (content, series), part in newest.items() if content == "prices"}
+    kept = []
+    for file in _sort_by_rank(files):
+        shared = [(content, part) for (content, _), part in newest.items() if content in file.outline.contents]
+        outdated = {content for content, part in shared if part.replaces(file)}
+        if not outdated or outdated != {content for content, _ in shared}:
+            kept.append(replace(file, part=msgspec.structs.replace(file.part, outdated=tuple(sorted(outdated)))))
+    return kept
+
+
+def _sort_by_rank(files: Iterable[ExportFile]) -> list[ExportFile]:
+    return sorted(files, key=lambda file: file.rank)
 
 
 def sort_parts(parts: Sequence[ExportFile]) -> list[ExportFile]:
     """Products come first. Then the newest series, as of two prices for one key the first stands."""
-    times = {part.series: part.time for part in sorted(parts, key=lambda part: part.rank)}
+    times = {part.series: part.time for part in _sort_by_rank(parts)}
     by_name = sorted(parts, key=lambda part: sort_key_of_name(part.part.name))
     return sorted(by_name, key=lambda part: (part.has_products, times[part.series]), reverse=True)

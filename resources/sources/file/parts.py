@@ -21,6 +21,12 @@ from resources.formats.archives import (
 from resources.sources.file.readers import Notes, PartOpener, Reader
 from resources.sources.file.settings import FileOptions
 
+_DAY, _MONTH = "(?:[0-2][0-9]|3[01])", "(?:0[1-9]|1[0-2])"
+_DAY_IN_NAME = re.compile(
+    rf"(?<!\d)(?P<day>20\d\d[-_.]?{_MONTH}(?:[-_.]?{_DAY})?|{_DAY}[-_.]?{_MONTH}[-_.]?20\d\d|{_DAY}\.{_MONTH}(?:\.\d\d)?)"
+    r"(?:[-_ T]?\d\d(?:[-_.:]?\d\d){1,2})?(?!\d)(?=[^/]*$)"
+)
+
 
 class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     """It is stored in the cursor."""
@@ -30,6 +36,8 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     """Its path in a ZIP. If None, the settings choose the members."""
     is_context: bool = False
     """It only explains the other parts' records, as a 1C classifier does."""
+    outdated: tuple[str, ...] = ()
+    """The sorts of its rows, such as `prices`, that a later file has replaced."""
 
     @property
     def name(self) -> str:
@@ -37,7 +45,16 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def key(self) -> str:
-        return sha256(ascii((self.name, self.copy.digest)).encode()).hexdigest()[:20]
+        """The same attachment in a later message is a new file. Elsewhere, a file's time may change for no reason."""
+        sent_at = self.copy.modified_at if self.name.startswith(("imap://", "imaps://")) else None
+        identity = (self.name, self.copy.digest, *([sent_at.timestamp()] if sent_at else []))
+        return sha256(ascii(identity).encode()).hexdigest()[:20]
+
+
+def differ_by_day(name: str, other: str) -> bool:
+    """Whether the names are the same but for their dates, as those of one list's versions are."""
+    one, two = _DAY_IN_NAME.search(name), _DAY_IN_NAME.search(other)
+    return bool(one and two and one["day"] != two["day"] and name.replace(one[0], "") == other.replace(two[0], ""))
 
 
 def sort_key_of_name(name: str) -> list[Any]:
@@ -88,7 +105,8 @@ class Unpacker:
 
     def read(self, parts: Sequence[Part], reader: Reader, notes: Notes) -> Iterator[Any]:
         """The parts must be resolved."""
-        return reader.read_parts([PartOpener(partial(self.open, part), part.is_context) for part in parts], notes)
+        openers = [PartOpener(partial(self.open, part), part.is_context, part.outdated) for part in parts]
+        return reader.read_parts(openers, notes)
 
     def close(self) -> None:
         self._cleanup.close()

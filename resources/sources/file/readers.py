@@ -54,7 +54,8 @@ class PartOpener(NamedTuple):
     open: Callable[[], AbstractContextManager[tuple[str, IO[bytes]]]]
     """Gives the name and the content."""
     is_context: bool = False
-    """It only explains the other parts' records."""
+    outdated: Sequence[str] = ()
+    """These two are as in `Part`."""
 
 
 class Reader(ABC):

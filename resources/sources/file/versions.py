@@ -24,8 +24,8 @@ from resources.settings.common import Kind
 from resources.sources.file.exports import (
     EXPORT_TIME,
     ExportFile,
-    choose_changes,
     choose_parts,
+    drop_outdated,
     find_stem,
     is_named_as_part,
     list_siblings,
@@ -33,7 +33,7 @@ from resources.sources.file.exports import (
 )
 from resources.sources.file.feeds import Feed
 from resources.sources.file.feeds.feed import FORMAT_BY_ROOT
-from resources.sources.file.parts import Part, Unpacker, sort_key_of_name
+from resources.sources.file.parts import Part, Unpacker, differ_by_day, sort_key_of_name
 from resources.sources.file.readers import Notes, Reader
 from resources.sources.file.settings import FileSettings
 
@@ -75,6 +75,8 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True):
     declarations: dict[str, dict[str, Any]] = {}
     contents: list[str] = []
     """These two are as in `Notes`."""
+    last_digest: str | None = None
+    """Of the last file, which is all that an earlier release kept."""
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -105,10 +107,10 @@ def choose_next(
     Every version after it is then applied again, so that one which comes late cannot undo them.
     """
     applied = progress.applied
-    if applied is None:  # An earlier release kept only the digest of the last file.
-        digests = [version.file.digest for version in versions]
-        read = versions[: digests.index(watermark) + 1] if watermark in digests else []
-        applied = dict.fromkeys(key for version in read for key in version.keys)
+    if applied is None:  # An earlier release may have read less of a file. But to go back would undo its changes.
+        digests = [version.file.digest if version.is_change else "" for version in versions]
+        read = versions[: digests.index(progress.last_digest) + 1] if progress.last_digest in digests else []
+        applied, watermark = dict.fromkeys(key for each in read for key in each.keys), watermark if read else None
     for place, version in enumerate(versions):
         is_new = any(key not in applied for key in version.keys)
         due_at = find_earliest(*(applied.get(key) for key in version.keys))
@@ -168,23 +170,36 @@ class VersionFinder:
             return [self._find_whole_list()]
 
     def check_is_whole(self, version: Version, read_sku: Callable[[Any], Any]) -> None:
-        """Unless `files` says that it is, the newest file must share its products with the one before it."""
-        if not self._rival or version.is_change:
+        """Unless `files` or their names say so, the newest file must prove to be a version of the one before it."""
+        rival, place = self._rival, self._settings.find_location(self._kind)
+        if not rival or version.is_change or differ_by_day(version.file.name, rival.name):
             return
-        lists = [self._read_skus(part, read_sku) for part in (version.parts[0], self._rival)]
-        newest, older = set[Any](), set[Any]()
-        with closing(lists[0]), closing(lists[1]):
-            step = _SKUS_AT_A_TIME
-            while any(more := [list(islice(skus, step)) for skus in lists]):
-                newest, older, step = newest.union(more[0]), older.union(more[1]), step * 2
-                if len(newest & older) * 2 >= min(len(newest), len(older)):
-                    return
-        if newest:
+        if (
+            rival.copy.digest == version.file.digest
+            or (share := self._compare(version.parts[-1], rival, read_sku)) is None
+        ):
+            return
+        if share < 0.5:
             raise SupplierError(
-                f"{version.file.name} and {self._rival.name} both match `url`, but they share "
-                f"{'few' if newest & older else 'no'} SKUs. Set `files: all` if they are parts of one list, "
-                "or `files: newest` if only the newest counts."
+                f"{version.file.name} and {rival.name} both match `url`, but they share {'few' if share else 'no'} "
+                "SKUs. Set `files: all` if they are parts of one list, or `files: newest` if only the newest counts."
             )
+        if place and place.is_mail:  # Neither is the newer. They may be for retail and for dealers.
+            raise SupplierError(
+                f"{version.file.name} and {rival.name} came in one message, and list the same SKUs. "
+                "Name the one to read in `mail.attachment`."
+            )
+
+    def _compare(self, one: Part, other: Part, read_sku: Callable[[Any], Any]) -> float | None:
+        """What share of the shorter's SKUs both have. It stops at a half. None if either has no SKUs."""
+        with closing(self._read_skus(one, read_sku)) as ones, closing(self._read_skus(other, read_sku)) as others:
+            first, second, step, share = set[str](), set[str](), _SKUS_AT_A_TIME, 0.0
+            while share < 0.5 and any(more := [list(islice(skus, step)) for skus in (ones, others)]):
+                first, second, step = first.union(more[0]), second.union(more[1]), step * 2
+                if not (first and second):
+                    break
+                share = len(first & second) / min(len(first), len(second))
+        return share if first and second else None
 
     def _read_skus(self, part: Part, read_sku: Callable[[Any], Any]) -> Generator[str, None, None]:
         """A file that cannot be read has none. If it is the newest, its sweep says why."""
@@ -219,12 +234,12 @@ class VersionFinder:
         passed_over = list(self.passed_over)
         files += self._outline_other_kinds(feed, {file.part.copy.digest for file in files})
         parts = self._choose_parts(files)
-        changes = choose_changes(files, parts)
+        changes = drop_outdated((file for file in files if file.is_change), parts)
         contexts = sorted((file for file in files if not file.outline.contents), key=lambda file: file.rank)
         if parts or changes:
             contexts = [file for file in contexts if file.outline.has_declarations]
-        current = {*parts, *changes, *contexts}
-        self.passed_over = [file.part.name for file in files if file not in current] + passed_over
+        current = {file.part.key for file in (*parts, *changes, *contexts)}
+        self.passed_over = [file.part.name for file in files if file.part.key not in current] + passed_over
         if self._kinds == ["commerce"]:  # Of products it needs only their rates of VAT.
             described = [f for f in parts + changes if f.outline.contents == {"products"} or f.part.is_context]
             parts, changes = ([file for file in some if file not in described] for some in (parts, changes))
@@ -242,7 +257,8 @@ class VersionFinder:
             return current
         if self._settings.format == "commerceml":
             of_newest = [file for file in wholes if file.part.copy == wholes[-1].part.copy]
-            return choose_parts(files) if self._options.files is None else _choose_newest(wholes, of_newest)
+            parts = choose_parts(files) if self._options.files is None else _choose_newest(wholes, of_newest)
+            return drop_outdated(parts, parts)
         if len(current) > 1 and current[-1].part.copy == current[-2].part.copy:
             self._unpacker.resolve([Part(current[-1].part.copy)], self._build_reader(), self._options)  # It raises.
         self._rival = current[-2].part if len(current) > 1 and not self._options.files else None
@@ -344,7 +360,7 @@ def _list_versions(parts: list[ExportFile], changes: list[ExportFile], contexts:
 
     def join(own: list[ExportFile], explaining: list[ExportFile]) -> list[Part]:
         return [Part(file.part.copy, file.part.member, is_context=True) for file in explaining] + [
-            Part(file.part.copy, file.part.member) for file in own
+            msgspec.structs.replace(file.part, is_context=False) for file in own
         ]
 
     versions = []

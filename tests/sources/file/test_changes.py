@@ -7,7 +7,7 @@ import pytest
 from ingestion_assets.sweeps.repairs import reset_sweep
 from resources.errors import SweepError
 from tests.sources.file.feeds import test_bmecat as bmecat
-from tests.sources.file.test_parts import stop_at_page
+from tests.sources.file.test_parts import forget_new_state, stop_at_page
 from tests.sources.file.test_versions import make_zip
 from tests.support.exchange import TYPES, catalog, changes, declare_export, offer, offers, price, product, put, stock
 from tests.support.files import list_prices
@@ -74,7 +74,37 @@ def test_command_reports_each_file_and_what_it_left_out(project):
         "prices: 2 added, 0 changed",
         "prices: 0 added, 1 changed",
     ]
-    assert "Left out, by kind: other file: 1." in result.stderr
+    assert "Other files not read: 1." in result.stdout
+    events = project.column("SELECT event FROM dagster.event_logs WHERE dagster_event_type = 'ASSET_MATERIALIZATION'")
+    assert ["Other files not read: 1." in event for event in events] == [True, True]
+
+
+@pytest.mark.parametrize("inside", ["<Статус>Удален</Статус>", price(5) + stock(1)])
+def test_change_that_came_before_the_whole_list_is_left_out(project, inside):
+    files = {"offers_1.xml": changes([offer("C", inside)]), "offers_2.xml": offers([offer("C", price(10))])}
+    declare_export(project, "offers*.xml", files)
+    project.sweep()
+    assert (list_prices(project), project.sql("SELECT FROM stock")) == ({"C": "10"}, [])
+
+
+@pytest.mark.parametrize("is_full", [False, True])
+def test_upgrade_takes_back_no_change(project, is_full):
+    declare_export(project, "offers*.xml", {"offers_1.xml": whole(), "offers_2.xml": change(C=11)})
+    project.sweep()
+    forget_new_state(project)
+    project.sweep(full=is_full), project.sweep()
+    assert list_history(project) == [10, 11]
+
+
+def test_later_whole_stock_leaves_the_prices_of_a_change(project):
+    files = {
+        "offers_1.xml": whole("C", date="2026-03-01"),
+        "offers_2.xml": changes([offer("C", price(11) + stock(5))], "2026-03-02"),
+        "rests.xml": offers([offer("C", stock(3))], date="2026-03-03"),
+    }
+    declare_export(project, "offers*.xml", files)
+    project.sweep()
+    assert project.sql("SELECT amount, quantity FROM prices JOIN stock USING (sku)") == [(11, 3)]
 
 
 def test_new_whole_file_replaces_all_before_it(project):

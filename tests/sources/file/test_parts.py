@@ -1,13 +1,14 @@
 """Several files, or a ZIP of them, as one list."""
 
 import zipfile
+from contextlib import nullcontext
 
 import pytest
 
 from resources.errors import SweepError
 from resources.sources.file import connector
 from tests.sources.file.test_versions import StoppedError, lose_copies, make_zip
-from tests.support.exchange import TYPES, catalog, declare_export, offer, offers, price, product, put, stock
+from tests.support.exchange import TYPES, catalog, changes, declare_export, offer, offers, price, product, put, stock
 from tests.support.files import declare_file, list_prices, make_list
 from tests.support.servers import Vsftpd
 from tests.support.supplier import Answer
@@ -105,22 +106,58 @@ def test_version_that_fails_halfway_does_not_hold_up_the_next(project, small_pag
     assert project.sweep().records == 26
 
 
-def test_cursor_of_an_earlier_release_resumes(project, small_pages):
-    skus = range(25)
-    files = {"import_xml": catalog(map(product, skus)), "offers_xml": offers(offer(sku, price(5)) for sku in skus)}
-    declare_export(project, "1c.zip", {"1c.zip": make_zip(**files)})
-    stop_at_page(project, 4)
+def forget_new_state(project):
+    """As an earlier release left it."""
     project.sql("UPDATE incremental_sync_cursor SET boundary = boundary #- '{extra,reading}' #- '{extra,found}'")
-    assert set(project.cursor().extra) == {
-        "file",
-        "pending",
-        "skipped",
-        "ends_line",
-        "commerceskipped",
-        "commerceends_line",
-    }
+    project.sql("UPDATE swept_file SET progress = NULL")
+
+
+@pytest.mark.parametrize("page", [1, 2])
+def test_sweep_that_an_earlier_release_began_skips_no_record(project, small_pages, page):
+    declare_file(project, make_list(range(25)))
+    stop_at_page(project, page)
+    forget_new_state(project)
+    project.sql("UPDATE incremental_sync_cursor SET boundary = boundary || '{\"offset\": 23}'")
     sweep = project.sweep("commerce")
-    assert (sweep.records, sweep.restart_reason, len(list_prices(project))) == (25, None, 25)
+    assert (sweep.records, sweep.duplicates, len(list_prices(project))) == (25, 0, 25)
+    assert (project.sweep().records, project.column("SELECT count(*) FROM price_history")) == (0, [25])
+
+
+def test_changes_that_an_earlier_release_began_are_finished_though_overwritten(project, small_pages):
+    declare_export(project, "offers.xml", {"offers.xml": changes(offer(sku, price(5)) for sku in range(25))})
+    stop_at_page(project, 1)
+    forget_new_state(project)
+    put(project, {"offers.xml": changes([offer(0, price(6))])})
+    project.sweep()
+    assert list_prices(project) == {str(sku): "5" for sku in range(25)} | {"0": "6"}
+
+
+def test_file_that_an_earlier_release_read_is_read_once_more(project):
+    declare_file(project, make_list(range(3)))
+    project.sweep()
+    forget_new_state(project)
+    assert [(sweep.records, sweep.changed) for sweep in (project.sweep(), project.sweep())] == [(3, 0), (0, 0)]
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "are_versions"),
+    [
+        ("price-2026-09-30.csv", "price-2026-10-01.csv", True),
+        ("price 30.09.26.csv", "price 01.10.26.csv", True),
+        ("price_20260930_1015.csv", "price_20261001_0900.csv", True),
+        ("price_2026-09.csv", "price_2026-10.csv", True),
+        ("price_20261001_101501.csv", "price_20261001_101502.csv", False),
+        ("price-cable-2026-09-30.csv", "price-lamps-2026-10-01.csv", False),
+        ("price_2026-09-30_2.csv", "price_2026-10-01_1.csv", False),
+        ("price_2026_1.csv", "price_2026_2.csv", False),
+    ],
+)
+def test_names_that_differ_only_by_their_day_are_versions_whatever_they_list(project, older, newer, are_versions):
+    put(project, {older: make_list([1]), newer: make_list([2])})
+    declare_file(project, url="price*.csv")
+    with nullcontext() if are_versions else pytest.raises(SweepError, match="Set `files: all`"):
+        project.sweep()
+    assert project.active_skus() == ["P0002"] * are_versions
 
 
 def split_export(name):
@@ -188,6 +225,28 @@ def test_parts_left_from_an_earlier_export_are_not_read(project, earlier, later)
     declare_export(project, "offers*.xml")
     project.sweep()
     assert (list(list_prices(project).values()), list_read(project)[0]) == (["2"] * 6, later)
+
+
+@pytest.mark.parametrize(
+    ("inside", "days", "prices", "quantities", "unread"),
+    [
+        (price(7) + stock(1), (3, 1, 1), {"a": "7", "c": "7"}, [1, 1], 2),
+        (price(7) + stock(1), (1, 3, 1), {"a": "5", "b": "5"}, [1, 1, 9], 0),
+        (price(7) + stock(1), (2, 1, 3), {"a": "7", "c": "7"}, [9], 1),
+        ("<Цены/>", (3, 1, 2), {"a": "5", "b": "5"}, [9], 0),
+    ],
+)
+def test_prices_and_stock_come_from_the_last_export_that_has_them(project, inside, days, prices, quantities, unread):
+    listed = {
+        "offers.xml": [offer(sku, inside, name="Лампа") for sku in "ac"],
+        "prices.xml": [offer(sku, price(5)) for sku in "ab"],
+        "rests.xml": [offer("b", stock(9))],
+    }
+    files = {name: offers(listed[name], date=f"2026-03-0{day}") for name, day in zip(listed, days, strict=True)}
+    declare_export(project, "offers.xml", files)
+    assert project.sweep("commerce").quarantined == 0
+    assert (list_prices(project), project.column("SELECT quantity FROM stock ORDER BY 1")) == (prices, quantities)
+    assert list_read(project)[1] == unread
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import msgspec
 
 from resources.errors import BadRecordError
 from resources.sources.file.feeds.feed import (
+    MAX_HEADER_ENTRIES,
     OUTLINE_RECORDS,
     RECORDS_PER_LOOKUP,
     Feed,
@@ -70,7 +71,19 @@ class BmecatFeed(Feed):
             if self._is_price_update:
                 yield from self._join_order_details([first, *islice(records, RECORDS_PER_LOOKUP)])
             else:
+                self._note_lot(first)
                 yield first
+
+    @property
+    def _lots(self) -> dict[str, str]:
+        """By SKU, each PRICE_QUANTITY that is not 1."""
+        return self._notes.declarations.setdefault("lots", {})
+
+    def _note_lot(self, record: Record) -> None:
+        sku, lot = self.read_sku(record) or "", find_text(record.get("PRODUCT_ORDER_DETAILS"), "PRICE_QUANTITY")
+        self._lots.pop(sku, None)
+        if lot and lot != "1" and len(self._lots) < MAX_HEADER_ENTRIES:
+            self._lots[sku] = lot
 
     def _read_outline(self) -> Outline:
         skus = frozenset(self.read_sku(record) or "" for record in islice(self._read_products(), OUTLINE_RECORDS))
@@ -79,7 +92,7 @@ class BmecatFeed(Feed):
     def _join_order_details(self, updates: list[Record]) -> Iterator[Record]:
         """A price update does not say what its price buys: the unit, the pack or the least order. The catalog does.
 
-        The catalog does not keep PRICE_QUANTITY, so a price for 100 pieces must not pass for the price of one.
+        Stored products only mark a PRICE_QUANTITY, so a price for 100 pieces needs the one that their file declared.
         """
         skus = [self.read_sku(update) or "" for update in updates]
         stored = self._catalog.find_attributes(skus) if self._catalog else {}
@@ -88,6 +101,9 @@ class BmecatFeed(Feed):
                 yield update
             elif sku in stored and _LOT not in stored[sku]:
                 yield update | {"PRODUCT_ORDER_DETAILS": stored[sku].get("PRODUCT_ORDER_DETAILS")}
+            elif sku in stored and sku in self._lots:
+                order = _find_one(stored[sku], "PRODUCT_ORDER_DETAILS") or {}
+                yield update | {"PRODUCT_ORDER_DETAILS": order | {"PRICE_QUANTITY": self._lots[sku]}}
             else:
                 yield update | {"lacks_price_quantity": True}
 
@@ -169,10 +185,9 @@ class BmecatFeed(Feed):
         header, order = _find_one(record, "header"), _find_one(record, "PRODUCT_ORDER_DETAILS")
         if record.get("lacks_price_quantity"):
             raise BadRecordError(
-                "A price update does not say how many units a price buys, and the stored catalog does not show it "
-                "to be one. Sweep a catalog that has the product, and then this file with --full. `ignore` must not "
-                "name PRODUCT_ORDER_DETAILS or priced_as. If its PRICE_QUANTITY is not 1, ask the supplier for "
-                "T_UPDATE_PRODUCTS or a whole catalog."
+                "A price update does not say how many units a price buys, and no catalog has told. Sweep one that has "
+                "the product from the same `url`, and then this file with --full. `ignore` must not name "
+                "PRODUCT_ORDER_DETAILS or priced_as."
             )
         prices = [
             _parse_price(sku, price, order, header, load_terms(period.get("terms")))

@@ -37,7 +37,7 @@ from resources.sources.file.feeds.feed import (
 )
 from resources.sources.file.readers import Notes, PartOpener, name_file
 from resources.sources.rows import Price, Product, Record, RowRules, Stock
-from resources.sources.values import ParsedNumber, parse_currency, parse_identifier, parse_quantity
+from resources.sources.values import ParsedNumber, omit, parse_currency, parse_identifier, parse_quantity
 
 _ROOT = "КоммерческаяИнформация"
 _HEADER_PATHS = {
@@ -157,6 +157,7 @@ _PERIOD_PATHS = {(_ROOT, _OFFERS, name) for name in ("Действительно
 _PATHS = frozenset({_PRODUCT_PATH, *_OFFER_PATHS, *_HEADER_PATHS, *_FLAG_PATHS, *_PERIOD_PATHS})
 
 _STOCK = ("Количество", "Склад", "Склады", "Остатки", "КоличествоНаСкладах")
+_TAGS_BY_CONTENT = {"prices": ("Цены",), "stock": _STOCK}
 _BARCODES = ("Штрихкод", "ШтрихКод", "Штрихкоды/Штрихкод")
 _BRAND_PROPERTIES = ("бренд", "brand", "торговая марка")
 _NOT_ATTRIBUTES = {
@@ -210,7 +211,7 @@ class CommerceMlFeed(Feed):
             self._header_entries = 0
             with part.open() as (name, self._file), name_file(name):
                 if not part.is_context:
-                    yield from self._read_records(earlier)
+                    yield from self._read_records(earlier, part.outdated)
                     continue
                 for path, element in self._read_listed(None):
                     if path == _PRODUCT_PATH:
@@ -270,8 +271,9 @@ class CommerceMlFeed(Feed):
             elif sections and path[1:] == ("Документ",):
                 self._notes.skipped["document"] += 1
 
-    def _read_records(self, earlier: Collection[str] = ()) -> Iterator[Record]:
-        """`earlier` is what the export's earlier files have had."""
+    def _read_records(self, earlier: Collection[str] = (), outdated: Collection[str] = ()) -> Iterator[Record]:
+        """`earlier` is what the export's earlier files have had, and `outdated` what later ones have replaced."""
+        replaced = [(tag,) for content in outdated for tag in _TAGS_BY_CONTENT.get(content, ())]
         is_catalog, has_prices, has_records = self._kind == "catalog", False, False
         listed = self._read_listed({_OFFERS, _CHANGED_OFFERS, _CATALOG} if is_catalog else {_OFFERS, _CHANGED_OFFERS})
         while batch := list(islice(listed, RECORDS_PER_LOOKUP)):
@@ -282,6 +284,7 @@ class CommerceMlFeed(Feed):
                 elif is_catalog:
                     header = self._describe_as_product(element, stored, "products" in earlier)
                 else:
+                    element = omit(element, replaced) if replaced else element
                     header, has_prices = self._describe_offer(element, stored), has_prices or "Цены" in element
                 has_records = has_records or header is not None
                 is_gone = _is_deleted(element) or (self._deleted and self._is_of_deleted(element))
@@ -427,8 +430,8 @@ class CommerceMlFeed(Feed):
 
 
 def _list_contents(offer: Record) -> set[str]:
-    has = {"offers": "Наименование" in offer, "prices": "Цены" in offer, "stock": not offer.keys().isdisjoint(_STOCK)}
-    return {content for content, is_there in has.items() if is_there} or {"offers"}
+    contents = {content for content, tags in _TAGS_BY_CONTENT.items() if any(map(offer.get, tags))}
+    return contents | {"offers"} if "Наименование" in offer or not contents else contents
 
 
 @lru_cache(maxsize=100)

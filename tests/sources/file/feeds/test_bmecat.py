@@ -157,11 +157,10 @@ def test_a_price_update_changes_its_prices_and_nothing_else(project):
 @pytest.mark.parametrize(
     ("earlier", "prices"),
     [
-        (write(product(period(price(400)), ORDER)), {"007": "4"}),
         (write(product(period(price(4)), sku="008")), {"008": "4"}),
         (write_update(4), {}),
     ],
-    ids=["priced by the hundred", "not in the catalog", "no catalog"],
+    ids=["not in the catalog", "no catalog"],
 )
 def test_a_price_update_that_may_be_for_many_units_is_quarantined(project, earlier, prices):
     sweep(project, earlier)
@@ -169,6 +168,14 @@ def test_a_price_update_that_may_be_for_many_units_is_quarantined(project, earli
 
     assert list_prices(project) == prices
     assert project.column("SELECT DISTINCT sku FROM quarantine WHERE reason LIKE '%how many units%'") == ["007"]
+
+
+def test_a_price_update_is_for_as_many_units_as_the_last_catalog_said(project):
+    for lot, amounts in [(100, (400, 410, 420)), (10, (43, 44))]:
+        sweep(project, write(product(period(price(amounts[0])), ORDER.replace(">100<", f">{lot}<"))))
+        for amount in amounts[1:]:
+            sweep(project, write_update(amount))
+    assert project.column("SELECT amount * 10 FROM price_history ORDER BY valid_from") == [40, 41, 42, 43, 44]
 
 
 @pytest.mark.parametrize("ignored", ["priced_as", "PRODUCT_ORDER_DETAILS.ORDER_UNIT"])
