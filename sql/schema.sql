@@ -483,6 +483,12 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION ingest.name_unit(text) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    AS $_$
+    SELECT concat_ws(' × ', nullif(unit ->> 1, '1'), unit ->> 0) FROM ingest.read_unit($1) AS unit
+$_$;
+
 CREATE FUNCTION ingest.normalize_key(text) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     AS $_$
@@ -531,6 +537,15 @@ CREATE FUNCTION ingest.note_deleted_products() RETURNS trigger
     AS $$
 BEGIN
     INSERT INTO ingest.match_backlog (changed_ids) SELECT array_agg(id) FROM old_rows HAVING count(*) > 0;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION ingest.note_intake() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO ingest.product_intake (partition_id, first_id, last_id) SELECT partition_id, min(id), max(id) FROM new_rows GROUP BY 1;
     RETURN NULL;
 END
 $$;
@@ -687,6 +702,16 @@ BEGIN
     END;
 END
 $_$;
+
+CREATE FUNCTION ingest.recall_product(r ingest.product_row, moment timestamp with time zone) RETURNS TABLE(is_active boolean, unit text, pack_size numeric, valid_from timestamp with time zone)
+    LANGUAGE sql STABLE
+    AS $$
+    SELECT r.is_active, r.unit, r.pack_size, r.changed_at WHERE r.changed_at < moment
+    UNION ALL
+    SELECT is_active, unit, pack_size, valid_from
+    FROM (SELECT * FROM ingest.product_version WHERE id = r.id OFFSET 0) AS version
+    WHERE r.changed_at >= moment AND valid_from < moment AND valid_to >= moment
+$$;
 
 CREATE FUNCTION ingest.sum_marking_tally() RETURNS TABLE(codes bigint, due_at timestamp with time zone, claimable_at timestamp with time zone, is_leased boolean, has_error boolean, queue text, vanished text, status text)
     LANGUAGE sql STABLE
@@ -896,10 +921,12 @@ CREATE VIEW ingest._source_state AS
             (( SELECT true
                    FROM ingest.staged_change
                   WHERE (staged_change.partition_id = ANY (ARRAY[c.partition_id, s.partition_id]))
+                  ORDER BY staged_change.partition_id
                  LIMIT 1) IS TRUE) AS has_staged,
             (( SELECT true
                    FROM ingest.quarantined_record
                   WHERE (quarantined_record.partition_id = ANY (ARRAY[c.partition_id, s.partition_id]))
+                  ORDER BY quarantined_record.partition_id
                  LIMIT 1) IS TRUE) AS has_quarantined
            FROM ((((ingest.partition c
              LEFT JOIN ingest.partition s ON (((s.source = c.source) AND (s.kind = 'commerce'::text) AND (s.credential = c.credential))))
@@ -2049,9 +2076,9 @@ COMMENT ON COLUMN ingest.files.renewed_at IS 'Its modification time or, if the s
 
 COMMENT ON COLUMN ingest.files.swept_at IS 'When that sweep ended.';
 
-COMMENT ON COLUMN ingest.files.skipped_rows IS 'How many rows below a table''s header were no products.';
+COMMENT ON COLUMN ingest.files.skipped_rows IS 'How many rows were not read as products, in any sheet or part.';
 
-COMMENT ON COLUMN ingest.files.skipped IS 'Those rows by what they were: blank, heading or note, repeated header, total.';
+COMMENT ON COLUMN ingest.files.skipped IS 'Those rows by what or where they were, such as blank, total, above the header, or in a sheet that was not read.';
 
 COMMENT ON COLUMN ingest.files.stated_at IS 'The date that the file gives itself, or its oldest part does; null if there is none.';
 
@@ -4097,6 +4124,7 @@ CREATE TABLE ingest.problem (
     other_job jsonb,
     outage jsonb,
     causes text[] DEFAULT '{}'::text[] NOT NULL,
+    page text,
     CONSTRAINT problem_severity_check CHECK ((severity = ANY (ARRAY['error'::text, 'warning'::text, 'notice'::text])))
 );
 
@@ -4245,6 +4273,13 @@ COMMENT ON COLUMN ingest.product_history.valid_to IS 'When they were replaced or
 COMMENT ON COLUMN ingest.product_history.pack_size IS 'How many base units one unit holds; null if unknown.';
 
 COMMENT ON COLUMN ingest.product_history.order_multiple IS 'Orders are multiples of this many units; null if unknown.';
+
+CREATE TABLE ingest.product_intake (
+    partition_id integer NOT NULL,
+    added_at timestamp with time zone DEFAULT now() NOT NULL,
+    first_id bigint NOT NULL,
+    last_id bigint NOT NULL
+);
 
 CREATE VIEW ingest.quarantine AS
  SELECT s.source,
@@ -4947,6 +4982,8 @@ CREATE INDEX price_tiers_by_partition ON ingest.price_row USING btree (partition
 
 CREATE INDEX price_versions_by_end ON ingest.price_version USING btree (valid_to);
 
+CREATE INDEX product_intake_by_time ON ingest.product_intake USING btree (partition_id, added_at);
+
 CREATE UNIQUE INDEX product_key ON ingest.product_row USING btree (partition_id, sku text_pattern_ops);
 
 CREATE INDEX product_match_by_article ON ingest.product_match USING spgist (article) WHERE (article IS NOT NULL);
@@ -4957,9 +4994,15 @@ CREATE INDEX product_match_by_barcode_key ON ingest.product_match USING btree (b
 
 CREATE INDEX product_match_by_match ON ingest.product_match USING btree (match_id);
 
+CREATE INDEX product_match_by_near_miss ON ingest.product_match USING gin (near_misses) WHERE (near_misses IS NOT NULL);
+
 CREATE INDEX quarantined_record_by_sku ON ingest.quarantined_record USING btree (partition_id, sku text_pattern_ops);
 
+CREATE INDEX quarantined_record_by_sweep ON ingest.quarantined_record USING btree (partition_id, sweep_id DESC, sku text_pattern_ops, digest);
+
 CREATE INDEX refusals_by_import ON ingest.marking_refusal USING gin (import_ids);
+
+CREATE INDEX refusals_by_time ON ingest.marking_refusal USING btree (refused_at);
 
 CREATE INDEX repeat_batches ON ingest.marking_batch USING btree (due_at, batch_id) WHERE (queue = 'repeat'::text);
 
@@ -4998,6 +5041,8 @@ CREATE TRIGGER index_new_products AFTER INSERT ON ingest.product_row REFERENCING
 CREATE TRIGGER note_changed_products AFTER UPDATE ON ingest.product_row REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_changed_products();
 
 CREATE TRIGGER note_deleted_products AFTER DELETE ON ingest.product_row REFERENCING OLD TABLE AS old_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_deleted_products();
+
+CREATE TRIGGER note_intake AFTER INSERT ON ingest.product_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_intake();
 
 CREATE TRIGGER note_new_products AFTER INSERT ON ingest.product_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_new_products();
 
@@ -5072,6 +5117,9 @@ ALTER TABLE ONLY ingest.marking_verdict
 
 ALTER TABLE ONLY ingest.marking_verification
     ADD CONSTRAINT marking_verification_import_id_fkey FOREIGN KEY (import_id) REFERENCES ingest.marking_import(import_id) ON DELETE CASCADE;
+
+ALTER TABLE ONLY ingest.product_intake
+    ADD CONSTRAINT product_intake_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.quarantined_record
     ADD CONSTRAINT quarantined_record_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);

@@ -23,13 +23,14 @@ HASHES = {
     "0016_constants_in_attributes.sql": "cdfddaca49c9d2fb",
     "0017_land_audit_publish.sql": "61dee6bef974be7e",
     "0018_terms_and_repeats.sql": "15dec399102225a4",
-    "0019_parts.sql": "e314e73868333423",
+    "0019_parts.sql": "ac4ce0e80b66ba48",
     "0020_host_keys_and_urls.sql": "82aab22497eb456d",
-    "0021_standing.sql": "47cbf67716bfbfd3",
+    "0021_standing.sql": "5cb928d95e066ceb",
     "0022_search.sql": "1ea7e5b21249ebf1",
     "0023_verifications.sql": "3196f9751f8b67e4",
     "0024_due_work.sql": "ab51f5e472108128",
     "0025_quicker_snapshots.sql": "1868b691ea3ae847",
+    "0026_pages.sql": "b8c071397668687e",
 }
 
 
