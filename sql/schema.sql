@@ -42,6 +42,55 @@ CREATE FUNCTION ingest.choose_field(entity text, was ingest.change_values, sent 
     )
 $$;
 
+CREATE TABLE ingest.kept_offer (
+    match_id bigint,
+    lone_id bigint,
+    product_id bigint,
+    partition_ids integer[],
+    skus text[],
+    valid_until timestamp with time zone,
+    suppliers bigint,
+    price_type text,
+    amount numeric,
+    list_amount numeric,
+    discount_percent numeric,
+    currency text,
+    vat_included boolean,
+    unit text,
+    on_request boolean,
+    unit_price numeric,
+    base_unit text,
+    unit_currency text,
+    standing text,
+    doubt text,
+    is_competing boolean,
+    publishes_stock boolean,
+    is_own boolean,
+    changed_at timestamp with time zone,
+    last_confirmed_at timestamp with time zone,
+    is_cheapest boolean,
+    not_compared text,
+    stock_unit text,
+    quantity numeric,
+    quantity_min numeric,
+    in_stock boolean,
+    base_quantity_min numeric,
+    stock_changed_at timestamp with time zone,
+    stock_last_confirmed_at timestamp with time zone
+);
+
+CREATE FUNCTION ingest.compare_offer(its_match_id bigint, its_lone_id bigint, its_id bigint) RETURNS SETOF ingest.kept_offer
+    LANGUAGE plpgsql STABLE SECURITY DEFINER COST 1 ROWS 1 PARALLEL SAFE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET jit TO 'off'
+    SET enable_seqscan TO 'off'
+    AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM ingest._compared_offer WHERE (match_id, lone_id, product_id) = (its_match_id, its_lone_id, its_id);
+END
+$$;
+
 CREATE SEQUENCE ingest.row_id
     START WITH 1
     INCREMENT BY 1
@@ -229,6 +278,14 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION ingest.list_changed_catalogs() RETURNS SETOF integer
+    LANGUAGE sql STABLE SECURITY DEFINER ROWS 10 PARALLEL SAFE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET jit TO 'off'
+    AS $$
+    SELECT partition_id FROM ingest._changed_catalog
+$$;
+
 CREATE FUNCTION ingest.list_delivered_codes(subject_id bigint) RETURNS TABLE(import_id bigint, code_id bigint, stands boolean, first_imported_at timestamp with time zone)
     LANGUAGE sql STABLE
     AS $$
@@ -414,6 +471,14 @@ CREATE FUNCTION ingest.list_words(text) RETURNS text[]
         '[^a-z\u00C0-\u1FFF]+'
     ), '')
 $_$;
+
+CREATE FUNCTION ingest.list_written_skus() RETURNS SETOF text
+    LANGUAGE sql STABLE SECURITY DEFINER ROWS 100 PARALLEL SAFE
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET jit TO 'off'
+    AS $$
+    SELECT unnest(skus) FROM ingest.offer_backlog WHERE partition_id NOT IN (TABLE ingest._rewritten_partition)
+$$;
 
 CREATE FUNCTION ingest.lock_feed() RETURNS bigint
     LANGUAGE plpgsql
@@ -752,6 +817,18 @@ BEGIN
 END
 $$;
 
+CREATE TABLE ingest.offer_backlog (
+    partition_id integer NOT NULL,
+    skus text[] NOT NULL
+);
+ALTER TABLE ONLY ingest.offer_backlog ALTER COLUMN skus SET STORAGE EXTERNAL;
+
+CREATE VIEW ingest._rewritten_partition AS
+ SELECT partition_id
+   FROM ingest.offer_backlog
+  GROUP BY partition_id
+ HAVING (sum(pg_column_size(skus)) > 500000);
+
 CREATE TABLE ingest.exchange_rate (
     to_currency text NOT NULL,
     currency text NOT NULL,
@@ -957,22 +1034,14 @@ CREATE TABLE ingest.kept_basis (
     basis text NOT NULL
 );
 
-CREATE TABLE ingest.offer_backlog (
-    partition_id integer NOT NULL,
-    skus text[] NOT NULL
-);
-ALTER TABLE ONLY ingest.offer_backlog ALTER COLUMN skus SET STORAGE EXTERNAL;
-
 CREATE VIEW ingest._changed_catalog AS
  SELECT partition_id,
     (state.basis IS DISTINCT FROM kept.basis) AS has_new_basis,
     state.basis
    FROM (ingest._source_state state
      FULL JOIN ingest.kept_basis kept USING (partition_id))
-  WHERE ((state.basis IS DISTINCT FROM kept.basis) OR ( SELECT true
-           FROM ingest.offer_backlog b
-          WHERE (b.partition_id = ANY (ARRAY[state.partition_id, state.commerce_id]))
-         LIMIT 1));
+  WHERE ((state.basis IS DISTINCT FROM kept.basis) OR (ARRAY[state.partition_id, state.commerce_id] && ARRAY( SELECT _rewritten_partition.partition_id
+           FROM ingest._rewritten_partition)));
 
 CREATE TABLE ingest.discount (
     source text NOT NULL,
@@ -1430,6 +1499,7 @@ CREATE VIEW ingest._compared_offer AS
     o.lone_id,
     o.product_id,
     o.partition_ids,
+    o.skus,
     o.match_valid_until AS valid_until,
     ( SELECT count(DISTINCT source.source) AS count
            FROM unnest(o.sources) source(source)) AS suppliers,
@@ -1539,6 +1609,7 @@ CREATE VIEW ingest._compared_offer AS
             weighed.named_caveat,
             weighed.is_exact,
             array_agg(weighed.partition_id) OVER match AS partition_ids,
+            array_agg(weighed.sku) OVER match AS skus,
             min(weighed.product_valid_until) OVER match AS match_valid_until,
             array_agg(weighed.source) FILTER (WHERE (weighed.is_listed AND (NOT weighed.is_own))) OVER match AS sources,
             count(*) FILTER (WHERE weighed.is_competing) OVER match AS rivals,
@@ -2179,42 +2250,6 @@ CREATE TABLE ingest.incremental_sync_cursor (
 );
 
 COMMENT ON TABLE ingest.incremental_sync_cursor IS 'One row per unfinished sweep: the first page not yet saved.';
-
-CREATE TABLE ingest.kept_offer (
-    match_id bigint,
-    lone_id bigint,
-    product_id bigint,
-    partition_ids integer[],
-    valid_until timestamp with time zone,
-    suppliers bigint,
-    price_type text,
-    amount numeric,
-    list_amount numeric,
-    discount_percent numeric,
-    currency text,
-    vat_included boolean,
-    unit text,
-    on_request boolean,
-    unit_price numeric,
-    base_unit text,
-    unit_currency text,
-    standing text,
-    doubt text,
-    is_competing boolean,
-    publishes_stock boolean,
-    is_own boolean,
-    changed_at timestamp with time zone,
-    last_confirmed_at timestamp with time zone,
-    is_cheapest boolean,
-    not_compared text,
-    stock_unit text,
-    quantity numeric,
-    quantity_min numeric,
-    in_stock boolean,
-    base_quantity_min numeric,
-    stock_changed_at timestamp with time zone,
-    stock_last_confirmed_at timestamp with time zone
-);
 
 CREATE TABLE ingest.known_records (
     partition_id integer NOT NULL,
@@ -3171,6 +3206,7 @@ CREATE VIEW ingest.offers AS
                     kept_offer.lone_id,
                     kept_offer.product_id,
                     kept_offer.partition_ids,
+                    kept_offer.skus,
                     kept_offer.valid_until,
                     kept_offer.suppliers,
                     kept_offer.price_type,
@@ -3201,13 +3237,15 @@ CREATE VIEW ingest.offers AS
                     kept_offer.stock_changed_at,
                     kept_offer.stock_last_confirmed_at
                    FROM ingest.kept_offer
-                  WHERE ((kept_offer.match_id = m.match_id) AND (kept_offer.product_id = m.id) AND (kept_offer.valid_until > now()) AND (NOT (kept_offer.partition_ids && ARRAY( SELECT _changed_catalog.partition_id
-                           FROM ingest._changed_catalog))))
+                  WHERE ((kept_offer.match_id = m.match_id) AND (kept_offer.product_id = m.id) AND (kept_offer.valid_until > now()) AND (NOT (kept_offer.partition_ids && ARRAY( SELECT ingest.list_changed_catalogs() AS list_changed_catalogs))) AND ((NOT (EXISTS ( SELECT
+                           FROM ingest.offer_backlog))) OR ( SELECT bool_and((NOT (sku.sku IN ( SELECT ingest.list_written_skus() AS list_written_skus)))) AS bool_and
+                           FROM unnest(kept_offer.skus) sku(sku))))
                 )
          SELECT kept.match_id,
             kept.lone_id,
             kept.product_id,
             kept.partition_ids,
+            kept.skus,
             kept.valid_until,
             kept.suppliers,
             kept.price_type,
@@ -3239,44 +3277,50 @@ CREATE VIEW ingest.offers AS
             kept.stock_last_confirmed_at
            FROM kept
         UNION ALL
-         SELECT _compared_offer.match_id,
-            _compared_offer.lone_id,
-            _compared_offer.product_id,
-            _compared_offer.partition_ids,
-            _compared_offer.valid_until,
-            _compared_offer.suppliers,
-            _compared_offer.price_type,
-            _compared_offer.amount,
-            _compared_offer.list_amount,
-            _compared_offer.discount_percent,
-            _compared_offer.currency,
-            _compared_offer.vat_included,
-            _compared_offer.unit,
-            _compared_offer.on_request,
-            _compared_offer.unit_price,
-            _compared_offer.base_unit,
-            _compared_offer.unit_currency,
-            _compared_offer.standing,
-            _compared_offer.doubt,
-            _compared_offer.is_competing,
-            _compared_offer.publishes_stock,
-            _compared_offer.is_own,
-            _compared_offer.changed_at,
-            _compared_offer.last_confirmed_at,
-            _compared_offer.is_cheapest,
-            _compared_offer.not_compared,
-            _compared_offer.stock_unit,
-            _compared_offer.quantity,
-            _compared_offer.quantity_min,
-            _compared_offer.in_stock,
-            _compared_offer.base_quantity_min,
-            _compared_offer.stock_changed_at,
-            _compared_offer.stock_last_confirmed_at
-           FROM ingest._compared_offer
-          WHERE ((NOT (EXISTS ( SELECT kept.match_id,
+         SELECT compare_offer.match_id,
+            compare_offer.lone_id,
+            compare_offer.product_id,
+            compare_offer.partition_ids,
+            compare_offer.skus,
+            compare_offer.valid_until,
+            compare_offer.suppliers,
+            compare_offer.price_type,
+            compare_offer.amount,
+            compare_offer.list_amount,
+            compare_offer.discount_percent,
+            compare_offer.currency,
+            compare_offer.vat_included,
+            compare_offer.unit,
+            compare_offer.on_request,
+            compare_offer.unit_price,
+            compare_offer.base_unit,
+            compare_offer.unit_currency,
+            compare_offer.standing,
+            compare_offer.doubt,
+            compare_offer.is_competing,
+            compare_offer.publishes_stock,
+            compare_offer.is_own,
+            compare_offer.changed_at,
+            compare_offer.last_confirmed_at,
+            compare_offer.is_cheapest,
+            compare_offer.not_compared,
+            compare_offer.stock_unit,
+            compare_offer.quantity,
+            compare_offer.quantity_min,
+            compare_offer.in_stock,
+            compare_offer.base_quantity_min,
+            compare_offer.stock_changed_at,
+            compare_offer.stock_last_confirmed_at
+           FROM ingest.compare_offer(COALESCE(m.match_id, (0)::bigint),
+                CASE
+                    WHEN (m.match_id IS NULL) THEN m.id
+                    ELSE (0)::bigint
+                END, m.id) compare_offer(match_id, lone_id, product_id, partition_ids, skus, valid_until, suppliers, price_type, amount, list_amount, discount_percent, currency, vat_included, unit, on_request, unit_price, base_unit, unit_currency, standing, doubt, is_competing, publishes_stock, is_own, changed_at, last_confirmed_at, is_cheapest, not_compared, stock_unit, quantity, quantity_min, in_stock, base_quantity_min, stock_changed_at, stock_last_confirmed_at)
+          WHERE (NOT (EXISTS ( SELECT kept.match_id,
                     kept.lone_id,
                     kept.product_id,
                     kept.partition_ids,
+                    kept.skus,
                     kept.valid_until,
                     kept.suppliers,
                     kept.price_type,
@@ -3306,11 +3350,7 @@ CREATE VIEW ingest.offers AS
                     kept.base_quantity_min,
                     kept.stock_changed_at,
                     kept.stock_last_confirmed_at
-                   FROM kept))) AND (_compared_offer.product_id = m.id) AND (_compared_offer.match_id = COALESCE(m.match_id, (0)::bigint)) AND (_compared_offer.lone_id =
-                CASE
-                    WHEN (m.match_id IS NULL) THEN m.id
-                    ELSE (0)::bigint
-                END))) o)
+                   FROM kept)))) o)
      CROSS JOIN LATERAL ( SELECT
                 CASE
                     WHEN (o.price_type IS NOT NULL) THEN COALESCE(o.last_confirmed_at, GREATEST(o.changed_at, s.confirmed_at))
@@ -3488,6 +3528,7 @@ CREATE VIEW ingest.own_offers AS
             offers.publishes_stock,
             offers.is_own,
                 CASE
+                    WHEN (m.doubt IS NOT NULL) THEN (('It is in doubt: '::text || m.doubt) || '.'::text)
                     WHEN ((NOT offers.is_competing) OR (offers.standing <> 'sound'::text)) THEN format('%s/%s: %s.'::text, offers.source, offers.sku, COALESCE(offers.doubt, 'it has no price'::text))
                     WHEN (offers.not_compared IS DISTINCT FROM 'No other offer has a price.'::text) THEN offers.not_compared
                     WHEN ((ingest.rank_price_type(offers.price_type) = 4) AND (NOT (EXISTS ( SELECT
@@ -4969,8 +5010,6 @@ CREATE INDEX kept_offer_by_match ON ingest.kept_offer USING btree (match_id);
 CREATE INDEX landed_rows_by_partition ON ingest.landed_rows USING btree (partition_id);
 
 CREATE INDEX new_batches ON ingest.marking_batch USING btree (due_at, batch_id) WHERE (queue = 'new'::text);
-
-CREATE INDEX offer_backlog_by_partition ON ingest.offer_backlog USING btree (partition_id);
 
 CREATE UNIQUE INDEX one_unfinished_sweep_per_partition ON ingest.sweep USING btree (partition_id) WHERE (finished_at IS NULL);
 

@@ -37,4 +37,8 @@ def recall_offers(connection: Connection, at: datetime) -> None:
     connection.exec_driver_sql(query("offers/prepare_recall").text, execution_options=_AS_THEY_ARE)
     Matcher(connection, read_rules(connection), "pg_temp").take_in()
     for view, definition in definitions.items():
-        connection.exec_driver_sql(f"CREATE TEMPORARY VIEW {view} AS {definition}", execution_options=_AS_THEY_ARE)
+        # A temporary function hides no other, so it is called by its full name.
+        twin = definition.replace("FROM compare_offer(", "FROM pg_temp.compare_offer(")
+        connection.exec_driver_sql(f"CREATE TEMPORARY VIEW {view} AS {twin}", execution_options=_AS_THEY_ARE)
+        if view == _STEPS[-1]:
+            connection.execute(query("offers/recall_comparison"))

@@ -50,6 +50,8 @@ class Product(NamedTuple):
     name: str | None
     brand: str | None
     article: str | None
+    doubt: str | None = None
+    """Why it may be another thing than the rest of its match."""
 
 
 def search_products(engine: Engine, text: str, limit: int = 50) -> list[Product]:

@@ -14,14 +14,17 @@ from resources.errors import ConfigError, SupplierError
 from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions
 from resources.formats.tables.sheets import Header, find_header, open_sheets
 from resources.formats.tables.vocabulary import keep_letters
-from resources.formats.tables.workbooks import Cell, Row, format_cell
+from resources.formats.tables.workbooks import Cell, Row, fill_merged, format_cell
 from resources.settings.discounts import Discount
 
 _MAX_BYTES = 20 * 2**20
-_REMARK = "|n|no|пп|nпп|номер|id|notes?|comments?|примечани.|комментари.|договор.*|contract.*|менеджер|manager|описание"
+_REMARK = (
+    "|n|no|пп|nпп|номер|id|notes?|comments?|remarks?|description|описание|примечани.|комментари."
+    "|договор.*|contract.*|менеджер|manager"
+)
 _DISCOUNT_TITLES = {
     "percent": "percent|процент|discount(percent|rate)?"
-    "|(размер|процент|наша)?скидк[аи](подоговору|отпрайса|оттарифа|в|проц.*)?",
+    "|(размер|процент|наша)?скидк[аи](подоговору|отпрайса|оттарифа|в|проц.*)?[0-9]*",
     "brand": "brand|manufacturer|maker|бр[еэ]нд|производитель|(торговая)?марка",
     "article_prefix": "(article)?prefix|article|(префикс|начало)(артикула)?|артикул(начинаетсяс|начинаетсяна)?",
     "from": "(valid)?from|start(date)?|(действует|дата)?[сc]|от|(дата)?начал[оа](действия)?",
@@ -50,6 +53,8 @@ def read_discounts(path: Path, source: str) -> dict[str, Discount]:
                 attribute[key.strip()] = value.strip()
             elif field is None:
                 attribute[re.sub(r"^attributes?[.:] ?", "", title)] = text
+            elif field in values:
+                raise ConfigError(f"{place}: two columns give its `{field}`. Keep only the one that applies.")
             else:
                 values[field] = _read_percent(cell, place) if field == "percent" else text
         is_heading = "percent" not in values and len(values) + len(attribute) <= 1
@@ -126,7 +131,7 @@ def _read_rows(path: Path, patterns: Mapping[str, str], needed: str | None) -> I
         for number, row in enumerate(rows, 1):
             if header and number > header.last_row and any(format_cell(cell).strip() for cell in row):
                 titles = header.titles + [""] * (len(row) - len(header.titles))
-                yield f"{path.name}, {f'{name}, ' if len(tables) > 1 else ''}row {number}", titles, row
+                yield f"{path.name}, {f'{name}, ' if len(tables) > 1 else ''}row {number}", titles, fill_merged(row)
 
 
 def _is_pair(row: Row) -> bool:

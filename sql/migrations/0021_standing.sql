@@ -413,7 +413,7 @@ WHERE price_type IS NOT NULL;
 -- The offers of a match, compared. Ask for a match_id with the lone_id 0, or for an unmatched product's id as the
 -- lone_id with the match_id 0. It holds no time of confirmation that a sweep moves without writing the row.
 CREATE VIEW ingest._compared_offer AS
-SELECT match_id, lone_id, product_id, partition_ids, match_valid_until AS valid_until,
+SELECT match_id, lone_id, product_id, partition_ids, skus, match_valid_until AS valid_until,
        (SELECT count(DISTINCT source) FROM unnest(sources) AS source) AS suppliers,
        price_type, amount, list_amount, discount_percent, currency, vat_included, o.unit, on_request,
        unit_price, base_unit, unit_currency, standing, doubt, is_competing, publishes_stock, is_own,
@@ -437,7 +437,8 @@ SELECT match_id, lone_id, product_id, partition_ids, match_valid_until AS valid_
        ) END AS base_quantity_min,
        h.changed_at AS stock_changed_at, h.last_confirmed_at AS stock_last_confirmed_at
 FROM (
-    SELECT *, array_agg(partition_id) OVER match AS partition_ids, min(product_valid_until) OVER match AS match_valid_until,
+    SELECT *, array_agg(partition_id) OVER match AS partition_ids, array_agg(sku) OVER match AS skus,
+           min(product_valid_until) OVER match AS match_valid_until,
            array_agg(source) FILTER (WHERE is_listed AND NOT is_own) OVER match AS sources,
            count(*) FILTER (WHERE is_competing) OVER match AS rivals,
            min(named_caveat) FILTER (WHERE is_contender AND num_nulls(least_unit_price, least_currency) > 0) OVER match AS unmeasured_rival,
@@ -515,16 +516,39 @@ CREATE TABLE ingest.kept_basis (partition_id integer PRIMARY KEY, basis text NOT
 
 -- The SKUs that were written since. It commits with their rows, and no writer waits for another.
 CREATE TABLE ingest.offer_backlog (partition_id integer NOT NULL, skus text[] NOT NULL);
-CREATE INDEX offer_backlog_by_partition ON ingest.offer_backlog (partition_id);
 ALTER TABLE ingest.offer_backlog ALTER COLUMN skus SET STORAGE EXTERNAL;
 
--- The catalogs whose kept offers, and those of their rivals, cannot be trusted.
+-- The partitions with so many written SKUs, about 30,000, that no reader can afford to look through them.
+CREATE VIEW ingest._rewritten_partition AS
+SELECT partition_id FROM ingest.offer_backlog GROUP BY partition_id HAVING sum(pg_column_size(skus)) > 500000;
+
+-- The catalogs of which no kept offer can be trusted, nor those of their rivals.
 CREATE VIEW ingest._changed_catalog AS
 SELECT partition_id, state.basis IS DISTINCT FROM kept.basis AS has_new_basis, state.basis
 FROM ingest._source_state AS state
 FULL JOIN ingest.kept_basis AS kept USING (partition_id)
 WHERE state.basis IS DISTINCT FROM kept.basis
-   OR (SELECT true FROM ingest.offer_backlog b WHERE b.partition_id IN (state.partition_id, commerce_id) LIMIT 1);
+   OR ARRAY[state.partition_id, commerce_id] && ARRAY(TABLE ingest._rewritten_partition);
+
+-- Planning _compared_offer takes longer than reading a few kept offers, and its cost would set off JIT compilation.
+-- Behind a function, it is planned only when an offer is not kept, and once for each session.
+CREATE FUNCTION ingest.compare_offer(its_match_id bigint, its_lone_id bigint, its_id bigint) RETURNS SETOF ingest.kept_offer
+LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1 ROWS 1 SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $$
+BEGIN
+    RETURN QUERY SELECT * FROM ingest._compared_offer WHERE (match_id, lone_id, product_id) = (its_match_id, its_lone_id, its_id);
+END
+$$;
+
+CREATE FUNCTION ingest.list_changed_catalogs() RETURNS SETOF integer
+LANGUAGE sql STABLE PARALLEL SAFE ROWS 10 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT partition_id FROM ingest._changed_catalog
+$$;
+
+CREATE FUNCTION ingest.list_written_skus() RETURNS SETOF text
+LANGUAGE sql STABLE PARALLEL SAFE ROWS 100 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT unnest(skus) FROM ingest.offer_backlog WHERE partition_id NOT IN (TABLE ingest._rewritten_partition)
+$$;
 
 CREATE FUNCTION ingest.note_written_skus() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -592,13 +616,14 @@ CROSS JOIN LATERAL (
     WITH kept AS MATERIALIZED (
         SELECT * FROM ingest.kept_offer
         WHERE match_id = m.match_id AND product_id = m.id AND valid_until > now()
-          AND NOT partition_ids && ARRAY(SELECT partition_id FROM ingest._changed_catalog)
+          AND NOT partition_ids && ARRAY(SELECT ingest.list_changed_catalogs())
+          AND (NOT EXISTS (SELECT FROM ingest.offer_backlog)
+               OR (SELECT bool_and(sku NOT IN (SELECT ingest.list_written_skus())) FROM unnest(skus) AS sku))
     )
     TABLE kept
     UNION ALL
-    SELECT * FROM ingest._compared_offer
-    WHERE NOT EXISTS (TABLE kept) AND product_id = m.id
-      AND match_id = coalesce(m.match_id, 0) AND lone_id = CASE WHEN m.match_id IS NULL THEN m.id ELSE 0 END
+    SELECT * FROM ingest.compare_offer(coalesce(m.match_id, 0), CASE WHEN m.match_id IS NULL THEN m.id ELSE 0 END, m.id)
+    WHERE NOT EXISTS (TABLE kept)
 ) AS o
 CROSS JOIN LATERAL (
     SELECT CASE WHEN o.price_type IS NOT NULL THEN coalesce(o.last_confirmed_at, greatest(o.changed_at, s.confirmed_at)) END AS price,
@@ -628,7 +653,8 @@ JOIN ingest.partition c USING (partition_id)
 JOIN ingest.source_terms USING (source)
 LEFT JOIN ingest.product_match m ON m.id = p.id AND m.id NOT IN (SELECT unnest(changed_ids) FROM ingest.match_backlog)
 LEFT JOIN LATERAL (
-    SELECT *, CASE WHEN NOT is_competing OR standing <> 'sound' THEN format('%s/%s: %s.', source, sku, coalesce(doubt, 'it has no price'))
+    SELECT *, CASE WHEN m.doubt IS NOT NULL THEN 'It is in doubt: ' || m.doubt || '.'
+                   WHEN NOT is_competing OR standing <> 'sound' THEN format('%s/%s: %s.', source, sku, coalesce(doubt, 'it has no price'))
                    WHEN not_compared IS DISTINCT FROM 'No other offer has a price.' THEN not_compared
                    WHEN ingest.rank_price_type(price_type) = 4 AND NOT EXISTS (
                        SELECT FROM ingest.source_terms t WHERE t.source = offers.source AND ingest.fold_text(t.price_type) = ingest.fold_text(offers.price_type)

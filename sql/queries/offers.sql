@@ -70,9 +70,11 @@ CREATE TEMPORARY TABLE match_backlog (LIKE ingest.match_backlog) ON COMMIT DROP;
 -- Any product may have been different then, or may have had no match.
 INSERT INTO pg_temp.match_backlog (changed_ids) SELECT array_agg(id) FROM pg_temp.product_match GROUP BY id >> 16;
 INSERT INTO pg_temp.match_backlog (first_id) VALUES (0);
--- What was held or quarantined then is not kept.
+-- What was held then, or has left quarantine since, is not kept.
 CREATE TEMPORARY TABLE staged_change (LIKE ingest.staged_change) ON COMMIT DROP;
-CREATE TEMPORARY TABLE quarantined_record (LIKE ingest.quarantined_record) ON COMMIT DROP;
+CREATE TEMPORARY TABLE quarantined_record ON COMMIT DROP AS
+SELECT * FROM ingest.quarantined_record WHERE first_seen_at <= CAST(current_setting('ingest.moment') AS timestamptz);
+CREATE INDEX ON pg_temp.quarantined_record (partition_id, sku);
 CREATE TEMPORARY TABLE kept_offer (LIKE ingest.kept_offer) ON COMMIT DROP;
 CREATE TEMPORARY TABLE offer_terms ON COMMIT DROP AS TABLE ingest.offer_terms;
 UPDATE pg_temp.offer_terms SET moment = CAST(current_setting('ingest.moment') AS timestamptz);
@@ -108,6 +110,13 @@ CREATE INDEX ON pg_temp.product_match (match_id);
 CREATE INDEX ON pg_temp.product_match (article_key);
 CREATE INDEX ON pg_temp.product_match (barcode_key);
 ANALYZE pg_temp.product_row, pg_temp.price_row, pg_temp.stock_row, pg_temp.product_match, pg_temp.match_backlog, pg_temp.partition;
+
+-- name: recall_comparison
+-- The twin of a function. It goes when the view that it reads does.
+CREATE FUNCTION pg_temp.compare_offer(bigint, bigint, bigint) RETURNS SETOF pg_temp.kept_offer LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT * FROM pg_temp._compared_offer WHERE (match_id, lone_id, product_id) = ($1, $2, $3);
+END;
 
 -- name: recall_rows
 -- A temporary twin of a table, with the rows that were active at a time.

@@ -27,7 +27,7 @@ catalog AS (
     FROM ingest.partition
     WHERE kind = 'catalog' AND partition_id <> ALL(CAST((SELECT departed_partitions FROM ingest.offer_terms) AS integer[]))
 )
-SELECT wanted.text, found.way, m.match_id, c.source, p.sku, p.name, m.brand, m.article
+SELECT wanted.text, found.way, m.match_id, c.source, p.sku, p.name, m.brand, m.article, m.doubt
 FROM wanted
 -- OFFSET 0 keeps each look-up on its index, however long the list is.
 CROSS JOIN LATERAL (

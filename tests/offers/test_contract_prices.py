@@ -68,6 +68,7 @@ def test_workbook_with_formatted_percentages_and_dates(tmp_path):
         ("brand,percent\nIEK,125\n", "row 2: percent"),
         ("brand,percent,to\nIEK,5,03/04/27\n", "is not a date"),
         ("brand,price\nIEK,5\n", "no column `percent`"),
+        ("Бренд,Скидка 2026,Скидка 2027\nIEK,5,9\n", "two columns give its `percent`"),
     ],
 )
 def test_mistakes_in_a_table_are_named(tmp_path, content, message):
@@ -134,3 +135,12 @@ def test_links_may_be_kept_in_a_table(project):
     refresh(project)
     assert list_matches(project) == [["a0", "b0"]]
     assert "row 1 is no link" in list_warnings(project.engine, project.config)[0]
+
+
+def test_brand_that_is_merged_over_its_groups_holds_for_each(tmp_path):
+    with Workbook(path := tmp_path / "discounts.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([["Бренд", "Группа", "Скидка"], ["", "A1", 20], ["", "B2", 30]]):
+            sheet.write_row(number, 0, row)
+        sheet.merge_range("A2:A3", "IEK")
+    assert [(rule.brand, rule.percent) for rule in read_discounts(path, "acme").values()] == [("IEK", 20), ("IEK", 30)]

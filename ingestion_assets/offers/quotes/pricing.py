@@ -307,7 +307,10 @@ class Market:
             return QuotedLine(line.number, found.item, error.status, note, found.product)
         best = choice.best
         self._taken[best.price.source, best.price.sku] += best.quantity * best.base_units
-        doubts = _join(found.doubt, *choice.doubts, unfit)
+        asked = found.product
+        is_mismatched = asked.doubt and asked.doubt != best.price.doubt
+        mismatch = f"{asked.source}/{asked.sku} may be another product: {asked.doubt}." if is_mismatched else ""
+        doubts = _join(found.doubt, mismatch, *choice.doubts, unfit)
         status = Status.CHECK if doubts or line.remark else Status.OK if best.price.publishes_stock else Status.TO_ORDER
         note = _join(doubts, *choice.remarks, _explain_excess(best), *remarks)
         return QuotedLine(line.number, found.item, status, note, found.product, choice)
