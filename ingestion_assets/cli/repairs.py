@@ -19,7 +19,7 @@ from ingestion_assets.cli.console import (
     find_user_name,
     stdout,
 )
-from ingestion_assets.offers.refresh import keep_offers_current
+from ingestion_assets.offers.refresh import keep_few_offers, keep_offers_current
 from ingestion_assets.runs.pauses import pause_source, unpause_source
 from ingestion_assets.sweeps.repairs import (
     approve_changes,
@@ -99,5 +99,7 @@ def unpause(name: SourceName) -> None:
 def _open_source(name: str) -> Iterator[tuple[Source, Engine]]:
     config = load_config(find_environment())
     source = config.get_source(name)
-    with connect(config.environment) as engine, keep_offers_current(engine, config):
-        yield source, engine
+    with connect(config.environment) as engine:
+        with keep_offers_current(engine, config):
+            yield source, engine
+        keep_few_offers(engine)

@@ -21,7 +21,7 @@ from ingestion_assets.cli.console import (
     stdout,
 )
 from ingestion_assets.cli.foreground import RunFailedError, RunStoppedError, open_instance, run_job
-from ingestion_assets.offers.refresh import describe_comparison, has_few_products, list_warnings
+from ingestion_assets.offers.refresh import report_after_sweeps
 from ingestion_assets.runs.pauses import require_unpaused
 from ingestion_assets.sweeps.defs.runs import (
     Names,
@@ -75,16 +75,16 @@ def sweep(
             except (RunFailedError, SweepError) as error:
                 stderr.print(f"Error: {error}", style="red")
                 failures += 1
-        if instance and has_few_products(engine):
+        if instance:
             _report_offers(engine, config, partitions)
     return not failures
 
 
 def _report_offers(engine: Engine, config: Config, partitions: list[Partition]) -> None:
-    for source in dict.fromkeys(partition.source for partition in partitions):
-        if comparison := describe_comparison(engine, source):
-            stdout.print(printable(comparison))
-    for warning in list_warnings(engine, config):
+    comparisons, warnings = report_after_sweeps(engine, config, {partition.source for partition in partitions})
+    for comparison in comparisons:
+        stdout.print(printable(comparison))
+    for warning in warnings:
         stdout.print(printable(warning), style="yellow")
 
 

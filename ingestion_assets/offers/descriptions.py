@@ -72,7 +72,11 @@ _RATING = re.compile(
     rf"(?:{'|'.join(f'(?P<{name}>{unit})' for name, unit in _RATINGS.items())})(?![\w-])"
 )
 _SIZE = re.compile(rf"(?<![\d.,]){_NUMBER}(?: ?[xх×*] ?{_NUMBER})+")
-_COLOUR = re.compile(r"\b(бел|черн|сер|красн|син|зелен|желт|коричнев|оранжев|прозрачн)(?:ый|ий|ая|яя|ое|ее|ые|ие)\b")
+_COLOUR = re.compile(
+    r"\b(бел|бежев|кремов|черн|сер|красн|син|зелен|желт|коричнев|оранжев|прозрачн)(?:ый|ий|ая|яя|ое|ее|ые|ие)\b"
+)
+# A breaker's, as in `16A (C)`. Before a Russian word, the letter is a preposition.
+_CURVE = re.compile(r"(?:\d ?[aа],? \(?|\b(?:х-ка|хар-ка|характеристика|кривая|curve) )([bcdвс])\b(?![/-]| [а-я]{2})")
 _ADJECTIVE = re.compile(
     r".*(?:[ыио]й|ая|яя|[ое]е|ые|(?<![нт])ие|[ыи]х)|бел|беж|сер|черн?|крем|алюм\w*|граф(?:ит)?|кость|мех"
 )
@@ -118,7 +122,9 @@ def _list_features(text: str) -> dict[str, set[object]]:
         if rating["poles"] and text.startswith("+n", rating.end()):  # Some count the neutral as a pole.
             features["poles"].add(_read_figures(rating["figures"])[-1] + 1)
     for colour in _COLOUR.findall(text):
-        features["colour"].add(colour)
+        features["colour"].add("бежев" if colour == "кремов" else colour)
+    for curve in _CURVE.findall(text):
+        features["curve"].add(curve.translate(_LOOKS))
     return features
 
 

@@ -1,7 +1,7 @@
 """Brings the config, and what the sweeps have stored, to the `offers` view."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, Engine
@@ -19,9 +19,9 @@ from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.text import format_count, format_first_few
 
-MOST_PRODUCTS_KEPT_BY_A_SWEEP = 100_000
-"""With more, keeping the compared offers is left to the `offers` asset."""
-
+_MOST_PRODUCTS_KEPT_BY_A_COMMAND = 100_000
+_PRODUCTS_ALWAYS_REPORTED = 2000
+_PRODUCTS_REPORTED_FOR_A_CHANGE = 10
 _MATCHES_KEPT_AT_ONCE = 10_000
 
 
@@ -38,13 +38,27 @@ def refresh_offers(engine: Engine, config: Config) -> None:
         connection.execute(query("offers/forget_changed"))
 
 
-def keep_offers(engine: Engine) -> None:
-    """Compare the offers that are not kept, and keep them. The view is as true without this, but slower."""
+def keep_offers(engine: Engine) -> int:
+    """Compare and keep the matches that are not kept, and count them. The view is as true without this, but slower."""
     with engine.connect() as connection:
         match_ids = connection.scalars(query("offers/list_matches_to_keep")).all()
     for start in range(0, len(match_ids), _MATCHES_KEPT_AT_ONCE):
         with _lock(engine) as connection:
             connection.execute(query("offers/keep"), {"match_ids": match_ids[start : start + _MATCHES_KEPT_AT_ONCE]})
+    return len(match_ids)
+
+
+def keep_few_offers(engine: Engine) -> int:
+    """For the end of a command, after which no `offers` asset may run. A large market is left to that asset."""
+    return keep_offers(engine) if _has_at_most(engine, _MOST_PRODUCTS_KEPT_BY_A_COMMAND) else 0
+
+
+def report_after_sweeps(engine: Engine, config: Config, sources: Collection[str]) -> tuple[list[str], list[str]]:
+    """Keeps offers, and gives comparisons and warnings. A large source is read whole only if much has changed."""
+    most = _PRODUCTS_ALWAYS_REPORTED + _PRODUCTS_REPORTED_FOR_A_CHANGE * keep_few_offers(engine)
+    worth_reading = [name for name in config.sources if _has_at_most(engine, most, name)]
+    comparisons = (describe_comparison(engine, name) for name in worth_reading if name in sources)
+    return list(filter(None, comparisons)), list_warnings(engine, config, worth_reading)
 
 
 @contextmanager
@@ -59,13 +73,11 @@ def keep_offers_current(engine: Engine, config: Config) -> Iterator[None]:
             refresh_offers(engine, reload_config(config))
         raise
     refresh_offers(engine, reload_config(config))  # A sweep may take hours, and must not bring back an older config.
-    if has_few_products(engine):
-        keep_offers(engine)
 
 
-def has_few_products(engine: Engine) -> bool:
+def _has_at_most(engine: Engine, products: int, source: str | None = None) -> bool:
     with engine.connect() as connection:
-        return bool(connection.scalar(query("offers/has_few_products"), {"most": MOST_PRODUCTS_KEPT_BY_A_SWEEP}))
+        return bool(connection.scalar(query("offers/has_few_products"), {"most": products, "source": source}))
 
 
 def read_offers_settings(config: Config) -> OffersSettings:
@@ -107,17 +119,20 @@ def save_terms(engine: Engine, config: Config) -> None:
         connection.execute(query("offers/doubt_sources"), {"sources": unreadable})
 
 
-def list_warnings(engine: Engine, config: Config) -> list[str]:
-    """What the config asks for, and the offers do not get. It reads every product of a source with discounts."""
+def list_warnings(engine: Engine, config: Config, read_whole: Collection[str] | None = None) -> list[str]:
+    """What the config asks for, and the offers do not get. Only the sources of `read_whole`, or all, are searched."""
     warnings = []
     with engine.connect() as connection:
         for name, source in config.sources.items():
-            values = {"source": name}
+            values, discounts = {"source": name}, {}
             try:
-                if list_discounts(source) and (idle := connection.scalars(query("offers/list_idle"), values).all()):
-                    warnings.append(f"{name}: these discounts fit no product's list price: {format_first_few(idle)}.")
+                discounts = list_discounts(source)
             except ConfigError as error:
                 warnings.append(f"{name}: its offers are in doubt until its discounts can be read. {error}")
+            if read_whole is not None and name not in read_whole:
+                continue
+            if discounts and (idle := connection.scalars(query("offers/list_idle"), values).all()):
+                warnings.append(f"{name}: these discounts fit no product's list price: {format_first_few(idle)}.")
             if source.settings.price_type and connection.scalar(query("offers/lacks_price_type"), values):
                 warnings.append(f"{name}: no price is of the type `{source.settings.price_type}`. Check `price_type`.")
         if failure := connection.scalar(query("offers/get_rates_failure")):

@@ -320,8 +320,12 @@ INSERT INTO ingest.kept_basis SELECT partition_id, basis FROM changed WHERE basi
 ON CONFLICT (partition_id) DO UPDATE SET basis = excluded.basis;
 
 -- name: has_few_products
--- It counts no further than it must.
-SELECT NOT EXISTS (SELECT FROM ingest.product_match OFFSET :most);
+-- Of one source, or of all. It counts no further than it must.
+SELECT NOT EXISTS (
+    SELECT FROM ingest.product_row
+    WHERE is_active AND partition_id = ANY(ARRAY(SELECT partition_id FROM ingest.partition WHERE source = coalesce(:source, source)))
+    OFFSET :most
+);
 
 -- name: list_matches_to_keep
 -- Those that are not kept, of the sources whose prices have been swept.

@@ -7,7 +7,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from ingestion_assets.offers.history import recall_offers
-from ingestion_assets.offers.refresh import describe_comparison, keep_offers_current
+from ingestion_assets.offers.refresh import (
+    describe_comparison,
+    keep_offers_current,
+    refresh_offers,
+    report_after_sweeps,
+)
 from tests.support.shops import list_cheapest, list_matches, open_shop, refresh, stock_shop
 
 GOOD = {"brand": "IEK", "article": "MVA20"}
@@ -170,3 +175,16 @@ def test_own_products_get_the_best_sound_offer_and_never_compete(project):
         ("ours3", None, None, "No supplier lists it."),
     ]
     assert project.sql("SELECT sku, suppliers FROM offers WHERE is_cheapest") == [("b0", 2)]
+
+
+def test_sweep_compares_only_what_changed_and_reports_only_much(project, monkeypatch):
+    def sweep_and_report(price):
+        open_shop(project, "a", GOOD | {"price": price}, *[{}] * 20, settings={"discounts": [idle]})
+        refresh_offers(project.engine, project.config)
+        unkept = project.column("SELECT 22 - count(*) FROM kept_offer")[0]
+        return unkept, *map(len, report_after_sweeps(project.engine, project.config, ["a"]))
+
+    monkeypatch.setattr("ingestion_assets.offers.refresh._PRODUCTS_ALWAYS_REPORTED", 0)
+    idle = {"percent": 5, "brand": "Other"}
+    open_shop(project, "b", GOOD)
+    assert [sweep_and_report(price) for price in (10, 10, 11)] == [(22, 1, 1), (0, 0, 0), (2, 0, 0)]

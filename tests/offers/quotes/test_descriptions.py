@@ -54,6 +54,10 @@ def read_rows():
         ("Коробка 105х105х50", "Коробка 103х55х103", False),
         ("Автомат", "Circuit breaker", False),
         ("", "Lamp", False),
+        ("Выключатель Valena бежевый", "Выключатель Valena белый", True),
+        ("Автомат 1P 16А B", "Автомат 1P 16А 4,5кА х-ка С", True),
+        ("Автомат 1P 16А С", "Автомат 1P 16A (C)", False),
+        ("Розетка 16А с заземлением", "Розетка 16А в сборе", False),
     ],
 )
 def test_descriptions_disagree_only_where_it_is_plain(first, second, verdict):
