@@ -110,13 +110,14 @@ def build_sweep_asset(loaded: Config, names: Names, aftercare: Aftercare) -> dg.
         if sweep.state != "complete":
             step.report_wait(sweep)
             return
-        files = read_files(engine) if source.settings.connector == "file" else {}
+        twins = source.list_twins(partition)
+        files: dict[str, StoredFile] = {each.kind: file for each, file in read_files(engine).items() if each in twins}
         for summary, hold in read_completed(engine, partition, sweep.sweep_id):
             findings = [f"Held: {finding.describe()}" for finding in (hold.findings if hold else ())]
             missing = not hold and summary.describe_missing()
             for note in filter(None, (summary.shortfall, summary.caveat, missing, *findings)):
                 context.log.warning(note)
-            file = files.get(Partition(source.name, summary.kind, partition.credential))
+            file = files.get(summary.kind)
             metadata = _describe_sweep(summary) | (_describe_file(file) if file else {})
             if summary.kind == kind:
                 yield dg.MaterializeResult(asset_key=names.asset, metadata=metadata)
