@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from textwrap import indent
 from typing import Annotated
 
@@ -10,7 +11,7 @@ import typer
 
 from ingestion_assets.cli.console import check_encoding, stderr, stdout
 from ingestion_assets.cli.preview import ROW_TITLES, show_rows
-from ingestion_assets.drafting.address import add_secrets, draft_address, save_secrets
+from ingestion_assets.drafting.address import Address, add_secrets, draft_address, save_secrets
 from ingestion_assets.drafting.apis import draft_api, tally_page
 from ingestion_assets.drafting.draft import Draft, append_source, check_name, load_draft, write_yaml
 from ingestion_assets.drafting.files import download, draft_file, tally_file
@@ -29,6 +30,7 @@ def add_source(
     *,
     write: Annotated[bool, typer.Option("--write", help="Append the source to the config.")] = False,
     sweep: Annotated[bool, typer.Option("--sweep", help="Append it, and load it.")] = False,
+    sheet: Annotated[str | None, typer.Option(help="The only sheet to read.")] = None,
     header_lines: Annotated[
         list[str] | None, typer.Option("--header", help="Such as 'Authorization: Bearer ${ACME_TOKEN}'.")
     ] = None,
@@ -43,7 +45,7 @@ def add_source(
     check_name(config_path, name)
     mail = {key: text for key, text in (("from", sender), ("subject", subject), ("attachment", attachment)) if text}
     address = draft_address(name, url, header_lines or (), mail, config_path.parent)
-    draft = Draft(_ask)
+    draft = Draft(_ask, sheet)
     with download(address, add_secrets(environment, address.secrets), encoding) as sample:
         records = draft_api(draft, address, sample, encoding)
         if records is None:
@@ -56,9 +58,19 @@ def add_source(
         source = load_draft(add_secrets(environment, address.secrets), name, text)
         tally = tally_file(source, sample) if records is None else tally_page(source, records)
     _report(draft, tally, sample.secrets, "It would store" if records is None else "Its first page has")
-    if not tally.is_sound:
-        stderr.print("Too little can be stored, so nothing was written. Mend the file, or paste this in and edit it.")
-        return False
+    try:
+        return tally.is_sound and _apply(address, text, config_path, write=write, sweep=sweep)
+    finally:  # Last, or a sweep's own report would bury them.
+        for doubt in (*draft.doubts, *tally.list_losses(draft.unread_rows)):
+            stdout.print(printable(sample.secrets.conceal(doubt)), style="yellow")
+        if not tally.is_sound:
+            stderr.print(
+                "Too little can be stored, so nothing was written. Mend the file, or paste this in and edit it."
+            )
+
+
+def _apply(address: Address, text: str, config_path: Path, *, write: bool, sweep: bool) -> bool:
+    name = address.source
     variables = " and ".join(address.secrets)
     if not (write or sweep):
         where = f" {variables} will then go to .env." if variables else ""
@@ -102,5 +114,3 @@ def _report(draft: Draft, tally: Tally, secrets: Secrets, opening: str) -> None:
         )
     if skipped := [f"{kind}: {count:,}" for kind, count in tally.skipped.items() if kind != "blank"]:
         stdout.print(printable(f"Not read as products: {'; '.join(skipped)}."))
-    for doubt in filter(None, (tally.describe_bad(), *draft.doubts)):
-        stdout.print(printable(secrets.conceal(doubt)), style="yellow")

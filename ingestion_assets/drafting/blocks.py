@@ -4,15 +4,17 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ingestion_assets.drafting.columns import ColumnSample, read_amount
+from ingestion_assets.drafting.columns import ColumnSample
 from ingestion_assets.drafting.draft import Block, Draft, Key
 from ingestion_assets.drafting.prices import add_prices, name_columns
 from ingestion_assets.drafting.roles import Roles
+from ingestion_assets.drafting.titles import shows
 from resources.redaction import shorten
 from resources.text import format_first_few
 
 _DECIMAL_COMMA = re.compile(r"[\d\s.]+,(\d\d?|\d{4,})")
 _DECIMAL_POINT = re.compile(r"[\d\s,]+\.(\d\d?|\d{4,})")
+_LEAST_CODE = 10_000
 _PRICE_DETAILS = {"min_quantity": "min_quantity", "order_multiple": "order_multiple", "vat rate": "vat_rate"}
 
 
@@ -31,10 +33,25 @@ def add_blocks(draft: Draft, roles: Roles, notes: Sequence[str] = (), shared: Se
     read = list(_list_references([fields, commerce]))
     unread = [sample for sample in roles.samples if sample.reference not in read]
     draft.left_out = [sample.label for sample in unread if not sample.counts_rows]
+    if suspects := [each.label for each in unread if roles.prices and _may_be_an_amount(each, roles)]:
+        listed = format_first_few([shorten(label, 60) for label in suspects], ", ", 10)
+        draft.doubts.append(
+            f"These columns may hold prices or stock, and are left out: {listed}. If so, add them to `fields`."
+        )
     amounts = [title for each in unread if each.is_amount and each.is_titled for title in (each.reference, *each.also)]
     ignore = [Key("ignore", amounts, "or a change of these amounts would be a change of the product")] * bool(amounts)
     draft.source.add("catalog", Block([*start_block("catalog"), *shared, *ignore, Key("fields", fields)]))
     draft.source.append(commerce)
+
+
+def _may_be_an_amount(sample: ColumnSample, roles: Roles) -> bool:
+    is_like_a_price = sample.holds_money or any(map(sample.follows, roles.prices[:3]))
+    if sample not in roles.unknown_numbers:
+        is_a_count = sample.claim[0] == "quantity" and sample.distinct > 3 and not roles.quantities
+        return is_a_count or (is_like_a_price and not shows(sample.title, "sum"))
+    is_money = is_like_a_price or any(number % 1 for number in sample.numbers)
+    is_no_stock = roles.quantities or min(sample.numbers) >= _LEAST_CODE or shows(sample.title, "pack")
+    return sample.distinct > 3 and (is_money or not is_no_stock)
 
 
 def _list_references(value: Any) -> list[Any]:
@@ -72,6 +89,9 @@ def _draft_commerce(draft: Draft, roles: Roles, notes: Sequence[str], shared: Se
     block, fields, is_table = Block([*start_block("commerce"), *shared]), _start_fields(roles), not shared
     if not roles.prices:
         _find_untitled_price(draft, fields, roles)
+    elif roles.levels:
+        listed = format_first_few([each.label for each in roles.levels], ", ", 10)
+        draft.doubts.append(f"These rise and fall with the price, so they are taken for prices too: {listed}.")
     if len(roles.quantities) > 1 and is_table:
         fields.add("quantity", name_columns(roles.quantities), "a warehouse for each column")
     elif roles.quantities:
@@ -94,38 +114,27 @@ def _draft_commerce(draft: Draft, roles: Roles, notes: Sequence[str], shared: Se
     return Key("commerce", block, "no column is surely a price or a quantity", is_choice=True)
 
 
-def _are_one_price(columns: list[ColumnSample]) -> bool:
-    """A few columns that rise and fall together are one price at several discounts."""
-    rows = [
-        [amount for cell in row if (amount := read_amount(cell))]
-        for row in zip(*(c.cells[:1000] for c in columns), strict=True)
-    ]
-    return len(columns) < 4 and sum(max(row) > 2 * min(row) for row in rows if row) <= len(rows) / 20
-
-
 def _find_untitled_price(draft: Draft, fields: Block, roles: Roles) -> None:
-    """One column that looks like money, where no other does, is taken and remarked on. Among several, none is."""
+    """The one column that looks like money is taken and remarked on, or else several that rise and fall together."""
     numbers = roles.unknown_numbers
     if not numbers:
         odd = [f" {each.label} has cells such as `{shorten(each.filled[0], 40)}`." for each in roles.find("price")]
         draft.doubts.append(f"No column holds prices, so none are stored.{''.join(odd[:1])}")
         return
     money = [each for each in numbers if each.usual_number > 50 or any(number % 1 for number in each.numbers)]
-    # The numbers beside a stock report's stock are more likely its warehouses.
-    guess = [max(money, key=lambda each: each.usual_number)] if money and _are_one_price(money) else []
-    guess = [
-        each for each in guess if len(each.filled) > len(each.cells) / 2 and not (roles.quantities and each.titles)
-    ]
+    levels = max(
+        ([each for each in numbers if each is one or each.follows(one)] for one in money[:20]), key=len, default=[]
+    )
+    # A lone column of numbers beside a stock report's stock is more likely a warehouse.
+    is_sure = levels[1:] or (len(money) == 1 and not (roles.quantities and money[0].titles))
+    guess = levels if is_sure and any(len(each.filled) > len(each.cells) / 2 for each in levels) else []
     labels = [sample.label for sample in numbers]
     meanwhile = (
-        f"By its values, {guess[0].label} is taken for it."
+        f"By the values, it is taken to be {format_first_few([each.label for each in guess], ' or ', 8)}."
         if guess
         else f"It may be {format_first_few(labels, ' or ', 8)}, and none is stored. Set `price`."
     )
     answer = draft.settle("Which column is the price?", labels, meanwhile)
     roles.prices = [numbers[labels.index(answer)]] if answer else guess
-    for sample in numbers[:5] if not answer else ():
-        if sample not in guess:
-            fields.offer(
-                "quantity" if guess and not roles.quantities else "price", sample.write(), "if that is what it holds"
-            )
+    for sample in () if roles.prices else numbers[:5]:
+        fields.offer("price", sample.write(), "if that is what it holds")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import median
 from typing import Any
 
@@ -103,9 +103,28 @@ class ColumnSample:
             return True
         return False
 
+    def follows(self, price: "ColumnSample") -> bool:
+        """Whether it is near that price in row after row, as the price rises and falls: another level of it."""
+        rows = islice(zip(self.cells, price.cells, strict=True), None, None, len(self.cells) // MEASURED_CELLS + 1)
+        pairs = [(own, other) for row in rows if (own := read_amount(row[0])) and (other := read_amount(row[1]))]
+        amounts, ratios = sorted(other for _, other in pairs), [float(own / other) for own, other in pairs]
+        if len(set(amounts)) < 4 or amounts[-1 - len(amounts) // 10] < 2 * amounts[len(amounts) // 10]:
+            return False
+        usual = median(ratios)
+        return 0.4 < usual < 2.5 and sum(0.8 < ratio / usual < 1.25 for ratio in ratios) > 0.85 * len(ratios)
+
     @property
     def holds_codes(self) -> bool:
         return self.measure(_CODE.fullmatch) > 0.8 and self.measure(_LINK.match) < 0.5
+
+    @cached_property
+    def signs(self) -> list[str | None]:
+        """For each of its amounts, the currency that the cell names."""
+        return [read_price(cell)[1] for cell in self.spread if read_amount(cell)]
+
+    @property
+    def holds_money(self) -> bool:
+        return sum(map(bool, self.signs)) > len(self.spread) / 2
 
     @property
     def holds_words(self) -> bool:
@@ -128,7 +147,7 @@ class ColumnSample:
     def is_stable(self) -> bool:
         """Whether a product is likely to have the same cell in the next list, so that it can be part of a key."""
         is_number = len(self.numbers) > len(self.spread) / 2 or self.measure(lambda cell: "%" in cell) > 0.5
-        if is_number and (self.claim[0] is None or shows(self.title, "not a price")) and self.claim[0] != "sku":
+        if is_number and self.claim[0] in (None, "other") and (not self.claim[0] or shows(self.title, "not a price")):
             return False
         return not (
             self.claim[0] == "quantity"

@@ -47,10 +47,14 @@ class Draft:
     """A source's block, and what its reader must be told beside it."""
 
     ask: Ask
+    sheet: str | None = None
+    """The only one that the user wants."""
     source: Block = field(default_factory=Block)
     doubts: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     """The columns that no field reads."""
+    unread_rows: int = 0
+    """The rows with amounts that the source would not read."""
 
     @property
     def is_usable(self) -> bool:

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ingestion_assets.drafting.columns import ColumnSample, read_amount
+from ingestion_assets.drafting.columns import ColumnSample
 from ingestion_assets.drafting.draft import Block, Draft
 from ingestion_assets.drafting.roles import Roles, names_currency
 from ingestion_assets.drafting.titles import PriceTitle, find_vat_basis, read_price_title, shows
 from resources.errors import BadRecordError
 from resources.formats.tables.vocabulary import NOTIONAL_UNITS, UNIT, find_currencies, keep_letters
-from resources.sources.values import parse_price, read_price
+from resources.sources.values import parse_price, read_currency, read_price
 
 # From the one that a buyer most likely pays. None is a plain price.
 _MEANINGS = ("personal", None, "purchase", "dealer", "wholesale", "tariff", "retail", "sale")
+_NOT_FOR_THE_TRADE = ("tariff", "retail", "recommended", "minimum_retail", "old")
+_NEARLY_ALL = 0.85
+_TOLERATED_TYPOS = 0.01
 _BARE_TITLES = ("цена", "ціна", "price", "preis", "unitprice")
 _UNIT_OF_MANY = re.compile(r"\d\d|тыс", re.IGNORECASE)
 _RATE_OR_ORDER = re.compile(r"курс|exchange|\brate\b|kurs|достав|заказ|замов|сумм|deliver|ship|order|versand", re.I)
@@ -24,6 +27,8 @@ _RATE_OR_ORDER = re.compile(r"курс|exchange|\brate\b|kurs|достав|за�
 class _Price:
     sample: ColumnSample
     title: PriceTitle
+    is_level: bool
+    """Only its values show that it is a price."""
     terms: dict[str, Any] = field(default_factory=dict)
     """As the config has them."""
 
@@ -36,12 +41,6 @@ class _Price:
 
     def write(self) -> Any:
         return self.sample.write(**self.terms)
-
-    @property
-    def signed_share(self) -> float:
-        """Of its amounts, those whose cells name a currency."""
-        amounts = list(filter(read_amount, self.sample.spread))
-        return sum(bool(read_price(cell)[1]) for cell in amounts) / (len(amounts) or 1)
 
 
 def add_prices(
@@ -71,7 +70,7 @@ def add_prices(
         written.add(name, tuple(price.write() for price in breaks) if breaks[1:] else breaks[0].write())
     fields.add("price", written[0].value if list(types) == ["base"] else written)
     # The block's currency gives way to a cell's format, and one that a title states must not.
-    is_stated = any(price.title.currencies and price.signed_share for price in prices)
+    is_stated = any(price.title.currencies and any(price.sample.signs) for price in prices)
     for key, value in shared.items():
         if key == "vat_included":
             block.add(key, value)
@@ -83,7 +82,7 @@ def add_prices(
 
 def _read_terms(sample: ColumnSample, roles: Roles, *, is_table: bool) -> _Price:
     title = read_price_title(sample.title)
-    price, others = _Price(sample, title), roles.others
+    price, others = _Price(sample, title, sample in roles.levels), roles.others
     terms = price.terms
     currency, unit = (_find_beside(sample, roles, role) for role in ("currency", "unit"))
     if len(title.currencies) == 1 and title.currencies != [NOTIONAL_UNITS]:
@@ -124,6 +123,7 @@ def _find_beside(price: ColumnSample, roles: Roles, role: str) -> ColumnSample |
 def _name_types(draft: Draft, prices: list[_Price], *, may_have_breaks: bool) -> dict[str, list[_Price]]:
     """Each type with its quantity breaks. The first is the one that a buyer most likely pays."""
     most = max(len(price.sample.filled) for price in prices)
+    most_titled = max((len(price.sample.filled) for price in prices if not price.is_level), default=0)
 
     def rank(price: _Price) -> tuple[Any, ...]:
         meaning = price.title.meaning
@@ -131,8 +131,9 @@ def _name_types(draft: Draft, prices: list[_Price], *, may_have_breaks: bool) ->
             price.title.has_condition or meaning not in _MEANINGS,
             price.is_for_a_pack,
             "min_quantity" in price.terms,
+            price.is_level and most_titled > _NEARLY_ALL * most,
             _MEANINGS.index(meaning) if meaning in _MEANINGS else len(_MEANINGS),
-            len(price.sample.filled) < most / 2,
+            len(price.sample.filled) < _NEARLY_ALL * most,
             NOTIONAL_UNITS in price.title.currencies,
             keep_letters(price.sample.title) not in _BARE_TITLES,
         )
@@ -157,8 +158,9 @@ def _name_types(draft: Draft, prices: list[_Price], *, may_have_breaks: bool) ->
         is_list_price = price.title.meaning == "tariff" and price is ranked[0]
         name = "base" if is_list_price else price.title.meaning or "base"
         is_lesser = price.title.has_condition or price.is_for_a_pack or "min_quantity" in price.terms
-        if name in types or (is_lesser and price is not ranked[0]):
-            name = _name_after(price.sample, types)
+        if name in types or ((is_lesser or price.is_level) and price is not ranked[0]):
+            # Offers rank a type by its name, so the name must keep a meaning that ranks low.
+            name = _name_after(price.sample, types, f"{name} " * (name in _NOT_FOR_THE_TRADE))
         types[name] = [price]
     return dict(sorted(types.items(), key=lambda pair: ranked[0] not in pair[1]))
 
@@ -182,8 +184,8 @@ def _find_breaks(price: _Price, types: dict[str, list[_Price]]) -> list[_Price] 
     return None
 
 
-def _name_after(sample: ColumnSample, taken: dict[str, Any]) -> str:
-    name = re.sub(r"\W+", "_", sample.label.lower()).strip("_")[:60] or "price"
+def _name_after(sample: ColumnSample, taken: dict[str, Any], prefix: str = "") -> str:
+    name = re.sub(r"\W+", "_", prefix + sample.label.replace("İ", "I").lower()).strip("_")[:60] or "price"
     while name in taken or name in ("title", "column", "value", "base"):
         name += "_2"
     return name
@@ -197,7 +199,7 @@ def name_columns(samples: Sequence[ColumnSample]) -> dict[str, Any]:
 
 
 def _find_unreadable(sample: ColumnSample, main: ColumnSample) -> str | None:
-    """A cell that would put a row with a sound main price in quarantine."""
+    """A cell that would put a row with a sound main price in quarantine, if that is more than a rare typo."""
 
     def is_readable(cell: str) -> bool:
         for separator in ".,":
@@ -209,18 +211,21 @@ def _find_unreadable(sample: ColumnSample, main: ColumnSample) -> str | None:
         return False
 
     bad = {cell for cell in set(sample.filled) if not is_readable(cell)}
-    return next(
-        (cell for cell, beside in zip(sample.cells, main.cells, strict=True) if cell in bad and is_readable(beside)),
-        None,
-    )
+    costly = [
+        cell for cell, beside in zip(sample.cells, main.cells, strict=True) if cell in bad and is_readable(beside)
+    ]
+    return costly[0] if len(costly) > _TOLERATED_TYPOS * len(sample.filled) else None
 
 
 def _add_currency(draft: Draft, block: Block, prices: list[_Price], notes: Sequence[str]) -> None:
     """For the prices whose titles and cells name none. The notes settle it if they name only one."""
-    lacking = [p for p in prices if "currency" not in p.terms and p.signed_share < 1]
+    lacking = [p for p in prices if "currency" not in p.terms and not (p.sample.signs and all(p.sample.signs))]
     if not lacking:
         return
     named = [code for price in lacking for code in price.title.currencies]
+    signs = [sign and read_currency(sign, None) for price in lacking for sign in price.sample.signs]
+    if not named and len(found := set(filter(None, signs))) == 1 and signs.count(None) < 0.1 * len(signs):
+        named = list(found)  # A few cells have lost their format.
     # A rate, or a sum from which delivery is free, says nothing of the prices' own currency.
     notes = [re.sub(r"(?<!\bin )(?<!\bв )(?<!, )\$", "", note) for note in notes]  # It may be a mark, or a footnote's.
     stating = [_RATE_OR_ORDER.split(note)[0] for note in notes]

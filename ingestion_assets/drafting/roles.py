@@ -15,7 +15,6 @@ from resources.sources.values import (
     parse_positive,
     parse_vat_rate,
     read_percentage,
-    read_price,
 )
 
 _MAX_KEY_COLUMNS = 4
@@ -39,6 +38,8 @@ class Roles:
     others: dict[str, ColumnSample] = field(default_factory=dict)
     """The fields that have one column."""
     prices: list[ColumnSample] = field(default_factory=list)
+    levels: list[ColumnSample] = field(default_factory=list)
+    """Those of the prices that only their values show to be so."""
     quantities: list[ColumnSample] = field(default_factory=list)
     unknown_numbers: list[ColumnSample] = field(default_factory=list)
     """Any of these may be a price or a quantity, but nothing says so."""
@@ -60,7 +61,7 @@ def assign_roles(samples: list[ColumnSample]) -> Roles:
     prices = [sample for sample in roles.samples if sample.claim[0] == "price" and sample.holds_prices]
     if any(not sample.claim[1] for sample in prices):  # Beside a price, a cost is that of a whole line.
         prices = [each for each in prices if not shows(each.title, "may be a sum") or not each.claim[1]]
-    roles.prices = prices or [each for each in roles.find(None) if each.measure(lambda c: read_price(c)[1]) > 0.5]
+    roles.prices = prices or [each for each in roles.find(None) if each.holds_money]
     roles.quantities = _find_stock(roles)
     if name := _find_name(roles):
         roles.others["name"] = name
@@ -79,6 +80,13 @@ def assign_roles(samples: list[ColumnSample]) -> Roles:
         for sample in (*roles.find(None), *filter(_mentions_price, roles.find("other")))
         if sample not in taken and len(sample.numbers) > len(sample.spread) / 2 and not sample.counts_rows
     ]
+    # A column with no title beside a price is more often the supplier's own working.
+    roles.levels = [
+        each
+        for each in (*roles.unknown_numbers, *(each for each in roles.find("variant") if each.holds_money))
+        if each.is_titled and each.claim[0] != "other" and any(map(each.follows, roles.prices[:3]))
+    ]
+    roles.prices = [sample for sample in roles.samples if sample in (*roles.prices, *roles.levels)]
     return roles
 
 
@@ -163,8 +171,12 @@ def _find_name(roles: Roles) -> ColumnSample | None:
     untitled = [
         sample
         for sample in (*models, *roles.find(None))
-        if sample.holds_words and sample.measure(_PHRASE.search) > 0.5 and sample not in roles.others.values()
+        if _holds_phrases(sample) and sample not in roles.others.values()
     ]
+    if not worded and all(10 * each.distinct < len(each.cells) for each in untitled):  # Its title may be misplaced.
+        untitled += [
+            each for each in roles.find("other") if _holds_phrases(each) and 2 * each.distinct > len(each.cells)
+        ]
     long = [each for each in (*worded, *untitled) if each.measure(lambda cell: cell[MAX_IDENTIFIER_LENGTH:]) > 0.2]
     if any(each.distinct > len(each.cells) / 2 for each in (*worded, *untitled) if each not in long):
         titled, worded, untitled = ([e for e in some if e not in long] for some in (titled, worded, untitled))
@@ -174,6 +186,10 @@ def _find_name(roles: Roles) -> ColumnSample | None:
     if not most and (brand := roles.others.get("brand")) and brand.distinct > max(10, len(brand.filled) / 2):
         return roles.others.pop("brand")  # No list has so many brands.
     return next((each for each in worded or untitled if each.distinct > most / (2 if worded else 1.1)), None)
+
+
+def _holds_phrases(sample: ColumnSample) -> bool:
+    return sample.holds_words and sample.measure(_PHRASE.search) > 0.5
 
 
 def _choose_key(roles: Roles) -> None:
@@ -226,9 +242,11 @@ def _qualify_key(
     spare = [each for each in dict.fromkeys([*telling, *roles.samples]) if each.is_stable][:30]
     key, clashes = roles.key.copy(), count_clashes(roles.key)
     left = clashes
-    while spare and len(key) < _MAX_KEY_COLUMNS and left > _TOLERATED_CLASHES * len(keys):
+    while len(key) < _MAX_KEY_COLUMNS and left:
+        if left <= _TOLERATED_CLASHES * len(keys):  # One name in several sizes is no slip, however seldom.
+            spare = [each for each in spare if main is name and each.claim[0] == "variant"]
         counts = {each: count_clashes([*key, each]) for each in spare}
-        if (fewest := min(counts.values())) == left:
+        if (fewest := min(counts.values(), default=left)) == left:
             break
         key.append(next(each for each in spare if counts[each] - fewest <= 0.1 * (left - fewest)))
         left = counts[key[-1]]

@@ -43,12 +43,17 @@ class SheetSample:
     """They count from 0. Empty if it has no titles."""
     columns: list[ColumnSample]
     notes: list[str]
-    has_neighbour: bool
-    """A table with other titles stands to its right."""
+    unread_rows: int
+    """Those with amounts that stand above its header, or in a table with other titles to its right."""
 
     @cached_property
     def roles(self) -> Roles:
         return assign_roles(self.columns)
+
+    @property
+    def priced_rows(self) -> int:
+        amounts = self.roles.prices or self.roles.quantities or self.roles.unknown_numbers
+        return sum(any(map(read_amount, row)) for row in zip(*(each.cells for each in amounts), strict=True))
 
     @property
     def size(self) -> int:
@@ -63,11 +68,13 @@ def sample_sheet(sheet: Sheet) -> SheetSample:
     header = [_fit(row, width) for row in texts[band.start : band.stop]]
     titles = {cell for row in header for cell in row if cell}
     offsets, own_width = _find_tables(header, width)
-    notes, products = [" ".join(row) for row in texts[: band.start]], []
+    has_neighbour = own_width < width and not offsets[1:]
+    notes, products, unread = [" ".join(row) for row in texts[: band.start]], [], 0
     for row in islice(sheet.read_rows(), band.stop, band.stop + _MAX_CELLS // (width or 1)):
         cells = _spell(row)
         if (whole := fill_merged(row)) is not row and any(map(_CODE_OR_AMOUNT.fullmatch, cells)):
             cells = _spell(whole)
+        unread += has_neighbour and bool(_count_numbers(cells[own_width:]))
         for part in (_fit(cells[offset:], own_width) for offset in offsets):
             filled = list(filter(None, part))
             if len(filled) == 1 and _ON_PRICES.search(filled[0]):
@@ -76,13 +83,14 @@ def sample_sheet(sheet: Sheet) -> SheetSample:
                 products.append(part)
     references = _refer([crop(row, range(own_width)) for row in start[band.start : band.stop]], header, own_width)
     columns = _sample_columns(header, references, products)
-    has_neighbour = own_width < width and not offsets[1:]
     for index, column in enumerate(columns):
         if has_neighbour and len(Header(0, *header[-2:]).find(str(column.reference))) > 1:
             column.reference = {"column": format_column(index)}
         elif offsets[1:] and not isinstance(column.reference, str):  # A letter would serve only the first table.
             column.cells = [""] * len(products)
-    return SheetSample(sheet.name, start, band, columns, notes, has_neighbour)
+    priced = [index for index, column in enumerate(columns) if column.claim[0] == "price"]
+    above = sum(any(read_amount(_fit(row, width)[i]) for i in priced) for row in texts[: band.start] if row[1:])
+    return SheetSample(sheet.name, start, band, columns, notes, unread + (above if above > _MAX_HEADER_ROWS else 0))
 
 
 def has_titles(rows: Sequence[Row]) -> bool:
@@ -118,8 +126,9 @@ def _find_tables(header: list[Texts], width: int) -> tuple[list[int], int]:
 
 
 def _list_roles(row: Sequence[str]) -> set[str]:
-    """A long text is a name or a note, and no title."""
-    return {role for cell in set(row) if 0 < len(cell) <= _LONGEST_TITLE and (role := read_claim([cell])[0])}
+    """A long text is a name or a note, and `120 €` is a price. Neither is a title."""
+    titles = [cell for cell in set(row) if 0 < len(cell) <= _LONGEST_TITLE and not read_amount(cell)]
+    return {role for title in titles if (role := read_claim([title])[0])}
 
 
 def _count_numbers(row: Sequence[str]) -> int:
@@ -133,12 +142,19 @@ def _is_mostly_words(row: Texts) -> bool:
 def _find_titled_row(rows: Sequence[Texts]) -> int | None:
     """The first whose titles name two fields or more, unless a later one names far more."""
 
-    def score(row: Texts) -> int:
-        roles = _list_roles(row) - {"other"} if _is_mostly_words(row) else set()
+    def stands_over_amounts(place: int) -> bool:
+        """As a product's row does not, though a remark in it may say `new price`."""
+        columns = [index for index, cell in enumerate(rows[place]) if _list_roles([cell]) & _AMOUNTS]
+        return any(_count_numbers(row[i : i + 1]) for row in rows[place + 1 : place + 10] for i in columns)
+
+    def score(place: int) -> int:
+        row = rows[place]
+        may_be = _is_mostly_words(row) and (not _count_numbers(row) or stands_over_amounts(place))
+        roles = _list_roles(row) - {"other"} if may_be else set()
         main = roles & (_KEYS | _AMOUNTS)
         return len(roles) + len(main) if main and len(roles) > 1 else 0
 
-    best = max(scores := list(map(score, rows)), default=0)
+    best = max(scores := list(map(score, range(len(rows)))), default=0)
     return next((place for place, points in enumerate(scores) if points > best / 2 and points >= min(4, best)), None)
 
 
@@ -164,7 +180,9 @@ def _find_header_rows(rows: Sequence[Texts]) -> range:
     def goes_on(row: Texts, *, is_below: bool) -> bool:
         own = {index: cell for index, cell in enumerate(row) if cell and cell not in titles[index : index + 1]}
         is_note = len(own) == 1 and (min(own) <= left or len(own[min(own)]) > _LONGEST_TITLE)
-        if not own or is_note or _count_numbers(row):
+        end = max([*claims, *(index for index, cell in own.items() if not _count_numbers([cell]))])
+        # Beyond the last title, a supplier may keep a rate or other workings.
+        if not own or is_note or _count_numbers(row[: end + 1]):
             return False
         roles, under = _list_roles(list(own.values())), set(map(claims.get, own))
         if not is_below:
@@ -199,7 +217,14 @@ def _refer(rows: list[Row], header: list[Texts], width: int) -> Texts:
     def find_title(window: Header, index: int) -> str:
         merged = [format_cell(cell) for cell in window.cells[: index + 1] if cell != ""][-1:]
         own = window.titles[index : index + 1]
-        titles = [*(row[index] for row in header), *own, " ".join(" ".join(merged + own).split())]
+        # A title over several prices or warehouses says less of this one than the title below it.
+        above, below = ("".join(row[index + 1 : index + 2]) for row in (header[0], header[-1]))
+        is_shared = below and not above and read_claim([below])[0] not in ("unit", "currency")
+        titles = [
+            *(row[index] for row in header[:: -1 if is_shared else 1]),
+            *own,
+            " ".join(" ".join(merged + own).split()),
+        ]
         usable = [title for title in titles if title and title.isprintable() and "${" not in title]
         return next((title for title in usable if window.find(title) == [index]), "")
 

@@ -16,7 +16,7 @@ from resources.formats.tables.sheets import open_sheets
 from resources.formats.tables.vocabulary import simplify
 from resources.formats.tables.workbooks import Row, format_cell, format_column
 from resources.redaction import shorten
-from resources.sources.file.table import find_columns_header
+from resources.sources.file.table import find_columns_header, find_sheet
 from resources.sources.file.table_rows import locate_column
 from resources.sources.mapper_settings import Column
 from resources.text import format_count, format_first_few
@@ -27,7 +27,8 @@ _Twins = dict[SheetSample, ColumnSample]
 
 def draft_table(draft: Draft, name: str, file: IO[bytes], encoding: str | None) -> None:
     opened = open_sheets(name, file, TextOptions(encoding), has_titles)
-    sheets = [sample_sheet(sheet) for sheet in [sheet for sheet in opened if not sheet.is_hidden] or opened]
+    visible = [sheet for sheet in opened if not sheet.is_hidden] or opened
+    sheets = list(map(sample_sheet, [find_sheet(name, opened, draft.sheet)] if draft.sheet else visible))
     if not (keyed := [sheet for sheet in sheets if sheet.roles.key]):
         _draft_unknown(draft.source, name, [row for sheet in sheets for row in sheet.start])
         return
@@ -54,16 +55,20 @@ def draft_table(draft: Draft, name: str, file: IO[bytes], encoding: str | None) 
     by_letter = any(column.column for column in used.values()) and len(group) + len(others) > 1
     if (
         by_letter
+        or draft.sheet
         or any(find_columns_header(sheet.start, list(used.values()), None) for sheet in others)
         or (is_lettered and sheets[1:])
         or any(sheet.is_hidden and sheet.name == main.name for sheet in opened)
     ):
         draft.source.add("sheet", [sheet.name for sheet in group])
-    if unread := [f"{sheet.name} ({format_count(sheet.size, 'row')})" for sheet in others if _has_amounts(sheet)]:
-        listed = format_first_few(unread, ", ", 10)
-        draft.doubts.append(f"These sheets do not go on with the list, and each needs a source of its own: {listed}.")
-    if any(sheet.has_neighbour for sheet in group):
-        draft.doubts.append("Tables with different titles stand side by side. Only the first is read.")
+    if not draft.sheet:
+        _note_other_sheets(draft, [sheet for sheet in others if _has_amounts(sheet)], group)
+    if beside := sum(sheet.unread_rows for sheet in group):
+        draft.unread_rows += beside
+        draft.doubts.append(
+            f"Not read: {format_count(beside, 'row')} above the header, or beside the table under other titles. "
+            "Move them below the others, or to a sheet of their own."
+        )
     if not main.header_rows:
         draft.doubts.append("The file has no titles, so each column was judged by its values alone. Check `fields`.")
     add_blocks(draft, roles, [note for sheet in group for note in sheet.notes])
@@ -71,9 +76,29 @@ def draft_table(draft: Draft, name: str, file: IO[bytes], encoding: str | None) 
     draft.left_out += [f"{c.label} of {sheet.name}" for sheet in group for c in sheet.roles.samples if c not in kept]
 
 
+def _note_other_sheets(draft: Draft, others: list[SheetSample], group: list[SheetSample]) -> None:
+    """The rows of one that repeats the list's products are not counted as lost."""
+    keys = {key for sheet in group if sheet.roles.identifier for key in sheet.roles.identifier.filled}
+    for sheet in others:
+        own = sheet.roles.identifier
+        draft.unread_rows += 0 if own and _repeats(own, keys) else sheet.priced_rows
+        keys.update(own.filled if own else ())
+    if others:
+        listed = format_first_few([f"{sheet.name} ({format_count(sheet.size, 'row')})" for sheet in others], ", ", 10)
+        draft.doubts.append(
+            f"These sheets do not go on with the list, and each needs a source of its own: {listed}. "
+            "Add each with --sheet."
+        )
+
+
+def _repeats(column: ColumnSample, keys: set[str]) -> bool:
+    return len(keys.intersection(column.filled)) > 0.8 * column.distinct
+
+
 def _has_amounts(sheet: SheetSample) -> bool:
     roles = sheet.roles
-    return bool(roles.key and (roles.prices or roles.quantities or (roles.unknown_numbers and sheet.size > 10)))
+    has_amounts = roles.prices or roles.quantities or (roles.unknown_numbers and sheet.size > 10)
+    return bool(has_amounts and (roles.key or any(each.holds_words or each.claim[0] for each in roles.samples)))
 
 
 def _choose_main(sheets: list[SheetSample]) -> SheetSample:
@@ -107,9 +132,11 @@ def _gather(main: SheetSample, sheets: list[SheetSample], *, is_lettered: bool) 
         if sheet is main or not fits or not own.identifier:
             continue
         is_special_offer = 3 * sheet.size < main.size and any(column in twins for column in roles.prices)
-        if is_special_offer or len(keys.intersection(own.identifier.filled)) <= 0.8 * own.identifier.distinct:
+        listed = set(own.identifier.filled)
+        is_a_copy = any(set(each.roles.identifier.filled) == listed for each in group if each.roles.identifier)
+        if (is_special_offer and not is_a_copy) or not _repeats(own.identifier, keys):
             group.append(sheet)
-            keys.update(own.identifier.filled)
+            keys |= listed
     return group
 
 
@@ -123,6 +150,8 @@ def _find_role(sheet: SheetSample, column: ColumnSample) -> object:
     roles = sheet.roles
     if column in roles.prices:
         return read_price_title(column.title)
+    if column.claim[0] == "variant" and column is not roles.identifier:
+        return "variant"
     found = [role for role, each in roles.others.items() if each is column and role != "article"]
     return found or ("sku" if column is roles.identifier else "quantity" if [column] == roles.quantities else None)
 

@@ -34,19 +34,19 @@ _SIGNS = _compile(
         r"|(?<!к )(?<!для )(заказ|замов)|(мин|мін|макс)(\b|[иі]мальн)|дата|срок|термін|сумм|сума|мест\b|transit"
         r"|incoming|expected|due|eta\b|(?<!to )order|reorder|reserv|allocated|(min|max)(\b|im)|date|value|code"
         r"|(no|id|number)\b|location|zulauf|bestellt|mindest|melde|lager(ort|platz)"
-        rf"|(в|у|на|in|per|pro|je) ?({_PACK})|({_PACK})\w* ?(qty|quantity|size)",
+        rf"|(в|у|на|in|per|pro|je) ?({_PACK})|({_PACK})\w*[ /]?(qty|quantity|size)",
         "free stock": r"свободн|вільн|доступн|free|available|verfügbar",
         "flag": r"is\b|has\b|.*\?|in ?stock$|availab\w+$|.*status",
         "warehouse": r"(склад|warehouse|lager)$",
         "pack": _PACK,
         "pack size": rf"(кол|кіл|к-|шт\b|штук|qty|quantity|pcs|units|menge|stück).*({_PACK})|в ({_PACK})"
-        rf"|({_PACK})\w* ?(qty|size)"
+        rf"|({_PACK})\w*[ /]?(qty|size)"
         r"|vpe$|case pack$",
         "variant": r"размер|розмір|цвет|колір|характеристика|фасовк|объ[её]м|об.єм|size|colou?r|variant|option|größe"
-        r"|farbe",
+        r"|farbe|(вес|вага|масса|weight)\b",
         "vat rate": r"((ставка|rate of) )?(ндс|пдв|vat|tax|gst|mwst|ust)\W*(rate|satz)?\W*$",
-        "other": r"вес|вага|масса|объ[её]м|длина|ширина|высота|стран|країн|год\b|рік|фото|ссылка|примеч|приміт|коммент"
-        r"|груп|категор|раздел|заказ|замов|скидк|знижк|сумм|сума|резерв|гарант|тн ?вэд|weight|length|width|height"
+        "other": r"длина|ширина|высота|стран|країн|год\b|рік|фото|ссылка|примеч|приміт|коммент"
+        r"|груп|категор|раздел|заказ|замов|скидк|знижк|сумм|сума|резерв|гарант|тн ?вэд|length|width|height"
         r"|country|year|image|photo|url|link|note|comment|categor|group|discount|total|date|дата|page|hs|\w*gewicht"
         r"|\w*gruppe",
     }
@@ -54,7 +54,7 @@ _SIGNS = _compile(
 # From the one that decides, where a title has two: a recommended retail price is no retail price.
 _MEANINGS = _compile(
     {
-        "old": r"стар(ая|а|ые)\b|прежн|до (акци|скидк)|old|previous|was\b|compare at|alter?\b",
+        "old": r"стар(ая|а|ые)\b|прежн|было\b|до (акци|скидк)|old|previous|was\b|compare at|alter?\b",
         "minimum_retail": r"мрц|миц|мин\w*\.? ?(розн|интернет|цена)|map\b",
         "recommended": r"рек(оменд|\.|\b)|ррц?\b|роц|recommended|suggested|m?srp|rrp|mrp|uvp|empf",
         "personal": r"ваша|для вас|персональн|индивидуальн|со скидк|учетом скидк|зі знижк|your|personal|customer"
@@ -69,12 +69,13 @@ _MEANINGS = _compile(
 )
 _WITH = r"(с|з|вкл\w*\.?|в т\.? ?ч\.?|включая)\s*(уч[её]том\s+|урахуванням\s+)?"
 _TAX = r"(vat|gst|tax|mwst|ust|iva|btw)\b"
+_THEN_TAX = rf"(\b|(?=vat|gst))\.? ?(\d+ ?% )?{_TAX}"
 _VAT_BASES = _compile(
     {
-        True: rf"(?<!не ){_WITH}(ндс|пдв)|ндс( \d+ ?%)? включ|(inc|in[ck]l\w*|with|mit|con|z)\b\.? ?(\d+ ?% )?{_TAX}"
+        True: rf"(?<!не ){_WITH}(ндс|пдв)|ндс( \d+ ?%)? включ|(inc|in[ck]l\w*|with|mit|con|z){_THEN_TAX}"
         rf"|{_TAX} included|ttc\b",
         False: rf"(без|не включает|не включая)\s+(уч[её]та\s+|урахування\s+)?(ндс|пдв)|б/ндс|ндс не включ"
-        rf"|(exc?|ex[ck]l\w*|without|plus|zzgl|ohne|sin|bez)\b\.? ?(\d+ ?% )?{_TAX}|{_TAX} (excluded|not included)"
+        rf"|(exc?|ex[ck]l\w*|without|plus|zzgl|ohne|sin|bez){_THEN_TAX}|{_TAX} (excluded|not included)"
         r"|netto(preis)?\b(?! ?gewicht)|ht\b",
     }
 )
@@ -99,6 +100,7 @@ _UNITS = _compile(
 )
 _COUNT = r"\d{1,3}(?:\s\d{3})+|\d+"
 _PER = re.compile(rf"(?:\b(?:за|per|pro|je)\b|/)\s*(?P<count>{_COUNT})?\s*(?P<rest>.*)", re.IGNORECASE)
+_FOR_A_UNIT = re.compile(r"^(за|per|pro|je)\b|^р?\.?\s*/", re.IGNORECASE)
 _RANGE = re.compile(
     rf"(?:(?:\b(?:от|від|from|ab|od|min\.?)|>=|≥|(?P<above>>|\bсвыше|\bболее|\bover))\s*(?P<from>{_COUNT})"
     rf"|(?<![\d.,/-])(?P<start>{_COUNT})\s*(?:\+|[-–]\s*(?:{_COUNT})(?![\d./-]))|(?:\b(?:до|up to|bis)|<)\s*\d+)"
@@ -136,7 +138,8 @@ def read_claim(titles: Sequence[str], heading: str = "") -> tuple[str | None, in
     terms = read_price_title(" ".join([heading, *titles]))
     is_priced = terms.currencies or terms.vat_included is not None or terms.min_quantity or terms.has_condition
     is_priced = is_priced or terms.meaning in ("wholesale", "retail", "dealer", "recommended", "minimum_retail")
-    return ("price", 3) if (is_priced or terms.unit) and not shows(whole, "not a price") else (None, 0)
+    is_priced = is_priced or (terms.unit and _FOR_A_UNIT.search(whole))  # `кг/шт` is a weight.
+    return ("price", 3) if is_priced and not shows(whole, "not a price") else (None, 0)
 
 
 def list_forms(title: str) -> list[str]:
@@ -175,6 +178,8 @@ def read_price_title(title: str) -> PriceTitle:
     unit, per = None, 1
     if (lot := _PER.search(title)) and (unit := find_unit(lot["rest"])):
         per = _read_count(lot["count"] or "1") or 1
+        if find_unit(lot["rest"].partition("/")[2].strip()):  # `за кг/шт` leaves it to each row.
+            unit = None
     elif re.search(r"(pack|box|case|carton) price|цена (упаковки|коробки)", title, re.IGNORECASE):
         unit = "pack" if title.isascii() else "упак"
     least, has_condition = None, False
@@ -184,7 +189,8 @@ def read_price_title(title: str) -> PriceTitle:
         is_bare = not (_MONEY.match(span["rest"]) or counted_in) and least <= _LARGEST_BARE_COUNT
         if not is_bare and (not counted_in or counted_in != (unit or counted_in) or shows(counted_in, "pack")):
             least, has_condition = (None, True) if span["from"] or span["start"] else (1, False)
-    return PriceTitle(meaning, find_currencies(title), find_vat_basis(title), unit, per, least or None, has_condition)
+    currencies = find_currencies(re.sub(r"(?i)\b(евро|euro)$", "EUR", title) if meaning else title)
+    return PriceTitle(meaning, currencies, find_vat_basis(title), unit, per, least or None, has_condition)
 
 
 def _read_count(text: str) -> int:

@@ -1,5 +1,6 @@
 """Makes rows of a supplier's records: by the `fields` in the config, or by a connector's own `parse`."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from resources.sources.mapper_settings import (
 )
 from resources.sources.rows import Price, Product, Record, RecordBatch, Row, RowRules, Stock
 from resources.sources.values import (
+    MAX_IDENTIFIER_LENGTH,
     ParsedNumber,
     divide_price,
     is_rounded_number,
@@ -40,6 +42,7 @@ from resources.sources.values import (
     read_identifier,
     read_percentage,
     read_price,
+    read_price_unit,
     split_currency,
     split_unit,
 )
@@ -155,7 +158,7 @@ def _join_sku(columns: list[SkuColumn]) -> Callable[[Record], Any]:
     def join(record: Record) -> str | None:
         cells = {key: read(record) for key, read in readers.items()}
         parts = (cells[column.key] if column.key else column.value or "" for column in columns)
-        return "|".join(map(format_cell, parts)) if any(cell != "" for cell in cells.values()) else None
+        return _fit_sku("|".join(map(format_cell, parts))) if any(cell != "" for cell in cells.values()) else None
 
     return join if len(columns) > 1 else next(iter(readers.values()))
 
@@ -170,7 +173,15 @@ def _read_sku_cell(cell: Any) -> Any:
         raise BadRecordError(
             f'sku "{cell}" has lost its digits in a spreadsheet. Ask the supplier to format the column as text.'
         )
-    return read_identifier(cell)
+    return _fit_sku(read_identifier(cell))
+
+
+def _fit_sku(sku: Any) -> Any:
+    """A name that serves as the SKU may be a whole paragraph. Its start and its hash tell it from the others."""
+    if isinstance(sku, str) and len(sku) > MAX_IDENTIFIER_LENGTH and " " in sku:
+        digest = hashlib.sha256(sku.encode(errors="replace")).hexdigest()[:12]
+        return f"{sku[: MAX_IDENTIFIER_LENGTH - len(digest) - 1]}…{digest}"
+    return sku
 
 
 class _EntryList:
@@ -369,7 +380,10 @@ class CommerceMapper(_FieldMapper):
         for usual_type, selector, own_details, vat_included, is_further_break in self._prices:
             details = self._parse_details(batch, self._fields | own_details) if own_details else shared
             values, _, units, min_quantities, vat_rates, pack_sizes, multiples = details
-            amounts, own_currencies = _split_prices(batch.apply(selector.read, batch.entries), selector, details)
+            cells = batch.apply(selector.read, batch.entries)
+            amounts, own_currencies = _split_prices(cells, selector, details)
+            if selector.is_column:
+                units = [read_price_unit(cell) or unit for cell, unit in zip(cells, units, strict=True)]
             prices = batch.apply(parse_price, amounts, "price", separator, failed=ParsedNumber())
             if "price_per" in values:
                 pairs = zip(prices, values["price_per"], strict=True)

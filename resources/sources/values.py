@@ -54,6 +54,10 @@ _TYPED_PRICE = re.compile(
     rf"(?:[.,]-)?\s*(?P<after>{CURRENCY.pattern})?",
     re.IGNORECASE,
 )
+_PRICE_FOR_A_UNIT = re.compile(
+    rf"(?P<price>\D{{0,4}}\d[\d\s.,']*+[^\d/]{{0,7}}?)\s*(?:/|\bза\s|\bper\s)\s*(?P<unit>{UNIT.pattern}|[мm][²³23])",
+    re.IGNORECASE,
+)
 _EXCEL = Context(prec=15)
 _NOISY = re.compile(r"[0-9]{1,12}[.,][0-9]{4,20}")
 _ZERO = re.compile(r"0+(?:[.,]0*)?")
@@ -220,12 +224,24 @@ def read_price(cell: Any, stated_currency: object = None) -> tuple[Any, str | No
     if cell in _DIVISION_ERRORS:  # Other errors have no digit, so they are read as words.
         return None, None
     sign = None
-    if not cell.replace(",", "").replace(".", "").isdigit() and (match := _TYPED_PRICE.fullmatch(cell)):
+    if not cell.replace(",", "").replace(".", "").isdigit() and (
+        match := _TYPED_PRICE.fullmatch(_split_price_unit(cell)[0])
+    ):
         sign = match["before"] or match["after"]
         if match["cents"]:
             return Decimal(f"{''.join(match['whole'].split())}.{match['cents']}") or None, sign
         cell = match["number"]
     return None if cell.startswith("0") and _ZERO.fullmatch(cell) else cell, sign
+
+
+def read_price_unit(cell: Any) -> str | None:
+    """The one that is typed after a price, as in `4.50 €/kg`."""
+    return _split_price_unit(cell)[1] if type(cell) is str and not cell[-2:].isdigit() else None
+
+
+def _split_price_unit(cell: str) -> tuple[str, str | None]:
+    match = _PRICE_FOR_A_UNIT.fullmatch(cell[:100])
+    return (match["price"], match["unit"]) if match else (cell, None)
 
 
 @lru_cache(maxsize=256)

@@ -51,6 +51,16 @@ KEYS = {
         "Группа;;;Роздрібна ціна, ГРН з ПДВ;Залишок / Лінійка;Номенклатура;Найменування повне;; / Л;Кран;Кран 1;5;2",
         "Кран;Кран",
     ),
+    "Dutch": ("Artikel;Merk;Omschrijving;Prijs / AC-1;Acer;Nitro laptop;9", "AC-1;Nitro laptop;Acer"),
+    "Turkish": ("Ürün Kodu;Ürün Adı;Fiyatı / K;Kazan;9", "K;Kazan"),
+    "weights": (
+        "Товар;Кол-во в упак;Вес, кг;Цена / Клей;12;1.7;5 / Клей;4;3.6;9",
+        "Клей|1.7;Клей / Клей|3.6;Клей",
+    ),
+    "remark like a title": (
+        ";Опт, руб.;Заказ; / Реле малое;5;; / Щит (в упаковке);6;;новая цена / Лампа;7;;",
+        "Лампа;Лампа / Реле малое;Реле малое / Щит (в упаковке);Щит (в упаковке)",
+    ),
     "no titles": ("007;Реле промежуточное;5,50 / 008;Щит навесной;6,20", "007;Реле промежуточное / 008;Щит навесной"),
 }
 
@@ -87,6 +97,14 @@ PRICES = {
     "Цена, руб./м2 / 900": "base;900;RUB;;м2",
     "Опт;Вал.;Розница;Вал. / 2;USD;300;руб.": "retail;300;RUB / wholesale;2;USD",
     "Цена;Кратность;Мин. заказ / 5;10;20": "base;5;;;;20;;10",
+    "Цена / 350 руб./м2": "base;350;RUB;;м2",
+    "Price / $4.50 per kg": "base;4.50;USD;;kg",
+    "Ед.изм.;Цена за кг/шт / шт;5": "base;5;;;шт",
+    "Цена;Мощность (Вт/м) / 5;30": "base;5",
+    "Cena / 17,20 zł": "base;17.20;PLN",
+    "Цена / 120 рублей": "base;120;RUB",
+    "Цена закупки Евро / 5": "purchase;5;EUR",
+    "RRP_EXGST / 5": "recommended;5;;False",
     "Цена 1;Цена 2 / 90;100": "base;100 / цена_1;90",
 }
 
@@ -105,12 +123,15 @@ def test_each_price_has_its_own_meaning_and_terms(project, columns):
         ("Рекомендованная цена;Ваша цена", "130;100", 100),
         ("Цена за упаковку;Цена за шт", "1220;122", 122),
         ("List price;Dealer price", "130;100", 100),
+        ("Цена;РОЦ;МИЦ;Опт от 100 тыс.", "200;190;180;120", 200),
+        ("Цена без НДС;Цена с НДС", "100;122", 100),
+        ("Retail price;MAP, USD;MAP, EUR", "130;100;90", 130),
     ],
-    ids=range(3),
+    ids=range(6),
 )
 def test_price_that_the_buyer_pays_is_the_offer(project, titles, cells, amount):
     load(project, f"Артикул;{titles} / A;{cells}")
-    assert project.column("SELECT amount FROM offers") == [amount]
+    assert project.column("SELECT amount FROM offers WHERE is_competing") == [amount]
 
 
 STOCK = {
@@ -124,6 +145,9 @@ STOCK = {
     "Остаток;Склад 1;Склад 2 / 5;2;3": "2 / 3",
     "Остаток Минск;Мин. остаток / 4;9": "4",
     "Доступно к заказу;Заказ / 4;1": "4",
+    "Дост колич;Ожид приход / 4;9": "4",
+    "Closing Stock;Ctn/Qty / 4;150": "4",
+    "Prijs;Voorraad / 9;4": "4",
     "Цена;Кол-во;Сумма / 5;2;10": "",
     "Кол-во в упаковке;Кол-во;Наличие / 10;1;7": "7",
 }
@@ -214,6 +238,86 @@ def test_second_price_that_is_not_numbers_does_not_cost_the_first(project, capsy
     load(project, "Артикул;Цена;РРЦ / A;5;7 / B;6;8/9")
     assert list_prices(project) == {"A": "5", "B": "6"}
     assert "РРЦ is left out, as cells such as `8/9`" in capsys.readouterr().out
+
+
+def list_levels(titles):
+    """Two columns that rise and fall together, and one that does not."""
+    rows = [f"A{n};{100 * n};{80 * n};{7 * n % 5}" for n in range(1, 9)]
+    return " / ".join([f"Артикул;{titles}", *rows])
+
+
+@pytest.mark.parametrize(
+    ("titles", "stored", "paid"),
+    [
+        ("МРЦ;VIP;Тверь", "base;80 / minimum_retail;100", 80),
+        ("Цена;VIP;Тверь", "base;100 / vip;80", 100),
+        ("A;B;Тверь", "b;80 / base;100", 100),
+    ],
+    ids=range(3),
+)
+def test_levels_of_a_price_are_known_by_their_values(project, capsys, titles, stored, paid):
+    load(project, list_levels(titles))
+    assert show(project, "SELECT price_type, amount FROM prices WHERE sku = 'A1'") == stored
+    assert project.column("SELECT amount FROM offers WHERE sku = 'A1'") == [paid]
+    assert "may hold prices or stock, and are left out: Тверь." in " ".join(capsys.readouterr().out.split())
+
+
+def test_quantity_that_may_be_an_order_is_a_doubt(project, capsys):
+    load(project, " / ".join(["Артикул;Кол-во;Цена;Сумма", *(f"A{n};{n};5;{5 * n}" for n in range(1, 6))]))
+    assert "are left out: Кол-во." in " ".join(capsys.readouterr().out.split())
+
+
+def test_workings_beside_the_header_do_not_cut_it_short(project):
+    load(project, "Товар;Цена, руб.;; / ;Розница;Опт;2.24 / Реле;80;60;")
+    assert show(project, "SELECT price_type, amount, currency FROM prices") == "retail;80;RUB / wholesale;60;RUB"
+
+
+def test_group_with_a_subtotal_is_no_product(project):
+    rows = [(0, "Напитки", 5, ""), (1, "Квас", 2, 70), (1, "Морс", 3, ""), (0, "Соль", 1, 9), (1, "Сахар", 4, 8)]
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_row(0, 0, ["Товар", "Остаток", "Цена"])
+        for number, (level, *cells) in enumerate(rows, 1):
+            sheet.set_row(number, options={"level": level})
+            sheet.write_row(number, 0, cells)
+    load(project, content.getvalue())
+    assert show(project, "SELECT sku, quantity FROM stock") == "Квас;2 / Морс;3 / Сахар;4 / Соль;1"
+
+
+def test_name_under_a_misplaced_title_is_found(project):
+    load(project, " / ".join(["Артикул;;Ссылка;Цена", *(f"A{n};сайт;Чай номер {n};5" for n in range(20))]))
+    assert project.column("SELECT name FROM products WHERE sku = 'A1'") == ["Чай номер 1"]
+
+
+def test_long_names_are_still_keys(project):
+    name = "Краска для стен " * 20
+    load(project, f"Товар;Цена / {name}белая;5 / {name}серая;6")
+    assert show(project, "SELECT right(name, 5), amount FROM products JOIN prices USING (sku)") == "белая;5 / серая;6"
+
+
+def test_copy_of_a_short_sheet_is_no_special_offer(project):
+    lamps = [["Артикул", "Цена"], *([f"L{n}", 5] for n in range(9))]
+    sheets = {"Лампы": lamps, "Кабель": [lamps[0], ["K", 7]], "Кабель, грн": [lamps[0], ["K", 3]]}
+    load(project, make_workbook(sheets))
+    assert list_prices(project)["K"] == "7"
+
+
+def test_it_ends_with_the_share_that_is_lost_and_a_sheet_can_be_added_alone(project, capsys):
+    lamps = [["Артикул", "Наименование", "Цена"], *([f"L{n}", "Лампа", 5] for n in range(36))]
+    bread = [[f"Хлеб номер {n}", 50.5 + n] for n in range(12)]
+    (project.folder / "list.xlsx").write_bytes(make_workbook({"Лампы": lamps, "Хлеб": bread}))
+    assert command.add_source("lamps", "list.xlsx", None)
+    assert " ".join(capsys.readouterr().out.split()).endswith("12 of its 48 rows (25%) would not be stored.")
+    assert command.add_source("new", "list.xlsx", None, write=True, sheet="хлеб")
+    assert not any(sweep(project))
+    assert len(list_prices(project)) == 12
+
+
+def test_list_that_a_sweep_would_refuse_is_not_written(project):
+    rows = [f"A{n};{'5' if n % 3 else '5/6'}" for n in range(60)]
+    (project.folder / "list.csv").write_text("\n".join(["Артикул;Цена", *rows, ""]))
+    assert not command.add_source("new", "list.csv", None, write=True)
 
 
 UNTOLD = "Артикул;Альфа;Бета\nA;100;900\nB;2000;70\n"

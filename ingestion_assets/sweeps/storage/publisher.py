@@ -33,7 +33,7 @@ from resources.threads import run_in_background
 ROWS_IN_A_BATCH = 20_000
 SECONDS_BETWEEN_BATCHES = 5
 _MAX_BATCHES_BEHIND = 3
-_MAX_REPEATS_RATIO = 1 / 3
+MAX_REPEATS_RATIO = 1 / 3
 """Of the records. That is what it comes to if half of the SKUs are listed twice."""
 
 
@@ -270,7 +270,7 @@ class Publisher:
         elif not duplicates:
             return 0, 0
         added, earlier, example = batch.execute("publish/quarantine_overruled", lock, sweep_id=sweep.sweep_id).one()
-        allowed = max(_MAX_REPEATS_RATIO, stage.policy.max_bad_ratio) * sweep.records
+        allowed = max(MAX_REPEATS_RATIO, stage.policy.max_bad_ratio) * sweep.records
         if added + earlier > max(allowed, BAD_RECORDS_ALWAYS_ALLOWED):
             self._waits_for_end = True
             raise RepeatedKeysError(

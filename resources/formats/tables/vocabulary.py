@@ -16,8 +16,9 @@ _USUAL_TITLES = {
         rf"(variant|product|item|supplier)?sku{_NUMBER}?|референс.*|(код|id){_OF_GOODS}|код(этм|1с|поставщика)"
         rf"|номенклатурныйномер|(product|item|order(ing)?|stock|material|supplier){_NUMBER}|bestell(nummer|nr)",
         rf"артикул{_OF_GOODS}?|арт|номер(детали|запчасти)|парт(номер|намбер)|pn|mpn|(art|article|artikel){_NUMBER}?"
-        rf"|(part|cat|catalog|catalogue){_NUMBER}|(code|codice|c[oó]digo|kod)(article|articolo|produit|produktu|towaru)",
-        r"код|code|kod|c[oó]d(igo|ice)?|id|ид|r[eé]f([eé]rence|erencia)?|inde(ks|x)|symbol|шифр",
+        rf"|(part|cat|catalog|catalogue){_NUMBER}|(code|codice|c[oó]digo|kod)(article|articolo|produit|produktu|towaru)"
+        r"|(ürün|urun|stok|malzeme)kodu|kode(barang|produk)|mã(hàng|sp|sảnphẩm)|codprodus|cikkszám|货号",
+        r"код|code|kod|c[oó]d(igo|ice)?|id|ид|r[eé]f([eé]rence|erencia)?|k[oó]d[eu]?|inde(ks|x)|symbol|шифр|clave",
         rf".*артикул.*|каталож.*|(номер|код)(по|в)каталог.|код{_OF_A_MAKER}|vendorcode|модель|model{_NUMBER}?|part|oem"
         rf"|(manufacturer|mfr|mfg|vendor|hersteller)(part|artikel)?{_NUMBER}|обозначение|isbn",
     ),
@@ -30,27 +31,31 @@ _USUAL_TITLES = {
         rf"(?!.*({_OF_A_MAKER}|группы|групи|категории|раздела|склада|поставщика)$)"
         r"((полное|краткое|рабочее|повне|повна)?(наименовани|название|найменування|назва)|номенклатура).*"
         r"|(product|item|article|artikel|produkt|part|material|model)?(name|title|bezeichnung)1?|kurztext1?"
-        r"|nazwa(towaru|produktu)?|n[aá]zev|d[eé]signation|libell[eé]|nom|nombre|nome",
+        r"|nazwa(towaru|produktu)?|n[aá]zev|d[eé]signation|libell[eé]|nom|nombre|nome"
+        r"|(ürün|urun|stok|malzeme)(ad[ıi]|tan[ıi]m[ıi])|nama(barang|produk)?|tên(hàng|sảnphẩm).*|(artikel|product)?naam"
+        r"|denumire.*|naziv.*|megnevezés|(商品|产品)?名称|品名",
         r"товары?|товари|продукт|продукция|тмц|(описание|опис).*|produ(ct|kt|it|cto)s?|items?|particulars|artikel"
-        r"|(product|item|part|material|short|artikel)?(desc|description|beschreibung)|descri(pci[oó]n|zione)",
+        r"|(product|item|part|material|short|artikel)?(desc|description|beschreibung)|descri(pci[oó]n|zione|[cç][aã]o)"
+        r"|(artikel)?omschrijving|a[cç][ıi]klama|opis|popis|môtả|produto|prodotto|art[ií]culo|towar",
     ),
     "brand": (
         r"бр[еэ]нд|производитель|виробник|изготовитель|(торговая|торгова)?марка|тм|фирма(производитель)?"
         rf"|(наименование|название|назва){_OF_A_MAKER}|(brand|producer|manufacturer|vendor|maker)(name)?|mf[rg]|make"
-        r"|hersteller(name)?|mar(ke|ka|ca|que)|producent|fabricante?",
+        r"|hersteller(name)?|mar(ke|ka|ca|que)|producent|fabri[ck]ante?|mere?k|výrobce",
     ),
     "unit": (
         r"ед|од|еи|(базовая)?ед(иница|иницы)?изм.*|(базовая)?единица|од(иниц[яі])?вим.*|одиниця"
-        r"|units?|uo?m|unitofmeasure|(mengen)?einheit|me|jm|unit[eéà]|unidad",
+        r"|units?|uo?m|unitofmeasure|(mengen)?einheit|me|jm|unit[eéà]|unidade?|baseunit|eenheid|birim|satuan|đơnvị(tính)?|đvt|单位",
     ),
-    "currency": (r"вал|валюта.*|currency(code|id)?|curr?|währung|waluta|devise|moneda",),
+    "currency": (r"вал|валюта.*|currency(code|id)?|curr?|währung|waluta|devise|moneda|moeda|valuta|döviz|parabirimi",),
     "order_multiple": (r"кратн.*|(order)?multiple|order(step|increment)|bestellschritt",),
     "min_quantity": (
         r"м[иі]н(имальн..|імальн.)?(заказа?|парти[яи]|партія|замовлення|отгрузка|кол(во|ичество).*)(шт)?"
         r"|moq|min(imum)?(order)?(qty|quantity)|min(imum)?order|mindest(bestell|abnahme)?menge",
     ),
     "price": (
-        r".*(цен[аы]|ціна|ціни|price|preis|тариф|cena|prix|precio|prezzo|pre[cç]o|prijs|fiyat|harga).*",
+        r".*(цен[аы]|ціна|ціни|price|preis|тариф|cena|prix|precio|prezzo|pre[cç]o|prijs|fiyat|harga|价).*"
+        r"|(đơn)?giá.*|pre[tțţ](unitar|lei|cu.*|f[aă]r[aă].*)?|pris|hinta|cijena|(nettó|bruttó)?ár|p[vu]p?(ht|ttc)|pvp",
         r"(мелк|крупн|средн|дрібн|спец|vip)?\w{0,2}(опт|гурт)(ов.*|\d.*|от.*|від.*|руб|грн)?|(розн|роздр|дилер|закуп).*"
         r"|.*(стоимость|вартість).*|прайс|(unit|net|dealer)?cost(each)?|ddp|net|netto|brutto|list|rate"
         r"|wholesale|retail|dealer|trade|[ev]k(netto|brutto|\d)?",
@@ -58,9 +63,11 @@ _USUAL_TITLES = {
     ),
     "quantity": (
         r".*(остат(ок|ки)|залиш(ок|ки)|наличие|наличии|наявн[іо]ст|наскладе|наскладі|складах|bestand|instock|onhand).*"
-        r"|(free|total|available|variant)?(stock|inventory).*|(qty|quantity)?availab(le|ility)(qty|quantity|stock)?"
-        r"|verfügbar.*|lager|stan(magazynowy)?|ост",
-        r"(кол(во|ичество)|кво|кількість|ксть|qty|quantity|menge|ilość|qté)(шт|pcs)?|склад.*|доступно.*|свободно|\d+days?",
+        r"|(free|total|available|variant|closing|current)?(stock|inventory).*|(qty|quantity)?availab(le|ility)(qty|quantity|stock)?"
+        r"|verfügbar.*|lager|stan(magazynowy)?|ост|(дост|своб)[а-я]*(кол|ост).*|voorraad|stok(adedi|miktar[ıi])?|stoc"
+        r"|existencias?|estoque|giacenza|disponib(le|ilit[aàé]|ilidad)|dostępność|skladem|tồnkho|库存",
+        r"(кол(во|ичество)|кво|кількість|ксть|qty|quantity|menge|ilość|qté)(шт|pcs)?|склад.*|доступно.*|свободно|\d+days?"
+        r"|кол|count|cantidad|quanti(t[aàé]|dade)|qt[eé]dispo.*|miktar|aantal",
     ),
 }
 # In a buyer's list the quantity is what is wanted, and in a price list it is what is in stock.
@@ -83,13 +90,18 @@ _ROW_NUMBER = re.compile(r"(?:№|#|n|no\.?|номер)(?:п[/\\.]?п\.?)?|п/п
 UNIT = re.compile(r"(шт|штук[аи]?|м|кг|г|л|т|уп|упак|компл|комп|пар|рул|м2|м3|pcs?|ea|kg|m|set)\.?", re.IGNORECASE)
 
 _CURRENCY_SPELLINGS = {
-    "RUB": ("RUR", "РУБ", "РУБЛЬ", "Р", "₽", "643", "810"),
+    "RUB": ("RUR", "РУБ", "РУБЛЬ", "РУБЛЯ", "РУБЛЕЙ", "Р", "₽", "643", "810"),
     "UAH": ("ГРН", "₴", "980"),
     "KZT": ("ТГ", "ТЕНГЕ", "₸", "398"),
     "BYN": ("933",),
     "USD": ("840",),
     "EUR": ("ЕВРО", "€", "978"),
     "GBP": ("£",),
+    "PLN": ("ZŁ",),
+    "CZK": ("KČ",),
+    "INR": ("₹",),
+    "TRY": ("₺",),
+    "VND": ("₫",),
     "CNY": (),
 }
 CURRENCY_BY_SPELLING = {word: code for code, words in _CURRENCY_SPELLINGS.items() for word in (code, *words)}
@@ -110,7 +122,10 @@ _CURRENCIES_IN_PROSE = {
     "GBP": r"£|\bGBP\b",
     "PLN": r"\bzł|\bPLN\b",
     "INR": r"₹|\bINR\b|\bRs\b",
+    "TRY": r"₺|\(TL\)|fiyat\w* TL\b",
+    "VND": r"₫|\bVN[DĐ]\b",
     **{code: rf"\b{code}\b" for code in ("CNY", "CHF", "CZK", "SEK", "NOK", "DKK", "AUD", "NZD", "ZAR", "AED", "UZS")},
+    **{code: rf"\b{code}\b" for code in ("IDR", "MXN", "BRL", "HUF", "BGN", "JPY", "SGD", "MYR", "THB", "KGS", "MDL")},
     NOTIONAL_UNITS: r"\bу\.\s?е\b",
 }
 

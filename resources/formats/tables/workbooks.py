@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from typing import NamedTuple, Self
 
 from resources.formats.tables.vocabulary import CURRENCY, NOTIONAL_UNITS
@@ -75,11 +75,13 @@ class Merge(NamedTuple):
 
 
 class MarkedRow(list[Cell]):
-    """A row that is hidden, or has merged cells."""
+    """A row that is hidden, has merged cells, or heads a group of an outline."""
 
-    def __init__(self, cells: Row, is_hidden: bool, merges: list[Merge]) -> None:
+    def __init__(self, cells: Row, is_hidden: bool, merges: list[Merge], first_member: Row = ()) -> None:
         super().__init__(cells)
         self.is_hidden, self.merges = is_hidden, merges
+        self.first_member = first_member
+        """Of the group that it heads."""
 
 
 class Sheet(NamedTuple):
@@ -125,7 +127,8 @@ def crop(row: Row, columns: range) -> Row:
     cells = [*[""] * columns.start, *row[columns.start : columns.stop]]
     if not isinstance(row, MarkedRow):
         return cells
-    return MarkedRow(cells, row.is_hidden, [merge for merge in row.merges if merge.columns[0] in columns])
+    merges = [merge for merge in row.merges if merge.columns[0] in columns]
+    return MarkedRow(cells, row.is_hidden, merges, row.first_member)
 
 
 def format_cell(cell: Cell) -> str:
@@ -223,7 +226,7 @@ def lay_out(stored: Iterable[StoredRow], merged: Iterable[Area]) -> Iterator[Row
             starting[area.rows[0]].append(area)
     reaching: list[tuple[int, Merge]] = []
     count = size = 0
-    for number, cells, hidden, _ in _open_groups(stored):
+    for (number, cells, hidden, level), below in pairwise(_open_groups(stored)):
         if not cells:
             continue
         size += len(cells) + len(reaching)
@@ -231,11 +234,11 @@ def lay_out(stored: Iterable[StoredRow], merged: Iterable[Area]) -> Iterator[Row
             raise ValueError(f"a sheet's rows are out of order, or over the limit of {MAX_CELLS:,} cells")
         yield from repeat((), number - count)
         count = number + 1
-        if not (hidden or reaching or number in starting):
+        if not (hidden or reaching or number in starting or below.level > level):
             yield cells
             continue
         reaching = [(end, merge) for end, merge in reaching if number < end]
-        row = MarkedRow(cells, hidden, [merge for _, merge in reaching])
+        row = MarkedRow(cells, hidden, [merge for _, merge in reaching], below.cells if below.level > level else ())
         for rows, columns in starting.get(number, ()):
             if columns[0] < len(cells) and (cell := cells[columns[0]]) != "":
                 row.merges.append(Merge(columns, cell))
@@ -244,7 +247,7 @@ def lay_out(stored: Iterable[StoredRow], merged: Iterable[Area]) -> Iterator[Row
 
 
 def _open_groups(stored: Iterable[StoredRow]) -> Iterator[StoredRow]:
-    """Shows the rows of each group that is hidden whole. A row that is hidden among visible ones stays so."""
+    """Shows each group that is hidden whole, but not one hidden among visible ones. Adds an empty last row."""
     level_before = 0
     hidden: list[StoredRow] = []
     for row in chain(stored, [StoredRow(MAX_ROWS, [])]):

@@ -132,9 +132,7 @@ class TableReader(Reader):
     def _choose_blocks(self, name: str, sheets: list[Sheet], notes: Notes) -> list[Block]:
         """Of a SKU that is listed twice the first row is kept, so special offers and short sheets come last."""
         named = self._options.sheet if any(sheet.name for sheet in sheets) else None
-        chosen = (
-            [_find_sheet(name, sheets, each) for each in named] if named else [s for s in sheets if not s.is_hidden]
-        )
+        chosen = [find_sheet(name, sheets, each) for each in named] if named else [s for s in sheets if not s.is_hidden]
         inspected = list(map(self._inspect, chosen))
         lacking = [found for found in inspected if not found.header]
         if len(lacking) == len(inspected) or (named and lacking):
@@ -239,7 +237,7 @@ def _find_blocks(
     return cast(tuple[TableCatalogSettings | None, TableCommerceSettings | None], blocks)
 
 
-def _find_sheet(name: str, sheets: list[Sheet], wanted: str) -> Sheet:
+def find_sheet(name: str, sheets: list[Sheet], wanted: str) -> Sheet:
     matches = [sheet for sheet in sheets if simplify(sheet.name) == simplify(wanted)]
     if not matches:
         found = ", ".join(f"`{sheet.name}`" for sheet in sheets)

@@ -116,6 +116,9 @@ class BlockRecords:
             if kind := self._classify(cells, is_first=number == header.last_row + 1):
                 self._skipped[kind] += 1
                 continue
+            if isinstance(row, MarkedRow) and row.first_member and self._heads_products(cells, row.first_member):
+                self._skipped["heading or note"] += 1
+                continue
             record: dict[str, Any] = {key: cells[index] for key, index in layout.places}
             if layout.blanks:
                 record |= layout.blanks
@@ -136,6 +139,12 @@ class BlockRecords:
         layout = self._layout
         is_product = any(index < len(row) and row[index] != "" for index in (*layout.sku, *layout.amounts))
         return fill_merged(row, layout.prices) if is_product else row
+
+    def _heads_products(self, cells: list[Cell], member: Row) -> bool:
+        """A group's row may have a code, and the sum of its stock, but it has no price."""
+        layout = self._layout
+        has_key = any(index < len(member) and member[index] != "" for index in layout.sku)
+        return has_key and bool(layout.prices) and all(cells[index] == "" for index in layout.prices)
 
     def _read_special_cells(self, record: Record, row: Row) -> None:
         """Leaves plain values in the record, as it may be stored and read again."""
