@@ -280,11 +280,11 @@ SELECT p.id AS product_id, p.partition_id, p.sku, p.unit AS product_unit, p.pack
        ) AS is_first_break,
        CASE WHEN verdict.void IS NOT NULL THEN 'void' WHEN verdict.doubt IS NOT NULL THEN 'in doubt' ELSE 'sound' END AS standing,
        coalesce(verdict.void, verdict.doubt) AS doubt,
-       -- When time alone may change any of this. A record leaves quarantine's current ones without being written.
+       -- When time alone may change any of this.
        least(
            CASE WHEN known.starts_at > s.moment THEN known.starts_at END, CASE WHEN known.ends_at > s.moment THEN known.ends_at END,
            CASE WHEN known.confirmed_at + s.max_age > s.moment THEN known.confirmed_at + s.max_age END,
-           known.earlier_until + interval '7 days', CASE WHEN product.quarantined IS NOT NULL THEN s.moment END, 'infinity'
+           known.earlier_until + interval '7 days', 'infinity'
        ) AS valid_until
 FROM ingest.product_row p
 CROSS JOIN LATERAL (
@@ -556,6 +556,20 @@ BEGIN
     RETURN NULL;
 END
 $$;
+
+-- A full sweep ends the doubt of each quarantined record that it did not meet, and writes none of them.
+CREATE FUNCTION ingest.note_bygone_quarantine() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO ingest.offer_backlog
+    SELECT partition_id, array_agg(sku) FROM ingest.quarantined_record
+    WHERE partition_id = NEW.partition_id AND sweep_id < NEW.sweep_id AND sku IS NOT NULL
+    GROUP BY partition_id;
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER tell_offers_of_completion AFTER UPDATE OF state, is_full ON ingest.sweep FOR EACH ROW
+WHEN ((OLD.state = 'complete' AND OLD.is_full) <> (NEW.state = 'complete' AND NEW.is_full))
+EXECUTE FUNCTION ingest.note_bygone_quarantine();
 
 -- Only the matcher writes product_match, and it holds the lock under which offers are kept.
 CREATE FUNCTION ingest.forget_rematched_offers() RETURNS trigger LANGUAGE plpgsql AS $$

@@ -8,6 +8,7 @@ import pytest
 from xlsxwriter import Workbook
 
 from ingestion_assets.cli.export import export
+from ingestion_assets.cli.sources import remove, rename
 from ingestion_assets.offers.refresh import keep_offers
 from tests.offers.quotes.test_quote import check, quote
 from tests.offers.quotes.test_standing import COMMERCE, send_bmecat, send_table, send_yml
@@ -121,3 +122,20 @@ def test_kept_offers_are_never_stale(project):
             if cheapest:
                 assert project.column("SELECT source FROM offers WHERE is_cheapest") == [cheapest], number
             refresh(project)
+
+
+@pytest.mark.slow
+def test_renaming_or_removing_a_source_leaves_nothing_stale(project):
+    def list_offers():
+        return project.sql("SELECT source, suppliers, is_cheapest, not_compared FROM offers ORDER BY 1")
+
+    for name, price in {"a": 10, "b": 20, "c": 30}.items():
+        send_table(project, name, f"X;{price};9")
+    refresh(project)
+    project.sources["d"] = project.sources.pop("b")
+    project.save(), rename("b", "d")
+    assert list_offers() == [("a", 3, True, None), ("c", 3, False, None), ("d", 3, False, None)]
+    refresh(project), remove("a")
+    assert list_offers() == [("c", 2, False, None), ("d", 2, True, None)]
+    refresh(project), remove("d", purge=True, is_confirmed=True)
+    assert list_offers() == [("c", 1, None, "No other offer has a price.")]

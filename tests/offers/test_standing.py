@@ -103,6 +103,7 @@ def test_sound_offer_wins_until_the_supplier_mends_its_own(project, records, dou
     for _ in ("live", "kept"):
         assert (doubt in read_standing(project)[1], list_cheapest(project)) == (True, ["b0"])
         refresh(project)
+    assert project.column("SELECT count(*) FROM kept_offer WHERE valid_until > now()") == [2]
     open_shop(project, "a", {"price": 100, "stock": 9}, kinds=["commerce"])
     assert list_cheapest(project) == ["a0"]
 
