@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Iterator, Mapping
-from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from resources.errors import ConfigError, SupplierError
 from resources.formats.tables.csv import SAMPLE_ROWS, TextOptions
 from resources.formats.tables.sheets import Header, find_header, open_sheets
 from resources.formats.tables.vocabulary import keep_letters
-from resources.formats.tables.workbooks import Cell, Row, fill_merged, format_cell
+from resources.formats.tables.workbooks import Cell, Row, ShownNumber, fill_merged, format_cell
 from resources.settings.discounts import Discount
 
 _MAX_BYTES = 20 * 2**20
@@ -72,8 +71,8 @@ def read_discounts(path: Path, source: str) -> dict[str, Discount]:
 
 
 def _read_percent(cell: Cell, place: str) -> str:
-    """A workbook keeps a cell that shows 25% as 0.25."""
-    if isinstance(cell, Decimal) and 0 < cell < 1:
+    """A workbook keeps a cell that shows 25% as 0.25. A plain 0.25 may mean either."""
+    if isinstance(cell, ShownNumber) and cell.is_percent:
         return str(cell * 100)
     if re.fullmatch(r"0[.,]0*[1-9]\d*", text := format_cell(cell).strip()):
         raise ConfigError(f"{place}: the discount {text} may be a share or a percentage. Write it with %, like 25%.")

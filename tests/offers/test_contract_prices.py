@@ -144,3 +144,19 @@ def test_brand_that_is_merged_over_its_groups_holds_for_each(tmp_path):
             sheet.write_row(number, 0, row)
         sheet.merge_range("A2:A3", "IEK")
     assert [(rule.brand, rule.percent) for rule in read_discounts(path, "acme").values()] == [("IEK", 20), ("IEK", 30)]
+
+
+@pytest.mark.parametrize(
+    ("number", "shown_as", "percent"),
+    [(0.5, "0%", 50), (0.005, "0.0%", "0.5"), (1.5, "0.0", "1.5"), (0.5, "General", None), (0.5, '0.0"%"', "0.5")],
+)
+def test_fraction_in_a_workbook_is_a_share_only_if_it_is_shown_as_a_percentage(tmp_path, number, shown_as, percent):
+    with Workbook(path := tmp_path / "discounts.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["Бренд", "IEK"])
+        sheet.write_column(0, 1, ["Скидка, %", number], book.add_format({"num_format": shown_as}))
+    if percent:
+        assert [rule.percent for rule in read_discounts(path, "acme").values()] == [Decimal(percent)]
+    else:
+        with pytest.raises(ConfigError, match="may be a share or a percentage"):
+            read_discounts(path, "acme")

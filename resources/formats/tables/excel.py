@@ -34,7 +34,9 @@ from resources.formats.tables.workbooks import (
 from resources.formats.text import detect_encoding
 
 # Those that a file does not spell out, and that matter here. The built-in currency is the viewer's own.
-_BUILT_IN_FORMATS = {2: "0.00"} | dict.fromkeys([*range(14, 23), *range(27, 37), 45, 46, 47, *range(50, 59)], "d")
+_BUILT_IN_FORMATS = {2: "0.00", 9: "0%", 10: "0.00%"} | dict.fromkeys(
+    [*range(14, 23), *range(27, 37), 45, 46, 47, *range(50, 59)], "d"
+)
 _READ_BYTES = 1024 * 1024
 _LONGEST_MATCH = 100
 _PARSE_BYTES = 8 * 1024

@@ -33,7 +33,7 @@ _ODS_SPACES = {f"{_TEXT}s": " ", f"{_TEXT}tab": "\t", f"{_TEXT}line-break": "\n"
 _ODS_ERROR = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type", "error"
 
 _SS = "{urn:schemas-microsoft-com:office:spreadsheet}"
-_NAMED_FORMATS = {"Fixed": "0.00", "Euro Currency": "[$€]0.00"}
+_NAMED_FORMATS = {"Percent": "0.00%", "Fixed": "0.00", "Euro Currency": "[$€]0.00"}
 
 _NOT_SHOWN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _HTML_SPACES = re.compile(r"[ \t\r\n]+")

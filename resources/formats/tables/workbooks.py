@@ -51,19 +51,24 @@ class Formula(str):
 class ShownNumber(Decimal):
     """A number to which its cell's format adds something. It equals the stored number, which is never rounded."""
 
-    __slots__ = ("currency", "text")
+    __slots__ = ("currency", "is_percent", "text")
     text: str
     """As an identifier: `004401` or `12.10`."""
     currency: str | None
     """Its sign or word."""
+    is_percent: bool
+    """Whether it is a fraction that is shown as a percentage, as 0.25 is as 25%."""
 
     @classmethod
-    def of(cls, number: int | Decimal, text: str | None, currency: str | None) -> Self | int | Decimal:
-        stored = format_cell(number)
-        if not currency and text in (None, stored):
+    def of(
+        cls, number: int | Decimal, text: str | None, currency: str | None, is_percent: bool
+    ) -> Self | int | Decimal:
+        stored, is_percent = format_cell(number), is_percent and isinstance(number, Decimal)
+        if not (currency or is_percent) and text in (None, stored):
             return number
         shown = cls(number)
         shown.text, shown.currency = stored if currency or not text else text, currency
+        shown.is_percent = is_percent
         return shown
 
 
@@ -173,7 +178,9 @@ def read_shown(number: Cell, shown: str, currency: str | None = None) -> Cell:
         text = shown.replace(",", ".")
     elif re.sub(r"\D", "", shown).lstrip("0") == str(number) and not _GROUPED.fullmatch(shown):
         text = shown
-    return ShownNumber.of(number, text, currency or _find_currency(shown))
+    # A format may add the sign alone, and show 0.5 as 0.5%.
+    is_percent = shown.endswith("%") and re.sub(r"[\s%]", "", shown).replace(",", ".").rstrip("0") != str(number)
+    return ShownNumber.of(number, text, currency or _find_currency(shown), is_percent)
 
 
 class NumberFormat:
@@ -181,10 +188,12 @@ class NumberFormat:
 
     def __init__(self, code: str) -> None:
         mask, codes, currency = "", "", None
+        self._is_percent = False
         for token in _FORMAT_TOKEN.finditer(code[:255]):
             if token["code"] == ";":  # The rest is for negative numbers, 0 and text.
                 break
             currency = currency or token["currency"]
+            self._is_percent |= token["code"] == "%"
             own = _MASK_CODES.get((token["code"] or "").lower(), token["code"] or "")
             mask, codes = mask + (own or token["quoted"] or token["escaped"] or ""), codes + own
         self.is_date = bool(_DATE_CODES.fullmatch(codes))
@@ -194,9 +203,10 @@ class NumberFormat:
         self._mask = None if is_plain or re.search("\1\\s", mask) else _MASK.fullmatch(mask.strip())
 
     def show(self, number: Cell) -> Cell:
-        if isinstance(number, str) or not (self._mask or self.currency):
+        if isinstance(number, str) or not (self._mask or self.currency or self._is_percent):
             return number
-        return ShownNumber.of(number, None if self.currency else self._fill_mask(number), self.currency)
+        text = self._fill_mask(number) if self._mask and not self.currency else None
+        return ShownNumber.of(number, text, self.currency, self._is_percent)
 
     def _fill_mask(self, number: int | Decimal) -> str | None:
         """None if that would lose a digit or a sign."""
