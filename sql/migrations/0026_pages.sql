@@ -31,6 +31,27 @@ $$;
 CREATE TRIGGER note_intake AFTER INSERT ON ingest.product_row REFERENCING NEW TABLE AS new_rows
 FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_intake();
 
+-- When a partition's prices changed. A version does not name its partition, so these moments lead to its versions alone.
+CREATE TABLE ingest.repricing (
+    partition_id integer REFERENCES ingest.partition ON DELETE CASCADE,
+    changed_at timestamptz,
+    PRIMARY KEY (partition_id, changed_at)
+);
+INSERT INTO ingest.repricing SELECT DISTINCT partition_id, valid_to FROM ingest.price_version JOIN ingest.price_row USING (id);
+
+-- A statement's versions are of one partition and one moment, so the first speaks for all.
+CREATE FUNCTION ingest.note_repricing() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    -- EXECUTE plans anew, so a plan that was made for an empty table is never used on a full one.
+    EXECUTE 'INSERT INTO ingest.repricing
+             SELECT partition_id, valid_to FROM (TABLE new_rows LIMIT 1) AS first JOIN ingest.price_row USING (id)
+             ON CONFLICT DO NOTHING';
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER note_repricing AFTER INSERT ON ingest.price_version REFERENCING NEW TABLE AS new_rows
+FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_repricing();
+
 -- A product as it was just before a moment. No row means that it was not stored yet.
 CREATE FUNCTION ingest.recall_product(r ingest.product_row, moment timestamptz)
 RETURNS TABLE (is_active boolean, unit text, pack_size numeric, valid_from timestamptz) LANGUAGE sql STABLE AS $$

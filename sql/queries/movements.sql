@@ -1,7 +1,7 @@
 -- What a supplier changed in a period, which includes :since and leaves out :until.
 
 -- name: list_partitions
--- The planner has to know these ids, to choose between a small source's rows and the period's versions.
+-- A source's, for every kind and credential.
 SELECT coalesce(array_agg(partition_id), CAST(ARRAY[] AS integer[])) FROM ingest.partition WHERE source = :source;
 
 -- name: list
@@ -25,12 +25,16 @@ retired AS MATERIALIZED (
     LIMIT :most
 ),
 repriced AS MATERIALIZED (
-    SELECT r.partition_id, r.sku, old AS old, r AS present
-    FROM ingest.price_version old
-    JOIN ingest.price_row r USING (id)
-    WHERE r.partition_id = ANY(:ids) AND old.valid_to >= :since AND old.valid_to < :until AND old.is_active AND NOT EXISTS (
-        SELECT FROM (SELECT * FROM ingest.price_version WHERE id = old.id OFFSET 0) AS earlier
-        WHERE is_active AND valid_to >= :since AND valid_to < old.valid_to
+    SELECT partition_id, (present).sku, old, present
+    FROM (SELECT * FROM ingest.repricing WHERE partition_id = ANY(:ids) AND changed_at >= :since AND changed_at < :until) AS moment
+    -- ORDER BY keeps it on the index by time, however many versions share a moment.
+    CROSS JOIN LATERAL (
+        SELECT v AS old FROM ingest.price_version v WHERE valid_to BETWEEN changed_at AND changed_at AND is_active ORDER BY valid_to OFFSET 0
+    ) AS ended
+    CROSS JOIN LATERAL (SELECT r AS present FROM ingest.price_row r WHERE id = (old).id OFFSET 0) AS stored
+    WHERE (present).partition_id = partition_id AND NOT EXISTS (
+        SELECT FROM (SELECT * FROM ingest.price_version WHERE id = (old).id OFFSET 0) AS earlier
+        WHERE is_active AND valid_to >= :since AND valid_to < (old).valid_to
         OFFSET 0
     )
     LIMIT :most

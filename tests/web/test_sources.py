@@ -27,7 +27,7 @@ def sell(project, **prices):
 
 
 def pass_days(project, days):
-    tables = {"product_intake": ["added_at"]}
+    tables = {"product_intake": ["added_at"], "repricing": ["changed_at"]}
     for entity in ("product", "price", "stock"):
         tables |= {f"{entity}_row": ["changed_at"], f"{entity}_version": ["valid_from", "valid_to"]}
     for table, columns in tables.items():
