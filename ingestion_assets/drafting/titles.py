@@ -138,8 +138,8 @@ def read_claim(titles: Sequence[str], heading: str = "") -> tuple[str | None, in
     terms = read_price_title(" ".join([heading, *titles]))
     is_priced = terms.currencies or terms.vat_included is not None or terms.min_quantity or terms.has_condition
     is_priced = is_priced or terms.meaning in ("wholesale", "retail", "dealer", "recommended", "minimum_retail")
-    is_priced = is_priced or (terms.unit and _FOR_A_UNIT.search(whole))  # `кг/шт` is a weight.
-    return ("price", 3) if is_priced and not shows(whole, "not a price") else (None, 0)
+    is_for_a_unit = terms.unit and _FOR_A_UNIT.search(whole)  # `кг/шт` is a weight.
+    return ("price", 3) if (is_priced or is_for_a_unit) and not shows(whole, "not a price") else (None, 0)
 
 
 def list_forms(title: str) -> list[str]:
