@@ -575,6 +575,18 @@ CREATE FUNCTION ingest.normalize_unit(text) RETURNS text
     ), '0'), '')
 $_$;
 
+CREATE FUNCTION ingest.note_bygone_quarantine() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    INSERT INTO ingest.offer_backlog
+    SELECT partition_id, array_agg(sku) FROM ingest.quarantined_record
+    WHERE partition_id = NEW.partition_id AND sweep_id < NEW.sweep_id AND sku IS NOT NULL
+    GROUP BY partition_id;
+    RETURN NULL;
+END
+$$;
+
 CREATE FUNCTION ingest.note_changed_products() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
@@ -642,6 +654,18 @@ BEGIN
         ) AS changed
         HAVING count(*) > 0;
     END IF;
+    RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION ingest.note_repricing() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+BEGIN
+    -- EXECUTE plans anew, so a plan that was made for an empty table is never used on a full one.
+    EXECUTE 'INSERT INTO ingest.repricing
+             SELECT partition_id, valid_to FROM (TABLE new_rows LIMIT 1) AS first JOIN ingest.price_row USING (id)
+             ON CONFLICT DO NOTHING';
     RETURN NULL;
 END
 $$;
@@ -1247,11 +1271,7 @@ CREATE VIEW ingest._priced_product AS
         CASE
             WHEN ((known.confirmed_at + s.max_age) > s.moment) THEN (known.confirmed_at + s.max_age)
             ELSE NULL::timestamp with time zone
-        END, (known.earlier_until + '7 days'::interval),
-        CASE
-            WHEN (product.quarantined IS NOT NULL) THEN s.moment
-            ELSE NULL::timestamp with time zone
-        END, 'infinity'::timestamp with time zone) AS valid_until
+        END, (known.earlier_until + '7 days'::interval), 'infinity'::timestamp with time zone) AS valid_until
    FROM (((((((((ingest.product_row p
      CROSS JOIN LATERAL ( WITH once AS MATERIALIZED (
                  SELECT _source_state.partition_id,
@@ -4358,6 +4378,11 @@ COMMENT ON COLUMN ingest.quarantine.sweep_id IS 'The sweep''s number; in quarant
 
 COMMENT ON COLUMN ingest.quarantine.cause IS 'The reason without the record''s own values, to group by.';
 
+CREATE TABLE ingest.repricing (
+    partition_id integer NOT NULL,
+    changed_at timestamp with time zone NOT NULL
+);
+
 CREATE TABLE ingest.request_budget (
     host text NOT NULL,
     last_slot_at timestamp with time zone NOT NULL,
@@ -4958,6 +4983,9 @@ ALTER TABLE ONLY ingest.product_version
 ALTER TABLE ONLY ingest.quarantined_record
     ADD CONSTRAINT quarantined_record_pkey PRIMARY KEY (partition_id, digest);
 
+ALTER TABLE ONLY ingest.repricing
+    ADD CONSTRAINT repricing_pkey PRIMARY KEY (partition_id, changed_at);
+
 ALTER TABLE ONLY ingest.request_budget
     ADD CONSTRAINT request_budget_pkey PRIMARY KEY (host);
 
@@ -5085,7 +5113,11 @@ CREATE TRIGGER note_intake AFTER INSERT ON ingest.product_row REFERENCING NEW TA
 
 CREATE TRIGGER note_new_products AFTER INSERT ON ingest.product_row REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_new_products();
 
+CREATE TRIGGER note_repricing AFTER INSERT ON ingest.price_version REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_repricing();
+
 CREATE TRIGGER tally AFTER INSERT OR DELETE OR UPDATE ON ingest.marking_batch FOR EACH ROW EXECUTE FUNCTION ingest.tally_marking_batch();
+
+CREATE TRIGGER tell_offers_of_completion AFTER UPDATE OF state, is_full ON ingest.sweep FOR EACH ROW WHEN ((((old.state = 'complete'::text) AND old.is_full) <> ((new.state = 'complete'::text) AND new.is_full))) EXECUTE FUNCTION ingest.note_bygone_quarantine();
 
 CREATE TRIGGER tell_offers_of_delete_old AFTER DELETE ON ingest.price_row REFERENCING OLD TABLE AS written FOR EACH STATEMENT EXECUTE FUNCTION ingest.note_written_skus();
 
@@ -5162,6 +5194,9 @@ ALTER TABLE ONLY ingest.product_intake
 
 ALTER TABLE ONLY ingest.quarantined_record
     ADD CONSTRAINT quarantined_record_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id);
+
+ALTER TABLE ONLY ingest.repricing
+    ADD CONSTRAINT repricing_partition_id_fkey FOREIGN KEY (partition_id) REFERENCES ingest.partition(partition_id) ON DELETE CASCADE;
 
 ALTER TABLE ONLY ingest.seen_rows
     ADD CONSTRAINT seen_rows_sweep_id_fkey FOREIGN KEY (sweep_id) REFERENCES ingest.sweep(sweep_id);

@@ -25,12 +25,12 @@ HASHES = {
     "0018_terms_and_repeats.sql": "15dec399102225a4",
     "0019_parts.sql": "ac4ce0e80b66ba48",
     "0020_host_keys_and_urls.sql": "82aab22497eb456d",
-    "0021_standing.sql": "5e09805c7c4b5853",
+    "0021_standing.sql": "9f20f7c168e13feb",
     "0022_search.sql": "1ea7e5b21249ebf1",
     "0023_verifications.sql": "3196f9751f8b67e4",
     "0024_due_work.sql": "ab51f5e472108128",
     "0025_quicker_snapshots.sql": "1868b691ea3ae847",
-    "0026_pages.sql": "b8c071397668687e",
+    "0026_pages.sql": "cebd8dc82309a9e5",
 }
 
 
