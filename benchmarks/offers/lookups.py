@@ -39,10 +39,11 @@ def measure_quote(market: Market, report: Report, whole_seconds: float) -> None:
 def measure_whole_view(market: Market, report: Report) -> float:
     started_at = time.monotonic()
     found = market.database.execute(
-        "SELECT count(quantity), count(DISTINCT match_id) FILTER (WHERE is_cheapest) FROM ingest.offers"
+        "SELECT count(quantity), count(DISTINCT match_id) FILTER (WHERE is_cheapest AND not_compared IS NULL) "
+        "FROM ingest._compared_offer WHERE lone_id = 0"
     )
     seconds = time.monotonic() - started_at
-    report.note("Every offer, with none kept", f"{seconds:,.1f} s")
+    report.note("Comparing every offer at once", f"{seconds:,.1f} s")
     require("Offers, and matches with a cheapest", found, [(market.products, market.swept // 2)])
     return seconds
 

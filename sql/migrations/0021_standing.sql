@@ -204,10 +204,12 @@ $$;
 CREATE VIEW ingest._source_state AS
 SELECT *,
        -- All that a compared offer takes from here. Of the dates, that is only whether they are too old.
-       concat_ws('|', ROW(source, commerce_id, complete_stock, is_listed, is_configured, is_own, vat_rate, default_vat_rate, max_age, price_type, doubt),
+       -- Times are in seconds, as their text depends on the session.
+       concat_ws('|', ROW(source, commerce_id, complete_stock, is_listed, is_configured, is_own, vat_rate, default_vat_rate, price_type, doubt),
                  ROW(currency, rates, timezone, discounts_digest, width_bucket(moment, turning_points), publishes_stock, file_date IS NULL),
-                 CASE WHEN file_date < moment - max_age THEN file_date END, CASE WHEN confirmed_at < moment - max_age THEN confirmed_at END,
-                 confirmed_at IS NULL) AS basis
+                 ROW(CASE WHEN file_date < moment - max_age THEN extract(epoch FROM file_date) END,
+                     CASE WHEN confirmed_at < moment - max_age THEN extract(epoch FROM confirmed_at) END),
+                 extract(epoch FROM max_age), confirmed_at IS NULL) AS basis
 FROM (
     SELECT c.partition_id, s.partition_id AS commerce_id, c.source, c.credential, s.confirmed_at, s.complete_stock,
            c.partition_id <> ALL(t.departed_partitions) AS is_listed,

@@ -124,6 +124,14 @@ def test_kept_offers_are_never_stale(project):
             refresh(project)
 
 
+def test_reader_in_another_time_zone_reads_the_kept_offers_of_an_old_list(project):
+    send_table(project, "a", "X;10;9", days_old=92), refresh(project)
+    with project.engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE ingest.kept_offer SET doubt = 'as it was kept'")
+        connection.exec_driver_sql("SET LOCAL timezone = 'Asia/Tokyo'; SET LOCAL intervalstyle = iso_8601")
+        assert connection.exec_driver_sql("SELECT doubt FROM ingest.offers").all() == [("as it was kept",)]
+
+
 @pytest.mark.slow
 def test_renaming_or_removing_a_source_leaves_nothing_stale(project):
     def list_offers():
@@ -139,3 +147,18 @@ def test_renaming_or_removing_a_source_leaves_nothing_stale(project):
     assert list_offers() == [("c", 2, False, None), ("d", 2, True, None)]
     refresh(project), remove("d", purge=True, is_confirmed=True)
     assert list_offers() == [("c", 1, None, "No other offer has a price.")]
+
+
+def test_brand_in_a_name_counts_alike_for_a_match_and_a_quote(project):
+    cases = {
+        "59680;Трубка для изоляции шин ТТШ-10 (КВТ)": ("КВТ", True),
+        "109886;Выключатель ВА57-39-630А-УХЛ3-КЭАЗ": ("КЭАЗ", True),
+        "53808;Пускатель 5,5 кВт": ("КВТ", False),
+        "K3;Реле, аналог ABB": ("ABB", False),
+        "K4;Реле для насоса, аналог ABB": ("ABB", False),
+    }
+    asked = [f"{row.partition(';')[0]};{brand}" for row, (brand, _) in cases.items()]
+    send_table(project, "plain", *(f"{row};;10;9" for row in cases), titles="sku;name;brand;price;quantity")
+    assert [row == ("ok",) for row in quote("\n".join(asked), "status")] == [is_its for _, is_its in cases.values()]
+    send_table(project, "branded", *(f"{row};20;9" for row in asked), titles="sku;brand;price;quantity")
+    assert quote("\n".join(asked), "source") == [("plain" if is_its else "branded",) for _, is_its in cases.values()]

@@ -17,6 +17,9 @@ _LEAST_LIKENESS = 0.6
 _WORD = re.compile(r"[^\W\d_]+|\d+(?:[.,]\d+)?")
 _STEM = 4
 _MAX_WORDS_IN_A_BRAND = 3
+_LONGEST_NAME = 500
+_WORD_OF_A_NAME = re.compile(r"""[^\s,;/()«»"“”]+""")
+_KILOWATTS = re.compile(r"(?<=\d) ?кВт\b")  # They are spelt as the brand КВТ is.
 _USES = ("для", "под")
 _NOT_ITS_OWN = re.compile(r"\b(аналог|замена|совмест|для\b|под\b|for\b|fits\b|compatible|replace|copy)", re.IGNORECASE)
 
@@ -110,14 +113,19 @@ class Brands:
 
     def find_in(self, name: str | None) -> set[str]:
         """Every brand that a product's name might hold. One after `for` or `аналог` is another product's."""
-        own = name or ""
-        words = re.findall(r"[^\s,;()/]+", own[: found.start()] if (found := _NOT_ITS_OWN.search(own)) else own)
+        text = _KILOWATTS.sub("", (name or "")[:_LONGEST_NAME])
+        found = _NOT_ITS_OWN.search(text)
+        words = _WORD_OF_A_NAME.findall(text[: found.start()] if found else text)
         sizes = range(1, _MAX_WORDS_IN_A_BRAND + 1)
-        found_names = {self._resolve("".join(words[n : n + size])) for n in range(len(words)) for size in sizes}
-        # But in `Коробка для стен 80x80 IEK`, the last word is the maker's.
-        if found and len(rest := own[found.end() :].split()) > _MAX_WORDS_IN_A_BRAND - 1 and found[1].lower() in _USES:
-            found_names.add(self._resolve(rest[-1]))
-        return found_names
+        names = ["".join(words[n : n + size]) for n in range(len(words)) for size in sizes]
+        names += [word.rpartition("-")[2] for word in words if any(map(str.isdigit, word))]  # `ВА57-39-УХЛ3-КЭАЗ`
+        # But in `Коробка для стен 80x80 IEK`, the last word is the maker's. So is one in brackets.
+        if found and found[1].lower() in _USES:
+            rest = text[found.end() :]
+            if any(later.lower() not in _USES for later in _NOT_ITS_OWN.findall(rest)):
+                rest = ""
+            names += [*rest.split()[_MAX_WORDS_IN_A_BRAND - 1 :][-1:], *re.findall(r"\(([^()]+)\)", rest)]
+        return set(map(self._resolve, names))
 
     def _list_names(self, brand: str) -> tuple[str, ...]:
         names = [self._resolve(brand)]

@@ -16,7 +16,6 @@ from resources.text import format_first_few
 
 _AS_WRITTEN, _IN_ANY_CASE, _WITHOUT_PUNCTUATION, _WITHOUT_ZEROS = range(4)
 
-_WORD_OF_A_BRAND = re.compile(r"""[^\s,;/()«»"“”]+""")
 _AROUND_A_MAKER = re.compile(
     r"""[,;/()«»"“”]|\b(?:[озп]?ао|ооо|н[пв][опф]|гк|тд|тм|фирма|компания|inc|ltd|llc|corp|co|gmbh|ag)\b""",
     re.IGNORECASE,
@@ -133,16 +132,11 @@ class ProductLookup:
                 product
                 for product in products
                 if wanted.intersection(self._brands.name(product.brand))
-                or (not self._brands.name(product.brand) and wanted & self._list_names_in(product.name or ""))
+                or (not self._brands.name(product.brand) and wanted & self._brands.find_in(product.name))
             ]
             if found:
                 return found
         return []
-
-    def _list_names_in(self, text: str) -> set[str]:
-        words = _WORD_OF_A_BRAND.findall(text[:300])
-        runs = (" ".join(words[start : start + count]) for start in range(len(words)) for count in (1, 2, 3))
-        return {name for run in runs for name in self._brands.name(run)}
 
     def _keep_closest(self, article: str, products: list[Product]) -> list[Product]:
         """One brand's closest spelling wins. Between brands, letter case and lost zeros are too little to go by."""
