@@ -131,10 +131,14 @@ class Matcher:
         if changes:
             self._execute("matching/save_matches", changes=msgspec.json.encode(changes).decode())
 
-    def _load_neighbours(self, seeds: Iterable[Keys]) -> Iterable[Member]:
+    def _load_neighbours(self, seeds: Iterable[Sequence[Any]]) -> Iterable[Member]:
         """Every product that the seeds lead to, directly or through others."""
         members: dict[int, Member] = {}
-        asked = self._settled
+        asked: list[set[Any]] = [{None}, {None}, {None}]
+        # Only seeds are passed over: a match that is loaded without its neighbours would lose them.
+        seeds = [
+            tuple(None if key in done else key for key, done in zip(keys, self._settled, strict=True)) for keys in seeds
+        ]
         while any(fresh := [set(keys) - old for keys, old in zip(zip(*seeds, strict=True), asked, strict=False)]):
             asked = [old | new for old, new in zip(asked, fresh, strict=True)]
             articles, barcodes, matches = (msgspec.json.encode(keys).decode() for keys in fresh)
@@ -147,7 +151,7 @@ class Matcher:
                 rules = [rule for member in found for rule in self._partners.get(f"{member.source}/{member.sku}", ())]
                 seeds = [*seeds, *self._find_named(rules)]
         if len(members) > _CROWD * SEEDS_PER_BATCH:
-            self._settled = asked
+            self._settled = [old | new for old, new in zip(self._settled, asked, strict=True)]
         return members.values()
 
     def _number(self, matches: list[Match]) -> dict[Match, int]:
