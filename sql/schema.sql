@@ -978,15 +978,15 @@ CREATE VIEW ingest._source_state AS
     publishes_stock,
     has_staged,
     has_quarantined,
-    concat_ws('|'::text, ROW(source, commerce_id, complete_stock, is_listed, is_configured, is_own, vat_rate, default_vat_rate, max_age, price_type, doubt), ROW(currency, rates, timezone, discounts_digest, width_bucket(moment, turning_points), publishes_stock, (file_date IS NULL)),
+    concat_ws('|'::text, ROW(source, commerce_id, complete_stock, is_listed, is_configured, is_own, vat_rate, default_vat_rate, price_type, doubt), ROW(currency, rates, timezone, discounts_digest, width_bucket(moment, turning_points), publishes_stock, (file_date IS NULL)), ROW(
         CASE
-            WHEN (file_date < (moment - max_age)) THEN file_date
-            ELSE NULL::timestamp with time zone
+            WHEN (file_date < (moment - max_age)) THEN EXTRACT(epoch FROM file_date)
+            ELSE NULL::numeric
         END,
         CASE
-            WHEN (confirmed_at < (moment - max_age)) THEN confirmed_at
-            ELSE NULL::timestamp with time zone
-        END, (confirmed_at IS NULL)) AS basis
+            WHEN (confirmed_at < (moment - max_age)) THEN EXTRACT(epoch FROM confirmed_at)
+            ELSE NULL::numeric
+        END), EXTRACT(epoch FROM max_age), (confirmed_at IS NULL)) AS basis
    FROM ( SELECT c.partition_id,
             s.partition_id AS commerce_id,
             c.source,
