@@ -19,7 +19,7 @@ _STEM = 4
 _MAX_WORDS_IN_A_BRAND = 3
 _LONGEST_NAME = 500
 _WORD_OF_A_NAME = re.compile(r"""[^\s,;/()«»"“”]+""")
-_KILOWATTS = re.compile(r"(?<=\d) ?кВт\b")  # They are spelt as the brand КВТ is.
+_KILOWATTS = re.compile(r"(?<=\d) ?кВт\b")  # A brand is spelt so too.
 _USES = ("для", "под")
 _NOT_ITS_OWN = re.compile(r"\b(аналог|замена|совмест|для\b|под\b|for\b|fits\b|compatible|replace|copy)", re.IGNORECASE)
 
@@ -118,7 +118,7 @@ class Brands:
         words = _WORD_OF_A_NAME.findall(text[: found.start()] if found else text)
         sizes = range(1, _MAX_WORDS_IN_A_BRAND + 1)
         names = ["".join(words[n : n + size]) for n in range(len(words)) for size in sizes]
-        names += [word.rpartition("-")[2] for word in words if any(map(str.isdigit, word))]  # `ВА57-39-УХЛ3-КЭАЗ`
+        names += [word.rpartition("-")[2] for word in words if any(map(str.isdigit, word))]  # `340010-КЭАЗ`
         # But in `Коробка для стен 80x80 IEK`, the last word is the maker's. So is one in brackets.
         if found and found[1].lower() in _USES:
             rest = text[found.end() :]
