@@ -79,7 +79,7 @@ CREATE TABLE ingest.kept_offer (
     stock_last_confirmed_at timestamp with time zone
 );
 
-CREATE FUNCTION ingest.compare_offer(its_match_id bigint, its_lone_id bigint, its_id bigint) RETURNS SETOF ingest.kept_offer
+CREATE FUNCTION ingest.compare_offer(its_match_id bigint, its_lone_id bigint, its_id bigint, its_key uuid) RETURNS SETOF ingest.kept_offer
     LANGUAGE plpgsql STABLE SECURITY DEFINER COST 1 ROWS 1 PARALLEL SAFE
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET plan_cache_mode TO 'force_generic_plan'
@@ -87,6 +87,9 @@ CREATE FUNCTION ingest.compare_offer(its_match_id bigint, its_lone_id bigint, it
     SET enable_seqscan TO 'off'
     AS $$
 BEGIN
+    IF its_key IS DISTINCT FROM (TABLE ingest.offer_key) THEN
+        RAISE insufficient_privilege USING MESSAGE = 'Read the view ingest.offers instead.';
+    END IF;
     RETURN QUERY SELECT * FROM ingest._compared_offer WHERE (match_id, lone_id, product_id) = (its_match_id, its_lone_id, its_id);
 END
 $$;
@@ -3153,6 +3156,10 @@ CREATE TABLE ingest.monitor (
     CONSTRAINT monitor_is_only_row_check CHECK (is_only_row)
 );
 
+CREATE TABLE ingest.offer_key (
+    key uuid
+);
+
 CREATE VIEW ingest.offers AS
  SELECT COALESCE((m.match_id)::text, ((c.source || '/'::text) || p.sku)) AS match_key,
     o.suppliers,
@@ -3335,7 +3342,8 @@ CREATE VIEW ingest.offers AS
                 CASE
                     WHEN (m.match_id IS NULL) THEN m.id
                     ELSE (0)::bigint
-                END, m.id) compare_offer(match_id, lone_id, product_id, partition_ids, skus, valid_until, suppliers, price_type, amount, list_amount, discount_percent, currency, vat_included, unit, on_request, unit_price, base_unit, unit_currency, standing, doubt, is_competing, publishes_stock, is_own, changed_at, last_confirmed_at, is_cheapest, not_compared, stock_unit, quantity, quantity_min, in_stock, base_quantity_min, stock_changed_at, stock_last_confirmed_at)
+                END, m.id, ( SELECT offer_key.key
+                   FROM ingest.offer_key)) compare_offer(match_id, lone_id, product_id, partition_ids, skus, valid_until, suppliers, price_type, amount, list_amount, discount_percent, currency, vat_included, unit, on_request, unit_price, base_unit, unit_currency, standing, doubt, is_competing, publishes_stock, is_own, changed_at, last_confirmed_at, is_cheapest, not_compared, stock_unit, quantity, quantity_min, in_stock, base_quantity_min, stock_changed_at, stock_last_confirmed_at)
           WHERE (NOT (EXISTS ( SELECT kept.match_id,
                     kept.lone_id,
                     kept.product_id,

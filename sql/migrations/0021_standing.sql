@@ -532,12 +532,18 @@ FULL JOIN ingest.kept_basis AS kept USING (partition_id)
 WHERE state.basis IS DISTINCT FROM kept.basis
    OR ARRAY[state.partition_id, commerce_id] && ARRAY(TABLE ingest._rewritten_partition);
 
+-- Whoever may read `offers` must be able to call compare_offer(), so anyone may. Only the view can give it this key.
+CREATE TABLE ingest.offer_key AS SELECT gen_random_uuid() AS key;
+
 -- Planning _compared_offer takes longer than reading a few kept offers, and its cost would set off JIT compilation.
 -- Behind a function, it is planned only when an offer is not kept, and once for each session.
-CREATE FUNCTION ingest.compare_offer(its_match_id bigint, its_lone_id bigint, its_id bigint) RETURNS SETOF ingest.kept_offer
+CREATE FUNCTION ingest.compare_offer(its_match_id bigint, its_lone_id bigint, its_id bigint, its_key uuid) RETURNS SETOF ingest.kept_offer
 LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1 ROWS 1 SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off SET enable_seqscan = off AS $$
 BEGIN
+    IF its_key IS DISTINCT FROM (TABLE ingest.offer_key) THEN
+        RAISE insufficient_privilege USING MESSAGE = 'Read the view ingest.offers instead.';
+    END IF;
     RETURN QUERY SELECT * FROM ingest._compared_offer WHERE (match_id, lone_id, product_id) = (its_match_id, its_lone_id, its_id);
 END
 $$;
@@ -638,7 +644,7 @@ CROSS JOIN LATERAL (
     )
     TABLE kept
     UNION ALL
-    SELECT * FROM ingest.compare_offer(coalesce(m.match_id, 0), CASE WHEN m.match_id IS NULL THEN m.id ELSE 0 END, m.id)
+    SELECT * FROM ingest.compare_offer(coalesce(m.match_id, 0), CASE WHEN m.match_id IS NULL THEN m.id ELSE 0 END, m.id, (TABLE ingest.offer_key))
     WHERE NOT EXISTS (TABLE kept)
 ) AS o
 CROSS JOIN LATERAL (

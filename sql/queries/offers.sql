@@ -113,7 +113,7 @@ ANALYZE pg_temp.product_row, pg_temp.price_row, pg_temp.stock_row, pg_temp.produ
 
 -- name: recall_comparison
 -- The twin of a function. It goes when the view that it reads does.
-CREATE FUNCTION pg_temp.compare_offer(bigint, bigint, bigint) RETURNS SETOF pg_temp.kept_offer LANGUAGE sql STABLE
+CREATE FUNCTION pg_temp.compare_offer(bigint, bigint, bigint, uuid) RETURNS SETOF pg_temp.kept_offer LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT * FROM pg_temp._compared_offer WHERE (match_id, lone_id, product_id) = ($1, $2, $3);
 END;

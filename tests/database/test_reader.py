@@ -36,7 +36,8 @@ def test_reader_sees_every_view_and_no_table_on_a_port_that_was_asked_for(embedd
             reader.execute(f"TABLE ingest.{view}")
         tables = embedded.column("SELECT tablename FROM pg_tables WHERE schemaname = 'ingest'")
         assert "token" in tables
-        for statement in [*(f"TABLE ingest.{table}" for table in tables), "CREATE TABLE ingest.mine ()"]:
+        others = ["CREATE TABLE ingest.mine ()", "SELECT ingest.compare_offer(1, 0, 1, NULL)"]
+        for statement in [*(f"TABLE ingest.{table}" for table in tables), *others]:
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 reader.execute(statement)
     for change in ({"password": "guess"}, {"user": "postgres"}):
