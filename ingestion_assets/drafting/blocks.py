@@ -66,6 +66,8 @@ def _list_references(value: Any) -> list[Any]:
 
 def _start_fields(roles: Roles) -> Block:
     def write(sample: ColumnSample) -> Any:
+        if roles.fills_down and sample is roles.identifier:
+            return sample.write(fill_down=True)
         is_lacking = roles.stand_in and sample is roles.identifier
         return sample.write(otherwise=roles.stand_in.write()) if roles.stand_in and is_lacking else sample.write()
 

@@ -68,7 +68,7 @@ def choose_records(name: str, lists: dict[Keys, list[Any]]) -> tuple[Keys, Roles
     roles, path = max(keyed, key=lambda pair: (bool(pair[0].prices), len(pair[0].others), len(lists[pair[1]])))
     assert roles.identifier
     # Only a table can join several columns, or has one to stand in.
-    return path, replace(roles, key=[roles.identifier], key_remark="", stand_in=None)
+    return path, replace(roles, key=[roles.identifier], key_remark="", stand_in=None, fills_down=False)
 
 
 def _sample_keys(records: list[Any]) -> list[ColumnSample]:

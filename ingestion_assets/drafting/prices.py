@@ -8,7 +8,14 @@ from typing import Any
 from ingestion_assets.drafting.columns import ColumnSample
 from ingestion_assets.drafting.draft import Block, Draft
 from ingestion_assets.drafting.roles import Roles, names_currency
-from ingestion_assets.drafting.titles import PriceTitle, find_vat_basis, read_price_title, shows
+from ingestion_assets.drafting.titles import (
+    PriceTitle,
+    find_break_unit,
+    find_unit,
+    find_vat_basis,
+    read_price_title,
+    shows,
+)
 from resources.errors import BadRecordError
 from resources.formats.tables.vocabulary import NOTIONAL_UNITS, UNIT, find_currencies, keep_letters
 from resources.sources.values import parse_price, read_currency, read_price
@@ -47,7 +54,10 @@ def add_prices(
     draft: Draft, block: Block, fields: Block, roles: Roles, notes: Sequence[str], *, is_table: bool
 ) -> None:
     """`notes` are the lines around the table. Leaves in `roles.prices` the columns that are stored."""
-    prices = [_read_terms(sample, roles, is_table=is_table) for sample in roles.prices]
+    units = {find_break_unit(sample.title) for sample in roles.prices}
+    if (unit := roles.others.get("unit")) and unit.distinct == 1:
+        units.add(find_unit(unit.filled[0]))
+    prices = [_read_terms(each, read_price_title(each.title, units), roles, is_table=is_table) for each in roles.prices]
     types = _name_types(draft, prices, may_have_breaks=is_table)
     main = next(iter(types.values()))[0]
     for name, (price, *_) in list(types.items())[1:]:
@@ -80,8 +90,7 @@ def add_prices(
             fields.add(key, value)
 
 
-def _read_terms(sample: ColumnSample, roles: Roles, *, is_table: bool) -> _Price:
-    title = read_price_title(sample.title)
+def _read_terms(sample: ColumnSample, title: PriceTitle, roles: Roles, *, is_table: bool) -> _Price:
     price, others = _Price(sample, title, sample in roles.levels), roles.others
     terms = price.terms
     currency, unit = (_find_beside(sample, roles, role) for role in ("currency", "unit"))

@@ -23,6 +23,7 @@ _TOLERATED_CLASHES = 0.03
 _COUNT = re.compile(r"[<>~≥'+-]?\s*\d")
 _PHRASE = re.compile(r"[^\W\d_]{3}.*\s|\s.*[^\W\d_]{3}|^[^\W\d_]{4,}$")
 _BARCODE = re.compile(r"\d{8}|\d{12,14}")
+_CURRENCY_CODE = re.compile(r"[A-Z]{3}")
 _NO_AMOUNT = re.compile(r"0\d|.*[A-Z]")
 
 
@@ -35,6 +36,8 @@ class Roles:
     """The part of the key that the others only qualify."""
     stand_in: ColumnSample | None = None
     """For the rows that lack the identifier."""
+    fills_down: bool = False
+    """The identifier is given once for several sizes, in the first of their rows."""
     others: dict[str, ColumnSample] = field(default_factory=dict)
     """The fields that have one column."""
     prices: list[ColumnSample] = field(default_factory=list)
@@ -108,7 +111,7 @@ def _find_details(roles: Roles) -> None:
         "brand": lambda sample: sample.holds_words,
         "barcode": lambda sample: sample.measure(_COUNT.match) > 0.3,
         "unit": lambda sample: sample.holds_words or sample.distinct < 10,
-        "currency": lambda sample: sample.distinct < 10,
+        "currency": lambda sample: sample.distinct < 10 or sample.measure(_CURRENCY_CODE.fullmatch) > 0.8,
         **dict.fromkeys(("min_quantity", "order_multiple", "pack size", "lot"), is_count),
         "vat rate": is_vat_rate,
     }
@@ -201,7 +204,11 @@ def _choose_key(roles: Roles) -> None:
     codes = [*roles.find("sku"), *_find_untitled_codes(roles)]
     counts = {each: len(set(cells[each]) - {""}) for each in (*codes, name) if each}
     most = max((counts[each] for each in codes if each is not name), default=0)
+    # The supplier's own code serves alone where a maker's article would need the brand.
+    whole = [each for each in codes if _is_own_code(each) and counts[each] == most]
     main = next((each for each in codes if counts[each] >= 0.98 * most), roles.others.get("barcode"))
+    if whole and main and counts.get(main, 0) < most:
+        main = whole[0]
     if name and most < 0.3 * counts[name]:
         main, roles.key_remark = name, "there is no article, so a product that is renamed becomes another"
     elif main and main.claim[0] not in ("sku", "barcode"):
@@ -210,12 +217,23 @@ def _choose_key(roles: Roles) -> None:
         return
     roles.key, roles.identifier, keys = [main], main, cells[main]
     lent = {each: set(compress(cells[each], map(not_, keys))) - {"", *keys} for each in counts}
+    variants = [cells[each] for each in roles.find("variant")]
     if any(lent.values()):
         roles.stand_in = max(lent, key=lambda each: len(lent[each]))
         roles.key_remark = f"rows that lack it: {keys.count(''):,}"
         keys = [key or other for key, other in zip(keys, cells[roles.stand_in], strict=True)]
+    elif any(not key and any(sizes) for key, *sizes in zip(keys, *variants, strict=True)):
+        roles.fills_down, above = True, ""
+        keys = cells[main] = [above := key or above for key in keys]
     if len(set(keys)) < len(keys):
         _qualify_key(roles, keys, cells, codes)
+    # A row may take the key above it only if something else tells the two apart.
+    roles.fills_down &= any(each.claim[0] == "variant" for each in roles.key)
+
+
+def _is_own_code(sample: ColumnSample) -> bool:
+    """Such as `Код товара`, which no two brands share, as they may an article."""
+    return sample.claim in (("sku", 0), ("sku", 2)) and not sample.counts_rows
 
 
 def _qualify_key(
@@ -237,14 +255,15 @@ def _qualify_key(
 
     if brand and main is not name:
         brands = Counter(key for key, maker in set(zip(keys, cells[brand], strict=True)) if key and maker)
-        if shared := sum(count > 1 for count in brands.values()):
+        shared = sum(count > 1 for count in brands.values())
+        if shared > (_TOLERATED_CLASHES * len(keys) if _is_own_code(main) and all(keys) else 0):
             roles.key, roles.key_remark = [brand, main], f"articles that occur under more than one brand: {shared:,}"
     spare = [each for each in dict.fromkeys([*telling, *roles.samples]) if each.is_stable][:30]
     key, clashes = roles.key.copy(), count_clashes(roles.key)
     left = clashes
     while len(key) < _MAX_KEY_COLUMNS and left:
         if left <= _TOLERATED_CLASHES * len(keys):  # One name in several sizes is no slip, however seldom.
-            spare = [each for each in spare if main is name and each.claim[0] == "variant"]
+            spare = [e for e in spare if (main is name or roles.fills_down) and e.claim[0] in ("variant", "unit")]
         counts = {each: count_clashes([*key, each]) for each in spare}
         if (fewest := min(counts.values(), default=left)) == left:
             break

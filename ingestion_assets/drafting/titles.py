@@ -1,7 +1,7 @@
 """What a column's title says: its role, whose price it is, on what terms, and which stock can be had."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -20,7 +20,8 @@ _FIELDS = ("barcode", "brand", "min_quantity", "order_multiple", "unit", "curren
 _PACK = r"уп\b|упак|короб|ящ|пачк|блок|палл?ет|pack|box|case|carton|karton|pallet|ctn|vpe|gebinde"
 _SIGNS = _compile(
     {
-        "not a price": r"(?<!от )сумм|сума|итого\b|всего|дата|(тип|вид)( цен\w*)?$|груп|категор|валюта|изменени|наценк"
+        "not a price": r"(?<!от )сумм|сума|итого\b|всего|дата|(тип|вид)( цен\w*)?$|(груп|категор)(?!\w* ?\d)|валюта"
+        r"|изменени|наценк"
         r"|маржа|доставк[аи]|заказа$|код\b|коэф|разниц|(?<!со )(?<!зі )(?<!без )(?<!до )(?<!учетом )(скидк|знижк)"
         r"|%(?<!\d%)(?<!\d %)|sum\b|total|extended|date|type|group|categor|code|id\b|currency$|change|margin|markup"
         r"|shipping|factor|(?<!after )(?<!with )(?<!before )discount\b(?! price)|preisgruppe|gesamt|rabatt|weight"
@@ -43,7 +44,7 @@ _SIGNS = _compile(
         rf"|({_PACK})\w*[ /]?(qty|size)"
         r"|vpe$|case pack$",
         "variant": r"размер|розмір|цвет|колір|характеристика|фасовк|объ[её]м|об.єм|size|colou?r|variant|option|größe"
-        r"|farbe|(вес|вага|масса|weight)\b",
+        r"|farbe|(вес|вага|масса|weight|качество|якість|сорт|quality|grade|qualität)\b",
         "vat rate": r"((ставка|rate of) )?(ндс|пдв|vat|tax|gst|mwst|ust)\W*(rate|satz)?\W*$",
         "other": r"длина|ширина|высота|стран|країн|год\b|рік|фото|ссылка|примеч|приміт|коммент"
         r"|груп|категор|раздел|заказ|замов|скидк|знижк|сумм|сума|резерв|гарант|тн ?вэд|length|width|height"
@@ -54,9 +55,9 @@ _SIGNS = _compile(
 # From the one that decides, where a title has two: a recommended retail price is no retail price.
 _MEANINGS = _compile(
     {
-        "old": r"стар(ая|а|ые)\b|прежн|было\b|до (акци|скидк)|old|previous|was\b|compare at|alter?\b",
+        "old": r"стар(ая|а|ые)\b|прежн|предыдущ|попередн|было\b|до (акци|скидк)|old|previous|was\b|compare at|alter?\b",
         "minimum_retail": r"мрц|миц|мин\w*\.? ?(розн|интернет|цена)|map\b",
-        "recommended": r"рек(оменд|\.|\b)|ррц?\b|роц|recommended|suggested|m?srp|rrp|mrp|uvp|empf",
+        "recommended": r"рек(оменд|\.|\b)|ррц?\b|роц|риц\b|recommended|suggested|m?srp|rrp|mrp|uvp|empf",
         "personal": r"ваша|для вас|персональн|индивидуальн|со скидк|учетом скидк|зі знижк|your|personal|customer"
         r"|discounted|(after|with) discount|ihr\b|kunden",
         "sale": r"акци|акці|распрод|спеццен|promo|special|sale\b|aktion",
@@ -103,12 +104,14 @@ _PER = re.compile(rf"(?:\b(?:за|per|pro|je)\b|/)\s*(?P<count>{_COUNT})?\s*(?P<
 _FOR_A_UNIT = re.compile(r"^(за|per|pro|je)\b|^р?\.?\s*/", re.IGNORECASE)
 _RANGE = re.compile(
     rf"(?:(?:\b(?:от|від|from|ab|od|min\.?)|>=|≥|(?P<above>>|\bсвыше|\bболее|\bover))\s*(?P<from>{_COUNT})"
-    rf"|(?<![\d.,/-])(?P<start>{_COUNT})\s*(?:\+|[-–]\s*(?:{_COUNT})(?![\d./-]))|(?:\b(?:до|up to|bis)|<)\s*\d+)"
-    rf"(?:\s*(?:до|to|bis)\s*(?:{_COUNT}))?(?:-?[хти]{{1,2}}\b)?\s*(?P<rest>.*)",
+    rf"|(?<![\d.,/-])(?P<start>{_COUNT})\s*(?:\+|[-–]\s*(?P<end>{_COUNT})(?![\d./-]))"
+    rf"|(?:\b(?:до|up to|bis)|<)\s*\d+)(?:\s*(?:до|to|bis)\s*(?P<to>{_COUNT}))?"
+    r"(?:-?[хти]{{1,2}}\b)?\s*(?P<rest>.*)",
     re.IGNORECASE,
 )
 _MONEY = re.compile(r"\d|[.,]\d|тыс|тис|млн|т\.? ?р|[kкр]\b|руб|грн|у\.е|[$€£₽]|usd|eur", re.IGNORECASE)
 _LARGEST_BARE_COUNT = 1000
+_THOUSANDTHS = {"т": "кг", "км": "м"}
 
 
 class PriceTitle(NamedTuple):
@@ -172,7 +175,14 @@ def find_unit(text: str) -> str | None:
     return next((unit for unit, words in _UNITS.items() if words.match(text)), None)
 
 
-def read_price_title(title: str) -> PriceTitle:
+def find_break_unit(title: str) -> str | None:
+    """The one that its quantity break is counted in, as in `от 3 т`."""
+    span = _RANGE.search(_split_words(title))
+    return find_unit(span["rest"]) if span and not _MONEY.match(span["rest"]) else None
+
+
+def read_price_title(title: str, units: Collection[str | None] = ()) -> PriceTitle:
+    """`units` are those that the table counts in. Beside kilograms, a break in tonnes is given in kilograms."""
     title = _split_words(title)
     meaning = next((meaning for meaning, words in _MEANINGS.items() if words.search(title)), None)
     unit, per = None, 1
@@ -184,11 +194,17 @@ def read_price_title(title: str) -> PriceTitle:
         unit = "pack" if title.isascii() else "упак"
     least, has_condition = None, False
     if span := _RANGE.search(title):
-        least = _read_count(span["from"] or span["start"] or "1") + bool(span["above"])
-        counted_in = None if _MONEY.match(span["rest"]) else find_unit(span["rest"])
+        start, end, counted_in = span["from"] or span["start"], span["end"] or span["to"], find_break_unit(title)
+        least = _read_count(start or "1")
+        if smaller := _THOUSANDTHS.get(counted_in or ""):
+            if start and end and least > _read_count(end):  # `500-1 т` starts in kilograms.
+                counted_in = smaller
+            elif smaller in ([unit] if unit else units):
+                least, counted_in = 1000 * least if start else 1, smaller
+        least += bool(span["above"])
         is_bare = not (_MONEY.match(span["rest"]) or counted_in) and least <= _LARGEST_BARE_COUNT
         if not is_bare and (not counted_in or counted_in != (unit or counted_in) or shows(counted_in, "pack")):
-            least, has_condition = (None, True) if span["from"] or span["start"] else (1, False)
+            least, has_condition = (None, True) if start else (1, False)
     currencies = find_currencies(re.sub(r"(?i)\b(евро|euro)$", "EUR", title) if meaning else title)
     return PriceTitle(meaning, currencies, find_vat_basis(title), unit, per, least or None, has_condition)
 

@@ -107,6 +107,8 @@ def _check_constant(setting: Any, field: str) -> None:
 class SkuColumn(Column):
     otherwise: _AnyColumn | None = None
     """The column that stands in where this one is empty."""
+    fill_down: bool = False
+    """An empty cell repeats the one above, as where a name is given once for several sizes."""
 
 
 class PriceColumn(Column):

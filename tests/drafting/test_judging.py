@@ -42,6 +42,14 @@ KEYS = {
     "row numbers": ("№;Наименование;Цена / 1;Реле;5 / 2;Щит;6", "Реле;Реле / Щит;Щит"),
     "missing article": ("Артикул;Наименование;Цена / A;Реле;5 / ;Щит;6", "A;Реле / Щит;Щит"),
     "sizes": ("Артикул;Товар;Размер;Цена / A;Каска;M;5 / A;Каска;L;5", "A|L;Каска / A|M;Каска"),
+    "name given once": (
+        "Товар;Фасовка;Цена / Мёд;1 кг;9 / ;2 кг;17 / ;3 кг; / ;5 кг;40 / Воск;1 кг;5 / ;2 кг;17",
+        "Воск|1 кг;Воск / Воск|2 кг;Воск / Мёд|1 кг;Мёд / Мёд|2 кг;Мёд / Мёд|5 кг;Мёд",
+    ),
+    "own code with a prefix": (
+        "НС-код;Артикул;Бренд;Товар;Цена / Н1;SG;Альфа;Реле;5 / Н2;SG;Бета;Щит;6",
+        "Н1;Реле;Альфа / Н2;Щит;Бета",
+    ),
     "codes as items": (
         "Item,Description,Price / AB-1,Steel bolt,5 / AB-2,Steel nut,6",
         "AB-1;Steel bolt / AB-2;Steel nut",
@@ -105,6 +113,17 @@ PRICES = {
     "Цена / 120 рублей": "base;120;RUB",
     "Цена закупки Евро / 5": "purchase;5;EUR",
     "RRP_EXGST / 5": "recommended;5;;False",
+    "12-499кг;500-1тн;1-3тн;свыше 3тн / 235;200;195;190": (
+        "base;190;;;;3001 / base;195;;;;1000 / base;200;;;;500 / base;235;;;;12"
+    ),
+    "Цена до 1 км;Цена от 1 км;Ед. изм. / 9;8;м": "base;8;;;м;1000 / base;9;;;м",
+    "Цена до 5 т;Цена от 5 т / 900;800": "base;800;;;;5 / base;900",
+    "Цена / 293 000 сум": "base;293000;UZS",
+    "je;Preis Euro / kg;2,50": "base;2.50;EUR;;kg",
+    "Цена: Категория 0;Ценовая категория / 78;2": "base;78",
+    "Тариф;Предыдущий тариф;Кратность транспортной упаковки / 5;6;27": "base;5 / old;6",
+    "Цена РИЦ;Цена партнёра / 130;100": "dealer;100 / recommended;130",
+    "Platinum;MAP / 30;42": "base;30 / minimum_retail;42",
     "Цена 1;Цена 2 / 90;100": "base;100 / цена_1;90",
 }
 
@@ -158,6 +177,25 @@ def test_stock_is_what_can_be_had_counted_once(project, columns):
     titles, cells = columns.split(" / ")
     load(project, f"Товар;{titles} / Плита П-1;{cells}")
     assert show(project, "SELECT quantity FROM stock") == STOCK[columns]
+
+
+def test_one_slip_does_not_put_the_brand_in_the_suppliers_own_code(project):
+    rows = " / ".join(f"K{number % 50};Реле {number % 50};Фирма {number};5" for number in range(51))
+    add(project, f"Код товара;Товар;Производитель;Цена / {rows}".replace(" / ", "\n") + "\n")
+    sweep(project)
+    assert set(project.column("SELECT sku FROM products")) == {f"K{number}" for number in range(50)}
+
+
+def test_quality_tells_a_few_repeated_names_apart(project):
+    rows = " / ".join(f"Дисплей {number};;5" for number in range(50))
+    load(project, f"Товар;Качество;Цена / {rows} / Экран;Копия;5 / Экран;Оригинал;9")
+    assert show(project, "SELECT sku, amount FROM prices WHERE sku LIKE 'Экран%'") == "Экран|Копия;5 / Экран|Оригинал;9"
+
+
+def test_each_row_keeps_its_currency_however_many_there_are(project):
+    codes = ["AED", "AUD", "BRL", "CAD", "CHF", "COP", "EUR", "HKD", "MYR", "PHP", "SEK"]
+    load(project, "SKU;Price;Currency / " + " / ".join(f"A{n};5;{code}" for n, code in enumerate(codes)))
+    assert project.column("SELECT currency FROM prices ORDER BY 1") == codes
 
 
 def test_keys_inside_others_are_judged_too(project):

@@ -45,7 +45,7 @@ def test_same_values_under_two_headings_are_no_contradiction(project):
 def test_sweep_in_which_most_keys_repeat_fails_and_publishes_nothing(project, rows):
     declare_file(project, HEADER + "".join(f"Brand {n % 3};Реле {n};{n + 1}\n" for n in range(rows)))
 
-    with pytest.raises(SweepError, match=r"repeat a SKU with other values, so `sku` does not tell them apart"):
+    with pytest.raises(SweepError, match=r"with other values, so `sku` does not tell them apart.* in `sheet`"):
         project.sweep()
 
     assert (project.active_skus(), list_prices(project)) == ([], {})

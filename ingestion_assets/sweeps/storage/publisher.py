@@ -276,6 +276,7 @@ class Publisher:
             raise RepeatedKeysError(
                 f"{added + earlier:,} of {sweep.records:,} records repeat a SKU with other values, so `sku` does not "
                 f"tell them apart. For example: {printable(example or '')} Give `sku` a field that does, or several. "
+                "If a workbook's sheets repeat each other, as a promotion's does, name those to read in `sheet`. "
                 "For lots of stock, set `duplicates: sum`. To keep the first of each, raise max_bad_ratio."
             )
         return duplicates, added

@@ -7,8 +7,10 @@ several times as long, rounds numbers of over 15 digits, and cannot open the fil
 import io
 import posixpath
 import re
+import struct
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import IO, Any
@@ -46,6 +48,12 @@ _ESCAPE = re.compile("_x(00[0-9A-Fa-f]{2})_")
 _TRUE = ("1", "true")
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _WESTERN_CODE_PAGE = 1252
+_FORMULA_RECORD, _SHARED_FORMULA_RECORD, _BLANK_CELLS_RECORD = 0x06, 0x4BC, 0xBE
+_EMPTY_RESULT = re.compile(rb"\x03.{5}\xff\xff", re.DOTALL)
+_EMPTY_TEXT_TOKEN = b"\x17\x00"
+
+_Places = set[tuple[int, int]]
+"""Cells, by row and column."""
 
 
 class _Styles:
@@ -60,8 +68,11 @@ class _Styles:
         number_format = self._formats.get(style)
         if number_format is None:
             return read_number(stored)
-        if not (number_format.is_date and 0 <= float(stored) < 2_900_000):
-            return number_format.show(read_number(stored))
+        return self.read_date(stored) if number_format.is_date else number_format.show(read_number(stored))
+
+    def read_date(self, stored: str | float) -> Cell:
+        if not 0 <= float(stored) < 2_900_000:
+            return read_number(stored)
         moment = xlrd.xldate_as_datetime(float(stored), self._counts_from_1904)
         return DateText(moment.time() if float(stored) < 1 else str(moment).removesuffix(" 00:00:00"))
 
@@ -186,21 +197,29 @@ def _read_text(item: Element) -> str:
 
 def open_xls(name: str, content: bytes, encoding: str | None) -> list[Sheet]:
     """`encoding` matters only to Excel 95, as later versions hold Unicode."""
-    book = _load_xls(name, content, None)
+    book, uncalculated = _load_xls(name, content, None)
     if book.biff_version < 80 and (encoding or book.codepage in (None, _WESTERN_CODE_PAGE)):
         # Such a file need not name its code page, and many a program names the western one whatever it writes.
         texts = (str(cell) for sheet in book for row in range(sheet.nrows) for cell in sheet.row_values(row))
         sample = "\n".join([*book.sheet_names(), *islice((text for text in texts if not text.isascii()), 200)])
-        book = _load_xls(name, content, encoding or detect_encoding(sample.encode(book.encoding, "replace")))
+        book, _ = _load_xls(name, content, encoding or detect_encoding(sample.encode(book.encoding, "replace")))
     codes = {each.format_key: each.format_str for each in book.format_list}
     styles = _Styles([style.format_key for style in book.xf_list], codes, counts_from_1904=bool(book.datemode))
-    return [Sheet(sheet.name, partial(_read_xls_rows, sheet, styles), bool(sheet.visibility)) for sheet in book]
+    return [
+        Sheet(sheet.name, partial(_read_xls_rows, sheet, styles, formulas), bool(sheet.visibility))
+        for sheet, formulas in zip(book, uncalculated, strict=True)
+    ]
 
 
-def _load_xls(name: str, content: bytes, encoding: str | None) -> Any:
-    options = {"formatting_info": True, "ragged_rows": True, "ignore_workbook_corruption": True}
+def _load_xls(name: str, content: bytes, encoding: str | None) -> tuple[Any, list[_Places]]:
+    """The workbook, and each sheet's formulas that were never calculated."""
+    options = {"on_demand": True, "ragged_rows": True, "ignore_workbook_corruption": True, "logfile": io.StringIO()}
+    open_book = partial(xlrd.open_workbook, file_contents=content, encoding_override=encoding, **options)
     try:
-        return xlrd.open_workbook(file_contents=content, encoding_override=encoding, logfile=io.StringIO(), **options)
+        with suppress(Exception), open_book(formatting_info=True) as book:
+            return book, _load_sheets(book)
+        with open_book() as book:  # Its formats may be all that is damaged.
+            return book, _load_sheets(book)
     except Exception as error:  # In a damaged file, xlrd fails with whatever it first runs into.
         if _ENCRYPTED in content or "encrypted" in str(error):
             raise UnreadableFileError(f"{name} has a password. Save it without one.") from None
@@ -209,12 +228,42 @@ def _load_xls(name: str, content: bytes, encoding: str | None) -> Any:
         raise ValueError(error) from None
 
 
-def _read_xls_rows(sheet: Any, styles: _Styles) -> Iterator[Row]:
+def _load_sheets(book: Any) -> list[_Places]:
+    """Looks at each record on its way to xlrd, which does not tell a formula from its value.
+
+    A program that does not calculate leaves every formula's value empty, though none of them says `""`.
+    """
+    read_record, is_calculated = book.get_record_parts, False
+    formulas: list[_Places] = []
+
+    def screen_record() -> tuple[int, int, bytes]:
+        nonlocal is_calculated
+        kind, size, data = read_record()
+        if kind in (_FORMULA_RECORD, _SHARED_FORMULA_RECORD) and not is_calculated:
+            has_value = kind == _SHARED_FORMULA_RECORD or not _EMPTY_RESULT.match(data, 6)
+            is_calculated = has_value or _EMPTY_TEXT_TOKEN in data[22:]
+            formulas[-1].add(struct.unpack_from("<HH", data))
+        # Blank cells hold only formats, and xlrd gives up where a program has miscounted them.
+        return -1 if kind == _BLANK_CELLS_RECORD else kind, size, data
+
+    book.get_record_parts = screen_record
+    for index in range(book.nsheets):
+        formulas.append(set())
+        book.sheet_by_index(index)
+    return [set() if is_calculated else places for places in formulas]
+
+
+def _read_xls_rows(sheet: Any, styles: _Styles, uncalculated: _Places) -> Iterator[Row]:
     def read(number: int) -> StoredRow:
         cells: list[Cell] = []
         for index, (kind, value) in enumerate(zip(sheet.row_types(number), sheet.row_values(number), strict=True)):
             if kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
-                put_cell(cells, index, styles.read(value, sheet.cell_xf_index(number, index)))
+                if sheet.formatting_info:
+                    put_cell(cells, index, styles.read(value, sheet.cell_xf_index(number, index)))
+                else:
+                    put_cell(cells, index, styles.read_date(value) if kind == xlrd.XL_CELL_DATE else read_number(value))
+            elif uncalculated and (number, index) in uncalculated:
+                put_cell(cells, index, Formula("=…"))
             elif value != "" and kind != xlrd.XL_CELL_ERROR:
                 put_cell(cells, index, str(bool(value)).upper() if kind == xlrd.XL_CELL_BOOLEAN else value)
         info = sheet.rowinfo_map.get(number)

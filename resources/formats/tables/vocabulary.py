@@ -14,11 +14,11 @@ _USUAL_TITLES = {
     "barcode": (r".*(штри?хкод|barcode).*|шк|баркод|(код|kod|code)?(ean|gtin|upc)(1[234])?(code|nr|nummer|upc|gtin)?",),
     "sku": (
         rf"(variant|product|item|supplier)?sku{_NUMBER}?|референс.*|(код|id){_OF_GOODS}|код(этм|1с|поставщика)"
-        rf"|номенклатурныйномер|(product|item|order(ing)?|stock|material|supplier){_NUMBER}|bestell(nummer|nr)",
+        rf"|номенклатурныйномер|(product|item|variant|order(ing)?|stock|material|supplier){_NUMBER}|bestell(nummer|nr)",
         rf"артикул{_OF_GOODS}?|арт|номер(детали|запчасти)|парт(номер|намбер)|pn|mpn|(art|article|artikel){_NUMBER}?"
         rf"|(part|cat|catalog|catalogue){_NUMBER}|(code|codice|c[oó]digo|kod)(article|articolo|produit|produktu|towaru)"
         r"|(ürün|urun|stok|malzeme)kodu|kode(barang|produk)|mã(hàng|sp|sảnphẩm)|codprodus|cikkszám|货号",
-        r"код|code|kod|c[oó]d(igo|ice)?|id|ид|r[eé]f([eé]rence|erencia)?|k[oó]d[eu]?|inde(ks|x)|symbol|шифр|clave",
+        r"(?!qr|hs)(\w\w)?код|code|kod|c[oó]d(igo|ice)?|id|ид|r[eé]f([eé]rence|erencia)?|k[oó]d[eu]?|inde(ks|x)|symbol|шифр|clave",
         rf".*артикул.*|каталож.*|(номер|код)(по|в)каталог.|код{_OF_A_MAKER}|vendorcode|модель|model{_NUMBER}?|part|oem"
         rf"|(manufacturer|mfr|mfg|vendor|hersteller)(part|artikel)?{_NUMBER}|обозначение|isbn",
     ),
@@ -45,10 +45,10 @@ _USUAL_TITLES = {
     ),
     "unit": (
         r"ед|од|еи|(базовая)?ед(иница|иницы)?изм.*|(базовая)?единица|од(иниц[яі])?вим.*|одиниця"
-        r"|units?|uo?m|unitofmeasure|(mengen)?einheit|me|jm|unit[eéà]|unidade?|baseunit|eenheid|birim|satuan|đơnvị(tính)?|đvt|单位",
+        r"|units?|uo?m|unitofmeasure|(mengen)?einheit|me|je|jm|unit[eéà]|unidade?|baseunit|eenheid|birim|satuan|đơnvị(tính)?|đvt|单位",
     ),
     "currency": (r"вал|валюта.*|currency(code|id)?|curr?|währung|waluta|devise|moneda|moeda|valuta|döviz|parabirimi",),
-    "order_multiple": (r"кратн.*|(order)?multiple|order(step|increment)|bestellschritt",),
+    "order_multiple": (r"кратн(?!.*(транспорт|палл?ет)).*|(order)?multiple|order(step|increment)|bestellschritt",),
     "min_quantity": (
         r"м[иі]н(имальн..|імальн.)?(заказа?|парти[яи]|партія|замовлення|отгрузка|кол(во|ичество).*)(шт)?"
         r"|moq|min(imum)?(order)?(qty|quantity)|min(imum)?order|mindest(bestell|abnahme)?menge",
@@ -59,7 +59,7 @@ _USUAL_TITLES = {
         r"(мелк|крупн|средн|дрібн|спец|vip)?\w{0,2}(опт|гурт)(ов.*|\d.*|от.*|від.*|руб|грн)?|(розн|роздр|дилер|закуп).*"
         r"|.*(стоимость|вартість).*|прайс|(unit|net|dealer)?cost(each)?|ddp|net|netto|brutto|list|rate"
         r"|wholesale|retail|dealer|trade|[ev]k(netto|brutto|\d)?",
-        r"рр|(ррц|мрц|миц|роц|m?srp|rrp|mrp|uvp).*",
+        r"рр|(ррц|мрц|миц|роц|m?srp|rrp|mrp|uvp).*|platinum|gold|silver|bronze",
     ),
     "quantity": (
         r".*(остат(ок|ки)|залиш(ок|ки)|наличие|наличии|наявн[іо]ст|наскладе|наскладі|складах|bestand|instock|onhand).*"
@@ -102,6 +102,7 @@ _CURRENCY_SPELLINGS = {
     "INR": ("₹",),
     "TRY": ("₺",),
     "VND": ("₫",),
+    "UZS": ("СУМ", "СЎМ", "SO'M"),
     "CNY": (),
 }
 CURRENCY_BY_SPELLING = {word: code for code, words in _CURRENCY_SPELLINGS.items() for word in (code, *words)}
@@ -118,7 +119,8 @@ _CURRENCIES_IN_PROSE = {
     "BYN": r"\bBYN\b|\bбел(\.|орусских)\s*руб",
     "USD": r"\$|\bUSD\b|\bдоллар(ах|ы|ов)?\b|валюта.*\b840\b",
     # The word alone is part of many firms' and goods' names.
-    "EUR": r"€|(\bв|\b(цен|валют)\w*|ндс|[,(:])\s*евро(?![\w-])|\bEUR\b|(\bin |[,(] ?)euros?\b|валюта.*\b978\b",
+    "EUR": r"€|(\bв|\b(цен|валют)\w*|ндс|[,(:])\s*евро(?![\w-])|\bEUR\b|валюта.*\b978\b"
+    r"|(\b[ie]n |[,(] ?|(preise?|prices?|prix|prijs|prezzo|precio):? )euros?(?![\w-])",
     "GBP": r"£|\bGBP\b",
     "PLN": r"\bzł|\bPLN\b",
     "INR": r"₹|\bINR\b|\bRs\b",

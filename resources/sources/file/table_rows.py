@@ -24,7 +24,7 @@ from resources.formats.tables.workbooks import (
     is_hidden,
     parse_column,
 )
-from resources.sources.mapper_settings import Column
+from resources.sources.mapper_settings import Column, SkuColumn
 from resources.sources.rows import Record
 from resources.sources.values import ParsedNumber
 
@@ -54,7 +54,7 @@ class NamedColumns:
     required: Sequence[Column]
     optional: Sequence[Column]
     """Those that a sheet may lack, and those that only the other kind reads."""
-    sku: Sequence[Column]
+    sku: Sequence[SkuColumn]
     identifiers: Sequence[Column]
     """In these, a number is the text that its cell shows."""
     prices: Sequence[Column]
@@ -99,6 +99,7 @@ class BlockRecords:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         header = self._layout.header
         strip: Callable[[Any], list[Cell]] = _strip_texts if self._is_csv else _strip_cells
+        above: dict[int, Cell] = {}
         for number, row in enumerate(self._sheet.read_rows(), 1):
             if number <= header.last_row:
                 if number < header.first_row and is_filled(row):
@@ -115,8 +116,16 @@ class BlockRecords:
                 cells += [""] * (layout.width - len(cells))
             if kind := self._classify(cells, is_first=number == header.last_row + 1):
                 self._skipped[kind] += 1
+                if kind == "heading or note":  # A name may have a row of its own, above its sizes.
+                    above |= {index: cells[index] for index in layout.filled_down if cells[index] != ""}
+                elif kind != "blank":
+                    above = {}
                 continue
-            if isinstance(row, MarkedRow) and row.first_member and self._heads_products(cells, row.first_member):
+            for index in layout.filled_down:
+                above[index] = cells[index] = above.get(index, "") if cells[index] == "" else cells[index]
+            if isinstance(row, MarkedRow) and (
+                self._heads_products(cells, row.first_member) or self._is_banner(cells, row)
+            ):
                 self._skipped["heading or note"] += 1
                 continue
             record: dict[str, Any] = {key: cells[index] for key, index in layout.places}
@@ -145,6 +154,16 @@ class BlockRecords:
         layout = self._layout
         has_key = any(index < len(member) and member[index] != "" for index in layout.sku)
         return has_key and bool(layout.prices) and all(cells[index] == "" for index in layout.prices)
+
+    def _is_banner(self, cells: list[Cell], row: MarkedRow) -> bool:
+        """A heading is merged from the key's column over the name's. A formula may leave a 0 beside it."""
+        layout = self._layout
+        return any(
+            columns[0] in layout.sku
+            and any(index in columns for index in layout.mapped)
+            and all(cell in ("", 0) for index, cell in enumerate(cells) if index != columns[0])
+            for columns, _ in row.merges
+        )
 
     def _read_special_cells(self, record: Record, row: Row) -> None:
         """Leaves plain values in the record, as it may be stored and read again."""
@@ -260,6 +279,7 @@ class _Layout:
         places = locate([*wanted.required, *wanted.optional])
         self.blanks = {str(each.key): "" for each in wanted.optional if each.optional and each.key not in places}
         self.sku = list(locate(wanted.sku).values())
+        self.filled_down = list(locate(column for column in wanted.sku if column.fill_down).values())
         self.amounts = list(locate(wanted.amounts).values())
         self.prices = list(locate(column for column in wanted.prices if column.key).values())
         self.identifiers = set(locate(wanted.identifiers).values())

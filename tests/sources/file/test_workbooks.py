@@ -16,7 +16,7 @@ from resources.errors import SweepError
 from resources.sources.file.connector import build_reader
 from resources.sources.file.readers import Notes
 from tests.support.files import declare_file, list_prices, sweep_both
-from tests.support.tables import make_workbook, repack
+from tests.support.tables import make_workbook, make_xls, repack
 
 HEADER = ["Артикул", "Наименование", "Цена"]
 EURO = "#,##0.00 [$€-407]"
@@ -85,8 +85,18 @@ def make_seen_xls():
             last = number + (number == 1 and column > 0)
             sheet.write_merge(number, last, column, column, value, xlwt.easyxf(num_format_str=code))
     sheet.row(3).hidden = True
+    sheet.row(0).set_cell_mulblanks(5, 7)
     workbook.save(content)
     return content.getvalue()
+
+
+BLANK_CELLS = b"\xbe\x00\x0c\x00\x00\x00"
+
+
+def miscount(content, start):
+    """Lowers the number that follows this start of a record."""
+    place = content.index(start) + len(start)
+    return content[:place] + bytes([content[place] - 1]) + content[place + 1 :]
 
 
 def pack_ods(document):
@@ -119,6 +129,7 @@ def list_doubts(project):
 FORMATS = {
     "xlsx": make_xlsx(SEEN, ["B2:B3", "C2:C3"], {3: {"hidden": True}}),
     "xls": make_seen_xls(),
+    "xls with miscounted blank cells": miscount(make_seen_xls(), BLANK_CELLS),
     "ods with no sheet name": pack_ods(ODS),
     "Excel 2003": EXCEL_2003.encode("cp1251"),
     "HTML": HTML.encode("cp1251"),
@@ -136,6 +147,34 @@ def test_formats_merged_cells_and_hidden_rows_are_read_as_seen(project, kind):
         ("H", "Щит", 7, "RUB"),
     ]
     assert list_doubts(project) == {"H": "its row is hidden"}
+
+
+def test_merged_heading_with_a_zero_for_a_price_is_no_product(project):
+    rows = [["Артикул", "Наименование", "Цена"], ["ALFA", "", 0], ["A", "Реле", 5], ["B", "Щит", 0]]
+    declare_file(project, make_xlsx(rows, ["A2:B2"], {}), url="list.xlsx")
+    sweep_both(project)
+    assert project.column("SELECT sku FROM products ORDER BY 1") == ["A", "B"]
+
+
+def test_xls_whose_formats_are_damaged_is_read_without_them(project):
+    workbook, content = xlwt.Workbook(), io.BytesIO()
+    sheet = workbook.add_sheet("Прайс")
+    sheet.write_merge(0, 0, 0, 2, "Прайс")
+    for column, cells in enumerate([("Артикул", "A"), ("Наименование", "Реле"), ("Цена", 5.5)]):
+        sheet.write(1, column, cells[0])
+        sheet.write(2, column, cells[1])
+    workbook.save(content)
+    declare_file(project, miscount(content.getvalue(), b"\xe5\x00\x0a\x00"), url="list.xls")
+    sweep_both(project)
+    assert project.sql("SELECT sku, amount FROM prices") == [("A", Decimal("5.5"))]
+
+
+@pytest.mark.parametrize(("formula", "quarantined"), [("2*3", [True]), ('IF(1=1,"",6)', [])])
+def test_xls_formula_that_was_never_calculated_is_told_from_an_empty_one(project, formula, quarantined):
+    rows = [["Артикул", "Наименование", "Цена"], ["A", "Реле", 5], ["B", "Щит", xlwt.Formula(formula)]]
+    declare_file(project, make_xls({"Прайс": rows}), url="list.xls")
+    sweep_both(project)
+    assert project.column("SELECT reason LIKE '%never calculated%' FROM quarantine") == quarantined
 
 
 @pytest.mark.parametrize("kind", ["Excel 2003", "HTML"])
