@@ -95,6 +95,8 @@ def _build_app(watchdog: Watchdog, engine: Engine) -> Starlette:
 @contextmanager
 def serve_health(environment: Environment, listener: socket.socket) -> Iterator[Inspector]:
     """Serve, and keep watch, for the length of the block. The database may be down."""
+    # asyncio sets this only on sockets that it made. Without it, a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     folder = environment.config_path.parent if environment.is_demo else environment.home
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open_database(environment, prepare=False) as engine, open_database(environment, prepare=False) as for_pages:
