@@ -5,6 +5,7 @@ import pytest
 
 from ingestion_assets.runs import defs
 from ingestion_assets.sweeps.status import read_unfinished_sweep
+from tests.support.project import YEARLY_CRON
 from tests.support.supplier import Answer, make_skus
 
 pytestmark = pytest.mark.slow
@@ -29,12 +30,16 @@ def test_a_run_killed_between_its_last_commit_and_its_report_is_materialized_lat
     assert dagster.evaluate_sensor("resume_sweeps").asset_events == []
 
 
-def test_a_terminated_sweep_says_that_its_pages_are_kept_and_how_it_goes_on(project, supplier, dagster, monkeypatch):
+@pytest.mark.parametrize(("block", "tick"), [({}, ""), ({"cron": YEARLY_CRON}, "at its schedule's next tick, or ")])
+def test_a_terminated_sweep_says_that_its_pages_are_kept_and_how_it_goes_on(
+    project, supplier, dagster, monkeypatch, block, tick
+):
+    project.declare(catalog=block)
     monkeypatch.setattr(defs, "_PROGRESS_INTERVAL_SECONDS", 0)
     monkeypatch.setattr(defs, "is_cancelled", lambda run: project.column("SELECT pages FROM sweeps") == [1])
     supplier.serve("A", "B")
     result = dagster.materialize()
-    words = "What it saved is kept: 1 page. It goes on from page 2 at its schedule's next tick, or when it is launched."
+    words = f"What it saved is kept: 1 page. It goes on from page 2 {tick}when it is launched."
     assert any(words in entry.user_message for entry in dagster.instance.all_logs(result.run_id))
 
 

@@ -77,7 +77,7 @@ def test_three_alerts_three_recoveries_and_no_more_across_a_restart(project, sup
     assert sorted(webhook.titles[3:]) == [f"Recovered: {name}/catalog/default is fresh again" for name in TROUBLED]
 
 
-@pytest.mark.parametrize("victim", ["-m dagster._daemon", "-m dagster dev"])
+@pytest.mark.parametrize("victim", ["-m dagster._daemon", "runtime.webserver dev"])
 def test_up_tells_of_a_dead_daemon_and_starts_it_again(project, webhook, victim):
     project.configure(health={"interval_seconds": 1})
     with run_ui(INGEST, "up") as ui:
