@@ -103,7 +103,7 @@ def _time_kind(database: Database, supplier: _Replay, kind: str, runs: int) -> _
 @contextmanager
 def _declare(folder: Path, connector: str, goods: int) -> Iterator[_Replay]:
     simulator, variants, settings = _SIMULATORS[connector]
-    supplier = _Replay(simulator(Shop(connector, range(1, goods + 1), lambda: 1_790_000_000), **variants))
+    supplier = _Replay(simulator(Shop("bench", range(1, goods + 1), lambda: 1_790_000_000), **variants))
     with serve(supplier) as url:
         source = {"connector": connector, "base_url": url, "rate_rps": 10_000, **settings}
         (folder / "ingest.yaml").write_text(yaml.safe_dump({"sources": {"bench": source}}))

@@ -9,10 +9,11 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ingestion_assets.demo.goods import WITHOUT_VAT, Good
+from ingestion_assets.demo.goods import WITHOUT_VAT, Good, read_numbers
 from ingestion_assets.demo.simulator import Handler, RateLimit, Sessions, Simulator, reply
 
 _STORES = ("14", "12", "16")
+_FIRST_CODE = 7_000_000
 
 
 @dataclass
@@ -102,7 +103,7 @@ class Etm(Simulator):
         if len(codes) > 50 or request.query_params.get("type") != "etm":
             self.counts["breaches"] += 1
             return self._fail(400, "Неверный запрос")
-        rows = [_price(good) for good in reversed(self.shop.list_goods()) if _make_code(good) in codes]
+        rows = [_price(good) for good in reversed(self.shop.find_goods(read_numbers(codes, _FIRST_CODE)))]
         if not rows or (self.unknown_code_fails_batch and len(rows) < len(codes)):
             return self._fail(404, "Товар не найден")
         return _succeed(rows[0] if self.openapi_spelling and len(codes) == 1 else {"rows": rows})
@@ -121,8 +122,7 @@ class Etm(Simulator):
         return _succeed({"UnitName": good.unit, "InfoStores": []}) if good else self._fail(404, "Товар не найден")
 
     def _find_good(self, request: Request) -> Good | None:
-        code = str(request.path_params["code"])
-        return next((good for good in self.shop.list_goods() if _make_code(good) == code), None)
+        return next(iter(self.shop.find_goods([request.path_params["code"] - _FIRST_CODE])), None)
 
     async def _remains(self, request: Request) -> Response:
         store = request.query_params.get("store")
@@ -142,7 +142,7 @@ def _succeed(data: Any) -> Response:
 
 
 def _make_code(good: Good) -> str:
-    return str(7_000_000 + good.number)
+    return str(_FIRST_CODE + good.number)
 
 
 def _price(good: Good) -> dict[str, Any]:

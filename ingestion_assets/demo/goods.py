@@ -1,7 +1,7 @@
 """Invented electrical goods. Their prices and stock are a function of the clock, so they drift with no state kept."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -56,15 +56,39 @@ class Shop:
 
     def list_all(self) -> list[Good]:
         """With the goods that are off the list for now."""
-        return _make_goods(self._name, self._numbers, int(self.clock() // 60))
+        return list(self._get_range().by_number.values())
 
-    def list_goods(self) -> list[Good]:
-        return [good for good in self.list_all() if good.is_listed]
+    def list_goods(self, test: Callable[..., object] = bool, *arguments: Hashable) -> list[Good]:
+        """Those for which `test(good, *arguments)` holds. The list is kept for the next page, so do not change it."""
+        return _select(self._get_range(), test, *arguments)
+
+    def find_goods(self, numbers: Iterable[int]) -> list[Good]:
+        """Those of them that are listed, in order."""
+        by_number = self._get_range().by_number
+        return [good for number in sorted(set(numbers)) if (good := by_number.get(number)) and good.is_listed]
+
+    def _get_range(self) -> "_Range":
+        return _make_range(self._name, self._numbers, int(self.clock() // 60))
+
+
+@dataclass(eq=False)
+class _Range:
+    by_number: dict[int, Good]
 
 
 @lru_cache(maxsize=16)
-def _make_goods(shop: str, numbers: Sequence[int], minute: int) -> list[Good]:
-    return [_make_good(shop, number, minute) for number in numbers]
+def _make_range(shop: str, numbers: Sequence[int], minute: int) -> _Range:
+    return _Range({number: _make_good(shop, number, minute) for number in numbers})
+
+
+@lru_cache(maxsize=32)
+def _select(goods: _Range, test: Callable[..., object], *arguments: Hashable) -> list[Good]:
+    return [good for good in goods.by_number.values() if good.is_listed and test(good, *arguments)]
+
+
+def read_numbers(codes: Iterable[str], first_code: int = 0) -> list[int]:
+    """The numbers of the goods, if a supplier's codes count from `first_code`."""
+    return [int(code) - first_code for code in codes if code.isdecimal()]
 
 
 def _make_good(shop: str, number: int, minute: int) -> Good:

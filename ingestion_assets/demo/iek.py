@@ -29,8 +29,7 @@ class Iek(Simulator):
     async def _products(self, request: Request) -> Response:
         if not self.has_basic_auth(request):
             return reply({"message": "Unauthorized"}, 401)
-        since = request.query_params.get("updatedAtFrom", "")
-        goods = [good for good in self.shop.list_goods() if good.changed_at.date().isoformat() > since]
+        goods = self.shop.list_goods(_has_changed, request.query_params.get("updatedAtFrom", ""))
         page = 1 if self.ignores_page else int(request.query_params["page"])
         size = min(int(request.query_params["pageSize"]), 500)
         items = [
@@ -49,6 +48,10 @@ class Iek(Simulator):
         ]
         stores = {} if self.omits_stores else {guid: {"name": name} for guid, name in _STORES.items()}
         return reply({"stores": stores, "shopItems": items})
+
+
+def _has_changed(good: Good, since: str) -> bool:
+    return good.changed_at.date().isoformat() > since
 
 
 def _describe(good: Good) -> dict[str, Any]:

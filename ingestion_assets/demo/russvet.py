@@ -9,10 +9,11 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ingestion_assets.demo.goods import WAREHOUSES, WITHOUT_VAT, Good
+from ingestion_assets.demo.goods import WAREHOUSES, WITHOUT_VAT, Good, read_numbers
 from ingestion_assets.demo.simulator import Handler, RateLimit, Simulator, reply
 
 _FIRST_WAREHOUSE = 501
+_FIRST_CODE = 1_200_000
 _UNITS = {"шт": {"UOM": "Штука", "UOM_OKEI": "796"}, "м": {"UOM": "Метр", "UOM_OKEI": "006"}}
 
 
@@ -48,7 +49,7 @@ class Russvet(Simulator):
 
     async def _positions(self, request: Request) -> Response:
         index, category = request.path_params["warehouse"] - _FIRST_WAREHOUSE, request.path_params["category"]
-        goods = [g for g in self.shop.list_goods() if category in ("all", "instock" if g.stock[index] else "custom")]
+        goods = self.shop.list_goods(_is_in_category, index, category)
         page, pages = _take_page(request, goods, 1000)
         items = [
             {"CODE": _make_code(good), "NAME": good.name, "BRAND": good.latin_brand, "CATEGORY": "СКЛ"}
@@ -59,16 +60,15 @@ class Russvet(Simulator):
 
     async def _residues(self, request: Request) -> Response:
         index = request.path_params["warehouse"] - _FIRST_WAREHOUSE
-        wants_all = request.query_params.get("category") == "all"
-        goods = [good for good in self.shop.list_goods() if good.stock[index] and (wants_all or good.number % 2)]
+        goods = self.shop.list_goods(_is_on_hand, index, request.query_params.get("category") == "all")
         page, pages = _take_page(request, goods, 200)
         residues = [{"CODE": _make_code(good), "RESIDUE": good.stock[index], **_UNITS[good.unit]} for good in page]
         totals = {"x-pagination-page-count": str(pages), "x-pagination-total-count": str(len(goods))}
         return reply({"residues": residues}, headers=totals)
 
     async def _prices(self, request: Request) -> Response:
-        codes = {str(code) for code in (await request.json())["items"][:50]}
-        goods = [good for good in reversed(self.shop.list_goods()) if _make_code(good) in codes and good.price]
+        numbers = read_numbers(map(str, (await request.json())["items"][:50]), _FIRST_CODE)
+        goods = [good for good in reversed(self.shop.find_goods(numbers)) if good.price]
         return reply([{"RSCode": _make_code(good), "Price": self._list_prices(good)} for good in goods])
 
     def _list_prices(self, good: Good) -> dict[str, Any]:
@@ -79,8 +79,16 @@ class Russvet(Simulator):
         return net | {f"{key}_w_VAT": good.scale_price(factor) for key, factor in factors.items()}
 
 
+def _is_in_category(good: Good, warehouse: int, category: str) -> bool:
+    return category in ("all", "instock" if good.stock[warehouse] else "custom")
+
+
+def _is_on_hand(good: Good, warehouse: int, wants_all: bool) -> bool:
+    return bool(good.stock[warehouse] and (wants_all or good.number % 2))
+
+
 def _make_code(good: Good) -> str:
-    return str(1_200_000 + good.number)
+    return str(_FIRST_CODE + good.number)
 
 
 def _take_page(request: Request, goods: list[Good], cap: int) -> tuple[list[Good], int]:

@@ -55,8 +55,16 @@ class Unreliable:
         await app(scope, receive, send)
 
 
+class _Server(uvicorn.Server):
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        # asyncio sets this only on sockets that it made. Without it, a reply's body waits 40 ms behind its headers.
+        for listener in sockets or ():
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        super().run(sockets)
+
+
 def build_server(app: ASGIApp) -> uvicorn.Server:
-    return uvicorn.Server(uvicorn.Config(app, log_config=None, log_level="critical", lifespan="off", loop="asyncio"))
+    return _Server(uvicorn.Config(app, log_config=None, log_level="critical", lifespan="off", loop="asyncio"))
 
 
 @contextmanager

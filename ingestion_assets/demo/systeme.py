@@ -6,7 +6,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ingestion_assets.demo.goods import WITHOUT_VAT, Good
+from ingestion_assets.demo.goods import WITHOUT_VAT, Good, read_numbers
 from ingestion_assets.demo.simulator import Handler, Simulator, reply
 
 _WAREHOUSES = {"70001": "Лобня", "70002": "Екатеринбург"}
@@ -29,7 +29,8 @@ class Systeme(Simulator):
 
     def _look_up(self, request: Request) -> list[Good]:
         articles = request.query_params["commercialRef"].upper().split(",")
-        return [good for good in self.shop.list_goods() if good.article in articles]
+        numbers = read_numbers(article.rpartition("-")[2] for article in articles)
+        return [good for good in self.shop.find_goods(numbers) if good.article in articles]
 
     async def _data(self, request: Request) -> Response:
         if refusal := self._refuse(request):
