@@ -4,7 +4,7 @@ import codecs
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any, Literal
 
 from resources.errors import BadReplyError, SupplierError
@@ -13,6 +13,7 @@ from resources.formats.content import Content, UnreadableFileError, identify
 from resources.formats.expressions import Expression, pick
 from resources.formats.json import (
     MAX_VALUE_CHARACTERS,
+    CutRecords,
     JsonError,
     JsonStream,
     blame_record,
@@ -67,7 +68,7 @@ def read_document(
 ) -> Document:
     """Reads to the end, so a document that is cut off fails before any of it is used.
 
-    A long list at `stream_at` stays on disk. With `may_cut`, a short one stays undecoded, as `CutRecords`.
+    A long list at `stream_at` stays on disk. With `may_cut`, a list of JSON stays undecoded, as `CutRecords`.
     An error's message follows the name of the request or the file, as in "GET /items is not UTF-8".
     """
     size = file.seek(0, os.SEEK_END)
@@ -121,20 +122,21 @@ def _read_json(file: IO[bytes], size: int, stream_at: Keys | None, encoding: str
         content = content.decode(encoding).encode() if encoding else content
         if may_cut and stream_at is not None and (parts := cut_document(content, stream_at)):
             content.decode()  # Cutting does not check the encoding.
-            envelope, cut = parts
-            return Document(envelope, Records(cut, len(cut)))
+            envelope, pieces = parts
+            return Document(envelope, Records(CutRecords([pieces]), len(pieces)))
         return Document(decode(content))
 
-    def open_stream(*, only_counts: bool = False) -> JsonStream:
+    def open_stream(*, cuts: bool) -> JsonStream:
         text: Any = codecs.getreader(encoding or "utf-8-sig")(_rewind(file))
-        return JsonStream(text, stream_at, only_counts=only_counts)
+        return JsonStream(text, stream_at, cuts=cuts)
 
-    def read_records() -> Iterator[Any]:
+    def read_runs() -> Iterator[list[Any]]:
         with blame_record():
-            yield from open_stream()
+            yield from open_stream(cuts=may_cut).read_runs()
 
-    stream = open_stream(only_counts=True)
-    records = Records(_Rereadable(read_records), _count(stream))
+    stream = open_stream(cuts=True)
+    items = CutRecords(_Rereadable(read_runs)) if may_cut else _Rereadable(lambda: chain.from_iterable(read_runs()))
+    records = Records(items, _count(stream))
     return Document(stream.envelope, records)
 
 

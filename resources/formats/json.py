@@ -6,10 +6,11 @@ and a single bad record must not stop a sweep.
 
 import json
 import re
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from functools import cached_property
+from itertools import chain
 from typing import IO, Any
 
 import msgspec
@@ -113,10 +114,10 @@ def check_value_size(size: int) -> None:
 class JsonStream:
     """Iterates over the records of the array at `keys`, or of every outermost array if `keys` is None."""
 
-    def __init__(self, file: IO[str], keys: tuple[str, ...] | None, *, only_counts: bool = False) -> None:
-        """With `only_counts`, a record may come undecoded, though its syntax is checked."""
+    def __init__(self, file: IO[str], keys: tuple[str, ...] | None, *, cuts: bool = False) -> None:
+        """With `cuts`, each record comes as its bytes in UTF-8, though its syntax is checked."""
         self._file = file
-        self._run_decoder = _ARRAY if only_counts else _STRICT_DECODER
+        self._cuts = cuts
         self._keys = keys
         self._text = ""
         self._position = 0
@@ -129,17 +130,23 @@ class JsonStream:
         """Once all is read, the document with those arrays emptied."""
 
     def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(self.read_runs())
+
+    def read_runs(self) -> Iterator[list[Any]]:
+        """The records, as many at a time as the buffer holds."""
         with _explain_errors(lambda: self._earlier_lines):
             self.envelope = yield from self._walk(())
             if self._peek():
                 raise json.JSONDecodeError("Extra data", self._text, self._position)
 
-    def _walk(self, path: tuple[str, ...]) -> Generator[Any, None, Any]:
+    def _walk(self, path: tuple[str, ...]) -> Generator[list[Any], None, Any]:
         if self._peek() == "[":  # Also short of `keys`: some APIs send their records bare or wrapped at will.
             self.path = path
             for _ in self._enter("]"):
-                yield self._decode()[0]
-                yield from self._decode_run()
+                record, length = self._decode()
+                if self._cuts:
+                    record = msgspec.Raw(self._text[self._position - length : self._position].encode())
+                yield [record, *self._decode_run()]
             return []
         if path == self._keys or self._peek() != "{":
             return self._decode_into_envelope()
@@ -172,7 +179,8 @@ class JsonStream:
         self._has_tried_run = True
         end = self._text.rfind(opening[0], self._position)
         try:
-            records: list[Any] = self._run_decoder.decode(f"[{self._text[opening.end('comma') : end]}]")
+            run = f"[{self._text[opening.end('comma') : end]}]".encode()
+            records: list[Any] = (_ARRAY if self._cuts else _STRICT_DECODER).decode(run)
         except (ValueError, RecursionError):
             return []
         if records:
@@ -223,32 +231,45 @@ class JsonStream:
 
 
 class CutRecords:
-    """Records that are decoded only when they are iterated over. `pieces` are their bytes, as they were sent."""
+    """Records that are decoded only when they are iterated over. A piece is one's bytes, as they were sent."""
 
-    def __init__(self, pieces: list[msgspec.Raw]) -> None:
-        self.pieces = pieces
+    def __init__(self, runs: Iterable[list[msgspec.Raw]], joined: Mapping[str, Any] | None = None) -> None:
+        """`runs` are a list if they are in memory. Otherwise each iteration reads them anew."""
+        self.runs = runs
+        self.joined = joined
 
-    def __len__(self) -> int:
-        return len(self.pieces)
+    @property
+    def pieces(self) -> Iterator[msgspec.Raw]:
+        return chain.from_iterable(self.runs)
+
+    def decode(self, pieces: Sequence[msgspec.Raw]) -> list[Any]:
+        records = decode_pieces(pieces)
+        return list(join_into(records, self.joined)) if self.joined else records
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._decoded)
+        return chain.from_iterable(self._decoded if isinstance(self.runs, list) else map(self.decode, self.runs))
 
     @cached_property
-    def _decoded(self) -> list[Any]:
-        return decode_pieces(self.pieces)
+    def _decoded(self) -> list[list[Any]]:
+        return list(map(self.decode, self.runs))
 
 
-def cut_document(content: bytes, keys: Sequence[str]) -> tuple[Any, CutRecords] | None:
+def join_into(records: Iterable[Any], members: Mapping[str, Any]) -> Iterable[Any]:
+    """Each record with these members too, so that it can be parsed on its own. Cut records stay undecoded."""
+    if isinstance(records, CutRecords):
+        return CutRecords(records.runs, {**(records.joined or {}), **members})
+    return ({**record, **members} if isinstance(record, dict) else record for record in records)
+
+
+def cut_document(content: bytes, keys: Sequence[str]) -> tuple[Any, list[msgspec.Raw]] | None:
     """The document with the array at `keys` emptied, and that array. None if it has no such array, or has a flaw.
 
     The records are checked for all but their encoding.
     """
     try:
-        envelope, pieces = _cut(content, keys)
+        return _cut(content, keys)
     except (ValueError, KeyError, RecursionError):
         return None
-    return envelope, CutRecords(pieces)
 
 
 def decode_pieces(pieces: Sequence[msgspec.Raw]) -> list[Any]:

@@ -149,7 +149,7 @@ def read_items(body: Body) -> tuple[int, Iterable[Any]]:
     """The reply's status and items. These are `msgspec.Raw`, unless the reply is flawed or huge."""
     body.file.seek(0)
     if body.size <= _LARGEST_CUT_BYTES and (parts := cut_document(body.file.read(), ())):
-        return body.status, parts[1].pieces
+        return body.status, parts[1]
     return body.status, ReplyReader().read(body, compile_expression("@")).records
 
 

@@ -88,6 +88,8 @@ class RowRules(msgspec.Struct, frozen=True, kw_only=True):
 
     adds_up_stock: bool = False
     """Stock rows with one key are lots of one product, so their quantities are added."""
+    has_all_lots: bool = False
+    """With `adds_up_stock`: a record holds all the lots of its rows, so no sum waits for the sweep's end."""
     whole: tuple[type[Row], ...] = ()
     """A record holds all its SKU's rows of these kinds, so a stored one that it lacks is withdrawn."""
     only: tuple[type[Row], ...] | None = None

@@ -68,6 +68,41 @@ SELECT string_agg(int8send(id) || int8send(coalesce(fingerprint, 0)), '')
 FROM ingest.{entity}_row WHERE partition_id = :partition_id AND is_active
 GROUP BY id >> 16;
 
+-- name: list_wholes
+-- For each SKU, the sums of the high and of the low halves of its active rows' fingerprints, as binary pairs.
+-- A row that is in doubt adds its id, so no record has that sum.
+SELECT string_agg(pair, '')
+FROM (
+    SELECT int8send(sum(CAST(fingerprint >> 32 AS integer))) || int8send(CAST(sum(fingerprint & 4294967295) AS bigint)) AS pair
+    FROM (
+        SELECT sku, coalesce(fingerprint, id) FROM ingest.product_row WHERE partition_id = :partition_id AND is_active AND 'product' = ANY(:entities)
+        UNION ALL
+        SELECT sku, coalesce(fingerprint, id) FROM ingest.price_row WHERE partition_id = :partition_id AND is_active AND 'price' = ANY(:entities)
+        UNION ALL
+        SELECT sku, coalesce(fingerprint, id) FROM ingest.stock_row WHERE partition_id = :partition_id AND is_active AND 'stock' = ANY(:entities)
+    ) AS whole (sku, fingerprint)
+    GROUP BY sku COLLATE "C"
+) AS sums;
+
+-- name: list_ids
+-- Of the rows of some SKUs.
+SELECT ARRAY(
+    SELECT id FROM unnest(CAST(:skus AS text[])) AS wanted (text)
+    CROSS JOIN LATERAL (SELECT id FROM ingest.list_rows('{entity}') WHERE (partition_id, sku) = (:partition_id, wanted.text) OFFSET 0) AS r
+);
+
+-- name: list_unsettled
+-- The ids of the rows whose SKUs have a record in quarantine, or a change that waits or is held.
+SELECT ARRAY(
+    SELECT id
+    FROM (
+        SELECT sku FROM ingest.quarantined_record WHERE partition_id = :partition_id
+        UNION
+        SELECT sku FROM ingest.staged_change WHERE partition_id = :partition_id
+    ) AS wanted (text)
+    CROSS JOIN LATERAL (SELECT id FROM ingest.list_rows('{entity}') WHERE (partition_id, sku) = (:partition_id, wanted.text) OFFSET 0) AS r
+);
+
 -- name: list_cached
 -- The record cache's entries, newest first.
 SELECT number, entries FROM ingest.known_records WHERE partition_id = :partition_id ORDER BY number DESC;

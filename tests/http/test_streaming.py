@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resources.errors import SupplierError
-from resources.formats.json import DECODER, JsonError, JsonStream
+from resources.formats.json import DECODER, CutRecords, JsonError, JsonStream
 from tests.support.supplier import Answer
 
 JSON = st.recursive(
@@ -64,15 +64,16 @@ def test_records_that_are_decoded_together_are_the_same(trap, step):
         stream = JsonStream(Trickle(document, step), ("rows",))
         assert repr(list(stream)) == repr(expected["rows"])
         assert stream.envelope == expected | {"rows": []}
-        assert len(list(JsonStream(Trickle(document, step), ("rows",), only_counts=True))) == 24
+        runs = JsonStream(Trickle(document, step), ("rows",), cuts=True).read_runs()
+        assert repr(list(CutRecords(runs))) == repr(expected["rows"])
 
 
-@pytest.mark.parametrize("only_counts", [False, True])
+@pytest.mark.parametrize("cuts", [False, True])
 @pytest.mark.parametrize("flaw", ['{"id": 01}', '{"id": 1,}', '{"id": "\\x"}', '{"id": tru}', ""])
-def test_flaw_among_records_that_are_decoded_together_is_reported(flaw, only_counts):
+def test_flaw_among_records_that_are_decoded_together_is_reported(flaw, cuts):
     text = "[" + '{"id": 1},\n' * 5 + flaw + ',\n{"id": 1}' * 5 + "]"
     with pytest.raises(JsonError, match="line 6"):
-        list(JsonStream(io.StringIO(text), (), only_counts=only_counts))
+        list(JsonStream(io.StringIO(text), (), cuts=cuts))
 
 
 def test_number_too_long_to_decode_fails_a_large_reply_and_stores_nothing(project, supplier):

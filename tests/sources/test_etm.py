@@ -69,6 +69,12 @@ def test_replies_as_the_manual_describes_them(project, supplier):
         ("7000103", "14", 5),
     ]
 
+    # The lots of a code are added up, though the first is a known record. A bad one leaves the last good sum.
+    for amount, total, quarantined in (("7", 127, 0), ("120", 240, 0), ({"not": "a number"}, 240, 1)):
+        remains[2:] = [{"gdsCode": 7000101, "RemInfo": amount}]
+        assert project.sweep("commerce", "etm").quarantined == quarantined
+        assert project.column("SELECT quantity FROM stock ORDER BY sku") == [total, 5]
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("variant", ["errors_inside_200", "openapi_spelling", "file_has_bom"])

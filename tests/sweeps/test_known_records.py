@@ -3,6 +3,7 @@
 import copy
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 from sqlalchemy import event
@@ -13,7 +14,7 @@ from ingestion_assets.sweeps.storage import record_cache, stage
 from resources.errors import IngestError, SweepError
 from tests.support.files import declare_file, make_list
 from tests.support.project import CATALOG, COMMERCE
-from tests.support.stage import Stage
+from tests.support.stage import ACCOUNT, Stage
 from tests.support.supplier import Answer, make_skus
 
 STEPS = 16
@@ -25,6 +26,7 @@ CURSOR = {
     "total": "total",
     "removed": "gone",
 }
+FEED = {"kind": "revision", "param": "since", "revision": "rev", "removed": "gone"}
 PAGES = {"kind": "page_offset", "param": "page", "total": "total"}
 TIERS = {"sku": "art", "price": "p", "min_quantity": "from"}
 NESTED = TIERS | {"warehouse": "key", "quantity": "value"}
@@ -49,6 +51,7 @@ SHAPES = {
         ],
     ),
 }
+SHAPES["feed"] = ("commerce", [mapping | {"cursor": FEED} for mapping in (*SHAPES["nested"][1], {"fields": TIERS})])
 CHOICES = {
     "title": ["Lamp", "Лампа", {"not": "text"}],
     "noise": [1, 2, 3],
@@ -81,11 +84,17 @@ def reads(monkeypatch):
     return skus
 
 
-@pytest.fixture(params=["etm", "iek", "systeme", "russvet"])
+@pytest.fixture(params=["etm", "iek", "systeme", "russvet", "dkc"])
 def shop(project, request):
     shop = Stage(project, request.param, {}, goods=60)
     with serve(shop) as shop.url:
         yield shop
+
+
+def answer_as_feed(pages, request):
+    since = int(request.params.get("since", 0))
+    page = pages[since] if since < len(pages) else []
+    return (page.body if isinstance(page, Answer) else {"items": page}) | {"rev": min(since + 1, len(pages))}
 
 
 class Twins:
@@ -95,6 +104,7 @@ class Twins:
         self.project = project
         self.random = random.Random(f"{shape} {seed}")
         self.kind, self.mappings = SHAPES[shape]
+        self.is_feed = shape == "feed"
         first = {key: values[0] for key, values in CHOICES.items()}
         self.lists = [[first | {"art": sku, "on": "2020-01-02", "tiers": CHOICES["tiers"][1]} for sku in make_skus(14)]]
         self.declare(self.mappings[0])
@@ -131,6 +141,8 @@ class Twins:
             place, gone = self.random.randrange(len(pages)), [self.random.choice(records)["art"]]
             pages[place] = Answer({"items": pages[place], "total": len(records), "gone": gone})
         self.project.supplier.serve(*pages, total=len(records))
+        if self.is_feed:
+            self.project.supplier.answer = partial(answer_as_feed, pages)
 
     def step(self):
         chance = self.random.random()
@@ -211,7 +223,7 @@ def test_known_records_store_the_same_data_history_and_counts(project, reads, mo
 
 
 @pytest.mark.slow
-def test_named_supplier_is_stored_the_same_and_its_known_products_are_not_read(project, shop, reads, monkeypatch):
+def test_named_supplier_is_stored_the_same_and_its_known_records_are_not_read(project, shop, reads, monkeypatch):
     monkeypatch.setattr(record_cache.RecordCache, "serves", lambda connector: connector.source.name == "fast")
     for name in ("fast", "slow"):
         shop.declare(name)
@@ -222,9 +234,39 @@ def test_named_supplier_is_stored_the_same_and_its_known_products_are_not_read(p
                 project.sweep(kind, name, full=True)
         assert project.snapshot("fast") == project.snapshot("slow")
     reads.clear()
-    fast, slow = (project.sweep("catalog", name, full=True) for name in ("fast", "slow"))
-    assert (fast.records, fast.duplicates, fast.changed) == (slow.records, slow.duplicates, 0)
+    for kind in ("catalog", "commerce"):
+        fast, slow = (project.sweep(kind, name, full=True) for name in ("fast", "slow"))
+        assert (fast.records, fast.duplicates, fast.changed) == (slow.records, slow.duplicates, 0)
     assert {name for name, _ in reads} == {"slow"}
+
+
+@pytest.mark.parametrize("page_size", [1, 2])
+def test_known_record_of_a_feed_overrules_a_new_one_before_it(project, supplier, page_size):
+    project.declare(catalog={"cursor": FEED})
+    known, new = {"art": "A", "title": "Lamp"}, {"art": "A", "title": "Red lamp"}
+    for records in ([known], [new, known]):
+        pages = [records[start : start + page_size] for start in range(0, len(records), page_size)]
+        supplier.answer = partial(answer_as_feed, pages)
+        sweep = project.sweep(full=True)
+    assert (project.column("SELECT name FROM products"), sweep.quarantined) == (["Lamp"], 0)
+
+
+def test_known_record_of_a_feed_withdraws_the_stock_that_it_lacks(project, supplier):
+    project.declare(commerce={"cursor": FEED, "fields": NESTED, "stock_records": "stock"})
+    short, long = ({"art": "A", "stock": stock} for stock in CHOICES["stock"][:2])
+    for pages, is_full in (([[short]], True), ([[short], [long]], False), ([[short]], True)):
+        supplier.answer = partial(answer_as_feed, pages)
+        project.sweep("commerce", full=is_full)
+    assert project.column("SELECT warehouse FROM stock") == ["msk"]
+
+
+def test_known_record_is_read_when_what_is_joined_into_it_changes(project, supplier):
+    project.declare_exactly("iek", connector="iek", base_url=supplier.url, credentials=ACCOUNT)
+    for name in ("Old", "New"):
+        stock = {"stores": {"w": {"name": name}}, "shopItems": [{"sku": "A", "residues": {"w": 1}}]}
+        supplier.answer = lambda request, stock=stock: stock if "residues" in request.path else {"items": []}
+        project.sweep("commerce", "iek")
+    assert project.column("SELECT warehouse_name FROM stock") == ["New"]
 
 
 def test_only_the_changed_record_is_read(project, supplier, reads):

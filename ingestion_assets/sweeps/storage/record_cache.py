@@ -8,6 +8,7 @@ import sys
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,9 +24,10 @@ from ingestion_assets.sweeps import records
 from ingestion_assets.sweeps.records import Numbers
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, Entity
 from resources.cursors.store import PartitionLock
+from resources.database.arrays import to_array
 from resources.database.queries import query
 from resources.digests import compute_digest
-from resources.formats.json import CutRecords, decode_pieces
+from resources.formats.json import CutRecords
 from resources.settings.common import KINDS
 from resources.sources.connector import Connector, LightRecords
 from resources.sources.discovery import SHIPPED
@@ -53,9 +55,9 @@ class Chunk(NamedTuple):
 
 def cut_into_chunks(sent: Iterable[Any], unread_paths: Sequence[tuple[str, ...]]) -> Iterator[Chunk]:
     if isinstance(sent, CutRecords) and not _has_unread_values(sent, unread_paths):
-        for start in range(0, len(sent), MAX_CHUNK_RECORDS):
-            pieces = sent.pieces[start : start + MAX_CHUNK_RECORDS]
-            yield Chunk(pieces, hash_each(pieces), decode_pieces)
+        salt = compute_digest(ascii(sent.joined).encode()) if sent.joined else 0
+        for pieces in _regroup(sent.runs):
+            yield Chunk(pieces, hash_each(pieces) ^ salt, sent.decode)
         return
     limit = len(sent) if isinstance(sent, LightRecords) else MAX_CHUNK_RECORDS
     chunk, encoded, size = [], [], 0
@@ -74,13 +76,26 @@ def cut_into_chunks(sent: Iterable[Any], unread_paths: Sequence[tuple[str, ...]]
         yield Chunk(chunk, hash_each(encoded))
 
 
+def _regroup(runs: Iterable[list[Any]]) -> Iterator[list[Any]]:
+    pieces: list[Any] = []
+    size = 0
+    for run in runs:
+        pieces += run
+        size += sum(map(len, run))
+        if size > _MAX_CHUNK_BYTES or len(pieces) >= MAX_CHUNK_RECORDS:
+            yield from (pieces[at : at + MAX_CHUNK_RECORDS] for at in range(0, len(pieces), MAX_CHUNK_RECORDS))
+            pieces, size = [], 0
+    if pieces:
+        yield pieces
+
+
 def hash_each(contents: Iterable[Any]) -> Numbers:
     return np.fromiter(map(xxh3_64_intdigest, contents), np.uint64).view(np.int64)
 
 
 def _has_unread_values(sent: CutRecords, unread_paths: Sequence[tuple[str, ...]]) -> bool:
     """To hash records as they were sent is never wrong, but they would look new whenever such a value changed."""
-    sample = decode_pieces(sent.pieces[:1]) if unread_paths else []
+    sample = sent.decode(list(islice(sent.pieces, 1))) if unread_paths else []
     return any(isinstance(first, dict) and omit(first, unread_paths) != first for first in sample)
 
 
@@ -92,6 +107,9 @@ class CacheHits(NamedTuple):
     """Of each, the digests of its rows' keys and of their values. Only paged lists need them."""
     row_ids: Numbers
     row_places: Numbers
+
+
+NO_HITS = CacheHits(*np.zeros((4, 0), np.int64))
 
 
 class _Entries(NamedTuple):
@@ -168,6 +186,8 @@ class RecordCache:
         self._learnt: list[_Entries] = []
         self._mapping = _digest_mapping(connector)
         self._name_mapping = connector.name_mapping
+        self._distrusted: BitMap64 | None = None
+        self._wholes: dict[tuple[Entity, ...], Numbers] = {}
         self.stored = StoredRows(lock)
         self._load()
 
@@ -176,9 +196,44 @@ class RecordCache:
         """A plug-in's rows may depend on more than its record, and its code may change unseen."""
         return connector.settings.connector in SHIPPED
 
-    def find(self, hashes: Numbers, listing: str) -> CacheHits:
+    def find(self, hashes: Numbers, listing: str, whole: tuple[Entity, ...], last_wins: bool) -> CacheHits:
+        """Where the last record wins, one is known only if it would overrule nothing, and withdraw nothing."""
         positions, is_known = _search(self._digests, hashes ^ self._salt(listing))
-        places, numbers = np.flatnonzero(is_known), self._numbers[positions[is_known]].astype(np.int64)
+        hits = self._gather(positions, np.flatnonzero(is_known))
+        if not (last_wins and len(hits.places)):
+            return hits
+        is_kept = np.ones(len(hits.places), bool)
+        if whole:
+            is_kept = _search(self._list_wholes(whole), hits.marks[:, 1])[1]
+        if doubtful := self._get_distrusted() & make_bitmap(hits.row_ids):
+            is_kept &= ~np.isin(hits.places, hits.row_places[np.isin(hits.row_ids, list(doubtful))])
+        return hits if is_kept.all() else self._gather(positions, hits.places[is_kept])
+
+    def distrust(self, skus: Sequence[str | None]) -> None:
+        """These SKUs' records have been read, so a later one must be read too, to overrule them."""
+        if len(self._digests) > 1:
+            self._get_distrusted().update(self._list_ids("stage/list_ids", skus=to_array(skus)))
+
+    def _get_distrusted(self) -> BitMap64:
+        if self._distrusted is None:
+            self._distrusted = BitMap64(self._list_ids("stage/list_unsettled"))
+        return self._distrusted
+
+    def _list_ids(self, name: str, **values: Any) -> Iterator[int]:
+        for entity in self.stored.active:
+            statement = entity.query(name)
+            yield from self._lock.connection.scalar(statement, {"partition_id": self._lock.partition_id, **values})
+
+    def _list_wholes(self, whole: tuple[Entity, ...]) -> Numbers:
+        """For each SKU, the sum of its rows' fingerprints. Only a record that has them all has the same."""
+        if whole not in self._wholes:
+            packed = self._execute("stage/list_wholes", entities=[entity.name for entity in whole]).scalar()
+            halves = np.frombuffer(packed or b"", ">i8").astype(np.int64)
+            self._wholes[whole] = np.append(np.sort((halves[::2] << 32) + halves[1::2]), 0)
+        return self._wholes[whole]
+
+    def _gather(self, positions: Numbers, places: Numbers) -> CacheHits:
+        numbers = self._numbers[positions[places]].astype(np.int64)
         starts = self._starts[numbers].astype(np.int64)
         counts = self._starts[numbers + 1] - starts
         firsts = counts.cumsum() - counts

@@ -31,7 +31,15 @@ from ingestion_assets.sweeps.records import (
 from ingestion_assets.sweeps.storage.entities import ENTITIES_BY_KIND, ENTITY_BY_ROW_TYPE, STOCK, Entity
 from ingestion_assets.sweeps.storage.ledger import Sweep
 from ingestion_assets.sweeps.storage.quarantine import Quarantine
-from ingestion_assets.sweeps.storage.record_cache import Chunk, RecordCache, StoredRows, hash_each, make_bitmap
+from ingestion_assets.sweeps.storage.record_cache import (
+    NO_HITS,
+    CacheHits,
+    Chunk,
+    RecordCache,
+    StoredRows,
+    hash_each,
+    make_bitmap,
+)
 from ingestion_assets.sweeps.summary import make_safe
 from resources.connectors import remember
 from resources.cursors.boundary import PageBoundary
@@ -81,7 +89,10 @@ class Stage:
         self.policy = connector.source.get_policy(connector.kind)
         self.landed_rows = 0
         """By this run."""
-        self.has_removals = False
+        self.has_changes = False
+        """Whether a removal or a page of changes has landed, after which a stored row may no longer stand."""
+        self.has_unnoted_reads = False
+        """Whether records were read, and the cache was not told their SKUs. It cannot serve a feed then."""
         self.seen = SeenRows()
         statement = query("stage/list_seen").execution_options(yield_per=20)
         for ids in lock.connection.scalars(statement, {"sweep_id": sweep.sweep_id}) if sweep.pages else ():
@@ -114,12 +125,13 @@ class Landing:
         self._last_wins = page.boundary.is_feed or not self._is_full
         # In a full sweep a SKU may have several records, and none is newer than another.
         self._whole = tuple(ENTITY_BY_ROW_TYPE[row_type] for row_type in rules.whole) if self._last_wins else ()
-        self._has_loose_lots = rules.adds_up_stock and STOCK not in self._whole
+        self._has_loose_lots = rules.adds_up_stock and not (rules.has_all_lots or STOCK in self._whole)
         self._gone = set(page.result.removed)
-        stage.has_removals |= bool(self._gone)
-        # A change, a lot and a row that may have been removed each depend on more than what is stored.
-        is_plain = not (self._last_wins or rules.adds_up_stock or stage.has_removals)
-        self._cache = stage.cache if is_plain and RecordCache.serves(stage.connector) else None
+        stage.has_changes |= bool(self._gone) or not self._is_full
+        self._has_lots = rules.adds_up_stock and not rules.has_all_lots
+        # These depend on more than what is stored.
+        must_read = stage.has_changes or self._has_lots or (self._last_wins and stage.has_unnoted_reads)
+        self._cache = stage.cache if not must_read and RecordCache.serves(stage.connector) else None
         self._records = 0
         self._bad: list[BadRecord] = []
         self._bad_count = 0
@@ -131,17 +143,21 @@ class Landing:
         first = self._stage.sweep.records + self._records + 1
         # For each record: digests of its keys and its values for the page's, and the same for counting repeats, or 0.
         marks = np.zeros((len(chunk.sent), 4), np.int64)
-        unknown = np.arange(len(chunk.sent))
-        if self._cache:
-            hits = self._cache.find(chunk.hashes, self._listing)
+        hits = self._cache.find(chunk.hashes, self._listing, self._whole, self._last_wins) if self._cache else NO_HITS
+        unknown, reading = self._read_others(chunk, hits)
+        if reading and self._cache and self._last_wins:
+            # Reading a known record changes nothing only if no other has had a word on its SKU.
+            self._cache.distrust(reading.skus)
+            known, hits = hits, self._cache.find(chunk.hashes, self._listing, self._whole, self._last_wins)
+            if len(hits.places) < len(known.places):
+                unknown, reading = self._read_others(chunk, hits)
+        elif reading:
+            self._stage.has_unnoted_reads = True
+        if len(hits.places):
             marks[hits.places] = np.tile(hits.marks, 2)
             self._known_ids.append(hits.row_ids)
             self._known_places.append(hits.row_places + first)
-            unknown = np.delete(unknown, hits.places)
-        if len(unknown):
-            records = chunk.decode([chunk.sent[place] for place in unknown.tolist()])
-            adds_lots = self._rules.adds_up_stock and not self._has_loose_lots
-            reading = read_records(self._stage.connector, records, self._listing, adds_lots=adds_lots)
+        if reading:
             self._count_bad(reading, unknown)
             self._land(reading, unknown + first)
             if self._stage.connector.may_go_round:
@@ -183,6 +199,15 @@ class Landing:
         changed = self._connection.execute(query("stage/land_page"), values | known | counts | digests._asdict())
         stage.sweep, stage.evidence = replace(stage.sweep, **changed.mappings().one()), evidence
 
+    def _read_others(self, chunk: Chunk, hits: CacheHits) -> tuple[Numbers, ParsedRecords | None]:
+        """The records that are not known, and their places."""
+        if len(hits.places) == len(chunk.sent):
+            return _NONE, None
+        unknown = np.delete(np.arange(len(chunk.sent)), hits.places)
+        records = chunk.decode([chunk.sent[place] for place in unknown.tolist()])
+        adds_lots = self._rules.adds_up_stock and not self._has_loose_lots
+        return unknown, read_records(self._stage.connector, records, self._listing, adds_lots=adds_lots)
+
     def _take_known(self) -> dict[str, Any]:
         """The values of a row of `seen_rows`."""
         ids, places = np.concatenate(self._known_ids), np.concatenate(self._known_places)
@@ -194,7 +219,8 @@ class Landing:
             "listing": self._stage.evidence.listings,
             "has_known": bool(len(ids)),
             "known_ids": to_integer_array(ids.tolist()),
-            "known_places": to_integer_array(places.tolist()),
+            # Places settle which record came first. Where the last wins, a known one is like one that was read.
+            "known_places": None if self._last_wins else to_integer_array(places.tolist()),
         }
 
     def _land(self, reading: ParsedRecords, places: Numbers) -> None:
@@ -221,7 +247,7 @@ class Landing:
 
     def _leave_out_stored(self, rows: Rows, places: Numbers) -> Rows:
         """A record that was read may still have its product, or all its prices or stock, just as they are stored."""
-        if not self._cache:
+        if not self._cache or self._last_wins:
             return rows
         positions, is_stored = self._cache.stored.find(rows.fingerprints)
         is_kept = np.bincount(rows.places, ~is_stored)[rows.places] > 0
@@ -277,7 +303,7 @@ class Landing:
             bad = reading.bad.get(place)
             digest = bad.digest if bad else compute_digest(str(reading.skus[place]).encode())
             marks[place] = digest, digest, 0, digest if bad and bad.sku else 0
-        if self._rules.adds_up_stock:
+        if self._has_lots:
             # Many pages may rightly have the same keys. Even a record that comes again in every field may be a lot.
             marks[:, 0], marks[:, 2], marks[:, 3] = marks[:, 1], np.where(contents == 0, 0, hashes), 0
         return marks

@@ -37,7 +37,7 @@ class DkcConnector(Connector):
     def fetch(self, request: FetchRequest) -> FetchResult:
         if request.boundary.listing == "materials":
             return self._fetch_materials(request.boundary)
-        reply = self.http.request("catalog/material/stock", records="materials")
+        reply = self.http.request("catalog/material/stock", records="materials", may_cut=True)
         return FetchResult(reply.records, mark_page(reply, is_last=True))
 
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
@@ -61,7 +61,8 @@ class DkcConnector(Connector):
     def _fetch_materials(self, boundary: PageBoundary) -> FetchResult:
         asked_at = int(read_clock())
         params = {"last_updated": boundary.revision} if boundary.revision else {}
-        reply = self.http.request("revisions/materials", params, records="revision.materials.updated", or_missing=True)
+        records = "revision.materials.updated"
+        reply = self.http.request("revisions/materials", params, records=records, or_missing=True, may_cut=True)
         is_delta = pick(reply.document, "revision.delta")
         # A delta with no changes may spell its empty lists in any way. A whole catalog may not.
         if not reply.has_records and not (is_delta and params):

@@ -5,6 +5,7 @@ card, which costs a request and is asked for once.
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -15,8 +16,16 @@ from urllib.parse import quote
 
 from resources.cursors.boundary import EMPTY_LAST_PAGE, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
-from resources.errors import CursorExpiredError, RequestRefusedError, SignInError, SupplierError, WaitRequiredError
+from resources.errors import (
+    BadRecordError,
+    CursorExpiredError,
+    RequestRefusedError,
+    SignInError,
+    SupplierError,
+    WaitRequiredError,
+)
 from resources.formats.expressions import pick
+from resources.formats.json import CutRecords
 from resources.formats.xml import as_list
 from resources.http.auth import Auth, Token, TokenAuth
 from resources.http.client import HttpClient
@@ -27,7 +36,7 @@ from resources.sources.connector import Connector, Context, FetchRequest, FetchR
 from resources.sources.etm.settings import ETM_WAREHOUSES, EtmSettings
 from resources.sources.memory import DetailRequest, Details, Memory
 from resources.sources.rows import Price, Product, Row, RowRules, Stock
-from resources.sources.values import parse_positive, parse_price, parse_quantity, parse_text
+from resources.sources.values import parse_identifier, parse_positive, parse_price, parse_quantity, parse_text
 
 _BY_ETM_CODE = {"type": "etm"}
 
@@ -42,6 +51,7 @@ _LONGEST_JOB_SECONDS = 24 * 3600
 SIGN_IN_INTERVAL_SECONDS = 125  # Two minutes, and time for the request to get there.
 _SESSION_SECONDS = 2 * 3600  # ETM's documents say both 2 and 8 hours.
 _CARDS_PER_PAGE = 200  # At a request a second, a page is then saved every few minutes.
+_LOTS = "#lots"
 _PRICES = {
     "price": ("personal", False),
     "pricewnds": ("personal_with_vat", True),
@@ -148,8 +158,10 @@ class EtmExport:
     def _read_file(self, boundary: PageBoundary) -> FetchResult:
         url = boundary.extra["url"]
         if self._file is None or self._next != (url, boundary.offset):
-            self._file = self._http.request(self._http.resolve_link(self._secrets.reveal(url)), records="@")
-            self._records = islice(self._file.records, boundary.offset, None)
+            link = self._http.resolve_link(self._secrets.reveal(url))
+            self._file = self._http.request(link, records="@", may_cut=True)
+            sent = self._file.records
+            self._records = islice(sent.pieces if isinstance(sent, CutRecords) else sent, boundary.offset, None)
         if boundary.extra.get("file", self._file.body.digest) != self._file.body.digest:
             start = PageBoundary(kind=boundary.kind, listing=boundary.listing)
             raise CursorExpiredError(
@@ -165,7 +177,7 @@ class EtmExport:
             is_stable=True,
             extra={"file": self._file.body.digest},
         )
-        return FetchResult(records, marker)
+        return FetchResult(CutRecords([records]) if isinstance(self._file.records, CutRecords) else records, marker)
 
 
 def _finish_step(**extra: Any) -> FetchResult:
@@ -213,7 +225,7 @@ class EtmConnector(Connector):
         return fetch_batch(self.catalog, boundary, self.settings.batch_size, self._ask_prices)
 
     def read_sku(self, record: dict[str, Any], listing: str) -> Any:
-        return _get_any_case(record, "id" if listing == "file" else "gdscode")
+        return _get_any_case(record, "id") if listing == "file" else _get_code(record)
 
     def parse(self, sku: str, record: dict[str, Any], listing: str) -> Iterable[Row]:
         if listing == "prices":
@@ -223,16 +235,10 @@ class EtmConnector(Connector):
             card: dict[str, Any] = read_card(record.get("detail") or {}) if self._cards else {}
             attributes = self.collect_attributes(record, "id", *fields, *(["detail"] if self._cards else []))
             return [Product(sku=sku, attributes=attributes, **fields, **card)]
-        code = listing.removeprefix("stock/")
-        number, words = parse_quantity(_get_any_case(record, "reminfo"), "RemInfo")
-        return [
-            Stock(
-                sku=sku, warehouse=code, warehouse_name=ETM_WAREHOUSES.get(code), quantity=number, quantity_text=words
-            )
-        ]
+        return [_parse_lot(sku, listing.removeprefix("stock/"), lot) for lot in record.get(_LOTS) or [record]]
 
     def get_row_rules(self, listing: str) -> RowRules:
-        return RowRules(adds_up_stock=listing.startswith("stock/"))
+        return RowRules(adds_up_stock=listing.startswith("stock/"), has_all_lots=True)
 
     def _sign_in(self, login: dict[str, str]) -> Token:
         try:
@@ -247,7 +253,7 @@ class EtmConnector(Connector):
     def _fetch_stock(self, boundary: PageBoundary) -> FetchResult:
         code = boundary.listing.removeprefix("stock/")
         try:
-            reply = self.http.request("goods/remains", {"store": code}, records="data.rows")
+            reply = self.http.request("goods/remains", {"store": code}, records="data.rows", may_cut=True)
         except RequestRefusedError as refusal:
             # Of the warehouses that we chose, the account may lack some. It does not lack one that has answered.
             if self.settings.warehouses or not _is_etm_refusal(refusal, 400, 404) or self.catalog.has_stock(code):
@@ -255,7 +261,7 @@ class EtmConnector(Connector):
             if code == list(ETM_WAREHOUSES)[-1] and not boundary.extra.get("has_stock"):
                 raise SupplierError(f"ETM refused every warehouse. Set `warehouses`. {refusal}") from None
             return FetchResult((), EMPTY_LAST_PAGE)
-        return FetchResult(reply.records, mark_page(reply, is_last=True, extra={"has_stock": True}))
+        return FetchResult(_gather_lots(reply.records), mark_page(reply, is_last=True, extra={"has_stock": True}))
 
     def _ask_prices(self, skus: list[str]) -> list[Any] | None:
         path = f"goods/{quote(','.join(skus), safe='')}/price"
@@ -278,6 +284,42 @@ def _is_etm_refusal(refusal: RequestRefusedError, *statuses: int) -> bool:
 
 def _get_any_case(record: dict[str, Any], key: str) -> Any:
     return record[key] if key in record else next((v for name, v in record.items() if name.lower() == key), None)
+
+
+def _get_code(record: dict[str, Any]) -> Any:
+    return record["GdsCode"] if "GdsCode" in record else _get_any_case(record, "gdscode")
+
+
+def _identify(record: Any) -> str | None:
+    """Its SKU, if it has one."""
+    code = _get_code(record) if isinstance(record, dict) else None
+    try:
+        return code if type(code) is str and code.isdecimal() else parse_identifier(code, "sku")
+    except BadRecordError:
+        return None
+
+
+def _gather_lots(records: Iterable[Any]) -> Iterable[Any]:
+    """A warehouse's whole list, in which the records of a code that comes several times have become one."""
+    lots_by_sku: dict[str | None, list[Any]] = {
+        sku: [] for sku, count in Counter(map(_identify, records)).items() if sku and count > 1
+    }
+
+    def gather() -> Iterator[Any]:
+        for record in records:
+            if (lots := lots_by_sku.get(_identify(record))) is None:
+                yield record
+            else:
+                lots.append(record)
+        yield from ({"GdsCode": sku, _LOTS: lots} for sku, lots in lots_by_sku.items())
+
+    return gather() if lots_by_sku else records
+
+
+def _parse_lot(sku: str, warehouse: str, lot: dict[str, Any]) -> Stock:
+    number, words = parse_quantity(_get_any_case(lot, "reminfo"), "RemInfo")
+    name = ETM_WAREHOUSES.get(warehouse)
+    return Stock(sku=sku, warehouse=warehouse, warehouse_name=name, quantity=number, quantity_text=words)
 
 
 def _parse_prices(sku: str, record: dict[str, Any]) -> Iterator[Price]:

@@ -14,6 +14,7 @@ from resources.cursors.boundary import PageBoundary
 from resources.cursors.strategies import CursorStrategy, IsoDateStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import BadRecordError
 from resources.formats.expressions import pick
+from resources.formats.json import join_into
 from resources.http.auth import Auth
 from resources.sources.connector import Connector, FetchRequest, FetchResult, mark_page, parse_total
 from resources.sources.iek.settings import IekSettings
@@ -124,12 +125,10 @@ class IekConnector(Connector):
         return FetchResult(reply.records, marker)
 
     def _fetch_stock(self) -> FetchResult:
-        reply = self.http.request("residues/json/", records="shopItems")
+        reply = self.http.request("residues/json/", records="shopItems", may_cut=True)
         stores = pick(reply.document, "stores")
         names = {guid: pick(store, "name") for guid, store in stores.items()} if isinstance(stores, dict) else {}
-        # Each record gets the warehouses' names, so that it can be parsed on its own.
-        records = (item | {"stores": names} if isinstance(item, dict) else item for item in reply.records)
-        return FetchResult(records, mark_page(reply, is_last=True))
+        return FetchResult(join_into(reply.records, {"stores": names}), mark_page(reply, is_last=True))
 
 
 def _parse_prices(sku: str, record: dict[str, Any]) -> Iterator[Price]:

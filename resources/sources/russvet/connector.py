@@ -9,6 +9,7 @@ from resources.cursors.boundary import Fact, PageBoundary, PageMarker
 from resources.cursors.strategies import CursorStrategy, ListingsStrategy, PageOffsetStrategy
 from resources.errors import BadRecordError, CursorExpiredError, SupplierError, SupplierUnavailableError
 from resources.formats.expressions import pick
+from resources.formats.json import join_into
 from resources.http.auth import Auth
 from resources.http.client import Params
 from resources.http.replies import Dialect, Reply
@@ -114,11 +115,11 @@ class RussvetConnector(Connector):
         totals = {name: reply.headers.get(name) for name in ("x-pagination-page-count", "x-pagination-total-count")}
         marker = _mark_counted_page(reply, boundary, totals)
         name = {"warehouse_name": boundary.extra["names"][boundary.listing.rpartition("/")[2]]}
-        return FetchResult((item | name if isinstance(item, dict) else item for item in reply.records), marker)
+        return FetchResult(join_into(reply.records, name), marker)
 
     def _request_page(self, boundary: PageBoundary, params: Params, records: str) -> Reply:
         params = {"page": boundary.page_number, **params}
-        request = partial(self.http.request, boundary.listing, params, records=records, may_cut=self.kind == "catalog")
+        request = partial(self.http.request, boundary.listing, params, records=records, may_cut=True)
         if boundary.is_past_end:
             try:
                 return request(may_retry=False)

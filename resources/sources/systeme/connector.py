@@ -117,7 +117,7 @@ class SystemeConnector(Connector):
         return records
 
     def _request(self, target: Any, params: Params | None = None) -> Reply:
-        return self.http.request(target, params, records="data", or_missing=True)
+        return self.http.request(target, params, records="data", or_missing=True, may_cut=self.kind == "catalog")
 
 
 def _parse_stock(sku: str, record: dict[str, Any]) -> Iterator[Stock]:
