@@ -23,6 +23,7 @@ from resources.files.local import replacing
 from resources.settings.environment import Environment
 
 _OPTIONS = ("--schema=ingest", "--schema=dagster", "--no-owner", "--no-privileges")
+_NO_TOKENS = "--exclude-table-data=ingest.token"
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -131,9 +132,9 @@ def back_up(file: Annotated[Path, typer.Argument(help="It is replaced if it exis
     """Save the data and Dagster's runs with pg_dump. Sweeps may go on meanwhile."""
     # It does not migrate, so it may be run after an upgrade of the package to save the data as it was.
     with replacing(file, "Choose another file.") as draft:
-        _run("pg_dump", find_environment(), "--format=custom", f"--file={draft}", *_OPTIONS)
-        draft.chmod(0o600)  # It holds tokens.
-    stdout.print(f"Saved {file}. It holds the suppliers' tokens, so keep it private.")
+        _run("pg_dump", find_environment(), "--format=custom", f"--file={draft}", _NO_TOKENS, *_OPTIONS)
+        draft.chmod(0o600)
+    stdout.print(f"Saved {file}.")
 
 
 @app.command("restore")

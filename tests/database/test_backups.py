@@ -37,13 +37,14 @@ def test_backup_of_the_embedded_server_resumes_on_another(embedded, supplier, ma
 
 
 @pytest.mark.slow
-def test_backup_with_dagsters_runs_restores_into_a_new_embedded_server(project, supplier, dagster):
+def test_backup_with_dagsters_runs_and_no_token_restores_into_a_new_embedded_server(project, supplier, dagster):
     supplier.serve("A")
     run_id = dagster.materialize().run_id
+    project.sql("INSERT INTO token VALUES ('account', 'acme', 'default', 'session', NULL, now())")
     assert project.run("db", "backup", "all.dump").returncode == 0
     assert project.run("db", "restore", "all.dump", INGEST_DATABASE_URL="").returncode == 0
-    rows = project.run("db", "shell", "-Atc", "SELECT sku, run_id FROM products, dagster.runs", INGEST_DATABASE_URL="")
-    assert rows.stdout == f"A|{run_id}\n"
+    select = "SELECT sku, run_id, (SELECT count(*) FROM token) FROM products, dagster.runs"
+    assert project.run("db", "shell", "-Atc", select, INGEST_DATABASE_URL="").stdout == f"A|{run_id}|0\n"
 
 
 @pytest.mark.parametrize(
