@@ -41,6 +41,11 @@ class ChangeFeed:
     """Only its changes are listed. None is every source."""
 
     def check_position(self, change_id: int) -> None:
+        if change_id < 0:
+            raise ConfigError(
+                f"The database was restored from a backup, so this reader's position is unknown. {_START_AGAIN} "
+                "Or give --ack the last change_id that you stored."
+            )
         if change_id < self.expired_change_id:
             raise ConfigError(
                 f"This reader is at change {change_id}, but retention has deleted the changes up to "
@@ -88,7 +93,7 @@ def open_feed(engine: Engine, source: str | None = None) -> Iterator[ChangeFeed]
 @dataclass
 class Consumer:
     last_change_id: int | None
-    """None if it is new."""
+    """None if it is new, and -1 after a restore."""
     source: str | None = None
     """The one that it reads. None is all of them."""
 

@@ -61,4 +61,6 @@ SELECT EXISTS (SELECT FROM ingest.partition WHERE source = :source) OR EXISTS (S
 
 -- name: note_restore
 -- The next change goes on from a number that the backup's original cannot have reached.
+-- How far each consumer has read since the backup is unknown.
+WITH forgotten AS (UPDATE ingest.change_consumer SET last_change_id = -1)
 DELETE FROM ingest.change_identity;

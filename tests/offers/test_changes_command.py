@@ -186,3 +186,17 @@ def test_reader_that_is_ahead_of_a_restored_backup_is_told_to_start_again(projec
             pull(after=lost)
         assert list_skus(pull(after=in_backup)) == ["C", "D", "E"]
         assert len(Mirror(project).catch_up()) == 4
+
+
+@pytest.mark.slow
+def test_consumer_must_say_where_it_is_after_a_restore(project, pull, make_database):
+    sweep(project, "A")
+    (change,) = pull("erp")
+    assert project.run("db", "backup", "old.dump").returncode == 0
+    make_database("template0")
+    assert project.run("db", "restore", "old.dump").returncode == 0
+
+    with pytest.raises(ConfigError, match=r"position is unknown\..* Start again"):
+        pull("erp")
+    acknowledge("erp", change["change_id"])
+    assert pull("erp") == []
