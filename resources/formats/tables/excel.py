@@ -50,6 +50,7 @@ _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _WESTERN_CODE_PAGE = 1252
 _FORMULA_RECORD, _SHARED_FORMULA_RECORD, _BLANK_CELLS_RECORD = 0x06, 0x4BC, 0xBE
 _EMPTY_RESULT = re.compile(rb"\x03.{5}\xff\xff", re.DOTALL)
+_ZERO_RESULT, _CALCULATE_ON_LOAD = bytes(8), 0x02
 _EMPTY_TEXT_TOKEN = b"\x17\x00"
 
 _Places = set[tuple[int, int]]
@@ -231,7 +232,8 @@ def _load_xls(name: str, content: bytes, encoding: str | None) -> tuple[Any, lis
 def _load_sheets(book: Any) -> list[_Places]:
     """Looks at each record on its way to xlrd, which does not tell a formula from its value.
 
-    A program that does not calculate leaves every formula's value empty, though none of them says `""`.
+    A program that does not calculate leaves every formula's value empty, though none of them says `""`. Or it writes 0
+    for all of them, and asks for them to be calculated on loading.
     """
     read_record, is_calculated = book.get_record_parts, False
     formulas: list[_Places] = []
@@ -240,8 +242,7 @@ def _load_sheets(book: Any) -> list[_Places]:
         nonlocal is_calculated
         kind, size, data = read_record()
         if kind in (_FORMULA_RECORD, _SHARED_FORMULA_RECORD) and not is_calculated:
-            has_value = kind == _SHARED_FORMULA_RECORD or not _EMPTY_RESULT.match(data, 6)
-            is_calculated = has_value or _EMPTY_TEXT_TOKEN in data[22:]
+            is_calculated = kind == _SHARED_FORMULA_RECORD or _has_value(data)
             formulas[-1].add(struct.unpack_from("<HH", data))
         # Blank cells hold only formats, and xlrd gives up where a program has miscounted them.
         return -1 if kind == _BLANK_CELLS_RECORD else kind, size, data
@@ -253,17 +254,23 @@ def _load_sheets(book: Any) -> list[_Places]:
     return [set() if is_calculated else places for places in formulas]
 
 
+def _has_value(formula: bytes) -> bool:
+    if formula[6:14] == _ZERO_RESULT:
+        return not formula[14] & _CALCULATE_ON_LOAD
+    return not _EMPTY_RESULT.match(formula, 6) or _EMPTY_TEXT_TOKEN in formula[22:]
+
+
 def _read_xls_rows(sheet: Any, styles: _Styles, uncalculated: _Places) -> Iterator[Row]:
     def read(number: int) -> StoredRow:
         cells: list[Cell] = []
         for index, (kind, value) in enumerate(zip(sheet.row_types(number), sheet.row_values(number), strict=True)):
-            if kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
+            if uncalculated and (number, index) in uncalculated:
+                put_cell(cells, index, Formula("=…"))
+            elif kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
                 if sheet.formatting_info:
                     put_cell(cells, index, styles.read(value, sheet.cell_xf_index(number, index)))
                 else:
                     put_cell(cells, index, styles.read_date(value) if kind == xlrd.XL_CELL_DATE else read_number(value))
-            elif uncalculated and (number, index) in uncalculated:
-                put_cell(cells, index, Formula("=…"))
             elif value != "" and kind != xlrd.XL_CELL_ERROR:
                 put_cell(cells, index, str(bool(value)).upper() if kind == xlrd.XL_CELL_BOOLEAN else value)
         info = sheet.rowinfo_map.get(number)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import struct
 import tracemalloc
 import zipfile
 from datetime import UTC, date, datetime
@@ -175,6 +176,20 @@ def test_xls_formula_that_was_never_calculated_is_told_from_an_empty_one(project
     declare_file(project, make_xls({"Прайс": rows}), url="list.xls")
     sweep_both(project)
     assert project.column("SELECT reason LIKE '%never calculated%' FROM quarantine") == quarantined
+
+
+@pytest.mark.parametrize(
+    ("results", "flags", "quantities"), [((0, 0), 2, [5]), ((0, 0), 0, [5, 0, 0]), ((0, 6), 2, [5, 0, 6])]
+)
+def test_xls_formulas_that_are_all_0_and_await_calculation_are_no_zeros(project, results, flags, quantities):
+    rows = [["Артикул", "Остаток"], ["A", 5], ["B", xlwt.Formula("B2-5")], ["C", xlwt.Formula("2*3")]]
+    content, empty = make_xls({"Прайс": rows}), struct.pack("<QH", 0xFFFF000000000003, 0)
+    for result in results:
+        content = content.replace(empty, struct.pack("<dH", result, flags), 1)
+    commerce = {"fields": {"sku": "Артикул", "quantity": "Остаток"}}
+    declare_file(project, content, url="list.xls", catalog=None, commerce=commerce)
+    assert project.sweep("commerce").quarantined == 3 - len(quantities)
+    assert project.column("SELECT quantity FROM stock ORDER BY sku") == quantities
 
 
 @pytest.mark.parametrize("kind", ["Excel 2003", "HTML"])
