@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -128,6 +128,23 @@ def find_url_keys(urls: Iterable[str]) -> dict[str, str]:
         keys += [value for name, value in parse_qsl(query) if _KEY_PARAMETER.fullmatch(name)]
     distinct = dict.fromkeys(key for key in keys if len(key) >= _SHORTEST_DISTINCTIVE and "{" not in key)
     return {f"url_key_{number}": key for number, key in enumerate(distinct, 1)}
+
+
+def find_typed_keys(settings: Any, known: Collection[str]) -> dict[str, str]:
+    """What looks like a key in what dumped settings send, but for `known` secrets."""
+
+    def find(value: Any, name: str, is_sent: bool) -> Iterator[str]:
+        if isinstance(value, dict | list):
+            for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+                yield from find(item, str(key), is_sent or key in ("headers", "body", "params", "options"))
+        elif is_sent and isinstance(value, str):
+            if name.lower().endswith(("authorization", "cookie")):  # As in `Bearer KEY` and `session=KEY; lang=ru`.
+                yield from (re.sub(r"^\s*[\w.-]+[ =]+(?=[^=])", "", each) for each in value.split(";"))
+            elif _KEY_PARAMETER.fullmatch(name) and "{" not in value:
+                yield value
+
+    keys = [key for key in find(settings, "", False) if len(key) >= _SHORTEST_DISTINCTIVE and key not in known]
+    return {f"typed_key_{number}": key for number, key in enumerate(dict.fromkeys(keys), 1)}
 
 
 def hide_url(url: str, secrets: Secrets) -> str:

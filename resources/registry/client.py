@@ -28,7 +28,7 @@ from resources.formats.expressions import pick
 from resources.http.auth import Auth, Token, TokenAuth
 from resources.http.client import HttpClient
 from resources.http.replies import Dialect
-from resources.redaction import Secrets, shorten
+from resources.redaction import Secrets, find_typed_keys, shorten
 from resources.registry.answers import Answers, ServerFault, is_found, read_answers, read_items
 from resources.registry.settings import GatewaySettings, GivenTokenSettings, Marking, SignerSettings
 from resources.retries import ask_in_halves
@@ -48,7 +48,8 @@ class RegistryClient:
         marking.require_variables()
         self._marking = marking
         self._settings = settings = marking.settings
-        self.secrets = Secrets(marking.secret_variables)
+        known = dict(marking.secret_variables)
+        self.secrets = Secrets(known | find_typed_keys(settings.auth.model_dump(), known.values()))
         self._http = HttpClient(
             settings,
             auth=self._build_auth(),

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from resources.errors import ConfigError
-from resources.redaction import Secrets, find_url_keys
+from resources.redaction import Secrets, find_typed_keys, find_url_keys
 from resources.settings.common import KINDS, KeyPath, Kind, SourceSettings, SweepSettings, suggest
 
 DEFAULT_STALE_THRESHOLD_SECONDS = {"catalog": 14400, "commerce": 900}
@@ -140,7 +140,8 @@ class Source:
                 )
         values = {key: value.get_secret_value() for key, value in self.settings.credentials[ref] if value}
         secrets = {**self.secret_variables, **values}  # Of two names for a value, the first is shown.
-        secrets |= self._find_typed_keys()
+        secrets |= self._find_url_keys()
+        secrets |= find_typed_keys(self.settings.model_dump(warnings=False), secrets.values())
         for name, value in self.secret_variables.items():
             if url := _URL_WITH_PATH.match(value):  # A server's reply may repeat the path alone.
                 secrets[f"{name}_path"] = url["path"].rstrip("/")
@@ -150,7 +151,7 @@ class Source:
         variables = tuple(name for name, value in self.secret_variables.items() if value in values.values())
         return Credential(ref, values, Secrets(secrets), location, variables)
 
-    def _find_typed_keys(self) -> dict[str, str]:
+    def _find_url_keys(self) -> dict[str, str]:
         """Those of variables are concealed by their own names."""
         keys = find_url_keys(self.settings.list_urls())
         return {name: key for name, key in keys.items() if key not in self.secret_variables.values()}
@@ -163,7 +164,7 @@ class Source:
         own = self.settings.model_dump(exclude_defaults=True, exclude=_OPERATIONAL_KEYS | set(KINDS))
         block = getattr(self.settings, kind).model_dump(exclude_defaults=True, exclude=_OPERATIONAL_KEYS)
         values = own | {f"{kind}.{key}": value for key, value in block.items()} | self.settings.list_borrowed(kind)
-        if typed_keys := list(self._find_typed_keys()):  # A cursor has these names in place of the keys.
+        if typed_keys := list(self._find_url_keys()):  # A cursor has these names in place of the keys.
             values["keys in addresses"] = typed_keys
         secrets = Secrets({name: value for name, value in self.secret_variables.items() if _SECRET_NAME.search(name)})
         return {

@@ -110,3 +110,20 @@ def test_key_in_a_root_or_a_sign_in_address_is_in_no_error(project, supplier, mo
 )
 def test_only_a_plain_name_is_shown(path, shown):
     assert hide_url(f"https://host:8443{path}", Secrets({"KEY": "hunter"})) == f"https://host:8443{shown}"
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        {"headers": {"X-Api-Key": "plantedword"}},
+        {"headers": {"Authorization": "Bearer plantedword"}},
+        {"headers": {"Cookie": "lang=ru; session=plantedword"}},
+        {"catalog": {"method": "POST", "body": {"auth": {"password": "plantedword"}}}},
+    ],
+)
+def test_key_typed_in_a_header_or_a_body_is_in_no_error(project, supplier, place):
+    project.declare(**place)
+    supplier.answer = lambda request: Answer("No such key: plantedword", 400)
+    with pytest.raises(SweepError, match=r"No such key: \$\{typed_key_1\}") as failure:
+        project.sweep()
+    assert "planted" not in str(failure.value) + project.dump()
