@@ -6,6 +6,7 @@ import os
 import secrets
 from collections.abc import Collection
 from contextlib import suppress
+from time import monotonic
 from urllib.parse import urlsplit
 
 from starlette.authentication import AuthCredentials, AuthenticationBackend, AuthenticationError, BaseUser, SimpleUser
@@ -21,6 +22,8 @@ from resources.settings.environment import Environment
 
 BEHIND_PROXY_VARIABLE = "_INGEST_BEHIND_PROXY"
 """By this, a command tells its servers of `--behind-proxy`."""
+MAX_WRONG_PASSWORDS = 10
+WRONG_PASSWORD_SECONDS = 600
 
 
 class _RefusedError(AuthenticationError):
@@ -60,12 +63,35 @@ def _is_behind_proxy() -> bool:
     return bool(os.environ.get(BEHIND_PROXY_VARIABLE))
 
 
+class _Tries:
+    """Limits the guessing of each user's password. Only users have entries, so strangers cannot make it grow."""
+
+    def __init__(self) -> None:
+        self._wrong: dict[tuple[str, str | None], dict[int, float]] = {}
+        """When each wrong password first came. A browser that repeats an old one has guessed once."""
+        self._own_addresses: set[tuple[str, str | None]] = set()
+        """Those from which a user has logged in count apart, so a guesser elsewhere does not lock the user out."""
+
+    def check(self, name: str, address: str | None, password: str, right_password: str) -> bool:
+        key = (name, address) if (name, address) in self._own_addresses else (name, None)
+        since = monotonic() - WRONG_PASSWORD_SECONDS
+        wrong = self._wrong[key] = {each: at for each, at in self._wrong.get(key, {}).items() if at > since}
+        if len(wrong) >= MAX_WRONG_PASSWORDS:
+            raise _RefusedError(429, f"Too many wrong passwords. Try again in {WRONG_PASSWORD_SECONDS // 60} minutes.")
+        if is_right := secrets.compare_digest(password.encode(), right_password.encode()):
+            self._own_addresses.add((name, address))
+        else:
+            wrong.setdefault(hash(password), monotonic())
+        return is_right
+
+
 class _Gate(AuthenticationBackend):
     """It follows the config and `.env` as they are edited, and goes by the last good ones while they have a mistake."""
 
     def __init__(self, environment: Environment, role: Role, open_paths: Collection[str]) -> None:
         self._role = role
         self._open_paths = open_paths
+        self._tries = _Tries()
         self._files = (environment.config_path, environment.config_path.with_name(".env"))
         self._state = self._identify_files()
         self._operations = load_operations(environment)
@@ -98,7 +124,8 @@ class _Gate(AuthenticationBackend):
             user = self._operations.settings.web.users.get(name)
             is_set = f"web.users.{name}.password" not in self._operations.unset_variables
             if scheme.lower() == "basic" and user and is_set:
-                return name if secrets.compare_digest(password.encode(), user.password.encode()) else None
+                address = connection.client.host if connection.client else None
+                return name if self._tries.check(name, address, password, user.password) else None
         return None
 
     def _list_own_urls(self) -> list[str]:

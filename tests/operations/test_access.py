@@ -5,6 +5,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from resources.runtime import access
 from resources.runtime.access import BEHIND_PROXY_VARIABLE
 from tests.support.pages import open_site
 from tests.support.project import INGEST
@@ -30,6 +31,21 @@ def test_pages_and_metrics_need_a_login_but_the_probes_do_not(project):
         assert client.get("/healthz").status_code == 200
         assert "secret_supplier" not in client.get("/readyz").text
         assert "secret_supplier" in client.get("/readyz", auth=VIEWER).text
+
+
+def test_ten_wrong_passwords_stop_the_login_but_not_where_its_user_already_works(project, monkeypatch):
+    add_users(project)
+    with open_site() as client:
+
+        def log_in(login, address):  # As a proxy on this machine reports it.
+            return client.get("/metrics", auth=login, headers={"X-Forwarded-For": address}).status_code
+
+        assert {log_in(("anna", "old-word"), "desk") for _ in range(12)} == {401}
+        assert log_in(VIEWER, "desk") == 200
+        assert [log_in(("anna", f"typo{n}"), f"cafe{n}") for n in range(10)] == [401] * 9 + [429]
+        assert [log_in(VIEWER, "cafe0"), log_in(VIEWER, "desk"), log_in(OPERATOR, "cafe0")] == [429, 200, 200]
+        monkeypatch.setattr(access, "WRONG_PASSWORD_SECONDS", 0)
+        assert log_in(VIEWER, "cafe0") == 200
 
 
 def test_edits_apply_at_once_and_a_mistake_opens_nothing(project):
