@@ -22,7 +22,7 @@ UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 _NOT_FINITE = re.compile(r"[+-]?(s?nan|inf(inity)?)", re.IGNORECASE)
 _SCIENTIFIC = re.compile(r"[+-]?\d+([.,]\d+)?[eE][+-]?\d+", re.ASCII)
-_DIGITS_AND_SEPARATORS = re.compile(r"[+-]?[\d.,' ]*\d[\d.,' ]*", re.ASCII)
+_DIGITS_AND_SEPARATORS = re.compile(r"[+-]?[.,' ]*\d[\d.,' ]*", re.ASCII)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _ON_REQUEST = re.compile(r"запрос|договор|уточн|звон|request|quot|call|\bpo[ar]\b", re.IGNORECASE)
 _NO_VAT = re.compile(r"без ндс|не облагается|no[ _]vat", re.IGNORECASE)
@@ -129,7 +129,7 @@ def split_unit(value: Any, decimal_separator: str | None) -> tuple[Any, str | No
 def split_currency(value: Any) -> tuple[Any, str | None]:
     """An amount and the currency that is typed beside it, as in `6,85 €`."""
     if isinstance(value, str) and not value.replace(",", "").replace(".", "").isdigit():
-        match = _TYPED_PRICE.fullmatch(value.strip())
+        match = _match_short(_TYPED_PRICE, value.strip())
         if match and match["number"]:
             return match["number"], match["before"] or match["after"]
     return value, None
@@ -225,7 +225,7 @@ def read_price(cell: Any, stated_currency: object = None) -> tuple[Any, str | No
         return None, None
     sign = None
     if not cell.replace(",", "").replace(".", "").isdigit() and (
-        match := _TYPED_PRICE.fullmatch(_split_price_unit(cell)[0])
+        match := _match_short(_TYPED_PRICE, _split_price_unit(cell)[0])
     ):
         sign = match["before"] or match["after"]
         if match["cents"]:
@@ -240,7 +240,7 @@ def read_price_unit(cell: Any) -> str | None:
 
 
 def _split_price_unit(cell: str) -> tuple[str, str | None]:
-    match = _PRICE_FOR_A_UNIT.fullmatch(cell[:100])
+    match = _match_short(_PRICE_FOR_A_UNIT, cell)
     return (match["price"], match["unit"]) if match else (cell, None)
 
 
@@ -270,9 +270,14 @@ def omit(record: dict[str, Any], paths: Iterable[Sequence[str]]) -> dict[str, An
     return rest
 
 
+def _match_short(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    """No number is that long, and these patterns take quadratic time over a run of spaces."""
+    return pattern.fullmatch(text) if len(text) <= 100 else None
+
+
 def _match_count(text: str, decimal_separator: str | None) -> re.Match[str] | None:
     """`1.000 Stück` may be one or a thousand, so it stays words."""
-    count = _COUNT.fullmatch(text.strip()[:100])
+    count = _match_short(_COUNT, text.strip())
     return count if count and (decimal_separator or not _THOUSANDS_OR_DECIMALS.fullmatch(count["number"])) else None
 
 

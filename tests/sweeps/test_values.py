@@ -1,4 +1,5 @@
 import json
+import time
 from decimal import Decimal
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from resources.errors import BadRecordError, SweepError
-from resources.sources.values import parse_price, parse_quantity
+from resources.sources.values import parse_price, parse_quantity, read_price, split_currency, split_unit
 from tests.support.supplier import Answer, make_skus
 
 
@@ -119,6 +120,14 @@ def test_spellings_of_a_number(text, separator, expected):
 def test_what_is_no_price(value):
     with pytest.raises(BadRecordError):
         parse_price(value, "price")
+
+
+@pytest.mark.parametrize("run", ["9", " "])
+def test_long_text_is_not_read_by_its_start_nor_in_quadratic_time(run):
+    text, started = f"5{run * 60_000}to order", time.thread_time()
+    assert parse_quantity(text, "quantity").number is None
+    assert split_unit(text, None) == split_currency(text) == read_price(text) == (text, None)
+    assert time.thread_time() - started < 1
 
 
 @given(st.decimals(min_value=0, max_value=10**17, places=2), st.sampled_from([",.", ".,", " ,", " .", "\u202f,"]))
