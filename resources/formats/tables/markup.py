@@ -210,6 +210,10 @@ class _Page(HTMLParser):
         if not self._is_in_code:
             self._texts.append(_HTML_SPACES.sub(" ", data))
 
+    def parse_marked_section(self, i: int, report: int = 1) -> int:
+        """A browser takes `<![` for the start of a comment. Python's parser asserts on all but a few words there."""
+        return self.parse_bogus_comment(i)
+
     def _pass_tag(self, tag: str, *, opens: bool) -> None:
         if tag in _HTML_CODE:
             self._is_in_code = opens

@@ -134,6 +134,7 @@ FORMATS = {
     "ods with no sheet name": pack_ods(ODS),
     "Excel 2003": EXCEL_2003.encode("cp1251"),
     "HTML": HTML.encode("cp1251"),
+    "HTML with marked sections": HTML.replace("<b>", "<![if !vml]><![ x]><![other]><b><![endif]>").encode(),
 }
 
 
