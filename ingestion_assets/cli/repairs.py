@@ -31,7 +31,7 @@ from ingestion_assets.sweeps.repairs import (
 )
 from ingestion_assets.sweeps.undo import undo_sweeps
 from resources.config.loader import load_config
-from resources.errors import ConfigError
+from resources.errors import ConfigError, DatabaseError, LockLostError
 from resources.settings.common import Kind
 from resources.settings.source import Source
 
@@ -72,12 +72,25 @@ def undo(
     since: Annotated[int | None, typer.Option(metavar="SWEEP_ID", help="That sweep and all later ones.")] = None,
     is_confirmed: Yes = False,
 ) -> None:
-    def confirm(plan: str) -> bool:
-        stdout.print(plan)
-        return is_confirmed or ask("The states that are undone leave history for good. Go on?")
+    has_begun = False
 
-    with _open_source(name) as (source, engine):
-        done = undo_sweeps(source, choose_partitions(source, kind, credential), engine, "ingest undo", since, confirm)
+    def confirm(plan: str) -> bool:
+        nonlocal has_begun
+        stdout.print(plan)
+        has_begun = is_confirmed or ask("The states that are undone leave history for good. Go on?")
+        return has_begun
+
+    try:
+        with _open_source(name) as (source, engine):
+            partitions = choose_partitions(source, kind, credential)
+            done = undo_sweeps(source, partitions, engine, "ingest undo", since, confirm)
+    except (DatabaseError, LockLostError):
+        if not has_begun:
+            raise
+        raise DatabaseError(
+            "PostgreSQL failed, perhaps after the undo was saved, and a plain `ingest undo` would then take back one "
+            "more sweep. Run it again with --since and the first sweep's number above, which is safe to repeat."
+        ) from None
     if not done:
         raise ConfigError("Nothing was changed. To go on, answer y, or add --yes.")
     stdout.print(done)

@@ -1,6 +1,7 @@
 import pytest
 
-from resources.errors import ConfigError, SweepError
+from ingestion_assets.cli import repairs
+from resources.errors import ConfigError, DatabaseError, SweepError
 from tests.support.changes import ChangeFeed
 from tests.support.mirror import Mirror, summarize
 from tests.support.supplier import Answer
@@ -104,4 +105,17 @@ def test_undo_refuses_where_retention_has_deleted_the_earlier_values(project):
     project.sql("DELETE FROM price_version")
     with pytest.raises(SweepError, match="Retention has deleted"):
         project.undo()
+    assert list_prices(project) == {"A": 11}
+
+
+def test_undo_that_loses_postgresql_after_its_commit_names_a_command_that_undoes_no_more(project, monkeypatch):
+    send(project, {"A": 10}), send(project, {"A": 11})
+    last = send(project, {"A": 12})
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            repairs, "keep_few_offers", lambda _: project.sql("SELECT pg_terminate_backend(pg_backend_pid())")
+        )
+        with pytest.raises(DatabaseError, match="again with --since"):
+            repairs.undo("acme", is_confirmed=True)
+    repairs.undo("acme", since=last.sweep_id, is_confirmed=True)
     assert list_prices(project) == {"A": 11}
