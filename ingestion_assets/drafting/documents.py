@@ -41,12 +41,14 @@ def draft_xml(draft: Draft, name: str, file: IO[bytes], encoding: str | None) ->
 def draft_json(draft: Draft, name: str, file: IO[bytes], encoding: str | None) -> None:
     draft.source.add("format", "json")
     lists: dict[Keys, list[Any]] = defaultdict(list)
-    with open_text(name, file, encoding) as text, suppress(JsonError):  # The first sweep reports a flaw.
-        for record in (stream := JsonStream(text, None)):
-            if len(lists[stream.path]) < _SAMPLE_RECORDS:
+    for keys in ((), None):  # A list or lines at the top, or else the lists inside.
+        with open_text(name, file, encoding) as text, suppress(JsonError):  # The first sweep reports a flaw.
+            for record in (stream := JsonStream(text, keys, lines=True)):
                 lists[stream.path].append(record)
-            if len(lists) > _MOST_LISTS or len(lists[stream.path]) == _SAMPLE_RECORDS:
-                break
+                if len(lists) > _MOST_LISTS or len(lists[stream.path]) == _SAMPLE_RECORDS:
+                    break
+        if lists:
+            break
     _draft_records(draft, name, lists)
 
 

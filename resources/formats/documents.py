@@ -98,7 +98,7 @@ def read_file_records(
             if (content := identify(name, file)) is not Content.JSON:
                 raise SupplierError(f"is no JSON: it is {content.value}. Check `url` and the credentials.")
             with open_text(name, file, encoding) as text:
-                yield from (stream := JsonStream(text, records.keys))
+                yield from (stream := JsonStream(text, records.keys, lines=True))
             document = stream.envelope
             selected = document if isinstance(document, list) else records.search(document)
         else:

@@ -114,8 +114,12 @@ def check_value_size(size: int) -> None:
 class JsonStream:
     """Iterates over the records of the array at `keys`, or of every outermost array if `keys` is None."""
 
-    def __init__(self, file: IO[str], keys: tuple[str, ...] | None, *, cuts: bool = False) -> None:
-        """With `cuts`, each record comes as its bytes in UTF-8, though its syntax is checked."""
+    def __init__(self, file: IO[str], keys: tuple[str, ...] | None, *, cuts: bool = False, lines: bool = False) -> None:
+        """With `cuts`, each record comes as its bytes in UTF-8, though its syntax is checked.
+
+        With `lines`, objects that follow one another are the records, as in JSON Lines. A lone one may be an error.
+        """
+        self._takes_lines = lines
         self._file = file
         self._cuts = cuts
         self._keys = keys
@@ -136,6 +140,13 @@ class JsonStream:
         """The records, as many at a time as the buffer holds."""
         with _explain_errors(lambda: self._earlier_lines):
             self.envelope = yield from self._walk(())
+            if self._takes_lines and isinstance(self.envelope, dict) and self._peek() == "{":
+                if self._keys != ():
+                    raise JsonError('is JSON Lines, with one record after another. Set `records: "@"`.')
+                yield [self.envelope]
+                self.envelope = []
+                while self._peek():
+                    yield [self._decode()[0]]
             if self._peek():
                 raise json.JSONDecodeError("Extra data", self._text, self._position)
 

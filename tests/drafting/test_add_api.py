@@ -1,5 +1,7 @@
 """`ingest add` on a JSON API proposes a source that reads every page."""
 
+import json
+
 import pytest
 
 from ingestion_assets.cli.add import add_source
@@ -77,3 +79,10 @@ def test_json_file_without_paging_is_a_file(project, supplier):
     supplier.answer = lambda request: GOODS
     add_source("new", f"{supplier.url}/export.json", None, write=True)
     assert project.config.get_source("new").settings.connector == "file"
+
+
+def test_json_lines_are_a_file_of_records(project, supplier):
+    supplier.answer = lambda request: Answer("".join(json.dumps(each | {"tags": ["a"]}) + "\n" for each in GOODS))
+    add_source("new", f"{supplier.url}/export.jsonl", None, write=True)
+    project.sweep(source="new")
+    assert project.sql("SELECT sku, amount FROM prices ORDER BY 1") == [(each["sku"], each["price"]) for each in GOODS]

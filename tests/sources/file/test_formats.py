@@ -82,6 +82,7 @@ def declare_records(project, content, format, records, sku="code"):
 
 
 JSON = json.dumps({"data": {"items": [{"code": "007", "price": 1.10}, {"code": 8, "price": 2}]}})
+LINES = '{"code": "007", "price": 1.10, "tags": [1]}\r\n\r\n{"code": 8, "price": 2}\r\n'
 XML = '<list><item code="007"><price>1.10</price></item><item code="8"><price>2</price></item></list>'
 
 
@@ -93,8 +94,9 @@ XML = '<list><item code="007"><price>1.10</price></item><item code="8"><price>2<
         (json.dumps(json.loads(JSON)["data"]["items"]).encode("utf-16"), "json", "@", "code"),
         (XML, "xml", "list.item", '"@code"'),
         (XML, "xml", "list.item[?price]", '"@code"'),
+        (LINES, "json", "@", "code"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_any_xml_or_json_by_records_and_fields(project, content, format, records, sku):
     declare_records(project, content, format, records, sku)
@@ -110,8 +112,11 @@ def test_any_xml_or_json_by_records_and_fields(project, content, format, records
         ("<html><body>Вход", "json", "data.items", "it is a web page"),
         (XML, "xml", "list.row", "It has list.item"),
         (XML[:-3], "xml", "list.item", "cut off"),
+        (LINES[:-5], "json", "@", r"cut off \(line 3"),
+        (LINES, "json", "items", 'is JSON Lines.* Set `records: "@"`'),
+        ('{"code": 401}\n', "json", "@", "no list at `@`"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_wrong_path_or_broken_document_fails(project, content, format, records, cause):
     declare_records(project, content, format, records)
