@@ -129,10 +129,11 @@ def choose_parts(files: Iterable[ExportFile]) -> list[ExportFile]:
 
 
 def _choose_by_numbers(newest_first: list[ExportFile]) -> list[ExportFile]:
-    """A catalog's parts are written in order, so one that is much older than the first is left from a longer export."""
+    """Catalogs and their parts are written in order, so one much older than a first is left from a longer export."""
     newest = {file.numbers: file for file in reversed(newest_first) if file.message == newest_first[0].message}
     firsts = {numbers[0]: file for numbers, file in sorted(newest.items(), key=lambda item: item[0], reverse=True)}
-    return [file for numbers, file in newest.items() if firsts[numbers[0]].time - file.time <= EXPORT_TIME]
+    starts = {catalog: max(file.time for each, file in firsts.items() if each <= catalog) for catalog in firsts}
+    return [file for numbers, file in newest.items() if starts[numbers[0]] - file.time <= EXPORT_TIME]
 
 
 def _choose_by_rows(newest_first: list[ExportFile]) -> list[ExportFile]:

@@ -215,6 +215,7 @@ def test_1c_export_is_read_whole_from_a_server(project):
     ("earlier", "later"),
     [
         (["offers0_1.xml", "offers0_2.xml", "offers0_3.xml"], ["offers0_1.xml", "offers0_2.xml"]),
+        (["offers0_1.xml", "offers1_1.xml", "offers2_1.xml"], ["offers0_1.xml", "offers1_1.xml"]),
         (["offers_a.xml", "offers_b.xml", "offers_c.xml"], ["offers_d.xml", "offers_e.xml"]),
     ],
 )
