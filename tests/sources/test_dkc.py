@@ -32,8 +32,9 @@ STOCK = {
 }
 
 
-def serve(project, supplier, delta, updated, removed=()):
-    project.declare_exactly("dkc", connector="dkc", base_url=supplier.url, credentials={"main": {"token": "master"}})
+def serve(project, supplier, delta, updated, removed=(), **settings):
+    settings["credentials"] = {"main": {"token": "master"}}
+    project.declare_exactly("dkc", connector="dkc", base_url=supplier.url, **settings)
     replies = {
         "/auth.access.token/master": {"access_token": "issued"},
         "/revisions/materials": {
@@ -62,6 +63,14 @@ def test_replies_as_integrators_describe_them(project, supplier):
     serve(project, supplier, True, [TRAY | {"additional_images": None}], ["900003"])
     sweep = project.sweep("catalog", "dkc")
     assert (sweep.changed, project.active_skus()) == (0, ["EX35001"])
+
+
+def test_removal_by_id_works_though_the_id_is_ignored(project, supplier):
+    serve(project, supplier, False, [{"id": 1, "code": "A"}, {"id": 2, "code": "B"}], catalog={"ignore": ["id"]})
+    project.sweep("catalog", "dkc")
+    serve(project, supplier, True, None, ["2"], catalog={"ignore": ["id"]})
+    project.sweep("catalog", "dkc")
+    assert project.active_skus() == ["A"]
 
 
 def test_removed_key_that_fits_two_products_retires_neither(project, supplier):

@@ -76,6 +76,7 @@ class DkcConnector(Connector):
     def _parse_product(self, sku: str, record: dict[str, Any], unit: str | None) -> Product:
         barcodes = record.get("barcode") or [None]
         attributes = self.collect_attributes(record, "code", "name", "unit", "price", "no_price", "sale")
+        attributes |= {"id": record["id"]} if "id" in record else {}  # Even if it is ignored, as removals may name it.
         return Product(
             sku=sku,
             name=parse_text(record.get("name"), "name"),
