@@ -14,6 +14,7 @@ from resources.text import format_first_few
 
 _DECIMAL_COMMA = re.compile(r"[\d\s.]+,(\d\d?|\d{4,})")
 _DECIMAL_POINT = re.compile(r"[\d\s,]+\.(\d\d?|\d{4,})")
+_PIECES = re.compile(r"[<>]? ?\d+ ?(шт|pcs)\.?")
 _LEAST_CODE = 10_000
 _PRICE_DETAILS = {"min_quantity": "min_quantity", "order_multiple": "order_multiple", "vat rate": "vat_rate"}
 
@@ -47,8 +48,9 @@ def add_blocks(draft: Draft, roles: Roles, notes: Sequence[str] = (), shared: Se
 def _may_be_an_amount(sample: ColumnSample, roles: Roles) -> bool:
     is_like_a_price = sample.holds_money or any(map(sample.follows, roles.prices[:3]))
     if sample not in roles.unknown_numbers:
-        is_a_count = sample.claim[0] == "quantity" and sample.distinct > 3 and not roles.quantities
-        return is_a_count or (is_like_a_price and not shows(sample.title, "sum"))
+        is_a_count = sample.claim[0] == "quantity" and not roles.quantities
+        is_a_count |= sample.claim[0] is None and sample.measure(_PIECES.fullmatch) > 0.5
+        return (is_a_count and sample.distinct > 3) or (is_like_a_price and not shows(sample.title, "sum"))
     is_money = is_like_a_price or any(number % 1 for number in sample.numbers)
     is_no_stock = roles.quantities or min(sample.numbers) >= _LEAST_CODE or shows(sample.title, "pack")
     return sample.distinct > 3 and (is_money or not is_no_stock)

@@ -184,6 +184,9 @@ def _find_name(roles: Roles) -> ColumnSample | None:
     if any(each.distinct > len(each.cells) / 2 for each in (*worded, *untitled) if each not in long):
         titled, worded, untitled = ([e for e in some if e not in long] for some in (titled, worded, untitled))
     most = max((sample.distinct for sample in worded or untitled), default=0)
+    for each in roles.find("variant") if worded else ():  # 1C may give the group as the product.
+        if _holds_phrases(each) and each.distinct > max(2 * most, 0.9 * len(each.cells), 10):
+            return each
     if not worded and titled and most < titled[0].distinct / 2:
         return titled[0]
     if not most and (brand := roles.others.get("brand")) and brand.distinct > max(10, len(brand.filled) / 2):

@@ -201,11 +201,14 @@ def _find_header_rows(rows: Sequence[Texts]) -> range:
 
 def _sample_columns(header: list[Texts], references: Texts, products: list[Texts]) -> list[ColumnSample]:
     samples: list[ColumnSample] = []
+    stack: Texts = []
     for index in range(len(references)):
-        titles, heading = list(dict.fromkeys(row[index] for row in header if row[index])), ""
+        own = [row[index] for row in header]
+        depth = next((depth for depth, title in enumerate(own) if title), 0)
         # A merged title is in the first of its columns only.
-        if index and titles and not header[0][index] and any(row[index - 1] for row in header[1:]):
-            heading = header[0][index - 1] or samples[-1].heading
+        over = stack[:depth] if any(stack[depth:]) else [""] * depth
+        stack = over + own[depth:]
+        titles, heading = list(dict.fromkeys(filter(None, own))), " ".join(filter(None, over))
         reference = references[index] or {"column": format_column(index)}
         samples.append(ColumnSample(titles, reference, [row[index] for row in products], heading))
     return samples

@@ -87,7 +87,7 @@ class Tally:
     def list_losses(self, unread_rows: int) -> list[str]:
         """What would not be stored, with the share of the whole list last."""
         lines, lost, total = [], len(self._bad) + unread_rows, self._record_count + unread_rows
-        if (unpriced := self._counts[Product] - len(self._priced) - len(self._unreadable)) > len(self._priced) / 10 > 0:
+        if (unpriced := self._counts[Product] - len(self._priced) - len(self._unreadable)) > 0 and self._priced:
             lines.append(
                 f"No price is found for {format_count(unpriced, 'product')}. Check `price`, or if they are headings."
             )

@@ -73,7 +73,7 @@ _TAX = r"(vat|gst|tax|mwst|ust|iva|btw)\b"
 _THEN_TAX = rf"(\b|(?=vat|gst))\.? ?(\d+ ?% )?{_TAX}"
 _VAT_BASES = _compile(
     {
-        True: rf"(?<!не ){_WITH}(ндс|пдв)|ндс( \d+ ?%)? включ|(inc|in[ck]l\w*|with|mit|con|z){_THEN_TAX}"
+        True: rf"(?<!\bне ){_WITH}(ндс|пдв)|ндс( \d+ ?%)? включ|(inc|in[ck]l\w*|with|mit|con|z){_THEN_TAX}"
         rf"|{_TAX} included|ttc\b",
         False: rf"(без|не включает|не включая)\s+(уч[её]та\s+|урахування\s+)?(ндс|пдв)|б/ндс|ндс не включ"
         rf"|(exc?|ex[ck]l\w*|without|plus|zzgl|ohne|sin|bez){_THEN_TAX}|{_TAX} (excluded|not included)"

@@ -24,7 +24,9 @@ _NOT_FINITE = re.compile(r"[+-]?(s?nan|inf(inity)?)", re.IGNORECASE)
 _SCIENTIFIC = re.compile(r"[+-]?\d+([.,]\d+)?[eE][+-]?\d+", re.ASCII)
 _DIGITS_AND_SEPARATORS = re.compile(r"[+-]?[.,' ]*\d[\d.,' ]*", re.ASCII)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_ON_REQUEST = re.compile(r"запрос|договор|уточн|звон|request|quot|call|\bpo[ar]\b", re.IGNORECASE)
+_ON_REQUEST = re.compile(
+    r"запрос|запит|договор|договір|уточн|звон|дзвон|anfrage|request|quot|call|\bpo[ar]\b", re.IGNORECASE
+)
 _NO_VAT = re.compile(r"без ндс|не облагается|no[ _]vat", re.IGNORECASE)
 _MARKED_AS_TEXT = re.compile(r"'[+-]?\d[\d.,]*")
 _IN_STOCK = r"auf lager|verfügbar|in stock|available|в наличии|на складе|в наявності"
@@ -166,7 +168,7 @@ def parse_vat_rate(value: Any, field: str, decimal_separator: str | None = None)
 
 def parse_currency(text: str | None) -> str | None:
     """`₽` and `643` are RUB. A word that is not known is kept, in capitals."""
-    spelling = (text or "").upper().rstrip(".")
+    spelling = (text or "").upper().rstrip(".*")
     return CURRENCY_BY_SPELLING.get(spelling, spelling) or None
 
 

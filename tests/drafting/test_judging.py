@@ -124,6 +124,8 @@ PRICES = {
     "Тариф;Предыдущий тариф;Кратность транспортной упаковки / 5;6;27": "base;5 / old;6",
     "Цена РИЦ;Цена партнёра / 130;100": "dealer;100 / recommended;130",
     "Platinum;MAP / 30;42": "base;30 / minimum_retail;42",
+    "Отпуск по цене с НДС, руб. / 5": "base;5;RUB;True",
+    "Цена;Валюта / 5;руб.*": "base;5;RUB",
     "Цена 1;Цена 2 / 90;100": "base;100 / цена_1;90",
 }
 
@@ -321,6 +323,40 @@ def test_group_with_a_subtotal_is_no_product(project):
             sheet.write_row(number, 0, cells)
     load(project, content.getvalue())
     assert show(project, "SELECT sku, quantity FROM stock") == "Квас;2 / Морс;3 / Сахар;4 / Соль;1"
+
+
+def test_group_with_a_code_is_no_product_where_each_product_has_a_unit(project):
+    rows = ["G1;Реле;;", *(f"A{n};Реле {n};шт;5" for n in range(11)), "B;Щит;шт;"]
+    load(project, " / ".join(["Код;Товар;Ед. изм.;Цена", *rows]))
+    assert project.column("SELECT sku FROM products WHERE sku NOT LIKE 'A%'") == ["B"]
+
+
+def test_row_with_only_a_whole_key_is_a_product_and_its_lack_of_a_price_is_said(project, capsys):
+    load(project, " / ".join(["Бренд;Артикул;Цена", *(f"Икс;A{n};5" for n in range(20)), "Зет;A1;6", "Зет;B;"]))
+    assert project.column("SELECT count(*) FROM products") == [22]
+    assert "No price is found for 1 product." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("words", ["за запитом", "договірна", "дзвоніть", "auf Anfrage"])
+def test_price_on_request_is_known_in_other_languages(project, words):
+    load(project, f"Артикул;Цена / A;5 / B;{words}")
+    assert project.column("SELECT sku FROM prices WHERE on_request") == ["B"]
+
+
+def test_pieces_under_an_unknown_title_are_a_doubt(project, capsys):
+    load(project, " / ".join(["Артикул;Товар;Цена;Тверь", *(f"A{n};Реле;5;{n} шт." for n in range(5))]))
+    assert "are left out: Тверь." in " ".join(capsys.readouterr().out.split())
+
+
+def test_name_is_the_variant_where_the_product_is_only_its_group(project):
+    load(project, " / ".join(["Номенклатура;Характеристика;Цена", *(f"Чай;Чай номер {n};5" for n in range(12))]))
+    assert project.column("SELECT count(DISTINCT name) FROM products") == [12]
+
+
+def test_merged_title_in_a_lower_row_stands_over_all_its_columns(project):
+    load(project, "Товар;Цена;; / ;С НДС, руб.;;Без НДС, USD / ;Опт;Розница;Дилер / Реле;60;80;1")
+    prices = show(project, "SELECT price_type, amount, currency, vat_included FROM prices")
+    assert prices == "dealer;1;USD;False / retail;80;RUB;True / wholesale;60;RUB;True"
 
 
 def test_name_under_a_misplaced_title_is_found(project):

@@ -88,6 +88,7 @@ class TableReader(Reader):
             identifiers=[column for each in texts for column in each.list_columns()],
             prices=list_settings(commerce.fields.price) if commerce else [],
             amounts=commerce.fields.list_amounts() if commerce else [],
+            units=[setting for name, setting in fields if name == "unit" and setting and setting.key],
             has_name=bool(catalog and catalog.fields.name),
             knows_decimal_mark=not commerce or bool(commerce.decimal_separator),
         )

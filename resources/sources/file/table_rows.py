@@ -38,6 +38,7 @@ AMOUNT_PROBLEM = "#amount problem"
 
 _SKU_IS_A_DATE = "sku is a date. A spreadsheet has made one of it: ask the supplier to format the column as text."
 _USUAL_SHARE = 0.1
+_LEAST_PRICED_ROWS = 10
 
 _NUMBER = re.compile(r"\d[\d\s.,]*")
 _PHRASE = re.compile(r".*\s.*|[^\W\d]{4,}:?", re.DOTALL)
@@ -60,6 +61,7 @@ class NamedColumns:
     prices: Sequence[Column]
     amounts: Sequence[Column]
     """Prices and quantities."""
+    units: Sequence[Column]
     has_name: bool
     knows_decimal_mark: bool
 
@@ -146,13 +148,13 @@ class BlockRecords:
     def _fill_merged(self, row: Row) -> Row:
         """A row with no key or amount of its own only continues the one above, as a second line of its name does."""
         layout = self._layout
-        is_product = any(index < len(row) and row[index] != "" for index in (*layout.sku, *layout.amounts))
+        is_product = any(_has(row, index) for index in (*layout.sku, *layout.amounts))
         return fill_merged(row, layout.prices) if is_product else row
 
     def _heads_products(self, cells: list[Cell], member: Row) -> bool:
         """A group's row may have a code, and the sum of its stock, but it has no price."""
         layout = self._layout
-        has_key = any(index < len(member) and member[index] != "" for index in layout.sku)
+        has_key = any(_has(member, index) for index in layout.sku)
         return has_key and bool(layout.prices) and all(cells[index] == "" for index in layout.prices)
 
     def _is_banner(self, cells: list[Cell], row: MarkedRow) -> bool:
@@ -200,10 +202,13 @@ class BlockRecords:
             return "total"
         if is_first and _is_numbering(cells):
             return "repeated header"
+        if layout.is_group(cells):
+            return "heading or note"
         for index in layout.details:
             if cells[index] != "" and (type(cells[index]) is not Formula or index in layout.mapped):
                 return None
         is_product = (layout.is_bare and not _PHRASE.fullmatch(str(sku))) or not layout.details
+        is_product |= len(layout.sku) > 1 and all(cells[index] != "" for index in layout.sku)
         return None if is_product else "heading or note"
 
     def _may_be_header(self, sku: str, cells: list[Cell]) -> bool:
@@ -298,6 +303,17 @@ class _Layout:
         self.width = max(len(header.titles), max(places.values()) + 1)
         words = set(self.details).difference(self.amounts)
         self.short_rows = _ShortRows(sample[header.last_row :], max(places.values()) + 1, words)
+        units = list(locate(wanted.units).values())
+        priced = [row for row in sample[header.last_row :] if any(_has(row, index) for index in self.prices)]
+        has_units = units and priced[_LEAST_PRICED_ROWS:] and all(_has(row, i) for row in priced for i in units)
+        self._of_products: list[int] = [*self.amounts, *units] if has_units else []
+
+    def is_group(self, cells: list[Cell]) -> bool:
+        """A group may have a code and a name. Where each product has a unit, it lacks that as well as the amounts."""
+        for index in self._of_products:
+            if cells[index] != "":
+                return False
+        return bool(self._of_products) and sum(cell != "" for cell in cells) < 3
 
 
 class _NumberMarks:
@@ -359,6 +375,10 @@ class _ShortRows:
         return self._are_empty_cells_written or any(
             _NUMBER.fullmatch(str(row[index])) for index in self._wordy if index < len(row)
         )
+
+
+def _has(row: Row, index: int) -> bool:
+    return index < len(row) and row[index] != ""
 
 
 def _is_other_than_price(title: str) -> bool:
