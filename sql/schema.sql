@@ -3187,7 +3187,9 @@ CREATE VIEW ingest.offers AS
     (EXTRACT(epoch FROM (now() - confirmed.price)))::bigint AS price_age_seconds,
     (EXTRACT(epoch FROM (now() - confirmed.stock)))::bigint AS stock_age_seconds,
     m.match_id,
-    m.reason AS match_reason,
+    COALESCE(m.reason, ( SELECT max(product_match.reason) AS max
+           FROM ingest.product_match
+          WHERE (product_match.match_id = m.match_id))) AS match_reason,
     o.unit_price,
     o.base_unit,
     verdict.obstacle AS not_compared,

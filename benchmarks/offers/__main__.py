@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from benchmarks.harness import Report, open_scratch
-from benchmarks.offers import lookups, pages, reading, suggestions
+from benchmarks.harness import RUNS, Report, open_scratch
+from benchmarks.offers import first_load, lookups, pages, reading, suggestions
 from benchmarks.offers.market import Market
 from benchmarks.offers.upkeep import Upkeep
 from benchmarks.sweeps.catalog import run_supplier
@@ -18,11 +18,24 @@ from resources.settings.environment import Environment
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.offers", description=__doc__)
     parser.add_argument("--products", type=int, default=1_000_000, help="of the three suppliers together")
+    parser.add_argument("--only", choices=("load", "market"), help="the first load with rivals, or all the rest")
+    parser.add_argument("--runs", type=int, default=RUNS, help="of the first load")
     arguments = parser.parse_args()
     if arguments.products < 4000 or arguments.products % 4000:
         parser.error("--products must be a multiple of 4000.")
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1.")
     report = Report()
-    with open_market(arguments.products) as upkeep:
+    if arguments.only != "market":
+        with open_scratch() as scratch:
+            first_load.measure(scratch, report, arguments.products // 2, arguments.runs)
+    if arguments.only != "load":
+        measure_market(report, arguments.products)
+    sys.exit(report.has_missed)
+
+
+def measure_market(report: Report, products: int) -> None:
+    with open_market(products) as upkeep:
         market, engine = upkeep.market, upkeep.engine
         upkeep.load(report)
         whole_seconds = lookups.measure_whole_view(market, report)
@@ -35,7 +48,6 @@ def main() -> None:
     with open_market(pages.FEW_PRODUCTS) as few:
         few.load(report)
         pages.compare(page_seconds, pages.time_pages(few.market, few.engine, few.config), report)
-    sys.exit(report.has_missed)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ _CHANGES: dict[str, tuple[Change, bool]] = {
 }
 _COUNT_JOINED = """
     SELECT count(*) FROM ingest.product_match JOIN ingest.partition USING (partition_id)
-    WHERE source = 'bench' AND reason IS NOT NULL
+    WHERE source = 'bench' AND match_id IN (SELECT match_id FROM ingest.product_match WHERE reason IS NOT NULL)
 """
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.harness import INGEST, Report, Scratch, Usage, require
 from benchmarks.sweeps.catalog import Edition, Supplier, run_supplier
 
-_COUNT_RIVALS = "SELECT count(*) FROM ingest.product_match WHERE reason IS NOT NULL"
+_COUNT_RIVALS = "SELECT count(*) - count(DISTINCT match_id) FROM ingest.product_match"
 
 
 def measure(scratch: Scratch, report: Report, records: int, runs: int, baseline: str) -> None:
@@ -39,4 +39,4 @@ def _sweep(
             edition.check(database)
         database.settle()
         yield "a first load in which each has a rival", database.ingest("sweep", "rival", command=command)
-        require("Products with a rival", database.execute(_COUNT_RIVALS), [(2 * edition.records,)])
+        require("Products that joined a rival", database.execute(_COUNT_RIVALS), [(edition.records,)])

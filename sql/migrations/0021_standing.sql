@@ -618,7 +618,8 @@ SELECT coalesce(m.match_id::text, c.source || '/' || p.sku) AS match_key, o.supp
        o.quantity, o.stock_unit, confirmed.price AS price_confirmed_at, confirmed.stock AS stock_confirmed_at,
        extract(epoch FROM now() - confirmed.price)::bigint AS price_age_seconds,
        extract(epoch FROM now() - confirmed.stock)::bigint AS stock_age_seconds,
-       m.match_id, m.reason AS match_reason, o.unit_price, o.base_unit, verdict.obstacle AS not_compared,
+       m.match_id, coalesce(m.reason, (SELECT max(reason) FROM ingest.product_match WHERE match_id = m.match_id)) AS match_reason,
+       o.unit_price, o.base_unit, verdict.obstacle AS not_compared,
        o.in_stock, o.quantity_min, o.unit_currency, o.is_competing, o.base_quantity_min, m.id AS product_id,
        o.standing, o.doubt, CASE WHEN o.price_type IS NOT NULL THEN least(confirmed.price, coalesce(f.stated_at, f.renewed_at)) END AS as_of,
        o.list_amount, o.discount_percent, o.publishes_stock, o.is_own

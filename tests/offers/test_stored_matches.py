@@ -1,7 +1,7 @@
 """Stored matches are those that matching from scratch gives, and while they lag no reader is misled."""
 
 from contextlib import suppress
-from itertools import product
+from itertools import product, starmap
 from random import Random
 
 import dagster as dg
@@ -38,7 +38,7 @@ def match_from_scratch(project, config):
         " FROM products WHERE is_active ORDER BY md5(source || sku)"
     )
     rules = MatchRules.from_config(config.offers)
-    grouping = Grouping(collect_skus(map(Member._make, rows), Brands(rules.brand_aliases)), rules)
+    grouping = Grouping(collect_skus(starmap(Member, rows), Brands(rules.brand_aliases)), rules)
     matches = grouping.list_matches(grouping.match_of)
     return (
         {(frozenset(product.name for product in match.products), match.reason) for match in matches},
@@ -47,7 +47,7 @@ def match_from_scratch(project, config):
 
 
 def read_stored(project):
-    matches = project.sql("SELECT array_agg(source || '/' || sku), min(match_reason) FROM offers GROUP BY match_id")
+    matches = project.sql("SELECT array_agg(source || '/' || sku), match_reason FROM offers GROUP BY match_id, 2")
     misses = project.sql("SELECT source || '/' || sku, other_source || '/' || other_sku, reason FROM match_suggestions")
     return {(frozenset(names), reason) for names, reason in matches}, set(misses)
 

@@ -5,9 +5,9 @@ Evidence that is ambiguous joins nothing. Products with evidence that is too wea
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import combinations, permutations
+from functools import cache
+from itertools import combinations, filterfalse, permutations
 from typing import NamedTuple, Self
 
 import msgspec
@@ -55,8 +55,8 @@ class MatchRules(msgspec.Struct, frozen=True):
         return cls(Brands.from_config(settings.brand_aliases).aliases, settings.same, settings.different)
 
 
-class Member(NamedTuple):
-    """A row of `product_match`."""
+class Member(msgspec.Struct, gc=False):
+    """A row of `product_match`, or one that waits to be stored there."""
 
     id: int
     source: str
@@ -66,31 +66,38 @@ class Member(NamedTuple):
     barcode: str | None
     article_key: str | None
     barcode_key: str | None
-    match_id: int
+    match_id: int | None
     identified_at: datetime
     reason: str | None
     near_misses: dict[str, str] | None
     doubt: str | None = None
     rests_on_name: bool = False
     name: str | None = None
+    is_stored: bool = True
 
 
-@dataclass(eq=False, slots=True)
-class SupplierSku:
+class SupplierSku(msgspec.Struct, eq=False, gc=False):
     """One SKU of one source, however many of its credentials see it."""
 
     source: str
     sku: str
-    name: str
-    """`source/sku`, as the rules have it."""
     brand: str | None
     brands: tuple[str, ...]
     article: ArticleKeys | None
     article_key: str | None
     barcode: str | None
-    members: list[Member] = field(default_factory=list)
+    members: list[Member]
     doubt: str | None = None
     rests_on_name: bool = False
+
+    @property
+    def name(self) -> str:
+        """As the rules have it."""
+        return f"{self.source}/{self.sku}"
+
+    @property
+    def first_id(self) -> int:
+        return min(member.id for member in self.members)
 
     def read_title(self) -> str | None:
         """Its name. Having asked, the match must be made again if that changes."""
@@ -101,28 +108,34 @@ class SupplierSku:
 def collect_skus(members: Iterable[Member], brands: Brands) -> list[SupplierSku]:
     """In an order that does not depend on the order of the sweeps."""
     products: dict[tuple[str, ...], SupplierSku] = {}
+    read_article = cache(_read_article)
     for member in members:
         key = (member.source, member.sku, member.brand or "", member.article or "", member.barcode or "")
-        if key not in products:
-            article = normalize_article(member.article or "")
+        if key in products:
+            products[key].members.append(member)
+        else:
+            names, article = brands.name(member.brand), read_article(member.article)
             products[key] = SupplierSku(
                 member.source,
                 member.sku,
-                f"{member.source}/{member.sku}",
                 member.brand,
-                brands.name(member.brand),
-                None if is_placeholder(article) else article,
+                names,
+                article,
                 member.article_key,
                 member.barcode_key,
+                [member],
             )
-        products[key].members.append(member)
     return [products[key] for key in sorted(products)]
 
 
-@dataclass(eq=False, slots=True)
-class Match:
+def _read_article(text: str | None) -> ArticleKeys | None:
+    article = normalize_article(text or "")
+    return None if is_placeholder(article) else article
+
+
+class Match(msgspec.Struct, eq=False, gc=False):
     products: list[SupplierSku]
-    evidence: list[str] = field(default_factory=list)
+    evidence: list[str] = []
 
     @property
     def reason(self) -> str | None:
@@ -150,14 +163,19 @@ class Grouping:
             for earlier, later in combinations(rule, 2):
                 self._yields_to[later].add(earlier)
         self._join_by_rules(products, rules.same)
-        for neighbours in collect(products, lambda product: [product.article_key] if product.article else []):
+        self.neighbourhoods = collect((product.article_key, product) for product in products if product.article)
+        for neighbours in self.neighbourhoods:
             self._find_brands(neighbours)
             self._join_by_article(neighbours)
-        for sharing in collect(products, lambda product: [product.barcode] if product.barcode else []):
-            self._join_by_barcode(sharing)
+        for sharing in collect((product.barcode, product) for product in products if product.barcode):
+            if not self.are_joined(sharing):
+                self._join_by_barcode(sharing)
 
     def list_matches(self, products: Iterable[SupplierSku]) -> list[Match]:
-        return list(dict.fromkeys(self.match_of[product] for product in products))
+        return list(dict.fromkeys(map(self.match_of.__getitem__, products)))
+
+    def are_joined(self, products: Iterable[SupplierSku]) -> bool:
+        return len(set(map(self.match_of.__getitem__, products))) == 1
 
     def must_yield(self, match: Match, other: Match) -> bool:
         """Whether `different` names one of its products after one of the other's."""
@@ -188,24 +206,22 @@ class Grouping:
 
     def _join_by_article(self, neighbours: list[SupplierSku]) -> None:
         for level, evidence in enumerate(_BY_ARTICLE):
-
-            def list_keys(product: SupplierSku, level: int = level) -> list[Hashable]:
-                return [(brand, product.article[level]) for brand in product.brands if product.article]
-
-            if len(self.list_matches(neighbours)) > 1:
-                for sharing in collect(neighbours, list_keys):
-                    self._join(sharing, evidence, _object_to_article)
+            if self.are_joined(neighbours):
+                break
+            keyed = [((brand, one.article[level]), one) for one in neighbours if one.article for brand in one.brands]
+            for sharing in collect(keyed):
+                self._join(sharing, evidence, _object_to_article)
 
     def _join_by_barcode(self, sharing: list[SupplierSku]) -> None:
         # A barcode that one catalog gives to several products identifies none of them.
-        repeats = collect(sharing, lambda product: [product.source])
+        repeats = collect((product.source, product) for product in sharing)
         careless = {own[0].source for own in repeats if len({product.sku for product in own}) > 1}
         trusted = [product for product in sharing if product.source not in careless]
         if not (sharing[0].barcode or "").startswith(_IN_HOUSE_BARCODES):
             matches = self.list_matches(trusted)
             self._join(trusted, _BY_BARCODE, _object_to_barcode)
             return self._doubt_joined(matches)
-        for alike in collect(trusted, lambda product: [product.article.without_zeros] if product.article else []):
+        for alike in collect((product.article.without_zeros, product) for product in trusted if product.article):
             self._join(alike, _BY_BARCODE, _object_to_barcode)
         return None
 
@@ -231,31 +247,30 @@ class Grouping:
             self._merge(matches, evidence)
 
     def _merge(self, matches: list[Match], evidence: str) -> None:
-        merged = Match(
-            [product for match in matches for product in match.products],
-            [*(earlier for match in matches for earlier in match.evidence), evidence],
-        )
-        self.match_of.update(dict.fromkeys(merged.products, merged))
+        merged = Match([], [])
+        for match in matches:
+            merged.products += match.products
+            merged.evidence += match.evidence
+        merged.evidence.append(evidence)
+        for product in merged.products:
+            self.match_of[product] = merged
 
 
 Objection = Callable[[list[SupplierSku], list[Match]], str | None]
 
 
-def collect(
-    products: Iterable[SupplierSku], list_keys: Callable[[SupplierSku], Iterable[Hashable]]
-) -> list[list[SupplierSku]]:
+def collect(keyed: Iterable[tuple[Hashable, SupplierSku]]) -> list[list[SupplierSku]]:
     """For each key that several products have, those products."""
-    by_key = defaultdict(list)
-    for product in products:
-        for key in list_keys(product):
-            by_key[key].append(product)
+    by_key: dict[Hashable, list[SupplierSku]] = {}
+    for key, product in keyed:
+        by_key.setdefault(key, []).append(product)
     return [sharing for sharing in by_key.values() if len(sharing) > 1]
 
 
 def _find_listed_apart(matches: list[Match]) -> str | None:
     """A supplier knows its own range. What it tells apart stays apart, unless a person has joined it."""
     match_of = {product: match for match in matches for product in match.products}
-    for own in collect(match_of, lambda product: [product.source]):
+    for own in collect([(product.source, product) for product in match_of]):
         if len({product.sku for product in own}) > MAX_SKUS_WITH_ONE_ARTICLE:
             return f"{own[0].source} would have more than {MAX_SKUS_WITH_ONE_ARTICLE} products in the match"
         for first, second in combinations(own, 2):
@@ -274,7 +289,7 @@ def _differ(first: SupplierSku, second: SupplierSku) -> bool:
 
 
 def _object_to_article(sharing: list[SupplierSku], matches: list[Match]) -> str | None:
-    for first, second in combinations(dict.fromkeys(product.article for product in sharing if product.article), 2):
+    for first, second in combinations({product.article: None for product in sharing if product.article}, 2):
         if not are_grouped_alike(first, second):
             return f"the digits of {first.as_written} and {second.as_written} are grouped differently"
     return None
@@ -332,7 +347,7 @@ def _list_candidates(grouping: Grouping) -> Iterator[NearMiss]:
         for first, second in _pair(grouping, refusal.products):
             if (first.barcode and first.barcode == second.barcode) or not _share_source(grouping, first, second):
                 yield NearMiss(first, second, refusal.reason)
-    for neighbours in collect(grouping.match_of, lambda product: [product.article_key] if product.article else []):
+    for neighbours in filterfalse(grouping.are_joined, grouping.neighbourhoods):
         for first, second in _pair(grouping, neighbours):
             if not _share_source(grouping, first, second) and (reason := _compare_brands(first, second)):
                 yield NearMiss(first, second, reason)

@@ -4,8 +4,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain
-from operator import attrgetter
+from datetime import datetime
+from itertools import chain, starmap
 from typing import Any
 
 import msgspec
@@ -14,6 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ingestion_assets.offers.matching.articles import Brands
 from ingestion_assets.offers.matching.groups import Grouping, Match, MatchRules, Member, collect_skus, find_near_misses
+from resources.database.arrays import to_array, to_integer_array
 from resources.database.engine import limit_idle_transactions
 from resources.database.queries import query
 from resources.threads import run_in_background
@@ -24,11 +25,19 @@ PRODUCTS_WORTH_MATCHING_MEANWHILE = 10_000
 _SECONDS_BETWEEN_LOOKS = 1
 SECONDS_TO_WAIT_FOR_A_FROZEN_RUN = 60
 
-_OUTCOME = ("match_id", "reason", "near_misses", "doubt", "rests_on_name")
-_get_outcome = attrgetter(*_OUTCOME)
-
 Keys = tuple[str | None, str | None, int | None]
 """An article key, a barcode key and a match's id. Each leads to the products that have it."""
+
+
+class Outcome(msgspec.Struct, gc=False):
+    """What matching decides of a row of `product_match`."""
+
+    id: int
+    match_id: int | None
+    reason: str | None
+    near_misses: dict[str, str] | None
+    doubt: str | None
+    rests_on_name: bool
 
 
 def update_matches(engine: Engine, rules: MatchRules | None = None) -> None:
@@ -37,9 +46,10 @@ def update_matches(engine: Engine, rules: MatchRules | None = None) -> None:
         connection.execute(query("matching/lock"))
         stored = read_rules(connection)
         matcher = Matcher(connection, rules or stored)
-        if connection.scalar(query("matching/has_backlog")):
+        has_new_rules = rules is not None and rules != stored
+        if has_new_rules or connection.scalar(query("matching/has_backlog")):
             matcher.take_in()
-        if rules and rules != stored:
+        if has_new_rules:
             matcher.replace(stored)
 
 
@@ -94,10 +104,12 @@ class Matcher:
         """The schema's backlog."""
         self._execute("matching/take_backlog")
         self._execute("matching/store_arrivals")
+        self._execute("matching/allow_scans", setting="off")
         self._match_in_batches("matching/list_arrivals_keys")
+        self._execute("matching/allow_scans", setting=None)
 
     def replace(self, earlier: MatchRules) -> None:
-        """Apply the rules to what the earlier ones matched."""
+        """Apply the rules to what the earlier ones matched. Call `take_in` first."""
         self._execute("matching/save_rules", rules=msgspec.json.encode(self._rules).decode())
         if earlier.brand_aliases != self._rules.brand_aliases:
             self._match_in_batches("matching/list_shared_keys")
@@ -118,55 +130,48 @@ class Matcher:
         grouping = Grouping(collect_skus(self._load_neighbours(seeds), self._brands), self._rules)
         near_misses: dict[int, dict[str, str]] = defaultdict(dict)
         for miss in find_near_misses(grouping):
-            near_misses[min(miss.product.members).id][str(min(miss.other.members).id)] = miss.reason
-        changes = [
-            {"id": member.id, **dict(zip(_OUTCOME, outcome, strict=True))}
-            for match, match_id in self._number(grouping.list_matches(grouping.match_of)).items()
-            for reason in [match.reason]
-            for product in match.products
-            for member in product.members
-            for outcome in [(match_id, reason, near_misses.get(member.id), product.doubt, product.rests_on_name)]
-            if _get_outcome(member) != outcome
-        ]
-        if changes:
-            self._execute("matching/save_matches", changes=msgspec.json.encode(changes).decode())
+            near_misses[miss.product.first_id][str(miss.other.first_id)] = miss.reason
+        outcomes: dict[bool, list[Outcome]] = defaultdict(list)
+        for match, match_id in self._number(grouping.list_matches(grouping.match_of)).items():
+            for member, outcome in _list_changes(match, match_id, near_misses):
+                outcomes[member.is_stored].append(outcome)
+        for is_stored, listed in outcomes.items():
+            statement = "matching/save_matches" if is_stored else "matching/store_matched"
+            self._execute(statement, outcomes=msgspec.json.encode(listed).decode())
 
     def _load_neighbours(self, seeds: Iterable[Sequence[Any]]) -> Iterable[Member]:
         """Every product that the seeds lead to, directly or through others."""
         members: dict[int, Member] = {}
         asked: list[set[Any]] = [{None}, {None}, {None}]
         # Only seeds are passed over: a match that is loaded without its neighbours would lose them.
-        seeds = [
-            tuple(None if key in done else key for key, done in zip(keys, self._settled, strict=True)) for keys in seeds
-        ]
-        while any(fresh := [set(keys) - old for keys, old in zip(zip(*seeds, strict=True), asked, strict=False)]):
+        wanted = [set(keys) - done for keys, done in zip(zip(*seeds, strict=True), self._settled, strict=False)]
+        while any(fresh := [keys - old for keys, old in zip(wanted, asked, strict=False)]):
             asked = [old | new for old, new in zip(asked, fresh, strict=True)]
-            articles, barcodes, matches = (msgspec.json.encode(keys).decode() for keys in fresh)
+            articles, barcodes, matches = (to_array(list(keys)) for keys in fresh)
             values = {"articles": articles, "barcodes": barcodes, "matches": matches}
-            rows = self._execute("matching/find_members", known=msgspec.json.encode(list(members)).decode(), **values)
-            found = [Member(*row) for row in rows]
-            members.update((member.id, member) for member in found)
+            rows = self._execute("matching/find_members", known=to_integer_array(list(members)), **values)
+            found = list(starmap(Member, rows.all()))
+            members.update({member.id: member for member in found})
             seeds = [(member.article_key, member.barcode_key, member.match_id) for member in found]
             if self._partners:
                 rules = [rule for member in found for rule in self._partners.get(f"{member.source}/{member.sku}", ())]
                 seeds = [*seeds, *self._find_named(rules)]
+            wanted = [set(keys) for keys in zip(*seeds, strict=True)]
         if len(members) > _CROWD * SEEDS_PER_BATCH:
             self._settled = [old | new for old, new in zip(self._settled, asked, strict=True)]
         return members.values()
 
     def _number(self, matches: list[Match]) -> dict[Match, int]:
         """An id stays with most of the products that had it. Of equals, with those that are unchanged for longest."""
-        holders: dict[tuple[Match, int], list[Member]] = defaultdict(list)
+        holders: dict[tuple[Match, int], list[tuple[datetime, int]]] = defaultdict(list)
         for match in matches:
-            for member in _list_members(match):
-                holders[match, member.match_id].append(member)
-
-        def rank(claim: tuple[Match, int]) -> Any:
-            return -len(holders[claim]), min((member.identified_at, member.id) for member in holders[claim])
-
+            for product in match.products:
+                for member in product.members:
+                    if member.match_id is not None:
+                        holders[match, member.match_id].append((member.identified_at, member.id))
         ids: dict[Match, int] = {}
         taken = set()
-        for match, match_id in sorted(holders, key=rank):
+        for (match, match_id), _ in sorted(holders.items(), key=lambda claim: (-len(claim[1]), min(claim[1]))):
             if match not in ids and match_id not in taken:
                 ids[match] = match_id
                 taken.add(match_id)
@@ -178,5 +183,16 @@ class Matcher:
         return self._connection.execute(query(name, schema=self._schema), values)
 
 
-def _list_members(match: Match) -> list[Member]:
-    return [member for product in match.products for member in product.members]
+def _list_changes(match: Match, match_id: int, near_misses: dict[int, dict[str, str]]) -> list[tuple[Member, Outcome]]:
+    """One row is enough to hold a match's reason, so a product is not written again just because a rival has come."""
+    reason, is_reason_stored, changes = match.reason, False, []
+    for product in match.products:
+        for member in product.members:
+            misses = near_misses.get(member.id)
+            new = Outcome(member.id, match_id, reason, misses, product.doubt, product.rests_on_name)
+            held = member.reason or reason
+            old = Outcome(member.id, member.match_id, held, member.near_misses, member.doubt, member.rests_on_name)
+            if new != old or not member.is_stored:
+                changes.append((member, new))
+            is_reason_stored |= member.reason == reason
+    return changes if changes or is_reason_stored else [(member, new)]
