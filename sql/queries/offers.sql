@@ -367,7 +367,8 @@ SELECT (SELECT count(*) FROM ingest.product_match) AS products,
 FROM (
     SELECT FROM ingest.product_match
     JOIN ingest.partition USING (partition_id)
-    WHERE reason IS NOT NULL AND source NOT IN (SELECT source FROM ingest.source_terms WHERE is_own)
+    WHERE match_id IN (SELECT match_id FROM ingest.product_match WHERE reason IS NOT NULL)
+      AND source NOT IN (SELECT source FROM ingest.source_terms WHERE is_own)
       AND partition_id NOT IN (SELECT unnest(departed_partitions) FROM ingest.offer_terms)
     GROUP BY match_id
     HAVING min(source COLLATE "C") <> max(source COLLATE "C")

@@ -27,12 +27,14 @@ def test_brand_aliases_follow_the_config(project):
         stock_shop(project, "a", {"brand": "IEK", "article": "1"}),
         stock_shop(project, "b", {"brand": "иэк", "article": "1"}),
     )
+    stock_shop(project, "c", {"brand": "EKF", "article": "2"})
+    stock_shop(project, "d", {"brand": "EKF", "article": "2"})
     project.save(offers={"brand_aliases": {"IEK": ["ИЭК", "IEK Group"]}})
     (materialization,) = materialize("offers").asset_materializations_for_node("offers")
-    assert materialization.metadata["articles_with_several_suppliers"].value == 1
+    assert materialization.metadata["articles_with_several_suppliers"].value == 2
     project.save()
     export("offers", Path("offers.csv"))
-    assert list_matches(project) == []
+    assert list_matches(project) == [["c0", "d0"]]
 
 
 def test_offer_without_a_price_stands_in_nobodys_way(project):
