@@ -295,23 +295,25 @@ WITH written AS (
 changed AS (
     SELECT * FROM ingest._changed_catalog WHERE has_new_basis
 ),
+stale AS (
+    SELECT match_id FROM ingest.kept_offer WHERE EXISTS (TABLE changed) AND partition_ids && ARRAY(SELECT partition_id FROM changed)
+    UNION
+    SELECT (
+        SELECT (SELECT match_id FROM ingest.product_match WHERE id = p.id)
+        FROM ingest.product_row p WHERE (p.partition_id, p.sku) = (touched.partition_id, touched.sku)
+    )
+    FROM (
+        SELECT DISTINCT catalog.partition_id, unnest(skus) AS sku
+        FROM written
+        JOIN ingest.partition own USING (partition_id)
+        JOIN ingest.partition catalog ON (catalog.source, catalog.kind, catalog.credential) = (own.source, 'catalog', own.credential)
+        WHERE EXISTS (SELECT FROM ingest.kept_offer) AND catalog.partition_id NOT IN (SELECT partition_id FROM changed)
+    ) AS touched
+),
+-- A join would read the whole table, however few matches are stale.
 forgotten AS (
     DELETE FROM ingest.kept_offer
-    WHERE match_id IN (
-        SELECT match_id FROM ingest.kept_offer WHERE EXISTS (TABLE changed) AND partition_ids && ARRAY(SELECT partition_id FROM changed)
-        UNION
-        SELECT (
-            SELECT (SELECT match_id FROM ingest.product_match WHERE id = p.id)
-            FROM ingest.product_row p WHERE (p.partition_id, p.sku) = (touched.partition_id, touched.sku)
-        )
-        FROM (
-            SELECT DISTINCT catalog.partition_id, unnest(skus) AS sku
-            FROM written
-            JOIN ingest.partition own USING (partition_id)
-            JOIN ingest.partition catalog ON (catalog.source, catalog.kind, catalog.credential) = (own.source, 'catalog', own.credential)
-            WHERE EXISTS (SELECT FROM ingest.kept_offer) AND catalog.partition_id NOT IN (SELECT partition_id FROM changed)
-        ) AS touched
-    )
+    WHERE ctid = ANY(ARRAY(SELECT kept.ctid FROM stale, LATERAL (SELECT ctid FROM ingest.kept_offer WHERE match_id = stale.match_id OFFSET 0) AS kept))
 ),
 purged AS (
     DELETE FROM ingest.kept_basis WHERE partition_id IN (SELECT partition_id FROM changed WHERE basis IS NULL)
