@@ -112,7 +112,7 @@ def _measure_change(held: Row[Any]) -> str | None:
         return None
     try:
         ratio = Decimal(held.new_value or "") / Decimal(held.old_value or "")
-        return f"×{ratio:,.0f}" if ratio >= 10 else f"÷{1 / ratio:,.0f}" if 0 < 10 * ratio <= 1 else f"{ratio - 1:+.0%}"
+        return f"×{ratio:,.0f}" if ratio >= 10 else f"÷{1 / ratio:,.0f}" if 0 < 10 * ratio <= 1 else f"{ratio - 1:+.2%}"
     except (InvalidOperation, ZeroDivisionError):
         return None
 
