@@ -122,8 +122,9 @@ def test_unreadable_file_names_its_cause(content, cause):
         read(content)
 
 
-def test_sheet_past_the_last_column_is_refused():
-    content = repack(make_workbook({"a": [[1], [2]]}), lambda name, xml: (name, xml.replace(b'"A2"', b'"ZZZZZZZ2"')))
+@pytest.mark.parametrize("place", [b"ZZZ2", b"Z" * 50_000, b"2", b"@2"], ids=["past", "long", "none", "before"])
+def test_cell_outside_the_columns_is_refused(place):
+    content = repack(make_workbook({"a": [[1], [2]]}), lambda name, xml: (name, xml.replace(b'"A2"', b'"%b"' % place)))
     with pytest.raises(UnreadableFileError, match="limit"):
         read(content)
 

@@ -149,6 +149,8 @@ def format_column(index: int) -> str:
 
 @lru_cache(maxsize=MAX_COLUMNS)
 def parse_column(letters: str) -> int:
+    if not re.fullmatch("[A-Za-z]{1,3}", letters):
+        raise ValueError("a cell names no column, or one past the limit")
     return sum(26**place * (ord(letter) - ord("A") + 1) for place, letter in enumerate(reversed(letters.upper()))) - 1
 
 
