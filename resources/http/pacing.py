@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeVar
 
 import tenacity
 
 from resources.errors import SupplierUnavailableError, WaitRequiredError
+from resources.formats.mime import parse_header_date
 
 _LONGEST_WAIT_IN_RUN_SECONDS = 60
 _LONGEST_RETRY_AFTER_SECONDS = 7 * 86400
@@ -159,11 +159,8 @@ def parse_retry_after(header: str | None) -> float | None:
     try:
         seconds = float(header)
     except ValueError:
-        try:
-            moment = parsedate_to_datetime(header)
-        except ValueError:
-            return None
-        seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+        moment = parse_header_date(header)
+        seconds = (moment - datetime.now(UTC)).total_seconds() if moment else 0
     return min(seconds, _LONGEST_RETRY_AFTER_SECONDS) if 0 < seconds < math.inf else None
 
 

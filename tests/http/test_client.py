@@ -93,7 +93,9 @@ def test_short_retry_after_is_obeyed(project, supplier, header):
     assert supplier.requests[1].at - asked_at >= seconds
 
 
-@pytest.mark.parametrize("header", ["Wed, 21 Oct 2015 07:28:00 GMT", "2814, 2", "soon", "-1", "nan", "inf", ""])
+@pytest.mark.parametrize(
+    "header", ["Wed, 21 Oct 2015 07:28:00 GMT", "1 Mar 2026 9999999999:30", "2814, 2", "soon", "-1", "nan", "inf", ""]
+)
 def test_past_or_unreadable_retry_after_falls_back_to_backoff(project, supplier, header):
     assert parse_retry_after(header) is None
     project.declare(max_attempts=2, catalog=ONE_PAGE)
