@@ -130,13 +130,14 @@ class Expression:
         standard = f'"{text}"' if _BARE_KEY.fullmatch(text) else _TOKEN.sub(_standardize, text)
         try:
             tree = jmespath.compile(standard).parsed
+            tree_for_xml = _accept_lone_elements(tree)  # It also finds a tree that is too deep to walk.
         except (JMESPathError, RecursionError):
             raise ValueError(
                 "is not a JMESPath expression. Write a key such as `title`, a path such as `maker.name`, "
                 "or '\"Ед.изм\"' for a key with unusual characters"
             ) from None
         self.keys = _find_plain_keys(tree)
-        self._tree = _accept_lone_elements(tree) if is_for_xml else tree
+        self._tree = tree_for_xml if is_for_xml else tree
         self._interpreter = _FOR_XML if is_for_xml else _FOR_JSON
 
     def search(self, value: Any) -> Any:

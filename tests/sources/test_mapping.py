@@ -120,6 +120,7 @@ def test_detail_that_cannot_be_read_is_refused(field, value):
         ({"price": "p", "price_per": {"value": 0}}, {}, "price_per has a `value` that it cannot take"),
         ({"price": "p", "unit": {"valu": "m"}}, {}, "Did you mean `value`"),
         ({"price": "p", "unit": "a["}, {}, "unit is not a JMESPath expression"),
+        ({"price": "p", "unit": "a" + "|a" * 5000}, {}, "unit is not a JMESPath expression"),
     ],
 )
 def test_key_that_cannot_take_effect_is_refused(project, fields, block, message):
