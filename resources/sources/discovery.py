@@ -8,6 +8,7 @@ import importlib
 import importlib.util
 import pkgutil
 import sys
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -18,7 +19,7 @@ from pydantic import AfterValidator
 from resources.errors import ConfigError
 from resources.settings.common import SourceSettings, restore_types
 from resources.settings.source import Source
-from resources.sources.connector import Connector
+from resources.sources.connector import Connector, FetchRequest, FetchResult
 
 SHIPPED = tuple(module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.ispkg)
 
@@ -54,7 +55,22 @@ def load_plug_in(source: Source) -> type[Connector]:
     missing = {method for method in ("parse", "read_sku") if getattr(found, method) is getattr(Connector, method)}
     if missing := missing | found.__abstractmethods__:
         raise ConfigError(f"{where} is incomplete. Give {name} these methods: {', '.join(sorted(missing))}.")
-    return found
+    return _conceal_tokens(found)
+
+
+def _conceal_tokens(plug_in: type[Connector]) -> type[Connector]:
+    """A link to the next page may repeat a key, and is stored in the cursor. The plug-in sees it as it was sent."""
+
+    def fetch(self: Connector, request: FetchRequest) -> FetchResult:
+        secrets, saved = self.credential.secrets, request.boundary.token
+        if isinstance(saved, str):
+            request = replace(request, boundary=replace(request.boundary, token=secrets.reveal(saved)))
+        result = plug_in.fetch(self, request)
+        if isinstance(result, FetchResult) and isinstance(token := result.marker.next_token, str):
+            return replace(result, marker=replace(result.marker, next_token=secrets.conceal(token)))
+        return result
+
+    return type(plug_in.__name__, (plug_in,), {"fetch": fetch})
 
 
 def _import(location: str, source: Source) -> ModuleType:

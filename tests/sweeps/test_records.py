@@ -1,11 +1,15 @@
 """Records are read many at a time, and each comes out as it would alone."""
 
+import re
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ingestion_assets.sweeps.records import read_records
 from resources.connectors import open_connector
+from resources.errors import SweepError
+from tests.support.supplier import Answer
 
 VALUES = st.sampled_from([None, "", "5", "1,5", "1,234", "-1", "шт", "a\x00", "по запросу", 7, True, {"a": 1}])
 ENTRIES = st.lists(st.fixed_dictionaries({}, optional=dict.fromkeys(["n", "at", "unit"], VALUES)), max_size=3)
@@ -65,6 +69,31 @@ def test_plug_ins_row_is_stored_as_it_was_yielded(project, supplier):
     assert project.sql("SELECT barcode, attributes FROM products ORDER BY sku") == [
         ('["1","2"]', {"tags": ["a", "b"], "since": "2020-01-02", "kg": 1.5, "size": {"of": sku}}) for sku in "AB"
     ]
+
+
+def test_plug_ins_link_is_saved_without_its_key_and_resumed_with_it(project, supplier):
+    fetch = """reply = self.http.request(request.boundary.token or "/first").document
+        return FetchResult([reply], PageMarker(record_count=1, next_token=reply["next"]))
+
+    def build_strategy(self):
+        return OpaqueStrategy()"""
+    code = re.sub("return FetchResult.*", fetch, PLUG_IN).replace("Product\n", "Product, OpaqueStrategy\n")
+    (project.folder / "acme.py").write_text(code)
+    credentials = {"main": {"token": "plantedword"}}
+    project.declare_exactly("acme", connector="acme.py:Acme", base_url=supplier.url, credentials=credentials)
+    replies = {"/first": {"code": "A", "next": "/second?key=plantedword"}, "/second": Answer("No", 400)}
+    supplier.answer = lambda request: replies[request.path]
+    with pytest.raises(SweepError):
+        project.sweep()
+    assert "plantedword" not in project.dump()
+
+    replies["/second"] = {"code": "B", "next": None}
+    supplier.requests.clear()
+    project.sweep()
+    assert ([each.params for each in supplier.requests], project.active_skus()) == (
+        [{"key": "plantedword"}],
+        ["A", "B"],
+    )
 
 
 @pytest.mark.parametrize("number", ["NaN", "sNaN", "Infinity", "-Infinity"])
