@@ -28,6 +28,7 @@ def measure(scratch: Scratch, report: Report, products: int, runs: int) -> None:
         config.write_text(config.read_text().replace("  bench:", "  bench: &bench") + "  rival: *bench\n")
         for _ in range(runs):
             with scratch.create_database("ours") as database:
+                database.ingest("status")  # Or the first side alone would pay for the migrations.
                 for size, (side, (source, pages)) in enumerate(loads.items(), 1):
                     supplier.publish(pages)
                     database.settle()
