@@ -19,12 +19,15 @@ def make_price(number: int, day: int = 0) -> Decimal:
     return Decimal(100 + number * 7919 % 5_000_000 + (day + number % 100) // 100).scaleb(-2)
 
 
+def make_name(number: int) -> str:
+    return f"Выключатель автоматический {number % 4 + 1}P {number % 63 + 1}А, серия {number}"
+
+
 def _make_rows(count: int, day: int) -> Rows:
     for number in range(count):
-        name = f"Выключатель автоматический {number % 4 + 1}P {number % 63 + 1}А, серия {number}"
         yield (
             f"{number * 7919 % 10**7:07}-{number % 97}",
-            name,
+            make_name(number),
             f"Бренд {number % 50}",
             "шт",
             make_price(number, day),
