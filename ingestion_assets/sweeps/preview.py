@@ -13,6 +13,7 @@ from resources.cursors.strategies import CursorStrategy
 from resources.errors import SupplierError, WaitRequiredError
 from resources.redaction import printable
 from resources.sources.connector import Connector, FetchRequest, FetchResult
+from resources.sources.deferred import parse_deferred
 from resources.sources.memory import SampleMemory
 
 _RECORDS_READ = 1000
@@ -54,7 +55,7 @@ def take_samples(connector: Connector, memory: SampleMemory, wait: Wait) -> Iter
 
 
 def _describe(connector: Connector, boundary: PageBoundary, result: FetchResult, following: PageBoundary) -> Sample:
-    records = list(islice(result.records, _RECORDS_READ))
+    records = parse_deferred(list(islice(result.records, _RECORDS_READ)))
     of_mapping = connector.get_mapper(boundary.listing).review(records) if records else []
     warnings = [*(finding.text for finding in judge(result.marker)), *of_mapping, *connector.list_warnings()]
     return Sample(

@@ -3,14 +3,19 @@
 Names lose their prefixes. An element with only text is that text, and an empty one is None. Any other is an object:
 children by name (a list if the name repeats), attributes as `@name`, and text as `#text`.
 
+A list's records can also be cut out of the bytes unparsed, so that a known one need never be parsed.
+
 A DOCTYPE is accepted, as YML and BMEcat files have one. Its DTD is never read, and entities for text are refused.
 """
 
 import codecs
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from io import BytesIO
+from itertools import groupby, pairwise, takewhile
+from operator import is_not
 from typing import IO, Any, NamedTuple
 from xml.parsers import expat
 
@@ -24,6 +29,7 @@ Path = tuple[str, ...]
 
 _ABOUT_THE_SCHEMA = ("xmlns", "xsi")
 _READ_BYTES = 64 * 1024
+_MAX_FRAGMENT_BYTES = 256 * 1024
 _MAX_NAMES_SHOWN = 10
 _ENCODING_REMEDY = "Set `encoding` in its source, or correct its declaration, to the right one, such as windows-1251."
 
@@ -34,6 +40,7 @@ _DECLARATION = re.compile(r"\ufeff?\s*(<\?xml\s[^>]*\?>)?")
 _WEB_PAGE = re.compile(r"\s*(?>(<!--.*?-->\s*)*)<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE | re.DOTALL)
 # Unless a document stands alone, expat silently drops the entities that its unread DTD might have declared.
 _STANDALONE = '<?xml version="1.0" standalone="yes"?>'
+_VERBATIM = ((b"[", b"<![CDATA[", b"]]>"), (b"!", b"<!--", b"-->"), (b"?", b"<?", b"?>"))
 _CUT_OFF = {
     expat.errors.XML_ERROR_NO_ELEMENTS,
     expat.errors.XML_ERROR_UNCLOSED_TOKEN,
@@ -44,6 +51,15 @@ _CUT_OFF = {
 class Element(NamedTuple):
     path: Path
     value: dict[str, Any]
+
+
+class Fragment(NamedTuple):
+    """A record's bytes in UTF-8. They are not checked until `parse_elements`, and they alone decide what it gives."""
+
+    path: Path
+    content: bytes
+    run: tuple[int, list[bytes]]
+    """The line at which it and its neighbours start, and their bytes. An error's line is counted from these."""
 
 
 class XmlError(SupplierError):
@@ -94,6 +110,37 @@ def read_elements(file: IO[bytes], paths: Collection[Path], encoding: str | None
     return _ElementBuilder(paths).read(file, encoding)
 
 
+def cut_elements(file: IO[bytes], paths: Collection[Path], encoding: str | None = None) -> Iterator[Element | Fragment]:
+    """As `read_elements`, but most records of a long list come as fragments."""
+    return _Cutter(paths).cut(file, encoding)
+
+
+def parse_elements(found: Iterable[Element | Fragment]) -> list[Element]:
+    """Many at once are quicker."""
+    elements: list[Any] = []
+    for path, group in groupby(found, lambda each: each.path if isinstance(each, Fragment) else None):
+        some = list(group)
+        elements += _parse_fragments(path, some) if path else some
+    return elements
+
+
+def _parse_fragments(path: Path, fragments: list[Any]) -> list[Element]:
+    def parse(lines_before: int, content: bytes) -> list[Element]:
+        builder = _ElementBuilder([path])
+        builder.feed("".join(f"<{name}>" for name in path[:-1]).encode() + b"\n" * lines_before)
+        return builder.feed(content)
+
+    try:
+        return parse(0, b"".join([fragment.content for fragment in fragments]))
+    except XmlError:
+        for _, content, (line, run) in fragments:  # Once more, for the error's true line.
+            try:
+                parse(0, content)
+            except XmlError:
+                parse(line - 1 + _count_lines(b"".join(takewhile(partial(is_not, content), run))), content)
+        raise
+
+
 def walk(file: IO[bytes], leaves: Collection[str]) -> Iterator[Element]:
     """Every element as it opens, with its attributes and its `#line`. One in `leaves` comes with its `#text` too."""
     return _Walker(leaves).read(file, None)
@@ -126,6 +173,7 @@ class _ElementBuilder:
         self._parents = {path[:length] for path in paths for length in range(len(path))}
         self._path: Path = ()
         self.elements: list[Element] = []
+        self._given_bytes = self._parsed_bytes = 0
         self._record_start: int | None = None
         """The byte at which the open record starts."""
         self._texts: list[str] = []
@@ -140,23 +188,22 @@ class _ElementBuilder:
         self._leave_record()
 
     def read(self, file: IO[bytes], encoding: str | None) -> Iterator[Element]:
-        given_bytes = parsed_bytes = 0
         for chunk in _read_as_utf8(file, encoding):
-            yield from self._feed(chunk, is_last=False)
-            given_bytes += len(chunk)
-            parsed_bytes = max(parsed_bytes, self._parser.CurrentByteIndex)
-            if given_bytes - (self._record_start or parsed_bytes) > MAX_RECORD_BYTES:
-                raise XmlError(
-                    f"The XML element that is open at line {self._parser.CurrentLineNumber} is longer than the limit "
-                    f"of {MAX_RECORD_BYTES >> 20} MB. Check that `records` is the path of one record, not of a list."
-                )
-        yield from self._feed(b"", is_last=True)
+            yield from self.feed(chunk)
+        yield from self.feed(b"", is_last=True)
 
-    def _feed(self, chunk: bytes, *, is_last: bool) -> list[Element]:
+    def feed(self, chunk: bytes, *, is_last: bool = False) -> list[Element]:
         try:
             self._parser.Parse(chunk, is_last)
         except expat.ExpatError as error:
             raise _explain_malformed(error) from None
+        self._given_bytes += len(chunk)
+        self._parsed_bytes = max(self._parsed_bytes, self._parser.CurrentByteIndex)
+        if self._given_bytes - (self._record_start or self._parsed_bytes) > MAX_RECORD_BYTES:
+            raise XmlError(
+                f"The XML element that is open at line {self._parser.CurrentLineNumber} is longer than the limit "
+                f"of {MAX_RECORD_BYTES >> 20} MB. Check that `records` is the path of one record, not of a list."
+            )
         elements, self.elements = self.elements, []
         return elements
 
@@ -185,6 +232,10 @@ class _ElementBuilder:
         self._parser.StartElementHandler = self._start_inside
         self._parser.EndElementHandler = self._end_inside
         self._parser.CharacterDataHandler = self._texts.append
+
+    def _end_record(self, name: str) -> None:
+        self._end_outside(name)
+        self._leave_record()
 
     def _leave_record(self) -> None:
         self._parser.StartElementHandler = self._start_outside
@@ -216,8 +267,7 @@ class _ElementBuilder:
                 members["#text"] = "".join(texts[start:]).strip()
         if not self._open:
             self.elements.append(Element(self._path, members))
-            self._end_outside(name)
-            self._leave_record()
+            self._end_record(name)
             return
         siblings = self._open[-1][0]
         name = name.rpartition(":")[2]
@@ -229,6 +279,71 @@ class _ElementBuilder:
             siblings[name] = [siblings[name], value]
 
 
+class _Cutter(_ElementBuilder):
+    """When the parser stands just after a record, the next of that name is cut out, if its end is beyond doubt.
+
+    The parser is then given only its line breaks.
+    """
+
+    def __init__(self, paths: Collection[Path]) -> None:
+        super().__init__(paths)
+        self._last_record: tuple[bytes, Path, int] = (b"", (), 0)
+        """Its name as written, its path, and the byte at which its end tag starts."""
+        self._is_after_record = False
+        self._may_cut = True
+        self._parser.AttlistDeclHandler = self._stop_cutting  # An attribute's type changes how its value is read.
+
+    def cut(self, file: IO[bytes], encoding: str | None) -> Iterator[Element | Fragment]:
+        rest = b""
+        for chunk in _read_as_utf8(file, encoding):
+            found, rest = self._split(rest + chunk)
+            yield from found
+        yield from self.feed(rest, is_last=True)
+
+    def _split(self, content: bytes) -> tuple[Sequence[Element | Fragment], bytes]:
+        """Before each start tag like the last record's. Also returns the end, if more must come to judge that."""
+        name, path, _ = self._last_record
+        if not (self._may_cut and name) or path[-1] in path[:-1]:
+            self._is_after_record = False
+            return self.feed(content), b""
+        starts = [tag.start() for tag in re.finditer(b"<%b[ \t\r\n>]" % re.escape(name), content)]
+        if not starts or len(content) - starts[-1] > _MAX_FRAGMENT_BYTES:
+            starts.append(len(content))
+        found: list[Element | Fragment] = [*self._feed_piece(content[: starts[0]], name, path)] if starts[0] else []
+        end_tag, run = b"</%b>" % name, []
+        for start, end in pairwise(starts):
+            piece = content[start:end]
+            if self._is_after_record and piece.rstrip().endswith(end_tag) and not _may_end_in_text(piece):
+                run.append(piece)
+            else:
+                found += self._pass_over(run, path)
+                found += self._feed_piece(piece, name, path)
+                run = []
+        return found + self._pass_over(run, path), content[starts[-1] :]
+
+    def _feed_piece(self, piece: bytes, name: bytes, path: Path) -> list[Element]:
+        end_tag, trimmed = b"</%b>" % name, piece.rstrip()
+        end = self._given_bytes + len(trimmed) - len(end_tag)
+        elements = self.feed(piece)
+        self._is_after_record = trimmed.endswith(end_tag) and self._last_record == (name, path, end)
+        return elements
+
+    def _pass_over(self, pieces: list[bytes], path: Path) -> list[Fragment]:
+        if not pieces:
+            return []
+        self.feed(b" ")  # Or the parser may be holding a carriage return back.
+        run = (self._parser.CurrentLineNumber, pieces)
+        self.feed(b"\n" * _count_lines(b"".join(pieces)))
+        return [Fragment(path, piece, run) for piece in pieces]
+
+    def _end_record(self, name: str) -> None:
+        self._last_record = (name.encode(), self._path, self._parser.CurrentByteIndex)
+        super()._end_record(name)
+
+    def _stop_cutting(self, *_: object) -> None:
+        self._may_cut = False
+
+
 class _Walker(_ElementBuilder):
     """Builds no records, so it keeps one set of handlers. To change them for each of many leaves is slow."""
 
@@ -238,12 +353,12 @@ class _Walker(_ElementBuilder):
         self._leaf: dict[str, Any] = {}
         self._parser.CharacterDataHandler = self._texts.append
 
-    def _feed(self, chunk: bytes, *, is_last: bool) -> list[Element]:
+    def feed(self, chunk: bytes, *, is_last: bool = False) -> list[Element]:
         if not self._leaf:
             self._texts.clear()
         elif self._record_start is None:  # A leaf that outlasts a chunk is held to the limit of a record.
             self._record_start = self._parser.CurrentByteIndex
-        return super()._feed(chunk, is_last=is_last)
+        return super().feed(chunk, is_last=is_last)
 
     def _start_outside(self, name: str, attributes: dict[str, str]) -> None:
         if ":" in name:
@@ -274,6 +389,20 @@ def _name_attributes(attributes: dict[str, str]) -> dict[str, Any]:
         for name, value in attributes.items()
         if name.partition(":")[0] not in _ABOUT_THE_SCHEMA
     }
+
+
+def _may_end_in_text(piece: bytes) -> bool:
+    """Whether what looks like its end tag may be within a CDATA section, a comment or an instruction."""
+    for mark, opening, closing in _VERBATIM:
+        last = piece.rfind(mark)  # A search for one byte is many times as fast as any other.
+        start = piece.rfind(opening, 0, last + len(opening)) if last >= 0 else -1
+        if start >= 0 and piece.find(closing, start + len(opening)) < 0:
+            return True
+    return False
+
+
+def _count_lines(content: bytes) -> int:
+    return content.count(b"\n") + (content.count(b"\r") - content.count(b"\r\n") if b"\r" in content else 0)
 
 
 def _explain_malformed(error: expat.ExpatError) -> XmlError:

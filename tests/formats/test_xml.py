@@ -3,6 +3,7 @@ from io import BytesIO
 
 import pytest
 
+from resources.formats import xml
 from resources.formats.xml import MAX_RECORD_BYTES, MissingPathError, XmlError, parse_document, read_records
 
 
@@ -162,3 +163,60 @@ def test_memory_does_not_grow_with_the_file():
 
     assert count == 5000
     assert peak < 2_000_000
+
+
+def cut(content):
+    return list(xml.cut_elements(BytesIO(content), [("stock", "row")]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1251"])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "<row><![CDATA[</row><row>1</row> <row>2</row>]]></row>",
+        "<row><!-- ]]> </row><row>1</row><row> --></row>",
+        "<row><?note </row><row>1</row><row> ?></row>",
+        "<!-- <row>1</row><row>2</row><row>3</row> -->",
+        "<row><row>1</row><row>2</row><row>3</row></row>",
+        "<other><row>1</row><row>2</row><row>3</row></other>",
+        '<row a="1"/><row/><row\n>&lt;&#1071;</row >text<rows>2</rows>',
+        '<s:row xmlns:s="urn:s"><row>1</row><row>2</row></s:row><s:row>3</s:row>',
+    ],
+)
+def test_records_that_are_cut_out_are_those_that_are_read(monkeypatch, odd, encoding):
+    rows = "<row><name>Кабель</name></row>\r\n" * 20
+    content = f'<?xml version="1.0" encoding="{encoding}"?><stock>{rows}{odd}{rows}</stock>'.encode(encoding)
+    whole = list(xml.read_elements(BytesIO(content), [("stock", "row")]))
+
+    for size in range(100, 200, 7):
+        monkeypatch.setattr(xml, "_READ_BYTES", size)
+        found = cut(content)
+        assert xml.parse_elements(found) == whole
+        assert sum(isinstance(each, xml.Fragment) for each in found) > 5
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("bad", ["<row>a & b</row>", "<row>&nbsp;</row>", "<row><a></row>", "<row/></row>", "<row>"])
+def test_a_fault_among_records_that_are_cut_out_has_its_true_line(monkeypatch, bad, line_end):
+    monkeypatch.setattr(xml, "_READ_BYTES", 100)
+    rows = ["<row>", "1</row>"] * 20
+    content = line_end.join(['<!DOCTYPE stock SYSTEM "a.dtd">', "<stock>", *rows, bad, *rows, "</stock>"]).encode()
+
+    with pytest.raises(XmlError, match=f"malformed at line {84 if bad == '<row>' else 43}:"):
+        xml.parse_elements(cut(content))
+
+
+def test_a_declared_type_of_attribute_holds_for_every_record(monkeypatch):
+    monkeypatch.setattr(xml, "_READ_BYTES", 100)
+    content = b"<!DOCTYPE stock [<!ATTLIST row a NMTOKEN #IMPLIED>]><stock>" + b'<row a=" 1 "></row>' * 20 + b"</stock>"
+
+    assert [value for _, value in xml.parse_elements(cut(content))[1:]] == [{"@a": "1"}] * 20
+
+
+def test_the_limit_of_a_record_is_not_for_many_together(monkeypatch):
+    monkeypatch.setattr(xml, "_READ_BYTES", 100)
+    monkeypatch.setattr(xml, "MAX_RECORD_BYTES", 500)
+
+    assert len(xml.parse_elements(cut(b"<stock>" + b"<row>1</row>" * 200 + b"</stock>"))) == 201
+    with pytest.raises(XmlError, match="longer than the limit"):
+        cut(b"<stock>" + b"<row>1</row>" * 20 + b"<row>" + b"1" * 300_000 + b"</row></stock>")

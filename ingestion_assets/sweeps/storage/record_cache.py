@@ -30,6 +30,7 @@ from resources.digests import compute_digest
 from resources.formats.json import CutRecords
 from resources.settings.common import KINDS
 from resources.sources.connector import Connector, LightRecords
+from resources.sources.deferred import DeferredRecord, parse_deferred
 from resources.sources.discovery import SHIPPED
 from resources.sources.values import omit
 
@@ -50,7 +51,7 @@ class Chunk(NamedTuple):
     sent: list[Any]
     hashes: Numbers
     """Of each record's JSON, without what no row is made of."""
-    decode: Callable[[list[Any]], list[Any]] = list
+    decode: Callable[[list[Any]], list[Any]] = parse_deferred
 
 
 def cut_into_chunks(sent: Iterable[Any], unread_paths: Sequence[tuple[str, ...]]) -> Iterator[Chunk]:
@@ -63,7 +64,8 @@ def cut_into_chunks(sent: Iterable[Any], unread_paths: Sequence[tuple[str, ...]]
     chunk, encoded, size = [], [], 0
     for record in sent:
         try:
-            json = _ENCODER.encode(omit(record, unread_paths) if unread_paths and isinstance(record, dict) else record)
+            read = omit(record, unread_paths) if unread_paths and isinstance(record, dict) else record
+            json = record.identify() if type(record) is DeferredRecord else _ENCODER.encode(read)
         except (TypeError, ValueError, RecursionError):
             json = b""
         chunk.append(record)

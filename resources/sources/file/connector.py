@@ -30,7 +30,7 @@ from resources.http.pacing import Retry, call_with_retries
 from resources.settings.common import Kind
 from resources.settings.source import Credential, Source
 from resources.sources.connector import Catalog, Connector, Context, FetchRequest, FetchResult, LightRecords, SweptFile
-from resources.sources.file.feeds import FEEDS
+from resources.sources.file.feeds import FEEDS, Feed
 from resources.sources.file.parts import Part, Unpacker
 from resources.sources.file.readers import Clock, DocumentReader, Notes, Reader
 from resources.sources.file.settings import FileOptions, FileSettings, RecordCatalogSettings, RecordCommerceSettings
@@ -239,6 +239,7 @@ class FileConnector(Connector):
         self._progress = Progress()
         self._reading: Reading | None = None
         self._open: _Pass | None = None
+        self._handover: tuple[Reading | None, dict[str, Any]] = (None, {})
         self._lock = threading.Lock()
 
     def build_strategy(self) -> CursorStrategy:
@@ -267,8 +268,9 @@ class FileConnector(Connector):
                 self._open = self._begin_pass(copy, reading, boundary)
             is_last_pass = not self._has_two_passes or boundary.listing == _SECOND_PASS
             result = self._open.read_page(boundary.listing, is_last_pass=is_last_pass)
-        if result.marker.is_last and self._has_two_passes and (self.kind, boundary.listing) == ("catalog", ""):
-            return replace(result, marker=replace(result.marker, listings=[_SECOND_PASS]))
+            if result.marker.is_last and self._has_two_passes and (self.kind, boundary.listing) == ("catalog", ""):
+                self._handover = self._reading, self._open.notes.handover
+                return replace(result, marker=replace(result.marker, listings=[_SECOND_PASS]))
         return result
 
     def is_for_own_kind(self, listing: str) -> bool:
@@ -374,11 +376,15 @@ class FileConnector(Connector):
         reader = build_reader(
             self.settings, kind, self.catalog, Clock(reading.now, self.source.timezone, reading.since)
         )
+        # One kind alone passes over the other's records, and so must check them itself.
+        reader.may_defer = self._has_two_passes or (isinstance(reader, Feed) and reader.serves_both_kinds)
         notes = Notes(
             has_only_changes=kind in reading.changed_kinds or bool(reading.since),
             declarations={sort: dict(entries) for sort, entries in self._progress.declarations.items()},
             contents=set(self._progress.contents),
+            handover=self._handover[1] if kind == "commerce" and self._handover[0] == reading else {},
         )
+        self._handover = None, {}
         return _Pass(copy, reading, self._copies, reader, self.settings.get_options(kind), notes, boundary.offset)
 
     def _sum_up(self, reading: Reading, passes: list[_Found]) -> Progress:

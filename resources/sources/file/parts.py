@@ -105,7 +105,7 @@ class Unpacker:
 
     def read(self, parts: Sequence[Part], reader: Reader, notes: Notes) -> Iterator[Any]:
         """The parts must be resolved."""
-        openers = [PartOpener(partial(self.open, part), part.is_context, part.outdated) for part in parts]
+        openers = [PartOpener(partial(self.open, part), part.is_context, part.outdated, part.key) for part in parts]
         return reader.read_parts(openers, notes)
 
     def close(self) -> None:

@@ -38,6 +38,8 @@ class Notes:
     contents: set[str] = field(default_factory=set)
     """What the export is known to have, such as `products`. It too starts with what earlier files showed."""
     warnings: list[str] = field(default_factory=list)
+    handover: dict[str, Any] = field(default_factory=dict)
+    """By part, what the catalog's pass has read for commerce. That pass starts with it, if one run makes both."""
 
 
 class Clock(NamedTuple):
@@ -55,7 +57,8 @@ class PartOpener(NamedTuple):
     """Gives the name and the content."""
     is_context: bool = False
     outdated: Sequence[str] = ()
-    """These two are as in `Part`."""
+    key: str = ""
+    """These three are as in `Part`."""
 
 
 class Reader(ABC):
@@ -63,6 +66,8 @@ class Reader(ABC):
 
     member_patterns: Sequence[str]
     """Which member of a ZIP is meant, from the likeliest."""
+    may_defer = False
+    """Set by a sweep that lands all the file's records. It may then be given any of them as a `DeferredRecord`."""
 
     @abstractmethod
     def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Any]:

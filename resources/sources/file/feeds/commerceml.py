@@ -4,18 +4,21 @@ An export may come in parts, with prices and stock in files of their own. Its re
 declares once: price types, warehouses, units, groups and properties. A file of changes may declare nothing.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import nullcontext
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import IO, Any, ClassVar, NamedTuple
 
 import msgspec
 
+from resources.digests import compute_digest
 from resources.errors import BadRecordError
 from resources.formats.dates import read_moment
-from resources.formats.xml import Element
+from resources.formats.xml import Element, Fragment, parse_elements
+from resources.sources.deferred import DeferredRecord
 from resources.sources.file.feeds.feed import (
     OUTLINE_RECORDS,
     RECORDS_PER_LOOKUP,
@@ -100,6 +103,12 @@ class _Classifier:
     def has_price_types(self) -> bool:
         return bool(self._price_types)
 
+    def copy_for_offers(self) -> tuple["_Classifier", int]:
+        """All that `describe_offer` reads, safe from later declarations, and a digest of it."""
+        sorts = {"price_types": self._price_types, "units": self._units, "warehouses": self._warehouses}
+        written = msgspec.json.encode(sorts, order="deterministic")
+        return _Classifier(msgspec.json.decode(written), self._remember), compute_digest(written)
+
     def add(self, tag: str, element: Any) -> None:
         key, name = find_text(element, "Ид"), find_text(element, "Наименование")
         if tag == "ТипЦены":
@@ -166,6 +175,12 @@ _NOT_ATTRIBUTES = {
     *("НомерВерсии", "Статус", "@Статус", "ПометкаУдаления"),
 }
 
+_FIRST_ID = re.compile(r"<[^\s>]+>\s*<Ид>([\w#.-]+)</Ид>".encode())
+_VARIANT_ID, _STATUS, _DELETION, _PRICES = (
+    name.encode() for name in ("ИдХарактеристики", "Статус", "ПометкаУдаления", "Цены")
+)
+_NO_DELETION = b"<%b>false</%b>" % (_DELETION, _DELETION)
+
 
 class _Parent(NamedTuple):
     """What a product's offers and variants take from it."""
@@ -175,6 +190,14 @@ class _Parent(NamedTuple):
     article: str | None = None
     unit: str | None = None
     vat: str | None = None
+
+
+class _Handover(NamedTuple):
+    """What commerce needs of each product of a file, in their order."""
+
+    skus: list[str]
+    facts: list[tuple[_Parent, bool]]
+    """Its rate of VAT, and whether it is deleted."""
 
 
 class _Stored(NamedTuple):
@@ -198,18 +221,23 @@ class CommerceMlFeed(Feed):
     usual_members: ClassVar = {"catalog": ["import*.xml"], "commerce": ["offers*.xml"]}
     has_files_of_changes = True
 
-    def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Record]:
+    def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Record | DeferredRecord]:
         return self.read_parts([PartOpener(lambda: nullcontext((name, file)))], notes)
 
-    def read_parts(self, parts: Sequence[PartOpener], notes: Notes) -> Iterator[Record]:
+    def read_parts(self, parts: Sequence[PartOpener], notes: Notes) -> Iterator[Record | DeferredRecord]:
         """The parts with products must come first."""
         self._begin(notes)
         earlier, notes.contents = notes.contents, set()
         if len(parts) > 1:  # The classifier may be in any of them. Offers with names must precede those without.
             parts = sorted(parts, key=self._study)
         for part in parts:
-            self._header_entries = 0
+            self._header_entries, self._handover = 0, _Handover([], [])
+            if self._kind == "catalog" and self.may_defer:
+                notes.handover[part.key] = self._handover
+            handed = notes.handover.pop(part.key, None) if self._kind == "commerce" else None
+            self._handed = zip(*handed, strict=True) if handed else None
             with part.open() as (name, self._file), name_file(name):
+                self._name = name
                 if not part.is_context:
                     yield from self._read_records(earlier, part.outdated)
                     continue
@@ -251,13 +279,18 @@ class CommerceMlFeed(Feed):
         )
 
     def _read_listed(self, sections: set[str] | None) -> Iterator[Element]:
+        return (parse_elements([found])[0] for found in self._cut_listed(sections))
+
+    def _cut_listed(self, sections: set[str] | None) -> Iterator[Element | Fragment]:
         """One file's products and offers. Only `sections` count as found, and can make it a file of changes."""
         self._has_flag = False
         self._period: dict[str, str | None] = {}
-        for path, element in self._read_elements(_PATHS):
-            if path == _PRODUCT_PATH or path in _OFFER_PATHS:
-                yield Element(path, element)
-            elif path in _HEADER_PATHS:
+        for found in self._cut_elements(_PATHS):
+            if found.path == _PRODUCT_PATH or found.path in _OFFER_PATHS:
+                yield found
+                continue
+            [(path, element)] = parse_elements([found])
+            if path in _HEADER_PATHS:
                 self._header.add(path[-1], element)
             elif path in _PERIOD_PATHS:
                 self._period[path[-1]] = get_text(element)
@@ -271,14 +304,20 @@ class CommerceMlFeed(Feed):
             elif sections and path[1:] == ("Документ",):
                 self._notes.skipped["document"] += 1
 
-    def _read_records(self, earlier: Collection[str] = (), outdated: Collection[str] = ()) -> Iterator[Record]:
+    def _read_records(
+        self, earlier: Collection[str] = (), outdated: Collection[str] = ()
+    ) -> Iterator[Record | DeferredRecord]:
         """`earlier` is what the export's earlier files have had, and `outdated` what later ones have replaced."""
         replaced = [(tag,) for content in outdated for tag in _TAGS_BY_CONTENT.get(content, ())]
         is_catalog, has_prices, has_records = self._kind == "catalog", False, False
-        listed = self._read_listed({_OFFERS, _CHANGED_OFFERS, _CATALOG} if is_catalog else {_OFFERS, _CHANGED_OFFERS})
+        listed = self._cut_listed({_OFFERS, _CHANGED_OFFERS, _CATALOG} if is_catalog else {_OFFERS, _CHANGED_OFFERS})
         while batch := list(islice(listed, RECORDS_PER_LOOKUP)):
-            stored = self._look_up([self.read_sku(offer) or "" for path, offer in batch if path != _PRODUCT_PATH])
-            for path, element in batch:
+            skimmed = [None if replaced else self._skim(found, has_prices) for found in batch]
+            elements = parse_elements([short or found for short, found in zip(skimmed, batch, strict=True)])
+            stored = self._look_up([self.read_sku(offer) or "" for path, offer in elements if path != _PRODUCT_PATH])
+            classifier, digest = self._header.copy_for_offers()
+            complete = partial(_complete_offer, classifier)
+            for found, short, (path, element) in zip(batch, skimmed, elements, strict=True):
                 if path == _PRODUCT_PATH:
                     header = self._note_product(element)
                 elif is_catalog:
@@ -286,12 +325,33 @@ class CommerceMlFeed(Feed):
                 else:
                     element = omit(element, replaced) if replaced else element
                     header, has_prices = self._describe_offer(element, stored), has_prices or "Цены" in element
-                has_records = has_records or header is not None
+                if header is None:
+                    continue
+                has_records = True
                 is_gone = _is_deleted(element) or (self._deleted and self._is_of_deleted(element))
-                if header is not None and not (is_gone and self._note_deleted(element)):
-                    yield element | {"header": header}
+                if is_gone and self._note_deleted(element):
+                    continue
+                if short and isinstance(found, Fragment):
+                    yield DeferredRecord(self._name, found, complete, (header, digest))
+                else:
+                    yield element | {"header": header} if is_catalog else complete(element, header, digest)
         if has_records or self._notes.has_only_changes:
             self._dates[has_prices].append(self._date)
+
+    def _skim(self, found: Element | Fragment, has_prices: bool) -> Element | None:
+        """What stands in for a record, where the reader would learn no more from the whole. It is parsed elsewhere."""
+        if not isinstance(found, Fragment) or self._notes.has_only_changes:
+            return None
+        path, content, _ = found
+        if path == _PRODUCT_PATH:
+            return Element(path, {}) if self._handed else None
+        if not (key := _FIRST_ID.match(content)) or _VARIANT_ID in content:
+            return None
+        sku = key[1].decode()
+        if self._kind == "catalog":
+            return Element(path, {"Ид": sku}) if sku in self._products else None
+        may_be_deleted = _STATUS in content or _DELETION in content.replace(_NO_DELETION, b"")
+        return None if may_be_deleted or (not has_prices and _PRICES in content) else Element(path, {"Ид": sku})
 
     def _is_of_deleted(self, offer: Record) -> bool:
         """1C may go on pricing a product that it has deleted."""
@@ -324,16 +384,19 @@ class CommerceMlFeed(Feed):
 
     def _note_product(self, product: Record) -> Record | None:
         """Returns what to join to it, if this kind wants it."""
-        sku, vat = self.read_sku(product) or "", _find_vat(product)
+        sku, facts = next(self._handed) if self._handed else (self.read_sku(product) or "", _read_facts(product))
+        rate, is_deleted = facts
         self._notes.contents.add("products")
-        if sku and _is_deleted(product):
+        if sku and is_deleted:
             self._deleted.add(sku)
         if self._kind != "catalog":
-            self._products[sku] = _share_rate(vat)
+            self._products[sku] = rate
             return None
+        self._handover.skus.append(sku)
+        self._handover.facts.append(facts)
         header = self._header.describe_product(product)
         name, article = find_text(product, "Наименование"), find_text(product, "Артикул")
-        self._products[sku] = _Parent(name, _find_brand(product, header), article, header["unit"], vat)
+        self._products[sku] = _Parent(name, _find_brand(product, header), article, header["unit"], rate.vat)
         return header
 
     def _find_parent(self, sku: str, stored: dict[str, _Stored]) -> _Parent:
@@ -366,7 +429,9 @@ class CommerceMlFeed(Feed):
         return header
 
     def _describe_offer(self, offer: Record, stored: dict[str, _Stored]) -> Record:
-        sku, header = self.read_sku(offer) or "", self._header.describe_offer(offer)
+        """What `_complete_offer` cannot tell from the classifier. A change is described in full."""
+        sku = self.read_sku(offer) or ""
+        header = self._header.describe_offer(offer) if self._notes.has_only_changes else {}
         header["vat"] = self._find_parent(sku, stored).vat
         if self._period:
             start, end = self._period.get("ДействительноС"), self._period.get("ДействительноДо")
@@ -434,9 +499,18 @@ def _list_contents(offer: Record) -> set[str]:
     return contents | {"offers"} if "Наименование" in offer or not contents else contents
 
 
+def _complete_offer(classifier: _Classifier, offer: Record, header: Record, _digest: int) -> Record:
+    """The classifier's digest is in the context so that a new declaration makes the offer unknown."""
+    return offer | {"header": classifier.describe_offer(offer) | header}
+
+
+def _read_facts(product: Record) -> tuple[_Parent, bool]:
+    return _share_facts(_find_vat(product), _is_deleted(product))
+
+
 @lru_cache(maxsize=100)
-def _share_rate(vat: str | None) -> _Parent:
-    return _Parent(vat=vat)
+def _share_facts(vat: str | None, is_deleted: bool) -> tuple[_Parent, bool]:
+    return _Parent(vat=vat), is_deleted
 
 
 def _find_brand(record: Record, header: Record) -> str | None:

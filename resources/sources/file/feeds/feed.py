@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
-from typing import IO, Any, ClassVar, NamedTuple
+from typing import IO, Any, ClassVar, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -18,9 +18,10 @@ from msgspec.structs import replace
 from resources.errors import BadRecordError, SupplierError
 from resources.formats.dates import find_earliest, read_moment
 from resources.formats.expressions import compile_expression
-from resources.formats.xml import Element, Path, as_list, read_elements
+from resources.formats.xml import Element, Fragment, Path, as_list, cut_elements, read_elements
 from resources.settings.common import Kind
 from resources.sources.connector import Catalog
+from resources.sources.deferred import DeferredRecord
 from resources.sources.file.readers import Clock, Notes, Reader, name_file
 from resources.sources.file.settings import FeedCatalogSettings, FeedCommerceSettings, FileBlock
 from resources.sources.mapper import CodeMapper, Mapper
@@ -42,6 +43,8 @@ _FLAGS = {"true": True, "1": True, "истина": True, "да": True, "false": 
 
 Market = tuple[str | None, ...]
 """What tells apart prices of one type that are not tiers of each other: their currency, unit or territory."""
+
+_Found = TypeVar("_Found", bound=Element | Fragment)
 
 MAX_HEADER_ENTRIES = 500_000
 OUTLINE_RECORDS = 1000
@@ -102,8 +105,8 @@ class Feed(Reader):
         self._header_entries = 0
         self.member_patterns = [*self.usual_members.get(kind, ()), *self.any_members]
 
-    def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Record]:
-        self._file, self._notes = file, notes
+    def read(self, name: str, file: IO[bytes], notes: Notes) -> Iterator[Record | DeferredRecord]:
+        self._name, self._file, self._notes = name, file, notes
         with name_file(name):
             yield from self._read_records()
 
@@ -137,7 +140,7 @@ class Feed(Reader):
         return CodeMapper(cls.read_sku, parse, cls.row_rules)
 
     @abstractmethod
-    def _read_records(self) -> Iterator[Record]:
+    def _read_records(self) -> Iterator[Record | DeferredRecord]:
         """Raises a `SupplierError` for a file that is malformed, cut off or of another format."""
 
     def _read_outline(self) -> Outline:
@@ -158,7 +161,14 @@ class Feed(Reader):
 
     def _read_elements(self, paths: Collection[Path]) -> Iterator[Element]:
         """As `read_elements`, once the root has shown the file to be of this format."""
-        elements = read_elements(self._file, paths, self._encoding)
+        return self._check_root(read_elements(self._file, paths, self._encoding))
+
+    def _cut_elements(self, paths: Collection[Path]) -> Iterator[Element | Fragment]:
+        """The same, but with fragments if records may be deferred."""
+        read = cut_elements if self.may_defer else read_elements
+        return self._check_root(read(self._file, paths, self._encoding))
+
+    def _check_root(self, elements: Iterator[_Found]) -> Iterator[_Found]:
         root = next(elements)
         found = FORMAT_BY_ROOT.get(root.path[0])
         if found != self.name:

@@ -6,7 +6,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from resources.formats.xml import as_list
+from resources.formats.xml import Fragment, as_list, parse_elements
+from resources.sources.deferred import DeferredRecord
 from resources.sources.file.feeds.feed import (
     Feed,
     FeedError,
@@ -36,6 +37,7 @@ _COMMERCE = re.compile(
     r"price|stock|quantity|available|currency|discount|outlets|ostatok|^(count|amount|qty|vat|@c?bid|@fee)$",
     re.IGNORECASE,
 )
+_CATEGORY = re.compile(rb"categoryId(?:>([\w.-]+)</categoryId>)?")
 _VAT = re.compile(r"VAT_(\d\d?)(?:_1\d\d)?|(\d\d?) ?%", re.IGNORECASE | re.ASCII)
 
 
@@ -44,11 +46,17 @@ class YmlFeed(Feed):
     row_rules = RowRules(whole=(Price, Stock))
     serves_both_kinds = True
 
-    def _read_records(self) -> Iterator[Record]:
+    def _read_records(self) -> Iterator[Record | DeferredRecord]:
         categories: dict[str, tuple[str | None, str | None]] = {}
         main_currency = None
         has_offers = False
-        for path, element in self._read_elements(_PATHS):
+        for found in self._cut_elements(_PATHS):
+            if isinstance(found, Fragment) and found.path[-1] == "offer" and (key := _peek_category(found)) is not None:
+                yield DeferredRecord(
+                    self._name, found, _complete, (main_currency, key, _name_category(categories, key))
+                )
+                continue
+            [(path, element)] = parse_elements([found])
             if len(path) == 1:
                 self._note_date(element.get("@date"))
             elif path not in _PATHS:
@@ -63,10 +71,8 @@ class YmlFeed(Feed):
                 if re.fullmatch(r"1([.,]0*)?", element.get("@rate", "")):
                     main_currency = main_currency or element.get("@id")
             else:
-                element["currencyId"] = find_text(element, "currencyId", "currency") or main_currency
-                if names := _name_category(categories, find_text(element, "categoryId")):
-                    element["category_path"] = names
-                yield element
+                key = find_text(element, "categoryId")
+                yield _complete(element, main_currency, key, _name_category(categories, key))
         if not has_offers:
             raise FeedError("The file has no <offers>. If its products are elsewhere, use `format: xml`.")
 
@@ -102,6 +108,19 @@ class YmlFeed(Feed):
 @lru_cache(maxsize=1000)
 def _is_attribute(name: str) -> bool:
     return name not in _MAPPED and not _COMMERCE.search(name)
+
+
+def _complete(offer: Record, main_currency: str | None, category: str | None, names: list[str | None]) -> Record:
+    offer["currencyId"] = find_text(offer, "currencyId", "currency") or main_currency
+    if names and find_text(offer, "categoryId") == category:  # What was peeked at may be deeper, or mere text.
+        offer["category_path"] = names
+    return offer
+
+
+def _peek_category(offer: Fragment) -> str | None:
+    """The only id that can be its category's, or an empty text. None if only parsing can tell."""
+    keys = _CATEGORY.findall(offer.content)
+    return b"".join(keys).decode() if len(keys) < 2 and all(keys) else None
 
 
 def _name_category(categories: dict[str, tuple[str | None, str | None]], key: str | None) -> list[str | None]:
