@@ -39,6 +39,8 @@ def add_blocks(draft: Draft, roles: Roles, notes: Sequence[str] = (), shared: Se
         draft.doubts.append(
             f"These columns may hold prices or stock, and are left out: {listed}. If so, add them to `fields`."
         )
+    if (name := roles.others.get("name")) and name.titles and name.claim[0] != "name":
+        draft.doubts.append(f"By its values, {name.label} is taken for the products' names. Check `name`.")
     amounts = [title for each in unread if each.is_amount and each.is_titled for title in (each.reference, *each.also)]
     ignore = [Key("ignore", amounts, "or a change of these amounts would be a change of the product")] * bool(amounts)
     draft.source.add("catalog", Block([*start_block("catalog"), *shared, *ignore, Key("fields", fields)]))

@@ -1,5 +1,6 @@
 """Drafts a `file` source from the file itself, and reads it as that source would."""
 
+from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -124,7 +125,7 @@ def tally_file(source: Source, sample: Download) -> Tally:
     for kind in source.kinds:
         notes = Notes()
         tally.add(build_mapper(settings, kind), _read_list(settings, kind, sample, notes))
-        tally.skipped |= notes.skipped
+        tally.skipped |= notes.skipped + Counter({"marked as deleted": len(set(notes.deleted_skus))})
     return tally
 
 

@@ -38,6 +38,8 @@ class _Price:
     """Only its values show that it is a price."""
     terms: dict[str, Any] = field(default_factory=dict)
     """As the config has them."""
+    has_other_units: bool = False
+    """Its title names a unit, and some rows name another."""
 
     @property
     def is_for_a_pack(self) -> bool:
@@ -68,6 +70,8 @@ def add_prices(
             del types[name]
     prices = [price for breaks in types.values() for price in breaks]
     roles.prices = [price.sample for price in prices]
+    if mixed := ", ".join(price.sample.label for price in prices if price.has_other_units):
+        draft.doubts.append(f"Some rows name another unit than {mixed} does. Check `unit`.")
     _add_currency(draft, block, prices, notes)
     _add_vat_basis(draft, block, prices, notes)
     shared = {key: value for key, value in main.terms.items() if all(p.terms.get(key) == value for p in prices)}
@@ -102,7 +106,11 @@ def _read_terms(sample: ColumnSample, title: PriceTitle, roles: Roles, *, is_tab
         terms["vat_included"] = title.vat_included
     if title.per > 1 and unit and unit.measure(_UNIT_OF_MANY.search):
         return price  # The unit is that many already.
-    if title.unit:
+    price.has_other_units = bool(title.unit and unit and {title.unit} < set(map(find_unit, set(unit.filled))))
+    # A title that names the unit of most rows speaks only of those.
+    if unit and price.has_other_units and title.per == 1 and unit.measure(lambda c: find_unit(c) == title.unit) > 0.5:
+        terms["unit"] = unit.write()
+    elif title.unit:
         terms["unit"] = {"value": title.unit}
     elif unit and unit is not others.get("unit") and is_table:
         terms["unit"] = unit.write()

@@ -187,6 +187,8 @@ def _find_name(roles: Roles) -> ColumnSample | None:
     for each in roles.find("variant") if worded else ():  # 1C may give the group as the product.
         if _holds_phrases(each) and each.distinct > max(2 * most, 0.9 * len(each.cells), 10):
             return each
+    if untitled and not (worded or titled) and 2 * most < len(untitled[0].cells):  # Colours may outnumber names.
+        return max(untitled, key=lambda each: len(each.filled))
     if not worded and titled and most < titled[0].distinct / 2:
         return titled[0]
     if not most and (brand := roles.others.get("brand")) and brand.distinct > max(10, len(brand.filled) / 2):

@@ -62,9 +62,9 @@ _MEANINGS = _compile(
         r"|discounted|(after|with) discount|ihr\b|kunden",
         "sale": r"акци|акці|распрод|спеццен|promo|special|sale\b|aktion",
         "purchase": r"закуп|вход|cost|purchase|buy|ek\b|einkauf",
-        "dealer": r"дилер|партн[её]р|дистриб|dealer|trade|reseller|partner|distrib|händler",
+        "dealer": r"дил(ер|\b)|партн[её]р|дистриб|dealer|trade|reseller|partner|distrib|händler",
         "wholesale": r"\w{0,7}опт(?!ималь)|гурт|wholesale|bulk|hurt",
-        "retail": r"розн|роздр|retail|vk\b|verkauf|detal",
+        "retail": r"роз(н|др|\b)|retail|vk\b|verkauf|detal",
         "tariff": r"list(en\w+)?\b|прайсов",
     }
 )

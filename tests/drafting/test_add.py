@@ -26,6 +26,15 @@ def sweep(project):
     return [project.sweep(kind, "new").quarantined for kind in project.config.get_source("new").kinds]
 
 
+def test_offers_that_are_marked_as_deleted_are_counted(project, capsys):
+    add(
+        project,
+        make_offers({"a": 5, "b": 6}).replace("<Предложение>", '<Предложение Статус="Удален">', 1),
+        "offers.xml",
+    )
+    assert "marked as deleted: 1." in capsys.readouterr().out
+
+
 def test_table_with_a_title_names_its_columns_currency_and_vat(project, capsys):
     rows = [
         ["Валюта производителя:", 643],

@@ -126,6 +126,8 @@ PRICES = {
     "Platinum;MAP / 30;42": "base;30 / minimum_retail;42",
     "Отпуск по цене с НДС, руб. / 5": "base;5;RUB;True",
     "Цена;Валюта / 5;руб.*": "base;5;RUB",
+    "Ц. роз,грн;Ц. дил.,грн / 9;7": "dealer;7;UAH / retail;9;UAH",
+    "Ед. изм.;Цена за 1 м / бухта;5": "base;5;;;м",
     "Цена 1;Цена 2 / 90;100": "base;100 / цена_1;90",
 }
 
@@ -357,6 +359,29 @@ def test_merged_title_in_a_lower_row_stands_over_all_its_columns(project):
     load(project, "Товар;Цена;; / ;С НДС, руб.;;Без НДС, USD / ;Опт;Розница;Дилер / Реле;60;80;1")
     prices = show(project, "SELECT price_type, amount, currency, vat_included FROM prices")
     assert prices == "dealer;1;USD;False / retail;80;RUB;True / wholesale;60;RUB;True"
+
+
+def test_row_keeps_its_unit_where_the_title_names_that_of_most_rows(project, capsys):
+    load(project, "Товар;Ед. изм.;Цена за 1 м / Труба;м;5 / Уголок;м;6 / Лист;шт;900")
+    assert show(project, "SELECT sku, unit FROM prices") == "Лист;шт / Труба;м / Уголок;м"
+    assert "Some rows name another unit" in capsys.readouterr().out
+
+
+def test_title_keeps_its_unit_where_few_rows_have_it_and_that_is_a_doubt(project, capsys):
+    load(project, "Товар;Ед. изм.;Цена за тонну / Труба;м;5 / Уголок;м;6 / Лист;т;9")
+    assert show(project, "SELECT DISTINCT unit FROM prices") == "т"
+    assert "Some rows name another unit" in capsys.readouterr().out
+
+
+def test_untitled_name_that_repeats_is_not_lost_to_the_colours(project):
+    rows = [f"A{n};Платье {'летнее' if n % 2 else 'зимнее'};{f'синий тон {n}' * (n < 5)};{n + 1},5" for n in range(12)]
+    load(project, " / ".join(rows))
+    assert show(project, "SELECT DISTINCT name FROM products") == "Платье зимнее / Платье летнее"
+
+
+def test_name_that_only_its_values_suggest_is_a_doubt(project, capsys):
+    load(project, "Артикул;Исполнение;Цена / A;Люкс с люком;5 / B;Комфорт без люка;6")
+    assert "Исполнение is taken for the products' names" in capsys.readouterr().out
 
 
 def test_name_under_a_misplaced_title_is_found(project):
