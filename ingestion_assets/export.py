@@ -26,7 +26,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DataError, InternalError, NotSupportedError, ProgrammingError
 
-from ingestion_assets.offers.history import OFFER_VIEWS, recall_offers
+from ingestion_assets.offers.history import COMPARED_VIEWS, OFFER_VIEWS, recall_offers
 from resources.config.loader import Config
 from resources.database.copying import copy_json_lines, copy_out
 from resources.database.engine import describe_database_error
@@ -61,7 +61,12 @@ def export_view(engine: Engine, view: str, file: Path, where: Sequence[str], mom
     with engine.connect() as connection:
         views = list_views(connection, view)
         types = views[view]
-        rows = _recall(connection, view, views, moment) if moment else table(view, *map(column, types), schema="ingest")
+        rows: FromClause = table(view, *map(column, types), schema="ingest")
+        if moment and view in OFFER_VIEWS:
+            recall_offers(connection, moment, compares_all=view in COMPARED_VIEWS and not where)
+            rows = table(view, *map(column, types), schema="pg_temp")
+        elif moment:
+            rows = _recall(view, views, moment)
         statement = select(rows).where(*(literal_column(f"({condition}\n)") for condition in where))
         with replacing(file) as draft, _explain_conditions(view, types) if where else nullcontext():
             connection.execute(query("database/begin_export"))
@@ -91,11 +96,8 @@ def read_moment(text: str, config: Config | None) -> datetime:
     return moment
 
 
-def _recall(connection: Connection, view: str, views: Mapping[str, Collection[str]], moment: datetime) -> FromClause:
+def _recall(view: str, views: Mapping[str, Collection[str]], moment: datetime) -> FromClause:
     """The view's rows at that moment, under its own name and columns. A column that has no history is null."""
-    if view in OFFER_VIEWS:
-        recall_offers(connection, moment)
-        return table(view, *map(column, views[view]), schema="pg_temp")
     with_spans = [name for name, columns in views.items() if "valid_from" in columns]
     name = _HISTORIES.get(view, view)
     if name not in with_spans:

@@ -3184,8 +3184,10 @@ CREATE VIEW ingest.offers AS
     o.stock_unit,
     confirmed.price AS price_confirmed_at,
     confirmed.stock AS stock_confirmed_at,
-    (EXTRACT(epoch FROM (now() - confirmed.price)))::bigint AS price_age_seconds,
-    (EXTRACT(epoch FROM (now() - confirmed.stock)))::bigint AS stock_age_seconds,
+    (EXTRACT(epoch FROM (COALESCE(( SELECT offer_terms.moment
+           FROM ingest.offer_terms), now()) - confirmed.price)))::bigint AS price_age_seconds,
+    (EXTRACT(epoch FROM (COALESCE(( SELECT offer_terms.moment
+           FROM ingest.offer_terms), now()) - confirmed.stock)))::bigint AS stock_age_seconds,
     m.match_id,
     COALESCE(m.reason, ( SELECT max(product_match.reason) AS max
            FROM ingest.product_match

@@ -7,7 +7,7 @@ import typer
 
 from ingestion_assets.cli.console import connect, find_environment, stdout
 from ingestion_assets.export import export_view, read_moment
-from ingestion_assets.offers.history import OFFER_VIEWS
+from ingestion_assets.offers.history import COMPARED_VIEWS, OFFER_VIEWS
 from ingestion_assets.offers.rates import fetch_rates
 from ingestion_assets.offers.refresh import keep_offers, refresh_offers
 from resources.config.loader import load_config
@@ -34,7 +34,7 @@ def export(
             refresh_offers(engine, config)
             if moment:
                 fetch_rates(engine, config, moment.astimezone(config.timezone).date())
-            elif view in ("offers", "own_offers") and not where:
+            elif view in COMPARED_VIEWS and not where:
                 keep_offers(engine)  # Comparing them all at once is quicker than one by one.
         rows = export_view(engine, view, file, where or (), moment)
     when = f", as of {moment.isoformat(' ', 'seconds')}" if moment else ""

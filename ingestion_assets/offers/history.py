@@ -10,6 +10,8 @@ from resources.database.queries import query
 OFFER_VIEWS = ("unit_prices", "offers", "own_offers", "match_suggestions")
 """Each may read those before it, and `_STEPS`."""
 
+COMPARED_VIEWS = ("offers", "own_offers")
+
 _STEPS = ("_source_state", "_priced_product", "_compared_offer")
 
 _AS_THEY_ARE = {"no_parameters": True}
@@ -23,10 +25,11 @@ _COLUMNS = {
 }
 
 
-def recall_offers(connection: Connection, at: datetime) -> None:
+def recall_offers(connection: Connection, at: datetime, *, compares_all: bool = False) -> None:
     """Make temporary twins of `OFFER_VIEWS`, such as `pg_temp.offers`, which last until the transaction ends.
 
     They are the real views' own definitions, read over temporary tables that hold the rows of that time.
+    If all offers will be read, comparing them at once is quicker than one by one.
     """
     connection.exec_driver_sql("SET LOCAL search_path = ingest")  # So that the definitions name no schema.
     views = (*_STEPS, *OFFER_VIEWS)
@@ -42,3 +45,5 @@ def recall_offers(connection: Connection, at: datetime) -> None:
         connection.exec_driver_sql(f"CREATE TEMPORARY VIEW {view} AS {twin}", execution_options=_AS_THEY_ARE)
         if view == _STEPS[-1]:
             connection.execute(query("offers/recall_comparison"))
+    if compares_all:
+        connection.exec_driver_sql(query("offers/keep_recalled").text, execution_options=_AS_THEY_ARE)

@@ -616,8 +616,8 @@ SELECT coalesce(m.match_id::text, c.source || '/' || p.sku) AS match_key, o.supp
        o.price_type, o.amount, o.currency, o.vat_included, o.unit, o.on_request,
        CASE WHEN verdict.obstacle IS NULL THEN o.is_cheapest END AS is_cheapest,
        o.quantity, o.stock_unit, confirmed.price AS price_confirmed_at, confirmed.stock AS stock_confirmed_at,
-       extract(epoch FROM now() - confirmed.price)::bigint AS price_age_seconds,
-       extract(epoch FROM now() - confirmed.stock)::bigint AS stock_age_seconds,
+       extract(epoch FROM coalesce((SELECT moment FROM ingest.offer_terms), now()) - confirmed.price)::bigint AS price_age_seconds,
+       extract(epoch FROM coalesce((SELECT moment FROM ingest.offer_terms), now()) - confirmed.stock)::bigint AS stock_age_seconds,
        -- A product that was alone is not written again when a rival joins it, so only the rival's row may have the reason.
        m.match_id, coalesce(m.reason, (SELECT max(reason) FROM ingest.product_match WHERE match_id = m.match_id)) AS match_reason,
        o.unit_price, o.base_unit, verdict.obstacle AS not_compared,

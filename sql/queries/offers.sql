@@ -118,6 +118,13 @@ BEGIN ATOMIC
     SELECT * FROM pg_temp._compared_offer WHERE (match_id, lone_id, product_id) = ($1, $2, $3);
 END;
 
+-- name: keep_recalled
+-- The moment stands still, so nothing that is kept for it expires.
+INSERT INTO pg_temp.kept_offer SELECT * FROM pg_temp._compared_offer WHERE match_id = ANY(ARRAY(SELECT DISTINCT match_id FROM pg_temp.product_match)) AND lone_id = 0;
+UPDATE pg_temp.kept_offer SET valid_until = 'infinity' WHERE valid_until <= now();
+CREATE INDEX ON pg_temp.kept_offer (match_id);
+ANALYZE pg_temp.kept_offer;
+
 -- name: recall_rows
 -- A temporary twin of a table, with the rows that were active at a time.
 CREATE TEMPORARY TABLE {entity}_row ON COMMIT DROP AS
