@@ -12,6 +12,7 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from io import BytesIO
 from itertools import groupby, pairwise, takewhile
@@ -126,9 +127,9 @@ def parse_elements(found: Iterable[Element | Fragment]) -> list[Element]:
 
 def _parse_fragments(path: Path, fragments: list[Any]) -> list[Element]:
     def parse(lines_before: int, content: bytes) -> list[Element]:
-        builder = _ElementBuilder([path])
-        builder.feed("".join(f"<{name}>" for name in path[:-1]).encode() + b"\n" * lines_before)
-        return builder.feed(content)
+        with closing(_ElementBuilder([path])) as builder:
+            builder.feed("".join(f"<{name}>" for name in path[:-1]).encode() + b"\n" * lines_before)
+            return builder.feed(content)
 
     try:
         return parse(0, b"".join([fragment.content for fragment in fragments]))
@@ -206,6 +207,10 @@ class _ElementBuilder:
             )
         elements, self.elements = self.elements, []
         return elements
+
+    def close(self) -> None:
+        """It and its parser refer to each other, so the parser's buffer would otherwise wait for a collection."""
+        del self._parser
 
     def _refuse_depth(self) -> XmlError:
         return XmlError(

@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 from io import BytesIO
 
@@ -220,3 +221,16 @@ def test_the_limit_of_a_record_is_not_for_many_together(monkeypatch):
     assert len(xml.parse_elements(cut(b"<stock>" + b"<row>1</row>" * 200 + b"</stock>"))) == 201
     with pytest.raises(XmlError, match="longer than the limit"):
         cut(b"<stock>" + b"<row>1</row>" * 20 + b"<row>" + b"1" * 300_000 + b"</row></stock>")
+
+
+def test_parsing_fragments_leaves_no_garbage_as_a_sweep_seldom_collects_it(monkeypatch):
+    monkeypatch.setattr(xml, "_READ_BYTES", 100)
+    found = cut(b"<stock>" + b"<row>%b</row>" % (b"1" * 1000) * 1000 + b"</stock>")
+    gc.disable()
+    tracemalloc.start()
+    try:
+        xml.parse_elements(found)
+        assert tracemalloc.get_traced_memory()[0] < 500_000
+    finally:
+        tracemalloc.stop()
+        gc.enable()
