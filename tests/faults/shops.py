@@ -1,5 +1,6 @@
-"""Two suppliers that the demo lacks: an API whose listings are nested, and a long price list, whole or in parts."""
+"""Suppliers that the demo lacks: an API whose listings are nested, and price lists in one file or in several."""
 
+from dataclasses import replace
 from functools import cache
 from io import BytesIO
 from zipfile import ZipFile, ZipInfo
@@ -8,9 +9,10 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ingestion_assets.demo.goods import WAREHOUSES
+from ingestion_assets.demo.goods import WAREHOUSES, Shop
 from ingestion_assets.demo.simulator import reply
 from ingestion_assets.demo.suppliers import write_workbook
+from tests.support import exchange
 
 PAGES = {"records": "items", "cursor": {"kind": "page_offset", "param": "page", "total": "total"}}
 NESTED = {
@@ -95,17 +97,46 @@ def build_nested_shop(shop):
     return Starlette(routes=routes)
 
 
+class JumpingShop(Shop):
+    """All its prices are `factor` times the usual."""
+
+    factor = 1
+
+    def _get_range(self):
+        usual = super()._get_range()
+        if self.factor == 1:
+            return usual
+        goods = usual.by_number.items()
+        return replace(usual, by_number={n: replace(good, price=good.scale_price(self.factor)) for n, good in goods})
+
+
+_write_workbook = cache(write_workbook)
+
+
+def write_parts(shop, count):
+    goods = tuple(shop.list_goods())
+    return {f"price-{number}.xlsx": _write_workbook(goods[number::count]) for number in range(count)}
+
+
 def build_file_shop(shop):
     """It has no `ETag`, so every sweep downloads the file."""
-    write = cache(lambda now: write_workbook(shop.list_goods()))
 
-    @cache
-    def pack(now):
-        goods = shop.list_goods()
+    def pack(request):
         with ZipFile(packed := BytesIO(), "w") as archive:
-            for number in range(3):
-                archive.writestr(ZipInfo(f"price-{number}.xlsx"), write_workbook(goods[number::3]))
-        return packed.getvalue()
+            for name, content in write_parts(shop, 3).items():
+                archive.writestr(ZipInfo(name), content)
+        return Response(packed.getvalue())
 
-    whole = Route("/price.xlsx", lambda request: Response(write(shop.clock())))
-    return Starlette(routes=[whole, Route("/parts.zip", lambda request: Response(pack(shop.clock())))])
+    whole = Route("/price.xlsx", lambda request: Response(*write_parts(shop, 1).values()))
+    return Starlette(routes=[whole, Route("/parts.zip", pack)])
+
+
+def write_offers(goods, *, is_whole):
+    """In CommerceML. A file of changes also deletes the goods that are off the list."""
+    listed = [
+        exchange.offer(good.article, exchange.price(good.price or 0) + exchange.stock(good.stock[0]), good.name)
+        for good in goods
+        if good.is_listed
+    ]
+    gone = [exchange.offer(good.article, "<Статус>Удален</Статус>") for good in goods if not good.is_listed]
+    return exchange.offers(listed, exchange.TYPES) if is_whole else exchange.changes(listed + gone)

@@ -37,11 +37,11 @@ SETTINGS = {
 class Stage:
     """A simulator with a clock that the test moves, and a switch that fails its requests."""
 
-    def __init__(self, project, connector, variants, goods=130):
+    def __init__(self, project, connector, variants, goods=130, shop=Shop):
         self.project = project
         self.connector = connector
         self.now = 1_790_000_000
-        self.shop = Shop(connector, range(1, goods + 1), lambda: self.now)
+        self.shop = shop(connector, range(1, goods + 1), lambda: self.now)
         self.secret = SECRET
         self.paths = []
         self.fail = lambda number: None
