@@ -1,5 +1,6 @@
 """Keeps what was downloaded, so that a sweep reads one version of a file however many runs it takes."""
 
+import errno
 import hashlib
 import time
 from collections.abc import Iterator
@@ -86,22 +87,29 @@ class Copies:
 
     def _download(self, transport: Transport, entry: Entry, known: _Fetched | None) -> _Fetched:
         digest = hashlib.sha256()
-        with self._draft() as draft:
-            with draft.open("wb") as file:
+        with self._draft() as draft, draft.open("wb") as file:
 
-                def write(chunk: bytes) -> None:
-                    check_file_size("The file", file.tell() + len(chunk))
-                    digest.update(chunk)
-                    with self._explain_failure():
-                        file.write(chunk)
+            def write(chunk: bytes) -> None:
+                check_file_size("The file", file.tell() + len(chunk))
+                digest.update(chunk)
+                with self._explain_failure():
+                    file.write(chunk)
 
+            try:
                 version = transport.fetch(entry, known.stamp if known else {}, write)
-            if version is None:
-                assert known is not None
-                return known
-            copy = Copy(version.name, digest.hexdigest(), version.modified_at)
-            draft.replace(self.locate(copy))
-        return _Fetched(copy, version.stamp)
+            except OSError as error:
+                if error.errno == errno.ENOSPC:  # A long reply over HTTP goes through a temporary file.
+                    raise
+                failure = error
+            else:
+                if version is None:
+                    assert known is not None
+                    return known
+                file.close()
+                copy = Copy(version.name, digest.hexdigest(), version.modified_at)
+                draft.replace(self.locate(copy))
+                return _Fetched(copy, version.stamp)
+        raise failure  # Outside the draft, which would blame the disk. The transport's `connect` explains it.
 
     def _read_index(self) -> _Index:
         with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):

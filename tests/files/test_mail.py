@@ -260,6 +260,32 @@ def test_failure_names_its_cause(project, mailbox, settings, error, cause):
         project.sweep()
 
 
+def test_download_that_stalls_is_the_servers_fault_and_is_retried(project, mailbox, monkeypatch):
+    fetch, stalls = IMAPClient.fetch, [TimeoutError("timed out")] * 2
+
+    def stall(client, uids, parts):
+        if stalls and re.fullmatch(r"BODY.PEEK\[\d+]", parts[0]):
+            raise stalls.pop()
+        return fetch(client, uids, parts)
+
+    monkeypatch.setattr(IMAPClient, "fetch", stall)
+    mailbox.receive(10)
+    with pytest.raises(SupplierUnavailableError, match="TimeoutError"):
+        project.sweep()
+    project.end_waits()
+    mailbox.declare(max_attempts=2)
+    assert mailbox.read_price() == "10"
+    assert not stalls
+
+
+def test_home_that_cannot_hold_the_copy_is_named(project, mailbox):
+    mailbox.receive(10)
+    (home := project.config.environment.home).mkdir(exist_ok=True)
+    (home / "files").touch()
+    with pytest.raises(SweepError, match="cannot be kept in"):
+        project.sweep()
+
+
 def test_mail_needs_its_block(project):
     declare_file(project, url="imaps://127.0.0.1/INBOX")
     with pytest.raises(ConfigError, match="has no `mail`"):
