@@ -398,10 +398,10 @@ def _name_attributes(attributes: dict[str, str]) -> dict[str, Any]:
 
 def _may_end_in_text(piece: bytes) -> bool:
     """Whether what looks like its end tag may be within a CDATA section, a comment or an instruction."""
-    for mark, opening, closing in _VERBATIM:
+    for mark, opening, ending in _VERBATIM:
         last = piece.rfind(mark)  # A search for one byte is many times as fast as any other.
         start = piece.rfind(opening, 0, last + len(opening)) if last >= 0 else -1
-        if start >= 0 and piece.find(closing, start + len(opening)) < 0:
+        if start >= 0 and piece.find(ending, start + len(opening)) < 0:
             return True
     return False
 
