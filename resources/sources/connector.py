@@ -75,6 +75,8 @@ class SweptFile(NamedTuple):
     """When the same files will give other rows."""
     has_more: bool = False
     """Whether files of changes wait behind it. The run then sweeps again."""
+    kept_entities: Sequence[str] = ()
+    """Of `product`, `price` and `stock`, those whose stored rows are newer than the parts that have them."""
 
     def describe(self) -> str:
         if self.skipped is None:

@@ -273,6 +273,14 @@ WHERE partition_id = :partition_id AND is_held = :is_held AND NOT EXISTS (
       AND b.min_quantity IS NOT DISTINCT FROM staged.min_quantity
 );
 
+-- name: keep_stored
+-- What was sent of an entity is older than its stored rows, so it can only add to them.
+DELETE FROM pg_temp.batch WHERE (partition_id, entity) = (:partition_id, '{entity}') AND NOT is_new;
+
+-- name: drop_other_leftovers
+-- Of what earlier sweeps left held, only these entities' rows are still the supplier's last word.
+DELETE FROM pg_temp.batch WHERE partition_id = :partition_id AND is_leftover AND entity <> ALL(CAST(:entities AS text[]));
+
 -- name: withdraw
 -- Add the closing of these rows to the batch, unless it has a word on them already or their SKUs are spared.
 INSERT INTO pg_temp.batch (id, partition_id, entity, cause, sku, part, min_quantity, misses, old_values, new_values)

@@ -197,18 +197,28 @@ class Publisher:
             with suppress(RepeatedKeysError), self._lock.transaction() as connection:  # `finish` raises it again.
                 self._publish(connection, self._note_published())
 
-    def finish(self, batch: Batch, final: PageBoundary, *, may_be_cut: bool) -> list[SweepOutcome]:
-        """Audit all that the sweep has left, and write it or hold it. `wait` first, and tell the feed afterwards."""
+    def finish(
+        self, batch: Batch, final: PageBoundary, kept: Sequence[Entity], *, may_be_cut: bool
+    ) -> list[SweepOutcome]:
+        """Audit all that the sweep has left, and write it or hold it. `wait` first, and tell the feed afterwards.
+
+        The sweep has no word on the stored or held rows of the `kept` entities.
+        """
         audits, findings, repeats, quarantined = {}, {}, {}, {}
         for stage in self._stages:
             lock, sweep = stage.lock, stage.sweep
             repeats[stage] = self._take_landed(batch, stage, sweep.pages, is_last=True)
             batch.take_staged(lock, sweep.sweep_id, is_held=False)
-            quarantined[stage] = _list_quarantined(stage)
+            quarantined[stage] = {entity: bad for entity, bad in _list_quarantined(stage).items() if entity not in kept}
+            for entity in kept:
+                batch.execute("publish/keep_stored", lock, entity)
             if sweep.is_full:
-                _add_absences(batch, stage, final, quarantined[stage])
-            if not (sweep.is_full and self._is_one_unit):  # A whole version replaces the one that was held.
+                _add_absences(batch, stage, final, quarantined[stage], kept)
+            if not (sweep.is_full and self._is_one_unit):
                 _add_leftovers(batch, stage, quarantined[stage])
+            elif kept:  # Otherwise a whole version replaces the one that was held.
+                batch.take_staged(lock, sweep.sweep_id, is_held=True)
+                batch.execute("publish/drop_other_leftovers", lock, entities=[entity.name for entity in kept])
             audits[stage] = self._audit(batch, stage)
             conceal = partial(make_safe, stage.connector.credential)
             findings[stage] = audits[stage].examine(conceal, sweep.records if may_be_cut else None)
@@ -319,13 +329,17 @@ def _spare(batch: Batch, stage: Stage, quarantined: Quarantined) -> None:
             batch.connection.execute(entity.query("publish/doubt", ids="CAST(:ids AS bigint[])"), values)
 
 
-def _add_absences(batch: Batch, stage: Stage, final: PageBoundary, quarantined: Quarantined) -> None:
+def _add_absences(
+    batch: Batch, stage: Stage, final: PageBoundary, quarantined: Quarantined, kept: Sequence[Entity]
+) -> None:
     lock, sweep, certainty = stage.lock, stage.sweep, stage.evidence.certainty
     # `offers` reads a product with no stock row as 0 in these warehouses, which takes the same proof as a zero.
     proof = {"is_whole": certainty is Certainty.WHOLE, "counts_misses": certainty <= Certainty.UNPROVEN}
     warehouses = stage.connector.list_complete_stock(final)
     batch.execute("sweeps/note_complete_stock", lock, warehouses=warehouses, **proof)
     for entity, unseen in stage.list_unseen().items():
+        if entity in kept:
+            continue
         if batch.withdraw(lock, entity, unseen, "absent", quarantined.get(entity, ())) and entity is PRICE:
             values = {"sweep_id": sweep.sweep_id, "is_whole": stage.evidence.has_whole_prices}
             batch.execute("publish/replace_tiers", lock, cause="absent", **values)

@@ -306,6 +306,7 @@ class FileConnector(Connector):
             progress=msgspec.to_builtins(progress),
             changes_at=find_earliest(*(progress.applied or {}).values()),
             has_more=bool(reading and reading.has_more),
+            kept_entities=reading.kept_entities if reading else (),
         )
 
     def recall(self, progress: Any, *, is_outdated: bool, is_forced: bool) -> None:
@@ -394,6 +395,7 @@ class FileConnector(Connector):
         return Progress(
             reading.earlier | read,
             reading.last_change,
+            reading.amended,
             passes[1].declarations or passes[0].declarations or self._progress.declarations,
             sorted({content for found in passes for content in found.contents}) if is_read else self._progress.contents,
         )

@@ -4,9 +4,9 @@ Each of those is a version, and has a sweep of its own. `Progress` says which ha
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from hashlib import sha256
 from itertools import islice
@@ -41,6 +41,7 @@ MAX_FILES = 10_000
 
 _SKUS_AT_A_TIME = 1000
 _HEAD_BYTES = 64 * 1024
+_ENTITY_BY_CONTENT = {"products": "product", "offers": "product", "prices": "price", "stock": "stock"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class Version:
     changed_kinds: Sequence[Kind] = ()
     """Those for which it is known to be no whole list."""
     is_change: bool = False
+    contents: dict[str, frozenset[str]] = field(default_factory=dict)
+    """By the key of each part, the sorts of its rows that no later file replaces. Only an export has these."""
+
+    def list_contents(self, keys: Iterable[str]) -> set[str]:
+        return {content for key in keys for content in self.contents.get(key, ())}
 
     @classmethod
     def of(cls, parts: list[Part]) -> "Version":
@@ -72,6 +78,8 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True):
     """By the key of each part that has been read, when a dated price in it next begins or ends."""
     last_change: str | None = None
     """The key of the file of changes that was applied last, if no whole list has been read since."""
+    amended: list[str] = []
+    """The sorts of rows that files of changes may have changed since a part of the whole list last brought them."""
     declarations: dict[str, dict[str, Any]] = {}
     contents: list[str] = []
     """These two are as in `Notes`."""
@@ -97,6 +105,10 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
     passed_over: int = 0
     passed_over_names: list[str] = []
     """The first few of the files that `url` matches and no version has."""
+    amended: list[str] = []
+    """What `Progress.amended` becomes."""
+    kept_entities: list[str] = []
+    """As in `SweptFile`."""
 
 
 def choose_next(
@@ -125,7 +137,42 @@ def choose_next(
     earlier = {key: applied.get(key) for each in versions[: place + 1] for key in each.keys}
     parts = [] if not is_due and (is_same or is_overlaid) else version.parts
     since = due_at if is_overlaid else None
-    return version, Reading(parts, now, since, version.changed_kinds, earlier, last_change, has_more)
+    reading = Reading(parts, now, since, version.changed_kinds, earlier, last_change, has_more)
+    if version.is_change:
+        amended = {*progress.amended, *version.list_contents(version.keys), "offers", "prices", "stock"}
+    elif is_new and any(key in applied for key in version.keys):
+        return version, _keep_changes(reading, versions, progress)
+    else:
+        amended = set(progress.amended if since or not parts else ())
+    return version, msgspec.structs.replace(reading, amended=sorted(amended))
+
+
+def _keep_changes(reading: Reading, versions: Sequence[Version], progress: Progress) -> Reading:
+    """Only some parts of the whole list are new, such as `rests.xml`. The others must not take back the changes."""
+    (whole, *changes), applied = versions, progress.applied or {}
+    renewed = whole.list_contents(key for key in whole.keys if key not in applied)
+    others = {
+        content for each in versions for content in each.list_contents(key for key in each.keys if key in applied)
+    }
+    amended = set(progress.amended) - renewed
+    # Beside a catalog, offers make no products but variants.
+    ignored = {"offers"} if "products" in renewed else set()
+    kept = {_ENTITY_BY_CONTENT[content] for content in (amended & (others | {"offers"})) - ignored}
+    if "variants" in progress.contents:
+        ignored = set()
+    earlier = dict(reading.earlier)
+    for change in changes:
+        entities = {_ENTITY_BY_CONTENT[content] for content in change.list_contents(change.keys) - ignored}
+        if not (entities <= kept and change.keys[0] in applied):
+            break
+        earlier[change.keys[0]] = applied[change.keys[0]]
+    return msgspec.structs.replace(
+        reading,
+        earlier=earlier,
+        last_change=progress.last_change if kept else None,
+        amended=sorted(amended),
+        kept_entities=sorted(kept),
+    )
 
 
 def list_entries(settings: FileSettings, kind: Kind, transport: Transport) -> list[Entry]:
@@ -363,6 +410,9 @@ def _list_versions(parts: list[ExportFile], changes: list[ExportFile], contexts:
             msgspec.structs.replace(file.part, is_context=False) for file in own
         ]
 
+    def list_contents(own: list[ExportFile]) -> dict[str, frozenset[str]]:
+        return {file.part.key: file.outline.contents - set(file.part.outdated) for file in own}
+
     versions = []
     if parts:
         end = max(file.time for file in parts)
@@ -371,11 +421,13 @@ def _list_versions(parts: list[ExportFile], changes: list[ExportFile], contexts:
         version = Version.of(join(parts, first + [file for file in changes if file.has_products and file.time <= end]))
         has, follows = ({content for file in some for content in file.outline.contents} for some in (parts, changes))
         needs: dict[Kind, set[str]] = {"catalog": {"products"}, "commerce": {"prices", "stock"}}
-        versions.append(replace(version, changed_kinds=[kind for kind in needs if needs[kind] & (follows - has)]))
+        changed_kinds = [kind for kind in needs if needs[kind] & (follows - has)]
+        versions.append(replace(version, changed_kinds=changed_kinds, contents=list_contents(parts)))
     for change in changes:
         first = [file for file in contexts if file.time <= change.time or change is changes[-1]]
         contexts = [file for file in contexts if file not in first]
-        versions.append(Version(change.part.copy, join([change], first), ["catalog", "commerce"], is_change=True))
+        version = Version(change.part.copy, join([change], first), ["catalog", "commerce"], is_change=True)
+        versions.append(replace(version, contents=list_contents([change])))
     # Versions from one ZIP must not pass for each other.
     uses = Counter(version.file.digest for version in versions)
     return [

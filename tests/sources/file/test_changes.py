@@ -107,6 +107,80 @@ def test_later_whole_stock_leaves_the_prices_of_a_change(project):
     assert project.sql("SELECT amount, quantity FROM prices JOIN stock USING (sku)") == [(11, 3)]
 
 
+def export_in_parts(project, skus="CD"):
+    files = {
+        "import.xml": catalog(map(product, skus), "2026-03-01"),
+        "offers.xml": offers((offer(sku, name="Кабель") for sku in skus), TYPES, "2026-03-01"),
+        "prices.xml": offers((offer(sku, price(10)) for sku in skus), date="2026-03-01"),
+        "rests.xml": offers((offer(sku, stock(1)) for sku in skus), date="2026-03-01"),
+    }
+    declare_export(project, "*.xml", files)
+    project.sweep()
+
+
+@pytest.mark.parametrize("are_removed", [False, True])
+@pytest.mark.parametrize(
+    ("name", "content", "quantities", "names"),
+    [
+        ("rests.xml", offers([offer("C", stock(3))], date="2026-03-04"), [3], ["Лампа C", "Лампа D"]),
+        (
+            "import.xml",
+            catalog([product("C").replace("Лампа", "Свет"), product("D")], "2026-03-04"),
+            [5, 1],
+            ["Свет C", "Лампа D"],
+        ),
+    ],
+    ids=["stock", "catalog"],
+)
+def test_part_that_is_renewed_alone_takes_back_no_change(project, are_removed, name, content, quantities, names):
+    export_in_parts(project)
+    files = {
+        "a.xml": changes([offer("C", price(11) + stock(5), name="Кабель"), offer("E", price(7))], "2026-03-02"),
+        "b.xml": change("2026-03-03", C=12),
+    }
+    put(project, files)
+    project.sweep()
+    for file in files if are_removed else ():
+        (project.folder / file).unlink()
+    put(project, {name: content})
+    project.sweep(), project.sweep(), project.age("8 days"), project.sweep()
+
+    assert (list_history(project), list_history(project, "E")) == ([10, 11, 12], [7])
+    assert project.column("SELECT amount FROM prices WHERE sku = 'C'") == [12]
+    assert project.column("SELECT quantity FROM stock WHERE quantity > 0 ORDER BY sku") == quantities
+    assert project.column("SELECT name FROM products WHERE sku <> 'E' ORDER BY sku") == names
+
+    put(project, {"prices.xml": offers([offer("C", price(10))], date="2026-03-05")})
+    project.sweep()
+    assert (list_prices(project), list_history(project)) == ({"C": "10"}, [10, 11, 12, 10])
+
+
+def test_renewed_offers_leave_changed_products_alone(project):
+    files = {"import.xml": catalog(map(product, "CD"), "2026-03-01"), "offers.xml": whole(date="2026-03-01")}
+    declare_export(project, "*.xml", files)
+    project.sweep()
+    changed = [product("C").replace("Лампа", "Свет"), product("D", "<Статус>Удален</Статус>"), product("E")]
+    put(project, {"goods.xml": catalog(changed, "2026-03-02", is_change=True)})
+    project.sweep()
+    history = project.sql("SELECT * FROM product_history ORDER BY sku, valid_from")
+    put(project, {"offers.xml": whole("CDE", 11, "2026-03-03")})
+    project.sweep()
+
+    assert project.sql("SELECT * FROM product_history ORDER BY sku, valid_from") == history
+    assert list_prices(project) == {"C": "11", "E": "11"}
+
+
+def test_renewed_stock_leaves_a_change_of_prices_held(project):
+    export_in_parts(project, "ABCDEF")
+    put(project, {"a.xml": change("2026-03-02", **dict.fromkeys("ABCDE", 1000))})
+    project.sweep()
+    put(project, {"rests.xml": offers((offer(sku, stock(2)) for sku in "ABCDEF"), date="2026-03-03")})
+    project.sweep()
+    assert (project.count_held(), project.column("SELECT DISTINCT quantity FROM stock")) == (5, [2])
+    project.approve()
+    assert list_prices(project) == dict.fromkeys("ABCDE", "1000") | {"F": "10"}
+
+
 def test_new_whole_file_replaces_all_before_it(project):
     declare_export(project, "offers*.xml", {"offers_1.xml": whole(), "offers_2.xml": change(C=11)})
     project.sweep()
