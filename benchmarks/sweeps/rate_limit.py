@@ -24,7 +24,7 @@ def measure(scratch: Scratch, report: Report, seconds: int, runs: int) -> None:
         between = [_compute_share(arrivals[1:-1], rate) for arrivals in sweeps]
         work = f"{rate} requests a second, concurrency {concurrency}"
         report.note(work, summarize(shares, "%"))
-        report.at_least(f"{work}, share used", median(shares), 95, "%")
+        report.at_least(f"{work}, share used", median(shares), 97, "%")
         report.at_least(f"{work}, share used from the second page to the last", median(between), 97, "%")
         report.at_most(f"{work}, busiest second", max(map(_count_busiest_second, sweeps)), rate, " requests")
 
