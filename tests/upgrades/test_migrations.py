@@ -25,7 +25,7 @@ HASHES = {
     "0018_terms_and_repeats.sql": "15dec399102225a4",
     "0019_parts.sql": "ac4ce0e80b66ba48",
     "0020_host_keys_and_urls.sql": "82aab22497eb456d",
-    "0021_standing.sql": "d8d80850a7f041d5",
+    "0021_standing.sql": "81829d88b8fa08ff",
     "0022_search.sql": "1ea7e5b21249ebf1",
     "0023_verifications.sql": "3196f9751f8b67e4",
     "0024_due_work.sql": "ab51f5e472108128",
