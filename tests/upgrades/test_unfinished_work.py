@@ -4,12 +4,14 @@ To add one: pytest tests/upgrades/test_unfinished_work.py --save-dump VERSION --
 """
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from ingestion_assets.cli.changes import print_changes
+from resources.database.embedded import find_binaries
 from resources.database.engine import open_database
 from resources.settings.environment import Environment
 from tests.support.files import CATALOG, declare_file
@@ -104,7 +106,9 @@ def test_work_that_a_release_left_unfinished_goes_on(
             project.use(engine)
             write_dump(project, ingest, path, has_files)
     make_database("template0")
-    assert project.run("db", "restore", path).returncode == 0
+    # As in an upgrade in place. `ingest db restore` would forget the reader's position.
+    restore = [find_binaries() / "pg_restore", "--no-owner", "--no-privileges", "--single-transaction", path]
+    subprocess.run([*restore, "--dbname", os.environ["INGEST_DATABASE_URL"]], check=True)
 
     with open_database(Environment.load()) as engine:
         project.use(engine)
