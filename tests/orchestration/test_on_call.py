@@ -78,9 +78,10 @@ def test_three_alerts_three_recoveries_and_no_more_across_a_restart(project, sup
 
 
 @pytest.mark.parametrize("victim", ["-m dagster._daemon", "runtime.webserver dev"])
-def test_up_tells_of_a_dead_daemon_and_starts_it_again(project, webhook, victim):
+def test_up_tells_of_a_dead_daemon_and_starts_it_again(project, webhook, capfd, victim):
     project.configure(health={"interval_seconds": 1})
     with run_ui(INGEST, "up") as ui:
+        wait_for(lambda: "The UI is at" in capfd.readouterr().out)  # A death before that is a failure to start.
         wait_for(lambda: project.sql("SELECT 1 FROM monitor WHERE ticked_at IS NOT NULL"))
         processes = ui.list_processes()
         (doomed,) = [process for process in processes if victim in spell_command(process)]
