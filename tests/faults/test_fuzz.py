@@ -206,10 +206,10 @@ def limit_resources():
 
 
 def fuzz(name, parse, samples, config):
-    """A fixed number of seeded inputs, and then more for as long as `--fuzz-seconds` says."""
-    deadline, outcomes, failures = time.monotonic() + config.getoption("fuzz_seconds"), Counter(), {}
+    """A fixed number of seeded inputs, and then more for as many seconds of CPU as `--fuzz-seconds` says."""
+    deadline, outcomes, failures = time.process_time() + config.getoption("fuzz_seconds"), Counter(), {}
     with limit_resources():
-        while (number := outcomes.total()) < QUICK_INPUTS.get(name, 50) or time.monotonic() < deadline:
+        while (number := outcomes.total()) < QUICK_INPUTS.get(name, 50) or time.process_time() < deadline:
             signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
             random = Random(f"{config.getoption('seed')}/{number}")
             content = mutate(random, random.choice(samples))
