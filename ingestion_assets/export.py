@@ -140,7 +140,9 @@ def _write_csv(connection: Connection, statement: Select[Any], types: Types, pat
 def _format_csv_cell(name: str, sql_type: str) -> ColumnElement[Any]:
     cell = column(name, Text)
     if sql_type == "text":
-        return case((cell.regexp_match(FORMULA.pattern), "'" + cell), else_=cell)
+        # The pattern is dear, and most cells start with a digit or a letter.
+        is_plain = or_(*(func.ascii(cell).between(*map(ord, span)) for span in ("Az", "09", "Ая")))
+        return case((is_plain, cell), (cell.regexp_match(FORMULA.pattern), "'" + cell), else_=cell)
     return literal_column(_CSV_CELLS.get(sql_type, "{}").format(f'"{name}"'))
 
 
@@ -171,7 +173,7 @@ def _write_parquet(connection: Connection, statement: Select[Any], types: Types,
     conversion = csv.ConvertOptions(column_types=schema, true_values=["t"], false_values=["f"], **nulls)
     count = 0
     with parquet.ParquetWriter(path, schema) as writer:
-        for block in copy_out(connection, statement, "FORMAT csv"):
+        for block in copy_out(connection, statement, "FORMAT csv", _CHUNK_ROWS):
             text = b"".join(block)
             reading = csv.ReadOptions(column_names=list(types), block_size=len(text) + 1)
             writer.write_table(csv.read_csv(pa.BufferReader(text), reading, convert_options=conversion))

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import SQLAlchemyError
@@ -18,11 +19,14 @@ from resources.database.engine import limit_idle_transactions
 from resources.database.queries import query
 from resources.errors import ConfigError
 from resources.text import format_count, format_first_few
+from resources.threads import run_in_background
 
 _MOST_PRODUCTS_KEPT_BY_A_COMMAND = 100_000
 _PRODUCTS_ALWAYS_REPORTED = 2000
 _PRODUCTS_REPORTED_FOR_A_CHANGE = 10
 _MATCHES_KEPT_AT_ONCE = 10_000
+_LANES = 2
+"""Connections that compare at once. PostgreSQL runs no INSERT in parallel by itself."""
 
 
 def refresh_offers(engine: Engine, config: Config) -> None:
@@ -34,7 +38,8 @@ def refresh_offers(engine: Engine, config: Config) -> None:
     except ConfigError:
         rules = None  # The stored ones stand, and `list_warnings` says why.
     update_matches(engine, rules)
-    with _lock(engine) as connection:
+    with _begin(engine) as connection:
+        connection.execute(query("matching/lock"))
         connection.execute(query("offers/forget_changed"))
 
 
@@ -42,9 +47,16 @@ def keep_offers(engine: Engine) -> int:
     """Compare and keep the matches that are not kept, and count them. The view is as true without this, but slower."""
     with engine.connect() as connection:
         match_ids = connection.scalars(query("offers/list_matches_to_keep")).all()
-    for start in range(0, len(match_ids), _MATCHES_KEPT_AT_ONCE):
-        with _lock(engine) as connection:
-            connection.execute(query("offers/keep"), {"match_ids": match_ids[start : start + _MATCHES_KEPT_AT_ONCE]})
+
+    def keep(lane: int) -> None:
+        own = [match_id for match_id in match_ids if match_id % _LANES == lane]
+        for start in range(0, len(own), _MATCHES_KEPT_AT_ONCE):
+            with _begin(engine) as connection:
+                connection.execute(query("offers/lock_lane"), {"lane": lane})
+                connection.execute(query("offers/keep"), {"match_ids": own[start : start + _MATCHES_KEPT_AT_ONCE]})
+
+    for kept in [run_in_background(partial(keep, lane)) for lane in range(_LANES)]:
+        kept.result()
     return len(match_ids)
 
 
@@ -105,7 +117,7 @@ def save_terms(engine: Engine, config: Config) -> None:
         "rates_from": f"{offers.currency} {offers.rates_url}" if is_fetched else None,
         "partitions": [str(partition) for partition in config.partitions],
     }
-    with limit_idle_transactions(engine, SECONDS_TO_WAIT_FOR_A_FROZEN_RUN).begin() as connection:
+    with _begin(engine) as connection:
         connection.execute(query("offers/lock_terms"))
         connection.execute(query("offers/save_terms"), values)
         connection.execute(query("offers/save_source_terms"), {"sources": json.dumps(sources, default=str)})
@@ -156,8 +168,5 @@ def describe_comparison(engine: Engine, source: str) -> str | None:
     return f"{summary} Of the rest, {reasons}." if counts else summary
 
 
-@contextmanager
-def _lock(engine: Engine) -> Iterator[Connection]:
-    with limit_idle_transactions(engine, SECONDS_TO_WAIT_FOR_A_FROZEN_RUN).begin() as connection:
-        connection.execute(query("matching/lock"))
-        yield connection
+def _begin(engine: Engine) -> AbstractContextManager[Connection]:
+    return limit_idle_transactions(engine, SECONDS_TO_WAIT_FOR_A_FROZEN_RUN).begin()

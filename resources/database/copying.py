@@ -11,7 +11,8 @@ from sqlalchemy.exc import DBAPIError
 from resources.database.queries import query
 from resources.formats.writers import escape_json_lines
 
-_ROWS_IN_A_BLOCK = 10_000
+_ROWS_IN_A_BLOCK = 200
+"""The socket holds about as many, so the server need not wait while a block is written."""
 # JSON holds neither of these characters raw, so nothing is quoted or escaped.
 _VERBATIM = r"FORMAT csv, DELIMITER E'\x01', QUOTE E'\x02'"
 
@@ -20,7 +21,9 @@ Blocks = Generator[bytes, None, None]
 """Of whole lines. Until it has ended or is closed, its connection can do nothing else."""
 
 
-def copy_out(connection: Connection, statement: Statement, options: str) -> Generator[list[Any], None, None]:
+def copy_out(
+    connection: Connection, statement: Statement, options: str, block_rows: int = _ROWS_IN_A_BLOCK
+) -> Generator[list[Any], None, None]:
     """Blocks of rows, each row as bytes with its line end. Times are in UTC."""
     connection.execute(query("database/use_iso_times"))
     compiled = statement.compile(connection)
@@ -29,7 +32,7 @@ def copy_out(connection: Connection, statement: Statement, options: str) -> Gene
     try:
         with session.cursor().copy(command, compiled.params) as copy:
             rows = iter(copy)
-            while block := list(islice(rows, _ROWS_IN_A_BLOCK)):
+            while block := list(islice(rows, block_rows)):
                 yield block
     except psycopg.Error as error:
         raise DBAPIError.instance(None, None, error, psycopg.Error) from None

@@ -21,7 +21,8 @@ FORMULA = re.compile(r"^(?:[\t\r]|\s*[=+@-])")
 """Text that a spreadsheet would evaluate. PostgreSQL reads the pattern too."""
 _NEEDS_NO_QUOTES = re.compile(r"[\w.-]*")
 # JSON allows these as they are, but some readers end a line at one, and a terminal obeys the others.
-_UNSAFE_IN_A_LINE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
+_UNSAFE_IN_A_LINE = {b"\x7f": b"", b"\xc2": rb"[\x80-\x9f]", b"\xe2": rb"\x80[\xa8\xa9]"}
+"""By their first byte, which is many times as quick to look for."""
 
 MAX_SHEET_ROWS = 1_048_575
 MONEY = "#,##0.00"
@@ -51,7 +52,10 @@ def write_json_lines(path: Path, titles: Sequence[str], rows: Iterable[Sequence[
 
 
 def escape_json_lines(lines: bytes) -> bytes:
-    return _UNSAFE_IN_A_LINE.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), lines)
+    for first, rest in _UNSAFE_IN_A_LINE.items():
+        if first in lines:
+            lines = re.sub(first + rest, lambda found: b"\\u%04x" % ord(found[0].decode()), lines)
+    return lines
 
 
 def _to_csv_cell(value: Any) -> str:

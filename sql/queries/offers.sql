@@ -343,8 +343,15 @@ EXCEPT
 SELECT match_id FROM ingest.kept_offer WHERE valid_until > now()
 ORDER BY 1;
 
+-- name: lock_lane
+-- One keeper to a lane, and no matcher meanwhile. The lane comes first, or two keepers and a matcher could wait for each other.
+SELECT pg_advisory_xact_lock_shared(hashtext('ingest.product_match'))
+FROM (
+    SELECT set_config('client_connection_check_interval', '500', true), pg_advisory_xact_lock(hashtext('ingest.kept_offer') + CAST(:lane AS bigint))
+) AS lane;
+
 -- name: keep
--- Call with the matcher's lock. A match of a catalog that is changing is left for next time.
+-- Call with the lock of the matches' lane. A match of a catalog that is changing is left for next time.
 WITH expired AS (
     DELETE FROM ingest.kept_offer WHERE match_id = ANY(CAST(:match_ids AS bigint[]))
 )

@@ -58,6 +58,8 @@ def is_placeholder(article: ArticleKeys) -> bool:
 
 def are_grouped_alike(first: ArticleKeys, second: ArticleKeys) -> bool:
     """A supplier may leave out the gaps between digits, but does not move them: `1-25` may be `125`, never `12-5`."""
+    if first.in_any_case == second.in_any_case:
+        return True
     one, other = _find_gaps(first), _find_gaps(second)
     return one <= other or other <= one
 
