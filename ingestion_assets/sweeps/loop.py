@@ -16,7 +16,6 @@ from ingestion_assets.sweeps.completeness import Certainty, judge
 from ingestion_assets.sweeps.demand import note_look
 from ingestion_assets.sweeps.fetcher import FetchedPage, Fetcher, read_repeat_past_end
 from ingestion_assets.sweeps.status import AWAITING_CATALOG
-from ingestion_assets.sweeps.storage.entities import ENTITIES
 from ingestion_assets.sweeps.storage.ledger import (
     Ledger,
     Sweep,
@@ -250,8 +249,7 @@ class _SweepRun:
             batch = Batch(connection)
             if is_read:
                 is_cut = any(file and may_be_cut(k.lock, file) for k, file in zip(self._kinds, files, strict=True))
-                kept = [ENTITIES[name] for name in files[0].kept_entities] if files[0] else []
-                outcomes = self._publisher.finish(batch, self._boundary, kept, may_be_cut=is_cut)
+                outcomes = self._publisher.finish(batch, self._boundary, files[0], may_be_cut=is_cut)
             else:
                 outcomes = self._publisher.finish_unread(is_confirmed=not self._is_refused)
             for kind, stage, file, outcome in zip(self._kinds, self._stages, files, outcomes, strict=True):

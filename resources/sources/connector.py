@@ -77,6 +77,8 @@ class SweptFile(NamedTuple):
     """Whether files of changes wait behind it. The run then sweeps again."""
     kept_entities: Sequence[str] = ()
     """Of `product`, `price` and `stock`, those whose stored rows are newer than the parts that have them."""
+    keeps_variants: bool = False
+    """The same, of those of 1C's variants that a file of changes wrote last."""
 
     def describe(self) -> str:
         if self.skipped is None:

@@ -277,6 +277,13 @@ WHERE partition_id = :partition_id AND is_held = :is_held AND NOT EXISTS (
 -- What was sent of an entity is older than its stored rows, so it can only add to them.
 DELETE FROM pg_temp.batch WHERE (partition_id, entity) = (:partition_id, '{entity}') AND NOT is_new;
 
+-- name: keep_variants
+-- A variant that a file of changes wrote last is newer than the list of offers. It goes only with its product.
+DELETE FROM pg_temp.batch
+WHERE (partition_id, entity) = (:partition_id, 'product') AND strpos(sku, '#') > 0 AND NOT is_new
+  AND (SELECT is_full FROM ingest.sweep WHERE sweep_id = (SELECT sweep_id FROM ingest.product_row WHERE id = batch.id)) IS NOT TRUE
+  AND split_part(sku, '#', 1) NOT IN (SELECT sku FROM pg_temp.batch WHERE (partition_id, cause) = (:partition_id, 'removed'));
+
 -- name: drop_other_leftovers
 -- Of what earlier sweeps left held, only these entities' rows are still the supplier's last word.
 DELETE FROM pg_temp.batch WHERE partition_id = :partition_id AND is_leftover AND entity <> ALL(CAST(:entities AS text[]));

@@ -28,6 +28,7 @@ from resources.database.arrays import read_array, to_array, to_integer_array
 from resources.database.queries import query
 from resources.errors import CursorSpoiltError
 from resources.redaction import printable, shorten
+from resources.sources.connector import SweptFile
 from resources.threads import run_in_background
 
 ROWS_IN_A_BATCH = 20_000
@@ -198,12 +199,13 @@ class Publisher:
                 self._publish(connection, self._note_published())
 
     def finish(
-        self, batch: Batch, final: PageBoundary, kept: Sequence[Entity], *, may_be_cut: bool
+        self, batch: Batch, final: PageBoundary, file: SweptFile | None, *, may_be_cut: bool
     ) -> list[SweepOutcome]:
         """Audit all that the sweep has left, and write it or hold it. `wait` first, and tell the feed afterwards.
 
-        The sweep has no word on the stored or held rows of the `kept` entities.
+        The sweep has no word on the stored or held rows that its `file` says are kept.
         """
+        kept = [ENTITIES[name] for name in file.kept_entities] if file else []
         audits, findings, repeats, quarantined = {}, {}, {}, {}
         for stage in self._stages:
             lock, sweep = stage.lock, stage.sweep
@@ -214,6 +216,9 @@ class Publisher:
                 batch.execute("publish/keep_stored", lock, entity)
             if sweep.is_full:
                 _add_absences(batch, stage, final, quarantined[stage], kept)
+                if file and file.keeps_variants:
+                    batch.execute("publish/keep_variants", lock)
+                _doubt_absences(batch, stage)
             if not (sweep.is_full and self._is_one_unit):
                 _add_leftovers(batch, stage, quarantined[stage])
             elif kept:  # Otherwise a whole version replaces the one that was held.
@@ -343,9 +348,13 @@ def _add_absences(
         if batch.withdraw(lock, entity, unseen, "absent", quarantined.get(entity, ())) and entity is PRICE:
             values = {"sweep_id": sweep.sweep_id, "is_whole": stage.evidence.has_whole_prices}
             batch.execute("publish/replace_tiers", lock, cause="absent", **values)
-    doubt_rows(batch.connection, lock, "cause = 'absent'", misses=int(proof["counts_misses"]))
-    if not proof["counts_misses"]:
-        batch.execute("audit/keep_absent", lock, misses_to_zero=None, misses_to_close=None)
+
+
+def _doubt_absences(batch: Batch, stage: Stage) -> None:
+    counts_misses = stage.evidence.certainty <= Certainty.UNPROVEN
+    doubt_rows(batch.connection, stage.lock, "cause = 'absent'", misses=int(counts_misses))
+    if not counts_misses:
+        batch.execute("audit/keep_absent", stage.lock, misses_to_zero=None, misses_to_close=None)
 
 
 def _add_leftovers(batch: Batch, stage: Stage, quarantined: Quarantined) -> None:

@@ -307,6 +307,7 @@ class FileConnector(Connector):
             changes_at=find_earliest(*(progress.applied or {}).values()),
             has_more=bool(reading and reading.has_more),
             kept_entities=reading.kept_entities if reading else (),
+            keeps_variants=bool(reading and reading.keeps_variants),
         )
 
     def recall(self, progress: Any, *, is_outdated: bool, is_forced: bool) -> None:

@@ -108,7 +108,8 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
     amended: list[str] = []
     """What `Progress.amended` becomes."""
     kept_entities: list[str] = []
-    """As in `SweptFile`."""
+    keeps_variants: bool = False
+    """These two are as in `SweptFile`."""
 
 
 def choose_next(
@@ -158,8 +159,8 @@ def _keep_changes(reading: Reading, versions: Sequence[Version], progress: Progr
     # Beside a catalog, offers make no products but variants.
     ignored = {"offers"} if "products" in renewed else set()
     kept = {_ENTITY_BY_CONTENT[content] for content in (amended & (others | {"offers"})) - ignored}
-    if "variants" in progress.contents:
-        ignored = set()
+    has_variants = "offers" in amended and "variants" in {*amended, *progress.contents}
+    amended = amended | {"variants"} if has_variants else amended - {"variants"}
     earlier = dict(reading.earlier)
     for change in changes:
         entities = {_ENTITY_BY_CONTENT[content] for content in change.list_contents(change.keys) - ignored}
@@ -172,6 +173,7 @@ def _keep_changes(reading: Reading, versions: Sequence[Version], progress: Progr
         last_change=progress.last_change if kept else None,
         amended=sorted(amended),
         kept_entities=sorted(kept),
+        keeps_variants=has_variants,
     )
 
 

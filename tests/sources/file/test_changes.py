@@ -287,6 +287,42 @@ def test_variants_outlast_an_overwritten_file_but_not_their_product(project):
     assert (project.active_skus(), list_prices(project)) == (["a", "a#1", "c"], {"a#1": "11"})
 
 
+@pytest.mark.parametrize("are_removed", [False, True])
+def test_catalog_that_is_renewed_alone_takes_back_no_change_to_variants(project, are_removed):
+    def renew(date, article, b=""):
+        put(project, {"import.xml": catalog([product("a", f"<Артикул>{article}</Артикул>"), product("b", b)], date)})
+        project.sweep(), project.sweep()
+
+    def list_variants():
+        rows = project.sql("SELECT sku, name, article FROM products WHERE is_active AND sku LIKE '%#%' ORDER BY sku")
+        return [" ".join(filter(None, row)) for row in rows]
+
+    first = [offer(sku, price(10), name="Красная") for sku in ("a#1", "a#2", "a#3", "b#1")]
+    declare_export(project, "*.xml", {"offers.xml": offers(first, TYPES, "2026-03-01")})
+    renew("2026-03-01", "X")
+    changed = [offer(sku, price(11), name="Синяя") for sku in ("a#1", "a#4", "b#1")]
+    files = {
+        "a.xml": changes([*changed, offer("a#3", "<Статус>Удален</Статус>")], "2026-03-02"),
+        "b.xml": change("2026-03-03", **{"a#1": 12}),
+    }
+    put(project, files)
+    project.sweep()
+    for file in files if are_removed else ():
+        (project.folder / file).unlink()
+
+    renew("2026-03-04", "Y")
+    assert list_variants() == ["a#1 Синяя X", "a#2 Красная Y", "a#4 Синяя X", "b#1 Синяя"]
+    renew("2026-03-05", "Y", b="<Статус>Удален</Статус>")
+    assert list_variants() == ["a#1 Синяя X", "a#2 Красная Y", "a#4 Синяя X"]
+    assert [list_history(project, sku) for sku in ("a#1", "a#3", "a#4")] == [[10, 11, 12], [10], [11]]
+    assert project.column("SELECT name FROM product_history WHERE sku = 'a#4'") == ["Синяя"]
+    assert project.column("SELECT doubt FROM offers WHERE sku = 'a#4'") == ["its price list is old, from 2026-03-01"]
+
+    put(project, {"offers.xml": offers(first[:3], TYPES, "2026-03-06")})
+    project.sweep()
+    assert list_variants() == ["a#1 Красная Y", "a#2 Красная Y", "a#3 Красная Y"]
+
+
 def test_bmecat_updates_follow_their_catalog(project):
     products = "".join(bmecat.product(bmecat.period(bmecat.price(4)), bmecat.BY_THE_PACK, sku) for sku in "CD")
     files = {
