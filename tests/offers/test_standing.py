@@ -9,10 +9,14 @@ import pytest
 from ingestion_assets.offers.history import recall_offers
 from ingestion_assets.offers.refresh import (
     describe_comparison,
+    keep_offers,
     keep_offers_current,
     refresh_offers,
     report_after_sweeps,
 )
+from resources.database.queries import query
+from resources.threads import run_in_background
+from tests.support.project import wait_for
 from tests.support.shops import list_cheapest, list_matches, open_shop, refresh, stock_shop
 
 GOOD = {"brand": "IEK", "article": "MVA20"}
@@ -27,6 +31,18 @@ def open_rivals(project):
     open_shop(project, "a", GOOD | {"price": 100, "stock": 9})
     stock_shop(project, "b", GOOD | {"price": 120})
     assert (list_cheapest(project), project.column("SELECT count(*) FROM kept_offer")) == (["a0"], [2])
+
+
+def test_two_keepers_at_once_keep_each_offer_once(project):
+    open_shop(project, "a", *({"article": f"X{number}"} for number in range(300)))
+    refresh_offers(project.engine, project.config)
+    with project.engine.begin() as matcher:
+        matcher.execute(query("matching/lock"))
+        keepers = [run_in_background(lambda: keep_offers(project.engine)) for _ in range(2)]
+        waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"
+        wait_for(lambda: project.column(waiting) == [4])
+    assert [keeper.result() for keeper in keepers] == [300, 300]
+    assert project.sql("SELECT count(*), count(DISTINCT product_id) FROM kept_offer") == [(300, 300)]
 
 
 def sweep_file(project, name, content, days_old=0, **settings):
