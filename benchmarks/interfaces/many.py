@@ -16,6 +16,7 @@ from resources.config.loader import load_config
 from resources.cursors.store import CursorStore
 from resources.database.engine import open_database
 from resources.settings.environment import Environment
+from resources.threads import collect_garbage_seldom
 
 _BLOCKS = {
     "catalog": {"fields": {"sku": "sku", "name": "name"}},
@@ -24,6 +25,7 @@ _BLOCKS = {
 
 
 def tour_sources(scratch: Scratch, count: int) -> Tour:
+    collect_garbage_seldom()  # As the code location does.
     sources = {f"s{number}": {"connector": "file", "url": f"s{number}.csv", **_BLOCKS} for number in range(count)}
     for name in sources:
         (scratch.folder / f"{name}.csv").write_text(f"sku,name,price\n{name},Lamp,10\n")

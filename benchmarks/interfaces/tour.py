@@ -49,6 +49,9 @@ class Tour:
     def send(self, source: str, **change: int) -> None:
         (self.database.folder / f"{source}.csv").write_bytes(write_csv(make_goods(source, self.products, **change)))
 
+    def find_import(self, name: str) -> int:
+        return int(self.database.execute("SELECT import_id FROM ingest.marking_imports WHERE name ~ %s", [name])[0][0])
+
     def count(self, what: str) -> int:
         return int(self.database.execute(f"SELECT count(*) FROM ingest.{what}")[0][0])
 
@@ -168,9 +171,10 @@ def _open_pages(tour: Tour) -> None:
         for path in (
             *("/", "/metrics", "/sources", "/sources/a", "/sources/a/changes.xlsx", f"/products/a/{sku}"),
             *(f"/products?q={article}", "/products?q=медный кабель 77", "/products?q=щит лоток 12", "/quote"),
-            *("/deliveries", "/deliveries/2", "/deliveries/2/report.xlsx", f"/codes?q={make_code(7)}"),
+            *("/deliveries", "/deliveries/ID", "/deliveries/ID/report.xlsx", f"/codes?q={make_code(7)}"),
         ):
-            tour.time(f"page {path}", lambda path=path: site.get(path, follow_redirects=True).raise_for_status())
+            url = path.replace("/ID", f"/{tour.find_import('upd.xml')}")
+            tour.time(f"page {path}", lambda url=url: site.get(url, follow_redirects=True).raise_for_status())
         lines = "\n".join(f"{name_article(number)} 1" for number in range(50))
         tour.time("page /quote of 50 lines", lambda: site.post("/quote", data={"lines": lines}).raise_for_status())
 
@@ -197,9 +201,9 @@ def _launch_jobs(tour: Tour) -> None:
             launch(job)
         for job in ("dismiss_failed_deliveries", "untrack_old_codes", "prune_old_records"):
             launch(job)
-        launch("verify_delivery", import_id=2, owner=_OWNER)
-        launch("untrack_codes", import_id=3)
-        launch("undo_import", import_id=3, confirm=True)
+        launch("verify_delivery", import_id=tour.find_import("upd.xml"), owner=_OWNER)
+        launch("untrack_codes", import_id=tour.find_import("more.txt"))
+        launch("undo_import", import_id=tour.find_import("more.txt"), confirm=True)
         _await_calm(tour)
     tour.floors |= {name: tour.seconds["job pause_codes"] for name in tour.seconds if name.startswith("job")}
 
@@ -232,9 +236,11 @@ def _repair(tour: Tour) -> None:
     for command in (
         *("undo a --yes", "replay a", "reset a", "pause a", "unpause a", "prune", "db backup backup.dump"),
         *("codes pause", "codes unpause", "codes retry", "codes approve", "codes dismiss"),
-        *("codes untrack codes.txt", "codes undo 1 --yes"),
+        "codes untrack codes.txt",
     ):
         tour.run(command)
+    undo = tour.database.ingest("codes", "undo", str(tour.find_import("codes.txt")), "--yes")
+    tour.seconds["ingest codes undo"] = undo.seconds
     path = tour.database.folder / "ingest.yaml"
     config = yaml.safe_load(path.read_bytes())
     del config["sources"]["b"]
