@@ -141,7 +141,9 @@ def _format_csv_cell(name: str, sql_type: str) -> ColumnElement[Any]:
     cell = column(name, Text)
     if sql_type == "text":
         # The pattern is dear, and most cells start with a digit or a letter.
-        is_plain = or_(*(func.ascii(cell).between(*map(ord, span)) for span in ("Az", "09", "Ая")))
+        is_plain = or_(
+            *(func.ascii(cell).between(ord(first), ord(last)) for first, last in zip("A0А", "z9я", strict=True))
+        )
         return case((is_plain, cell), (cell.regexp_match(FORMULA.pattern), "'" + cell), else_=cell)
     return literal_column(_CSV_CELLS.get(sql_type, "{}").format(f'"{name}"'))
 
