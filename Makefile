@@ -62,9 +62,9 @@ lint: install
 	$(RUN) mypy
 	$(RUN) lint-imports
 
-BENCH_full := sweeps files offers codes
+BENCH_full := sweeps files offers codes interfaces
 BENCH_short := "sweeps --only dlt hard commerce page rate memory feed --records 100000 --runs 1" \
-	"files --rows 30000 --runs 1" "offers --products 40000" \
+	"files --rows 30000 --runs 1" "offers --products 40000" "interfaces --only sources" \
 	"codes import --codes 100000" "codes repeat --codes 100000" "codes limited --codes 100000"
 
 bench: install
