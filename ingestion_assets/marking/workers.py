@@ -95,6 +95,9 @@ class _Workers:
                 on_progress(self.counts.copy())
         finally:
             self._stop.set()
+            for _ in range(_CONNECTIONS):  # A claim may be under way, and its lease must be released too.
+                self._database.acquire()
+            self._database.release(_CONNECTIONS)
             with suppress(SQLAlchemyError):
                 for lease in self._leases.copy():
                     self._queue.release(lease)
@@ -105,7 +108,6 @@ class _Workers:
     def _work(self) -> None:
         try:
             while lease := self._claim():
-                self._leases.add(lease)
                 self._check(lease)
                 self._leases.discard(lease)
         except Exception as error:
@@ -116,7 +118,9 @@ class _Workers:
 
     def _claim(self) -> Lease | None:
         with self._database:
-            return None if self._stop.is_set() else self._queue.claim(self._flow)
+            if lease := None if self._stop.is_set() else self._queue.claim(self._flow):
+                self._leases.add(lease)
+            return lease
 
     def _check(self, lease: Lease) -> None:
         final = self._settings.final_statuses

@@ -1,10 +1,12 @@
 import signal
 import threading
+import time
 from decimal import Decimal
 
 import pytest
 from dagster import DagsterRunStatus
 
+from ingestion_assets.marking.queue import Queue
 from ingestion_assets.operations import retention
 from ingestion_assets.runs import defs as runs
 from ingestion_assets.runs.pauses import pause_codes, pause_source
@@ -106,6 +108,8 @@ def test_a_pause_stops_a_running_flow_and_frees_its_batches(project, codes, dags
     monkeypatch.setattr(runs, "_PROGRESS_INTERVAL_SECONDS", 0)
     codes.configure(batch_size=1, workers=1, rate_rps=2)
     codes.add(make_codes(200))
+    claim = Queue.claim  # The pause finds a claim under way.
+    monkeypatch.setattr(Queue, "claim", lambda *arguments: (claim(*arguments), time.sleep(0.7))[0])
     run_in_background(lambda: (wait_for(lambda: "PROCESSED" in codes.count()), pause_codes(project.engine)))
     result = dagster.launch("marking_new")
     assert result.success
