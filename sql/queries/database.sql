@@ -38,6 +38,10 @@ BEGIN
 END
 $$;
 
+-- name: has_dagster_tables
+-- Dagster makes this one last.
+SELECT to_regclass('dagster.job_ticks') IS NOT NULL;
+
 -- name: create_schemas
 -- An administrator may have made them, for a user who may not. Dagster makes its own tables in the second.
 DO $$
