@@ -58,13 +58,16 @@ def template_url(tmp_path_factory):
     home = tmp_path_factory.mktemp("server")
     server = EmbeddedServer(home)
     url = server.start("ingest")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("INGEST_DATABASE_URL", url)
+        IngestStorage.from_config_value(None, {}).run_storage.dispose()
     with psycopg.connect(url, autocommit=True) as admin:
         # Each test makes and drops a database. Those that crash a server start their own, with the real settings.
         admin.execute("ALTER SYSTEM SET fsync = off")
         admin.execute("SELECT pg_reload_conf()")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("INGEST_DATABASE_URL", url)
-        IngestStorage.from_config_value(None, {}).run_storage.dispose()
+        # Or every copy would wade through what the migrations have left dead in the catalogs.
+        catalogs = "SELECT string_agg(tablename, ', ') FROM pg_tables WHERE schemaname = 'pg_catalog'"
+        admin.execute(f"VACUUM (FULL, FREEZE) {admin.execute(catalogs).fetchone()[0]}")
     yield url
     server.stop()
 
@@ -76,7 +79,7 @@ def make_database(template_url, monkeypatch):
 
     def make(template="ingest"):
         names.append(f"test_{uuid.uuid4().hex}")
-        admin.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template}")
+        admin.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template} STRATEGY file_copy")
         monkeypatch.setenv("INGEST_DATABASE_URL", template_url.replace("/ingest?", f"/{names[-1]}?"))
 
     with psycopg.connect(template_url.replace("/ingest?", "/postgres?"), autocommit=True) as admin:

@@ -77,15 +77,15 @@ def test_three_alerts_three_recoveries_and_no_more_across_a_restart(project, sup
     assert sorted(webhook.titles[3:]) == [f"Recovered: {name}/catalog/default is fresh again" for name in TROUBLED]
 
 
-@pytest.mark.parametrize("victim", ["-m dagster._daemon", "runtime.webserver dev"])
-def test_up_tells_of_a_dead_daemon_and_starts_it_again(project, webhook, capfd, victim):
+def test_up_tells_of_a_dead_daemon_and_starts_it_again(project, webhook, capfd):
     project.configure(health={"interval_seconds": 1})
     with run_ui(INGEST, "up") as ui:
         wait_for(lambda: "The UI is at" in capfd.readouterr().out)  # A death before that is a failure to start.
         wait_for(lambda: project.sql("SELECT 1 FROM monitor WHERE ticked_at IS NOT NULL"))
-        processes = ui.list_processes()
-        (doomed,) = [process for process in processes if victim in spell_command(process)]
-        doomed.kill()
-        wait_for(lambda: len(webhook.titles) == 2)
-        assert [p for p in processes if p.pid != ui.process.pid and is_alive(p)] == []
-    assert webhook.titles == ["Alert: the Dagster daemon is dead", "Recovered: the Dagster daemon is alive again"]
+        for messages, victim in ((2, "-m dagster._daemon"), (4, "runtime.webserver dev")):
+            processes = ui.list_processes()
+            (doomed,) = [process for process in processes if victim in spell_command(process)]
+            doomed.kill()
+            wait_for(lambda messages=messages: len(webhook.titles) == messages)
+            assert [p for p in processes if p.pid != ui.process.pid and is_alive(p)] == []
+    assert webhook.titles == ["Alert: the Dagster daemon is dead", "Recovered: the Dagster daemon is alive again"] * 2
