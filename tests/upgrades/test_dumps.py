@@ -79,6 +79,7 @@ def test_dump_opens_and_its_work_is_finished(request, project, codes, shops, mak
     if request.config.getoption("save_dump"):
         assert not path.exists(), "A released dump is never replaced."
         stop_halfway_and_save(project, codes, shops, path)
+        pytest.skip("Saved. Run the test again to open it, as this ETM allows no second sign-in so soon.")
     make_database(template="template0")
     restored = project.run("db", "restore", path)
     assert restored.returncode == 0, restored.stderr

@@ -72,7 +72,7 @@ def write_dump(project, ingest, path, has_files):
     for view in VIEWS + ("changes",) * has_files:
         project.sql(f"CREATE TABLE shown_{view} AS SELECT to_jsonb(v) AS shown FROM {view} v")
     if has_files:
-        project.sql("UPDATE swept_file SET name = 'list.csv'")
+        project.sql("UPDATE swept_file SET name = 'list.csv', parts = ARRAY['list.csv']")
     project.sql("DROP SCHEMA dagster CASCADE")
     assert run("db", "backup", path) == 0
 
@@ -134,7 +134,9 @@ def test_work_that_a_release_left_unfinished_goes_on(
 
         if has_files:
             project.sweep("commerce")
-            assert [(change["sku"], change["action"]) for change in mirror.catch_up()] == [("P0000", "removed")] * 2
+            removals = [("P0000", "removed")] * 2 if name < "0.3.0" else []  # Later, its first miss retired it.
+            assert [(change["sku"], change["action"]) for change in mirror.catch_up()] == removals
+            assert project.column("SELECT is_active FROM products WHERE (source, sku) = ('acme', 'P0000')") == [False]
             attributes = project.column("SELECT DISTINCT attributes FROM product_history WHERE source = 'acme'")
             assert attributes == [{"_unit": "шт"}]
             capfd.readouterr()

@@ -48,7 +48,8 @@ def pytest_generate_tests(metafunc):
 def write_dump(project, codes, ingest, path):
     for name, content in FILES.items():
         Path(name).write_bytes(content)
-        assert subprocess.run([ingest, "codes", "verify", name]).returncode == (name != "accepted.xml")
+        has_failed = subprocess.run([ingest, "codes", "verify", name]).returncode
+        assert has_failed == (name not in ("accepted.xml", "ukd.xml"))
     codes.states[D] = INTRODUCED | {"ownerInn": BUYER_INN}
     Path("again.txt").write_text(D)
     assert subprocess.run([ingest, "codes", "verify", "again.txt"]).returncode == 0
@@ -93,7 +94,8 @@ def test_verdicts_of_a_release_survive(request, project, codes, make_database, n
 
         codes.pass_time("100 years")
         codes.check()
-        assert (codes.list_history(GLUED), codes.list_history(GLUED[:-6])) == ([], [])
+        settled = [] if name < "0.3.0" else ["INTRODUCED"]  # Later releases read it the right way at once.
+        assert (codes.list_history(GLUED), codes.list_history(GLUED[:-6])) == ([], settled)
         codes.check()
         assert codes.list_history(GLUED[:-6]) == ["INTRODUCED"]
         assert project.column("SELECT cis FROM marking_codes WHERE expires_at < now()") == [F]
