@@ -88,8 +88,12 @@ def _identify_archive(name: str, file: IO[bytes]) -> Content:
     try:
         with zipfile.ZipFile(file) as archive:
             members = {member.lower().replace("\\", "/") for member in archive.namelist()}
+            start = min((member.header_offset for member in archive.infolist()), default=0)
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
-        raise UnreadableFileError(f"{name} is damaged or cut off: its ZIP directory is lost. Get it again.") from None
+        start = None
+    # In a cut ZIP of workbooks or of other ZIPs, the directory that is found may be a member's.
+    if start != 0:
+        raise UnreadableFileError(f"{name} is damaged or cut off: its ZIP directory is lost. Get it again.")
     if "xl/workbook.xml" in members:
         return Content.XLSX
     if {"mimetype", "content.xml"} <= members:

@@ -2,6 +2,7 @@
 
 import zipfile
 from contextlib import nullcontext
+from io import BytesIO
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.support.exchange import TYPES, catalog, changes, declare_export, offe
 from tests.support.files import declare_file, list_prices, make_list
 from tests.support.servers import Vsftpd
 from tests.support.supplier import Answer
+from tests.support.tables import make_workbook
 
 THREE = {
     "price-1.csv": make_list(range(9)),
@@ -273,6 +275,18 @@ def test_cut_part_fails_the_export(project):
     declare_export(project, "import*.xml", NUMBERED | {"prices0_1.xml": NUMBERED["prices0_1.xml"][:-40]})
     with pytest.raises(SweepError, match=r"prices0_1\.xml: The XML is cut off"):
         project.sweep()
+
+
+@pytest.mark.parametrize("packing", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_cut_zip_of_workbooks_does_not_pass_for_the_last_whole_one(project, packing):
+    with zipfile.ZipFile(packed := BytesIO(), "w", packing, compresslevel=0) as archive:
+        for sku in "ABC":
+            sheet = [["Артикул", "Наименование", "Цена"], [sku, "Лампа", 10]]
+            archive.writestr(f"{sku}.xlsx", make_workbook({"Прайс": sheet}))
+    declare_file(project, packed.getvalue()[:-2000], url="parts.zip", files="all")
+    with pytest.raises(SweepError, match=r"parts\.zip is damaged or cut off"):
+        project.sweep()
+    assert project.active_skus() == []
 
 
 def test_variants_are_products_and_take_the_rest_from_their_parent_even_by_http(project, supplier):
