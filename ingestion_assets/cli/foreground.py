@@ -1,6 +1,7 @@
 """Dagster runs in the command's own process, and `ingest prune`, which is only such a run."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from resources.settings.environment import Environment
 from resources.threads import run_in_background
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+_FROM_THE_DRIVER = re.compile(r"(?:sqlalchemy\.exc|psycopg2?)\.[\w.]+: (?:\(psycopg[\w.]*\) )?(.*)")
 
 
 class RunFailedError(IngestError):
@@ -72,6 +74,8 @@ def run_job(
         if ours and ours.description:
             holder = ours.metadata.get(HOLDER_KEY)
             raise RunFailedError(ours.description, str(holder.value) if holder else None)
+        if error and (driver := _FROM_THE_DRIVER.match((error.cause or error).message)):
+            raise RunFailedError(f"PostgreSQL failed: {driver[1]}. Nothing is lost: run this again to go on.", None)
         if error and (message := (error.cause or error).message.partition(": ")[2].strip()):
             raise RunFailedError(message, None)
     raise RunStoppedError(run_id)

@@ -163,7 +163,7 @@ class _SweepRun:
         except Exception as error:
             partition = self._kinds[self._asked].lock.partition
             failure = explain_failure(error, partition, self._page, self._connector.credential, self._lock.is_dry_run)
-            if isinstance(error, SweepError):
+            if isinstance(error, SweepError) and not isinstance(error, LockLostError):
                 error.is_in_file = self._connector.has_file
                 self._connector.note_failure()
         finally:

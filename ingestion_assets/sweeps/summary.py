@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy.exc import DBAPIError
 
 from resources.database.engine import describe_database_error
-from resources.errors import IngestError, SweepError, is_rejection
+from resources.errors import IngestError, LockLostError, SweepError, is_rejection
 from resources.redaction import explain_error, shorten
 from resources.settings.source import Credential, Partition
 from resources.text import format_count, format_duration
@@ -176,7 +176,7 @@ def explain_failure(
     sentences = [f"{partition}, page {page}:", explain_error(error, credential.secrets)]
     if is_rejection(error) and credential.variables:
         sentences.append(f"The credential is in {' and '.join(credential.variables)}.")
-    if page > 1 and not is_dry_run:
+    if page > 1 and not (is_dry_run or isinstance(error, LockLostError)):  # That one says so itself.
         sentences.append("Earlier pages are saved, and the next run resumes here.")
     # The error is reused for its type. Its traceback is dropped, as the frames hold secrets.
     failure = error if isinstance(error, IngestError) else SweepError()

@@ -12,7 +12,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from ingestion_assets.cli.foreground import RunFailedError, run_job
 from ingestion_assets.runs.lateness import find_due_time
+from ingestion_assets.sweeps.defs import assets
 from ingestion_assets.sweeps.status import watch
 from resources.config.loader import load_config
 from resources.errors import SweepError
@@ -25,6 +27,19 @@ from tests.support.supplier import Answer, make_records, make_skus
 
 def run(*arguments):
     return subprocess.run([INGEST, *arguments], capture_output=True, text=True)
+
+
+def test_connection_that_is_cut_outside_the_sweep_is_told_without_its_statement(
+    project, supplier, dagster, monkeypatch
+):
+    supplier.serve("A")
+    monkeypatch.setattr(
+        assets, "run_sweep", lambda *_, **__: project.sql("SELECT pg_terminate_backend(pg_backend_pid())")
+    )
+    with pytest.raises(
+        RunFailedError, match=r"^PostgreSQL failed: terminating connection [\w ]+\. Nothing is lost[^\n]+$"
+    ):
+        run_job(dagster.instance, "acme_catalog_sweep", {}, partition_key="default")
 
 
 @pytest.mark.slow

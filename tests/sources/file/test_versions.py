@@ -8,7 +8,7 @@ from io import BytesIO
 
 import pytest
 
-from resources.errors import SweepError
+from resources.errors import LockLostError, SweepError
 from resources.formats import archives
 from resources.sources.file import connector
 from tests.support.files import CATALOG, declare_file, list_prices, make_list
@@ -56,6 +56,18 @@ def test_sweep_resumes_in_its_copy_though_the_file_has_changed(project):
 
     assert (sweep.records, sweep.restart_reason, set(list_prices(project).values())) == (35, None, {"10"})
     assert project.sweep("commerce").records == 45
+
+
+def test_lost_lock_is_no_fault_of_the_copy(project):
+    declare_file(project, make_list(range(35)))
+    cut = "SELECT pg_terminate_backend(pid, 10000) FROM partition_locks()"
+    with pytest.raises(LockLostError) as lost:
+        project.sweep("commerce", on_page=lambda sweep: sweep.pages == 2 and project.sql(cut))
+    declare_file(project, make_list(range(5, 50), price=11))
+
+    sweep = project.sweep("commerce")
+
+    assert (lost.value.is_in_file, sweep.records, sweep.restart_reason) == (False, 35, None)
 
 
 def test_lost_copy_of_an_unchanged_file_is_fetched_again_and_resumed(project):
