@@ -22,7 +22,7 @@ _PLAIN = re.compile(rf"01[0-9]{{14}}21[{_HARMLESS}]*+(?:(?:_(?![xX])|<(?![gG])|&
 _GTIN, _BEFORE_SERIAL = slice(2, 16), 18
 _BRACKETED = re.compile(
     r"\(01\)([0-9]{14})\(21\)(.*?)((?:\x1d?\((?:91\).{4}|92\).{44}(?:.{44})?|93\).{4}|(?:8005|3103)\)[0-9]{6}"
-    r"|30\)[0-9]{1,8}))*)"
+    r"|30\)[0-9]{1,8})){0,9})"  # Unbounded, a long line would take quadratic time.
 )
 _MEASURE = "(?:(?:8005|3103)[0-9]{6})"
 _TAIL = re.compile(f"{_MEASURE}?(?:93.{{4}}|91.{{4}}92.{{44}}(?:.{{44}})?)?{_MEASURE}?")

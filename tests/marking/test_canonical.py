@@ -89,3 +89,8 @@ def test_any_serial_survives_its_tail(serial, tail):
 
 def test_a_packs_serial_may_look_like_an_exponent():
     assert canonicalize("0460999000002912e3456", CodeRules()) == "0460999000002912e3456"
+
+
+def test_line_of_endless_bracketed_tails_is_refused():
+    with pytest.raises(BadRecordError):
+        canonicalize("(01)04609990000029(21)5aB3xY" + "(93)Qw1z" * 50_000 + "(", CodeRules())
