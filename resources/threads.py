@@ -37,7 +37,7 @@ def run_in_background(work: Callable[[], _Result]) -> Future[_Result]:
 def collect_garbage_seldom() -> None:
     """By default Python looks for cycles every 700 objects, and again as it exits.
 
-    Dagster's modules make so many objects that this is over a quarter of a short run's time.
+    Dagster's modules make so many objects that this is over half of the time that importing them takes.
     """
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)

@@ -30,7 +30,7 @@ from resources.threads import run_in_background
 
 _RESTART_SECONDS = 15
 _FIRST_DEMO_SOURCE = "demo_lamps"
-_WEBSERVER = "resources.runtime.webserver"
+_LAUNCH = "resources.runtime.launch"
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 _Port = Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")]
@@ -165,7 +165,7 @@ def _supervise(
 ) -> None:
     """Keep Dagster and the embedded database up. A restart waits, so that the watchdog tells of the death."""
     stdout.print("Starting Dagster…", style="dim")
-    command = (_WEBSERVER, "dev", "--host", host, "--port", str(port), *QUIET)
+    command = (_LAUNCH, "dagster", "dev", "--host", host, "--port", str(port), *QUIET)
     dagster, is_announced = start_module(environment, *command), False
     while not stop.wait(2 if is_announced else 0.2):
         track_children()
@@ -227,13 +227,13 @@ def _revive_database(environment: Environment) -> None:
 
 def run_webserver(port: _Port = 3000, host: _Host = "127.0.0.1", behind_proxy: _BehindProxy = False) -> None:
     _check_access(Environment.load(), host, behind_proxy)
-    _run("The webserver", _WEBSERVER, "--host", host, "--port", str(port), *QUIET)
+    _run("The webserver", _LAUNCH, "dagster_webserver", "--host", host, "--port", str(port), *QUIET)
 
 
 def run_daemon() -> None:
     from resources.runtime.private_api import DAEMON_MODULE  # The other parts start without importing Dagster.
 
-    _run("The daemon", DAEMON_MODULE, "run", *QUIET)
+    _run("The daemon", _LAUNCH, DAEMON_MODULE, "run", *QUIET)
 
 
 def run_worker(runs: Annotated[int, typer.Option(min=1, max=100, help="How many it takes at once.")] = 5) -> None:

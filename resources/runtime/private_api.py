@@ -3,6 +3,8 @@
 The storage and the launcher beside this file also rest on such parts, as they subclass Dagster's own.
 """
 
+import runpy
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from importlib import import_module
@@ -13,6 +15,7 @@ import dagster as dg
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, SqlEventLogStorageTable
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 from dagster_postgres.utils import DagsterPostgresException
+from dagster_shared.ipc import open_ipc_subprocess
 from sqlalchemy import func, select
 from starlette.types import ASGIApp
 
@@ -116,21 +119,21 @@ def delete_runless_events(instance: dg.DagsterInstance, assets: Iterable[dg.Asse
     return deleted
 
 
-def run_webserver(wrap: Callable[[ASGIApp], ASGIApp]) -> None:
-    """`dagster-webserver` has no option for middleware."""
-    cli = import_module("dagster_webserver.cli")
-    create_app = cli.create_app_from_workspace_process_context
-    with patch.object(cli, create_app.__name__, lambda *args, **options: wrap(create_app(*args, **options))):
-        cli.main()
+def run_module(name: str, launcher: str, wrap: Callable[[ASGIApp], ASGIApp]) -> None:
+    """`python -m` for a module of Dagster's. Those that it starts go through `launcher`, and the UI through `wrap`.
 
+    Dagster has no option for either.
+    """
 
-def run_dev(webserver_module: str) -> None:
-    """`dagster dev`, whose webserver and daemon share one code server, so that a reload in the UI reaches both."""
-    dev = import_module("dagster._cli.dev")
-    start = dev.open_ipc_subprocess
+    def start(command: list[str], **options: Any) -> Any:
+        if command[:2] == [sys.executable, "-m"]:
+            command = [*command[:2], launcher, *command[2:]]
+        return open_ipc_subprocess(command, **options)
 
-    def start_ours(command: list[str], **options: Any) -> Any:
-        return start([webserver_module if word == "dagster_webserver" else word for word in command], **options)
-
-    with patch.object(dev, start.__name__, start_ours):
-        import_module("dagster._cli").main()
+    for starter in ("dagster._cli.dev", "dagster._grpc.server"):
+        patch(f"{starter}.open_ipc_subprocess", start).start()
+    if name == "dagster_webserver":
+        cli = import_module("dagster_webserver.cli")
+        create_app = cli.create_app_from_workspace_process_context
+        patch.object(cli, create_app.__name__, lambda *args, **options: wrap(create_app(*args, **options))).start()
+    runpy.run_module(name)

@@ -82,7 +82,7 @@ def test_up_tells_of_a_dead_daemon_and_starts_it_again(project, webhook, capfd):
     with run_ui(INGEST, "up") as ui:
         wait_for(lambda: "The UI is at" in capfd.readouterr().out)  # A death before that is a failure to start.
         wait_for(lambda: project.sql("SELECT 1 FROM monitor WHERE ticked_at IS NOT NULL"))
-        for messages, victim in ((2, "-m dagster._daemon"), (4, "runtime.webserver dev")):
+        for messages, victim in ((2, "launch dagster._daemon"), (4, "launch dagster dev")):
             processes = ui.list_processes()
             (doomed,) = [process for process in processes if victim in spell_command(process)]
             doomed.kill()
