@@ -10,7 +10,7 @@ SIZE ?= full
 UV := $(if $(shell command -v uv),uv,.tools/bin/uv)
 RUN := $(UV) run --frozen
 # The tests start hundreds of Pythons, and mostly wait for them.
-PARALLEL ?= --numprocesses 3 --dist worksteal
+PARALLEL ?= --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 PYTEST := env -u PYTHONDONTWRITEBYTECODE $(RUN) pytest $(PARALLEL)
 
 .PHONY: install demo test test-all test-browser test-install test-lowest schema docs chaos paging fuzz lint bench

@@ -41,6 +41,11 @@ def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=1, help="Of the chaos test, the generated APIs and the fuzzers.")
 
 
+def pytest_collection_modifyitems(items):
+    """The long ones go first, so that the quick ones keep every worker busy to the end."""
+    items.sort(key=lambda item: [not item.get_closest_marker(name) for name in ("install", "browser", "slow")])
+
+
 @pytest.fixture(autouse=True)
 def _isolate(tmp_path, monkeypatch):
     """No test sees the developer's config, state or database."""

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import socket
@@ -21,12 +22,13 @@ from resources.errors import SweepError
 from resources.packaged import PACKAGED_FILES
 from resources.settings.environment import Environment
 from resources.settings.source import Partition
+from tests.support.forked import run_forked
 from tests.support.project import INGEST, wait_for
 from tests.support.supplier import Answer, make_records, make_skus
 
 
 def run(*arguments):
-    return subprocess.run([INGEST, *arguments], capture_output=True, text=True)
+    return run_forked([INGEST, *arguments], Path.cwd(), dict(os.environ), timeout=300)
 
 
 def test_connection_that_is_cut_outside_the_sweep_is_told_without_its_statement(

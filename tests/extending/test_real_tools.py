@@ -15,7 +15,7 @@ from tests.support.manual import read_examples
 from tests.support.project import YEARLY_CRON, wait_for
 from tests.support.ui import run_ui
 
-pytestmark = [pytest.mark.slow, pytest.mark.install]
+pytestmark = [pytest.mark.slow, pytest.mark.install, pytest.mark.xdist_group("tools")]
 
 UV = os.environ.get("UV", "uv")
 # Installing dbt-core 1.12 fetches a program from outside the package index.
@@ -61,7 +61,7 @@ def environment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tools")
     run(UV, "build", "--wheel", "--out-dir", folder, PACKAGED_FILES)
     run(UV, "venv", "--python", sys.executable, folder / "venv")
-    run(UV, "pip", "install", "--compile-bytecode", "--python", folder / "venv", *folder.glob("*.whl"), *TOOLS)
+    run(UV, "pip", "install", "--python", folder / "venv", *folder.glob("*.whl"), *TOOLS)
     return folder / "venv"
 
 

@@ -22,6 +22,7 @@ from resources.database.embedded import EmbeddedServer
 from resources.database.engine import open_database
 from resources.settings.environment import Environment
 from resources.settings.source import Partition
+from tests.support.forked import run_forked
 
 INGEST = str(Path(sys.executable).with_name("ingest"))
 
@@ -180,8 +181,7 @@ class Project:
         )
 
     def run(self, *arguments, **variables):
-        options = {"cwd": self.folder, "env": os.environ | self.variables | variables}
-        return subprocess.run([INGEST, *arguments], capture_output=True, text=True, timeout=300, **options)
+        return run_forked([INGEST, *arguments], self.folder, os.environ | self.variables | variables, timeout=300)
 
     def start(self, *arguments, stdout=subprocess.PIPE, **variables):
         options = {"cwd": self.folder, "env": os.environ | self.variables | variables}
