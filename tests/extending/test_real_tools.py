@@ -61,7 +61,7 @@ def environment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tools")
     run(UV, "build", "--wheel", "--out-dir", folder, PACKAGED_FILES)
     run(UV, "venv", "--python", sys.executable, folder / "venv")
-    run(UV, "pip", "install", "--python", folder / "venv", *folder.glob("*.whl"), *TOOLS)
+    run(UV, "pip", "install", "--no-compile-bytecode", "--python", folder / "venv", *folder.glob("*.whl"), *TOOLS)
     return folder / "venv"
 
 

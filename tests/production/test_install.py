@@ -39,8 +39,7 @@ def install(folder, origin):
         (requirement,) = folder.glob("*.whl")
     python = os.environ.get("INSTALL_PYTHON", sys.executable)
     subprocess.run([UV, "venv", "--quiet", "--python", python, folder / "venv"], check=True)
-    options = ["--quiet", "--compile-bytecode", "--python", folder / "venv/bin/python"]
-    subprocess.run([UV, "pip", "install", *options, requirement], check=True)
+    subprocess.run([UV, "pip", "install", "--quiet", "--python", folder / "venv/bin/python", requirement], check=True)
 
 
 @pytest.mark.parametrize("user", ["root", "ordinary"])
@@ -59,6 +58,7 @@ def test_sweep_up_and_demo(folder, supplier, monkeypatch, origin, user):
         shutil.chown(work, NOBODY, NOBODY)
         ingest = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", *ingest]
     monkeypatch.setenv("HOME", str(work))
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(work / "bytecode"))  # An ordinary user cannot write to the venv.
     monkeypatch.setenv("INGEST_HOME", str(work / "state home"))
     monkeypatch.setenv("PATH", os.pathsep.join(filter(None, [os.environ.get("INSTALL_PATH"), os.defpath])))
     monkeypatch.chdir(work)

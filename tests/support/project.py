@@ -206,10 +206,11 @@ def kill_tree(process):
 
 def wait_for(condition, seconds=300):
     """The condition's first true value. The limit only ends a test that would otherwise hang."""
-    deadline = time.monotonic() + seconds
+    began_at = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        waited = time.monotonic() - began_at
+        assert waited < seconds, "waited in vain"
+        time.sleep(min(0.02 + waited / 30, 0.3))  # Asking often would slow what is waited for.
     return value
 
 

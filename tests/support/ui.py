@@ -30,6 +30,7 @@ class Ui:
             json={"query": query, "variables": variables},
             auth=self.auth,
             timeout=300,
+            verify=False,  # There is no TLS, and loading the certificates would cost more than the request.
         )
         assert "errors" not in reply.json(), reply.text
         return next(iter(reply.json()["data"].values()))
