@@ -15,6 +15,7 @@ from resources.formats.tables.workbooks import (
     DateText,
     Formula,
     NumberFormat,
+    OversizeError,
     Sheet,
     StoredRow,
     lay_out,
@@ -25,6 +26,7 @@ from resources.formats.tables.workbooks import (
 
 _MAX_CELLS_HELD = 30_000_000
 _MAX_ROWS_HELD = 2**20
+_MAX_COPIED_ROWS = 50_000
 
 _TABLE, _OFFICE, _TEXT, _STYLE = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office", "text", "style")
@@ -47,7 +49,7 @@ class _Book:
 
     def __init__(self) -> None:
         self.sheets: list[Sheet] = []
-        self.row_number = self._size = 0
+        self.row_number = self._size = self._copies = 0
         self.cells: list[Cell] = []
         self._rows: list[StoredRow] = []
         self._merged: list[Area] = []
@@ -60,10 +62,15 @@ class _Book:
 
     def end_row(self, *, is_hidden: bool, level: int = 0, times: int = 1) -> None:
         """An empty row that is repeated to the end of the sheet is kept once."""
+        if times < 1:
+            raise ValueError(f"a row is repeated {times} times")
         kept = times if self.cells else 1
+        self._copies += kept - 1
+        if self._copies > _MAX_COPIED_ROWS:
+            raise OversizeError(f"repeats row {self.row_number + 1} past the limit of {_MAX_COPIED_ROWS:,} copies")
         self._size += len(self.cells) * kept
         if self._size > _MAX_CELLS_HELD or (self.cells and len(self._rows) + kept > _MAX_ROWS_HELD):
-            raise ValueError(f"it is over the limit of {_MAX_ROWS_HELD:,} rows or {_MAX_CELLS_HELD:,} cells")
+            raise OversizeError(f"is over the limit of {_MAX_ROWS_HELD:,} rows or {_MAX_CELLS_HELD:,} cells")
         self._rows += (StoredRow(self.row_number + copy, self.cells, is_hidden, level) for copy in range(kept))
         self.row_number, self.cells = self.row_number + times, []
 

@@ -15,7 +15,7 @@ from resources.formats.tables.csv import TextOptions, open_csv
 from resources.formats.tables.excel import Xlsx, open_xls
 from resources.formats.tables.markup import open_excel_2003, open_html, open_ods
 from resources.formats.tables.vocabulary import simplify
-from resources.formats.tables.workbooks import MarkedRow, Row, Sheet, format_cell
+from resources.formats.tables.workbooks import MarkedRow, OversizeError, Row, Sheet, format_cell
 from resources.formats.text import open_text
 
 SURE = math.inf
@@ -80,6 +80,8 @@ def _explain_failure(name: str) -> Iterator[None]:
     try:
         with explain_damage(name):
             yield
+    except OversizeError as error:
+        raise UnreadableFileError(f"{name} {error}. Delete what is not part of the list, or split it.") from None
     except (ParseError, ValueError, LookupError, ArithmeticError, RecursionError, OSError) as error:
         raise UnreadableFileError(
             f"{name} is not a readable workbook ({str(error)[:200]}). It may be cut off or have a password. "

@@ -40,6 +40,10 @@ Cell = str | int | Decimal
 Row = Sequence[Cell]
 
 
+class OversizeError(ValueError):
+    """Its message follows the file's name."""
+
+
 class DateText(str):
     """A date or a time, as ISO 8601. Where an article is due, a spreadsheet has made it of one such as `3-12`."""
 
@@ -156,7 +160,7 @@ def parse_column(letters: str) -> int:
 
 def put_cell(cells: list[Cell], index: int, cell: Cell) -> None:
     if index >= MAX_COLUMNS:
-        raise ValueError(f"a row is over the limit of {MAX_COLUMNS:,} columns")
+        raise OversizeError(f"has a row over the limit of {MAX_COLUMNS:,} columns")
     cells += [""] * (index + 1 - len(cells))
     cells[index] = cell
 
@@ -242,8 +246,10 @@ def lay_out(stored: Iterable[StoredRow], merged: Iterable[Area]) -> Iterator[Row
         if not cells:
             continue
         size += len(cells) + len(reaching)
-        if not count <= number < MAX_ROWS or size > MAX_CELLS:
-            raise ValueError(f"a sheet's rows are out of order, or over the limit of {MAX_CELLS:,} cells")
+        if number >= MAX_ROWS or size > MAX_CELLS:
+            raise OversizeError(f"has a sheet over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells")
+        if number < count:
+            raise ValueError("a sheet's rows are out of order")
         yield from repeat((), number - count)
         count = number + 1
         if not (hidden or reaching or number in starting or below.level > level):

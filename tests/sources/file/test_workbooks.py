@@ -454,3 +454,33 @@ def test_date_above_the_header_is_the_files_own_if_nothing_else_can_be(project):
     ]:
         notes = read_notes(project, make_workbook({"a": [*above, HEADER, ["A", "Цена от 01.01.2020", 5]]}))
         assert notes.stated_at == (datetime(2021, 3, 12, tzinfo=UTC) if is_stated else None), above
+
+
+def fill_down(times):
+    last_row = '<t:table-row t:visibility="collapse">'
+    return pack_ods(ODS.replace(last_row, f'<t:table-row t:number-rows-repeated="{times}">'))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (fill_down(1_000_000), "repeats row 4 past the limit of 50,000 copies. Delete what is not part of the list"),
+        (fill_down(-5), "a row is repeated -5 times"),
+        (
+            EXCEL_2003.replace('<Row ss:Index="3">', '<Row ss:Index="3" ss:Span="60000">').encode("cp1251"),
+            "repeats row 3 past the limit",
+        ),
+    ],
+    ids=["ods", "ods, backwards", "Excel 2003"],
+)
+def test_row_that_is_filled_down_the_whole_sheet_is_refused(project, content, message):
+    declare_file(project, content, url="list.xls")
+    with pytest.raises(SweepError, match=message):
+        project.sweep()
+    assert project.active_skus() == []
+
+
+def test_row_that_is_repeated_a_few_times_is_read(project):
+    declare_file(project, fill_down(3), url="list.xls")
+    project.sweep()
+    assert project.active_skus() == ["004401", "12.10", "H"]
