@@ -36,7 +36,8 @@ _NO_NEWS = re.compile(r"(?i)[\d\W_TZ]*|ok|success|true|false")
 
 # RFC 8288, section 3. httpx and requests cut a target at its first semicolon, and httplink refuses a bare parameter.
 _PARAMETER = r'\s*;\s*([^\s=;,]*)\s*(?:=\s*("(?:[^"\\]|\\.)*"|[^;,]*))?'
-_LINK = re.compile(rf"<(?P<target>[^>]*)>(?P<parameters>(?>(?:{_PARAMETER})*))")
+# A target that is never closed takes the rest, or each `<` in it would be searched to the end again.
+_LINK = re.compile(rf"<(?P<target>[^>]*)>?(?P<parameters>(?>(?:{_PARAMETER})*))")
 
 
 class _Spool(tempfile.SpooledTemporaryFile[bytes]):

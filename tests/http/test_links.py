@@ -22,6 +22,8 @@ from tests.support.supplier import Answer, make_records
         ('</a>; rel="next"; anchor="/other"', None),
         ('</a>; rel="next-archive", </b>; rev="next"', None),
         ("", None),
+        ("</a; rel=next", None),
+        pytest.param("</a " * 500_000, None, id="never closed"),
     ],
 )
 def test_link_is_read_by_rfc_8288(header, expected):
